@@ -1,0 +1,1 @@
+"""trtguard builds TensorRT engines behind a personal-data gate."""

@@ -1,0 +1,1 @@
+"""Keys, signatures, the SBOM, provenance and verification."""

@@ -1,0 +1,1 @@
+"""Samples to batches to histograms to scales to TensorRT's cache format."""

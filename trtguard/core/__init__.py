@@ -1,0 +1,1 @@
+"""Errors, configuration, shared records, the snapshot, atomic writes and pinned downloads."""

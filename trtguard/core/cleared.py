@@ -1,0 +1,53 @@
+"""Proof that the gate passed. Calibration and engine code take this, never a user's path."""
+
+from dataclasses import InitVar, dataclass
+from pathlib import Path
+from typing import Literal
+
+from trtguard.core.errors import GateError
+from trtguard.core.evidence import Verdict
+from trtguard.core.report import ScanReport, Status
+from trtguard.core.seal import SEAL
+from trtguard.core.snapshot import Role
+
+
+@dataclass(frozen=True)
+class ClearedFile:
+    role: Role
+    path: Path  # The private copy.
+    name: str  # Relative, with any personal part masked, so it is safe in errors and evidence.
+    sha256: str
+    size: int
+    synthetic: bool = False  # Regenerated from a recipe, signed as such, or the recipe itself.
+
+
+@dataclass(frozen=True)
+class Cleared:
+    files: tuple[ClearedFile, ...]
+    report: ScanReport
+    verdict: Verdict
+    seal: InitVar[object]
+
+    def __post_init__(self, seal: object) -> None:
+        if seal is not SEAL:
+            raise TypeError("Only the gate makes a Cleared.")
+        if self.report.status is not Status.CLEAN:
+            raise GateError(self.report)
+
+    def of(self, role: Role) -> tuple[ClearedFile, ...]:
+        return tuple(file for file in self.files if file.role is role)
+
+    @property
+    def model(self) -> ClearedFile:
+        return self.of(Role.MODEL)[0]
+
+    @property
+    def tokenizer(self) -> ClearedFile | None:
+        return next(iter(self.of(Role.TOKENIZER)), None)
+
+    def source(self, role: Role) -> Literal["synthetic", "real", "mixed"] | None:
+        """What kind of data a role holds, or None if it holds none."""
+        kinds = {file.synthetic for file in self.of(role)}
+        if len(kinds) == 1:
+            return "synthetic" if kinds.pop() else "real"
+        return "mixed" if kinds else None

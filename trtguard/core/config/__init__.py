@@ -1,0 +1,134 @@
+"""`trtguard.toml`: finding it, reading it, and laying flags over it."""
+
+import difflib
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, Self, get_args
+
+from pydantic import BaseModel, Field, PrivateAttr, ValidationError
+
+from trtguard.core.config.accuracy import AccuracySettings, QuantizeSettings
+from trtguard.core.config.build import BuildSettings
+from trtguard.core.config.data import DataSettings, InputSettings
+from trtguard.core.config.logs import LogSettings
+from trtguard.core.config.release import ReleaseSettings
+from trtguard.core.config.rules import RuleSettings
+from trtguard.core.config.scan import ScanSettings
+from trtguard.core.config.scrub import ScrubSettings
+from trtguard.core.config.section import Section
+from trtguard.core.errors import UsageError, file_error
+
+CONFIG_FILE = "trtguard.toml"
+WAIVERS_FILE = "trtguard-waivers.toml"
+
+
+class Config(Section):
+    """Every setting of trtguard."""
+
+    version: Literal[1] = 1
+    """The version of this file's format."""
+    scan: ScanSettings = Field(default_factory=ScanSettings)
+    rules: RuleSettings = Field(default_factory=RuleSettings)
+    data: DataSettings = Field(default_factory=DataSettings)
+    inputs: dict[str, InputSettings] = {}
+    quantize: QuantizeSettings = Field(default_factory=QuantizeSettings)
+    accuracy: AccuracySettings = Field(default_factory=AccuracySettings)
+    build: BuildSettings = Field(default_factory=BuildSettings)
+    scrub: ScrubSettings = Field(default_factory=ScrubSettings)
+    logs: LogSettings = Field(default_factory=LogSettings)
+    release: ReleaseSettings = Field(default_factory=ReleaseSettings)
+
+    _file: Path | None = PrivateAttr(None)
+
+    @property
+    def file(self) -> Path | None:
+        """The file that these settings came from, if any."""
+        return self._file
+
+    @property
+    def folder(self) -> Path:
+        return self._file.parent if self._file else Path()
+
+    @property
+    def waivers_file(self) -> Path:
+        return self.folder / WAIVERS_FILE
+
+    def override(self, **sections: Mapping[str, Any]) -> Self:
+        """A copy with some settings replaced. None and () stand for a flag that was not given."""
+        replaced = {}
+        for name, flags in sections.items():
+            given = {
+                key: value for key, value in flags.items() if value is not None and value != ()
+            }
+            section: BaseModel = getattr(self, name)
+            kept = {key: getattr(section, key) for key in section.model_fields_set}
+            try:
+                replaced[name] = type(section).model_validate(kept | given)
+            except ValidationError as error:
+                raise UsageError(f"Wrong option. {explain(error, type(section))}") from None
+        return self.model_copy(update=replaced)
+
+
+def load_config(file: Path | None = None) -> Config:
+    """Read `file`, else the nearest trtguard.toml up to the git root, else use the defaults."""
+    file = file or _find_config()
+    if file is None:
+        return Config()
+    settings = read_toml(file)
+    if isinstance(version := settings.get("version"), int) and version > 1:
+        raise UsageError(f"{file} has format version {version}. Upgrade trtguard to read it.")
+    try:
+        config = Config.model_validate(settings, context={"folder": file.parent})
+    except ValidationError as error:
+        raise UsageError(f"{file}: {explain(error, Config)}") from None
+    config._file = file
+    return config
+
+
+def read_toml(file: Path) -> dict[str, Any]:
+    try:
+        data = file.read_bytes()
+        # PowerShell and Notepad write byte-order marks.
+        utf16 = data.startswith((b"\xff\xfe", b"\xfe\xff"))
+        return tomllib.loads(data.decode("utf-16" if utf16 else "utf-8-sig"))
+    except OSError as error:
+        raise file_error(file, error) from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{file} is not valid TOML: {error}. Correct that line.") from None
+
+
+def explain(error: ValidationError, model: type[BaseModel]) -> str:
+    """Say which keys are wrong and why, without their values, which may be personal."""
+    problems = []
+    for problem in error.errors(include_input=False):
+        key = ".".join(map(str, problem["loc"]))
+        if problem["type"] == "extra_forbidden":
+            close = difflib.get_close_matches(key.rpartition(".")[2], _keys(model), n=1)
+            step = f'Did you mean "{_keys(model)[close[0]]}"?' if close else "Remove it."
+            problems.append(f'"{key}" is not a setting. {step}')
+        else:
+            cause = problem["msg"].removeprefix("Value error, ").rstrip(".")
+            problems.append(f'"{key}": {cause}.' if key else f"{cause}.")
+    return " ".join(problems)
+
+
+def _keys(model: type[BaseModel], prefix: str = "") -> dict[str, str]:
+    """Each key that a model or its sections take, with its dotted path."""
+    keys: dict[str, str] = {}
+    for name, field in model.model_fields.items():
+        for kind in (field.annotation, *get_args(field.annotation)):
+            if isinstance(kind, type) and issubclass(kind, BaseModel) and kind is not model:
+                keys = _keys(kind, f"{prefix}{name}.") | keys
+    return keys | {name: prefix + name for name in model.model_fields}
+
+
+def _find_config() -> Path | None:
+    here = Path.cwd()
+    folders = [here, *here.parents]
+    # Outside a repository no parent belongs to the project, so none may relax the gate.
+    top = next((depth for depth, folder in enumerate(folders) if (folder / ".git").exists()), 0)
+    candidates = (Path(*[".."] * depth, CONFIG_FILE) for depth in range(top + 1))
+    return next((path for path in candidates if path.is_file()), None)

@@ -1,0 +1,27 @@
+"""The `[scan]` settings: how a scan runs and reports."""
+
+from typing import Literal
+
+from pydantic import PositiveInt
+
+from trtguard.core.config.limits import Limits, RawLayout
+from trtguard.core.config.section import ConfigPath, Section
+
+
+class ScanSettings(Section):
+    format: Literal["text", "json", "sarif", "junit"] = "text"
+    """The report's format."""
+    output: ConfigPath | None = None
+    """Write the report here instead of to standard output."""
+    jobs: PositiveInt | None = None
+    """Worker processes. By default, as many as cores and memory allow."""
+    cache: bool = True
+    """Remember the results for unchanged files. A build never uses them."""
+    offline: bool = False
+    """Never download a detector model. What needs a missing one is not scanned."""
+    scheduler: str | None = None
+    """The address of a Dask scheduler to scan on."""
+    exclude: tuple[str, ...] = ()
+    """Patterns of files that are neither scanned nor calibrated on."""
+    limits: Limits = Limits()
+    raw: tuple[RawLayout, ...] = ()

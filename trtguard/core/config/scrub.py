@@ -1,0 +1,7 @@
+"""The `[scrub]` settings."""
+
+from trtguard.core.config.section import Section
+
+
+class ScrubSettings(Section):
+    pass

@@ -1,0 +1,77 @@
+"""Model files from the Hugging Face hub, pinned by digest, and the folders that hold them."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+from trtguard.core import progress
+from trtguard.core.digests import sha256_file
+from trtguard.core.errors import UnavailableError
+
+
+@dataclass(frozen=True)
+class PinnedFile:
+    repository: str
+    filename: str
+    sha256: str
+    size: int
+    licence: str
+    revision: str = "main"
+
+    @property
+    def name(self) -> str:
+        return f"{self.repository}/{self.filename}"
+
+
+def cache_directory() -> Path:
+    """Where trtguard keeps what it can make again. It may be missing or read-only."""
+    return Path(os.environ.get("TRTGUARD_CACHE_DIR") or platformdirs.user_cache_dir("trtguard"))
+
+
+def find(pinned: PinnedFile) -> Path | None:
+    """A local copy, not yet checked: in TRTGUARD_MODELS_DIR, else in the hub client's cache."""
+    folder = os.environ.get("TRTGUARD_MODELS_DIR")
+    if folder and (path := Path(folder, pinned.name)).is_file():
+        return path
+    from huggingface_hub import try_to_load_from_cache
+
+    cached = try_to_load_from_cache(pinned.repository, pinned.filename, revision=pinned.revision)
+    return Path(cached) if isinstance(cached, str) else None
+
+
+def fetch(pinned: PinnedFile, *, offline: bool = False) -> Path:
+    """The file, with its digest checked, downloaded first if it is missing or damaged."""
+    local = find(pinned)
+    if local and sha256_file(local) == pinned.sha256:
+        return local
+    if offline:
+        raise UnavailableError(
+            f"the model {pinned.name} is {'damaged' if local else 'missing'} and downloads are "
+            "off; run `trtguard models fetch`"
+        )
+    path = _download(pinned, again=local is not None)
+    if sha256_file(path) != pinned.sha256:
+        raise UnavailableError(
+            f"the download of {pinned.name} does not have its pinned digest; check any proxy or "
+            "mirror, then run `trtguard models fetch`"
+        )
+    return path
+
+
+def _download(pinned: PinnedFile, *, again: bool) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    progress.notice(f"Downloading {pinned.name} ({pinned.size / 1e6:.1f} MB), once.")
+    try:
+        return Path(
+            hf_hub_download(
+                pinned.repository, pinned.filename, revision=pinned.revision, force_download=again
+            )
+        )
+    except Exception as error:  # The client raises its HTTP library's errors as well as its own.
+        raise UnavailableError(
+            f"the model {pinned.name} could not be downloaded ({type(error).__name__}); run "
+            "`trtguard models fetch` on a machine that reaches huggingface.co"
+        ) from None

@@ -1,0 +1,111 @@
+"""Every error that a user can meet, each with its exit code.
+
+A message names the file, the cause and the next step. It never quotes scanned data, and never
+the text of a library's exception that might.
+"""
+
+from __future__ import annotations
+
+import errno
+from enum import IntEnum
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from trtguard.core.report import ScanReport
+
+
+class ExitCode(IntEnum):
+    OK = 0
+    FINDINGS = 1
+    USAGE = 2
+    NOT_SCANNED = 3
+    ACCURACY = 4
+    VERIFICATION = 5
+    BUILD = 6
+    BUG = 70
+
+
+class TrtguardError(Exception):
+    """The base of every error that trtguard raises on purpose."""
+
+    exit_code: ExitCode = ExitCode.BUG
+
+
+class UsageError(TrtguardError):
+    """Wrong usage, configuration or input for the job."""
+
+    exit_code = ExitCode.USAGE
+
+
+class GateError(TrtguardError):
+    """The gate found personal data, or could not scan something. `report` says what and where."""
+
+    def __init__(self, report: ScanReport) -> None:
+        super().__init__(report)
+        self.report = report
+        self.exit_code = report.exit_code
+
+    def __str__(self) -> str:
+        cause = "found personal data" if self.report.findings else "could not scan everything"
+        return f"The gate {cause}, so nothing was written. Deal with what its report lists."
+
+
+class UnavailableError(TrtguardError):
+    """A detector cannot look at something: its model is missing, or it ran out of time."""
+
+    exit_code = ExitCode.NOT_SCANNED
+
+
+class AccuracyError(TrtguardError):
+    """A rewritten graph or an engine is over its accuracy budget."""
+
+    exit_code = ExitCode.ACCURACY
+
+
+class VerificationError(TrtguardError):
+    """A signature, a digest or the release policy does not hold."""
+
+    exit_code = ExitCode.VERIFICATION
+
+
+class BuildError(TrtguardError):
+    """TensorRT could not build an engine."""
+
+    exit_code = ExitCode.BUILD
+
+
+def file_error(name: object, error: OSError, action: str = "read") -> UsageError:
+    """Word a failed system call on the file `name` for the user."""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return UsageError(
+            f"Cannot {action} {name}: the disk is full. Free some space, or point TMPDIR and the "
+            "output at a larger disk."
+        )
+    if isinstance(error, FileNotFoundError):
+        return UsageError(f"Cannot {action} {name}: it does not exist. Check the path.")
+    cause = (error.strerror or type(error).__name__).lower()
+    return UsageError(f"Cannot {action} {name}: {cause}. Check the path and its permissions.")
+
+
+def missing_extra(feature: str, extra: str) -> UsageError:
+    return UsageError(
+        f'{feature} needs the "{extra}" extra. Install trtguard again with it, for example '
+        f'pip install ".[{extra}]" in its checkout.'
+    )
+
+
+def describe_bug(error: BaseException) -> str:
+    """Say where an unexpected error arose. Its own message is left out: it may quote data."""
+    import traceback
+
+    frames = traceback.extract_tb(error.__traceback__)
+    paths = ((frame.filename.replace("\\", "/"), frame.lineno) for frame in frames)
+    ours = [
+        f"{path.rpartition('/trtguard/')[2]}:{line}"
+        for path, line in paths
+        if "/trtguard/" in path and "/site-packages/" not in path.rpartition("/trtguard/")[2]
+    ]
+    return (
+        f"This is a bug in trtguard: {type(error).__name__} at {', '.join(ours[-3:])}. Please "
+        "report it. TRTGUARD_DEBUG=1 prints the traceback, which may quote your data."
+    )

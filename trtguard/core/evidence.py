@@ -1,0 +1,190 @@
+"""The records that a bundle stores. They hold digests, relative paths and no scanned value.
+
+Released bundles must keep opening, so a new field needs a default and no field may change meaning.
+"""
+
+from datetime import date, datetime
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, JsonValue
+
+from trtguard.core.signature import ShapeRange, TensorSpec
+
+Precision = Literal["fp32", "fp16", "int8"]
+Method = Literal["entropy", "max", "percentile", "mse"]
+BackendName = Literal["rtx", "trt10", "trt11"]
+DataSource = Literal["synthetic", "real", "mixed"]
+
+CACHE_FILE = "calibration.cache"
+SCAN_FILE = "scan.json"
+ACCURACY_FILE = "accuracy.json"
+REPORT_FILE = "report.html"
+SBOM_FILE = "sbom.cdx.json"
+PROVENANCE_FILE = "provenance.sigstore.json"
+APPROVALS_FOLDER = "approvals"
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True, protected_namespaces=())
+
+
+class FileRecord(Record):
+    role: str
+    name: str
+    sha256: str
+    size: int
+    synthetic: bool = False
+
+
+class DetectorModel(Record):
+    name: str
+    version: str
+    sha256: str | None = None
+    licence: str | None = None
+
+
+class WaiverRecord(Record):
+    kind: Literal["value", "file", "dataset"]
+    digest: str
+    rule: str | None
+    reason: str
+    expires: date
+    lawful_basis: str | None = None
+
+
+class ListRecord(Record):
+    """A list from the configuration, by digest, because its entries may be personal."""
+
+    entries: int = 0
+    digest: str | None = None
+
+
+class Verdict(Record):
+    """What the gate decided, and everything that it decided by."""
+
+    status: Literal["clean", "findings", "incomplete"]
+    files: int
+    rules: tuple[str, ...]
+    rules_digest: str
+    models: tuple[DetectorModel, ...] = ()
+    waivers: tuple[WaiverRecord, ...] = ()  # Those that were used.
+    disabled_rules: tuple[str, ...] = ()
+    allow_list: ListRecord = ListRecord()
+    deny_list: ListRecord = ListRecord()
+    patterns: ListRecord = ListRecord()
+    exclude: ListRecord = ListRecord()
+
+
+class CalibrationRecord(Record):
+    source: DataSource
+    samples: int
+    method: Method
+    # Set when the scales came from a signed table: its signer, the gate's verdict where the data
+    # lives, and the files that it was made from.
+    table_key: str | None = None
+    table_verdict: Verdict | None = None
+    table_files: tuple[FileRecord, ...] = ()
+
+
+class Metric(Record):
+    """One comparison with FP32. Higher is always better."""
+
+    name: str
+    output: str
+    value: float
+    minimum: float | None  # None: reported, but not gated.
+
+    @property
+    def passed(self) -> bool:
+        return self.minimum is None or self.value >= self.minimum
+
+
+class Measurement(Record):
+    precision: Precision
+    measured: Literal["graph", "engine"]
+    metrics: tuple[Metric, ...]
+    method: Method | None = None
+    int8_share: float = 0.0  # Of the multiply-accumulates.
+    fp16_share: float = 0.0
+    kept_fp32: tuple[str, ...] = ()  # Nodes that would overflow in FP16.
+    kept_fp16: tuple[str, ...] = ()  # Nodes that were kept out of INT8.
+    steps: tuple[str, ...] = ()  # What the search tried, a sentence each.
+    latency_ms: float | None = None
+
+    @property
+    def passed(self) -> bool:
+        return all(metric.passed for metric in self.metrics)
+
+
+class AccuracyReport(Record):
+    version: Literal[1] = 1
+    data: Literal["eval", "calibration", "synthetic"]
+    samples: int
+    measurements: tuple[Measurement, ...]
+
+
+class EngineRecord(Record):
+    precision: Precision
+    file: str
+    graph: str
+    backend: BackendName
+    runtime: Literal["tensorrt-rtx", "tensorrt"]
+    runtime_version: str
+    gpus: tuple[str, ...]  # Compute capabilities that can load the plan, such as "sm86".
+    gpu_name: str | None = None  # Standard TensorRT builds for the GPU that is present.
+    platform: str = ""  # Such as "linux-x86_64".
+    libraries: tuple[FileRecord, ...] = ()  # The native libraries that the builder had loaded.
+
+
+class SourceRecord(Record):
+    """Where the build ran, as far as the CI system or git says."""
+
+    repository: str | None = None
+    ref: str | None = None
+    commit: str | None = None
+    dirty: bool | None = None
+    ci: str | None = None
+    run: str | None = None
+    container_image: str | None = None
+
+
+class EnvironmentRecord(Record):
+    """The check of the installed packages. Each problem is a package's name or a relative path."""
+
+    checked: bool = False
+    packages: int = 0
+    changed: tuple[str, ...] = ()
+    unowned: tuple[str, ...] = ()
+    off_lock: tuple[str, ...] = ()
+    lock_sha256: str | None = None
+
+    @property
+    def intact(self) -> bool:
+        return self.checked and not (self.changed or self.unowned or self.off_lock)
+
+
+class Protections(Record):
+    no_network: bool = False
+    no_core_dumps: bool = False
+
+
+class BuildRecord(Record):
+    """Everything that the provenance says about one build."""
+
+    version: Literal[1] = 1
+    name: str  # The stem of the model's file name, and of the engines'.
+    started: datetime
+    finished: datetime
+    files: tuple[FileRecord, ...]  # Every input that the gate cleared.
+    verdict: Verdict
+    options: dict[str, JsonValue]
+    inputs: tuple[TensorSpec, ...]
+    outputs: tuple[TensorSpec, ...]  # The engines' outputs, after any --top-k or --grades.
+    profile: dict[str, ShapeRange] = {}  # For the inputs that have a dynamic axis.
+    calibration: CalibrationRecord | None = None
+    accuracy: AccuracyReport
+    engines: tuple[EngineRecord, ...]
+    toolchain: dict[str, str]
+    source: SourceRecord = SourceRecord()
+    environment: EnvironmentRecord = EnvironmentRecord()
+    protections: Protections = Protections()

@@ -1,0 +1,74 @@
+"""What a scan found. These records never hold a value that was found."""
+
+from dataclasses import dataclass
+from datetime import date
+from enum import StrEnum
+
+from trtguard.core.errors import ExitCode
+
+
+class Severity(StrEnum):
+    LOW = "low"
+    MEDIUM = "medium"
+    HIGH = "high"
+    CRITICAL = "critical"
+
+
+class Status(StrEnum):
+    CLEAN = "clean"
+    FINDINGS = "findings"
+    INCOMPLETE = "incomplete"
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    rule: str
+    severity: Severity
+    confidence: float
+    file: str  # As the user gave it, with any personal part masked.
+    line: int | None
+    where: str
+    fingerprint: str  # A keyed digest of the value.
+
+
+@dataclass(frozen=True, slots=True)
+class Unscanned:
+    file: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Waived:
+    finding: Finding
+    reason: str
+    expires: date
+
+
+@dataclass(frozen=True, slots=True)
+class Advice:
+    """A warning that changes no exit code."""
+
+    file: str
+    message: str
+    line: int | None = None
+
+
+@dataclass(frozen=True)
+class ScanReport:
+    files: int
+    findings: tuple[Finding, ...] = ()
+    unscanned: tuple[Unscanned, ...] = ()
+    waived: tuple[Waived, ...] = ()
+    warnings: tuple[Advice, ...] = ()
+
+    @property
+    def status(self) -> Status:
+        if self.findings:
+            return Status.FINDINGS
+        return Status.INCOMPLETE if self.unscanned else Status.CLEAN
+
+    @property
+    def exit_code(self) -> ExitCode:
+        if self.findings:
+            return ExitCode.FINDINGS
+        return ExitCode.NOT_SCANNED if self.unscanned else ExitCode.OK

@@ -1,0 +1,67 @@
+"""Private working directories that are removed on every way out, even after `kill -9`.
+
+The owner of a directory holds a lock on it. The kernel drops that lock however the owner dies, so
+an unlocked directory is a leftover, and the next run in the same place removes it.
+"""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from trtguard.core.errors import file_error
+
+PREFIX = ".trtguard-work-"
+
+
+@contextmanager
+def private_directory(parent: Path | None = None) -> Iterator[Path]:
+    """A new directory, mode 0700, in `parent` or else in the system's temporary folder."""
+    parent = (parent or Path(tempfile.gettempdir())).absolute()
+    sweep(parent)
+    while True:
+        try:
+            path = Path(tempfile.mkdtemp(prefix=PREFIX, dir=parent))
+        except OSError as error:
+            raise file_error(parent, error, "write to") from None
+        try:
+            with _locked(path, wait=True):
+                # Another run's sweep can take the directory before the lock is ours.
+                if path.is_dir():
+                    yield path
+                    return
+        finally:
+            shutil.rmtree(path, ignore_errors=True)
+
+
+def sweep(parent: Path) -> list[Path]:
+    """Remove the directories that killed runs left in `parent`, and return them."""
+    removed = []
+    for path in sorted(parent.glob(PREFIX + "*")):
+        with suppress(OSError), _locked(path, wait=False) as ours:
+            if ours:
+                shutil.rmtree(path)
+                removed.append(path)
+    return removed
+
+
+@contextmanager
+def _locked(path: Path, *, wait: bool) -> Iterator[bool]:
+    if sys.platform == "win32":  # It cannot lock a directory, so nothing there counts as left over.
+        yield False
+        return
+    import fcntl
+
+    descriptor, ours = None, False
+    try:
+        with suppress(OSError):
+            descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            ours = os.fstat(descriptor).st_uid == os.getuid()
+        yield ours
+    finally:
+        if descriptor is not None:
+            os.close(descriptor)

@@ -1,0 +1,41 @@
+"""A model's inputs and outputs, and the shapes that an engine is built for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class TensorSpec:
+    name: str
+    dtype: str  # As numpy spells it.
+    shape: tuple[int | str, ...]  # A dynamic axis is its name, or "?" if it has none.
+
+    @property
+    def is_dynamic(self) -> bool:
+        return any(isinstance(size, str) for size in self.shape)
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.dtype}[{', '.join(map(str, self.shape))}]"
+
+
+@dataclass(frozen=True)
+class ModelSignature:
+    inputs: tuple[TensorSpec, ...]
+    outputs: tuple[TensorSpec, ...]
+    metadata: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+
+@dataclass(frozen=True)
+class ShapeRange:
+    """One input's part of a TensorRT optimisation profile."""
+
+    min: Shape
+    opt: Shape
+    max: Shape
+
+
+def spell_shape(shape: Shape) -> str:
+    """As trtexec spells it: 1x3x224x224."""
+    return "x".join(map(str, shape))

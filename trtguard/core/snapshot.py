@@ -1,0 +1,133 @@
+"""Private copies of a build's inputs, so that the bytes scanned are the bytes used."""
+
+import hashlib
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path, PurePosixPath
+from typing import BinaryIO
+
+from trtguard.core.digests import sha256_file
+from trtguard.core.errors import UsageError, file_error
+from trtguard.core.report import Unscanned
+from trtguard.core.scratch import private_directory
+
+_FICLONE = 0x40049409  # Linux's ioctl for a reflink.
+
+
+class Role(StrEnum):
+    MODEL = "model"
+    WEIGHTS = "weights"  # The model's external data.
+    CALIBRATION = "calibration"
+    EVALUATION = "evaluation"
+    TOKENIZER = "tokenizer"
+    TABLE = "table"
+
+
+@dataclass(frozen=True)
+class InputFile:
+    """A file that the user pointed at. Its names may be personal: mask them before printing."""
+
+    path: Path
+    name: str  # The path as the user gave it, with the part below a named folder added.
+    relative: str  # With forward slashes: the path below a named folder, or a named file's name.
+
+
+@dataclass(frozen=True)
+class SnapshotFile:
+    role: Role
+    origin: InputFile
+    path: Path  # The private copy.
+    sha256: str
+    size: int
+
+
+@dataclass
+class Snapshot:
+    root: Path
+    files: list[SnapshotFile] = field(default_factory=list)
+    # What could not be copied. The gate reports each as not scanned, and masks its name.
+    missed: list[Unscanned] = field(default_factory=list)
+
+    def folder(self, role: Role) -> Path:
+        """Where a role's copies lie. External data lies beside its model, where ONNX looks."""
+        return self.workspace(Role.MODEL if role is Role.WEIGHTS else role)
+
+    def workspace(self, name: str) -> Path:
+        """A private folder for one stage's files, which goes when the snapshot does."""
+        path = self.root / name
+        path.mkdir(exist_ok=True)
+        return path
+
+    def add(self, role: Role, origin: InputFile) -> None:
+        """Copy one file in, hashing the bytes that were really copied."""
+        try:
+            source = origin.path.open("rb")
+        except OSError as error:
+            self.missed.append(Unscanned(origin.name, f"cannot be opened: {error.strerror}"))
+            return
+        try:
+            with source:
+                path = self._place(role, origin.relative)
+                digest = _copy(source, path)
+        except OSError as error:
+            raise file_error(f"the {role} files to {self.root.parent}", error, "copy") from None
+        self.files.append(SnapshotFile(role, origin, path, digest, path.stat().st_size))
+
+    def adopt(self, role: Role, path: Path, name: str) -> SnapshotFile:
+        """List a file that trtguard itself wrote into `folder(role)`, and call it `name`."""
+        origin = InputFile(path, name, path.relative_to(self.folder(role)).as_posix())
+        file = SnapshotFile(role, origin, path, sha256_file(path), path.stat().st_size)
+        self.files.append(file)
+        return file
+
+    def require_room(self, size: int) -> None:
+        free = shutil.disk_usage(self.root).free
+        if size > free:
+            raise UsageError(
+                f"The inputs take {size / 1e6:.0f} MB, and {self.root.parent} has only "
+                f"{free / 1e6:.0f} MB free for their private copy. Point TMPDIR at a larger disk."
+            )
+
+    def _place(self, role: Role, relative: str) -> Path:
+        # A list file may name "../images/a.jpg", and no copy may land outside the snapshot.
+        parts = [
+            part for part in PurePosixPath(relative).parts if part.strip("/") not in ("", "..")
+        ]
+        path = self.folder(role).joinpath(*parts)
+        if path.exists():
+            path = self.folder(role).joinpath(f"copy-{len(self.files)}", *parts)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path
+
+
+@contextmanager
+def open_snapshot() -> Iterator[Snapshot]:
+    with private_directory() as root:
+        yield Snapshot(root)
+
+
+def _copy(source: BinaryIO, path: Path) -> str:
+    with path.open("xb") as copy:
+        if _reflink(source, copy):
+            return sha256_file(path)
+        digest = hashlib.sha256()
+        while block := source.read(1 << 20):
+            digest.update(block)
+            copy.write(block)
+        return digest.hexdigest()
+
+
+def _reflink(source: BinaryIO, copy: BinaryIO) -> bool:
+    """Share blocks until either side changes. A hard link would share the changes too."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError):
+            fcntl.ioctl(copy.fileno(), _FICLONE, source.fileno())
+            return os.fstat(copy.fileno()).st_size > 0
+    return False

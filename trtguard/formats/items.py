@@ -1,0 +1,106 @@
+"""What readers yield. Items hold the user's data, so their fields stay out of `repr`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+    from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    """A place in a file. It may quote keys and member names: mask it before printing."""
+
+    where: str = field(default="", repr=False)  # Such as "column note" or "frame 2".
+    line: int | None = None  # From 1; None where there are no lines.
+    members: tuple[str, ...] = field(default=(), repr=False)  # Archive members, outermost first.
+
+
+class TextKind(StrEnum):
+    PROSE = "prose"  # A stretch of a text file, a cell, a value or a doc string.
+    NAME = "name"  # A key, header, file, member, node or tensor name: words joined by _ - . /
+    LOG = "log"  # Whole lines of a log.
+    VOCABULARY = "vocabulary"  # A tokenizer's tokens, which the name rules leave alone.
+
+
+class TensorKind(StrEnum):
+    DATA = "data"
+    CONSTANT = "constant"  # A model's weight or constant.
+    VOLUME = "volume"  # One medical volume, whole, with its slices along the first axis.
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    """Text of bounded length. `at.line` is the line that it starts on."""
+
+    text: str = field(repr=False)
+    at: Location
+    context: str = field(default="", repr=False)  # The key above it, as a dotted path.
+    kind: TextKind = TextKind.PROSE
+    # Its first `overlap` characters repeat the end of the item before, so no cut hides a value.
+    overlap: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    """A run of values under one header or key, spelled as in the file. It may hold nulls."""
+
+    values: pa.Array = field(repr=False)  # Strings; numbers only where the format types them.
+    at: Location
+    context: str = field(default="", repr=False)  # The header, or the keys as a dotted path.
+    first_row: int = 0  # How many of the table's rows came before this run.
+    lines: Sequence[int] | None = field(default=None, repr=False)  # Each value's line.
+    kind: TextKind = TextKind.PROSE
+
+
+@dataclass(frozen=True, slots=True)
+class Picture:
+    """One frame, upright: height x width, or height x width x 3 (RGB) or 4 (RGBA).
+
+    The pixels keep their depth: uint8, uint16, or a modality's units such as Hounsfield's.
+    """
+
+    pixels: NDArray[Any] = field(repr=False)
+    at: Location
+    sample: bool = True  # False for a thumbnail, icon or overlay, which is scanned but not used.
+
+
+@dataclass(frozen=True, slots=True)
+class Tensor:
+    """A numeric array, or a run of a large one's first axis."""
+
+    array: NDArray[Any] = field(repr=False)
+    at: Location
+    name: str = field(default="", repr=False)  # Its key in the file; empty for a lone array.
+    kind: TensorKind = TensorKind.DATA
+    first_row: int = 0
+    total_rows: int | None = None  # Set when `array` is only a run.
+    sample: bool = True  # False for a second view of numbers that another item already gave.
+
+
+@dataclass(frozen=True, slots=True)
+class Tag:
+    """A metadata field whose meaning a standard fixes."""
+
+    scheme: str  # "exif", "gps", "xmp", "iptc", "png", "dicom", "nifti" or "document".
+    key: str  # The standard's keyword, such as "Artist" or "PatientName".
+    value: str = field(repr=False)
+    at: Location
+    code: int | None = None  # The numeric tag; in DICOM, group << 16 | element.
+    vr: str | None = None  # DICOM's value representation.
+
+
+@dataclass(frozen=True, slots=True)
+class Unreadable:
+    """Something that a reader could not look inside. It fails the gate."""
+
+    reason: str  # The cause and the next step, in our own words, with nothing from the file.
+    at: Location = Location()
+
+
+Item: TypeAlias = Text | Column | Picture | Tensor | Tag | Unreadable

@@ -1,0 +1,1 @@
+"""Release policy, approvals, promotion targets, the ledger and lineage."""

@@ -1,0 +1,1 @@
+"""What a serving process imports. It needs only the standard library and numpy."""

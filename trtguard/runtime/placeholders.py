@@ -1,0 +1,17 @@
+"""What takes the place of removed data. Every rule accepts these."""
+
+import hashlib
+import hmac
+import re
+
+REDACTED = "[REDACTED]"
+
+# Letters alone, so that no pseudonym can look like a number, a name or a secret.
+_LETTERS = str.maketrans("0123456789abcdef", "bcdfghjkmnpqrstv")
+PLACEHOLDER = re.compile(r"\[REDACTED\]|pseudonym-[bcdfghjkmnpqrstv]{20}(?![a-z])")
+
+
+def pseudonym(key: bytes, value: str | bytes) -> str:
+    """A marked stand-in that is the same for the same key and value."""
+    data = value.encode(errors="surrogatepass") if isinstance(value, str) else value
+    return "pseudonym-" + hmac.new(key, data, hashlib.sha256).hexdigest()[:20].translate(_LETTERS)

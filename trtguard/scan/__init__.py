@@ -1,0 +1,1 @@
+"""Rules, detectors, policy and waivers, the runner, the gate and its reports."""

@@ -1,0 +1,52 @@
+"""What detectors yield. A hit holds its value; the finding that the runner makes of it does not."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Protocol, TypeAlias, TypeVar
+
+from trtguard.formats.items import Location, Unreadable
+
+Box: TypeAlias = tuple[int, int, int, int]  # Left, top, right and bottom, in the item's pixels.
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """A match in a string, as offsets into that string before any normalising."""
+
+    rule: str
+    start: int
+    end: int
+    confidence: float
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    rule: str
+    confidence: float
+    at: Location
+    # What a waiver binds to. None, as for a face, binds it to the bytes of the file instead.
+    value: str | None = field(default=None, repr=False)
+    box: Box | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Remark:
+    """A warning in our own words. It fails nothing."""
+
+    message: str
+    at: Location
+
+
+Outcome: TypeAlias = Hit | Remark | Unreadable
+
+_Item = TypeVar("_Item", contravariant=True)
+
+
+class Detector(Protocol[_Item]):
+    """Turns one file's items into outcomes. If it raises, the file counts as not scanned."""
+
+    def scan(self, item: _Item) -> Iterable[Outcome]:
+        """Look at one item. Work may be held back, to batch it with later items."""
+
+    def finish(self) -> Iterable[Outcome]:
+        """The file has ended: yield what was held back, and forget the file."""

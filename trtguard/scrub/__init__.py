@@ -1,0 +1,1 @@
+"""Writes de-identified copies."""

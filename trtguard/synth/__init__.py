@@ -1,0 +1,1 @@
+"""Seeded generators of synthetic calibration data, and their recipe."""
