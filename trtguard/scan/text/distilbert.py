@@ -1,0 +1,151 @@
+"""Assembles a DistilBERT from its safetensors weights as an ONNX graph, with any head."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import TensorProto, helper, numpy_helper
+
+_HEADS = 12
+# Weights get 7 bits, because with 8 the integer kernels of CPUs without VNNI saturate.
+_WEIGHT_LEVELS = 63
+
+
+class GraphBuilder:
+    """Collects nodes and weights. Every method returns the name of the tensor that it adds."""
+
+    def __init__(self, weights: Mapping[str, NDArray[Any]], *, int8: bool) -> None:
+        self.weights = weights
+        self.nodes: list[onnx.NodeProto] = []
+        self.initializers: list[TensorProto] = []
+        self._int8 = int8
+
+    def node(self, operator: str, *inputs: str, **attributes: Any) -> str:
+        name = f"{operator}_{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, inputs, [f"{name}_out"], name, **attributes))
+        return f"{name}_out"
+
+    def constant(self, value: Any, dtype: type = np.float32, name: str = "") -> str:
+        name = name or f"constant_{len(self.initializers)}"
+        self.initializers.append(numpy_helper.from_array(np.asarray(value, dtype), name))
+        return name
+
+    def weight(self, name: str) -> str:
+        return self.constant(self.weights[name], name=name)
+
+    def linear(self, x: str, layer: str) -> str:
+        """The fully connected layer whose weights are `<layer>.weight` and `<layer>.bias`."""
+        matrix = self.weights[f"{layer}.weight"]
+        if self._int8:
+            product = self._int8_product(x, matrix)
+        else:
+            product = self.node("MatMul", x, self.constant(matrix.T, name=f"{layer}.weight"))
+        return self.node("Add", product, self.weight(f"{layer}.bias"))
+
+    def norm(self, x: str, layer: str) -> str:
+        scale, bias = self.weight(f"{layer}.weight"), self.weight(f"{layer}.bias")
+        return self.node("LayerNormalization", x, scale, bias, axis=-1, epsilon=1e-12)
+
+    def lookup(self, table: str, ids: str) -> str:
+        if not self._int8:
+            return self.node("Gather", self.weight(table), ids)
+        levels, scales = _quantize_rows(self.weights[table], 127)
+        rows = self.node("Gather", self.constant(levels, np.int8), ids)
+        return self.node(
+            "Mul",
+            self.node("Cast", rows, to=TensorProto.FLOAT),
+            self.node("Gather", self.constant(scales), ids),
+        )
+
+    def _int8_product(self, x: str, matrix: NDArray[Any]) -> str:
+        # Each token has its own scale, so that no result depends on what else is in the batch.
+        peak = self.node("ReduceMax", self.node("Abs", x), axes=[-1])
+        peak = self.node("Add", peak, self.constant(1e-9))
+        step, zero = self.constant(1 / 127), self.constant(128, np.uint8)
+        quantized = self.node("QuantizeLinear", self.node("Div", x, peak), step, zero)
+        levels, scales = _quantize_rows(matrix, _WEIGHT_LEVELS)
+        inputs = quantized, self.constant(levels.T, np.int8), step, self.constant(scales[:, 0])
+        product = self.node("MatMulIntegerToFloat", *inputs, zero, domain="com.microsoft")
+        return self.node("Mul", product, peak)
+
+
+# Takes the encoder's output, batch x sequence x width, and gives the logits.
+Head: TypeAlias = Callable[[GraphBuilder, str], str]
+
+
+def assemble(
+    weights: Mapping[str, NDArray[Any]],
+    head: Head,
+    logits_shape: Sequence[str | int],
+    *,
+    int8: bool = False,
+) -> onnx.ModelProto:
+    """A model from `input_ids` and `attention_mask`, both batch x sequence, to `logits`.
+
+    In float it uses standard operators only. With `int8` it is for onnxruntime on a CPU.
+    """
+    graph = GraphBuilder(weights, int8=int8)
+    logits = head(graph, _encoder(graph))
+    graph.nodes.append(helper.make_node("Identity", [logits], ["logits"], "output"))
+    inputs = [
+        helper.make_tensor_value_info(name, TensorProto.INT64, ["batch", "sequence"])
+        for name in ("input_ids", "attention_mask")
+    ]
+    output = helper.make_tensor_value_info("logits", TensorProto.FLOAT, list(logits_shape))
+    opsets = {"": 17, "com.microsoft": 1} if int8 else {"": 17}
+    return helper.make_model(
+        helper.make_graph(graph.nodes, "distilbert", inputs, [output], graph.initializers),
+        opset_imports=[helper.make_opsetid(*opset) for opset in opsets.items()],
+        ir_version=8,
+    )
+
+
+def _encoder(graph: GraphBuilder) -> str:
+    embeddings = "distilbert.embeddings"
+    length = graph.node("Shape", "input_ids", start=1)
+    table = graph.weight(f"{embeddings}.position_embeddings.weight")
+    positions = graph.node("Slice", table, graph.constant([0], np.int64), length)
+    words = graph.lookup(f"{embeddings}.word_embeddings.weight", "input_ids")
+    x = graph.norm(graph.node("Add", words, positions), f"{embeddings}.LayerNorm")
+
+    kept = graph.node("Cast", "attention_mask", to=TensorProto.FLOAT)
+    kept = graph.node("Unsqueeze", kept, graph.constant([1, 2], np.int64))
+    mask = graph.node("Mul", graph.node("Sub", kept, graph.constant(1)), graph.constant(1e4))
+
+    for index in range(sum(name.endswith("q_lin.weight") for name in graph.weights)):
+        layer = f"distilbert.transformer.layer.{index}"
+        attended = _attention(graph, x, mask, f"{layer}.attention")
+        x = graph.norm(graph.node("Add", attended, x), f"{layer}.sa_layer_norm")
+        fed = graph.linear(_gelu(graph, graph.linear(x, f"{layer}.ffn.lin1")), f"{layer}.ffn.lin2")
+        x = graph.norm(graph.node("Add", fed, x), f"{layer}.output_layer_norm")
+    return x
+
+
+def _attention(graph: GraphBuilder, x: str, mask: str, layer: str) -> str:
+    width = len(graph.weights[f"{layer}.q_lin.bias"])
+    split = graph.constant([0, 0, _HEADS, width // _HEADS], np.int64)
+
+    def project(part: str, order: list[int]) -> str:
+        heads = graph.node("Reshape", graph.linear(x, f"{layer}.{part}_lin"), split)
+        return graph.node("Transpose", heads, perm=order)
+
+    scores = graph.node("MatMul", project("q", [0, 2, 1, 3]), project("k", [0, 2, 3, 1]))
+    scores = graph.node("Mul", scores, graph.constant((width // _HEADS) ** -0.5))
+    attention = graph.node("Softmax", graph.node("Add", scores, mask), axis=-1)
+    mixed = graph.node("MatMul", attention, project("v", [0, 2, 1, 3]))
+    mixed = graph.node("Transpose", mixed, perm=[0, 2, 1, 3])
+    joined = graph.node("Reshape", mixed, graph.constant([0, 0, width], np.int64))
+    return graph.linear(joined, f"{layer}.out_lin")
+
+
+def _gelu(graph: GraphBuilder, x: str) -> str:
+    curve = graph.node("Erf", graph.node("Div", x, graph.constant(2**0.5)))
+    gated = graph.node("Mul", x, graph.node("Add", curve, graph.constant(1)))
+    return graph.node("Mul", gated, graph.constant(0.5))
+
+
+def _quantize_rows(matrix: NDArray[Any], levels: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    scales = np.abs(matrix).max(axis=1, keepdims=True) / np.float32(levels)
+    return np.rint(matrix / scales).astype(np.int8), scales
