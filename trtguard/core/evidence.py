@@ -165,6 +165,7 @@ class EnvironmentRecord(Record):
 
 class Protections(Record):
     no_network: bool = False
+    network_blocked_by: tuple[str, ...] = ()  # "namespace", "seccomp" or both.
     no_core_dumps: bool = False
 
 
