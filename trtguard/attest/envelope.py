@@ -1,0 +1,166 @@
+"""In-toto statements, signed in a DSSE envelope inside a Sigstore bundle.
+
+A signed file has exactly one spelling. Verifying writes it again from what the signature covers
+and compares the bytes, so no byte of the file can change unnoticed.
+"""
+
+import base64
+import json
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from trtguard.attest.keyless import Identity, KeylessSigner, verify_keyless
+from trtguard.attest.keys import PublicKey, Signer, short_id
+from trtguard.core.digests import canonical_json
+from trtguard.core.errors import VerificationError
+
+_STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
+_PAYLOAD_TYPE = "application/vnd.in-toto+json"
+_MEDIA_TYPE = "application/vnd.dev.sigstore.bundle.v0.3+json"
+_SHA256 = re.compile(r"[0-9a-f]{64}")
+# What taking apart JSON of an unknown shape can raise.
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+
+
+@dataclass(frozen=True)
+class Statement:
+    predicate_type: str
+    subjects: dict[str, str]  # Each name's SHA-256.
+    predicate: dict[str, Any]
+
+    def dumps(self) -> bytes:
+        return canonical_json(
+            {
+                "_type": _STATEMENT_TYPE,
+                "subject": [
+                    {"name": name, "digest": {"sha256": digest}}
+                    for name, digest in sorted(self.subjects.items())
+                ],
+                "predicateType": self.predicate_type,
+                "predicate": self.predicate,
+            }
+        )
+
+
+def sign_statement(statement: Statement, signer: Signer, *, hint: str | None = None) -> bytes:
+    """The Sigstore bundle. `hint` is for verifiers that name keys in another way than we do."""
+    payload = statement.dumps()
+    if isinstance(signer, KeylessSigner):
+        return canonical_json(signer.sign_statement(payload)) + b"\n"
+    signature = signer.sign(signed_bytes(_PAYLOAD_TYPE, payload))
+    return _spell(payload, signature, hint or signer.public_key.id)
+
+
+def verify_statement(
+    data: bytes, keys: Iterable[PublicKey], predicate_type: str, *, name: str
+) -> tuple[Statement, PublicKey]:
+    """The statement in a Sigstore bundle, and which of the keys signed it."""
+    payload, signature, hint = _take_apart(data, name)
+    if hint is None:
+        raise VerificationError(
+            f"{name} has a keyless signature, and no identity is trusted. Name the one that you "
+            "expect with --identity and --issuer."
+        )
+    message = signed_bytes(_PAYLOAD_TYPE, payload)
+    keys = list(keys)
+    key = next((key for key in keys if key.verifies(signature, message)), None)
+    if key is None and all(key.id != hint for key in keys):
+        signed_by = f"the key {short_id(hint)}" if _SHA256.fullmatch(hint) else "a key"
+        trusted = ", ".join(map(str, keys)) or "none"
+        raise VerificationError(
+            f"{name} is signed by {signed_by} that is not trusted (trusted: {trusted}). Give the "
+            "signer's public key if you trust it."
+        )
+    if key is None or data != _spell(payload, signature, key.id):
+        raise _changed(name)
+    return parse_statement(payload, predicate_type, name=name), key
+
+
+def verify_keyless_statement(
+    data: bytes,
+    identities: Sequence[Identity],
+    predicate_type: str,
+    *,
+    name: str,
+    trust_config: Path | None = None,
+) -> tuple[Statement, Identity]:
+    payload, _, _ = _take_apart(data, name)
+    identity = verify_keyless(data, identities, trust_config, name)
+    if data != canonical_json(json.loads(data)) + b"\n":
+        raise _changed(name)
+    return parse_statement(payload, predicate_type, name=name), identity
+
+
+def is_keyless(data: bytes, *, name: str) -> bool:
+    return _take_apart(data, name)[2] is None
+
+
+def read_unverified(data: bytes, predicate_type: str, *, name: str) -> Statement:
+    """What a Sigstore bundle claims. Nothing may be trusted on its word."""
+    return parse_statement(_take_apart(data, name)[0], predicate_type, name=name)
+
+
+def parse_statement(payload: bytes, predicate_type: str, *, name: str) -> Statement:
+    try:
+        fields = json.loads(payload)
+        subjects = {entry["name"]: entry["digest"]["sha256"] for entry in fields["subject"]}
+        sound = (
+            fields["_type"] == _STATEMENT_TYPE
+            and isinstance(fields["predicate"], dict)
+            and len(subjects) == len(fields["subject"])
+            and all(isinstance(n, str) and _SHA256.fullmatch(d) for n, d in subjects.items())
+        )
+        statement = Statement(fields["predicateType"], subjects, fields["predicate"])
+    except MALFORMED:
+        sound = False
+    if not sound:
+        raise VerificationError(f"{name} holds no valid in-toto statement. Fetch it again.")
+    if statement.predicate_type != predicate_type:
+        raise VerificationError(
+            f"{name} is another kind of statement: its predicate type is not {predicate_type}. "
+            "Check that this is the right file."
+        )
+    return statement
+
+
+def signed_bytes(payload_type: str, payload: bytes) -> bytes:
+    """DSSE's pre-authentication encoding, which keeps one kind of message from posing as another."""
+    return b"DSSEv1 %d %b %d %b" % (len(payload_type), payload_type.encode(), len(payload), payload)
+
+
+def _spell(payload: bytes, signature: bytes, hint: str) -> bytes:
+    bundle = {
+        "mediaType": _MEDIA_TYPE,
+        "verificationMaterial": {"publicKey": {"hint": hint}, "tlogEntries": []},
+        # cosign takes one signature, with no keyid.
+        "dsseEnvelope": {
+            "payloadType": _PAYLOAD_TYPE,
+            "payload": base64.b64encode(payload).decode(),
+            "signatures": [{"sig": base64.b64encode(signature).decode()}],
+        },
+    }
+    return canonical_json(bundle) + b"\n"
+
+
+def _take_apart(data: bytes, name: str) -> tuple[bytes, bytes, str | None]:
+    """The payload, the signature, and the key's hint unless the signature is keyless."""
+    try:
+        bundle = json.loads(data)
+        envelope, material = bundle["dsseEnvelope"], bundle["verificationMaterial"]
+        payload = base64.b64decode(envelope["payload"], validate=True)
+        signature = base64.b64decode(envelope["signatures"][0]["sig"], validate=True)
+        hint = None if "certificate" in material else str(material["publicKey"]["hint"])
+    except MALFORMED:
+        raise VerificationError(
+            f"{name} is damaged, cut off or not a Sigstore bundle. Fetch it again."
+        ) from None
+    return payload, signature, hint
+
+
+def _changed(name: str) -> VerificationError:
+    return VerificationError(
+        f"{name} was changed after it was signed; even reformatting counts. Fetch it again."
+    )

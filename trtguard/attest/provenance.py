@@ -1,0 +1,140 @@
+"""A build's record as SLSA provenance v1, and back."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from trtguard.attest.envelope import (
+    MALFORMED,
+    Statement,
+    parse_statement,
+    read_unverified,
+    sign_statement,
+)
+from trtguard.attest.keys import Signer
+from trtguard.attest.model_signature import MODEL_SIGNATURE_FILE, sign_model
+from trtguard.core.atomic import write_atomically
+from trtguard.core.digests import sha256_bytes, sha256_file, sha256_json
+from trtguard.core.errors import UsageError, VerificationError, file_error
+from trtguard.core.evidence import APPROVALS_FOLDER, PROVENANCE_FILE, BuildRecord
+
+PREDICATE_TYPE = "https://slsa.dev/provenance/v1"
+UNSIGNED_FILE = "provenance.unsigned.json"
+
+_BUILD_TYPE = "urn:trtguard:build:v"
+_EXTERNAL = ("name", "options", "source")
+_BYPRODUCTS = ("verdict", "calibration", "accuracy", "engines")
+
+
+def write_provenance(
+    folder: Path, record: BuildRecord, signer: Signer | None, *, model_signature: bool = False
+) -> str:
+    """Sign every file in the folder, and return the bundle's digest."""
+    names = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    own = (PROVENANCE_FILE, UNSIGNED_FILE, MODEL_SIGNATURE_FILE, APPROVALS_FOLDER)
+    subjects = {n.as_posix(): sha256_file(folder / n) for n in names if n.parts[0] not in own}
+    if model_signature:
+        if signer is None:
+            raise UsageError("A model signature needs a key. Give --key instead of --unsigned.")
+        signature = sign_model(record.name, subjects, signer)
+        write_atomically(folder / MODEL_SIGNATURE_FILE, signature)
+        subjects[MODEL_SIGNATURE_FILE] = sha256_bytes(signature)
+    statement = Statement(PREDICATE_TYPE, subjects, _predicate(record))
+    if signer is None:
+        write_atomically(folder / UNSIGNED_FILE, statement.dumps() + b"\n")
+    else:
+        write_atomically(folder / PROVENANCE_FILE, sign_statement(statement, signer))
+    return bundle_digest(subjects)
+
+
+def bundle_digest(subjects: Mapping[str, str]) -> str:
+    """A bundle's identity. No signature goes into it, so signing again does not change it."""
+    return sha256_json({n: d for n, d in subjects.items() if n != MODEL_SIGNATURE_FILE})
+
+
+def read_record(bundle: Path) -> BuildRecord:
+    """What a bundle says of itself, unverified."""
+    signed = not (bundle / UNSIGNED_FILE).exists()
+    file = bundle / (PROVENANCE_FILE if signed else UNSIGNED_FILE)
+    read = read_unverified if signed else parse_statement
+    try:
+        return record_of(read(file.read_bytes(), PREDICATE_TYPE, name=str(file)), name=str(file))
+    except OSError as error:
+        raise file_error(file, error) from None
+    except VerificationError as error:  # Nothing was being verified: it is a wrong input.
+        raise UsageError(str(error)) from None
+
+
+def record_of(statement: Statement, *, name: str) -> BuildRecord:
+    try:
+        definition, run = statement.predicate["buildDefinition"], statement.predicate["runDetails"]
+        kind, _, version = definition["buildType"].rpartition(_BUILD_TYPE)
+        if not kind and int(version) > 1:
+            raise VerificationError(
+                f"{name} has format version {int(version)}. Upgrade trtguard to read it."
+            )
+        if definition["buildType"] == f"{_BUILD_TYPE}1":
+            return BuildRecord.model_validate(_fields(definition, run))
+    except MALFORMED:
+        pass
+    raise VerificationError(
+        f"{name} is not the provenance of a trtguard build. Check that this is the right bundle."
+    )
+
+
+def _predicate(record: BuildRecord) -> dict[str, Any]:
+    fields = record.model_dump(mode="json")
+    dependencies = [_dependency(file, "build") for file in fields.pop("files")]
+    if fields["calibration"]:
+        table_files = fields["calibration"].pop("table_files")
+        dependencies += [_dependency(file, "table") for file in table_files]
+    source = record.source
+    if source.repository and source.commit:
+        uri = f"git+{source.repository}" + (f"@{source.ref}" if source.ref else "")
+        dependencies.append({"uri": uri, "digest": {"gitCommit": source.commit}})
+    metadata = {"startedOn": fields.pop("started"), "finishedOn": fields.pop("finished")}
+    run = {
+        "builder": {
+            "id": f"urn:trtguard:builder:{(source.ci or 'local').lower().replace(' ', '-')}",
+            "version": fields.pop("toolchain"),
+        },
+        "metadata": metadata | ({"invocationId": source.run} if source.run else {}),
+        "byproducts": [_byproduct(name, fields.pop(name)) for name in _BYPRODUCTS],
+    }
+    definition = {
+        "buildType": f"{_BUILD_TYPE}{fields.pop('version')}",
+        "externalParameters": {name: fields.pop(name) for name in _EXTERNAL},
+        "internalParameters": fields,  # All the rest, so that a new field is never dropped.
+        "resolvedDependencies": dependencies,
+    }
+    return {"buildDefinition": definition, "runDetails": run}
+
+
+def _dependency(file: dict[str, Any], used_by: str) -> dict[str, Any]:
+    name, digest = file.pop("name"), file.pop("sha256")
+    return {"name": name, "digest": {"sha256": digest}, "annotations": file | {"usedBy": used_by}}
+
+
+def _byproduct(name: str, value: object) -> dict[str, Any]:
+    return {"name": name, "digest": {"sha256": sha256_json(value)}, "annotations": {name: value}}
+
+
+def _fields(definition: dict[str, Any], run: dict[str, Any]) -> dict[str, Any]:
+    def files(used_by: str) -> list[dict[str, Any]]:
+        return [
+            entry["annotations"] | {"name": entry["name"], "sha256": entry["digest"]["sha256"]}
+            for entry in definition["resolvedDependencies"]
+            if entry.get("annotations", {}).get("usedBy") == used_by
+        ]
+
+    fields = {**definition["internalParameters"], **definition["externalParameters"]}
+    for byproduct in run["byproducts"]:
+        fields |= byproduct["annotations"]
+    if fields["calibration"]:
+        fields["calibration"] = fields["calibration"] | {"table_files": files("table")}
+    return fields | {
+        "files": files("build"),
+        "toolchain": run["builder"]["version"],
+        "started": run["metadata"]["startedOn"],
+        "finished": run["metadata"]["finishedOn"],
+    }
