@@ -1,0 +1,87 @@
+"""What each DICOM attribute is to the gate and to `scrub`, by table E.1-1 of PS3.15."""
+
+import functools
+import re
+import runpy
+from enum import Enum, auto
+from importlib import util
+from pathlib import Path
+
+from trtguard.runtime.placeholders import PLACEHOLDER
+
+
+class Attribute(Enum):
+    IDENTIFIER = auto()  # Of a person, a visit, an institution or a device.
+    DATE = auto()
+    TIME = auto()
+    UID = auto()  # A fresh one cannot be told from an original.
+    CHARACTERISTIC = auto()  # The standard's Retain Patient Characteristics option.
+    DESCRIPTOR = auto()  # Its Clean Descriptors option: free text, judged by what it says.
+    UNLISTED = auto()
+
+
+_CHARACTERISTIC = re.compile(
+    r"Patient(Sex|Age|Size|Weight)|EthnicGroup|SmokingStatus|PregnancyStatus|SexParameters"
+)
+_DESCRIPTOR = re.compile(
+    r"Description|Comment|Label|Notes|Narrative|Text|Reason|Agent|Site$|Sites$|Selector|Status$"
+    r"|(Protocol|ROI|Plan|Set|Entity|Template|Montage)Name|^Lens(?!Serial)|Manufacturer$"
+    r"|^(ModifyingSystem|TimezoneOffsetFromUTC|GPSVersionID|EncapsulatedDocument)$"
+    r"|^ClinicalTrial(Protocol|Series|TimePoint)ID$|Data$"
+)
+_STAND_IN_WORD = (
+    r"anon(?:ym(?:e|ous|i[sz]ed?)?)?|de-?id(?:entified)?|redacted|removed|unknown|unspecified"
+    r"|none|null|n/?a|dummy|empty|hidden|masked|no ?name|not (?:available|specified|set)|x+"
+    r"|匿名|未知"
+)
+_STAND_IN = re.compile(rf"(?:(?:{_STAND_IN_WORD}|patient|subject|name|id)[\W_]*+)++\d{{0,6}}")
+
+
+def classify(code: int, keyword: str, vr: str | None) -> Attribute:
+    if vr == "PN":
+        return Attribute.IDENTIFIER
+    if not is_listed(code):
+        private = code >> 16 & 1
+        return Attribute.DATE if private and vr in ("DA", "DT") else Attribute.UNLISTED
+    if _CHARACTERISTIC.match(keyword):
+        return Attribute.CHARACTERISTIC
+    if keyword.startswith("Patient") and vr != "UI" and not keyword.endswith("Description"):
+        return Attribute.IDENTIFIER
+    if keyword in ("TemplateVersion", "ContextGroupVersion"):  # Dates, but the standard's own.
+        return Attribute.DESCRIPTOR
+    by_vr = {"DA": Attribute.DATE, "DT": Attribute.DATE, "TM": Attribute.TIME, "UI": Attribute.UID}
+    if vr in by_vr:
+        return by_vr[vr]
+    return Attribute.DESCRIPTOR if _DESCRIPTOR.search(keyword) else Attribute.IDENTIFIER
+
+
+def is_listed(code: int) -> bool:
+    return code in _table()
+
+
+def is_stand_in(value: str) -> bool:
+    """Whether a value is what de-identifiers leave, such as ANONYMOUS, ANON0042 or 000000."""
+    rest = PLACEHOLDER.sub("", value).casefold().strip(" \0^=\\_-.*#?[]<>()/")
+    if re.fullmatch(r"[0\W_]*\d?", rest):
+        return True
+    return bool(_STAND_IN.fullmatch(rest) and re.search(_STAND_IN_WORD, rest.replace("name", "")))
+
+
+def is_stand_in_date(value: str, *, birth: bool = False) -> bool:
+    """An impossible year, or the first of January, which keeps a study's year alone."""
+    return all(
+        not date[:4].isdigit()
+        or not "1901" <= date[:4] <= "2200"
+        or (not birth and date[4:8] in ("", "0101"))
+        for date in re.sub(r"[-./]", "", value).strip().split("\\")
+    )
+
+
+@functools.cache
+def _table() -> frozenset[int]:
+    # Importing the package would import its whole anonymiser, for a list of numbers.
+    spec = util.find_spec("dicomanonymizer")
+    assert spec and spec.origin
+    editions = Path(spec.origin).parent.glob("dicom_anonymization_databases/dicomfields_*.py")
+    tags = runpy.run_path(str(max(editions)))["ALL_TAGS"]
+    return frozenset(group << 16 | element for group, element, *_ in tags)

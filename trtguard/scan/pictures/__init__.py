@@ -1,0 +1,1 @@
+"""Faces, text and barcodes in pictures."""

@@ -1,0 +1,1 @@
+"""Pictures, text and numbers that identify people inside numeric arrays."""
