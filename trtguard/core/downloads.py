@@ -27,7 +27,9 @@ class PinnedFile:
 
 def cache_directory() -> Path:
     """Where trtguard keeps what it can make again. It may be missing or read-only."""
-    return Path(os.environ.get("TRTGUARD_CACHE_DIR") or platformdirs.user_cache_dir("trtguard"))
+    chosen = os.environ.get("TRTGUARD_CACHE_DIR")
+    # Always a folder of our own, because `purge` removes it whole.
+    return Path(chosen, "trtguard") if chosen else platformdirs.user_cache_path("trtguard")
 
 
 def find(pinned: PinnedFile) -> Path | None:
