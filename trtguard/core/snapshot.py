@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
 from trtguard.core.digests import sha256_file
-from trtguard.core.errors import UsageError, file_error
+from trtguard.core.errors import file_error
 from trtguard.core.report import Unscanned
 from trtguard.core.scratch import private_directory
 
@@ -84,14 +83,6 @@ class Snapshot:
         file = SnapshotFile(role, origin, path, sha256_file(path), path.stat().st_size)
         self.files.append(file)
         return file
-
-    def require_room(self, size: int) -> None:
-        free = shutil.disk_usage(self.root).free
-        if size > free:
-            raise UsageError(
-                f"The inputs take {size / 1e6:.0f} MB, and {self.root.parent} has only "
-                f"{free / 1e6:.0f} MB free for their private copy. Point TMPDIR at a larger disk."
-            )
 
     def _place(self, role: Role, relative: str) -> Path:
         # A list file may name "../images/a.jpg", and no copy may land outside the snapshot.

@@ -1,0 +1,86 @@
+"""Filling in the page's template."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import jinja2
+
+from trtguard.attest.report.assessment import assess
+from trtguard.core.evidence import BuildRecord, Metric
+
+_LISTED_FILES = 200
+
+
+@dataclass(frozen=True)
+class ActivationRange:
+    tensor: str
+    peak: float  # The largest magnitude seen.
+    clip: float  # The largest that INT8 keeps.
+
+
+@dataclass(frozen=True)
+class Figures:
+    ranges: Sequence[ActivationRange] = ()
+    contact_sheet: Mapping[str, Sequence[str]] = field(default_factory=dict)  # By input.
+
+
+def render_page(record: BuildRecord, figures: Figures, previous: BuildRecord | None) -> str:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    calibration = record.calibration
+    verdicts = {"This build": record.verdict}
+    if calibration and calibration.table_verdict:
+        verdicts["Where the table was made"] = calibration.table_verdict
+    # The model first, then real data: they are what a reader looks for.
+    files = sorted(record.files, key=lambda file: (file.role != "model", file.synthetic))
+    return templates.get_template("page.html").render(
+        record=record,
+        figures=figures,
+        verdicts=verdicts,
+        waivers=[waiver for verdict in verdicts.values() for waiver in verdict.waivers],
+        groups=Counter((file.role, file.synthetic) for file in files),
+        files=files[:_LISTED_FILES],
+        topics=assess(record, previous),
+        bar=_bar,
+        axis=_LogAxis.over(figures.ranges),
+    )
+
+
+def _bar(metric: Metric) -> tuple[float, float | None]:
+    """The value and its minimum, as percentages of a bar's width."""
+    top = 1.0 if max(metric.value, metric.minimum or 0) <= 1 else max(80.0, metric.value)
+
+    def share(value: float) -> float:
+        return round(100 * min(max(value / top, 0), 1), 1)
+
+    return share(metric.value), None if metric.minimum is None else share(metric.minimum)
+
+
+@dataclass(frozen=True)
+class _LogAxis:
+    low: int
+    high: int
+
+    @classmethod
+    def over(cls, ranges: Sequence[ActivationRange]) -> "_LogAxis":
+        powers = [math.log10(v) for r in ranges for v in (r.peak, r.clip) if 0 < v < math.inf] or [
+            0
+        ]
+        high = math.floor(max(powers)) + 1
+        return cls(max(math.ceil(min(powers)) - 1, high - 8), high)
+
+    @property
+    def ticks(self) -> list[float]:
+        return [10.0**power for power in range(self.low, self.high + 1)]
+
+    def height(self, value: float) -> float:
+        """From 0 at the bottom to 1 at the top."""
+        power = math.log10(value) if value > 0 else self.low
+        return min(max((power - self.low) / (self.high - self.low), 0), 1)

@@ -1,0 +1,222 @@
+"""The bundle's software bill of materials, in CycloneDX 1.6."""
+
+import json
+import subprocess
+import sys
+import uuid
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from packaging.utils import canonicalize_name
+
+from trtguard.core.digests import sha256_file, sha256_json
+from trtguard.core.errors import UsageError
+from trtguard.core.evidence import BuildRecord, EngineRecord, FileRecord
+
+Json = dict[str, Any]
+
+
+def list_packages() -> Json:
+    """cyclonedx-bom's SBOM of this Python environment. It has a command and no API."""
+    options = ["environment", "--sv", "1.6", "--no-validate", "--short-PURLs", sys.executable]
+    done = subprocess.run(
+        [sys.executable, "-P", "-m", "cyclonedx_py", *options],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+    )
+    if done.returncode != 0:
+        raise UsageError(
+            "cyclonedx-bom could not list the installed packages for the SBOM. Run "
+            "`python -m cyclonedx_py environment` to see why, and repair the environment."
+        )
+    packages: Json = json.loads(done.stdout)
+    return packages
+
+
+def make_sbom(
+    record: BuildRecord, bundle: Path, packages: Json, package_digests: Mapping[str, str]
+) -> str:
+    """Join the environment's packages with what this build read, loaded and wrote."""
+    installed = [_package(entry, package_digests) for entry in packages.get("components", [])]
+    sources = list(_sources(record))
+    tools = [*_libraries(record), *_detectors(record), *_container(record)]
+    source_refs = [component["bom-ref"] for component in sources]
+    dependencies = list(packages.get("dependencies", []))
+    made = []
+    for engine in record.engines:
+        graph, plan = (_bundled(bundle / name) for name in (engine.graph, engine.file))
+        made += [graph, plan | _engine_details(record, engine)]
+        libraries = [_library_ref(library) for library in engine.libraries]
+        dependencies += [
+            {"ref": graph["bom-ref"], "dependsOn": source_refs},
+            {"ref": plan["bom-ref"], "dependsOn": [graph["bom-ref"], *dict.fromkeys(libraries)]},
+        ]
+    builder = [entry["bom-ref"] for entry in installed if entry["name"] == "trtguard"]
+    parts = [*(component["bom-ref"] for component in (*made, *tools)), *builder]
+    generators = packages.get("metadata", {}).get("tools", {}).get("components", [])
+    sbom = {
+        "$schema": "http://cyclonedx.org/schema/bom-1.6.schema.json",
+        "bomFormat": "CycloneDX",
+        "specVersion": "1.6",
+        "serialNumber": uuid.uuid4().urn,
+        "version": 1,
+        "metadata": {
+            "timestamp": record.finished.isoformat(),
+            "lifecycles": [{"phase": "build"}],
+            "component": _component("machine-learning-model", "bundle", record.name),
+            "tools": {
+                "components": [
+                    {
+                        "type": "application",
+                        "name": "trtguard",
+                        "version": record.toolchain["trtguard"],
+                    },
+                    *(
+                        {key: tool[key] for key in ("type", "name", "version")}
+                        for tool in generators
+                    ),
+                ]
+            },
+        },
+        "components": [*made, *sources, *tools, *installed],
+        "dependencies": [{"ref": "bundle", "dependsOn": parts}, *dependencies],
+    }
+    return json.dumps(sbom, indent=1, ensure_ascii=False) + "\n"
+
+
+def _component(kind: str, ref: str, name: str, sha256: str | None = None, **more: object) -> Json:
+    hashes = {"hashes": [{"alg": "SHA-256", "content": sha256}]} if sha256 else {}
+    given = {key: value for key, value in more.items() if value}
+    return {"type": kind, "bom-ref": ref, "name": name, **hashes, **given}
+
+
+def _properties(**values: object) -> list[Json]:
+    return [
+        {"name": f"trtguard:{name.replace('_', '-')}", "value": str(value)}
+        for name, value in values.items()
+        if value is not None
+    ]
+
+
+def _package(entry: Json, digests: Mapping[str, str]) -> Json:
+    """A local path names a home folder, and a private index's address may hold a token."""
+    links = [link for link in entry.get("externalReferences", []) if _is_public(link["url"])]
+    package = entry | {"externalReferences": links}
+    if digest := digests.get(canonicalize_name(entry["name"])):
+        package["hashes"] = [{"alg": "SHA-256", "content": digest}]
+        package["properties"] = [
+            *entry.get("properties", []),
+            *_properties(hash_of="installed files"),
+        ]
+    return package
+
+
+def _is_public(url: str) -> bool:
+    parts = urlsplit(url)
+    return parts.scheme in ("http", "https") and "@" not in parts.netloc and not parts.query
+
+
+def _bundled(path: Path) -> Json:
+    return _component("machine-learning-model", f"bundle:{path.name}", path.name, sha256_file(path))
+
+
+def _sources(record: BuildRecord) -> Iterator[Json]:
+    sets: dict[str, list[FileRecord]] = {}
+    for index, file in enumerate(record.files):
+        if file.role in ("calibration", "evaluation"):
+            sets.setdefault(file.role, []).append(file)
+        else:
+            kind = "machine-learning-model" if file.role == "model" else "file"
+            yield _component(kind, f"{file.role}:{index}", file.name, file.sha256)
+    if record.calibration and record.calibration.table_files:
+        behind_table = record.calibration.table_files
+        sets["calibration"] = [file for file in behind_table if file.role == "calibration"]
+    for role, files in sets.items():
+        synthetic = sum(file.synthetic for file in files)
+        yield _component(
+            "data",
+            f"data:{role}",
+            f"{role} data",
+            sha256_json(sorted(file.sha256 for file in files)),
+            data=[{"type": "dataset", "name": f"{role} data"}],
+            properties=_properties(
+                files=len(files), synthetic_files=synthetic, hash_of="sorted file digests"
+            ),
+        )
+
+
+def _library_ref(library: FileRecord) -> str:
+    return f"library:{library.name}:{library.sha256[:12]}"
+
+
+def _libraries(record: BuildRecord) -> Iterator[Json]:
+    loaded = {
+        _library_ref(lib): (lib, engine) for engine in record.engines for lib in engine.libraries
+    }
+    for ref, (library, engine) in loaded.items():
+        tensorrt = any(part in library.name for part in ("tensorrt", "nvinfer", "nvonnxparser"))
+        yield _component(
+            "library",
+            ref,
+            library.name,
+            library.sha256,
+            version=engine.runtime_version if tensorrt else None,
+            properties=_properties(loaded_by="the engine builder"),
+        )
+
+
+def _detectors(record: BuildRecord) -> Iterator[Json]:
+    for index, model in enumerate(record.verdict.models):
+        yield _component(
+            "machine-learning-model",
+            f"detector:{index}",
+            model.name,
+            model.sha256,
+            version=model.version,
+            licenses=[{"license": {"name": model.licence}}] if model.licence else None,
+            properties=_properties(used_by="the personal-data gate"),
+        )
+
+
+def _container(record: BuildRecord) -> Iterator[Json]:
+    if image := record.source.container_image:
+        digest = image.partition("@sha256:")[2]
+        yield _component("container", "container", image, digest if len(digest) == 64 else None)
+
+
+def _engine_details(record: BuildRecord, engine: EngineRecord) -> Json:
+    accuracy = record.accuracy
+    measurement = next(m for m in accuracy.measurements if m.precision == engine.precision)
+    calibrated = engine.precision == "int8" and record.calibration is not None
+    card = {
+        "modelParameters": {
+            "inputs": [{"format": str(spec)} for spec in record.inputs],
+            "outputs": [{"format": str(spec)} for spec in record.outputs],
+            "datasets": [{"ref": "data:calibration"}] if calibrated else [],
+        },
+        "quantitativeAnalysis": {
+            "performanceMetrics": [
+                {"type": metric.name, "value": f"{metric.value:.6g}", "slice": metric.output}
+                for metric in measurement.metrics
+            ]
+        },
+        "considerations": {
+            "technicalLimitations": [
+                f"Loads only in {engine.runtime} {engine.runtime_version}, on "
+                f"{', '.join(engine.gpus)}.",
+                f"The metrics compare the {measurement.measured} with the FP32 model on "
+                f"{accuracy.samples} {accuracy.data} samples. They are not task accuracy.",
+                "The gate did not see the training data, which weights can memorise.",
+            ]
+        },
+    }
+    properties = _properties(
+        precision=engine.precision,
+        backend=engine.backend,
+        runtime=f"{engine.runtime} {engine.runtime_version}",
+        gpus=",".join(engine.gpus),
+        int8_share=f"{measurement.int8_share:.4f}",
+    )
+    return {"modelCard": card, "properties": properties}

@@ -1,0 +1,118 @@
+"""Where a build ran: the repository, the commit, the CI run and the container image."""
+
+import os
+import re
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from trtguard.core.evidence import SourceRecord
+
+_SCP_STYLE = re.compile(r"(?:[^@/]+@)?(?P<host>[^:/\\]{2,}):(?!//)/?(?P<path>.+)")
+
+
+def describe_source(env: Mapping[str, str] = os.environ) -> SourceRecord:
+    """What the CI system says, else what git says. It names no person and no local path."""
+    source = _github(env) or _gitlab(env) or _jenkins(env) or _checkout()
+    changes = _git("status", "--porcelain", "--untracked-files=no")
+    return source.model_copy(
+        update={
+            "dirty": None if changes is None else bool(changes),
+            "container_image": _container_image(env),
+        }
+    )
+
+
+def _github(env: Mapping[str, str]) -> SourceRecord | None:
+    if not env.get("GITHUB_RUN_ID"):
+        return None
+    server = env.get("GITHUB_SERVER_URL", "https://github.com")
+    repository = f"{server}/{env.get('GITHUB_REPOSITORY', '')}"
+    attempt = env.get("GITHUB_RUN_ATTEMPT", "1")
+    return SourceRecord(
+        ci="github-actions",
+        repository=repository,
+        ref=env.get("GITHUB_REF"),
+        commit=env.get("GITHUB_SHA"),
+        run=f"{repository}/actions/runs/{env['GITHUB_RUN_ID']}/attempts/{attempt}",
+    )
+
+
+def _gitlab(env: Mapping[str, str]) -> SourceRecord | None:
+    if not env.get("GITLAB_CI"):
+        return None
+    # A merge request's pipeline has no CI_COMMIT_BRANCH, so it cannot pass for its target branch.
+    ref = _ref("heads", env.get("CI_COMMIT_BRANCH")) or _ref("tags", env.get("CI_COMMIT_TAG"))
+    return SourceRecord(
+        ci="gitlab-ci",
+        repository=_public_url(env.get("CI_PROJECT_URL")),
+        ref=ref,
+        commit=env.get("CI_COMMIT_SHA"),
+        run=_public_url(env.get("CI_JOB_URL")),
+    )
+
+
+def _jenkins(env: Mapping[str, str]) -> SourceRecord | None:
+    if not env.get("JENKINS_URL"):
+        return None
+    return SourceRecord(
+        ci="jenkins",
+        repository=_public_url(env.get("GIT_URL")),
+        ref=_ref("heads", env.get("GIT_BRANCH", "").removeprefix("origin/")),
+        commit=env.get("GIT_COMMIT"),
+        run=_public_url(env.get("BUILD_URL")),
+    )
+
+
+def _checkout() -> SourceRecord:
+    return SourceRecord(
+        repository=_public_url(_git("config", "--get", "remote.origin.url")),
+        ref=_git("symbolic-ref", "--quiet", "HEAD"),
+        commit=_git("rev-parse", "--verify", "--quiet", "HEAD"),
+    )
+
+
+def _ref(kind: str, name: str | None) -> str | None:
+    return f"refs/{kind}/{name}" if name else None
+
+
+def _public_url(url: str | None) -> str | None:
+    """Without its user name and token. A remote that is a local path gives None."""
+    if url and (match := _SCP_STYLE.fullmatch(url)):
+        url = f"ssh://{match['host']}/{match['path']}"
+    parts = urlsplit(url or "")
+    if parts.scheme not in ("http", "https", "ssh", "git") or not parts.hostname:
+        return None
+    web = parts.scheme.startswith("http")
+    origin = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}" if web else None
+    return (origin or f"https://{parts.hostname}") + parts.path.removesuffix(".git")
+
+
+def _container_image(env: Mapping[str, str]) -> str | None:
+    if image := env.get("TRTGUARD_CONTAINER_IMAGE") or env.get("CI_JOB_IMAGE"):
+        return image
+    podman = Path("/run/.containerenv")
+    if os.access(podman, os.R_OK) and (
+        match := re.search(r'(?m)^image="(.+)"', podman.read_text())
+    ):
+        return match[1]
+    # NVIDIA's TensorRT image says which release it is, but not its digest.
+    release = env.get("NVIDIA_TENSORRT_VERSION")
+    return f"nvcr.io/nvidia/tensorrt:{release}-py3" if release else None
+
+
+def _git(*arguments: str) -> str | None:
+    try:
+        done = subprocess.run(
+            ["git", "--no-optional-locks", *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=30,
+            check=True,
+        )
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return done.stdout.strip()

@@ -1,0 +1,28 @@
+"""Removing everything that trtguard keeps or may have left on this machine."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from trtguard.core.downloads import cache_directory
+from trtguard.core.errors import file_error
+from trtguard.core.scratch import PREFIX, sweep
+
+
+def purge_leftovers(folders: Sequence[Path]) -> list[Path]:
+    removed = sweep(Path(tempfile.gettempdir()))
+    for folder in folders:
+        for parent, children, _ in os.walk(folder):
+            if any(child.startswith(PREFIX) for child in children):
+                removed += sweep(Path(parent))
+            children[:] = [child for child in children if not child.startswith((PREFIX, ".git"))]
+    cache = cache_directory()
+    if cache.is_dir():
+        try:
+            shutil.rmtree(cache.resolve())
+        except OSError as error:
+            raise file_error(cache, error, "remove") from None
+        removed.append(cache)
+    return removed
