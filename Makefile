@@ -1,0 +1,61 @@
+# Every target sets up what it needs. Only Python 3.11 or later and make must be there.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+EXTRAS := dask heic keyless kms oci s3
+
+.PHONY: install demo test test-gpu lint docs lock peers bench clean
+
+install: $(INSTALLED)
+
+$(INSTALLED): requirements.lock pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "trtguard needs Python 3.11 or later. Name one with: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	@echo "Installing the locked packages (1.5 GB). This takes a few minutes, once."
+	$(BIN)/python -m pip install --quiet --no-deps --require-hashes -r requirements.lock
+	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
+	@touch $@
+
+demo: install
+	@$(BIN)/python -m examples.demo demo-output
+
+test: install
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+test-gpu: install
+	$(BIN)/python -m pytest -m gpu
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: install
+	$(BIN)/python -m tests.support.reference_pages docs
+
+# Needs uv. The lock holds hashes and no URLs, so it installs through any mirror.
+lock:
+	uv pip compile pyproject.toml --group dev $(EXTRAS:%=--extra %) --universal --python-version 3.11 \
+		--generate-hashes --no-annotate --custom-compile-command "make lock" --quiet -o requirements.lock
+
+# Needs micromamba, because spaCy's model comes from conda-forge, and Debian's tesseract-ocr.
+peers: .tools/peers/.installed
+
+.tools/peers/.installed:
+	micromamba create --yes --quiet --prefix $(CURDIR)/.tools/peers --channel conda-forge \
+		python=3.11 pip spacy-model-en_core_web_lg
+	.tools/peers/bin/python -m pip install --quiet presidio-analyzer presidio-image-redactor
+	@touch $@
+
+BENCHMARKS ?= scan_speed log_speed calibration_speed text_accuracy picture_accuracy engine_accuracy large_model
+
+bench: install peers
+	@test -d "$(DATA)" -a -d "$(PHOTOS)" || { echo "Usage: make bench DATA=FOLDER PHOTOS=FOLDER. See docs/benchmarks.md."; exit 2; }
+	@for name in $(BENCHMARKS); do \
+		printf '\n## %s\n\n' $$name; \
+		$(BIN)/python -m benchmarks.$$name --data "$(DATA)" --photos "$(PHOTOS)" || exit; \
+	done
+
+clean:
+	rm -rf .venv .tools demo-output build dist *.egg-info .mypy_cache .pytest_cache .ruff_cache
