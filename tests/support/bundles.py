@@ -32,7 +32,7 @@ def make_key(name):
     return load_signer(f"{name}.key")
 
 
-def file_record(name, content, role="calib", **changes):
+def file_record(name, content, role="calibration", **changes):
     return FileRecord(
         role=role, name=name, sha256=sha256_bytes(content), size=len(content), **changes
     )

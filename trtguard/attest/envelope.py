@@ -127,7 +127,7 @@ def parse_statement(payload: bytes, predicate_type: str, *, name: str) -> Statem
 
 
 def signed_bytes(payload_type: str, payload: bytes) -> bytes:
-    """DSSE's pre-authentication encoding, which keeps one kind of message from posing as another."""
+    """DSSE's pre-authentication encoding: one kind of message cannot pose as another."""
     return b"DSSEv1 %d %b %d %b" % (len(payload_type), payload_type.encode(), len(payload), payload)
 
 

@@ -1,8 +1,10 @@
 """Keys that never leave a KMS or an HSM, through securesystemslib's signers."""
 
 import functools
+import importlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from types import ModuleType
 from typing import Any
 from urllib.parse import parse_qsl, urlparse
 
@@ -29,14 +31,14 @@ def open_remote_key(reference: str) -> KeySigner:
             f"env:NAME, sigstore: or one of {', '.join(f'{known}:' for known in _ADVICE)}."
         )
     try:
-        from securesystemslib.signer import Signer
+        signers = importlib.import_module("securesystemslib.signer")
     except ImportError:
         raise missing_extra("A key in a KMS or an HSM", "kms") from None
 
     pin = functools.cache(lambda _secret: ask_password(reference, "PIN"))
     with _explained(reference):
-        address, key = _look_up(reference, pin)
-        remote = Signer.from_priv_key_uri(address, key, pin)
+        address, key = _look_up(signers, reference, pin)
+        remote = signers.Signer.from_priv_key_uri(address, key, pin)
 
     def sign(message: bytes) -> bytes:
         with _explained(reference):
@@ -50,21 +52,21 @@ def open_remote_key(reference: str) -> KeySigner:
     return signer
 
 
-def _look_up(reference: str, pin: Callable[[str], str]) -> tuple[str, Any]:
+def _look_up(signers: ModuleType, reference: str, pin: Callable[[str], str]) -> tuple[str, Any]:
     """The address that securesystemslib signs by, and the public key that is stored there."""
-    from securesystemslib.signer import AWSSigner, AzureSigner, GCPSigner, HSMSigner
-
     address = urlparse(reference)
     # cosign puts slashes after the colon, and securesystemslib does not.
     rest = reference.partition(":")[2].lstrip("/")
     if address.scheme == "hsm":
-        label = dict(parse_qsl(address.query)).get("label")
-        return HSMSigner.import_(int(address.path) if address.path else None, label, pin)
-    if address.scheme == "awskms":
-        return AWSSigner.import_(rest)
-    if address.scheme == "gcpkms":
-        return GCPSigner.import_(rest)
-    return AzureSigner.import_(rest.partition(".")[0], rest.rpartition("/")[2])
+        number = int(address.path) if address.path else None
+        found = signers.HSMSigner.import_(number, dict(parse_qsl(address.query)).get("label"), pin)
+    elif address.scheme == "awskms":
+        found = signers.AWSSigner.import_(rest)
+    elif address.scheme == "gcpkms":
+        found = signers.GCPSigner.import_(rest)
+    else:
+        found = signers.AzureSigner.import_(rest.partition(".")[0], rest.rpartition("/")[2])
+    return found[0], found[1]
 
 
 @contextmanager

@@ -1,0 +1,89 @@
+"""A project with the release policy of the contract, and the release commands to run in it."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.support.bundles import make_bundle, make_key
+
+KEYS = ("ci", "privacy", "ml", "ops", "release", "stranger")
+POLICY = """
+[release]
+ledger = "ledger.jsonl"
+builders = ["keys/ci.pub"]
+{release}
+
+[release.env.prod]
+approvers = ["keys/privacy.pub", "keys/ml.pub", "keys/ops.pub"]
+approvals = 2
+promoters = ["keys/release.pub"]
+{prod}
+
+[release.env.staging]
+promoters = ["keys/release.pub"]
+"""
+
+
+def need_program(name):
+    """Its path. A developer may lack an outside program, but CI must have them all."""
+    return need(shutil.which(name), name)
+
+
+def need(found, what):
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
+    return found
+
+
+def flip(file, position=0):
+    data = bytearray(Path(file).read_bytes())
+    data[position % len(data)] ^= 1
+    Path(file).write_bytes(data)
+
+
+class Project:
+    def __init__(self, run):
+        self.run = run
+        for name in KEYS:
+            make_key(f"keys/{name}")
+        self.policy()
+
+    def policy(self, release="", prod=""):
+        Path("trtguard.toml").write_text(POLICY.format(release=release, prod=prod))
+
+    def approve(self, bundle="bundle", by=("privacy", "ml"), env="prod"):
+        for name in by:
+            result = self.run("approve", bundle, "--env", env, "--key", f"keys/{name}.key")
+            assert result.code == 0, result.output
+
+    def approved(self, folder="bundle", **changes):
+        bundle = make_bundle(folder, **changes)
+        self.approve(bundle)
+        return bundle
+
+    def promote(self, bundle="bundle", *more, env="prod", to="models/net", key="release"):
+        return self.run(
+            "promote", bundle, "--env", env, "--key", f"keys/{key}.key", "--to", to, *more
+        )
+
+    def revoke(self, bundle="bundle", reason="erasure request 17", key="release"):
+        return self.run("revoke", bundle, "--key", f"keys/{key}.key", "--reason", reason)
+
+    def verify(self, bundle="bundle", *more):
+        """The JSON result, with the exit code and the names of the checks that failed."""
+        result = self.run("verify", bundle, "--format", "json", *more)
+        report = json.loads(result.out)
+        failed = {c["name"]: c["detail"] for c in report["checks"] if not c["passed"]}
+        assert result.code == (5 if failed else 0), result.output
+        return report | {"failed": failed}
+
+    def records(self):
+        result = self.run("ledger", "show", "--format", "json")
+        assert result.code == 0, result.output
+        return json.loads(result.out)["records"]
+
+    def kinds(self):
+        return [record["kind"] for record in self.records()]

@@ -1,0 +1,89 @@
+"""Approvals: one signed file for each approver and environment, and which of them count."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from trtguard.attest.envelope import Statement
+from trtguard.attest.keys import PublicKey, Signer, short_id
+from trtguard.core.errors import VerificationError
+from trtguard.core.evidence import APPROVALS_FOLDER
+from trtguard.release.bundle import Bundle
+from trtguard.release.policy import Policy
+from trtguard.release.requirements import Check
+from trtguard.release.statements import open_intact, sign_with_key
+
+_PREDICATE_TYPE = "urn:trtguard:approval:v1"
+
+
+@dataclass(frozen=True)
+class Approval:
+    file: str
+    key: PublicKey
+    env: str
+    bundle: str
+    statement: str
+
+    def is_for(self, bundle: Bundle) -> bool:
+        # The same files under another account of how they were made are not what was approved.
+        return (self.bundle, self.statement) == (bundle.digest, bundle.statement_digest)
+
+
+def approval_file(env: str, key: PublicKey) -> str:
+    return f"{APPROVALS_FOLDER}/{env}.{short_id(key.id)}.sigstore.json"
+
+
+def is_approval_file(name: str) -> bool:
+    return bool(re.fullmatch(rf"{APPROVALS_FOLDER}/[\w.-]+\.[0-9a-f]{{16}}\.sigstore\.json", name))
+
+
+def sign_approval(bundle: Bundle, policy: Policy, signer: Signer, now: datetime) -> bytes:
+    subjects = {"bundle": bundle.digest, "statement": bundle.statement_digest}
+    predicate = {"env": policy.env, "policy": policy.digest, "time": now.isoformat()}
+    return sign_with_key(Statement(_PREDICATE_TYPE, subjects, predicate), signer)
+
+
+def read_approval(data: bytes, name: str) -> Approval:
+    statement, key = open_intact(data, _PREDICATE_TYPE, name)
+    try:
+        subjects = statement.subjects
+        env = str(statement.predicate["env"])
+        return Approval(name, key, env, subjects["bundle"], subjects["statement"])
+    except KeyError:
+        raise VerificationError(f"{name} is not an approval. Remove it.") from None
+
+
+def why_key_does_not_count(key: PublicKey, builder: str, policy: Policy) -> str | None:
+    if key.id == builder:
+        return "it is the builder's key, and a builder cannot approve its own bundle"
+    if key not in policy.approvers:
+        return f"the key is not among the approvers of {policy.env}"
+    return None
+
+
+def count_approvals(
+    approvals: Iterable[Approval], bundle: Bundle, builder: str, policy: Policy
+) -> tuple[Check, list[PublicKey], list[str]]:
+    """The check, the keys that count, and a note on each approval that does not."""
+    counted, notes = set(), []
+    for approval in approvals:
+        if not approval.is_for(bundle):
+            reason: str | None = "it is for another bundle"
+        elif approval.env != policy.env:
+            reason = f"it is for {approval.env}"
+        elif approval.key in counted:
+            reason = "its key is already counted"
+        else:
+            reason = why_key_does_not_count(approval.key, builder, policy)
+        if reason:
+            notes.append(f"{approval.file} does not count: {reason}.")
+        else:
+            counted.add(approval.key)
+    keys = [key for key in policy.approvers if key in counted]
+    detail = f"{len(keys)} of {policy.approvals} for {policy.env}"
+    if keys:
+        detail += f", by {', '.join(key.name for key in keys)}"
+    if len(keys) < policy.approvals:
+        detail += f". Have a listed approver run `trtguard approve BUNDLE --env {policy.env}`."
+    return Check("approvals", len(keys) >= policy.approvals, detail), keys, notes

@@ -1,0 +1,43 @@
+"""Approving a bundle for one environment."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from trtguard.attest.keys import Signer
+from trtguard.core.config import Config
+from trtguard.core.errors import VerificationError
+from trtguard.core.scratch import private_directory
+from trtguard.release.approvals import approval_file, sign_approval, why_key_does_not_count
+from trtguard.release.policy import load_policy
+from trtguard.release.targets import open_bundle
+from trtguard.release.verify import Verification, examine_folder, with_ledger
+
+
+def approve(
+    address: str, config: Config, env: str, signer: Signer, review: Callable[[Verification], None]
+) -> tuple[str, bool]:
+    """Verify, let `review` see the result and refuse by raising, then sign.
+
+    Returns the approval's file, and whether it is new.
+    """
+    policy, key = load_policy(config, env), signer.public_key
+    with open_bundle(address) as opened:
+        verification = examine_folder(opened.folder, opened.location, policy)
+        checks = tuple(check for check in verification.checks if check.name != "approvals")
+        verification = with_ledger(replace(verification, checks=checks, notes=()), config)
+        signed = verification.require()
+        if reason := why_key_does_not_count(key, signed.builder.id, policy):
+            raise VerificationError(
+                f"An approval by {key} would not count: {reason}. Use a listed approver's key."
+            )
+        review(verification)
+        for given in signed.approvals:
+            if given.is_for(signed.bundle) and (given.env, given.key) == (env, key):
+                return given.file, False
+        name = approval_file(env, key)
+        with private_directory() as private:
+            file = private / "approval"
+            file.write_bytes(sign_approval(signed.bundle, policy, signer, datetime.now(UTC)))
+            opened.add_approval(name, file)
+    return name, True

@@ -1,0 +1,44 @@
+"""Verifying the ledger against checkpoints that were published elsewhere."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from trtguard.attest.keys import short_id
+from trtguard.core.config import Config
+from trtguard.core.errors import UsageError, VerificationError, file_error
+from trtguard.release.contents import read_statement_file
+from trtguard.release.ledger import Ledger, read_checkpoint, read_ledger, require_ledger_file
+from trtguard.release.policy import ledger_keys
+from trtguard.release.summary import CHECKPOINT_FILE
+from trtguard.release.targets import read_published
+
+
+def audit_ledger(config: Config, checkpoints: Sequence[str] = ()) -> Ledger:
+    """Each checkpoint is a file, or the address of a published version."""
+    file = require_ledger_file(config)
+    vouched = [read_checkpoint(_fetch(address), address) for address in checkpoints]
+    ledger = read_ledger(file, config)
+    for checkpoint in vouched:
+        if checkpoint.key not in ledger_keys(config):
+            raise VerificationError(
+                f"{checkpoint.name} is signed by the key {short_id(checkpoint.key.id)}, which is "
+                "no promoter's. Give a checkpoint of this ledger."
+            )
+        ledger.require(checkpoint)
+    if not file.exists():
+        raise UsageError(
+            f"{file} does not exist. The first promotion writes it; if there was one, restore it."
+        )
+    return ledger
+
+
+def _fetch(address: str) -> bytes:
+    if "://" not in address and not Path(address).is_dir():
+        try:
+            return read_statement_file(Path(address))
+        except OSError as error:
+            raise file_error(address, error) from None
+    data = read_published(address.removesuffix(f"/{CHECKPOINT_FILE}"), CHECKPOINT_FILE)
+    if data is None:
+        raise UsageError(f"{address} holds no {CHECKPOINT_FILE}. Name a promoted version.")
+    return data

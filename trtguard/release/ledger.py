@@ -1,0 +1,246 @@
+"""The ledger: signed records, a line each, chained by the digest of the line before.
+
+A writer replaces the whole file in one step, so no reader and no crash ever meets half a record.
+A line that does not verify is therefore always damage, and nothing is decided on such a ledger.
+"""
+
+import base64
+import json
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from trtguard.attest.envelope import MALFORMED, Statement, signed_bytes
+from trtguard.attest.keys import PublicKey, Signer, short_id
+from trtguard.core.config import Config
+from trtguard.core.digests import canonical_json, sha256_bytes
+from trtguard.core.errors import UsageError, VerificationError, file_error
+from trtguard.core.progress import notice
+from trtguard.core.scratch import private_directory
+from trtguard.release.entries import Entry, Event
+from trtguard.release.policy import ledger_keys
+from trtguard.release.statements import open_intact, sign_with_key
+
+_RECORD_TYPE = "application/vnd.trtguard.ledger+json"
+_CHECKPOINT_TYPE = "urn:trtguard:checkpoint:v1"
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A signed claim that the ledger once had `size` records, the last with the digest `head`."""
+
+    name: str
+    key: PublicKey
+    size: int
+    head: str
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """A ledger whose every record has been verified."""
+
+    file: Path
+    lines: tuple[bytes, ...] = ()
+    entries: tuple[Entry, ...] = ()
+
+    def require(self, checkpoint: Checkpoint) -> None:
+        """Refuse a ledger that does not begin with the one that the checkpoint saw."""
+        if checkpoint.size > len(self.lines):
+            raise VerificationError(
+                f"{self.file} is cut off or missing: it has {len(self.lines)} of the "
+                f"{checkpoint.size} records that {checkpoint.name} vouches for. Restore it."
+            )
+        if sha256_bytes(self.lines[checkpoint.size - 1]) != checkpoint.head:
+            raise VerificationError(
+                f"{self.file} was rewritten, or is another ledger: its record {checkpoint.size} "
+                f"is not the one that {checkpoint.name} vouches for. Restore it."
+            )
+
+    def checkpoint(self, signer: Signer) -> bytes:
+        subjects = {"ledger": sha256_bytes(self.lines[-1])}
+        return sign_with_key(
+            Statement(_CHECKPOINT_TYPE, subjects, {"size": len(self.lines)}), signer
+        )
+
+    def shorten(self, location: str) -> str:
+        """A place as it is recorded: relative where it is under the ledger's folder."""
+        path, folder = Path(location), self.file.parent.resolve()
+        return path.relative_to(folder).as_posix() if path.is_relative_to(folder) else location
+
+    def expand(self, location: str) -> str:
+        return location if "://" in location else str(self.file.parent.resolve() / location)
+
+
+class LedgerWriter:
+    """The one process that may add to the ledger, for as long as `writing` holds its lock."""
+
+    def __init__(self, ledger: Ledger, signer: Signer) -> None:
+        self.ledger, self._signer = ledger, signer
+
+    def append(self, event: Event) -> Entry:
+        old = self.ledger
+        entry = Entry(
+            **dict(event),
+            version=1,
+            number=len(old.lines) + 1,
+            previous=sha256_bytes(old.lines[-1]) if old.lines else None,
+            key=self._signer.public_key.id,
+        )
+        record = entry.model_dump(mode="json", exclude_defaults=True)
+        signature = self._signer.sign(signed_bytes(_RECORD_TYPE, canonical_json(record)))
+        new = Ledger(old.file, (*old.lines, _spell(record, signature)), (*old.entries, entry))
+        checkpoint = new.checkpoint(self._signer)
+        _replace(new.file, b"".join(new.lines))
+        self.ledger = new
+        # It comes second, so that it never vouches for a record that a crash has lost.
+        _replace(_beside(new.file, "checkpoint"), checkpoint)
+        return entry
+
+
+def ledger_file(config: Config) -> Path | None:
+    return config.release.ledger or (config.folder / "ledger.jsonl" if config.file else None)
+
+
+def require_ledger_file(config: Config) -> Path:
+    if (file := ledger_file(config)) is None:
+        raise UsageError(
+            "There is no trtguard.toml here, so there is no ledger. Run this in the project, or "
+            "name its settings with --config."
+        )
+    return file
+
+
+def read_ledger(file: Path, config: Config) -> Ledger:
+    """Verify the ledger, which is empty until its first record is written."""
+    own = _beside(file, "checkpoint")
+    # The checkpoint is read first, because a writer may make the ledger longer meanwhile.
+    vouched, data = _read(own), _read(file)
+    ledger = parse_ledger(file, data, ledger_keys(config)) if data else Ledger(file)
+    if vouched is not None:
+        ledger.require(read_checkpoint(vouched, str(own)))
+    return ledger
+
+
+def parse_ledger(file: Path, data: bytes, keys: Sequence[PublicKey]) -> Ledger:
+    trusted = {key.id: key for key in keys}
+    lines = data.splitlines(keepends=True)
+    entries, previous = [], None
+    for number, line in enumerate(lines, 1):
+        where = f"{file}, line {number}"
+        entry = _open_line(line, trusted, where)
+        if (entry.number, entry.previous) != (number, previous):
+            cause = f"it is record {entry.number}" if entry.number != number else "the chain breaks"
+            raise VerificationError(
+                f"{where}: {cause}, so a record was removed, replaced or moved. Restore the ledger."
+            )
+        entries.append(entry)
+        previous = sha256_bytes(line)
+    return Ledger(file, tuple(lines), tuple(entries))
+
+
+def read_checkpoint(data: bytes, name: str) -> Checkpoint:
+    statement, key = open_intact(data, _CHECKPOINT_TYPE, name)
+    size, head = statement.predicate.get("size"), statement.subjects.get("ledger")
+    if not (isinstance(size, int) and size > 0 and head):
+        raise VerificationError(f"{name} is not a ledger's checkpoint. Check the path.")
+    return Checkpoint(name, key, size, head)
+
+
+@contextmanager
+def writing(file: Path, config: Config, signer: Signer) -> Iterator[LedgerWriter]:
+    """Lock the ledger and verify it. The kernel drops the lock however its holder dies."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(_beside(file, "lock"))
+    try:
+        try:
+            lock.acquire(timeout=2)
+        except Timeout:
+            notice(f"Waiting for another trtguard to finish with {file}.")
+            lock.acquire()
+    except OSError as error:
+        raise file_error(file, error, "write") from None
+    try:
+        yield LedgerWriter(read_ledger(file, config), signer)
+    finally:
+        lock.release()
+
+
+def _open_line(line: bytes, trusted: dict[str, PublicKey], where: str) -> Entry:
+    try:
+        fields = json.loads(line)
+        record, signature = fields["record"], base64.b64decode(fields["signature"])
+        if record["version"] > 1:
+            raise VerificationError(
+                f"{where}: the record has format version {record['version']:d}. Upgrade trtguard "
+                "to read it."
+            )
+        entry = Entry.model_validate(record)
+        message = signed_bytes(_RECORD_TYPE, canonical_json(record))
+    except MALFORMED:
+        raise VerificationError(
+            f"{where}: the record is damaged or cut off, or this is no trtguard ledger. Restore "
+            "the ledger."
+        ) from None
+    if entry.key not in trusted:
+        raise VerificationError(
+            f"{where}: the record names the key {short_id(entry.key)}, which is no promoter's. "
+            "If that key was retired, list it in former_promoters; if not, restore the ledger."
+        )
+    if not trusted[entry.key].verifies(signature, message) or line != _spell(record, signature):
+        crlf = " Its line ends are CRLF: mark it -text in .gitattributes." * line.endswith(b"\r\n")
+        raise VerificationError(
+            f"{where}: the record was edited after it was signed. Restore the ledger.{crlf}"
+        )
+    return entry
+
+
+def _spell(record: object, signature: bytes) -> bytes:
+    fields = {"record": record, "signature": base64.b64encode(signature).decode()}
+    return canonical_json(fields) + b"\n"
+
+
+def _beside(file: Path, suffix: str) -> Path:
+    # Every path to one ledger must lead to the same lock.
+    real = file.resolve() if file.is_symlink() else file
+    return real.with_name(f"{real.name}.{suffix}")
+
+
+def _read(file: Path) -> bytes | None:
+    if not os.path.lexists(file):
+        return None
+    try:
+        if file.is_file():
+            return file.read_bytes()
+        cause = "it is not a file"
+    except OSError as error:
+        cause = (error.strerror or "it failed").lower()
+    raise VerificationError(
+        f"Cannot read {file}: {cause}. Revocations cannot be checked without it."
+    )
+
+
+def _replace(file: Path, data: bytes) -> None:
+    """Unlike write_atomically, this keeps a shared file's mode and syncs the rename itself."""
+    target = file.resolve()
+    try:
+        with private_directory(target.parent) as private:
+            draft = private / target.name
+            with draft.open("wb") as output:
+                output.write(data)
+                output.flush()
+                os.fsync(output.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        if os.name == "posix":
+            folder = os.open(target.parent, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)
+    except OSError as error:
+        raise file_error(file, error, "write") from None

@@ -1,0 +1,252 @@
+"""Promotion: verify a private copy of a bundle, record the decision, and publish that copy.
+
+The record is written just before the version appears. A crash between the two leaves a record
+with nothing published, which repeating the command completes. It never leaves an engine in
+production that the ledger does not know of.
+"""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from trtguard.attest.keys import Signer
+from trtguard.core.config import Config
+from trtguard.core.digests import sha256_file
+from trtguard.core.errors import TrtguardError, UsageError, VerificationError
+from trtguard.core.evidence import PROVENANCE_FILE
+from trtguard.core.progress import notice
+from trtguard.core.scratch import private_directory
+from trtguard.release.entries import BuildFacts, Event, facts_by_bundle
+from trtguard.release.ledger import LedgerWriter, require_ledger_file, writing
+from trtguard.release.policy import all_promoters, environment_settings, load_policy
+from trtguard.release.requirements import Check
+from trtguard.release.summary import (
+    CHECKPOINT_FILE,
+    SUMMARY_FILE,
+    published_names,
+    read_summary,
+    sign_summary,
+)
+from trtguard.release.targets import open_bundle, open_target
+from trtguard.release.targets.target import Target, VersionTakenError
+from trtguard.release.targets.triton import TritonTarget
+from trtguard.release.verify import SignedFolder, Verification, examine_folder, with_ledger
+
+_TRIES_FOR_A_NUMBER = 20
+
+
+@dataclass(frozen=True)
+class Promotion:
+    verification: Verification
+    location: str | None = None  # None: it was refused.
+    precision: str | None = None
+    repeated: bool = False
+
+
+def promote(
+    address: str,
+    config: Config,
+    env: str,
+    signer: Signer,
+    *,
+    to: str | None = None,
+    precision: str | None = None,
+    again: bool = False,
+    flags: Mapping[str, Any] | None = None,
+) -> Promotion:
+    """Publish the bundle, or record why not. `flags` can only add to the policy."""
+    policy = load_policy(config, env, flags=flags, flags_win=False)
+    settings = environment_settings(config, env)
+    if (to := settings.to if to is None else to) is None:
+        raise UsageError(f"Say where to promote with --to, or with `to` in [release.env.{env}].")
+    if signer.public_key not in all_promoters(config):
+        # The ledger trusts only promoters, so this refusal cannot be recorded.
+        raise VerificationError(
+            f"{signer.public_key} is not among the promoters of {env}. Use a key that "
+            f"`promoters` lists in [release.env.{env}]."
+        )
+    target = open_target(to)
+    one_engine = isinstance(target, TritonTarget)
+    if precision and not one_engine:
+        notice(f"{to} gets the whole bundle, so --precision has no effect.")
+    precision = (precision or settings.precision or "int8") if one_engine else None
+
+    with open_bundle(address, private=True) as opened:
+        verification = examine_folder(opened.folder, opened.location, policy, precision=precision)
+        if signer.public_key not in policy.promoters:
+            unlisted = f"{signer.public_key} is not among the promoters of {env}. Use another key."
+            checks = (*verification.checks, Check("promoter", False, unlisted))
+            verification = replace(verification, checks=checks)
+        # Under the lock, no revocation can slip in between checking for one and publishing.
+        with writing(require_ledger_file(config), config, signer) as writer:
+            verification = with_ledger(verification, config, writer.ledger)
+            if verification.failures:
+                writer.append(_refusal(verification))
+                return Promotion(verification)
+            publisher = _Publisher(verification, opened.folder, target, precision, writer, signer)
+            return publisher.run(again)
+
+
+class _Publisher:
+    def __init__(
+        self,
+        verification: Verification,
+        folder: Path,
+        target: Target,
+        precision: str | None,
+        writer: LedgerWriter,
+        signer: Signer,
+    ) -> None:
+        self._verification, self._signed = verification, verification.require()
+        self._sources = _choose_files(self._signed, precision, verification.location)
+        self._files = {name: folder / source for name, source in self._sources.items()}
+        self._target, self._precision = target, precision
+        self._writer, self._signer = writer, signer
+
+    def run(self, again: bool) -> Promotion:
+        record = self._signed.bundle.record
+        self._target.prepare(record)
+        version, repeated = self._find_or_publish(again)
+        self._target.finish(version, record)
+        if any(e.precision == self._precision and e.backend == "rtx" for e in record.engines):
+            notice(
+                "warning: This is a TensorRT-RTX plan, which Triton's TensorRT back end does not "
+                "load. For Triton, build with --backend trt10 or trt11."
+            )
+        location = self._target.location(version)
+        return Promotion(self._verification, location, self._precision, repeated)
+
+    def _find_or_publish(self, again: bool) -> tuple[str, bool]:
+        for _ in range(_TRIES_FOR_A_NUMBER):
+            if version := self._published_version(again):
+                self._record(version, repeated=True)
+                return version, True
+            version = self._target.next_version()
+            with suppress(VersionTakenError):  # By a promotion that keeps another ledger.
+                self._publish(version)
+                return version, False
+        raise UsageError(f"Others keep publishing to {self._target.location('')}. Try again later.")
+
+    def _published_version(self, newest_only: bool) -> str | None:
+        """The version that already holds this very promotion, intact."""
+        named = self._target.named_version
+        versions = [named] if named else self._target.versions()
+        for version in reversed(versions[-1:] if newest_only else versions):
+            if not self._holds_this(version):
+                continue
+            if version != versions[-1]:
+                notice(
+                    f"Version {versions[-1]} is newer. To go back to this bundle, promote it "
+                    "with --again."
+                )
+            return version
+        return None
+
+    def _holds_this(self, version: str) -> bool:
+        policy, location = self._verification.policy, self._target.location(version)
+        try:
+            summary = read_summary(self._target.read(version, SUMMARY_FILE) or b"")
+        except VerificationError:  # Somebody else's version.
+            return False
+        wanted = (self._signed.bundle.digest, policy.env, self._precision)
+        if (summary.bundle, summary.env, summary.precision) != wanted:
+            return False
+        with private_directory() as copy:
+            self._target.fetch(version, copy)
+            published = examine_folder(copy, location, policy).signed
+        if published and not published.differences:
+            return True
+        notice(f"warning: {location} held this bundle, and no longer verifies.")
+        return False
+
+    def _publish(self, version: str) -> None:
+        recorded = False
+        try:
+            with self._target.stage(version, self._files) as commit, private_directory() as last:
+                self._record(version, repeated=False)
+                recorded = True
+                commit(self._write_statements(last))
+        except BaseException:
+            if recorded:
+                with suppress(TrtguardError):  # The first error is the one to show.
+                    self._writer.append(self._event("failure", version))
+            raise
+
+    def _write_statements(self, folder: Path) -> dict[str, Path]:
+        checkpoint, summary = folder / CHECKPOINT_FILE, folder / SUMMARY_FILE
+        checkpoint.write_bytes(self._writer.ledger.checkpoint(self._signer))
+        digests = {name: self._signed.digests[source] for name, source in self._sources.items()}
+        summary.write_bytes(
+            sign_summary(
+                digests | {CHECKPOINT_FILE: sha256_file(checkpoint)},
+                self._signed.bundle,
+                self._verification.policy,
+                self._precision,
+                self._signer,
+                datetime.now(UTC),
+            )
+        )
+        return {CHECKPOINT_FILE: checkpoint, SUMMARY_FILE: summary}
+
+    def _record(self, version: str, *, repeated: bool) -> None:
+        """Record the promotion, unless the last record about that place already says so."""
+        event = self._event("promotion", version)
+        entries = self._writer.ledger.entries
+        last = next((e for e in reversed(entries) if e.location == event.location), None)
+        same = ["kind", "bundle", "env", "precision"]
+        if not repeated:  # A crashed run's record stands only if it was the same decision.
+            same += ["policy", "approvers"]
+        if last is None or any(getattr(last, name) != getattr(event, name) for name in same):
+            self._writer.append(event)
+
+    def _event(self, kind: Literal["promotion", "failure"], version: str) -> Event:
+        bundle, ledger = self._signed.bundle, self._writer.ledger
+        known = bundle.digest in facts_by_bundle(ledger.entries)
+        return _event(
+            kind,
+            self._verification,
+            location=ledger.shorten(self._target.location(version)),
+            precision=self._precision,
+            facts=None if known else BuildFacts.of(bundle),
+        )
+
+
+def _choose_files(signed: SignedFolder, precision: str | None, location: str) -> dict[str, str]:
+    """Each name to publish, with the file that has its bytes."""
+    present = [engine.precision for engine in signed.engines]
+    if precision and precision not in present:
+        raise UsageError(
+            f"{location} has no {precision} engine. Choose --precision {' or '.join(present)}."
+        )
+    names = published_names(signed.bundle, precision)
+    if not names.keys() <= signed.names.keys():
+        raise UsageError(f"{location} holds only one engine. Promote the whole bundle instead.")
+    approvals = [each.file for each in signed.approvals if each.is_for(signed.bundle)]
+    statements = {name: name for name in (PROVENANCE_FILE, *approvals)}
+    return {published: signed.names[name] for name, published in names.items()} | statements
+
+
+def _refusal(verification: Verification) -> Event:
+    # These two quote paths, which may be personal, and nothing can be erased from the ledger.
+    plain = {"files": "changed, missing or extra", "signature": "not by a trusted builder"}
+    causes = (
+        f"{check.name}: {plain.get(check.name) or check.detail.partition('. ')[0]}"
+        for check in verification.failures
+    )
+    return _event("refusal", verification, reason="; ".join(causes))
+
+
+def _event(kind: str, verification: Verification, **fields: Any) -> Event:
+    if signed := verification.signed:
+        fields |= {
+            "bundle": signed.bundle.digest,
+            "name": signed.bundle.record.name,
+            "builder": signed.builder.id,
+            "approvers": [key.id for key in verification.approvers],
+        }
+    policy = verification.policy
+    fields |= {"kind": kind, "time": datetime.now(UTC), "policy": policy.digest, "env": policy.env}
+    return Event.model_validate(fields)

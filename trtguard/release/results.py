@@ -1,0 +1,166 @@
+"""The release commands' results, as lines for a person and as fields for JSON."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from trtguard.attest.keys import PublicKey, short_id
+from trtguard.core.evidence import BuildRecord
+from trtguard.release.contents import Differences
+from trtguard.release.entries import Entry
+from trtguard.release.erasure import Release, Trace
+from trtguard.release.ledger import Ledger
+from trtguard.release.requirements import count, verdicts
+from trtguard.release.verify import SignedFolder, Verification
+
+
+def render(output_format: str, lines: Iterable[str], fields: Mapping[str, Any]) -> str:
+    if output_format == "json":
+        return json.dumps({"schema": 1, **fields}, indent=2, default=lambda time: time.isoformat())
+    # A name from a bundle must not be able to add a line, or to steer the terminal.
+    return "\n".join(
+        "".join(c if c.isprintable() else repr(c)[1:-1] for c in line) for line in lines
+    )
+
+
+def verification_lines(verification: Verification) -> Iterator[str]:
+    signed = verification.signed
+    about = f": {signed.bundle.record.name}, sha256:{signed.bundle.digest}" if signed else ""
+    yield f"{'FAILED' if verification.failures else 'Verified'} {verification.location}{about}"
+    width = max(len(check.name) for check in verification.checks)
+    for check in verification.checks:
+        yield f"  {'ok  ' if check.passed else 'FAIL'}  {check.name:{width}}  {check.detail}"
+    yield from (f"  note  {note}" for note in verification.notes)
+
+
+def verification_fields(verification: Verification) -> dict[str, Any]:
+    signed = verification.signed
+    return {
+        "status": "failed" if verification.failures else "verified",
+        "bundle": verification.location,
+        "name": signed and signed.bundle.record.name,
+        "digest": signed and signed.bundle.digest,
+        "builder": signed and signed.builder.id,
+        "env": verification.policy.env,
+        "policy": verification.policy.digest,
+        "checks": [asdict(check) for check in verification.checks],
+        **asdict(signed.differences if signed else Differences()),
+        "approvers": [key.id for key in verification.approvers],
+        "engines": [
+            engine.model_dump(include={"precision", "runtime", "runtime_version", "gpus"})
+            | {"file": signed.names[engine.file], "sha256": signed.bundle.engines[engine.precision]}
+            for engine in signed.engines
+        ]
+        if signed
+        else [],
+        "notes": verification.notes,
+    }
+
+
+def review_lines(signed: SignedFolder) -> Iterator[str]:
+    """What an approver is vouching for."""
+    for label, text in _review(signed.bundle.record):
+        yield f"  {label:12}  {text}"
+
+
+def release_lines(release: Release) -> Iterator[str]:
+    for place in release.places:
+        doubt = "" if place.confirmed else "; the target failed, so check whether it is there"
+        yield f"  promoted to {place.env} on {place.time:%Y-%m-%d}: {place.location}{doubt}"
+    if not release.places:
+        yield "  never promoted under this ledger"
+
+
+def release_fields(release: Release) -> dict[str, Any]:
+    revocation = release.revocation
+    return {
+        "name": release.name,
+        "digest": release.bundle,
+        "promotions": [asdict(place) for place in release.places],
+        "revoked": revocation and {"time": revocation.time, "reason": revocation.reason},
+    }
+
+
+def trace_lines(traces: Sequence[Trace]) -> Iterator[str]:
+    for trace in traces:
+        yield f"{trace.sample}: " + (
+            f"used by {count(len(trace.uses), 'bundle')}" if trace.uses else "no release used it"
+        )
+        for use in trace.uses:
+            release = use.release
+            revoked = (
+                f", revoked on {release.revocation.time:%Y-%m-%d}" if release.revocation else ""
+            )
+            yield f"  {release.name}, sha256:{release.bundle} ({', '.join(use.roles)}){revoked}"
+            yield from (f"  {line}" for line in release_lines(release))
+
+
+def trace_fields(traces: Sequence[Trace]) -> dict[str, Any]:
+    samples = [
+        {
+            "sample": trace.sample,
+            "sha256": trace.sha256,
+            "releases": [release_fields(use.release) | {"roles": use.roles} for use in trace.uses],
+        }
+        for trace in traces
+    ]
+    return {"samples": samples}
+
+
+def ledger_lines(ledger: Ledger, keys: Sequence[PublicKey]) -> Iterator[str]:
+    names = {key.id: key.name for key in keys}
+    policies: dict[str | None, str] = {}
+    for entry in ledger.entries:
+        bundle = f"{entry.name} {short_id(entry.bundle)}" if entry.bundle else "unknown bundle"
+        yield f"{entry.number:4}  {entry.time:%Y-%m-%d %H:%M:%S}Z  {entry.kind:10}  {bundle}"
+        changed = policies.get(entry.env, entry.policy) != entry.policy
+        policies[entry.env] = entry.policy
+        details = {
+            "to": " ".join(filter(None, (entry.env, entry.location, entry.precision))),
+            "by": names[entry.key],
+            "approved": ", ".join(names.get(key, short_id(key)) for key in entry.approvers),
+            "policy": short_id(entry.policy) + (" (changed)" if changed else ""),
+            "reason": entry.reason,
+        }
+        yield from (f"        {label:8}  {text}" for label, text in details.items() if text)
+    if not ledger.entries:
+        yield f"{ledger.file} has no records yet."
+
+
+def entry_fields(entry: Entry) -> dict[str, Any]:
+    return entry.model_dump(mode="json", exclude={"facts"})
+
+
+def _review(record: BuildRecord) -> Iterator[tuple[str, str]]:
+    source = record.source
+    origin = " ".join(filter(None, (source.repository, source.ref, source.commit)))
+    dirty = ", with uncommitted changes" if source.dirty else ""
+    yield (
+        "built",
+        f"{record.finished:%Y-%m-%d %H:%M %Z} from {origin or 'an unknown source'}{dirty}",
+    )
+    for file in record.files:
+        if file.role == "model":
+            yield "model", f"{file.name}, sha256:{file.sha256}"
+    if calibration := record.calibration:
+        samples = count(calibration.samples, f"{calibration.source} sample")
+        yield "calibration", f"{samples}, {calibration.method}"
+    for engine in record.engines:
+        runtime = f"{engine.runtime} {engine.runtime_version} on {', '.join(engine.gpus)}"
+        yield "engine", f"{engine.file} for {runtime}"
+    for measured in record.accuracy.measurements:
+        for metric in measured.metrics:
+            what = f"{measured.precision} {measured.measured}, {metric.name} of {metric.output}"
+            yield "accuracy", f"{what}: {metric.value:.4f}"
+    yield from (("output", str(output)) for output in record.outputs)
+    for verdict in verdicts(record):
+        for waiver in verdict.waivers:
+            what = f"{waiver.rule or 'any rule'} ({waiver.kind}) until {waiver.expires}"
+            yield "waiver", f"{what}: {waiver.reason}"
+        if verdict.disabled_rules:
+            yield "disabled", ", ".join(verdict.disabled_rules)
+        if verdict.allow_list.entries:
+            yield "allow list", count(verdict.allow_list.entries, "value")
+        if verdict.exclude.entries:
+            yield "excluded", count(verdict.exclude.entries, "pattern")

@@ -1,0 +1,82 @@
+"""The SLSA verification summary that a promotion publishes beside the engine."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from trtguard.attest.envelope import MALFORMED, Statement
+from trtguard.attest.keys import PublicKey, Signer
+from trtguard.core.errors import VerificationError
+from trtguard.core.evidence import PROVENANCE_FILE
+from trtguard.core.version import VERSION
+from trtguard.release.bundle import Bundle
+from trtguard.release.policy import Policy
+from trtguard.release.statements import open_intact, sign_with_key
+
+SUMMARY_FILE = "verification-summary.sigstore.json"
+CHECKPOINT_FILE = "checkpoint.sigstore.json"
+PLAN_FILE = "model.plan"
+
+_PREDICATE_TYPE = "https://slsa.dev/verification_summary/v1"
+_PROMOTION = "urn:trtguard:promotion:v1"
+
+
+@dataclass(frozen=True)
+class Summary:
+    key: PublicKey
+    files: dict[str, str]  # Every other published file.
+    bundle: str
+    env: str
+    precision: str | None  # Set in a Triton repository, which gets one engine.
+
+
+def published_names(bundle: Bundle, precision: str | None) -> dict[str, str]:
+    """The signed files that a target gets, each with its name there."""
+    names = {name: name for name in bundle.statement.subjects}
+    if precision is None:
+        return names
+    # Triton loads one plan, and production has no use for the other engines or the graphs.
+    for engine in bundle.record.engines:
+        for name in (engine.file, engine.graph, f"{engine.graph}.data"):
+            names.pop(name, None)
+        if engine.precision == precision:
+            names[engine.file] = PLAN_FILE
+    return names
+
+
+def sign_summary(
+    files: Mapping[str, str],
+    bundle: Bundle,
+    policy: Policy,
+    precision: str | None,
+    signer: Signer,
+    now: datetime,
+) -> bytes:
+    predicate = {
+        "verifier": {"id": "urn:trtguard:verifier", "version": {"trtguard": VERSION}},
+        "timeVerified": now.strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "resourceUri": f"urn:trtguard:bundle:sha256:{bundle.digest}",
+        "policy": {"uri": f"urn:trtguard:policy:{policy.env}", "digest": {"sha256": policy.digest}},
+        "inputAttestations": [
+            {"uri": PROVENANCE_FILE, "digest": {"sha256": files[PROVENANCE_FILE]}}
+        ],
+        "verificationResult": "PASSED",
+        # Higher levels are the build platform's to claim.
+        "verifiedLevels": ["SLSA_BUILD_LEVEL_1"],
+        "slsaVersion": "1.0",
+        _PROMOTION: {"bundle": bundle.digest, "env": policy.env, "precision": precision},
+    }
+    return sign_with_key(Statement(_PREDICATE_TYPE, dict(files), predicate), signer)
+
+
+def read_summary(data: bytes) -> Summary:
+    statement, key = open_intact(data, _PREDICATE_TYPE, SUMMARY_FILE)
+    try:
+        fields = statement.predicate[_PROMOTION]
+        return Summary(
+            key, statement.subjects, fields["bundle"], fields["env"], fields["precision"]
+        )
+    except MALFORMED:
+        raise VerificationError(
+            f"{SUMMARY_FILE} is not from a trtguard promotion that this release can read."
+        ) from None

@@ -1,0 +1,78 @@
+"""What every place that bundles are published to can do."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from trtguard.core.errors import UsageError, VerificationError
+from trtguard.core.evidence import BuildRecord
+from trtguard.release.contents import is_inside
+
+# Adds the last files, and makes the version appear.
+Commit = Callable[[Mapping[str, Path]], None]
+
+
+class VersionTakenError(UsageError):
+    """Somebody else published under this number first."""
+
+
+class Target(ABC):
+    """A place that holds numbered versions of one model."""
+
+    # The version that the address itself names, such as an OCI tag.
+    named_version: str | None = None
+
+    @abstractmethod
+    def location(self, version: str) -> str:
+        """The address that one version can be verified at."""
+
+    @abstractmethod
+    def versions(self) -> list[str]:
+        """The numbered versions, oldest first."""
+
+    @abstractmethod
+    def read(self, version: str, name: str) -> bytes | None:
+        """One small file of a version, if both are there."""
+
+    @abstractmethod
+    def fetch(self, version: str, folder: Path) -> None:
+        """Copy a version's files into an empty folder."""
+
+    @abstractmethod
+    def add_approval(self, version: str, name: str, file: Path) -> None:
+        """Add to a version's approvals, and change nothing else in it."""
+
+    @abstractmethod
+    def stage(self, version: str, files: Mapping[str, Path]) -> AbstractContextManager[Commit]:
+        """Put the files in place unseen. They vanish again unless they are committed."""
+
+    def next_version(self) -> str:
+        return after(self.versions())
+
+    def prepare(self, record: BuildRecord) -> None:  # noqa: B027
+        """Refuse, before anything is written, an engine that this place cannot serve."""
+
+    def finish(self, version: str, record: BuildRecord) -> None:  # noqa: B027
+        """Bring what the versions share up to date. It is safe to repeat."""
+
+
+def numbered(names: Iterable[str]) -> list[str]:
+    return sorted((name for name in names if re.fullmatch(r"0|[1-9][0-9]*", name)), key=int)
+
+
+def after(versions: list[str]) -> str:
+    return str(int(versions[-1]) + 1 if versions else 1)
+
+
+def local_file(folder: Path, name: str, location: str) -> Path:
+    """Where to download a file to. Its name comes from the server, so it is not yet trusted."""
+    path = folder / name
+    try:
+        if is_inside(name) and not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            return path
+    except (FileExistsError, NotADirectoryError):
+        pass
+    raise VerificationError(f"{location} holds a file that no bundle has. Check the address.")

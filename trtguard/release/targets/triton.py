@@ -1,0 +1,130 @@
+"""One model's folder in a Triton model repository."""
+
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from trtguard.core.atomic import staged_directory, write_atomically
+from trtguard.core.errors import UsageError, file_error
+from trtguard.core.evidence import PROVENANCE_FILE, BuildRecord
+from trtguard.core.progress import notice
+from trtguard.release.contents import copy_bundle, read_statement_file
+from trtguard.release.targets import triton_config
+from trtguard.release.targets.target import Commit, Target, VersionTakenError, numbered
+
+CONFIG_FILE = "config.pbtxt"
+
+
+class TritonTarget(Target):
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._config = folder / CONFIG_FILE
+
+    def location(self, version: str) -> str:
+        return str(self._folder.resolve() / version)
+
+    def versions(self) -> list[str]:
+        try:
+            return numbered(path.name for path in self._folder.iterdir())
+        except FileNotFoundError:
+            return []
+        except OSError as error:
+            raise file_error(self._folder, error) from None
+
+    def read(self, version: str, name: str) -> bytes | None:
+        file = self._folder / version / name
+        try:
+            return read_statement_file(file) if file.is_file() else None
+        except OSError as error:
+            raise file_error(file, error) from None
+
+    def fetch(self, version: str, folder: Path) -> None:
+        try:
+            copy_bundle(self._folder / version, folder)
+        except OSError as error:
+            raise file_error(self._folder / version, error, "copy") from None
+
+    def add_approval(self, version: str, name: str, file: Path) -> None:
+        write_atomically(self._folder / version / name, file.read_bytes())
+
+    def prepare(self, record: BuildRecord) -> None:
+        if os.path.lexists(self._folder) and not self._folder.is_dir():
+            raise UsageError(f"{self._folder} is not a folder. Name the model's folder in --to.")
+        inside = self._folder.resolve()
+        if any((folder / PROVENANCE_FILE).exists() for folder in (inside, *inside.parents)):
+            raise UsageError(
+                f"{self._folder} is in a bundle or a version. Name the model's folder in --to."
+            )
+        self._config_to_write(record)
+
+    @contextmanager
+    def stage(self, version: str, files: Mapping[str, Path]) -> Iterator[Commit]:
+        out, is_new = self._folder / version, not self._folder.exists()
+        try:
+            with ExitStack() as staging:
+                with _unless_taken(out):
+                    draft = staging.enter_context(staged_directory(out))
+                    _copy(files, draft)
+
+                def commit(last: Mapping[str, Path]) -> None:
+                    with _unless_taken(out):
+                        _copy(last, draft)
+                        staging.close()
+
+                yield commit
+        except BaseException:
+            if is_new:
+                with suppress(OSError):
+                    self._folder.rmdir()
+            raise
+
+    def finish(self, version: str, record: BuildRecord) -> None:
+        # It follows the version, so that an earlier one is never served under a later one's config.
+        if version != self.versions()[-1] or (text := self._config_to_write(record)) is None:
+            return
+        if self._config.exists():
+            notice(
+                f"warning: Version {version} has other inputs, outputs or batch sizes, so "
+                f"{self._config} was rewritten. Earlier versions may no longer load."
+            )
+        write_atomically(self._config, text)
+
+    def _config_to_write(self, record: BuildRecord) -> str | None:
+        """None where the file that is there can stay."""
+        wanted = triton_config.describe(record)
+        name = self._folder.resolve().name
+        text = triton_config.spell(wanted, name)
+        if not os.path.lexists(self._config):
+            return text
+        try:
+            present = self._config.read_text(encoding="utf-8-sig", errors="replace")
+        except OSError as error:
+            raise file_error(self._config, error) from None
+        if triton_config.is_unedited(present):
+            return None if present == text else text
+        if problems := triton_config.conflicts(present, wanted, name):
+            raise UsageError(
+                f"{self._config} was edited, and does not fit this engine: {'; '.join(problems)}. "
+                "Correct it, or remove it to have a new one written."
+            )
+        return None
+
+
+def _copy(files: Mapping[str, Path], folder: Path) -> None:
+    for name, file in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        shutil.copyfile(file, folder / name)
+
+
+@contextmanager
+def _unless_taken(out: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise file_error(out, error, "write to") from None
+    except UsageError:
+        if os.path.lexists(out):
+            raise VersionTakenError(f"Another promotion has just published {out}.") from None
+        raise

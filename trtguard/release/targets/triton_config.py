@@ -1,0 +1,187 @@
+"""Triton's config.pbtxt: writing one for an engine, and judging one that a person has edited."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from trtguard.core.digests import sha256_bytes
+from trtguard.core.errors import UsageError
+from trtguard.core.evidence import BuildRecord
+from trtguard.core.signature import TensorSpec
+from trtguard.release.summary import PLAN_FILE
+
+_HEADER = "# Written by trtguard promote, which keeps it up to date until you edit it. ({})\n"
+_TYPES = {
+    "bool": "TYPE_BOOL",
+    "uint8": "TYPE_UINT8",
+    "int8": "TYPE_INT8",
+    "int32": "TYPE_INT32",
+    "int64": "TYPE_INT64",
+    "float16": "TYPE_FP16",
+    "bfloat16": "TYPE_BF16",
+    "float32": "TYPE_FP32",
+    "float64": "TYPE_FP32",  # TensorRT has no doubles, and its parser narrows them.
+}
+_TOKEN = re.compile(r"""\#.*|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[\w.+-]+|\S""")
+
+
+@dataclass(frozen=True)
+class Port:
+    kind: str  # "input" or "output".
+    name: str
+    data_type: str
+    shape: tuple[int, ...]  # With any batch axis. -1 is dynamic.
+
+
+@dataclass(frozen=True)
+class Interface:
+    ports: tuple[Port, ...]
+    max_batch_size: int  # 0: Triton must not batch, and sees whole shapes.
+
+
+def describe(record: BuildRecord) -> Interface:
+    # TensorRT makes an axis static when the profile allows it only one size.
+    fixed = {
+        (spec.name, axis) if size == "?" else size: limits.max[axis]
+        for spec in record.inputs
+        if (limits := record.profile.get(spec.name))
+        for axis, size in enumerate(spec.shape)
+        if isinstance(size, str) and limits.min[axis] == limits.max[axis]
+    }
+
+    def port(kind: str, spec: TensorSpec) -> Port:
+        if spec.dtype not in _TYPES or not spec.shape:
+            raise UsageError(
+                f"Triton's TensorRT back end cannot serve the {kind} {spec}: it takes no scalar, "
+                f"and only {', '.join(_TYPES)}. Change the model, or promote to oci:// or s3://."
+            )
+        shape = (
+            size if isinstance(size, int) else fixed.get(size, fixed.get((spec.name, axis), -1))
+            for axis, size in enumerate(spec.shape)
+        )
+        return Port(kind, spec.name, _TYPES[spec.dtype], tuple(shape))
+
+    ports = [port("input", spec) for spec in record.inputs]
+    ports += [port("output", spec) for spec in record.outputs]
+    return Interface(tuple(ports), _max_batch_size(record))
+
+
+def spell(interface: Interface, name: str) -> str:
+    lines = [
+        f"name: {_quote(name)}",
+        'platform: "tensorrt_plan"',
+        f"max_batch_size: {interface.max_batch_size}",
+    ]
+    for kind in ("input", "output"):
+        blocks = []
+        for port in (port for port in interface.ports if port.kind == kind):
+            dims = list(port.shape[1:] if interface.max_batch_size else port.shape)
+            fields = [f"name: {_quote(port.name)}", f"data_type: {port.data_type}"]
+            # Triton refuses empty dims, so one value for each sample needs a reshape.
+            fields += [f"dims: {dims}"] if dims else ["dims: [1]", "reshape: { shape: [] }"]
+            blocks.append("  {\n" + "".join(f"    {field}\n" for field in fields) + "  }")
+        lines += [f"{kind} [", ",\n".join(blocks), "]"]
+    return _with_header("\n".join(lines) + "\n")
+
+
+def is_unedited(text: str) -> bool:
+    return text == _with_header(text.partition("\n")[2])
+
+
+def conflicts(text: str, interface: Interface, name: str) -> list[str]:
+    """Why Triton would not serve the engine under this configuration."""
+    tokens = (token for token in _TOKEN.findall(text) if token[0] not in "#:,;")
+    try:
+        return list(_conflicts(_message(tokens, None), interface, name))
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        return ["it is not a valid model configuration"]
+
+
+def _max_batch_size(record: BuildRecord) -> int:
+    """Triton splits every output along its first axis, so that must surely be the batch."""
+    specs = (*record.inputs, *record.outputs)
+    batch = specs[0].shape[0]
+    if (
+        isinstance(batch, int)
+        or batch == "?"
+        or any(s.name not in record.profile for s in record.inputs)
+    ):
+        return 0
+    if any(spec.shape[0] != batch or batch in spec.shape[1:] for spec in specs):
+        return 0
+    limits = [record.profile[spec.name] for spec in record.inputs]
+    return 0 if any(each.min[0] > 1 for each in limits) else min(each.max[0] for each in limits)
+
+
+def _conflicts(config: dict[str, list[Any]], interface: Interface, name: str) -> Iterator[str]:
+    expected = {
+        "name": name,
+        "platform": "tensorrt_plan",
+        "backend": "tensorrt",
+        "default_model_filename": PLAN_FILE,
+    }
+    for field, value in expected.items():
+        if set(config[field]) - {value, ""}:
+            yield f'{field} must be "{value}"'
+    batch = int(config["max_batch_size"][0]) if config["max_batch_size"] else 0
+    # A fixed batch of one may be declared as a batch.
+    most = interface.max_batch_size or all(port.shape[0] == 1 for port in interface.ports)
+    if batch > most:
+        yield f"max_batch_size must be at most {most:d}"
+        return
+    # Without max_batch_size, Triton works out from the engine whether dims leave the batch out.
+    starts = {bool(batch)} if batch or config["max_batch_size"] else {False, bool(most)}
+    for kind in ("input", "output"):
+        ports = {port.name: port for port in interface.ports if port.kind == kind}
+        listed = {"".join(each["name"]): each for each in config[kind]}
+        # With none listed, Triton takes them from the engine.
+        if listed and listed.keys() != ports.keys():
+            yield f"the engine's {kind}s are {', '.join(ports)}"
+            continue
+        for port_name, each in listed.items():
+            port = ports[port_name]
+            dims = each["reshape"][0]["shape"] if each["reshape"] else each["dims"]
+            shapes = [port.shape[start:] for start in sorted(starts)]
+            if set(each["data_type"]) - {port.data_type}:
+                yield f"{port.name} must be {port.data_type}"
+            if (dims or each["reshape"]) and not any(_fits(dims, shape) for shape in shapes):
+                yield f"{port.name} must have dims {list(shapes[-1])}"
+
+
+def _fits(dims: list[str], shape: tuple[int, ...]) -> bool:
+    if len(dims) != len(shape):
+        return False
+    return all(size in (-1, int(dim)) for dim, size in zip(dims, shape, strict=True))
+
+
+def _message(tokens: Iterator[str], end: str | None) -> dict[str, list[Any]]:
+    """Protobuf's text format, read without its schema: each field holds a list of values."""
+    fields: dict[str, list[Any]] = defaultdict(list)
+    while (field := next(tokens, None)) != end:
+        if field is None or not field.isidentifier():
+            raise ValueError
+        if (token := next(tokens, None)) == "[":
+            while (token := next(tokens, None)) != "]":
+                fields[field].append(_value(token, tokens))
+        else:
+            fields[field].append(_value(token, tokens))
+    return fields
+
+
+def _value(token: str | None, tokens: Iterator[str]) -> Any:
+    if token is None or token in ("[", "]", "}", ">", '"', "'"):
+        raise ValueError
+    if token in ("{", "<"):
+        return _message(tokens, "}" if token == "{" else ">")
+    return re.sub(r"\\(.)", r"\1", token[1:-1]) if token[0] in "\"'" else token
+
+
+def _quote(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _with_header(body: str) -> str:
+    return _HEADER.format(sha256_bytes(body.encode())[:12]) + body

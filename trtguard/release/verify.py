@@ -1,0 +1,251 @@
+"""Verifying a bundle where it lies. It loads no engine, and a local bundle needs no network."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from trtguard.attest.envelope import is_keyless, verify_keyless_statement, verify_statement
+from trtguard.attest.keyless import Identity
+from trtguard.attest.keys import PublicKey, short_id
+from trtguard.attest.provenance import PREDICATE_TYPE
+from trtguard.core.config import Config
+from trtguard.core.digests import sha256_bytes, sha256_file
+from trtguard.core.errors import VerificationError, file_error
+from trtguard.core.evidence import APPROVALS_FOLDER, PROVENANCE_FILE, BuildRecord, EngineRecord
+from trtguard.release.approvals import Approval, count_approvals, is_approval_file, read_approval
+from trtguard.release.bundle import Bundle
+from trtguard.release.contents import (
+    Differences,
+    compare,
+    list_entries,
+    read_statement_file,
+    require_provenance,
+)
+from trtguard.release.entries import BuildFacts, Revocations
+from trtguard.release.ledger import Checkpoint, Ledger, ledger_file, read_checkpoint, read_ledger
+from trtguard.release.policy import Policy, ledger_keys, load_policy
+from trtguard.release.requirements import Check, check_record, count
+from trtguard.release.summary import (
+    CHECKPOINT_FILE,
+    PLAN_FILE,
+    SUMMARY_FILE,
+    Summary,
+    published_names,
+    read_summary,
+)
+from trtguard.release.targets import open_bundle
+
+
+@dataclass(frozen=True)
+class SignedFolder:
+    """A folder whose provenance a trusted builder signed, and how its files compare."""
+
+    bundle: Bundle
+    builder: PublicKey | Identity
+    names: dict[str, str]  # The name that each signed file has in this folder.
+    digests: dict[str, str]
+    differences: Differences
+    approvals: tuple[Approval, ...]
+    summary: Summary | None
+    checkpoint: Checkpoint | None
+
+    @property
+    def engines(self) -> list[EngineRecord]:
+        return [engine for engine in self.bundle.record.engines if engine.file in self.names]
+
+
+@dataclass(frozen=True)
+class Verification:
+    location: str
+    policy: Policy
+    checks: tuple[Check, ...]
+    signed: SignedFolder | None = None  # None: the provenance itself did not verify.
+    approvers: tuple[PublicKey, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def failures(self) -> list[Check]:
+        return [check for check in self.checks if not check.passed]
+
+    def require(self) -> SignedFolder:
+        if self.signed is None or self.failures:
+            causes = "".join(f"\n  {check.name}: {check.detail}" for check in self.failures)
+            raise VerificationError(f"{self.location} failed verification.{causes}")
+        return self.signed
+
+
+@dataclass(frozen=True)
+class VerifiedBundle:
+    digest: str
+    record: BuildRecord
+    verification: Verification = field(repr=False)
+
+
+def verify_bundle(
+    bundle: str | Path, config: Config, *, keys: Sequence[Path] = (), env: str | None = None
+) -> VerifiedBundle:
+    """Verify a bundle, or a published copy, against the policy. `keys` replace its builders."""
+    verification = examine(str(bundle), config, load_policy(config, env, keys=keys))
+    verified = verification.require().bundle
+    return VerifiedBundle(verified.digest, verified.record, verification)
+
+
+def examine(address: str, config: Config, policy: Policy) -> Verification:
+    """Every check's result, whether it passed or not."""
+    with open_bundle(address) as opened:
+        verification = examine_folder(opened.folder, opened.location, policy)
+    return with_ledger(verification, config)
+
+
+def examine_folder(
+    folder: Path, location: str, policy: Policy, *, precision: str | None = None
+) -> Verification:
+    """Everything but the ledger. With `precision`, only that engine must suit the policy."""
+    try:
+        signed = _read_folder(folder, policy)
+    except VerificationError as error:
+        return Verification(location, policy, (Check("signature", False, str(error)),))
+    except OSError as error:
+        raise file_error(location, error) from None
+    engines = [e for e in signed.engines if e.precision == precision] or signed.engines
+    checks = [Check("signature", True, f"built by {signed.builder}"), _files(signed)]
+    for wanted in policy.requirements:
+        checks += check_record(signed.bundle.record, engines, wanted, datetime.now(UTC))
+    approvers: list[PublicKey] = []
+    notes: list[str] = []
+    if policy.env is not None:
+        check, approvers, notes = count_approvals(
+            signed.approvals, signed.bundle, signed.builder.id, policy
+        )
+        checks.append(check)
+    distinct = tuple(dict.fromkeys(checks))
+    return Verification(location, policy, distinct, signed, tuple(approvers), tuple(notes))
+
+
+def with_ledger(
+    verification: Verification, config: Config, ledger: Ledger | None = None
+) -> Verification:
+    """Add the checks that need the ledger: who promoted this copy, and whether it is revoked."""
+    signed, file = verification.signed, ledger_file(config)
+    if signed is None:
+        return verification
+    checks = list(_promoter(signed.summary, config)) if signed.summary else []
+    try:
+        ledger = ledger or (read_ledger(file, config) if file else None)
+        if ledger and (ledger.entries or config.release.ledger or config.release.env):
+            if signed.checkpoint and signed.checkpoint.key in ledger_keys(config):
+                ledger.require(signed.checkpoint)
+            checks.append(_not_revoked(signed.bundle, ledger))
+    except VerificationError as error:
+        checks.append(Check("revocation", False, str(error)))
+    return replace(verification, checks=(*verification.checks, *checks))
+
+
+def _read_folder(folder: Path, policy: Policy) -> SignedFolder:
+    require_provenance(folder)
+    entries = list_entries(folder)
+    # Each statement is read once, so that its digest is of the bytes that were believed.
+    statements = {
+        name: read_statement_file(folder / name)
+        for name, plain in entries.items()
+        if plain and _is_statement(name)
+    }
+    bundle, builder = _verify_provenance(statements[PROVENANCE_FILE], policy)
+    summary = checkpoint = None
+    if SUMMARY_FILE in statements:
+        summary = read_summary(statements[SUMMARY_FILE])
+        if summary.bundle != bundle.digest or summary.precision not in (None, *bundle.engines):
+            raise VerificationError(f"{SUMMARY_FILE} is another bundle's. Promote this one again.")
+        with suppress(VerificationError):  # It is then listed as changed or missing.
+            checkpoint = read_checkpoint(statements.get(CHECKPOINT_FILE, b""), CHECKPOINT_FILE)
+    elif PLAN_FILE in entries and not any(e.file in entries for e in bundle.record.engines):
+        raise VerificationError(f"{SUMMARY_FILE} is missing. Promote the bundle again.")
+
+    names = published_names(bundle, summary.precision if summary else None)
+    approvals = tuple(_intact_approvals(statements))
+    intact = [PROVENANCE_FILE, *(approval.file for approval in approvals)]
+    intact += [SUMMARY_FILE] * bool(summary) + [CHECKPOINT_FILE] * bool(checkpoint)
+    digests = {name: sha256_bytes(statements[name]) for name in intact}
+    # A file with an approval's name is a changed approval, not a stray file.
+    expected = dict.fromkeys(filter(is_approval_file, entries), "") | digests
+    if summary:
+        # A promoter may add statements, but never a file that the builder did not sign.
+        expected |= {name: digest for name, digest in summary.files.items() if _is_statement(name)}
+    for name, here in names.items():
+        expected[here] = bundle.statement.subjects[name]
+        if entries.get(here):
+            digests[here] = sha256_file(folder / here)
+    differences = compare(expected, {name: digests.get(name) for name in entries})
+    return SignedFolder(
+        bundle, builder, names, digests, differences, approvals, summary, checkpoint
+    )
+
+
+def _is_statement(name: str) -> bool:
+    own = (PROVENANCE_FILE, SUMMARY_FILE, CHECKPOINT_FILE)
+    return name in own or name.rpartition("/")[0] == APPROVALS_FOLDER
+
+
+def _verify_provenance(data: bytes, policy: Policy) -> tuple[Bundle, PublicKey | Identity]:
+    if not (policy.builders or policy.identities):
+        raise VerificationError(
+            "The policy trusts no builder, and an empty policy passes nothing. List builders under "
+            "[release] in trtguard.toml, or give `verify` the builder's public key with --key."
+        )
+    builder: PublicKey | Identity
+    if policy.identities and is_keyless(data, name=PROVENANCE_FILE):
+        statement, builder = verify_keyless_statement(
+            data,
+            policy.identities,
+            PREDICATE_TYPE,
+            name=PROVENANCE_FILE,
+            trust_config=policy.sigstore_trust,
+        )
+    else:
+        statement, builder = verify_statement(
+            data, policy.builders, PREDICATE_TYPE, name=PROVENANCE_FILE
+        )
+    return Bundle.of(statement), builder
+
+
+def _intact_approvals(statements: dict[str, bytes]) -> Iterator[Approval]:
+    for name in sorted(statements):
+        if name.startswith(f"{APPROVALS_FOLDER}/"):
+            with suppress(VerificationError):  # It is then listed as changed or extra.
+                yield read_approval(statements[name], name)
+
+
+def _files(signed: SignedFolder) -> Check:
+    if not signed.differences:
+        return Check("files", True, f"all {count(len(signed.names), 'signed file')} unchanged")
+    kinds = vars(signed.differences).items()
+    listed = "; ".join(f"{kind}: {', '.join(names)}" for kind, names in kinds if names)
+    return Check("files", False, f"{listed}. Fetch the bundle again, or remove what was added.")
+
+
+def _promoter(summary: Summary, config: Config) -> Iterator[Check]:
+    keys = ledger_keys(config)
+    promoted = f"promoted to {summary.env} by"
+    if summary.key in keys:
+        yield Check("promotion", True, f"{promoted} {keys[keys.index(summary.key)]}")
+    elif keys:
+        yield Check(
+            "promotion",
+            False,
+            f"{promoted} the key {short_id(summary.key.id)}, which is no listed promoter's. "
+            "Promote the bundle again.",
+        )
+
+
+def _not_revoked(bundle: Bundle, ledger: Ledger) -> Check:
+    if revocation := Revocations(ledger.entries).find(bundle.digest, BuildFacts.of(bundle)):
+        return Check(
+            "revocation",
+            False,
+            f"revoked on {revocation.time:%Y-%m-%d} ({revocation.reason}). Release a new build.",
+        )
+    if not ledger.entries:
+        return Check("revocation", True, f"{ledger.file} has no records yet")
+    return Check("revocation", True, f"none in the {count(len(ledger.entries), 'ledger record')}")
