@@ -44,6 +44,7 @@ class Text:
     kind: TextKind = TextKind.PROSE
     # Its first `overlap` characters repeat the end of the item before, so no cut hides a value.
     overlap: int = 0
+    sample: bool = True  # False for comments, metadata and second views: scanned but not used.
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +57,7 @@ class Column:
     first_row: int = 0  # How many of the table's rows came before this run.
     lines: Sequence[int] | None = field(default=None, repr=False)  # Each value's line.
     kind: TextKind = TextKind.PROSE
+    sample: bool = True  # False for keys, metadata and second views: scanned but not used.
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,138 @@
+"""Arrays of every element type, as npy, HDF5, safetensors and ONNX share them."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trtguard.formats import decoding
+from trtguard.formats.catalogue import by_signature
+from trtguard.formats.dispatch import read_source
+from trtguard.formats.items import Column, Item, Location, Tensor, TensorKind, Unreadable
+from trtguard.formats.source import MB, Source
+
+_RUN_BYTES = 16 * MB
+_LARGEST_WHOLE_PICTURE = 256 * MB
+_RUN_STRINGS = 1 << 16
+
+Shape = tuple[int, ...]
+
+
+def read_runs(
+    shape: Shape,
+    itemsize: int,
+    fetch: Callable[[int, int], NDArray[Any]],
+    source: Source,
+    at: Location,
+    name: str,
+    kind: TensorKind = TensorKind.DATA,
+) -> Iterator[Item]:
+    """An array that may be too large to hold. `fetch` gives its rows from a start to a stop."""
+    rows, row_bytes = (shape[0] if shape else 1), math.prod(shape[1:]) * itemsize
+    if not rows or not row_bytes:
+        return
+    source.hold(row_bytes)
+    whole = _may_be_picture(shape) and rows * row_bytes <= _LARGEST_WHOLE_PICTURE
+    step = rows if whole else max(1, _RUN_BYTES // row_bytes)
+    for start in range(0, rows, step):
+        array = fetch(start, min(start + step, rows))
+        run = Tensor(array, at, name, kind, start, rows if step < rows else None)
+        yield from read_array(run if shape else replace(run, array=array.reshape(())), source)
+
+
+def read_stream(
+    shape: Shape, dtype: np.dtype[Any], source: Source, at: Location, name: str
+) -> Iterator[Item]:
+    """An array whose bytes come next in the stream."""
+    row_bytes = math.prod(shape[1:]) * dtype.itemsize
+
+    def fetch(start: int, stop: int) -> NDArray[Any]:
+        data = source.take((stop - start) * row_bytes)
+        return np.frombuffer(data, dtype).reshape(stop - start, *shape[1:])
+
+    return read_runs(shape, dtype.itemsize, fetch, source, at, name)
+
+
+def read_array(run: Tensor, source: Source) -> Iterator[Item]:
+    """Give an array as what its elements are: numbers, strings, records or whole files."""
+    array, dtype = run.array, run.array.dtype
+    if not array.size:
+        return
+    if dtype.names:
+        yield from _read_records(run, source)
+    elif dtype.kind in "biuf":
+        if dtype == np.uint8 and array.ndim == 1 and _is_file(run):
+            yield from read_source(source.embedded(array.tobytes(), run.at))
+        else:
+            yield replace(run, array=array.astype(dtype.newbyteorder("="), copy=False))
+    elif dtype.kind == "c":
+        yield from read_array(replace(run, array=np.stack([array.real, array.imag], -1)), source)
+    elif dtype.kind in "USOMmV":
+        yield from _read_objects(run, source)
+    else:
+        yield Unreadable("its element type is not supported. Save it as numbers or text.", run.at)
+
+
+def widen(array: NDArray[Any]) -> NDArray[np.float32]:
+    """bfloat16, given as 16-bit integers, as float32."""
+    return (array.astype(np.uint32) << 16).view(np.float32)
+
+
+def _is_file(run: Tensor) -> bool:
+    known = by_signature(run.array[:4096].tobytes())
+    return known is not None and run.total_rows is None and run.array.size > 64
+
+
+def _may_be_picture(shape: Shape) -> bool:
+    """Whether the whole array could be one picture, which a cut would spoil."""
+    if len(shape) == 3 and min(shape[0], shape[2]) <= 4:
+        shape = shape[1:] if shape[0] <= 4 else shape[:2]
+    return len(shape) == 1 or (len(shape) == 2 and max(shape) <= 4 * min(shape))
+
+
+def _read_records(run: Tensor, source: Source) -> Iterator[Item]:
+    import pyarrow as pa
+
+    from trtguard.formats.cells import names
+
+    fields = run.array.dtype.names or ()
+    if not run.first_row:
+        yield from names(fields, run.at)
+    for field in fields:
+        at = replace(run.at, where=", ".join(filter(None, (run.at.where, f"field {field}"))))
+        part = replace(run, array=run.array[field], at=at, name=field)
+        for item in read_array(part, source):
+            yield item
+            # A number under a name may be a phone or a record number.
+            if isinstance(item, Tensor) and item.array.ndim <= 1 and item.array.dtype.kind in "iuf":
+                yield Column(pa.array(item.array.ravel()), at, field, run.first_row, sample=False)
+
+
+def _read_objects(run: Tensor, source: Source) -> Iterator[Item]:
+    from trtguard.formats.cells import read_cells, strings
+
+    flat = run.array.ravel()
+    if flat.dtype.kind in "Mm":
+        flat = flat.astype(str)
+    for start in range(0, len(flat), _RUN_STRINGS):
+        values: list[str | None] = []
+        for value in flat[start : start + _RUN_STRINGS].tolist():
+            if isinstance(value, np.ndarray):
+                yield from read_array(Tensor(value, run.at, run.name, run.kind), source)
+            elif isinstance(value, bytes) and not is_string(value):
+                yield from read_source(source.embedded(value, run.at))
+            elif isinstance(value, bytes):
+                values.append(decoding.decode(value.rstrip(b"\0")))
+            elif isinstance(value, str):
+                values.append(value)
+        if values:
+            column = Column(strings(values), run.at, run.name, run.first_row + start)
+            yield from read_cells(column, source)
+
+
+def is_string(value: bytes) -> bool:
+    """Whether a value of a binary type is text, and not a file or a record."""
+    return not by_signature(value[:4096]) and not decoding.is_binary(value[:4096])

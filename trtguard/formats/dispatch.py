@@ -1,0 +1,56 @@
+"""Hands bytes to the reader of their format, and turns any failure into an `Unreadable`."""
+
+import errno
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from importlib import import_module
+
+from trtguard.formats.catalogue import Format, recognise
+from trtguard.formats.items import Item, Location, Tag, Unreadable
+from trtguard.formats.source import Source, UnreadableError, over_limit, spooled
+
+
+def read_source(source: Source, known: Format | None = None) -> Iterator[Item]:
+    try:
+        if source.depth > source.options.limits.nesting:
+            raise over_limit("it holds too many files inside one another", "nesting")
+        known = known or recognise(source)
+        if not known.reader:
+            raise UnreadableError(known.refusal)
+        reader = import_module(f"trtguard.formats.readers.{known.reader}")
+        if known.seeks and source.rewinds:
+            with spooled(source.stream) as (copy, _):
+                yield from reader.read(replace(source, stream=copy, rewinds=False))
+        else:
+            yield from reader.read(source)
+    except Exception as error:
+        yield Unreadable(explain(error, f"{known.name} file" if known else "file"), source.at())
+
+
+def guarded(items: Iterable[Item], what: str, at: Location) -> Iterator[Item]:
+    """Read one part of a file, so that its damage does not hide the other parts."""
+    try:
+        yield from items
+    except Exception as error:
+        yield Unreadable(explain(error, what), at)
+
+
+def aside(items: Iterable[Item]) -> Iterator[Item]:
+    """Mark items as metadata: scanned, but never calibrated on."""
+    for item in items:
+        yield item if isinstance(item, Tag | Unreadable) else replace(item, sample=False)
+
+
+def explain(error: Exception, what: str) -> str:
+    """The reason in our own words. A library's message may quote the data."""
+    if isinstance(error, UnreadableError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "there is not enough memory to read it. Split it, or scan with fewer --jobs."
+    if isinstance(error, ImportError):
+        return f"the library {error.name} cannot be loaded. Install trtguard again."
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return "the disk is too full to unpack it. Point TMPDIR at a larger disk."
+    if isinstance(error, OSError) and error.errno in (errno.EIO, errno.ESTALE):
+        return "the disk failed while it was being read. Check the disk, and scan again."
+    return f"the {what} is damaged or cut short. Restore it, or save it again."

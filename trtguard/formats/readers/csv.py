@@ -1,0 +1,109 @@
+"""CSV with any separator, title rows and ragged rows. Every cell stays the string that it is."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from trtguard.formats import decoding
+from trtguard.formats.catalogue import HEAD
+from trtguard.formats.dialects import sniff_delimiter
+from trtguard.formats.items import Item
+from trtguard.formats.source import MB, Source
+from trtguard.formats.tables import Row, Table
+
+_BLOCK = 2 * MB
+_LONGEST_QUOTE = 8 * MB
+_FIRST_ROWS = 60
+
+
+def read(source: Source) -> Iterator[Item]:
+    table, delimiter, line = None, "", 1
+    for block in _whole_rows(decoding.whole_lines(decoding.blocks(source.stream, _BLOCK))):
+        if table is None:
+            head = block[: max(HEAD, block.find("\n") + 1)]
+            # A table of one column has no separator, so it gets one that text does not hold.
+            delimiter = sniff_delimiter(head, whole=head == block, expected=True) or "\x1f"
+            rows = _parse(block, delimiter, line, _FIRST_ROWS)
+            table, items, skipped = Table.starting(source, rows)
+            yield from items
+            line = rows[skipped][0] if skipped < len(rows) else block.count("\n") + 1
+            block = block.split("\n", line - 1)[-1] if skipped < len(rows) else ""
+        count = block.count("\n") + (not block.endswith("\n"))
+        if columns := _parse_regular(block, delimiter, count):
+            yield from table.read_columns(columns, range(line, line + count))
+        else:
+            yield from table.read_rows(_parse(block, delimiter, line))
+        line += block.count("\n")
+
+
+def _whole_rows(blocks: Iterable[str]) -> Iterator[str]:
+    """Move each cut out of any quoted cell that spans lines."""
+    held = ""
+    for block in blocks:
+        held += block
+        end, quotes = len(held), held.count('"')
+        while quotes % 2 and len(held) - end < _LONGEST_QUOTE:
+            start = held.rfind("\n", 0, held.rfind('"', 0, end)) + 1
+            end, quotes = start, quotes - held.count('"', start, end)
+        if quotes % 2 or len(held) - end >= _LONGEST_QUOTE:
+            end = len(held)  # That quote is an inch sign, or is never closed.
+        if end > HEAD:
+            yield held[:end]
+            held = held[end:]
+    if held:
+        yield held
+
+
+def _parse_regular(block: str, delimiter: str, count: int) -> list[pa.Array] | None:
+    """The quick way, for when each line is one row and all are as wide as the first."""
+    first = block[: block.find("\n")]
+    if not delimiter.isascii() or f'{delimiter} "' in block or block.count('"') % 2:
+        return None
+    empty = delimiter * first.count(delimiter)
+    if first == empty or f"\n{empty}\n" in block:
+        return None
+    width = len(next(csv.reader([first], delimiter=delimiter)))
+    data = block.encode()
+    try:
+        parsed = arrow_csv.read_csv(
+            pa.BufferReader(data),
+            arrow_csv.ReadOptions(
+                column_names=list(map(str, range(width))),
+                use_threads=False,
+                block_size=len(data) + 1,
+            ),
+            arrow_csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(map(str, range(width)), pa.string()), check_utf8=False
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return [column.combine_chunks() for column in parsed.columns] if len(parsed) == count else None
+
+
+def _parse(block: str, delimiter: str, line: int, most: int | None = None) -> list[Row]:
+    """The tolerant way. A row whose quotes do not pair up is split as if it had none."""
+    rows: list[Row] = []
+    text = io.StringIO(block)
+    reader = csv.reader(
+        iter(text.readline, ""), delimiter=delimiter, skipinitialspace=True, strict=True
+    )
+    failures = 0
+    while (start := text.tell()) < len(block) and len(rows) != most:
+        before = reader.line_num
+        try:
+            rows.append((line, next(reader)))
+            line += reader.line_num - before
+        except csv.Error:
+            text.seek(start)
+            failures += reader.line_num - before
+            # Reading ahead for a closing quote again and again would take quadratic time.
+            for raw in islice(text, 1 if failures < _LONGEST_QUOTE // 8 else None):
+                rows.append((line, [cell.strip('"') for cell in raw.rstrip("\n").split(delimiter)]))
+                line += 1
+    return rows

@@ -1,0 +1,79 @@
+"""zip archives, which npz and xlsx files are too."""
+
+import struct
+import zipfile
+from collections.abc import Iterator, Sequence
+
+from trtguard.formats import catalogue, decoding
+from trtguard.formats.dispatch import aside
+from trtguard.formats.items import Item, Unreadable
+from trtguard.formats.leftovers import read_leftover, read_private
+from trtguard.formats.members import MEMBER_COST, read_member, read_name
+from trtguard.formats.source import Source, UnreadableError
+
+_ENCRYPTED, _UTF8 = 0x1, 0x800
+_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
+
+
+def read(source: Source) -> Iterator[Item]:
+    with zipfile.ZipFile(source.stream) as archive:
+        members = archive.infolist()
+        names = {member.filename for member in members}
+        if any(name.endswith("/data.pkl") for name in names):
+            raise UnreadableError(catalogue.PICKLE.refusal)
+        workbook = "xl/workbook.xml" in names
+        if not workbook and (
+            "[Content_Types].xml" in names or {"mimetype", "content.xml"} <= names
+        ):
+            raise UnreadableError(catalogue.OFFICE.refusal)
+        source.allowance.spend(sum(member.file_size + MEMBER_COST for member in members))
+        if workbook:
+            from trtguard.formats.readers import xlsx
+
+            yield from xlsx.read(source, archive)
+        for member in members:
+            yield from read_private(member.comment, source, "member comment")
+            if not (workbook and member.filename.endswith((".xml", ".rels", ".vml"))):
+                yield from _read_member(member, archive, source, workbook)
+        yield from read_private(archive.comment, source, "archive comment")
+        yield from _read_gaps(members, archive, source)
+
+
+def _read_member(
+    member: zipfile.ZipInfo, archive: zipfile.ZipFile, source: Source, workbook: bool
+) -> Iterator[Item]:
+    name = member.orig_filename
+    if not member.flag_bits & _UTF8:  # Windows writes its own code page here.
+        name = decoding.decode(name.encode("cp437", "replace"))
+    yield read_name(name, source)
+    at = source.member(name)
+    if member.flag_bits & _ENCRYPTED:
+        yield Unreadable("it is encrypted. Unpack it with its password first.", at)
+    elif member.compress_type not in _METHODS:
+        yield Unreadable("its compression method is not supported. Unpack it first.", at)
+    elif workbook and "/printerSettings/" in name:
+        yield from read_private(archive.read(member), source, "printer settings")
+    elif member.file_size:
+        items = read_member(name, lambda: archive.open(member), source)
+        yield from aside(items) if workbook else items
+
+
+def _read_gaps(
+    members: Sequence[zipfile.ZipInfo], archive: zipfile.ZipFile, source: Source
+) -> Iterator[Item]:
+    """Bytes that the directory does not list, such as a member that was only struck off it."""
+    stream, end = source.stream, 0
+    for member in [*sorted(members, key=lambda member: member.header_offset), None]:
+        start = member.header_offset if member else archive.start_dir
+        stream.seek(end)
+        gap = source.take(max(0, start - end))
+        if not (gap.startswith(b"PK\x07\x08") and len(gap) <= 24):  # A data descriptor.
+            yield from read_leftover(gap, source, "between members")
+        if member:
+            stream.seek(start + 26)
+            lengths = struct.unpack("<HH", source.take(4))
+            end = start + 30 + sum(lengths) + member.compress_size
+    stream.seek(max(end, source.size - (1 << 17)))
+    tail = source.rest()
+    after = tail.rfind(b"PK\x05\x06") + 22 + len(archive.comment)
+    yield from read_leftover(tail[after:], source, "after the end")

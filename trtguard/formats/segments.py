@@ -1,0 +1,227 @@
+"""The parts of a picture file that are not its pixels, and where the file really ends.
+
+Pillow keeps only the last of each kind, drops the kinds it does not know and ignores the end.
+"""
+
+import re
+import struct
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from trtguard.formats.source import MB, UnreadableError
+
+_LONGEST_TEXT = 64 * MB
+
+
+class Holds(Enum):
+    EXIF = auto()
+    XMP = auto()
+    PHOTOSHOP = auto()
+    PROFILE = auto()
+    TEXT = auto()
+    PRIVATE = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Segment:
+    holds: Holds
+    data: bytes = field(repr=False)
+    key: str = field(default="", repr=False)
+
+
+def split(data: bytes) -> Iterator[Segment | int]:
+    """Each segment, and last the offset at which the picture ends."""
+    for start, walk in _WALKS:
+        if re.match(start, data[:16], re.DOTALL):
+            return walk(data)
+    return iter([len(data)])
+
+
+def picture_end(data: bytes) -> int:
+    try:
+        return next(part for part in split(data) if isinstance(part, int))
+    except (EOFError, ValueError, IndexError, struct.error, zlib.error):
+        return len(data)
+
+
+_MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")
+_APPLICATIONS = (
+    (b"Exif\0\0", Holds.EXIF),
+    (b"http://ns.adobe.com/xap/1.0/\0", Holds.XMP),
+    (b"Photoshop 3.0\0", Holds.PHOTOSHOP),
+    (b"ICC_PROFILE\0", Holds.PROFILE),
+)
+_XMP_EXTENSION = b"http://ns.adobe.com/xmp/extension/\0"
+
+
+def _jpeg(data: bytes) -> Iterator[Segment | int]:
+    # A segment holds 64 kB, so longer data goes on in the next one of its kind.
+    joined: dict[tuple[Holds, str], list[bytes]] = {}
+    position, in_scan = 2, False
+    while marker := _MARKER.search(data, position):
+        code, start = marker[0][1], marker.end()
+        if not in_scan and marker.start() > position:
+            yield Segment(Holds.PRIVATE, data[position : marker.start()])
+        if code == 0xD9:
+            break
+        position, in_scan = start + int.from_bytes(data[start : start + 2]), code == 0xDA
+        body = data[start + 2 : position]
+        if code == 0xFE:
+            yield Segment(Holds.TEXT, body, "Comment")
+        elif body.startswith(_XMP_EXTENSION):
+            joined.setdefault((Holds.XMP, ""), []).append(body[len(_XMP_EXTENSION) + 40 :])
+        elif code >= 0xE0:
+            known = (pair for pair in _APPLICATIONS if body.startswith(pair[0]))
+            prefix, holds = next(known, (b"", Holds.PRIVATE))
+            if holds in (Holds.EXIF, Holds.XMP):
+                yield Segment(holds, body[len(prefix) :])
+            else:
+                joined.setdefault((holds, f"APP{code - 0xE0}"), []).append(body[len(prefix) :])
+    for (holds, key), bodies in joined.items():
+        yield Segment(holds, b"".join(bodies), key)
+    yield marker.end() if marker else len(data)
+
+
+_PNG_PIXELS = (b"IHDR", b"IDAT", b"PLTE", b"tRNS", b"fdAT", b"fcTL", b"acTL", b"hIST", b"cHRM")
+
+
+def _png(data: bytes) -> Iterator[Segment | int]:
+    position, kind = 8, b""
+    while kind != b"IEND" and position < len(data):
+        size, kind = struct.unpack_from(">I4s", data, position)
+        start, position = position + 8, position + 12 + size
+        if kind in _PNG_PIXELS:
+            continue
+        body = data[start : start + size]
+        if kind in (b"tEXt", b"zTXt", b"iTXt", b"iCCP"):
+            yield from _png_text(kind, body)
+        else:
+            yield Segment(Holds.EXIF if kind == b"eXIf" else Holds.PRIVATE, body)
+    yield position
+
+
+def _png_text(kind: bytes, body: bytes) -> Iterator[Segment]:
+    name, _, text = body.partition(b"\0")
+    key, packed = name.decode("latin-1"), kind in (b"zTXt", b"iCCP")
+    if kind == b"iTXt":
+        packed = text[0] == 1
+        _, translated, text = text[2:].split(b"\0", 2)
+        yield Segment(Holds.PRIVATE, translated)
+    elif packed:
+        text = text[1:]
+    if packed:
+        text = zlib.decompressobj().decompress(text, _LONGEST_TEXT)
+        if len(text) == _LONGEST_TEXT:
+            raise UnreadableError("a text chunk in it is too large. Save it without metadata.")
+    if key.startswith("Raw profile type "):  # ImageMagick's hex, after a name and a length.
+        text = bytes.fromhex(text.split(None, 2)[2].decode())
+        kinds = {"exif": Holds.EXIF, "app1": Holds.EXIF, "xmp": Holds.XMP, "icc": Holds.PROFILE}
+        yield Segment(kinds.get(key.split()[-1].lower(), Holds.PHOTOSHOP), text)
+    elif kind == b"iCCP":
+        yield Segment(Holds.PROFILE, name + b"\0" + text)
+    else:
+        yield Segment(Holds.XMP if key == "XML:com.adobe.xmp" else Holds.TEXT, text, key)
+
+
+def _webp(data: bytes) -> Iterator[Segment | int]:
+    kinds = {b"EXIF": Holds.EXIF, b"XMP ": Holds.XMP, b"ICCP": Holds.PROFILE}
+    position, end = 12, 8 + int.from_bytes(data[4:8], "little")
+    while position + 8 <= end:
+        kind, size = struct.unpack_from("<4sI", data, position)
+        if not kind.startswith((b"VP8", b"ALPH", b"ANMF", b"ANIM")):
+            yield Segment(kinds.get(kind, Holds.PRIVATE), data[position + 8 : position + 8 + size])
+        position += 8 + size + size % 2
+    yield position
+
+
+def _gif(data: bytes) -> Iterator[Segment | int]:
+    def palette(flags: int) -> int:
+        return 3 << (flags & 7) + 1 if flags & 0x80 else 0
+
+    position = 13 + palette(data[10])
+    while position < len(data) and (introducer := data[position]) in b"!,":
+        label = data[position + 1] if introducer == 0x21 else 0
+        start = position = position + (2 if label else 11 + palette(data[position + 9]))
+        blocks = []
+        while size := data[position]:
+            blocks.append(data[position + 1 : position + 1 + size] if label else b"")
+            position += 1 + size
+        if label == 0xFE:
+            yield Segment(Holds.TEXT, b"".join(blocks), "Comment")
+        elif blocks and blocks[0] == b"XMP DataXMP":  # It is written without the blocks' lengths.
+            yield Segment(Holds.XMP, data[start + 12 : position].rpartition(b"\x01\xff\xfe")[0])
+        elif label and label != 0xF9:
+            yield Segment(Holds.PRIVATE, b"".join(blocks))
+        position += 1
+    yield position + (data[position : position + 1] == b";")
+
+
+def _bmp(data: bytes) -> Iterator[Segment | int]:
+    offset, header, width, height, _, bits, packing, size = struct.unpack_from(
+        "<IIiiHHII", data, 10
+    )
+    if header == 12:
+        (width, height, _, bits), packing = struct.unpack_from("<4H", data, 18), 0
+    palette = 4 << bits if bits <= 8 else 16
+    yield Segment(Holds.PRIVATE, data[14 + header + palette : offset])
+    end = offset + (size if packing in (1, 2) else (width * bits + 31) // 32 * 4 * abs(height))
+    if data[end + 36 : end + 40] == b"acsp":
+        profile = int.from_bytes(data[end : end + 4])
+        yield Segment(Holds.PROFILE, data[end : end + profile])
+        end += profile
+    yield end
+
+
+def _netpbm(data: bytes) -> Iterator[Segment | int]:
+    number = rb"(?:\s|#[^\n]*+\n)++(\d++)"
+    header = re.match(rb"P." + number * (2 if data[1:2] == b"4" else 3) + rb"\s", data)
+    if not header:
+        raise ValueError("not a Netpbm header")
+    width, height, *depth = map(int, header.groups())
+    plain = data[1:2] in b"23"
+    for comment in re.findall(rb"#([^\n]*)", data if plain else header[0]):
+        yield Segment(Holds.TEXT, comment, "Comment")
+    count = width * height * (3 if data[1:2] in b"36" else 1)
+    if plain:
+        pixels = re.compile(rb"(?:(?:\s|#[^\n]*+)*+\d++){0,%d}+" % min(count, 1 << 30))
+        found = pixels.match(data, header.end())
+        yield found.end() if found else header.end()
+    else:
+        yield header.end() + (
+            count * (1 + (depth[0] > 255)) if depth else (width + 7) // 8 * height
+        )
+
+
+def _boxes(data: bytes) -> Iterator[Segment | int]:
+    """HEIC, AVIF and JPEG 2000. Their decoders hand over the EXIF and XMP among the pixels."""
+    position = 0
+    while position + 8 <= len(data):
+        size, kind = struct.unpack_from(">I4s", data, position)
+        size = int.from_bytes(data[position + 8 : position + 16]) if size == 1 else size
+        size = size or len(data) - position
+        if not 8 <= size <= len(data) - position:
+            break
+        if kind not in (b"mdat", b"jp2c"):
+            described = kind in (b"ftyp", b"meta", b"moov", b"jp2h")
+            body = data[position + 8 : position + size]
+            yield Segment(Holds.PROFILE if described else Holds.PRIVATE, body)
+        position += size
+    yield position
+
+
+def _codestream(data: bytes) -> Iterator[Segment | int]:
+    yield data.find(b"\xff\xd9", max(0, data.find(b"\xff\x93"))) + 2
+
+
+_WALKS = (
+    (rb"\xff\xd8", _jpeg),
+    (rb"\x89PNG", _png),
+    (rb"RIFF", _webp),
+    (rb"GIF8", _gif),
+    (rb"BM", _bmp),
+    (rb"P[2-6]", _netpbm),
+    (rb"\xff\x4f", _codestream),
+    (rb"....(?:ftyp|jP  )", _boxes),
+)

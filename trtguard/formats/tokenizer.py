@@ -1,0 +1,66 @@
+"""A Hugging Face tokenizer.json, to encode calibration text and to decode token ids."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from trtguard.core.errors import UsageError, file_error
+
+if TYPE_CHECKING:
+    from tokenizers import CompiledTokenizer
+
+_PAD_TOKENS = ("[PAD]", "<pad>", "<|pad|>", "<|endoftext|>", "</s>")
+
+
+@dataclass(frozen=True)
+class Encoded:
+    ids: list[int] = field(repr=False)
+    type_ids: list[int] = field(repr=False)
+
+
+@dataclass(frozen=True, repr=False)
+class Tokenizer:
+    _compiled: CompiledTokenizer
+    pad_id: int
+    vocabulary_size: int
+
+    def encode(self, text: str, *, max_length: int, pair: str | None = None) -> Encoded:
+        """The ids with the model's special tokens, cut to `max_length` and not padded."""
+        from tokenizers import Truncation
+
+        encoding = self._compiled.encode(
+            text if pair is None else (text, pair), padding=None, truncation=Truncation(max_length)
+        )
+        return Encoded(encoding.ids, encoding.type_ids)
+
+    def decode(self, ids: Iterable[int]) -> str:
+        """The text, without special tokens. Ids outside the vocabulary, such as -100, are left out."""
+        return self._compiled.decode([int(id) for id in ids if 0 <= id < self.vocabulary_size])
+
+
+def load_tokenizer(path: Path, name: str) -> Tokenizer:
+    """Load `path`, which messages call `name`."""
+    import tokenizers
+
+    if path.is_dir():
+        raise UsageError(f"{name} is a folder. Name the tokenizer.json in it.")
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise file_error(name, error) from None
+    try:
+        loaded = tokenizers.Tokenizer.from_str(data.decode(json.detect_encoding(data)))
+        compiled = loaded.compile()
+    except Exception:
+        raise UsageError(
+            f"{name} is not a tokenizer.json, or is damaged. Export one with save_pretrained() of "
+            "a fast tokenizer."
+        ) from None
+    candidates = [compiled.token_to_id(token) for token in _PAD_TOKENS]
+    stated = loaded.padding.pad_id if loaded.padding else None
+    pad_id = next((id for id in (stated, *candidates) if id is not None), 0)
+    return Tokenizer(compiled, pad_id, max(compiled.get_vocab().values(), default=0) + 1)
