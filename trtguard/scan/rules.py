@@ -8,6 +8,9 @@ from types import MappingProxyType
 from trtguard.core.config.rules import RuleSettings
 from trtguard.core.errors import UsageError
 from trtguard.core.report import Severity
+from trtguard.scan.text.catalogue import TEXT_RULES
+from trtguard.scan.text.lists import pattern_rule
+from trtguard.scan.text.rule import TextRule
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,19 +23,16 @@ class Rule:
     docs: str = "docs/rules.md"  # The page that has its section.
 
 
-_PICTURES, _LOGS = "docs/pictures.md", "docs/logs.md"
-_REPLACE = "Remove or replace it, for example with `trtguard scrub`."
+_PICTURES, _LOGS = "docs/rules-pictures.md", "docs/logs.md"
 _REDACT = "Log a summary instead, or pass the log through `trtguard redact-logs`."
 
+
+def _of_text(rule: TextRule) -> Rule:
+    return Rule(rule.id, rule.severity, rule.summary, rule.fix, rule.default)
+
+
 _RULES = (
-    *(
-        Rule(name, Severity.HIGH, name.lower().replace("_", " "), _REPLACE)
-        for name in (
-            "PERSON EMAIL_ADDRESS PHONE_NUMBER CREDIT_CARD IBAN_CODE IP_ADDRESS STREET_ADDRESS "
-            "DATE_OF_BIRTH RECORD_NUMBER HOME_PATH SECRET GPS_LOCATION CN_RESIDENT_ID US_SSN "
-            "DENY_LIST"
-        ).split()
-    ),
+    *map(_of_text, TEXT_RULES),
     Rule(
         "FACE",
         Severity.HIGH,
@@ -45,6 +45,13 @@ _RULES = (
         Severity.HIGH,
         "a DICOM tag that identifies a patient",
         "De-identify the file with `trtguard scrub`.",
+        docs=_PICTURES,
+    ),
+    Rule(
+        "DICOM_DATE",
+        Severity.LOW,
+        "a study or acquisition date in a DICOM tag",
+        "Remove it with `trtguard scrub`, or disable this rule if your dates are already shifted.",
         docs=_PICTURES,
     ),
     Rule(
@@ -73,7 +80,14 @@ def enabled_rules(settings: RuleSettings) -> Mapping[str, Rule]:
     """The rules that are on, the user's own included. Wrong settings are a UsageError."""
     known = dict(RULES)
     for pattern in settings.patterns:
-        known[pattern.name] = Rule(pattern.name, pattern.severity, "a pattern of yours", _REPLACE)
+        if pattern.name in known:
+            raise UsageError(
+                f'The pattern "{pattern.name}" under [rules] has the name of another rule. '
+                "Rename it."
+            )
+        known[pattern.name] = _of_text(pattern_rule(pattern))
+    if both := sorted({*settings.disable} & {*settings.enable}):
+        raise UsageError(f'[rules] both enables and disables "{both[0]}". Remove one of the two.')
     for name in (*settings.disable, *settings.enable):
         if name not in known:
             close = difflib.get_close_matches(name.upper(), known, n=1)

@@ -1,7 +1,15 @@
 """The name model: which files it is, and how they get onto this machine."""
 
-from trtguard.core import downloads
+import contextlib
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+
+from trtguard.core import downloads, progress
+from trtguard.core.atomic import write_atomically
+from trtguard.core.digests import sha256_bytes
 from trtguard.core.downloads import PinnedFile
+from trtguard.core.errors import UsageError
 from trtguard.core.evidence import DetectorModel
 
 _REPOSITORY = "dslim/distilbert-NER"
@@ -23,20 +31,77 @@ VOCABULARY = PinnedFile(
     "Apache-2.0",
     _REVISION,
 )
+LABELS = ("O", "B-PER", "I-PER", "B-ORG", "I-ORG", "B-LOC", "I-LOC", "B-MISC", "I-MISC")
+
+# Assembly is deterministic, so the graph is pinned too, and a forged one in the cache is ignored.
+GRAPH_SHA256 = "0d3e282f1701a21cc0665b86deb841865cb7c19680f4b9e22c9dae3c900e1783"
+
+# Their patterns, numbering plans and lists of names decide findings as much as the model does.
+_LIBRARIES = ("presidio-analyzer", "phonenumbers", "faker")
+
+
+def downloaded() -> list[PinnedFile]:
+    return [VOCABULARY, WEIGHTS]
 
 
 def fetch(offline: bool = False) -> None:
-    for pinned in (VOCABULARY, WEIGHTS):
+    for pinned in downloaded():
         downloads.fetch(pinned, offline=offline)
+    vocabulary(offline=offline)
+    graph(offline=offline)
 
 
 def is_ready() -> bool:
-    return all(downloads.find(pinned) for pinned in (VOCABULARY, WEIGHTS))
+    return all(downloads.find(pinned) for pinned in downloaded())
 
 
 def describe() -> list[DetectorModel]:
-    return [
-        DetectorModel(
-            name=_REPOSITORY, version=_REVISION, sha256=WEIGHTS.sha256, licence=WEIGHTS.licence
-        )
-    ]
+    model = DetectorModel(
+        name=_REPOSITORY, version=_REVISION, sha256=WEIGHTS.sha256, licence=WEIGHTS.licence
+    )
+    return [model]
+
+
+def library_versions() -> dict[str, str]:
+    return {name: version(name) for name in _LIBRARIES}
+
+
+def vocabulary(*, offline: bool) -> list[str]:
+    """The model's tokens, by id. A copy in our cache saves importing the hub's client."""
+    data = _cached(
+        VOCABULARY.sha256, lambda: downloads.fetch(VOCABULARY, offline=offline).read_bytes()
+    )
+    return data.decode().split("\n")[:-1]
+
+
+def graph(*, offline: bool) -> bytes:
+    """The model as an INT8 ONNX graph."""
+    return _cached(GRAPH_SHA256, lambda: _assemble(downloads.fetch(WEIGHTS, offline=offline)))
+
+
+def _assemble(weights: Path) -> bytes:
+    from safetensors.numpy import load_file
+
+    from trtguard.scan.text.distilbert import assemble
+
+    progress.notice("Preparing the name model, once.")
+    model = assemble(
+        load_file(weights),
+        lambda builder, encoded: builder.linear(encoded, "classifier"),
+        ["batch", "sequence", len(LABELS)],
+        int8=True,
+    )
+    data: bytes = model.SerializeToString(deterministic=True)
+    return data
+
+
+def _cached(sha256: str, make: Callable[[], bytes]) -> bytes:
+    path = downloads.cache_directory() / "names" / sha256
+    with contextlib.suppress(OSError):
+        # The bytes that were hashed are the bytes that are used.
+        if sha256_bytes(data := path.read_bytes()) == sha256:
+            return data
+    data = make()
+    with contextlib.suppress(UsageError):  # A read-only cache costs only time.
+        write_atomically(path, data)
+    return data

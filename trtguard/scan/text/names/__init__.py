@@ -1,0 +1,1 @@
+"""Finds the names of people where no label gives them away."""
