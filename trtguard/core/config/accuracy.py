@@ -1,21 +1,77 @@
 """The `[quantize]` and `[accuracy]` settings: how graphs are rewritten, and what they must keep."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import PositiveInt
+from pydantic import Field, FiniteFloat, PositiveInt
 
 from trtguard.core.config.section import Section
+
+Share = Annotated[float, Field(ge=0, le=1)]
+OutputKind = Literal["classes", "embedding", "mask", "values", "ignore"]
 
 
 class QuantizeSettings(Section):
     method: Literal["entropy", "max", "percentile", "mse"] | None = None
-    """Pin the calibration method. By default the search starts from entropy."""
+    """Pin the calibration method. By default `calibrate` uses entropy and `build` the best."""
     search: bool = True
-    """Repair an INT8 graph that is over budget."""
+    """Tune and repair the graphs. When false, each is rewritten plainly and measured once."""
     exclude: tuple[str, ...] = ()
     """Patterns of node names to keep out of INT8."""
+    keep_fp32: tuple[str, ...] = ()
+    """Patterns of node names to keep in FP32, out of both FP16 and INT8."""
+    spare_share: Share = 0.2
+    """The share of multiply-accumulates that may stay out of INT8 even when the budget is met."""
+    min_int8_share: Share = 0.1
+    """An INT8 graph with less than this share of its multiply-accumulates in INT8 is an error."""
+
+
+class Int8Budget(Section):
+    snr_db: FiniteFloat = 12.0
+    """The least signal-to-noise ratio of each output, in decibels."""
+    group_snr_db: FiniteFloat = 10.0
+    """The same for each group of channels of like size, such as scores beside boxes."""
+    centred_cosine: Share = 0.9
+    """The least cosine to FP32, after removing what all samples have in common."""
+    clear_top1_agreement: Share = 0.9
+    """The least share of clear decisions that must be FP32's."""
+    top1_agreement: Share | None = None
+    """The same for all decisions, near ties included. Set it when you evaluate on real data."""
+    sample_distances: Share = 0.75
+    """How well the distances between different samples' embeddings must be kept."""
+    mask_overlap: Share = 0.8
+    """The least intersection over union with FP32's masks."""
+    label_agreement: Share = 0.5
+    """The least share of integer outputs, such as top-k classes and grades, that are FP32's."""
+
+
+class Fp16Budget(Section):
+    snr_db: FiniteFloat = 25.0
+    """The least signal-to-noise ratio of each output, in decibels."""
+    group_snr_db: FiniteFloat = 20.0
+    """The same for each group of channels of like size, such as scores beside boxes."""
+    centred_cosine: Share = 0.98
+    """The least cosine to FP32, after removing what all samples have in common."""
+    clear_top1_agreement: Share = 0.98
+    """The least share of clear decisions that must be FP32's."""
+    top1_agreement: Share | None = None
+    """The same for all decisions, near ties included. Set it when you evaluate on real data."""
+    sample_distances: Share = 0.9
+    """How well the distances between different samples' embeddings must be kept."""
+    mask_overlap: Share = 0.95
+    """The least intersection over union with FP32's masks."""
+    label_agreement: Share = 0.8
+    """The least share of integer outputs, such as top-k classes and grades, that are FP32's."""
+
+
+Budget = Int8Budget | Fp16Budget
 
 
 class AccuracySettings(Section):
     samples: PositiveInt = 128
     """How many fresh synthetic samples to measure on when there is no real data."""
+    outputs: dict[str, OutputKind] = {}
+    """What each output holds, where its name and shape do not tell. "ignore" gates nothing."""
+    int8: Int8Budget = Field(default_factory=Int8Budget)
+    """What an INT8 graph or engine must keep of FP32's results."""
+    fp16: Fp16Budget = Field(default_factory=Fp16Budget)
+    """What an FP16 or FP32 graph or engine must keep."""

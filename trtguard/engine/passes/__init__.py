@@ -1,0 +1,1 @@
+"""Graph rewrites, each a named onnx-ir pass."""

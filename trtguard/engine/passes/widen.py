@@ -1,0 +1,98 @@
+"""Compute in FP32 what a model computes in FP16, with or without FP16's rounding."""
+
+import onnx_ir as ir
+from onnx_ir.passes import PassResult
+
+from trtguard.engine.passes.editing import (
+    FLOAT,
+    HALF,
+    MOVES,
+    Editor,
+    converted,
+    name_of,
+    only_consumer,
+    read,
+    retype,
+    subgraphs_of,
+    values_of,
+)
+
+# In a value's `meta`: the name under which calibration saw it in the original model.
+MEASURED_AS = "measured_as"
+
+
+def measured_name(value: ir.Value) -> str:
+    return str(value.meta.get(MEASURED_AS, value.name))
+
+
+class Widen(ir.passes.InPlacePass):
+    """Make every FP16 tensor FP32. The model's inputs and outputs keep their types."""
+
+    def call(self, model: ir.Model) -> PassResult:
+        main, editor = model.graph, Editor(model)
+        narrow = [
+            value for graph in model.graphs() for value in values_of(graph) if value.dtype is HALF
+        ]
+        outputs = [index for index, value in enumerate(main.outputs) if value.dtype is HALF]
+        for value in narrow:
+            if value in main.inputs:
+                self._cast_input(editor, main, value)
+                continue
+            retype(value, FLOAT)
+            if value.const_value is not None:
+                value.const_value = converted(value.const_value, FLOAT)
+            elif (node := value.producer()) is not None:
+                _widen_attributes(node)
+                self.after(editor, value)
+        for index in outputs:
+            main.outputs[index].meta[MEASURED_AS] = main.outputs[index].name
+            editor.cast_output(main, index, HALF)
+        return PassResult(model, modified=bool(narrow))
+
+    def after(self, editor: Editor, value: ir.Value) -> None:
+        """Called with each result that was FP16."""
+
+    def _cast_input(self, editor: Editor, graph: ir.Graph, value: ir.Value) -> None:
+        uses = list(value.uses())
+        wide = editor.cast(value, FLOAT, before=graph[0])
+        wide.shape, wide.meta[MEASURED_AS] = value.shape, value.name
+        for node, index in uses:
+            node.replace_input_with(index, wide)
+
+
+class SimulateHalf(Widen):
+    """Round each FP16 result, as a GPU does.
+
+    onnxruntime runs FP16 nodes in FP32 on the CPU and drops the casts between them, which hides
+    both rounding and overflow. It keeps casts that are written out in an FP32 graph.
+    """
+
+    def after(self, editor: Editor, value: ir.Value) -> None:
+        node, consumer = value.producer(), only_consumer(value)
+        assert node is not None and node.graph is not None
+        # An INT8 kernel never forms the dequantised tensor.
+        if node.op_type in MOVES or node.op_type == "DequantizeLinear" or subgraphs_of(node):
+            return
+        if consumer is not None and consumer.op_type == "Relu" and consumer.graph is node.graph:
+            return  # Rounding after the Relu gives the same, and lets the two run as one kernel.
+        uses, name = list(value.uses()), name_of(value)
+        half = ir.node("Cast", [value], {"to": int(HALF)}, name=editor.fresh(f"{name}/round"))
+        back = ir.node("Cast", half.outputs, {"to": int(FLOAT)}, name=editor.fresh(f"{name}/back"))
+        rounded = back.outputs[0]
+        half.outputs[0].name, value.name = editor.fresh(f"{name}/half"), editor.fresh(f"{name}/raw")
+        rounded.name, rounded.type, rounded.shape = name, value.type, value.shape
+        node.append([half, back])
+        for user, index in uses:
+            user.replace_input_with(index, rounded)
+        for index, output in enumerate(node.graph.outputs):
+            if output is value:
+                node.graph.outputs[index] = rounded
+
+
+def _widen_attributes(node: ir.Node) -> None:
+    for name, attribute in list(node.attributes.items()):
+        if name in ("to", "dtype", "output_dtype") and attribute.value == HALF:
+            node.attributes.add(ir.AttrInt64(name, int(FLOAT)))
+        elif attribute.type is ir.AttributeType.TENSOR and attribute.value.dtype is HALF:
+            wide = ir.Tensor(read(attribute.value).astype(FLOAT.numpy()))
+            node.attributes.add(ir.AttrTensor(name, wide))

@@ -1,0 +1,65 @@
+"""The range of every tensor that a rewrite needs, including those that calibration cannot see."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from trtguard.core.progress import progress
+from trtguard.engine.layers import find_layers
+from trtguard.engine.overflow import watched_tensors
+from trtguard.engine.passes.editing import name_of, values_of
+from trtguard.engine.passes.widen import measured_name
+from trtguard.engine.sessions import expose, running
+
+if TYPE_CHECKING:
+    from trtguard.calib.samples import Samples
+    from trtguard.calib.statistics import Statistics
+    from trtguard.core.evidence import Method
+    from trtguard.engine.subject import Subject
+
+
+@dataclass(frozen=True)
+class Ranges:
+    statistics: Statistics | None
+    late_peaks: dict[str, float]
+
+    def peak(self, name: str) -> float | None:
+        peak = self.statistics.peak(name) if self.statistics else None
+        return self.late_peaks.get(name) if peak is None else peak
+
+    def calibrated(self, method: Method) -> dict[str, float]:
+        """The amax of the tensors that the original model has."""
+        return self.statistics.ranges(method) if self.statistics else {}
+
+    def of(self, method: Method) -> dict[str, float]:
+        return self.late_peaks | self.calibrated(method)
+
+
+def complete_ranges(
+    subject: Subject, statistics: Statistics | None, samples: Samples, *, int8: bool
+) -> Ranges:
+    """Calibration runs the user's file, where the tensors inside local functions have no name."""
+    known = Ranges(statistics, {})
+    missing = {name for name in watched_tensors(subject.model) if known.peak(name) is None}
+    if int8:
+        sites = {site.tensor for layer in find_layers(subject.model) for site in layer.sites}
+        missing |= sites - known.calibrated("max").keys()
+    values = [value for value in values_of(subject.model.graph) if measured_name(value) in missing]
+    names = {name_of(value): measured_name(value) for value in values if not value.is_graph_input()}
+    peaks = dict.fromkeys(missing, 0.0)
+    if not missing:
+        return known
+    with (
+        running(expose(subject.model, list(names)), subject.workspace) as run,
+        progress("Measuring ranges", samples.count) as advance,
+    ):
+        for batch in samples.batches(1):
+            for name, tensor in (batch.feeds | run(batch.feeds)).items():
+                if (key := names.get(name, name)) in missing:
+                    peak = np.abs(tensor).max(initial=0, where=np.isfinite(tensor))
+                    peaks[key] = max(peaks[key], float(peak))
+            advance(batch.count)
+    return Ranges(statistics, peaks)

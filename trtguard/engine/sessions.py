@@ -1,0 +1,154 @@
+"""Running graphs in onnxruntime on the CPU, and writing them to disk."""
+
+import os
+import re
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import onnx_ir as ir
+import onnxruntime as ort
+
+from trtguard.core.errors import BuildError, UsageError, file_error
+from trtguard.engine.passes.editing import Array, inputs_of, name_of, read, tensor_of, values_of
+
+Tensors = dict[str, Array]
+Run = Callable[[Tensors], Tensors]
+
+# Protobuf stops at 2 GiB. Past this, weights go to a side file.
+_MOST_INLINE_BYTES = 1_900_000_000
+# Past this, onnxruntime maps weights from disk and may not make packed copies of them.
+_LARGE_BYTES = 1_000_000_000
+
+
+def weight_bytes(model: ir.Model) -> int:
+    values = (value for graph in model.graphs() for value in graph.initializers.values())
+    return sum(tensor_of(value).nbytes for value in values)
+
+
+def is_large(model: ir.Model) -> bool:
+    return weight_bytes(model) > _LARGE_BYTES
+
+
+def needs_side_file(model: ir.Model) -> bool:
+    return weight_bytes(model) > _MOST_INLINE_BYTES
+
+
+def write(model: ir.Model, path: Path, *, side_file: bool = False) -> None:
+    """Save a model in one file, or with `<path>.data` if asked to or if it is over 2 GB."""
+    model = model.clone()
+    side_file = side_file or needs_side_file(model)
+    for graph in model.graphs():
+        for value in graph.initializers.values():
+            if not side_file and isinstance(value.const_value, ir.ExternalTensor):
+                value.const_value = ir.Tensor(read(value.const_value))
+    data = f"{path.name}.data" if side_file else None
+    try:
+        # Shapes and axes must stay in the graph. Weights are aligned so that they can be mapped.
+        ir.save(model, path, "protobuf", data, size_threshold_bytes=1024, alignment=4096)
+    except OSError as error:
+        raise file_error(path.name, error, "write") from None
+
+
+def expose(model: ir.Model, names: Sequence[str]) -> ir.Model:
+    """A copy of a model that also returns the named tensors."""
+    model = model.clone()
+    values = {value.name: value for value in values_of(model.graph)}
+    model.graph.outputs.extend(
+        values[name] for name in dict.fromkeys(names) if not values[name].is_graph_output()
+    )
+    return model
+
+
+@contextmanager
+def running(model: ir.Model, workspace: Path) -> Iterator[Run]:
+    """Yield a function from a model's inputs to its outputs."""
+    with tempfile.TemporaryDirectory(dir=workspace, ignore_cleanup_errors=True) as folder:
+        path = Path(folder, "model.onnx")
+        write(model, path, side_file=True)
+        with running_file(path, large=is_large(model)) as run:
+            yield run
+
+
+@contextmanager
+def running_file(path: Path, *, large: bool) -> Iterator[Run]:
+    options = _options()
+    # Its own INT8 kernels saturate on some CPUs, and compute what TensorRT does not.
+    options.add_session_config_entry("session.disable_quant_qdq", "1")
+    if large:
+        options.add_session_config_entry("session.disable_prepacking", "1")
+    try:
+        sessions = [
+            ort.InferenceSession(
+                path,
+                options,
+                providers=["CPUExecutionProvider"],
+                disabled_optimizers=["ConstantFolding"] if large else [],
+            )
+        ]
+    except Exception as error:  # onnxruntime's errors share no base class.
+        raise BuildError(
+            f"onnxruntime cannot load the model{_culprit(error)}, so its accuracy cannot be "
+            "measured. Check it with onnx.checker, and export it again with standard operators."
+        ) from None
+    names = [output.name for output in sessions[0].get_outputs()]
+
+    def run(feeds: Mapping[str, Array]) -> Tensors:
+        try:
+            return dict(zip(names, map(np.asarray, sessions[0].run(names, feeds)), strict=True))
+        except Exception as error:
+            shapes = ", ".join(f"{name} {list(feed.shape)}" for name, feed in feeds.items())
+            raise UsageError(
+                f"The model fails{_culprit(error)} on samples of shape {shapes}. Check that the "
+                "data has the shapes and the range of values that the model takes."
+            ) from None
+
+    try:
+        yield run
+    finally:
+        sessions.clear()  # `run` outlives the block, and must not keep the weights loaded.
+
+
+def evaluate_node(node: ir.Node, model: ir.Model) -> Array | None:
+    """The result of a node whose inputs are constants, or None if onnxruntime cannot give it."""
+    copies = {
+        value: ir.val(name_of(value), const_value=ir.Tensor(read(tensor_of(value))))
+        for value in inputs_of(node)
+    }
+    inputs = [None if value is None else copies[value] for value in node.inputs]
+    alone = ir.Node(node.domain, node.op_type, inputs, list(node.attributes.values()))
+    graph = ir.Graph(
+        [],
+        alone.outputs,
+        nodes=[alone],
+        initializers=list(copies.values()),
+        opset_imports=model.opset_imports,
+        name="constant",
+    )
+    options = _options()
+    options.intra_op_num_threads = 1
+    try:
+        proto = ir.serde.serialize_model(ir.Model(graph, ir_version=model.ir_version))
+        (result,) = ort.InferenceSession(proto.SerializeToString(), options).run(None, {})
+    except Exception:
+        return None
+    return result if isinstance(result, np.ndarray) and result.dtype.kind in "biuf" else None
+
+
+def _options() -> ort.SessionOptions:
+    options = ort.SessionOptions()
+    options.log_severity_level = 4  # Its messages can quote values.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # onnxruntime reads this variable only in OpenMP builds, which its wheels are not.
+    threads = os.environ.get("OMP_NUM_THREADS", "")
+    options.intra_op_num_threads = int(threads) if threads.isdecimal() else 0
+    return options
+
+
+def _culprit(error: Exception) -> str:
+    """The operator that an error names. The rest of its text may quote data."""
+    patterns = r"running (\w+) node", r"implementation for (\w+)", r"Op \((\w+)\)", r"\((\w+)\) in"
+    matches = (re.search(pattern, str(error)) for pattern in patterns)
+    return next((f" at a {match[1]} node" for match in matches if match), "")
