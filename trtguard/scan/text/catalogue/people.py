@@ -27,11 +27,11 @@ CHINESE_ROLES = (
 _CERTAIN_ROLES = re.sub(r"\|(?:client|driver|parent|member|owner|manager|candidate)\b", "", ROLES)
 _NAME_LABELS = (
     f"(?:{_CERTAIN_ROLES})(?:'?s| s)? name|(?:first|last|middle|given|family|maiden|sur|fore|legal"
-    "|real|nick) name|(?<![a-z] )full name|name on card|next of kin|vorname|nachname|familienname"
+    f"|real|nick) name|(?:^|(?:user|{ROLES})s? )full name|name on card|next of kin|vorname|nachname|familienname"
     "|prénom|apellidos?|cognome|姓名|姓氏|^姓$|人名|(?:患者|病人|客户|联系人)名字?|收件人|收货人|持卡人|联系人$"
 )
 _INLINE_LABELS = (
-    _NAME_LABELS.replace("(?<![a-z] )", "").replace("|^姓$", "").replace("|联系人$", "")
+    "full name|" + _NAME_LABELS.replace("|^姓$", "").replace("|联系人$", "")
 )
 _WORD = r"[\p{Latin}\p{Cyrillic}\p{Greek}][\p{Latin}\p{Cyrillic}\p{Greek}'-]{0,30}+"
 _MORE = rf"(?:(?:[ ^]|\. |, )(?=\p{{Lu}}){_WORD}(?![:=\w]| ?[:=])){{0,3}}"
