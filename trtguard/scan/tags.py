@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from trtguard.core.config.rules import RuleSettings
 from trtguard.formats.items import Tag, Text, TextKind
 from trtguard.scan import dicom_profile
+from trtguard.scan.dicom_names import dicom_names
 from trtguard.scan.dicom_profile import Attribute, is_stand_in, is_stand_in_date
 from trtguard.scan.hits import Hit, Outcome
-from trtguard.scan.pictures.captions import dicom_names
 from trtguard.scan.rules import enabled_rules
 from trtguard.scan.text.detector import TextDetector
 
@@ -32,9 +32,8 @@ _PROGRAM = re.compile(
     r"|admin(istrator)?|owner|author|picasa|(adobe|gimp|matplotlib|libreoffice)\b.*"
 )
 _NUMERIC_VRS = {"AT", "DS", "FD", "FL", "IS", "SL", "SS", "SV", "UL", "US", "UV", "DA", "DT", "TM"}
-_OLDEST_AGE = (
-    90  # De-identifiers cap ages here: so few people are older that the age points at one.
-)
+# De-identifiers cap ages here: so few people are older that the age points at one.
+_OLDEST_AGE = 90
 
 
 class TagDetector:

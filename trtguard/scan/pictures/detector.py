@@ -2,31 +2,58 @@
 
 from collections.abc import Collection, Iterator
 
-from trtguard.formats.items import Picture
-from trtguard.scan.hits import Hit
+from trtguard.formats.items import Location, Picture
+from trtguard.scan.hits import Hit, Span
+from trtguard.scan.pictures.barcodes import read_barcodes
+from trtguard.scan.pictures.captions import identifiers
+from trtguard.scan.pictures.faces import find_faces
+from trtguard.scan.pictures.lines import read_lines
+from trtguard.scan.pictures.pixels import Bytes, bounds, is_grey, overlap, views
 from trtguard.scan.text.detector import TextDetector
 
 
 class PictureDetector:
+    """A `Detector[Picture]`. Each model loads on first need."""
+
     def __init__(
         self, text: TextDetector, rules: Collection[str], *, offline: bool, threads: int = 1
     ) -> None:
         self._text, self._rules, self._offline, self._threads = text, rules, offline, threads
 
     def scan(self, item: Picture, *, any_order: bool = False) -> Iterator[Hit]:
-        """`any_order` says that the channels may be BGR, as a tensor's may."""
-        from trtguard.scan.pictures.faces import find_faces
-        from trtguard.scan.pictures.ocr import load_ocr
-        from trtguard.scan.pictures.pixels import bounds, views
-
+        """`any_order` says that channels and axes may be in any order, as a tensor's may."""
+        earlier: list[Hit] = []
         for rgb in views(item.pixels):
-            if "FACE" in self._rules:
-                for face in find_faces(rgb, offline=self._offline, threads=self._threads):
-                    yield Hit("FACE", face.confidence, item.at, box=face.box)
-            for line in load_ocr(self._threads).read(rgb):
-                for span in self._text.spans(line.text):
-                    value, box = line.text[span.start : span.end], bounds(line.corners, rgb.shape)
-                    yield Hit(span.rule, span.confidence, item.at, value, box)
+            fresh = []
+            for hit in self._scan_view(rgb, item.at, any_order):
+                if not any(old.rule == hit.rule and overlap(old.box, hit.box) for old in earlier):
+                    fresh.append(hit)
+                    yield hit
+            earlier += fresh
 
     def finish(self) -> Iterator[Hit]:
         return iter(())
+
+    def _scan_view(self, rgb: Bytes, at: Location, any_order: bool) -> Iterator[Hit]:
+        if "FACE" in self._rules:
+            faces = find_faces(
+                rgb, offline=self._offline, threads=self._threads, any_order=any_order
+            )
+            yield from (Hit("FACE", face.confidence, at, box=face.box) for face in faces)
+        yield from self._scan_barcodes(rgb, at)
+        if lines := read_lines(rgb, self._threads, may_be_mirrored=any_order):
+            for span, value, corners in identifiers(lines, self._text, is_grey=is_grey(rgb)):
+                if span.rule in self._rules:
+                    yield Hit(span.rule, span.confidence, at, value, bounds(corners, rgb.shape))
+
+    def _scan_barcodes(self, rgb: Bytes, at: Location) -> Iterator[Hit]:
+        for code in read_barcodes(rgb):
+            spans = self._text.spans(code.text)
+            if code.holder:
+                start, end = code.holder
+                spans = [span for span in spans if span.end <= start or span.start >= end]
+                spans.append(Span("PERSON", start, end, 1.0))
+            for span in spans:
+                value = code.text[span.start : span.end]
+                if span.rule in self._rules and not self._text.allows(value):
+                    yield Hit(span.rule, span.confidence, at, value, code.box)

@@ -1,12 +1,25 @@
-"""Human faces."""
+"""Human faces: proposed generously from all four sides, then each looked at again, up close."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import cast
 
+import cv2
 import numpy as np
 
 from trtguard.scan.hits import Box
-from trtguard.scan.pictures.pixels import Bytes, bounds, resized
-from trtguard.scan.pictures.yunet import load_yunet
+from trtguard.scan.pictures.classifier import Classifier, load_classifier
+from trtguard.scan.pictures.pixels import Bytes, bounds, is_grey, resized, tiles
+from trtguard.scan.pictures.yunet import Proposal, YuNet, load_yunet
+
+# YuNet sees faces of 10 to 300 pixels. These are the longest sides that a picture is tried at.
+_UPRIGHT_SIDE, _TURNED_SIDE, _LARGEST_SIDE, _CROP_SIDE = 640, 416, 2560, 64
+_MOST_ENLARGED = 1.3
+_UPRIGHT_LEAST, _TURNED_LEAST = 0.3, 0.45
+_LIKELY, _CERTAIN = 0.72, 0.86  # Between these scores, dogs and monkeys are among the people.
+_SMALLEST = 9  # Fewer pixels show that somebody is there, and not who.
+_GREY = (114, 114, 114)
+_ANIMALS = slice(1, 389)  # ImageNet's, but for the fish that anglers hold up to their faces.
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,9 +28,96 @@ class Face:
     confidence: float
 
 
-def find_faces(rgb: Bytes, *, offline: bool, threads: int, any_order: bool = False) -> list[Face]:
-    scale = min(1, 960 / max(rgb.shape))
-    return [
-        Face(bounds((np.array([[-1], [1]]) * p.size / 2 + (p.x, p.y)) / scale, rgb.shape), p.score)
-        for p in load_yunet(offline=offline, threads=threads).propose(resized(rgb, scale), 0.85)
-    ]
+def find_faces(
+    rgb: Bytes, *, offline: bool, threads: int, any_order: bool = False
+) -> Iterator[Face]:
+    yunet = load_yunet(offline=offline, threads=threads)
+    proposals = [(proposal, rgb) for proposal in _proposals(yunet, rgb)]
+    if any_order and not is_grey(rgb):
+        swapped = np.ascontiguousarray(rgb[..., ::-1])
+        proposals += [(proposal, swapped) for proposal in _proposals(yunet, swapped)]
+    found: list[Proposal] = []
+    for proposal, source in sorted(proposals, key=lambda pair: -pair[0].score):
+        if proposal.size < _SMALLEST or any(_is_at(proposal, f.x, f.y, f.size) for f in found):
+            continue
+        close = _score_up_close(yunet, source, proposal)
+        score = 0.8 * close + 0.2 * proposal.score
+        if min(close, score) < _LIKELY:
+            continue
+        # The classifier needs some pixels to judge by, and small animals do not pass for people.
+        is_doubtful = score < _CERTAIN and proposal.size >= 16
+        if is_doubtful and _is_animal(
+            load_classifier(offline=offline, threads=threads), source, proposal
+        ):
+            continue
+        found.append(proposal)
+        reach = np.array([[-0.65], [0.65]]) * proposal.size  # YuNet's box leaves out the hair.
+        yield Face(bounds(reach + np.array([proposal.x, proposal.y]), rgb.shape), round(score, 2))
+
+
+def _proposals(yunet: YuNet, rgb: Bytes) -> Iterator[Proposal]:
+    long, short = max(rgb.shape[:2]), min(rgb.shape[:2])
+    # A strip of pictures, or a panorama, is as detailed as its short side says.
+    side = min(long, 2 * short)
+    upright = min(_UPRIGHT_SIDE / side, _MOST_ENLARGED)
+    turned = min(_TURNED_SIDE / side, _MOST_ENLARGED)
+    if side > _CROP_SIDE / _MOST_ENLARGED:
+        yield from _propose(yunet, rgb, upright, turns=(0,))
+        yield from _propose(yunet, rgb, turned, turns=(1, 2, 3))
+    if side > 1.5 * _UPRIGHT_SIDE:
+        yield from _propose(yunet, rgb, min(1, _LARGEST_SIDE / side), turns=(0,))
+    # A face that fills the picture is found only with a margin around it.
+    yield from _propose(yunet, rgb, _CROP_SIDE / side, turns=(0, 1, 2, 3), margin=16)
+
+
+def _propose(
+    yunet: YuNet, rgb: Bytes, scale: float, turns: tuple[int, ...], margin: int = 0
+) -> Iterator[Proposal]:
+    view = cv2.copyMakeBorder(resized(rgb, scale), *[margin] * 4, cv2.BORDER_CONSTANT, value=_GREY)
+    for left, top, right, bottom in tiles((0, 0, view.shape[1], view.shape[0]), 1280, 96):
+        for turn in turns:
+            tile = np.rot90(view[top:bottom, left:right], turn)
+            for p in yunet.propose(tile, _TURNED_LEAST if turn else _UPRIGHT_LEAST):
+                x, y, (height, width) = p.x, p.y, tile.shape[:2]
+                for _ in range(turn):
+                    x, y, height, width = height - y, x, width, height
+                x, y = (x + left - margin) / scale, (y + top - margin) / scale
+                yield replace(p, x=x, y=y, size=p.size / scale, turn=turn)
+
+
+def _score_up_close(yunet: YuNet, rgb: Bytes, proposal: Proposal) -> float:
+    """The mean score at two sizes, mirrored and not. A chance likeness does not survive that."""
+    scores: list[float] = []
+    for size, side in ((40, 96), (64, 128)):
+        view = _close_up(rgb, proposal, size, side)
+        for seen in (view, view[:, ::-1]):
+            same = (p for p in yunet.propose(seen, 0.3) if _is_at(p, side / 2, side / 2, size))
+            scores.append(max((p.score for p in same), default=0.0))
+            if scores[-1] < 0.45:
+                return 0.0
+    return float(np.mean(scores))
+
+
+def _is_animal(classifier: Classifier, rgb: Bytes, face: Proposal) -> bool:
+    """Both close-ups must say so: the wider one may show the dog that a person is holding."""
+    close_ups = (_close_up(rgb, face, size, 128) for size in (64, 40))
+    return all(classifier.classify(view)[_ANIMALS].sum() > 0.5 for view in close_ups)
+
+
+def _close_up(rgb: Bytes, face: Proposal, size: int, side: int) -> Bytes:
+    """A square of `side` pixels with the face upright in its middle, `size` pixels large."""
+    centre, scale = np.array([face.x, face.y]), size / face.size
+    left, top, right, bottom = bounds(centre + np.array([[-1], [1]]) * side / scale, rgb.shape)
+    if left >= right or top >= bottom:
+        return np.zeros((side, side, 3), np.uint8)
+    shrink = min(1, scale)  # Warping alone would alias.
+    around = resized(rgb[top:bottom, left:right], shrink)
+    centre = (centre - (left, top)) * shrink
+    matrix = cv2.getRotationMatrix2D(centre.tolist(), 90 * face.turn, scale / shrink)
+    matrix[:, 2] += side / 2 - centre
+    return cast(Bytes, cv2.warpAffine(around, matrix, (side, side), borderValue=_GREY))
+
+
+def _is_at(proposal: Proposal, x: float, y: float, size: float) -> bool:
+    is_near = max(abs(proposal.x - x), abs(proposal.y - y)) < 0.4 * size
+    return is_near and size / 2 < proposal.size < size * 2

@@ -54,3 +54,11 @@ def open_session(model: Path | bytes, threads: int) -> onnxruntime.InferenceSess
     # A plan is kept for each input size, and pictures come in every size.
     options.enable_mem_pattern = False
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def signed(pixels: NDArray[np.uint8]) -> Floats:
+    """One picture as a batch, channels first, from -1 to 1."""
+    batch = pixels.transpose(2, 0, 1)[None].astype(np.float32, order="C")
+    batch *= 2 / 255
+    batch -= 1
+    return batch

@@ -61,6 +61,15 @@ def grey(rgb: Bytes) -> Bytes:
     return cast(Bytes, cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY))
 
 
+def is_grey(rgb: Bytes) -> bool:
+    """Whether it has no colour, but for some annotations."""
+    return bool(np.mean(np.ptp(rgb[::8, ::8], axis=2) > 8) < 0.03)
+
+
+def overlap(a: Box | None, b: Box | None) -> bool:
+    return bool(a and b and a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3])
+
+
 def tiles(box: Box, side: int, overlap: int) -> Iterator[Box]:
     """Equal parts of a box, none over `side`. Anything under `overlap` is whole in one."""
 

@@ -29,7 +29,7 @@ class TensorDetector:
     def __init__(
         self, text: TextDetector, pictures: PictureDetector, tokenizer: Tokenizer | None
     ) -> None:
-        self._text, self._pictures, self._tokenizer = text, pictures, tokenizer
+        self._text, self._pictures, self.tokenizer = text, pictures, tokenizer
         self._blameless: set[bytes] = set()  # Models and padded batches repeat their planes.
 
     def scan(self, item: Tensor) -> Iterator[Outcome]:
@@ -62,17 +62,17 @@ class TensorDetector:
         if texts := [text for _, text in texts_in(whole)]:
             yield from self._scan_rows(item, texts, item.name)
             return
-        rows = token_rows(item, whole, can_decode=self._tokenizer is not None)
+        rows = token_rows(item, whole, can_decode=self.tokenizer is not None)
         if rows is None:
             return
-        if self._tokenizer is None:
+        if self.tokenizer is None:
             reason = "it seems to hold token ids; name the model's tokenizer with --tokenizer"
             yield Unreadable(reason, item.at)
-        elif rows.max() >= self._tokenizer.vocabulary_size:
+        elif rows.max() >= self.tokenizer.vocabulary_size:
             reason = "it holds token ids that the tokenizer lacks; name the one that made them"
             yield Unreadable(reason, item.at)
         else:
-            decoded = [self._tokenizer.decode(row[row >= 0].tolist()) for row in rows]
+            decoded = [self.tokenizer.decode(row[row >= 0].tolist()) for row in rows]
             yield from self._scan_rows(item, [rejoined(text) for text in decoded], "")
 
     def _scan_rows(self, item: Tensor, texts: list[str], context: str) -> Iterator[Outcome]:
