@@ -1,0 +1,211 @@
+"""Calibration tables: ranges that were measured where the data lives, for a build elsewhere."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, JsonValue, ValidationError
+
+from trtguard.attest.envelope import (
+    Statement,
+    parse_statement,
+    read_unverified,
+    sign_statement,
+    verify_statement,
+)
+from trtguard.attest.keys import PublicKey, Signer
+from trtguard.calib.cache import write_cache
+from trtguard.calib.statistics import Statistics
+from trtguard.core.atomic import write_atomically
+from trtguard.core.config import Config
+from trtguard.core.config.data import InputSettings, PresetName
+from trtguard.core.digests import sha256_file
+from trtguard.core.errors import UsageError, VerificationError
+from trtguard.core.evidence import (
+    CACHE_FILE,
+    CalibrationRecord,
+    DataSource,
+    FileRecord,
+    Method,
+    Record,
+    Verdict,
+)
+from trtguard.core.signature import ShapeRange
+from trtguard.core.snapshot import Role
+
+TABLE_FILE = "table.json"
+SIGNATURE_FILE = "table.sigstore.json"
+UNSIGNED_FILE = "table.unsigned.json"
+NO_KEY = "unsigned"
+
+_PREDICATE_TYPE = "urn:trtguard:calibration-table:v1"
+_AGAIN = "Run `trtguard calibrate` again."
+# A build that sets one of these feeds the model other numbers than the table's preset did.
+_OVER_A_PRESET = (
+    "resize", "crop", "pad", "interpolation", "colour", "intensity", "window", "mean", "std",
+)  # fmt: skip
+# These shape generated data only, so a build may choose its own.
+_OF_GENERATION = ("content", "language", "range")
+
+_Magnitude = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+_Range = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class Preprocessing(Record):
+    preset: PresetName | None = None
+    inputs: dict[str, dict[str, JsonValue]] = {}
+
+    @classmethod
+    def of(cls, config: Config) -> "Preprocessing":
+        inputs = {
+            name: settings.model_dump(mode="json", exclude_defaults=True)
+            for name, settings in config.inputs.items()
+        }
+        return cls(preset=config.data.preprocess, inputs=inputs)
+
+
+class TableRecord(Record):
+    """What `table.json` holds: five numbers for each tensor, and no histogram or sample."""
+
+    version: Literal[1] = 1
+    made: datetime
+    trtguard: str
+    source: DataSource
+    samples: int
+    method: Method  # That of calibration.cache.
+    preprocessing: Preprocessing
+    shapes: dict[str, ShapeRange]
+    peaks: dict[str, _Magnitude]
+    ranges: dict[Method, dict[str, _Range]]
+    verdict: Verdict
+    files: tuple[FileRecord, ...]  # The model, its weights, the tokenizer and the samples.
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str  # For messages.
+    record: TableRecord
+    key: str  # The signer's id, or NO_KEY.
+
+    @property
+    def statistics(self) -> Statistics:
+        return Statistics(self.record.samples, self.record.peaks, self.record.ranges)
+
+    def calibration(self, method: Method) -> CalibrationRecord:
+        record = self.record
+        return CalibrationRecord(
+            source=record.source,
+            samples=record.samples,
+            method=method,
+            table_key=self.key,
+            table_verdict=record.verdict,
+            table_files=record.files,
+        )
+
+    def require_made_from(self, files: Sequence[tuple[str, str]]) -> None:
+        """`files` is the role and the digest of each input of a build."""
+        recorded = [(file.role, file.sha256) for file in self.record.files]
+        for role in (Role.MODEL, Role.WEIGHTS, Role.TOKENIZER):
+            then, now = ({d for r, d in pairs if r == role} for pairs in (recorded, files))
+            if then != now and (role is not Role.TOKENIZER or (then and now)):
+                what = "other weights" if role is Role.WEIGHTS else f"another {role}"
+                raise UsageError(f"{self.name} is stale: it was made with {what}. {_AGAIN}")
+        if any(waiver.expires < date.today() for waiver in self.record.verdict.waivers):
+            raise UsageError(
+                f"{self.name} is stale: a waiver for its data has expired. Renew the waiver where "
+                "the data lives, and run `trtguard calibrate` again."
+            )
+
+    def applied_to(self, config: Config) -> Config:
+        """A build's settings with the table's preprocessing. Where both speak, they must agree."""
+        made, asked = self.record.preprocessing, Preprocessing.of(config)
+        if made.preset and asked.preset not in (None, made.preset):
+            raise self._other_preprocessing("--preprocess", made.preset, asked.preset)
+        inputs = {}
+        for name in made.inputs | asked.inputs:
+            then, now = made.inputs.get(name, {}), asked.inputs.get(name, {})
+            preset = then.get("preprocess") or made.preset
+            known = dict.fromkeys(_OVER_A_PRESET, "its preset's") if preset else {}
+            before: dict[str, Any] = known | ({"preprocess": preset} if preset else {}) | then
+            for key, value in now.items():
+                if key not in _OF_GENERATION and before.get(key, value) != value:
+                    raise self._other_preprocessing(f"inputs.{name}.{key}", before[key], value)
+            inputs[name] = InputSettings.model_validate(then | now)
+        return config.override(data={"preprocess": made.preset}).model_copy(
+            update={"inputs": inputs}
+        )
+
+    def _other_preprocessing(self, setting: str, then: object, now: object) -> UsageError:
+        values = "" if isinstance(now, dict) else f" ({then}, and now {now})"
+        return UsageError(
+            f"{self.name} is stale: it was made with another {setting}{values}. Drop that "
+            "setting to use the table's, or run `trtguard calibrate` again."
+        )
+
+
+def write_table(folder: Path, record: TableRecord, signer: Signer | None) -> None:
+    """Write the table, and sign it together with what the folder already holds."""
+    write_atomically(folder / CACHE_FILE, write_cache(record.ranges[record.method]))
+    write_atomically(folder / TABLE_FILE, record.model_dump_json(indent=1) + "\n")
+    subjects = {path.name: sha256_file(path) for path in folder.iterdir()}
+    statement = Statement(_PREDICATE_TYPE, subjects, {})
+    if signer:
+        write_atomically(folder / SIGNATURE_FILE, sign_statement(statement, signer))
+    else:
+        write_atomically(folder / UNSIGNED_FILE, statement.dumps() + b"\n")
+
+
+def open_table(folder: Path, name: str, trusted: Sequence[PublicKey] | None) -> Table:
+    """Check and read a private copy. With `trusted` None, anyone may have made it."""
+    if not (folder / TABLE_FILE).is_file():
+        raise UsageError(
+            f"{name} has no {TABLE_FILE}. Name the folder that `trtguard calibrate` wrote: a "
+            "calibration cache alone does not say which model and data it came from."
+        )
+    subjects, key = _signed_digests(folder, name, trusted)
+    for file in dict.fromkeys([TABLE_FILE, *subjects]):
+        path = folder / Path(file).name
+        if not path.is_file() or sha256_file(path) != subjects.get(file):
+            raise VerificationError(
+                f"{name}/{path.name} is missing, or was changed after the table was made. Copy "
+                "the table again."
+            )
+    return Table(name, _read_record(folder / TABLE_FILE, f"{name}/{TABLE_FILE}"), key)
+
+
+def _signed_digests(
+    folder: Path, name: str, trusted: Sequence[PublicKey] | None
+) -> tuple[Mapping[str, str], str]:
+    signed, unsigned = folder / SIGNATURE_FILE, folder / UNSIGNED_FILE
+    if signed.is_file():
+        data, shown = signed.read_bytes(), f"{name}/{SIGNATURE_FILE}"
+        if trusted is None:
+            return read_unverified(data, _PREDICATE_TYPE, name=shown).subjects, NO_KEY
+        try:
+            statement, key = verify_statement(data, trusted, _PREDICATE_TYPE, name=shown)
+        except VerificationError as error:
+            raise VerificationError(f"{error} --trust PUB names the keys of tables.") from None
+        return statement.subjects, key.id
+    if trusted is None and unsigned.is_file():
+        shown = f"{name}/{UNSIGNED_FILE}"
+        return parse_statement(unsigned.read_bytes(), _PREDICATE_TYPE, name=shown).subjects, NO_KEY
+    raise VerificationError(
+        f"{name} is not signed, so it is not trusted. Run `trtguard calibrate` with --key KEY, and "
+        "give its public key here with --trust PUB."
+    )
+
+
+def _read_record(path: Path, name: str) -> TableRecord:
+    try:
+        fields = json.loads(path.read_bytes())
+        if isinstance(version := fields["version"], int) and version > 1:
+            raise UsageError(f"{name} has format version {version}. Upgrade trtguard to read it.")
+        record = TableRecord.model_validate(fields)
+        for settings in record.preprocessing.inputs.values():
+            InputSettings.model_validate(settings)
+    except (ValidationError, ValueError, LookupError, TypeError):
+        raise UsageError(f"{name} is not a calibration table. {_AGAIN}") from None
+    return record

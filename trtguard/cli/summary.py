@@ -1,0 +1,103 @@
+"""What `build` and `calibrate` print when they are done."""
+
+from collections.abc import Iterator
+
+from trtguard.attest.keys import short_id
+from trtguard.calib.table import NO_KEY, Table
+from trtguard.core.evidence import BuildRecord, Measurement, Metric, Verdict
+from trtguard.core.signature import spell_shape
+from trtguard.pipeline.bundle import Bundle
+
+_EVALUATED_ON = {
+    "eval": "samples from --eval",
+    "calibration": "calibration samples",
+    "synthetic": "fresh synthetic samples",
+}
+_HEADLINES = {
+    "top1_agreement": "top-1 agreement {:.1%}",
+    "mask_overlap": "mask overlap {:.3f}",
+    "centred_cosine": "centred cosine {:.4f}",
+    "snr_db": "SNR {:.1f} dB",
+}
+_LISTED_NODES = 4
+
+
+def summarise_bundle(bundle: Bundle, *, signed: bool) -> str:
+    record = bundle.record
+    engine = record.engines[0]
+    rows = [("Gate", _gate(record.verdict)), *_calibration(record), *_accuracy(record)]
+    rows += [
+        ("Shapes", f"{name} from {spell_shape(span.min)} to {spell_shape(span.max)}")
+        for name, span in record.profile.items()
+    ]
+    rows += [
+        ("Loads in", f"{engine.runtime} {engine.runtime_version} on {', '.join(engine.gpus)}"),
+        *_cautions(record),
+    ]
+    done = "Built and signed" if signed else "Built, without a signature,"
+    return _table(f"{done} {bundle.location} (digest {short_id(bundle.digest)})", rows)
+
+
+def summarise_table(table: Table) -> str:
+    record = table.record
+    unsigned = "no, so only `build --unsigned` accepts it"
+    rows = [
+        ("Gate", _gate(record.verdict)),
+        ("Samples", f"{record.samples} {record.source}"),
+        ("Tensors", f"{len(record.ranges[record.method])}, by {record.method} in the cache"),
+        ("Signed", unsigned if table.key == NO_KEY else f"with the key {short_id(table.key)}"),
+    ]
+    return _table(f"Wrote the calibration table {table.name}", rows)
+
+
+def _table(title: str, rows: list[tuple[str, str]]) -> str:
+    return "\n".join([title, *(f"  {label:<12}{text}" for label, text in rows)])
+
+
+def _gate(verdict: Verdict) -> str:
+    files = f"{verdict.files} file{'s' * (verdict.files != 1)}"
+    if waivers := len(verdict.waivers):
+        return f"{files} scanned, passed with {waivers} waiver{'s' * (waivers != 1)}"
+    return f"{files} scanned, no personal data found"
+
+
+def _calibration(record: BuildRecord) -> Iterator[tuple[str, str]]:
+    if made := record.calibration:
+        table = ", from a table" if made.table_key else ""
+        yield "Calibration", f"{made.samples} {made.source} samples{table}, {made.method} method"
+
+
+def _accuracy(record: BuildRecord) -> Iterator[tuple[str, str]]:
+    accuracy = record.accuracy
+    subjects = " and ".join(dict.fromkeys(f"{m.measured}s" for m in accuracy.measurements))
+    yield (
+        "Accuracy",
+        f"{subjects} against FP32, on {accuracy.samples} {_EVALUATED_ON[accuracy.data]}",
+    )
+    for measurement in accuracy.measurements:
+        yield f"  {measurement.precision.upper()}", ", ".join(_figures(measurement))
+        if measurement.precision == "int8":
+            yield "", f"{measurement.int8_share:.0%} of the multiply-accumulates are in INT8"
+        for kind, nodes in (("FP32", measurement.kept_fp32), ("FP16", measurement.kept_fp16)):
+            if nodes:
+                more = f" and {len(nodes) - _LISTED_NODES} more" * (len(nodes) > _LISTED_NODES)
+                yield "", f"kept in {kind}: {', '.join(nodes[:_LISTED_NODES])}{more}"
+
+
+def _figures(measurement: Measurement) -> Iterator[str]:
+    """The worst output's figure for each headline metric. accuracy.json has them all."""
+    for name, spelling in _HEADLINES.items():
+        metrics: list[Metric] = [metric for metric in measurement.metrics if metric.name == name]
+        if metrics:
+            yield spelling.format(min(metric.value for metric in metrics))
+    if measurement.latency_ms is not None:
+        yield f"{measurement.latency_ms:.2f} ms"
+
+
+def _cautions(record: BuildRecord) -> Iterator[tuple[str, str]]:
+    environment = record.environment
+    if environment.checked and not environment.intact:
+        count = len(environment.changed) + len(environment.unowned) + len(environment.off_lock)
+        yield "Packages", f"{count} changed, stray or off the lock; report.html lists them"
+    if not record.protections.no_network:
+        yield "Isolation", "this system could not block the network during the build"

@@ -1,0 +1,1 @@
+"""The TensorRT back ends. TensorRT is only ever imported in a subprocess."""

@@ -1,0 +1,124 @@
+"""From a measured graph to a TensorRT plan, with TensorRT kept in a process of its own."""
+
+from __future__ import annotations
+
+import functools
+import platform
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from trtguard.core.child import Child, ChildDiedError
+from trtguard.core.cleared import Cleared
+from trtguard.core.config.build import BuildSettings
+from trtguard.core.digests import sha256_file
+from trtguard.core.errors import BuildError
+from trtguard.core.evidence import EngineRecord, FileRecord
+from trtguard.core.signature import ShapeRange
+from trtguard.engine.backends import worker
+from trtguard.engine.backends.job import CalibrationData, PlanJob, Toolkit
+
+if TYPE_CHECKING:
+    import onnx
+
+    from trtguard.engine.graphs import Graph
+
+_PROBE_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Engine:
+    path: Path
+    record: EngineRecord
+    cache: str | None  # The calibration cache, where TensorRT 10 made or used one.
+
+
+@contextmanager
+def tensorrt_process(task: str) -> Iterator[Child]:
+    try:
+        with Child(quiet=True) as child:
+            yield child
+    except ChildDiedError as death:
+        raise BuildError(
+            f"TensorRT {death} while {task}. Try a smaller --workspace or --max-shapes, a longer "
+            "--timeout, or another --backend. TRTGUARD_DEBUG=1 shows its own output."
+        ) from None
+
+
+def choose_toolkit(settings: BuildSettings) -> Toolkit:
+    wanted = None if settings.backend == "auto" else settings.backend
+    with tensorrt_process("loading") as child:
+        return child.call(worker.probe, wanted, settings.gpus, timeout=_PROBE_SECONDS)
+
+
+def check_operators(cleared: Cleared, toolkit: Toolkit) -> None:
+    """Name what TensorRT cannot build before any time goes into calibration."""
+    import onnx
+
+    model = onnx.load(cleared.model.path, format="protobuf", load_external_data=False)
+    bodies = [model.graph, *model.functions]
+    operators = {name for body in bodies for name in _operators(body)}
+    operators -= {function.name for function in model.functions}
+    with tensorrt_process("listing its operators") as child:
+        missing = child.call(worker.unsupported, toolkit.backend, operators, timeout=_PROBE_SECONDS)
+    if missing:
+        raise BuildError(
+            f"{cleared.model.name} uses {', '.join(missing)}, which the {toolkit.backend} back end "
+            f"(TensorRT {toolkit.version}) does not support. Export the model without "
+            f"{'them' if len(missing) > 1 else 'it'}, or move that step out of the model."
+        )
+
+
+def build_engine(
+    graph: Graph,
+    toolkit: Toolkit,
+    profile: Mapping[str, ShapeRange],
+    settings: BuildSettings,
+    data: CalibrationData | None,
+) -> Engine:
+    """Write the plan beside its graph. `data` lets TensorRT 10 run its own calibration."""
+    job = PlanJob(
+        toolkit=toolkit,
+        precision=graph.precision,
+        graph=graph.flagged or graph.path,
+        plan=graph.path.with_suffix(".engine"),
+        profile=profile,
+        workspace_mib=settings.workspace,
+        kept_fp32=graph.measurement.kept_fp32,
+        kept_fp16=graph.measurement.kept_fp16,
+        ranges=graph.ranges,
+        data=data if toolkit.backend == "trt10" and graph.precision == "int8" else None,
+    )
+    with tensorrt_process(f"building {job.plan.name}") as child:
+        built = child.call(worker.build, job, timeout=settings.timeout)
+    record = EngineRecord(
+        precision=graph.precision,
+        file=job.plan.name,
+        graph=graph.path.name,
+        backend=toolkit.backend,
+        runtime=worker.BACKENDS[toolkit.backend].runtime,
+        runtime_version=toolkit.version,
+        gpus=toolkit.targets,
+        gpu_name=toolkit.gpu.name if toolkit.gpu and toolkit.backend != "rtx" else None,
+        platform=f"{sys.platform}-{platform.machine().lower()}",
+        libraries=tuple(_library(path) for path in built.libraries if path.is_file()),
+    )
+    return Engine(job.plan, record, built.cache)
+
+
+def _operators(body: onnx.GraphProto | onnx.FunctionProto) -> Iterator[str]:
+    for node in body.node:
+        yield node.op_type
+        for attribute in node.attribute:
+            for graph in (attribute.g, *attribute.graphs):
+                yield from _operators(graph)
+
+
+@functools.cache
+def _library(path: Path) -> FileRecord:
+    return FileRecord(
+        role="library", name=path.name, sha256=sha256_file(path), size=path.stat().st_size
+    )

@@ -1,0 +1,35 @@
+"""TensorRT-RTX, which builds with no GPU and takes its precision from the graph."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from trtguard.core.errors import BuildError, UsageError
+from trtguard.engine.backends.base import Backend, Build
+from trtguard.engine.backends.job import Gpu, PlanJob
+
+# NVIDIA leaves Turing out of portable plans unless asked, because it slows the other targets.
+_ONLY_ON_REQUEST = "sm75"
+
+
+class Rtx(Backend):
+    module = "tensorrt_rtx"
+    runtime = "tensorrt-rtx"
+
+    def targets(self, wanted: tuple[str, ...], gpu: Gpu | None) -> tuple[str, ...]:
+        names = (name.lower() for name in self.trt.ComputeCapability.__members__)
+        known = sorted((n for n in names if n.startswith("sm")), key=lambda name: int(name[2:]))
+        if unknown := [name for name in wanted if name not in known]:
+            raise UsageError(
+                f"TensorRT-RTX has no target {', '.join(unknown)}; it has {', '.join(known)}. "
+                "Choose among those, or build on that GPU with --backend trt10 or trt11."
+            )
+        return tuple(n for n in known if (n in wanted if wanted else n != _ONLY_ON_REQUEST))
+
+    @contextmanager
+    def configured(self, build: Build, job: PlanJob) -> Iterator[None]:
+        build.config.num_compute_capabilities = len(job.toolkit.targets)
+        for index, target in enumerate(job.toolkit.targets):
+            capability = getattr(self.trt.ComputeCapability, target.upper())
+            if not build.config.set_compute_capability(capability, index):
+                raise BuildError(f"TensorRT-RTX refused the target {target}. Choose another --gpu.")
+        yield

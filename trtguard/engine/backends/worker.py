@@ -1,0 +1,69 @@
+"""The functions that run in TensorRT's process."""
+
+import functools
+from collections.abc import Iterable
+from pathlib import Path
+
+from trtguard.core.errors import UsageError, missing_extra
+from trtguard.core.evidence import BackendName
+from trtguard.engine.backends import cuda
+from trtguard.engine.backends.base import Backend
+from trtguard.engine.backends.inference import Arrays, LoadedEngine
+from trtguard.engine.backends.job import BuiltPlan, PlanJob, Toolkit
+from trtguard.engine.backends.rtx import Rtx
+from trtguard.engine.backends.trt10 import Trt10
+from trtguard.engine.backends.trt11 import Trt11
+
+BACKENDS: dict[BackendName, type[Backend]] = {"rtx": Rtx, "trt10": Trt10, "trt11": Trt11}
+
+
+def probe(wanted: BackendName | None, gpus: tuple[str, ...]) -> Toolkit:
+    """Check a back end, or with None choose one: standard TensorRT if it can build, else RTX."""
+    gpu = cuda.find_gpu()
+    standard = _standard_backend() if (gpu or wanted) and wanted != "rtx" else None
+    name = wanted or standard or "rtx"
+    if name not in ("rtx", standard):
+        raise missing_extra(f"--backend {name}", name)
+    try:
+        backend = _backend(name)
+    except (ImportError, OSError) as error:
+        raise UsageError(
+            f"TensorRT-RTX does not load ({error}). It is installed with trtguard on x86-64 Linux "
+            "and Windows; build there. The scan commands need no TensorRT."
+        ) from None
+    return Toolkit(name, backend.trt.__version__, backend.targets(gpus, gpu), gpu)
+
+
+def unsupported(name: BackendName, operators: Iterable[str]) -> list[str]:
+    return _backend(name).unsupported(operators)
+
+
+def build(job: PlanJob) -> BuiltPlan:
+    return _backend(job.toolkit.backend).build(job)
+
+
+def run(name: BackendName, plan: Path, feeds: Arrays) -> Arrays:
+    return _engine(name, plan).run(feeds)
+
+
+def latency_ms(name: BackendName, plan: Path, feeds: Arrays) -> float:
+    return _engine(name, plan).latency_ms(feeds)
+
+
+def _standard_backend() -> BackendName | None:
+    try:
+        import tensorrt
+    except (ImportError, OSError):
+        return None
+    major = int(tensorrt.__version__.partition(".")[0])
+    return "trt11" if major >= 11 else "trt10" if major == 10 else None
+
+
+@functools.cache
+def _backend(name: BackendName) -> Backend:
+    return BACKENDS[name]()
+
+
+@functools.cache
+def _engine(name: BackendName, plan: Path) -> LoadedEngine:
+    return LoadedEngine(_backend(name), plan)

@@ -1,0 +1,124 @@
+"""The Python API. Each function does what its command does, and raises where that would fail."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Literal
+
+from trtguard.core.config import Config, load_config
+from trtguard.core.evidence import Method, Precision
+from trtguard.core.report import ScanReport
+from trtguard.core.scratch import private_directory
+from trtguard.pipeline.bundle import Bundle
+from trtguard.pipeline.options import with_options
+
+__all__ = ["Bundle", "build", "scan_files", "verify"]
+
+_Path = str | os.PathLike[str]
+
+
+def scan_files(
+    paths: _Path | Iterable[_Path],
+    *,
+    subject: Literal["data", "model", "logs"] = "data",
+    tokenizer: _Path | None = None,
+    config: _Path | None = None,
+) -> ScanReport:
+    """Scan as `scan-calib`, `scan-model` or `scan-logs` does. Findings raise nothing."""
+    from trtguard.scan.runner import scan
+
+    settings = _settings(config).override(data={"tokenizer": _path(tokenizer)})
+    return scan(list(map(os.fspath, _several(paths))), settings, subject=subject)
+
+
+def build(
+    model: _Path,
+    out: _Path,
+    *,
+    key: _Path | None = None,
+    unsigned: bool = False,
+    calibration: _Path | Iterable[Any] | None = None,
+    synthetic: bool = False,
+    table: _Path | None = None,
+    evaluation: _Path | Iterable[Any] | None = None,
+    precision: Precision | Sequence[Precision] = (),
+    method: Method | None = None,
+    samples: int | None = None,
+    preprocess: str | None = None,
+    tokenizer: _Path | None = None,
+    config: _Path | None = None,
+    settings: Mapping[str, Mapping[str, Any]] | None = None,
+) -> Bundle:
+    """Build a bundle in the folder `out`.
+
+    `calibration` and `evaluation` are a path, or an iterable of arrays, or of mappings from input
+    names to arrays. An iterable goes through the gate like any file. `settings` lays sections over
+    the configuration file, as in `{"build": {"gpus": ["sm86"]}}`.
+    """
+    from trtguard.pipeline.build import run_build
+
+    base = with_options(_settings(config), **(settings or {}))
+    with ExitStack() as stack:
+
+        def on_disk(data: _Path | Iterable[Any] | None, name: str) -> Path | None:
+            if data is None or isinstance(data, str | os.PathLike):
+                return _path(data)
+            return _spool(data, Path(model), stack.enter_context(private_directory()) / name)
+
+        chosen = with_options(
+            base,
+            data={
+                "calib": on_disk(calibration, "calibration"),
+                "eval": on_disk(evaluation, "evaluation"),
+                "synthetic": synthetic or None,
+                "table": _path(table),
+                "samples": samples,
+                "preprocess": preprocess,
+                "tokenizer": _path(tokenizer),
+            },
+            quantize={"method": method},
+            build={
+                "out": Path(out),
+                "key": key and os.fspath(key),
+                "unsigned": unsigned or None,
+                "precision": (precision,) if isinstance(precision, str) else tuple(precision),
+            },
+        )
+        return run_build(Path(model), chosen)
+
+
+def verify(
+    bundle: _Path,
+    *,
+    keys: _Path | Iterable[_Path] = (),
+    env: str | None = None,
+    config: _Path | None = None,
+) -> Bundle:
+    """Check a bundle's signature, files and policy. `keys` replace the policy's builders."""
+    from trtguard.release.verify import verify_bundle
+
+    trusted = [Path(key) for key in _several(keys)]
+    verified = verify_bundle(os.fspath(bundle), _settings(config), keys=trusted, env=env)
+    return Bundle(os.fspath(bundle), verified.digest, verified.record)
+
+
+def _spool(samples: Iterable[Any], model: Path, folder: Path) -> Path:
+    from trtguard.calib.iterable import spool
+    from trtguard.formats.model import read_signature
+
+    folder.mkdir()
+    spool(samples, read_signature(model, str(model)), folder)
+    return folder
+
+
+def _settings(file: _Path | None) -> Config:
+    return load_config(_path(file))
+
+
+def _path(given: _Path | None) -> Path | None:
+    return None if given is None else Path(given)
+
+
+def _several(given: _Path | Iterable[_Path]) -> Iterable[_Path]:
+    return [given] if isinstance(given, str | os.PathLike) else given

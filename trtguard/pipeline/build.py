@@ -1,0 +1,54 @@
+"""A build, from a model's path to a signed bundle."""
+
+from pathlib import Path
+
+from trtguard.attest.keys import PublicKey, Signer, load_public_key, load_signer
+from trtguard.attest.provenance import read_record, write_provenance
+from trtguard.attest.source import describe_source
+from trtguard.core.atomic import require_free, staged_directory
+from trtguard.core.config import Config
+from trtguard.core.errors import UsageError
+from trtguard.core.snapshot import open_snapshot
+from trtguard.engine.backends.plans import choose_toolkit
+from trtguard.pipeline.bundle import Bundle
+from trtguard.pipeline.evidence import survey_installation, write_evidence
+from trtguard.pipeline.options import check_build_options
+from trtguard.pipeline.sandbox import open_sandbox, prepare_for_sandbox
+from trtguard.pipeline.stages import make_engines
+
+
+def run_build(model: Path, config: Config) -> Bundle:
+    settings = config.build
+    check_build_options(model, config)
+    if settings.out is None:
+        raise UsageError("Give --out DIR, a new or empty folder for the bundle.")
+    require_free(settings.out)
+    signer = load_signer(settings.key) if settings.key else None
+    trusted = _table_keys(config, signer)
+    previous = read_record(settings.previous) if settings.previous else None
+    toolkit = choose_toolkit(settings)
+    installation = survey_installation(settings)
+    config = prepare_for_sandbox(config.override(build={"backend": toolkit.backend}))
+
+    with staged_directory(settings.out) as draft:
+        with open_snapshot() as snapshot, open_sandbox(required=settings.require_isolation) as box:
+            record, figures = box.child.call(
+                make_engines, snapshot, model, draft, config, toolkit, trusted
+            )
+        circumstances = {
+            "source": describe_source(),
+            "environment": installation.environment.result().record,
+            "protections": box.protections,
+        }
+        record = record.model_copy(update=circumstances)
+        write_evidence(draft, record, figures, installation, previous)
+        digest = write_provenance(draft, record, signer, model_signature=settings.model_signature)
+    return Bundle(str(settings.out), digest, record)
+
+
+def _table_keys(config: Config, signer: Signer | None) -> list[PublicKey] | None:
+    """Whose tables are trusted. An unsigned bundle claims nothing, so it may use anyone's."""
+    keys = [load_public_key(path) for path in config.data.trusted_keys]
+    if signer is None:
+        return keys or None
+    return [*keys, signer.public_key] if config.data.table else keys

@@ -1,0 +1,27 @@
+"""Calibration alone, from a model's path to a signed table."""
+
+from pathlib import Path
+
+from trtguard.attest.keys import load_signer
+from trtguard.calib.table import NO_KEY, Table, write_table
+from trtguard.core.atomic import require_free, staged_directory
+from trtguard.core.config import Config
+from trtguard.core.snapshot import open_snapshot
+from trtguard.pipeline.options import check_calibrate_options
+from trtguard.pipeline.sandbox import open_sandbox, prepare_for_sandbox
+from trtguard.pipeline.stages import make_table
+
+
+def run_calibration(model: Path, out: Path, config: Config) -> Table:
+    check_calibrate_options(model, config)
+    require_free(out)
+    settings = config.build
+    signer = load_signer(settings.key) if settings.key else None
+    # A table serves any later build, whatever this machine's settings would build.
+    config = prepare_for_sandbox(config.override(build={"precision": ("int8",)}))
+    config = config.model_copy(update={"data": config.data.model_copy(update={"eval": None})})
+    with staged_directory(out) as draft:
+        with open_snapshot() as snapshot, open_sandbox(required=settings.require_isolation) as box:
+            record = box.child.call(make_table, snapshot, model, draft, config)
+        write_table(draft, record, signer)
+    return Table(str(out), record, signer.id if signer else NO_KEY)

@@ -1,0 +1,87 @@
+"""The first stages of a job: from the paths that a user named to inputs that the gate cleared."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from trtguard.attest.keys import PublicKey
+from trtguard.calib.samples import Samples, check_data_settings, open_samples
+from trtguard.calib.table import Preprocessing, Table, open_table
+from trtguard.core import progress
+from trtguard.core.cleared import Cleared
+from trtguard.core.config import Config
+from trtguard.core.signature import ModelSignature
+from trtguard.core.snapshot import Role, Snapshot
+from trtguard.engine.graphs import check_model
+from trtguard.pipeline.inputs import take_data, take_model, take_table
+from trtguard.scan import gate
+from trtguard.synth.plan import plan
+from trtguard.synth.recipe import RECIPE_FILE, Recipe
+from trtguard.synth.settings import complete_settings
+
+
+@dataclass(frozen=True)
+class Job:
+    cleared: Cleared
+    signature: ModelSignature
+    config: Config  # With what the model and any table tell about the inputs filled in.
+    table: Table | None = None
+
+    def samples(self, role: Role) -> Samples | None:
+        if not self.cleared.of(role):
+            return None
+        return open_samples(self.cleared, role, self.signature, self.config)
+
+
+def clear_for_build(
+    snapshot: Snapshot, model: Path, config: Config, trusted: Sequence[PublicKey] | None
+) -> Job:
+    copy, signature = take_model(snapshot, model)
+    table = None
+    if config.data.table:
+        table = open_table(take_table(snapshot, config.data.table), str(config.data.table), trusted)
+        config = table.applied_to(config)
+    config = _take_the_rest(snapshot, model, copy, signature, config)
+    if table:
+        table.require_made_from([(file.role, file.sha256) for file in snapshot.files])
+    recipes = _calibration_recipe(signature, config)
+    if not config.data.eval and not _has_real_calibration(snapshot):
+        recipes[Role.EVALUATION] = plan(signature, config, purpose="evaluation")
+    return Job(_clear(snapshot, config, recipes), signature, config, table)
+
+
+def clear_for_table(snapshot: Snapshot, model: Path, config: Config) -> Job:
+    copy, signature = take_model(snapshot, model)
+    config = _take_the_rest(snapshot, model, copy, signature, config)
+    # The table repeats these settings, and a list of categories could name people.
+    settings = snapshot.folder(Role.TABLE) / "preprocessing.json"
+    settings.write_text(Preprocessing.of(config).model_dump_json(indent=1), encoding="utf-8")
+    snapshot.adopt(Role.TABLE, settings, "the [inputs] settings")
+    return Job(_clear(snapshot, config, _calibration_recipe(signature, config)), signature, config)
+
+
+def _take_the_rest(
+    snapshot: Snapshot, model: Path, copy: Path, signature: ModelSignature, config: Config
+) -> Config:
+    config = complete_settings(model, signature, config)
+    check_data_settings(signature, config)
+    check_model(copy, str(model), config)
+    take_data(snapshot, config)
+    return config
+
+
+def _calibration_recipe(signature: ModelSignature, config: Config) -> dict[Role, Recipe]:
+    if not config.data.synthetic:
+        return {}
+    return {Role.CALIBRATION: plan(signature, config, purpose="calibration")}
+
+
+def _has_real_calibration(snapshot: Snapshot) -> bool:
+    """Only the gate can tell that a set with a recipe is wholly synthetic, so plan as if it is."""
+    names = {file.path.name for file in snapshot.files if file.role is Role.CALIBRATION}
+    return bool(names) and RECIPE_FILE not in names
+
+
+def _clear(snapshot: Snapshot, config: Config, recipes: dict[Role, Recipe]) -> Cleared:
+    progress.notice("Scanning for personal data")
+    return gate.clear(snapshot, config, generate=recipes)

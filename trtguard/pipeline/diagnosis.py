@@ -1,0 +1,95 @@
+"""What `doctor` checks. Each check does the real thing where that is quick."""
+
+import os
+import platform
+import shutil
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib import metadata
+
+from packaging.requirements import Requirement
+
+from trtguard.core.config import Config
+from trtguard.core.downloads import cache_directory
+from trtguard.core.errors import TrtguardError
+from trtguard.core.version import VERSION
+from trtguard.engine.backends.plans import choose_toolkit
+from trtguard.engine.backends.worker import BACKENDS
+from trtguard.pipeline.sandbox import open_sandbox
+from trtguard.scan import models
+from trtguard.scan.rules import enabled_rules
+
+
+@dataclass(frozen=True)
+class Check:
+    subject: str
+    usable: bool
+    detail: str
+
+
+def diagnose(config: Config) -> Iterator[tuple[str, Iterator[Check]]]:
+    yield f"trtguard {VERSION}", _machine(config)
+    yield "Back ends", _backends(config)
+    yield "Detector models", _models()
+    yield "Packages", _packages()
+
+
+def _machine(config: Config) -> Iterator[Check]:
+    system = f"{platform.python_version()} on {platform.system()} {platform.machine()}"
+    yield Check("Python", True, system)
+    source = config.file or "the defaults; `trtguard init MODEL` writes a file"
+    yield Check("configuration", True, f"{len(enabled_rules(config.rules))} rules, from {source}")
+    free = shutil.disk_usage(tempfile.gettempdir()).free / 1e9
+    yield Check("scratch space", free > 1, f"{free:.1f} GB free; TMPDIR chooses the folder")
+    cache = cache_directory()
+    writable = os.access(next(p for p in (cache, *cache.parents) if p.exists()), os.W_OK)
+    detail = "writable" if writable else "read-only, so scans are slower; set TRTGUARD_CACHE_DIR"
+    yield Check("cache", writable, detail)
+    with open_sandbox(required=False) as sandbox:
+        means = " and ".join(sandbox.protections.network_blocked_by)
+    detail = f"network blocked by {means}" if means else "needs Linux with seccomp"
+    yield Check("isolated builds", bool(means), detail)
+
+
+def _backends(config: Config) -> Iterator[Check]:
+    for name in BACKENDS:
+        try:
+            toolkit = choose_toolkit(config.build.model_copy(update={"backend": name}))
+        except TrtguardError as error:
+            yield Check(name, False, str(error))
+            continue
+        measured = "engines" if toolkit.can_run_engines else "graphs (no such GPU is here)"
+        targets = ", ".join(toolkit.targets)
+        yield Check(name, True, f"{toolkit.version}, builds for {targets}, measures {measured}")
+
+
+def _models() -> Iterator[Check]:
+    for model, ready in models.statuses():
+        yield Check(model.name, ready, "ready" if ready else "run `trtguard models fetch`")
+
+
+def _packages() -> Iterator[Check]:
+    requirements = [Requirement(text) for text in metadata.requires("trtguard") or ()]
+
+    def lacking(extra: str) -> list[str]:
+        needed = (r for r in requirements if not r.marker or r.marker.evaluate({"extra": extra}))
+        return [requirement.name for requirement in needed if not _is_installed(requirement)]
+
+    broken = lacking("")
+    detail = f"{', '.join(broken)} missing or too old; install trtguard again"
+    yield Check("dependencies", not broken, detail if broken else "installed")
+    for extra in metadata.metadata("trtguard").get_all("Provides-Extra") or ():
+        if extra not in BACKENDS:
+            usable = lacking(extra) == broken
+            detail = (
+                "installed" if usable else f'optional; pip install ".[{extra}]" in the checkout'
+            )
+            yield Check(f"extra {extra}", usable, detail)
+
+
+def _is_installed(requirement: Requirement) -> bool:
+    try:
+        return requirement.specifier.contains(metadata.version(requirement.name), prereleases=True)
+    except metadata.PackageNotFoundError:
+        return False

@@ -1,0 +1,63 @@
+"""The checks on a job's options that come before any long work."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from trtguard.core.config import Config
+from trtguard.core.errors import UsageError, file_error
+
+# Settings of which only one can hold, so that a flag for one clears the file's others.
+_RIVALS = {"data": ("calib", "synthetic", "table"), "build": ("key", "unsigned")}
+
+
+def with_options(config: Config, **sections: Mapping[str, Any]) -> Config:
+    """Lay a caller's options over the file's settings."""
+    for name, rivals in _RIVALS.items():
+        if any(sections.get(name, {}).get(key) for key in rivals):
+            section = getattr(config, name)
+            defaults = {key: type(section).model_fields[key].default for key in rivals}
+            config = config.model_copy(update={name: section.model_copy(update=defaults)})
+    return config.override(**sections)
+
+
+def check_build_options(model: Path, config: Config) -> None:
+    _check_one_source(config)
+    data, build = config.data, config.build
+    if "int8" in build.precision and not (data.calib or data.synthetic or data.table):
+        raise UsageError(
+            "An INT8 engine needs calibration. Give --synthetic to generate data, --calib PATH for "
+            "your own, or --table DIR from `trtguard calibrate`. For FP16 alone, give "
+            "--precision fp16."
+        )
+    if bool(build.key) == build.unsigned:
+        raise UsageError(
+            "Give either --key KEY to sign the bundle (`trtguard keygen NAME` makes one), or "
+            "--unsigned for a bundle that cannot be verified or promoted."
+        )
+    if build.unsigned and build.model_signature:
+        raise UsageError("--model-signature needs a key. Give --key KEY instead of --unsigned.")
+    if build.check_environment == "off" and build.lock:
+        raise UsageError('--lock needs the environment check. Set it to "record" or "require".')
+    _require_present(model, data.calib, data.table, data.eval, data.tokenizer)
+
+
+def check_calibrate_options(model: Path, config: Config) -> None:
+    _check_one_source(config)
+    if not (config.data.calib or config.data.synthetic):
+        raise UsageError("Give --calib PATH for your own data, or --synthetic to generate some.")
+    _require_present(model, config.data.calib, config.data.tokenizer)
+
+
+def _require_present(*paths: Path | None) -> None:
+    for path in filter(None, paths):
+        try:
+            path.stat()
+        except OSError as error:
+            raise file_error(path, error) from None
+
+
+def _check_one_source(config: Config) -> None:
+    given = [f"--{name}" for name in _RIVALS["data"] if getattr(config.data, name)]
+    if len(given) > 1:
+        raise UsageError(f"{' and '.join(given)} are each a source of calibration. Give only one.")

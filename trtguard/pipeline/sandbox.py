@@ -1,0 +1,54 @@
+"""The process in which every stage that touches data runs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from trtguard.core import progress
+from trtguard.core.child import Child, ChildDiedError
+from trtguard.core.config import Config
+from trtguard.core.errors import BuildError, UnavailableError, VerificationError
+from trtguard.core.evidence import Protections
+from trtguard.core.isolation import forbid_core_dumps, forbid_network
+from trtguard.scan import models
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    child: Child
+    protections: Protections
+
+
+def prepare_for_sandbox(config: Config) -> Config:
+    """Download the detector models now, because the sandbox has no network."""
+    if not config.scan.offline:
+        try:
+            models.fetch_all()
+        except UnavailableError as error:
+            # Not every input needs them. The gate lists as not scanned whatever does.
+            progress.notice(str(error))
+    return config.override(scan={"offline": True})
+
+
+@contextmanager
+def open_sandbox(*, required: bool) -> Iterator[Sandbox]:
+    """The caller keeps its network, which downloads and a remote signer need, and the key."""
+    try:
+        with Child() as child:
+            blocked_by = child.call(forbid_network)
+            if required and not blocked_by:
+                raise VerificationError(
+                    "This system does not let the build run without a network, and "
+                    "require_isolation is set. Build on Linux with seccomp, or unset it."
+                )
+            protections = Protections(
+                no_network=bool(blocked_by),
+                network_blocked_by=blocked_by,
+                no_core_dumps=child.call(forbid_core_dumps),
+            )
+            yield Sandbox(child, protections)
+    except ChildDiedError as death:
+        raise BuildError(
+            f"The build's process {death}. Nothing was written. Try fewer --samples, smaller "
+            "shapes or a machine with more memory."
+        ) from None
