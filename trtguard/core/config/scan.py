@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import PositiveInt
+from pydantic import PositiveFloat, PositiveInt
 
 from trtguard.core.config.limits import Limits, RawLayout
 from trtguard.core.config.section import ConfigPath, Section
@@ -14,7 +14,9 @@ class ScanSettings(Section):
     output: ConfigPath | None = None
     """Write the report here instead of to standard output."""
     jobs: PositiveInt | None = None
-    """Worker processes. By default, as many as cores and memory allow."""
+    """The most worker processes. By default, as many as cores and memory allow."""
+    timeout: PositiveFloat | None = None
+    """Seconds that one file may take. By default five minutes, and five more for each MB."""
     cache: bool = True
     """Remember the results for unchanged files. A build never uses them."""
     offline: bool = False

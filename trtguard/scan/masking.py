@@ -1,0 +1,78 @@
+"""Taking the personal parts out of the paths, keys and member names that a report shows."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+
+from trtguard.core.snapshot import InputFile
+from trtguard.runtime.placeholders import REDACTED
+
+_SEPARATOR = re.compile(r"([/\\])")
+_SUFFIX = re.compile(r"(?<=.)\.(?:[a-z][a-z0-9]{1,3}|[A-Z]{3,4}|jsonl|parquet|safetensors)$")
+_HOME = re.compile(
+    r"((?:^|[/\\])(?:home|Users)[/\\])(?!(?:runner|runneradmin|user|Public|Shared)(?:[/\\]|$))"
+    r"[^/\\]+"
+)
+_LOGIN = re.compile(r"(?<=://)[^/]*@")
+# A Chinese character is a word by itself, and "_" joins words in names.
+_WORD = re.compile(r"[\u3400-\u9fff]|[^\W\d_\u3400-\u9fff]+|\d+|\+")
+_MOST_WORDS = 12
+
+
+def parts_of(path: str) -> list[str]:
+    return [part for part in _SEPARATOR.split(path)[::2] if part.strip(".")]
+
+
+def scanned_parts(file: InputFile) -> list[str]:
+    """The folder and file names that are the data's own, and so can be findings.
+
+    Inside the working directory these do not depend on which path was named, so that a hook's
+    list of files gives the same findings as their folder.
+    """
+    if "://" in file.name:
+        return parts_of(file.relative)
+    path = os.path.abspath(file.path)  # noqa: PTH100 - resolve() would follow a hub's links.
+    tops = [os.path.join(top, "") for top in (Path.cwd(), _home())]  # noqa: PTH118
+    if not path.startswith(tops[0]):
+        return parts_of(file.relative)
+    return parts_of(path[max(len(top) for top in tops if path.startswith(top)) :])
+
+
+def mask_path(path: str, masked_parts: Mapping[str, str]) -> str:
+    """`path` with the given parts replaced, and with no login or home folder's owner."""
+    pieces = _SEPARATOR.split(_LOGIN.sub(f"{REDACTED}@", path))
+    shown = "".join(masked_parts.get(piece, piece) for piece in pieces)
+    home = _home()
+    if home.parent.name not in ("", "home", "Users") and shown.startswith(f"{home}{os.sep}"):
+        shown = str(home.with_name(REDACTED)) + shown.removeprefix(str(home))
+    return _HOME.sub(lambda match: match[1] + REDACTED, shown)
+
+
+def mask_spans(text: str, spans: Iterable[tuple[int, int]]) -> str:
+    pieces, done = list[str](), 0
+    for start, end in sorted(spans):
+        if start > done or not pieces:
+            pieces += [text[done:start], REDACTED]
+        done = max(done, end)
+    return "".join(pieces) + text[done:]
+
+
+def mask_whole(name: str) -> str:
+    """For a name that could not be checked. Its extension still helps to find the file."""
+    suffix = _SUFFIX.search(name)
+    return REDACTED + (suffix[0] if suffix else "")
+
+
+def repeats(text: str, was_found: Callable[[str], bool]) -> Iterator[tuple[int, int]]:
+    """Where `text` spells a value that was found elsewhere, with more context than it has."""
+    words = [match.span() for match in _WORD.finditer(text)]
+    for first, (start, _) in enumerate(words):
+        for _, end in words[first : first + _MOST_WORDS]:
+            run = text[start:end]
+            if len(run) > 1 and (was_found(run) or was_found(re.sub("[_.-]", " ", run))):
+                yield start, end
+
+
+def _home() -> Path:
+    return Path(os.path.expanduser("~"))  # noqa: PTH111 - Path.home() raises where there is none.

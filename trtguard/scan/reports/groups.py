@@ -1,0 +1,72 @@
+"""What the formats for people share: repeats as one group, and the words for each rule."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+
+from trtguard.core.report import Finding, Severity
+from trtguard.scan.rules import RULES, Rule
+
+_SHOWN_PLACES, _SHOWN_LINES = 2, 5
+
+
+@dataclass(frozen=True)
+class Group:
+    """The findings of one rule in one file."""
+
+    file: str
+    rule: str
+    findings: list[Finding]
+
+    @property
+    def severity(self) -> Severity:
+        return self.findings[0].severity
+
+    @property
+    def places(self) -> str:
+        """Such as "column note, lines 2, 3, 4, 5, 6 and 12 more"."""
+        wheres = dict.fromkeys(finding.where for finding in self.findings if finding.where)
+        lines = dict.fromkeys(str(finding.line) for finding in self.findings if finding.line)
+        where = _some(wheres, _SHOWN_PLACES, "; ")
+        on = (
+            lines and f"{'line' if len(lines) == 1 else 'lines'} {_some(lines, _SHOWN_LINES, ', ')}"
+        )
+        return ", ".join(filter(None, (where, on or "")))
+
+
+def group(findings: Iterable[Finding]) -> dict[str, list[Group]]:
+    """Each file's groups, the gravest first."""
+    files: dict[str, dict[str, list[Finding]]] = {}
+    for finding in findings:
+        files.setdefault(finding.file, {}).setdefault(finding.rule, []).append(finding)
+    order = list(reversed(Severity))
+    return {
+        file: sorted(
+            (Group(file, rule, found) for rule, found in rules.items()),
+            key=lambda group: (order.index(group.severity), group.rule),
+        )
+        for file, rules in files.items()
+    }
+
+
+def rule_of(finding: Finding) -> Rule:
+    fix = "Remove or replace it, for example with `trtguard scrub`."
+    return RULES.get(finding.rule) or Rule(
+        finding.rule, finding.severity, "a pattern of yours", fix
+    )
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def printable(text: str) -> str:
+    """A file name can hold line breaks, terminal escapes and bytes that are not text."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def _some(words: dict[str, None], most: int, separator: str) -> str:
+    more = f" and {len(words) - most:,} more" if len(words) > most else ""
+    return separator.join(islice(words, most)) + more

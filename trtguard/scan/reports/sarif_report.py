@@ -1,0 +1,103 @@
+"""SARIF 2.1.0, for code scanning."""
+
+import json
+from collections.abc import Iterator
+from pathlib import PurePath
+from typing import Any
+from urllib.parse import quote
+
+from trtguard.core.report import Finding, ScanReport, Severity
+from trtguard.core.version import VERSION
+from trtguard.scan.reports.groups import group, printable, rule_of
+from trtguard.scan.rules import Rule
+
+_LEVELS = {Severity.LOW: "note", Severity.MEDIUM: "warning"}
+_SCORES = {Severity.LOW: "2.0", Severity.MEDIUM: "5.0", Severity.HIGH: "8.0"}
+# GitHub refuses a run with more than 25,000 results.
+_MOST_RESULTS, _MOST_PER_GROUP = 20_000, 100
+_NOT_SCANNED = Rule(
+    "NOT_SCANNED",
+    Severity.HIGH,
+    "something that could not be scanned",
+    "Mend or convert it, or leave it out with `exclude` under [scan] in trtguard.toml.",
+    docs="docs/scanning.md",
+)
+
+
+def write(report: ScanReport) -> Iterator[str]:
+    waivers = {waived.finding: waived for waived in report.waived}
+    rules = {f.rule: rule_of(f) for f in {f.rule: f for f in (*report.findings, *waivers)}.values()}
+    results = [_result(finding, times) for finding, times in _folded(report.findings)]
+    for finding, times in _folded(tuple(waived.finding for waived in report.waived)):
+        why = f"{waivers[finding].reason} (until {waivers[finding].expires})"
+        suppression = {"kind": "external", "status": "accepted", "justification": why}
+        results.append(_result(finding, times) | {"suppressions": [suppression]})
+    # As results, not notifications: code scanning shows only results, and these fail the gate.
+    for entry in report.unscanned:
+        message = _message(f"Not scanned: {entry.reason}", entry.file, None)
+        results.append({"ruleId": _NOT_SCANNED.id, "level": "error"} | message)
+    if report.unscanned or _NOT_SCANNED.id in rules:
+        rules[_NOT_SCANNED.id] = _NOT_SCANNED
+    invocation = {
+        "executionSuccessful": not report.unscanned,
+        "exitCode": int(report.exit_code),
+        "toolExecutionNotifications": [
+            {"level": "warning"} | _message(advice.message, advice.file, advice.line)
+            for advice in report.warnings
+        ],
+    }
+    driver = {"name": "trtguard", "version": VERSION, "rules": [*map(_rule, rules.values())]}
+    run = {"tool": {"driver": driver}, "invocations": [invocation], "results": results}
+    schema = "https://json.schemastore.org/sarif-2.1.0.json"
+    yield json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}, indent=1) + "\n"
+
+
+def _folded(findings: tuple[Finding, ...]) -> Iterator[tuple[Finding, int]]:
+    """Findings with how many each stands for. A long group's last one stands for the rest."""
+    groups = [found for groups in group(findings).values() for found in groups]
+    most = max(1, min(_MOST_PER_GROUP, _MOST_RESULTS // max(1, len(groups))))
+    for found in groups:
+        *each, last = found.findings[:most]
+        yield from ((finding, 1) for finding in each)
+        yield last, len(found.findings) - len(each)
+
+
+def _result(finding: Finding, times: int) -> dict[str, Any]:
+    where = f" ({finding.where})" if finding.where else ""
+    more = f", and {times - 1:,} more in this file" if times > 1 else ""
+    text = f"Found {rule_of(finding).summary}{where}{more}. {rule_of(finding).fix}"
+    return {
+        "ruleId": finding.rule,
+        "level": _LEVELS.get(finding.severity, "error"),
+        **_message(text, finding.file, finding.line),
+        "occurrenceCount": times,
+        "partialFingerprints": {"trtguard/v1": finding.fingerprint},
+        "properties": {"confidence": finding.confidence},
+    }
+
+
+def _message(text: str, file: str, line: int | None) -> dict[str, Any]:
+    place: dict[str, Any] = {"artifactLocation": {"uri": _uri(file)}}
+    if line:
+        place["region"] = {"startLine": line}
+    return {"message": {"text": printable(text)}, "locations": [{"physicalLocation": place}]}
+
+
+def _uri(file: str) -> str:
+    if "://" in file:
+        return quote(file, safe=":/", errors="surrogateescape")
+    path = PurePath(file)
+    return path.as_uri() if path.is_absolute() else quote(path.as_posix(), errors="surrogateescape")
+
+
+def _rule(rule: Rule) -> dict[str, Any]:
+    return {
+        "id": rule.id,
+        "shortDescription": {"text": rule.summary[:1].upper() + rule.summary[1:]},
+        "help": {"text": f"{rule.fix} See {rule.docs}."},
+        "defaultConfiguration": {"level": _LEVELS.get(rule.severity, "error")},
+        "properties": {
+            "tags": ["privacy", "security"],
+            "security-severity": _SCORES.get(rule.severity, "9.5"),
+        },
+    }

@@ -1,0 +1,1 @@
+"""Reviewed exceptions: the file that holds them, writing them, and what they admit."""

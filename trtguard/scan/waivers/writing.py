@@ -1,0 +1,64 @@
+"""Adding to `trtguard-waivers.toml`, with its comments and its other entries left as they are."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from filelock import FileLock
+
+from trtguard.core.atomic import write_atomically
+from trtguard.core.digests import sha256_bytes
+from trtguard.scan.fingerprints import KEY_VARIABLE, DigestKey
+from trtguard.scan.waivers.file import Waiver, load_waivers
+
+_HEADING = """\
+# Exceptions to the personal-data gate, written by `trtguard waive`. Review them as you would code.
+# Whoever has the key can test a guessed value against a digest: docs/scanning.md says how to keep
+# it out of this file.
+version = 1
+"""
+
+
+@contextmanager
+def lasting_key(path: Path) -> Iterator[DigestKey]:
+    """The key for new waivers. Other runs wait, or two could each make up a key of their own."""
+    name = sha256_bytes(os.fsencode(path.resolve()) + os.fsencode(Path("~").expanduser()))[:16]
+    with FileLock(Path(tempfile.gettempdir(), f"trtguard-waivers-{name}.lock")):
+        key = load_waivers(path).key
+        yield key if key.lasting else DigestKey.random(lasting=True)
+
+
+def add_waivers(path: Path, key: DigestKey, waivers: Sequence[Waiver]) -> None:
+    """A waiver for something that already has one renews it in place."""
+    places = {old.identity: index for index, old in enumerate(load_waivers(path).entries)}
+    document = tomlkit.parse(_text(path) if path.exists() else _HEADING)
+    if os.environ.get(KEY_VARIABLE, "").strip() != key.secret:
+        document["key"] = key.secret
+    elif document.get("key") != key.secret:
+        document.pop("key", None)
+    document["key_id"] = key.id
+    if not document.get("waiver"):
+        document.add(tomlkit.nl())
+        document["waiver"] = tomlkit.aot()
+    tables: Any = document["waiver"]
+    for waiver in waivers:
+        fields = {name: _storable(value) for name, value in waiver if value is not None}
+        if waiver.identity in places:
+            tables[places[waiver.identity]].update(fields)
+        else:
+            tables.append(fields)
+    write_atomically(path, tomlkit.dumps(document))
+
+
+def _text(path: Path) -> str:
+    data = path.read_bytes()
+    return data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
+
+
+def _storable(value: object) -> object:
+    """A path can hold bytes that are not text."""
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value

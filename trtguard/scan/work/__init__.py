@@ -1,0 +1,1 @@
+"""Running the detectors: in worker processes here, or on a cluster. Workers return no data."""
