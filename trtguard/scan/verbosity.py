@@ -19,7 +19,7 @@ _FRAMEWORKS = (
     (
         "TensorFlow Lite",
         (r"tflite(?<=[VD][/ ]tflite)", r"VERBOSE: Replacing \d", r"Lite(?<=[VD][/ ]T[Ff]Lite)"),
-        "Call tflite::LoggerOptions::SetMinimumLogSeverity(TFLITE_LOG_WARNING).",
+        "Call tflite::LoggerOptions::SetMinimumLogSeverity(tflite::TFLITE_LOG_WARNING).",
     ),
     (
         "Triton",

@@ -1,7 +1,38 @@
-"""The `[logs]` settings, for `scan-logs` and `redact-logs`."""
+"""The `[logs]` settings, for `redact-logs`."""
+
+from pydantic import field_validator
 
 from trtguard.core.config.section import Section
 
 
 class LogSettings(Section):
-    pass
+    frame_size: str | None = None
+    """The frames' size in pixels, such as "640x480". By default, the last that the log states."""
+    encoding: str | None = None
+    """The log's encoding. By default UTF-8, or UTF-16, GB18030 or Latin-1 where the bytes say so."""
+
+    @field_validator("frame_size")
+    @classmethod
+    def _is_a_size(cls, size: str | None) -> str | None:
+        sides = (size or "").lower().split("x")
+        if size is not None and (
+            len(sides) != 2 or not all(s.isdecimal() and int(s) for s in sides)
+        ):
+            raise ValueError("give the width and the height in pixels, such as 640x480")
+        return size
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_known(cls, encoding: str | None) -> str | None:
+        try:
+            " ".encode("utf-8" if encoding is None else encoding)
+        except (LookupError, ValueError):
+            raise ValueError("name a text encoding, such as utf-8 or gb18030") from None
+        return encoding
+
+    @property
+    def frame(self) -> tuple[int, int] | None:
+        if not self.frame_size:
+            return None
+        width, height = self.frame_size.lower().split("x")
+        return int(width), int(height)
