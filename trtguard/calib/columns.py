@@ -1,0 +1,79 @@
+"""A table's columns, lined up into rows and encoded as a model takes them."""
+
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from trtguard.calib.store import Array
+from trtguard.core.config.data import ColumnSettings
+from trtguard.core.errors import UsageError
+
+_WORDS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, "": np.nan, "na": np.nan, "n/a": np.nan}
+
+
+def lined_up(
+    runs: Iterable[tuple[str, pa.Array]], headers: Sequence[str], name: str
+) -> Iterator[list[pa.Array]]:
+    """Runs of single columns, as runs of whole rows."""
+    held: dict[str, list[pa.Array]] = {header: [] for header in headers}
+    for header, values in runs:
+        if header in held:
+            held[header].append(values)
+        if header in held and all(held.values()):
+            columns = [_joined(parts) for parts in held.values()]
+            rows = min(map(len, columns))
+            yield [column[:rows] for column in columns]
+            rests = zip(held, columns, strict=True)
+            held = {key: [column[rows:]] if len(column) > rows else [] for key, column in rests}
+    if any(held.values()):
+        short = next(header for header, parts in held.items() if not parts)
+        raise UsageError(f'{name}: some rows have no "{short}". Give every row every column.')
+
+
+def as_numbers(values: pa.Array) -> Array | None:
+    """A column as float64 with NaN for what is missing, or None if it holds anything else."""
+    try:
+        return np.asarray(pc.cast(values, pa.float64(), safe=False).fill_null(np.nan))
+    except pa.ArrowException:
+        cells = [cell.lower() for cell in as_strings(values)]
+    try:
+        return np.array([_WORDS[cell] if cell in _WORDS else float(cell) for cell in cells])
+    except ValueError:
+        return None
+
+
+def as_strings(values: pa.Array) -> list[str]:
+    return ["" if cell is None else str(cell).strip() for cell in values.to_pylist()]
+
+
+def encode(values: pa.Array, column: ColumnSettings, place: str, first: int) -> Array:
+    """One column's features, a row for each value. `place` names it in errors."""
+    if column.categories:
+        positions = {category: index for index, category in enumerate(column.categories)}
+        found = np.array([positions.get(cell, -1) for cell in as_strings(values)])
+        if found.min() < 0:
+            raise UsageError(
+                f"{place}: sample {first + found.argmin()} (counting from 0) is none of its "
+                "categories. Add it to them, or correct the data."
+            )
+        return np.eye(len(positions))[found] if column.one_hot else found[:, None]
+    if column.buckets:
+        hashes = [zlib.crc32(cell.encode()) % column.buckets for cell in as_strings(values)]
+        return np.array(hashes)[:, None]
+    if (numbers := as_numbers(values)) is None:
+        raise UsageError(
+            f"{place} holds something other than numbers. Write them with a decimal point and no "
+            "units, or give the column categories or buckets."
+        )
+    if column.standardise:
+        numbers = (numbers - column.mean) / column.std
+    return numbers[:, None]
+
+
+def _joined(parts: Sequence[pa.Array]) -> pa.Array:
+    if len({part.type for part in parts}) > 1:
+        parts = [part.cast(pa.string()) for part in parts]
+    return pa.concat_arrays(parts)

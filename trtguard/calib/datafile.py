@@ -1,0 +1,49 @@
+"""One cleared file, read through the gate's own readers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+
+import numpy as np
+
+from trtguard.core.cleared import ClearedFile
+from trtguard.formats.items import Column, Picture, Tensor, Text, TextKind
+from trtguard.formats.read import ReadOptions, read
+
+Content = Picture | Tensor | Column | Text
+
+
+@dataclass(frozen=True)
+class DataFile:
+    cleared: ClearedFile
+    options: ReadOptions
+
+    @property
+    def name(self) -> str:
+        return self.cleared.name
+
+    def items(self) -> Iterator[Content]:
+        """What may be calibrated on: no metadata, and nothing that a reader could not open."""
+        for item in read(self.cleared.path, self.options):
+            if isinstance(item, Content) and item.sample:
+                if not isinstance(item, Column | Text) or item.kind is TextKind.PROSE:
+                    yield item
+
+    def labels(self, item: Content) -> Iterator[str]:
+        """The names that may say which input an item is for, nearest first."""
+        if isinstance(item, Tensor) and item.name:
+            yield item.name
+            yield item.name.replace("/", ".").rpartition(".")[2]
+        for path in map(PurePosixPath, reversed((self.name, *item.at.members))):
+            yield path.stem
+            yield from reversed(path.parent.parts)
+
+
+def whole(runs: list[Tensor]) -> Tensor:
+    """A large array's runs as one again."""
+    return replace(runs[0], array=np.concatenate([run.array for run in runs]), total_rows=None)
+
+
+def header(column: Column | Text) -> str:
+    """A column's header, or where it has none, its place."""
+    return column.context or column.at.where

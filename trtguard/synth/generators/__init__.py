@@ -1,0 +1,6 @@
+"""One module for each kind of input, with `make(part, random, count)` giving one file's bytes.
+
+The gate compares bytes, so they must be the same on every machine. Pixels are therefore made only
+with integer operations and with +, -, *, / and square roots, which IEEE 754 fixes to the last bit.
+Other functions run in float64, and their results are rounded to a few digits.
+"""
