@@ -10,13 +10,16 @@ from numpy.typing import NDArray
 
 from trtguard.formats import decoding
 from trtguard.formats.catalogue import by_signature
-from trtguard.formats.dispatch import read_source
+from trtguard.formats.dispatch import named, read_source
 from trtguard.formats.items import Column, Item, Location, Tensor, TensorKind, Unreadable
+from trtguard.formats.leftovers import read_leftover
 from trtguard.formats.source import MB, Source
 
 _RUN_BYTES = 16 * MB
 _LARGEST_WHOLE_PICTURE = 256 * MB
 _RUN_STRINGS = 1 << 16
+_LARGEST_DIGEST = 256
+_USER_DEFINED = 2
 
 Shape = tuple[int, ...]
 
@@ -63,6 +66,8 @@ def read_array(run: Tensor, source: Source) -> Iterator[Item]:
         return
     if dtype.names:
         yield from _read_records(run, source)
+    elif dtype.isbuiltin == _USER_DEFINED:  # bfloat16 and the 8-bit floats.
+        yield replace(run, array=array.astype(np.float32))
     elif dtype.kind in "biuf":
         if dtype == np.uint8 and array.ndim == 1 and _is_file(run):
             yield from read_source(source.embedded(array.tobytes(), run.at))
@@ -76,9 +81,12 @@ def read_array(run: Tensor, source: Source) -> Iterator[Item]:
         yield Unreadable("its element type is not supported. Save it as numbers or text.", run.at)
 
 
-def widen(array: NDArray[Any]) -> NDArray[np.float32]:
-    """bfloat16, given as 16-bit integers, as float32."""
-    return (array.astype(np.uint32) << 16).view(np.float32)
+def read_blob(value: bytes, source: Source, at: Location, name: str = "") -> Iterator[Item]:
+    """A binary value: a whole file, or else something as small as a digest."""
+    if len(value) > _LARGEST_DIGEST or by_signature(value):
+        yield from named(read_source(source.embedded(value, at)), name)
+    else:
+        yield from read_leftover(value, replace(source, origin=at), "")
 
 
 def _is_file(run: Tensor) -> bool:
@@ -119,16 +127,18 @@ def _read_objects(run: Tensor, source: Source) -> Iterator[Item]:
         flat = flat.astype(str)
     for start in range(0, len(flat), _RUN_STRINGS):
         values: list[str | None] = []
-        for value in flat[start : start + _RUN_STRINGS].tolist():
+        for index, value in enumerate(flat[start : start + _RUN_STRINGS].tolist(), 1):
             if isinstance(value, np.ndarray):
                 yield from read_array(Tensor(value, run.at, run.name, run.kind), source)
             elif isinstance(value, bytes) and not is_string(value):
-                yield from read_source(source.embedded(value, run.at))
+                yield from read_blob(value, source, run.at, run.name)
             elif isinstance(value, bytes):
                 values.append(decoding.decode(value.rstrip(b"\0")))
             elif isinstance(value, str):
                 values.append(value)
-        if values:
+            if len(values) < index:  # It keeps the rows of the strings after it.
+                values.append(None)
+        if any(values):
             column = Column(strings(values), run.at, run.name, run.first_row + start)
             yield from read_cells(column, source)
 

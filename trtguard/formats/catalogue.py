@@ -124,14 +124,15 @@ _SIGNATURE = re.compile(b"|".join(b"(%s)" % pattern for pattern, _ in _SIGNATURE
 
 # A data set with no preamble starts at a low element of the file meta or of group 8.
 _BARE_DICOM = re.compile(
-    rb"[\x02\x08]\x00[\x00-\x60]\x00(?:[A-Z]{2}.\x00|.\x00\x00\x00)", re.DOTALL
+    rb"[\x02\x08]\x00[\x00-\x60]\x00(?:[A-Z]{2}.\x00|.\x00\x00\x00)|\x00\x08\x00.[A-Z]{2}\x00",
+    re.DOTALL,
 )
 _JSON = re.compile(
     r'\s*(?://[^\n]*\n\s*)*+(?:\[\s*)*+(?:\{\s*["}/]|(?<=[\[\s])(?:"[^\n]*?"|[-\d.eE+]+)\s*[,\]])'
 )
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson", ".geojson", ".ipynb")
 _TOKENIZER = re.compile(r'\s*\{\s*"version":\s*"1\.0",\s*"truncation".{0,999}"added_tokens"', re.S)
-_WORD_PIECES = re.compile(r"\[PAD\]\n\[(?:unused\d|UNK)\]\n|#version: 0\.2\b")
+WORD_PIECES = re.compile(r"\[PAD\]\n\[(?:unused\d|UNK)\]\n|#version: 0\.2\b")
 _BY_SUFFIX = {
     **dict.fromkeys((".csv", ".tsv", ".psv", ".tab"), CSV),
     **dict.fromkeys((".yaml", ".yml"), YAML),
@@ -177,7 +178,7 @@ def recognise(source: Source) -> Format:
 
 def _text_format(text: str, suffix: str, *, whole: bool) -> Format:
     start = text.lstrip()
-    if _TOKENIZER.match(text) or _WORD_PIECES.match(text):
+    if _TOKENIZER.match(text) or WORD_PIECES.match(text):
         return TOKENIZER
     if start.startswith(("{", "[", "//")) and (suffix in _JSON_SUFFIXES or _JSON.match(start)):
         return JSON

@@ -6,7 +6,7 @@ from dataclasses import replace
 from importlib import import_module
 
 from trtguard.formats.catalogue import Format, recognise
-from trtguard.formats.items import Item, Location, Tag, Unreadable
+from trtguard.formats.items import Item, Location, Tag, Tensor, Unreadable
 from trtguard.formats.source import Source, UnreadableError, over_limit, spooled
 
 
@@ -39,6 +39,12 @@ def aside(items: Iterable[Item]) -> Iterator[Item]:
     """Mark items as metadata: scanned, but never calibrated on."""
     for item in items:
         yield item if isinstance(item, Tag | Unreadable) else replace(item, sample=False)
+
+
+def named(items: Iterable[Item], name: str) -> Iterator[Item]:
+    """Give the arrays of an embedded file the key or column that the file stands under."""
+    for item in items:
+        yield replace(item, name=name) if isinstance(item, Tensor) and not item.name else item
 
 
 def explain(error: Exception, what: str) -> str:

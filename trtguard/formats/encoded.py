@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from trtguard.formats import decoding
 from trtguard.formats.catalogue import PICKLE, by_signature
-from trtguard.formats.dispatch import aside, read_source
+from trtguard.formats.dispatch import aside, named, read_source
 from trtguard.formats.items import Item, Location, Unreadable
 from trtguard.formats.prose import Cutter
 from trtguard.formats.source import Source
@@ -26,11 +26,14 @@ MAY_HIDE = (
 )
 
 _PAYLOAD = re.compile(
-    rf"(?<!{_B64})(?:{_B64}{{60,}}+(?:(?:\n[ \t]*+|\\n){_B64}{{60,}}+)++(?:(?:\n[ \t]*+|\\n){_B64}++(?![^\s=\\\"'<]))?"
+    rf"(?<!{_B64})(?:{_B64}{{60,}}+(?:(?:\n[ \t]*+|\\n){_B64}{{60,}}+)++"
+    rf"(?:(?:\n[ \t]*+|\\n){_B64}++(?![^\s=\\\"'<]))?"
     rf"|{_B64}{{20,}}+|{_B64}{{14,}}+(?==))=*"
     r"""|b'(?=[^'\n]{0,16}\\x)(?:[^'\\\n]++|\\.)*+'"""
 )
 _ESCAPED = re.compile(_ESCAPE)
+# Polygraphy saves a tensor as {"NAME": {"array": BASE64, "polygraphy_class": "ndarray"}}.
+_POLYGRAPHY_KEYS = re.compile(r"^lst\.outputs\.|(?:\.values)?\.array$")
 _STANDARD = bytes.maketrans(b"-_", b"+/")
 # Keys, signatures and digests are shorter than this, and pictures and recordings are longer.
 _OPAQUE = 2048
@@ -46,7 +49,8 @@ def reveal(
         data = _decode(match[0])
         known = by_signature(data[:4096])
         if known and (known is not PICKLE or len(data) > 64) and len(data) > 24:
-            yield from read_source(source.embedded(data, lines.at(match.start())), known)
+            items = read_source(source.embedded(data, lines.at(match.start())), known)
+            yield from named(items, _POLYGRAPHY_KEYS.sub("", context))
         elif len(data) >= 10 and decoding.is_plain(data):
             yield from aside(read_source(source.embedded(data, lines.at(match.start()))))
             if len(data) < _OPAQUE:

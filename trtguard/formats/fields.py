@@ -83,9 +83,8 @@ class Fields:
                 at = self._source.at(path[1:], lines[0])
                 column = Column(strings(values), at, lines=lines, sample=False)
             else:
-                column = Column(
-                    strings(values), self.at(path, lines[0]), path, self._rows[path], lines
-                )
+                at, is_data = self.at(path, lines[0]), not path.endswith("polygraphy_class")
+                column = Column(strings(values), at, path, self._rows[path], lines, sample=is_data)
                 if len(self._rows) < _MOST_PATHS or path in self._rows:
                     self._rows[path] += len(values)
             yield from read_cells(column, self._source)

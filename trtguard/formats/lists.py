@@ -1,4 +1,4 @@
-"""Lists of numbers in cells and documents. They may be pictures or token ids, so they are tensors."""
+"""Lists of numbers in cells and documents, as tensors: they may be pictures or token ids."""
 
 import json
 import re

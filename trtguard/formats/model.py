@@ -1,4 +1,4 @@
-"""What a build needs to know of an ONNX file before it is scanned: its signature and its weights."""
+"""What a build needs to know of an ONNX file before the scan: its signature and its weights."""
 
 from __future__ import annotations
 
@@ -97,7 +97,8 @@ def _open_model(path: Path, name: str) -> Iterator[memoryview]:
         raise file_error(name, error) from None
     except (EOFError, ValueError, DecodeError, UnreadableError):
         raise UsageError(
-            f"{name} is damaged or cut short: it is not a valid ONNX model. Export or download it again."
+            f"{name} is damaged or cut short, and is no valid ONNX model. "
+            "Export or download it again."
         ) from None
 
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 MB = 1 << 20
 HELD_IN_MEMORY = 16 * MB  # A larger copy goes to a temporary file.
+FRAME_COST = 1 << 16  # What a frame counts as, however small, since every detector runs on it.
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ class Tokenizer:
         return Encoded(encoding.ids, encoding.type_ids)
 
     def decode(self, ids: Iterable[int]) -> str:
-        """The text, without special tokens. Ids outside the vocabulary, such as -100, are left out."""
+        """The text, without special tokens. Ids outside the vocabulary are left out."""
         return self._compiled.decode([int(id) for id in ids if 0 <= id < self.vocabulary_size])
 
 

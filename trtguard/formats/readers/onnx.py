@@ -128,7 +128,7 @@ class _Model:
             array = np.array(tensor.strings, dtype=object)
             yield from read_array(Tensor(array, at, tensor.name, self._kind), self._source)
         if tensor.is_typed:
-            array = _plain(tensor.typed_array())
+            array = tensor.typed_array()
             yield from read_array(Tensor(array, at, tensor.name, self._kind), self._source)
         for raw in tensor.raw:
             whole = np.frombuffer(raw, np.uint8)
@@ -165,7 +165,7 @@ class _Model:
         row = size // shape[0] if shape and size else size
 
         def fetch(start: int, stop: int) -> NDArray[Any]:
-            return _plain(window(start * row, stop * row).view(dtype).reshape(-1, *shape[1:]))
+            return window(start * row, stop * row).view(dtype).reshape(-1, *shape[1:])
 
         yield from read_runs(
             shape, dtype.itemsize, fetch, self._source, at, tensor.name, self._kind
@@ -186,8 +186,3 @@ class _Model:
                         gap = side.take(start - end)
                         yield from read_leftover(gap, side, "external data that no tensor uses")
                     end = max(end, stop)
-
-
-def _plain(array: NDArray[Any]) -> NDArray[Any]:
-    """bfloat16 and the 8-bit floats as a type that numpy itself knows."""
-    return array if array.dtype.isbuiltin == 1 else array.astype(np.float32)

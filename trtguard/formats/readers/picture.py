@@ -16,12 +16,10 @@ from trtguard.formats.items import Item, Picture
 from trtguard.formats.leftovers import read_leftover, read_private
 from trtguard.formats.metadata import read_exif, read_segment
 from trtguard.formats.segments import Holds, Segment
-from trtguard.formats.source import Source, UnreadableError, over_limit
+from trtguard.formats.source import FRAME_COST, Source, UnreadableError, over_limit
 
 _PLUGINS = {"WebP": "WEBP", "JPEG 2000": "JPEG2000", "HEIC": "HEIF"}
 _BOXED = {"exif": Holds.EXIF, "xmp": Holds.XMP, "comment": Holds.TEXT}
-# What a frame counts as, however small, since every detector runs on it.
-_FRAME_COST = 1 << 16
 _STRIPS = ((273, 279), (324, 325))  # TIFF's tags for the offsets and sizes of strips and tiles.
 # EXIF's orientations, as a mirroring and then quarter turns anticlockwise.
 _UPRIGHT = {
@@ -46,7 +44,7 @@ def read(source: Source) -> Iterator[Item]:
     for frame in count(2):
         if name != "JPEG" or not data.lstrip(b"\0").startswith(b"\xff\xd8\xff"):
             break
-        source.allowance.spend(max(len(data), _FRAME_COST))
+        source.allowance.spend(max(len(data), FRAME_COST))
         extra = _read_one(data.lstrip(b"\0"), name, source.within(f"frame {frame}"), sample=False)
         data = yield from extra
     yield from read_leftover(data, source, "after the end")
@@ -139,7 +137,7 @@ def _open(stream: IO[bytes], name: str, source: Source) -> ImageFile.ImageFile:
 def _frame(image: Image.Image, index: int, source: Source) -> Picture:
     source.require_pixels(image.width * image.height)
     if index:
-        source.allowance.spend(max(image.width * image.height, _FRAME_COST))
+        source.allowance.spend(max(image.width * image.height, FRAME_COST))
     pixels = _pixels(image)
     # Pillow turns TIFF and HEIC itself, and then drops the tag.
     mirrored, turns = _UPRIGHT.get(_orientation(image), (False, 0))

@@ -33,7 +33,7 @@ def read(source: Source) -> Iterator[Item]:
             yield from xlsx.read(source, archive)
         for member in members:
             yield from read_private(member.comment, source, "member comment")
-            if not (workbook and member.filename.endswith((".xml", ".rels", ".vml"))):
+            if not (workbook and member.filename.endswith(xlsx.PARTS)):
                 yield from _read_member(member, archive, source, workbook)
         yield from read_private(archive.comment, source, "archive comment")
         yield from _read_gaps(members, archive, source)

@@ -1,0 +1,71 @@
+"""TOML, token by token, since a parser would drop the comments and forget the lines."""
+
+import re
+import tomllib
+from collections.abc import Iterator
+
+from trtguard.formats import decoding
+from trtguard.formats.fields import Fields, require_depth
+from trtguard.formats.items import Item
+from trtguard.formats.readers import text
+from trtguard.formats.source import MB, Source
+
+_LARGEST = 16 * MB  # A larger one is streamed as text.
+_LINE_STRING = r""""(?:[^"\\\n]++|\\.)*+"|'[^'\n]*+'"""
+_KEY = rf"(?:[\w-]++|{_LINE_STRING})(?:[ \t]*+\.[ \t]*+(?:[\w-]++|{_LINE_STRING}))*+"
+_TOKEN = re.compile(
+    rf"#(?P<comment>.*)|(?P<key>{_KEY})[ \t]*="
+    rf"""|(?P<string>"{{3}}(?:[^"\\]++|\\[\s\S]|"(?!""))*+"{{3,5}}|'{{3}}[\s\S]*?'{{3,5}}"""
+    rf"|{_LINE_STRING})"
+    r"|(?P<numbers>\[(?:\s*+[-\d][-+.\deE]*+\s*+,){7}[-.\deE,\s]*+\])"
+    r"|(?P<open>[\[{])|(?P<close>[\]}])|(?P<bare>[^\s,\[\]{}#]++)"
+)
+_HEADER = re.compile(rf"\[\[?[ \t]*({_KEY})[ \t]*\]\]?")
+
+
+def read(source: Source) -> Iterator[Item]:
+    document = (
+        "".join(decoding.blocks(source.stream, strict=False)) if source.size <= _LARGEST else ""
+    )
+    if not _is_valid(document):
+        yield from text.read(source)
+        return
+    fields, parents = Fields(source), [""]
+    path, position, counted, line = "", 0, 0, 1
+    while token := _TOKEN.search(document, position):
+        line += document.count("\n", counted, token.start())
+        kind, counted, position = token.lastgroup, token.start(), token.end()
+        at_top = len(parents) == 1 and not path
+        if kind == "comment":
+            fields.add_note("comment", token[kind], line)
+        elif kind == "open" and at_top and (header := _HEADER.match(document, counted)):
+            parents[0], position = _path(fields, "", header[1], line), header.end()
+        elif kind == "key":
+            path = _path(fields, parents[-1], token[kind], line)
+        elif kind == "open":
+            parents.append(path or parents[-1])
+            require_depth(len(parents))
+        elif kind == "close":
+            del parents[max(1, len(parents) - 1) :]
+        else:
+            fields.add(path or parents[-1], _unquoted(token[0]), line)
+        if kind != "key":
+            path = ""
+    yield from fields.flush()
+
+
+def _is_valid(document: str) -> bool:
+    try:
+        return bool(tomllib.loads(document))
+    except (ValueError, RecursionError):
+        return False
+
+
+def _path(fields: Fields, parent: str, dotted: str, line: int) -> str:
+    for key in re.findall(rf"[\w-]+|{_LINE_STRING}", dotted):
+        parent = fields.path(parent, _unquoted(key), line)
+    return parent
+
+
+def _unquoted(token: str) -> str:
+    return str(tomllib.loads(f"value = {token}")["value"]) if token[0] in "\"'" else token

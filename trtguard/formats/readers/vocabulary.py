@@ -1,0 +1,66 @@
+"""Tokenizers. Their tokens are full of names that belong to nobody, so they are marked."""
+
+import binascii
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from trtguard.formats import catalogue, decoding
+from trtguard.formats.cells import strings
+from trtguard.formats.dispatch import aside, read_source
+from trtguard.formats.items import Column, Item, TextKind
+from trtguard.formats.leftovers import words
+from trtguard.formats.source import Source
+
+_TOKEN_KEYS = ("vocab", "merges", "added_tokens")
+_RUN = 1 << 15
+
+
+def read(source: Source) -> Iterator[Item]:
+    source.hold(16 * source.size)
+    text = "".join(decoding.blocks(source.stream, strict=False))
+    if catalogue.WORD_PIECES.match(text):
+        lines = text.split("\n")
+        yield from _read_tokens(lines, source, range(1, len(lines) + 1))
+        return
+    tokens: list[str] = []
+    try:
+        rest = json.loads(text, object_pairs_hook=lambda pairs: _without_tokens(pairs, tokens))
+    except (ValueError, RecursionError):
+        source.stream.seek(0)
+        yield from aside(read_source(source, catalogue.JSON))
+        return
+    yield from _read_tokens(tokens, source, None)
+    settings = source.embedded(json.dumps(rest).encode(), source.at("settings"))
+    yield from aside(read_source(settings, catalogue.JSON))
+
+
+def _read_tokens(tokens: list[str], source: Source, lines: range | None) -> Iterator[Item]:
+    for start in range(0, len(tokens), _RUN):
+        run = slice(start, start + _RUN)
+        at = source.at("vocabulary")
+        column = Column(strings(tokens[run]), at, "", start, lines[run] if lines else None)
+        yield replace(column, kind=TextKind.VOCABULARY, sample=False)
+
+
+def _without_tokens(pairs: list[tuple[str, Any]], tokens: list[str]) -> dict[str, Any]:
+    if len(dict(pairs)) < len(pairs):
+        raise ValueError("a repeated key would hide a value")
+    kept = {}
+    for key, value in pairs:
+        if key in _TOKEN_KEYS and isinstance(value, dict | list):
+            tokens += _strings_in(value)
+        elif key == "precompiled_charsmap" and isinstance(value, str):
+            tokens += words(binascii.a2b_base64(value, strict_mode=True)).split("\n")
+        else:
+            kept[key] = value
+    return kept
+
+
+def _strings_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for part in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from _strings_in(part)

@@ -1,0 +1,100 @@
+"""XML, streamed. What is not well-formed, such as most HTML, is read as text."""
+
+from collections.abc import Iterator
+from xml.parsers import expat
+
+from trtguard.formats import decoding
+from trtguard.formats.fields import Fields, require_depth
+from trtguard.formats.items import Item
+from trtguard.formats.readers import text
+from trtguard.formats.source import Source
+
+_BLOCK = 1 << 18
+# In <field name="phone">, the attribute says what the element holds.
+_NAMING = ("name", "key", "keyword")
+
+
+def read(source: Source) -> Iterator[Item]:
+    if not _is_plain_xml(source):
+        yield from text.read(source)
+        return
+    source.stream.seek(0)
+    document = _Document(source)
+    for block in decoding.blocks(source.stream, _BLOCK):
+        document.parser.Parse(block)
+        if document.fields.is_full:
+            yield from document.fields.flush()
+    document.parser.Parse("", True)
+    yield from document.fields.flush()
+
+
+def _is_plain_xml(source: Source) -> bool:
+    """Whether it is well-formed and declares no entities, which could expand without end."""
+
+    def refuse(*_: object) -> None:
+        raise expat.ExpatError
+
+    parser = expat.ParserCreate()
+    parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse
+    try:
+        for block in decoding.blocks(source.stream, _BLOCK, strict=False):
+            parser.Parse(block)
+        parser.Parse("", True)
+    except expat.ExpatError:
+        return False
+    return True
+
+
+class _Document:
+    def __init__(self, source: Source) -> None:
+        self.fields, self._source = Fields(source, "element"), source
+        self._paths = [""]
+        self._text: list[str] = []
+        self._line = self._held = 0
+        self.parser = parser = expat.ParserCreate()
+        parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
+        parser.CharacterDataHandler = self._characters
+        parser.CommentHandler = parser.DefaultHandlerExpand = self._note
+        parser.StartCdataSectionHandler = parser.EndCdataSectionHandler = lambda: None
+
+    def _start(self, name: str, attributes: dict[str, str]) -> None:
+        self._end_text()
+        fields, line = self.fields, self.parser.CurrentLineNumber
+        path = inner = fields.path(self._paths[-1], name, line)
+        naming = next((key for key in _NAMING if key in attributes), None)
+        if naming and attributes[naming].replace("-", "_").replace(" ", "_").isidentifier():
+            inner = f"{path}.{attributes[naming][:60]}"
+        for key, value in attributes.items():
+            if key.startswith("xmlns"):
+                fields.add_note("namespace", f"{key} {value}", line)
+            else:
+                fields.add(
+                    inner if key == "value" and naming else fields.path(path, key, line),
+                    value,
+                    line,
+                )
+        # Only the element's own text takes its meaning from the attribute.
+        self._paths += [inner, path]
+        require_depth(len(self._paths) // 2)
+
+    def _end(self, _: str) -> None:
+        self._end_text()
+        del self._paths[-2:]
+
+    def _characters(self, data: str) -> None:
+        if not self._text:
+            if data.isspace():
+                return
+            self._line = self.parser.CurrentLineNumber
+        self._text.append(data)
+        self._held += len(data)
+        self._source.hold(8 * self._held)
+
+    def _end_text(self) -> None:
+        if self._text:
+            self.fields.add(self._paths[-2], "".join(self._text).strip(), self._line)
+            self._text, self._held = [], 0
+
+    def _note(self, data: str) -> None:
+        if data.strip():
+            self.fields.add_note("comment", data, self.parser.CurrentLineNumber)

@@ -1,0 +1,116 @@
+"""YAML, as a stream of events: no object is built, no alias is expanded, and no key is lost."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+from trtguard.formats import decoding
+from trtguard.formats.dialects import NUMBER
+from trtguard.formats.fields import Fields, require_depth
+from trtguard.formats.items import Item
+from trtguard.formats.lists import parse_numbers
+from trtguard.formats.readers import text
+from trtguard.formats.source import Source
+
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_NUMBER = re.compile(NUMBER, re.ASCII)
+_COMMENT = re.compile(r"(?m)(?:^%|(?<![^\s\"'\[\]{},|>+-])#)(.+)")
+
+
+@dataclass
+class _Collection:
+    path: str
+    is_mapping: bool = False
+    value_path: str | None = None  # In a mapping, once the key has been read.
+    numbers: list[tuple[str, int]] = field(default_factory=list, repr=False)
+
+
+def read(source: Source) -> Iterator[Item]:
+    if not _is_valid(source):
+        yield from text.read(source)
+        return
+    fields, parents = Fields(source), [_Collection("")]
+    for event in _events(source):
+        _take(event, parents, fields)
+        if fields.is_full:
+            yield from fields.flush()
+    yield from _read_comments(source, fields)
+    yield from fields.flush()
+
+
+class _Characters:
+    """A file in any encoding, for the parser to read."""
+
+    def __init__(self, source: Source) -> None:
+        source.stream.seek(0)
+        self._blocks = decoding.blocks(source.stream, 1 << 16, strict=False)
+
+    def read(self, _: int) -> str:
+        return next(filter(None, self._blocks), "")
+
+
+def _events(source: Source) -> Iterator[Any]:
+    events: Iterator[Any] = yaml.parse(_Characters(source), _LOADER)
+    return events
+
+
+def _is_valid(source: Source) -> bool:
+    depth = 0
+    try:
+        for event in _events(source):
+            depth += isinstance(event, yaml.CollectionStartEvent)
+            depth -= isinstance(event, yaml.CollectionEndEvent)
+            require_depth(depth)
+    except (yaml.YAMLError, UnicodeError):
+        return False
+    return True
+
+
+def _take(event: Any, parents: list[_Collection], fields: Fields) -> None:
+    parent, line = parents[-1], event.start_mark.line + 1
+    for mark in (getattr(event, "anchor", None), getattr(event, "tag", None)):
+        if mark:
+            fields.path("", mark.removeprefix("tag:yaml.org,2002:"), line)
+    if isinstance(event, yaml.CollectionEndEvent):
+        parents.pop()
+        _end_list(parent, fields, part=len(parents) > 1 and not parents[-1].is_mapping)
+    if not isinstance(event, yaml.NodeEvent):
+        return
+    value, path = getattr(event, "value", None), parent.value_path or parent.path
+    if parent.is_mapping and parent.value_path is None:
+        parent.value_path = fields.path(path, value, line) if value else path
+    else:
+        parent.value_path = None
+        if value and len(parents) > 1 and not parent.is_mapping and _NUMBER.fullmatch(value):
+            parent.numbers.append((value, line))
+        elif value:
+            fields.add(path, value, line + (event.style in ("|", ">")))
+    if isinstance(event, yaml.CollectionStartEvent):
+        parents.append(_Collection(path, isinstance(event, yaml.MappingStartEvent)))
+
+
+def _end_list(ended: _Collection, fields: Fields, *, part: bool) -> None:
+    spelled = ",".join(value for value, _ in ended.numbers)
+    # A leading zero or a plus makes it a phone number or a code, which must keep its spelling.
+    array = None if re.search(r"(?:^|,)(?:0\d|\+)", spelled) else parse_numbers(f"[{spelled}]")
+    if array is not None:
+        fields.add_numbers(ended.path, array, ended.numbers[0][1], part=part)
+    else:
+        for value, line in ended.numbers:
+            fields.add(ended.path, value, line)
+
+
+def _read_comments(source: Source, fields: Fields) -> Iterator[Item]:
+    """The parser drops them. A # inside a string is read a second time here, which does no harm."""
+    source.stream.seek(0)
+    line = 1
+    for block in decoding.whole_lines(decoding.blocks(source.stream)):
+        offset = 0
+        for comment in _COMMENT.finditer(block):
+            line, offset = line + block.count("\n", offset, comment.start()), comment.start()
+            fields.add_note("comment", comment[1], line)
+        line += block.count("\n", offset)
+        yield from fields.flush()
