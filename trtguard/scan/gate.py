@@ -60,7 +60,7 @@ def clear(
         for file, target in targets.items()
     ]
     for role, recipe in generate.items():
-        files += _generate(snapshot, role, recipe, tokenizer)
+        files += _generate(snapshot, role, recipe)
     return Cleared(tuple(files), judgement.report, verdict, SEAL)
 
 
@@ -84,13 +84,11 @@ def _recipes(generate: Mapping[Role, Recipe]) -> Iterator[Target]:
         yield Target(InputFile(Path(name), name, RECIPE_FILE), data, size=len(data))
 
 
-def _generate(
-    snapshot: Snapshot, role: Role, recipe: Recipe, tokenizer: Path | None
-) -> Iterator[ClearedFile]:
+def _generate(snapshot: Snapshot, role: Role, recipe: Recipe) -> Iterator[ClearedFile]:
     from trtguard.synth import sets
 
     folder = snapshot.folder(role)
-    for path in sets.generate(recipe, folder, tokenizer=tokenizer):
+    for path in sets.generate(recipe, folder):
         name = path.relative_to(folder).as_posix()
         yield _cleared(snapshot.adopt(role, path, name), name, synthetic=True)
 
