@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 EXTRAS := dask heic keyless kms oci s3
 
-.PHONY: install demo test test-gpu lint docs lock peers bench clean
+.PHONY: install demo test test-gpu lint docs lock bindings peers bench clean
 
 install: $(INSTALLED)
 
@@ -14,12 +14,13 @@ $(INSTALLED): requirements.lock pyproject.toml
 	@echo "Installing the locked packages (1.5 GB). This takes a few minutes, once."
 	$(BIN)/python -m pip install --quiet --no-deps --require-hashes -r requirements.lock
 	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
+	$(BIN)/python -m compileall -q trtguard
 	@touch $@
 
 demo: install
 	@$(BIN)/python -m examples.demo demo-output
 
-test: install
+test: install bindings
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 test-gpu: install
@@ -38,6 +39,14 @@ docs: install
 lock:
 	uv pip compile pyproject.toml --group dev $(EXTRAS:%=--extra %) --universal --python-version 3.11 \
 		--generate-hashes --no-annotate --custom-compile-command "make lock" --quiet -o requirements.lock
+
+# The real bindings of TensorRT 10 and 11, which a test checks the stand-in's names against.
+bindings: .tools/bindings/.installed
+
+.tools/bindings/.installed: | $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target $(@D)/trt10 tensorrt-cu12-bindings==10.16.1.11
+	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target $(@D)/trt11 tensorrt-cu13-bindings==11.4.0.106
+	@touch $@
 
 # Needs micromamba, because spaCy's model comes from conda-forge, and Debian's tesseract-ocr.
 peers: .tools/peers/.installed

@@ -49,7 +49,8 @@ def test_a_file_that_cannot_be_opened_is_missed_and_not_dropped():
 def test_a_killed_run_is_swept_and_a_running_one_is_not():
     killed = (
         "import os, pathlib; from trtguard.core.scratch import private_directory\n"
-        "with private_directory(pathlib.Path()) as path: (path / 'a').touch(); os.kill(os.getpid(), 9)"
+        "with private_directory(pathlib.Path()) as path:\n"
+        "    (path / 'a').touch(); os.kill(os.getpid(), 9)"
     )
     with private_directory(Path()) as running:
         subprocess.run([sys.executable, "-c", killed], check=False)

@@ -56,7 +56,7 @@ _Range = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 class Preprocessing(Record):
     preset: PresetName | None = None
-    inputs: dict[str, dict[str, JsonValue]] = {}
+    inputs: dict[str, dict[str, JsonValue]] = Field(default_factory=dict)
 
     @classmethod
     def of(cls, config: Config) -> "Preprocessing":

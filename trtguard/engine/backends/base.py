@@ -73,7 +73,7 @@ class Backend(ABC):
         if plan is None:
             raise BuildError(
                 f"TensorRT could not build {job.plan.name}: {self.last_errors()} "
-                "Check --min-shapes, --max-shapes and --workspace against that message."
+                "Check the shapes, --gpu and --workspace against that message."
             )
         job.plan.write_bytes(memoryview(plan))
         return BuiltPlan(_loaded_libraries(), build.cache)

@@ -7,7 +7,7 @@ from trtguard.core.errors import BuildError, UsageError
 from trtguard.engine.backends.base import Backend, Build
 from trtguard.engine.backends.job import Gpu, PlanJob
 
-# NVIDIA leaves Turing out of portable plans unless asked, because it slows the other targets.
+# NVIDIA leaves Turing out of portable plans unless asked. It refuses FP32 matrix products.
 _ONLY_ON_REQUEST = "sm75"
 
 

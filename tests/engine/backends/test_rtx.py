@@ -1,0 +1,43 @@
+"""The real TensorRT-RTX, which builds with no GPU."""
+
+import pytest
+
+from tests.support.cleared import cleared
+from tests.support.models import Net, tabular
+from trtguard.core.config.build import BuildSettings
+from trtguard.core.errors import BuildError, UsageError
+from trtguard.core.signature import ShapeRange
+from trtguard.engine.backends.plans import check_operators, choose_toolkit
+
+BATCHES = {"input": ShapeRange((1, 4), (2, 4), (8, 4))}
+
+
+def test_a_real_plan_is_built_for_the_targets_asked_for(plan):
+    engine = plan(tabular(), profile=BATCHES, backend="rtx", gpus=["8.9", "sm86"], workspace=64)
+    assert engine.path.read_bytes().startswith(b"vtrt")
+    assert (engine.record.runtime, engine.record.gpus) == ("tensorrt-rtx", ("sm86", "sm89"))
+    assert any("tensorrt_rtx" in library.name for library in engine.record.libraries)
+
+
+def test_a_target_that_it_lacks_is_named_with_those_that_it_has():
+    with pytest.raises(UsageError, match=r"no target sm90; it has .*sm86"):
+        choose_toolkit(BuildSettings(backend="rtx", gpus=["sm90"]))
+
+
+def test_a_missing_library_names_its_extra():
+    with pytest.raises(UsageError, match='"trt10" extra'):
+        choose_toolkit(BuildSettings(backend="trt10"))
+
+
+def test_an_unknown_operator_is_named_before_any_build():
+    net = Net()
+    net.output(net.op("Frobnicate", net.input("x", [1, 4])), "y", [1, 4]).save("odd.onnx")
+    toolkit = choose_toolkit(BuildSettings(backend="rtx"))
+    with pytest.raises(BuildError, match=r"odd\.onnx uses Frobnicate"):
+        check_operators(cleared(model="odd.onnx"), toolkit)
+
+
+def test_tensorrt_s_own_reason_reaches_the_user(plan):
+    wrong = {"input": ShapeRange((1, 5), (1, 5), (1, 5))}
+    with pytest.raises(BuildError, match=r"could not build model\.engine: .*[Dd]imension"):
+        plan(tabular(), profile=wrong, backend="rtx")

@@ -1,0 +1,92 @@
+"""TensorRT 10 and 11, through the stand-in."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.support import stand_in
+from tests.support.cleared import cleared
+from tests.support.models import INT64, Net, tabular
+from trtguard.calib.cache import read_cache
+from trtguard.core.config import Config
+from trtguard.core.config.build import BuildSettings
+from trtguard.core.errors import BuildError, UsageError
+from trtguard.engine.backends.job import CalibrationData
+from trtguard.engine.backends.plans import choose_toolkit
+from trtguard.formats.model import read_signature
+
+RANGES = {"input": 1.0}
+
+
+def two_inputs(samples=33):
+    net = Net()
+    age = net.op("Cast", net.input("age", [1, 1], INT64), to=1)
+    model = net.output(net.op("Mul", net.input("input", [1, 4]), age), "y", [1, 4]).save("m.onnx")
+    rows = np.linspace(-1, 1, samples * 4, dtype=np.float32).reshape(-1, 4)
+    rows[-1, 0] = 100
+    np.savez("calib.npz", input=rows, age=np.arange(samples).reshape(-1, 1))
+    files = cleared(model=model, calibration="calib.npz")
+    return model, CalibrationData(files, read_signature(model, "m.onnx"), Config())
+
+
+@pytest.mark.parametrize("backend", ["trt10", "trt11"])
+def test_auto_takes_standard_tensorrt_where_it_has_a_gpu(monkeypatch, backend):
+    stand_in.install(monkeypatch, backend)
+    toolkit = choose_toolkit(BuildSettings())
+    assert (toolkit.backend, toolkit.targets, toolkit.can_run_engines) == (backend, ("sm90",), True)
+    with pytest.raises(UsageError, match="only for the GPU that is present"):
+        choose_toolkit(BuildSettings(gpus=["sm86"]))
+
+
+def test_with_no_gpu_auto_takes_rtx_and_standard_tensorrt_says_why_not(monkeypatch):
+    stand_in.install(monkeypatch, "trt10", "no-gpu")
+    assert choose_toolkit(BuildSettings()).backend == "rtx"
+    with pytest.raises(UsageError, match="needs an NVIDIA GPU"):
+        choose_toolkit(BuildSettings(backend="trt10"))
+
+
+def test_tensorrt_11_is_strongly_typed_and_gets_no_flag(monkeypatch, plan):
+    noted = stand_in.install(monkeypatch, "trt11")
+    engine = plan(tabular(batch=1), "int8", ranges=RANGES, workspace=64)
+    (build,) = noted("build")
+    assert (build["strong"], build["flags"], build["pool"]) == (True, [], 64 << 20)
+    assert (engine.record.gpu_name, engine.cache) == ("Stand-in GPU", None)
+
+
+def test_tensorrt_10_gets_flags_and_keeps_pinned_nodes_out_of_them(monkeypatch, plan):
+    noted = stand_in.install(monkeypatch, "trt10")
+    kept = {"kept_fp32": ("first",), "kept_fp16": ("head",)}
+    plan(tabular(batch=1), "int8", ranges=RANGES, kept=kept)
+    (build,) = noted("build")
+    assert build["flags"] == ["FP16", "INT8", "OBEY_PRECISION_CONSTRAINTS"]
+    assert build["pinned"] == {"first": "FLOAT", "head": "HALF"}
+    assert noted("read-cache") and not noted("allocate")
+
+
+def test_the_calibrator_feeds_every_sample_by_name_and_wipes_its_buffers(monkeypatch, plan):
+    noted = stand_in.install(monkeypatch, "trt10")
+    model, data = two_inputs()
+    engine = plan(model, "int8", ranges=RANGES, data=data)
+    (calibration,) = noted("calibrate")
+    assert (calibration["batches"], calibration["peaks"]) == (33, {"input": 100, "age": 32})
+    assert read_cache(engine.cache)["input"] == pytest.approx(100)
+    assert [free["zeroed"] for free in noted("free")] == [True] * len(noted("allocate")) == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("gpu-full", "cuMemAlloc failed with CUDA_ERROR_OUT_OF_MEMORY"),  # TensorRT swallows it.
+        ("stops-early", "on 2 of 33 samples"),
+        ("no-tactic", "Could not find any implementation"),
+        ("crash", "TensorRT crashed"),
+        ("hang", "did not finish in 5 seconds"),
+    ],
+)
+def test_a_fault_in_tensorrt_is_an_error_and_leaves_no_plan(monkeypatch, plan, fault, message):
+    stand_in.install(monkeypatch, "trt10", fault)
+    model, data = two_inputs()
+    with pytest.raises(BuildError, match=message):
+        plan(model, "int8", ranges=RANGES, data=data, timeout=5 if fault == "hang" else 600)
+    assert not list(Path().glob("*.engine"))

@@ -1,0 +1,133 @@
+import contextlib
+import shutil
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+from tests.support.models import classifier, tabular
+from trtguard.attest.keys import generate_key, load_public_key
+from trtguard.attest.provenance import read_record
+from trtguard.calib.cache import read_cache
+from trtguard.calib.table import Preprocessing, Table, open_table
+from trtguard.core.config import Config
+from trtguard.core.digests import sha256_file
+from trtguard.core.errors import UsageError, VerificationError
+from trtguard.core.evidence import WaiverRecord
+
+FIXTURE = Path(__file__).parents[1] / "fixtures/table-v1"
+BUILD = ("build", "model.onnx", "--table", "table", "--out", "out", "--key", "ci.key")
+TRUST = ("--trust", "site.pub")
+
+
+@pytest.fixture(scope="module")
+def site(trtguard, tmp_path_factory):
+    """Where the data lives."""
+    folder = tmp_path_factory.mktemp("site")
+    with contextlib.chdir(folder):
+        np.save("rows.npy", np.random.default_rng(1).normal(size=(80, 4)).astype(np.float32))
+        generate_key(Path("site"), None)
+        options = "--calib rows.npy --out table --method max --key site.key"
+        run = trtguard("calibrate", tabular(), *options.split())
+    assert run.code == 0, run.output
+    return folder
+
+
+@pytest.fixture
+def copied(site, project):
+    shutil.copytree(site / "table", "table")
+    shutil.copy(site / "site.pub", ".")
+
+
+def opened():
+    return open_table(Path("table"), "table", [load_public_key("site.pub")])
+
+
+def altered(**fields):
+    return Table("table", opened().record.model_copy(update=fields), "key")
+
+
+def test_a_table_builds_elsewhere_and_the_provenance_still_names_the_data(trtguard, site, copied):
+    run = trtguard(*BUILD, *TRUST, "--method", "max")
+    assert run.code == 0, run.output
+    ours, theirs = (read_cache(Path(d, "calibration.cache").read_text()) for d in ("out", "table"))
+    assert ours == theirs
+    assert ours["input"] == pytest.approx(np.abs(np.load(site / "rows.npy")).max())
+    calibration = read_record(Path("out")).calibration
+    assert calibration.table_key == load_public_key("site.pub").id
+    assert (calibration.source, calibration.samples) == ("real", 80)
+    assert sha256_file(site / "rows.npy") in {file.sha256 for file in calibration.table_files}
+
+
+def test_one_changed_weight_makes_it_stale(trtguard, copied, leftovers):
+    model = onnx.load("model.onnx")
+    weights = model.graph.initializer[0]
+    weights.raw_data = bytes([weights.raw_data[0] ^ 1]) + weights.raw_data[1:]
+    onnx.save(model, "model.onnx")
+    run = trtguard(*BUILD, *TRUST)
+    assert (run.code, leftovers()) == (2, [])
+    assert "stale" in run.err
+
+
+def test_a_signer_must_be_trusted(trtguard, copied, leftovers):
+    run = trtguard(*BUILD)
+    assert (run.code, leftovers()) == (5, [])
+    assert "--trust" in run.err
+
+
+@pytest.mark.parametrize("name", ["calibration.cache", "table.json", "table.sigstore.json"])
+@pytest.mark.parametrize("damage", [b" ", None])
+def test_a_changed_or_missing_file_is_refused(copied, name, damage):
+    path = Path("table", name)
+    path.write_bytes(path.read_bytes() + damage) if damage else path.unlink()
+    with pytest.raises((VerificationError, UsageError)):
+        opened()
+
+
+def test_an_unsigned_table_serves_only_an_unsigned_build(trtguard, project):
+    classifier()
+    np.save("calib.npy", np.random.default_rng(0).random((16, 3, 32, 32), np.float32))
+    assert trtguard("calibrate", "model.onnx", "--calib", "calib.npy", "--out", "table").code == 0
+    assert trtguard(*BUILD).code == 5
+    run = trtguard(*BUILD[:-2], "--unsigned")
+    assert run.code == 0, run.output
+
+
+def test_the_table_s_preprocessing_is_used_and_another_is_refused(copied):
+    table = altered(preprocessing=Preprocessing(preset="clip", inputs={"x": {"size": [8, 8]}}))
+    config = table.applied_to(Config(inputs={"x": {"content": "document"}}))
+    assert (config.data.preprocess, config.inputs["x"].size) == ("clip", (8, 8))
+    for other in (
+        {"data": {"preprocess": "yolo"}},
+        {"inputs": {"x": {"size": [9, 9]}}},
+        {"inputs": {"x": {"colour": "bgr"}}},
+    ):
+        with pytest.raises(UsageError, match="stale"):
+            table.applied_to(Config(**other))
+
+
+def test_an_expired_waiver_makes_it_stale(copied):
+    record = opened().record
+    waiver = WaiverRecord(kind="file", digest="0", rule=None, reason="x", expires=date(2020, 1, 1))
+    table = altered(verdict=record.verdict.model_copy(update={"waivers": (waiver,)}))
+    with pytest.raises(UsageError, match="expired"):
+        table.require_made_from([(file.role, file.sha256) for file in record.files])
+
+
+def test_settings_that_name_a_person_never_reach_a_table(trtguard, leftovers):
+    Path("trtguard.toml").write_text(
+        '[inputs.input.columns]\na = {}\nb = {}\nc = {}\n"marta.vogel@klinik-nord.de" = {}\n'
+    )
+    run = trtguard("calibrate", "model.onnx", "--calib", "calib.npy", "--out", "out")
+    assert run.code in (1, 2) and leftovers() == []
+    assert "marta" not in run.output
+
+
+def test_format_version_1_opens_whole():
+    table = open_table(FIXTURE / "table", "table", [load_public_key(FIXTURE / "site.pub")])
+    cache = read_cache((FIXTURE / "table/calibration.cache").read_text())
+    assert table.statistics.ranges("entropy") == pytest.approx(cache)
+    assert table.record.samples == 16
+    assert table.applied_to(Config()).data.preprocess == "imagenet"
