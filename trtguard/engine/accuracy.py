@@ -8,14 +8,11 @@ from trtguard.core.config import Config
 from trtguard.core.config.accuracy import Budget
 from trtguard.core.errors import AccuracyError
 from trtguard.core.evidence import Measurement, Metric, Precision
-from trtguard.core.scratch import private_directory
-from trtguard.engine.reference import recorded
+from trtguard.engine.reference import Source, recorded
 from trtguard.engine.subject import Subject
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
-
-    from trtguard.calib.samples import Batch, Samples
+    from trtguard.calib.samples import Samples
     from trtguard.core.cleared import Cleared
     from trtguard.engine.graphs import Graph
     from trtguard.engine.sessions import Run
@@ -33,14 +30,12 @@ def measure_outputs(
     cleared: Cleared, config: Config, graph: Graph, evaluation: Samples, run: Run
 ) -> tuple[Metric, ...]:
     """Compare what `run` returns, such as a real engine's outputs, with FP32."""
-    with private_directory() as workspace:
-        subject = Subject.open(cleared, config, workspace)
+    with Subject.open(cleared, config, None) as subject:
         outputs = [output for output in subject.outputs if not output.inner]
-
-        def batches() -> Iterable[Batch]:
-            return evaluation.batches(_smallest_batch(config))
-
-        with recorded(subject.fp32(), outputs, batches, evaluation.count, workspace) as reference:
+        source = Source.of(evaluation, _smallest_batch(config))
+        with recorded(
+            subject.fp32(), outputs, source, subject.workspace, "Running FP32"
+        ) as reference:
             score = reference.score(run, f"Measuring the {graph.precision.upper()} engine")
     budget = budget_for(config, int8=graph.measurement.int8_share > 0)
     picked = {output.name for output in outputs if output.kind == "picked"}

@@ -2,16 +2,19 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cache
 
 import onnx_ir as ir
 
 from trtguard.core.config.accuracy import Budget
+from trtguard.core.progress import notice
 from trtguard.engine.accuracy import shortfall
 from trtguard.engine.layers import Work
 from trtguard.engine.overflow import size_arithmetic
 from trtguard.engine.passes.editing import FLOAT, QDQ, inputs_of, is_constant, name_of
 from trtguard.engine.passes.half import KEEP_FP32, ToHalf
 from trtguard.engine.reference import Reference, Score
+from trtguard.engine.shortest import shortest_prefix
 from trtguard.engine.subject import Subject
 
 
@@ -48,31 +51,25 @@ def plan_half(
     *,
     search: bool,
 ) -> HalfPlan:
-    def attempt(more: Collection[str]) -> Score:
-        return subject.score(half_graph(subject.model, {*kept, *more}), reference, "Measuring FP16")
+    suspects = _suspects(subject.model, kept, peaks, work)
 
-    first = attempt(())
+    @cache
+    def attempt(count: int) -> Score:
+        graph = half_graph(subject.model, {*kept, *suspects[:count]})
+        return subject.score(graph, reference, "Measuring FP16")
+
+    first = attempt(0)
     if first.meets(budget) or not search:
         return HalfPlan(kept, first)
     failed = next(metric for metric in first.metrics(budget) if not metric.passed)
-    steps = [f"In FP16, {shortfall(failed)}."]
-    suspects = _suspects(subject.model, kept, peaks, work)
-    # Double the number until the budget is met, and then halve the gap.
-    low, high, best = 0, 0, first
-    while not best.meets(budget) and high < len(suspects):
-        low, high = high, min(max(2 * high, 1), len(suspects))
-        best = attempt(suspects[:high])
-    if not best.meets(budget):
-        steps.append("Keeping all but one layer in FP32 did not meet the budget.")
-        return HalfPlan(kept, first, tuple(steps))
-    while high - low > max(1, high // 8):
-        middle = (low + high) // 2
-        if (score := attempt(suspects[:middle])).meets(budget):
-            high, best = middle, score
-        else:
-            low = middle
-    steps.append(f"Kept {high} more of the nodes in FP32, those with the largest values first.")
-    return HalfPlan(kept | set(suspects[:high]), best, tuple(steps))
+    cause = f"In FP16, {shortfall(failed)}."
+    notice(f"{cause} Repairing it.")
+    count = shortest_prefix(len(suspects), lambda count: attempt(count).meets(budget))
+    if count is None:
+        step = "Keeping all but one layer in FP32 did not meet the budget."
+        return HalfPlan(kept, first, (cause, step))
+    step = f"Kept {count} more of the nodes in FP32, those with the largest values first."
+    return HalfPlan(kept | set(suspects[:count]), attempt(count), (cause, step))
 
 
 def _suspects(

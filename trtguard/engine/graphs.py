@@ -20,10 +20,12 @@ from trtguard.engine.passes.editing import HALF, name_of, values_of
 from trtguard.engine.passes.minimise import score_outputs
 from trtguard.engine.passes.prepare import load, prepare
 from trtguard.engine.ranges import complete_ranges
+from trtguard.engine.reference import Reference, Source
 from trtguard.engine.refusals import require_supported
-from trtguard.engine.search import search_int8
+from trtguard.engine.search import Task, search_int8
 from trtguard.engine.sessions import needs_side_file, write
 from trtguard.engine.subject import Subject
+from trtguard.engine.tuning import Tuning, chosen_from
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -33,7 +35,6 @@ if TYPE_CHECKING:
     from trtguard.core.cleared import Cleared
     from trtguard.core.config import Config
     from trtguard.core.signature import TensorSpec
-    from trtguard.engine.reference import Reference
 
 
 @dataclass(frozen=True)
@@ -99,21 +100,25 @@ def make_graphs(
     workspace: Path,
 ) -> tuple[Graph, ...]:
     """Write one graph for each precision asked for, or raise AccuracyError."""
-    subject = Subject.open(cleared, config, workspace)
-    side_file = needs_side_file(subject.model)
-    with subject.reference(evaluation.batches, evaluation.count) as reference:
-        rewriter = _Rewriter(subject, config, statistics, calibration, evaluation, reference)
+    with (
+        Subject.open(cleared, config, workspace) as subject,
+        chosen_from(calibration or evaluation) as tuning,
+        subject.reference(Source.of(evaluation), "Running FP32") as reference,
+    ):
+        rewriter = _Rewriter(
+            subject, config, statistics, calibration, tuning, evaluation, reference
+        )
         drafts = [rewriter.draft(precision) for precision in config.build.precision]
-    flagged = None
-    if config.build.backend == "trt10":
-        write(subject.model, flagged := workspace / f"{name}.flagged.onnx")
-    graphs = []
-    for draft in drafts:
-        precision = draft.measurement.precision
-        path = out / f"{name}.{precision}.onnx"
-        write(draft.model, path, side_file=side_file)
-        specs = output_specs(draft.model)
-        graphs.append(Graph(precision, path, draft.measurement, draft.ranges, specs, flagged))
+        flagged = None
+        if config.build.backend == "trt10":
+            write(subject.model, flagged := workspace / f"{name}.flagged.onnx")
+        graphs = []
+        for draft in drafts:
+            precision = draft.measurement.precision
+            path = out / f"{name}.{precision}.onnx"
+            write(draft.model, path, side_file=needs_side_file(subject.model))
+            specs = output_specs(draft.model)
+            graphs.append(Graph(precision, path, draft.measurement, draft.ranges, specs, flagged))
     return tuple(graphs)
 
 
@@ -124,18 +129,19 @@ class _Rewriter:
         config: Config,
         statistics: Statistics | None,
         calibration: Samples | None,
+        tuning: Tuning,
         evaluation: Samples,
         reference: Reference,
     ) -> None:
         self._subject, self._config, self._reference = subject, config, reference
-        self._tuning = evaluation if calibration is None else calibration
+        self._tuning, self._calibration, self._evaluation = tuning, calibration, evaluation
         model, settings = subject.model, config.quantize
         self._quantised = is_quantised(model)
         self._pinned = subject.matching(settings.keep_fp32, "quantize.keep_fp32")
         self._excluded = subject.matching(settings.exclude, "quantize.exclude") | self._pinned
-        self._work: Work = count_work(model, evaluation.batches(1), subject.workspace)
+        self._work: Work = count_work(model, tuning.typical.feeds, subject.shelf)
         int8 = "int8" in config.build.precision
-        self._ranges = complete_ranges(subject, statistics, self._tuning, int8=int8)
+        self._ranges = complete_ranges(subject, statistics, calibration or evaluation, int8=int8)
         self._peaks = tensor_peaks(model, self._ranges.peak)
         self._kept = frozenset(nodes_to_keep(model, self._peaks) | self._pinned)
 
@@ -186,16 +192,19 @@ class _Rewriter:
 
     def _int8(self) -> _Draft:
         layers = find_layers(self._subject.model)
-        found = search_int8(
+        task = Task(
             self._subject,
+            self._config,
             self._allowed(layers),
             self._kept,
             self._work,
             self._ranges,
             self._tuning,
+            self._calibration is not None,
+            self._evaluation,
             self._reference,
-            self._config,
         )
+        found = search_int8(task)
         measurement = self._measurement(
             "int8",
             found.model,

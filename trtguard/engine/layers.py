@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import onnx_ir as ir
 
@@ -21,8 +20,8 @@ from trtguard.engine.passes.editing import (
 )
 from trtguard.engine.passes.folding import output_axis
 from trtguard.engine.passes.widen import measured_name
-from trtguard.engine.reference import Batch
-from trtguard.engine.sessions import running
+from trtguard.engine.sessions import Tensors
+from trtguard.engine.shelf import Shelf
 
 _LAYERS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 _RECURRENT = ("GRU", "LSTM", "RNN")
@@ -150,9 +149,12 @@ class Work:
 
     macs: Mapping[str, float]
 
+    @property
+    def total(self) -> float:
+        return sum(self.macs.values()) or 1.0
+
     def share(self, names: Iterable[str]) -> float:
-        total = sum(self.macs.values())
-        return sum(self.macs.get(name, 0.0) for name in names) / total if total else 0.0
+        return sum(self.macs.get(name, 0.0) for name in sorted(names)) / self.total
 
     def shares_by_precision(self, model: ir.Model) -> tuple[float, float]:
         """The shares that a finished graph runs in INT8 and in FP16."""
@@ -171,7 +173,7 @@ def _is_dequantised(value: ir.Value | None) -> bool:
     return producer_op(value) == "DequantizeLinear"
 
 
-def count_work(model: ir.Model, batches: Iterable[Batch], workspace: Path) -> Work:
+def count_work(model: ir.Model, feeds: Tensors, shelf: Shelf) -> Work:
     """Run the model once for the shapes that each layer sees."""
     probe = model.clone()
     graph, editor = probe.graph, Editor(probe)
@@ -186,9 +188,8 @@ def count_work(model: ir.Model, batches: Iterable[Batch], workspace: Path) -> Wo
         if value.name and not is_constant(value)
     }
     graph.outputs.extend(wanted.values())
-    with running(probe, workspace) as run:
-        first = iter(batches)  # Kept alive, because a batch is zeroed when its source ends.
-        results = run(next(first).feeds)
+    with shelf.running(probe) as run:
+        results = run(feeds)
 
     def shape(value: ir.Value | None) -> list[int]:
         if value in wanted:

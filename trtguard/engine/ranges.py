@@ -12,7 +12,7 @@ from trtguard.engine.layers import find_layers
 from trtguard.engine.overflow import watched_tensors
 from trtguard.engine.passes.editing import name_of, values_of
 from trtguard.engine.passes.widen import measured_name
-from trtguard.engine.sessions import expose, running
+from trtguard.engine.sessions import expose
 
 if TYPE_CHECKING:
     from trtguard.calib.samples import Samples
@@ -53,7 +53,7 @@ def complete_ranges(
     if not missing:
         return known
     with (
-        running(expose(subject.model, list(names)), subject.workspace) as run,
+        subject.shelf.running(expose(subject.model, list(names))) as run,
         progress("Measuring ranges", samples.count) as advance,
     ):
         for batch in samples.batches(1):

@@ -1,11 +1,13 @@
 """FP32's results on a set of samples, and how far another graph is from them."""
 
+from __future__ import annotations
+
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Protocol
+from typing import IO, TYPE_CHECKING, Protocol
 
 import numpy as np
 
@@ -18,12 +20,39 @@ from trtguard.engine.outputs import Output
 from trtguard.engine.passes.editing import Array
 from trtguard.engine.sessions import Run, Tensors
 
+if TYPE_CHECKING:
+    from trtguard.calib.samples import Samples
+
+# Small samples are batched up to this many values. Past it, a larger batch is no faster.
+_BATCH_VALUES = 1 << 16
+_MOST_IN_BATCH = 64
+
 
 class Batch(Protocol):
     @property
     def feeds(self) -> Tensors: ...
     @property
     def count(self) -> int: ...
+
+
+@dataclass(frozen=True)
+class Source:
+    """Samples that give the same batches each time."""
+
+    batches: Callable[[], Iterable[Batch]]
+    count: int
+    mask: str | None  # The input that tells tokens from padding.
+    fixed_batch: int | None
+
+    @classmethod
+    def of(cls, samples: Samples, size: int | None = None) -> Source:
+        # Texts go in pairs: padding wastes time, but without any, a broken mask would not show.
+        size = size or (2 if samples.mask else batch_size(samples.largest))
+        return cls(lambda: samples.batches(size), samples.count, samples.mask, samples.fixed_batch)
+
+
+def batch_size(values_per_sample: int) -> int:
+    return min(max(_BATCH_VALUES // max(values_per_sample, 1), 1), _MOST_IN_BATCH)
 
 
 @dataclass(frozen=True)
@@ -44,45 +73,67 @@ class Score:
 @dataclass(frozen=True)
 class Reference:
     outputs: Sequence[Output]
-    batches: Callable[[], Iterable[Batch]]
-    count: int
+    source: Source
     results: IO[bytes]  # On disk, so that memory does not grow with the samples.
 
-    def score(self, run: Run, label: str) -> Score:
+    def score(self, run: Run, label: str | None) -> Score:
         comparisons = {output.name: Comparison(output) for output in self.outputs}
         self.results.seek(0)
-        with progress(label, self.count) as advance:
-            for batch in self.batches():
-                actual = run(batch.feeds)
+        with _progress(label, self.source.count) as advance:
+            for batch in self.source.batches():
+                results = run(batch.feeds)
                 for name, comparison in comparisons.items():
-                    comparison.add(np.load(self.results), _real_rows(actual[name], batch))
+                    expected, actual = (
+                        np.load(self.results),
+                        _real_rows(results[name], batch, self.source.fixed_batch),
+                    )
+                    for pair in self._without_padding(expected, actual, batch):
+                        comparison.add(*pair)
                 advance(batch.count)
         return Score(tuple(comparisons.values()))
+
+    def _without_padding(
+        self, expected: Array, actual: Array, batch: Batch
+    ) -> list[tuple[Array, Array]]:
+        """What a model says about padding is never read, and was not calibrated for."""
+        if self.source.mask and expected.shape == actual.shape and expected.ndim == 3:
+            tokens = batch.feeds[self.source.mask][: batch.count] > 0
+            if tokens.shape == expected.shape[:2]:
+                rows = zip(expected, actual, tokens, strict=True)
+                return [(one[kept][None], other[kept][None]) for one, other, kept in rows]
+        return [(expected, actual)]
 
 
 @contextmanager
 def recorded(
     fp32: AbstractContextManager[Run],
     outputs: Sequence[Output],
-    batches: Callable[[], Iterable[Batch]],
-    count: int,
+    source: Source,
     workspace: Path,
+    label: str | None,
 ) -> Iterator[Reference]:
     """Run FP32 over the samples once, for any number of comparisons."""
     with tempfile.TemporaryFile(dir=workspace) as results:
-        with fp32 as run, progress("Running FP32", count) as advance:
-            for batch in batches():
+        with fp32 as run, _progress(label, source.count) as advance:
+            for batch in source.batches():
                 expected = run(batch.feeds)
                 try:
                     for output in outputs:
-                        np.save(results, _real_rows(expected[output.name], batch))
+                        np.save(
+                            results, _real_rows(expected[output.name], batch, source.fixed_batch)
+                        )
+                    results.flush()
                 except OSError as error:
                     raise file_error("FP32's results", error, "keep") from None
                 advance(batch.count)
-        yield Reference(outputs, batches, count, results)
+        yield Reference(outputs, source, results)
 
 
-def _real_rows(result: Array, batch: Batch) -> Array:
+def _progress(label: str | None, count: int) -> AbstractContextManager[Callable[[int], None]]:
+    """A run without a label is one step of a stage that shows its own progress."""
+    return progress(label, count) if label else nullcontext(lambda _: None)
+
+
+def _real_rows(result: Array, batch: Batch, rows: int | None) -> Array:
     """Leave out the rows that only filled a fixed batch."""
-    rows = {len(feed) for feed in batch.feeds.values() if feed.ndim}
-    return result[: batch.count] if result.ndim and rows == {len(result)} else result
+    return result[: batch.count] if result.ndim and len(result) == rows else result

@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -60,16 +59,6 @@ def expose(model: ir.Model, names: Sequence[str]) -> ir.Model:
         values[name] for name in dict.fromkeys(names) if not values[name].is_graph_output()
     )
     return model
-
-
-@contextmanager
-def running(model: ir.Model, workspace: Path) -> Iterator[Run]:
-    """Yield a function from a model's inputs to its outputs."""
-    with tempfile.TemporaryDirectory(dir=workspace, ignore_cleanup_errors=True) as folder:
-        path = Path(folder, "model.onnx")
-        write(model, path, side_file=True)
-        with running_file(path, large=is_large(model)) as run:
-            yield run
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """A cleared model, ready to be rewritten and compared with its FP32 self."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -11,13 +11,15 @@ import onnx_ir as ir
 from trtguard.core.cleared import Cleared
 from trtguard.core.config import Config
 from trtguard.core.errors import UsageError
+from trtguard.core.scratch import private_directory
 from trtguard.engine.outputs import Output, describe_outputs
 from trtguard.engine.passes.editing import name_of
 from trtguard.engine.passes.minimise import Minimise
 from trtguard.engine.passes.prepare import load, prepare
 from trtguard.engine.passes.widen import SimulateHalf
-from trtguard.engine.reference import Batch, Reference, Score, recorded
-from trtguard.engine.sessions import Run, expose, is_large, running, running_file
+from trtguard.engine.reference import Reference, Score, Source, recorded
+from trtguard.engine.sessions import Run, expose, is_large, running_file
+from trtguard.engine.shelf import Shelf
 
 
 @dataclass(frozen=True)
@@ -27,9 +29,11 @@ class Subject:
     outputs: tuple[Output, ...]
     has_original_outputs: bool
     workspace: Path
+    shelf: Shelf
 
     @classmethod
-    def open(cls, cleared: Cleared, config: Config, workspace: Path) -> "Subject":
+    @contextmanager
+    def open(cls, cleared: Cleared, config: Config, parent: Path | None) -> Iterator["Subject"]:
         model = prepare(load(cleared.model.path))
         declared = config.accuracy.outputs
         names = [name_of(value) for value in model.graph.outputs]
@@ -41,7 +45,10 @@ class Subject:
         Minimise(config.build)(model)
         outputs = describe_outputs(model, declared)
         same = [output.name for output in outputs] == names
-        return cls(cleared.model.path, model, outputs, same, workspace)
+        with private_directory(parent) as workspace:
+            shelf = Shelf(workspace)
+            shelf.keep(model)
+            yield cls(cleared.model.path, model, outputs, same, workspace, shelf)
 
     def matching(self, patterns: Sequence[str], setting: str) -> set[str]:
         """The names of the nodes that a setting's patterns match."""
@@ -62,22 +69,20 @@ class Subject:
         if self.has_original_outputs:
             session = running_file(self.path, large=is_large(self.model))
         else:
-            session = running(self._showing_scores(self.model), self.workspace)
+            session = self.shelf.running(self._showing_scores(self.model))
         with session as run:
             yield run
 
-    @contextmanager
-    def reference(self, batches: Callable[[], Iterable[Batch]], count: int) -> Iterator[Reference]:
-        with recorded(self.fp32(), self.outputs, batches, count, self.workspace) as reference:
-            yield reference
+    def reference(self, source: Source, label: str | None) -> AbstractContextManager[Reference]:
+        return recorded(self.fp32(), self.outputs, source, self.workspace, label)
 
     @contextmanager
     def simulated(self, candidate: ir.Model) -> Iterator[Run]:
         """Run a rewritten graph with the rounding and the overflow that a GPU would show."""
-        with running(SimulateHalf()(self._showing_scores(candidate)).model, self.workspace) as run:
+        with self.shelf.running(SimulateHalf()(self._showing_scores(candidate)).model) as run:
             yield run
 
-    def score(self, candidate: ir.Model, reference: Reference, label: str) -> Score:
+    def score(self, candidate: ir.Model, reference: Reference, label: str | None) -> Score:
         with self.simulated(candidate) as run:
             return reference.score(run, label)
 

@@ -105,6 +105,16 @@ def retype(value: ir.Value, dtype: ir.DataType) -> None:
     value.type = ir.TensorType(dtype)
 
 
+def replace_result(node: ir.Node, by: ir.Value) -> None:
+    """Remove a node. What stands in for it takes the name under which its result was measured."""
+    result, graph = node.outputs[0], node.graph
+    assert graph is not None
+    name, by.shape = result.name, result.shape
+    result.replace_all_uses_with(by, replace_graph_outputs=True)
+    graph.remove(node, safe=True)
+    by.name = name
+
+
 class Editor:
     """Adds to a model under names that it does not use yet."""
 

@@ -13,9 +13,9 @@ from trtguard.engine.passes.editing import (
     input_of,
     inputs_of,
     is_constant,
-    name_of,
     only_consumer,
     read,
+    replace_result,
     subgraphs_of,
     tensor_of,
 )
@@ -74,30 +74,38 @@ class FoldConstants(ir.passes.InPlacePass):
         return None if result is None else ir.Tensor(result)
 
 
-class FoldBatchNorm(ir.passes.InPlacePass):
-    """Merge each BatchNormalization into the layer before it."""
+class FoldIntoLayers(ir.passes.InPlacePass):
+    """Merge into each layer the normalisation, factor or bias of each channel that follows it."""
 
     def call(self, model: ir.Model) -> PassResult:
         editor, modified = Editor(model), False
-        for norm in list(model.graph):
-            if norm.op_type != "BatchNormalization" or not all(map(is_constant, norm.inputs[1:])):
-                continue
-            source = inputs_of(norm)[0]
-            layer = source.producer()
-            if layer is None or only_consumer(source) is not norm or not is_scalable(layer):
-                continue
-            if any(extra.uses() for extra in norm.outputs[1:]):
-                continue
-            gain, shift, mean, variance = (read(tensor_of(value)) for value in norm.inputs[1:])
-            gain = gain / np.sqrt(variance + norm.attributes.get_float("epsilon", 1e-5))
-            scale_outputs(editor, layer, gain, shift - mean * gain)
-            # The result keeps the name under which it was measured.
-            result = norm.outputs[0]
-            name, source.shape = result.name, result.shape
-            result.replace_all_uses_with(source, replace_graph_outputs=True)
-            model.graph.remove(norm, safe=True)
-            source.name, modified = name, True
+        for layer in [node for node in model.graph if is_scalable(node)]:
+            source = layer.outputs[0]
+            while (after := only_consumer(source)) and (terms := _affine(after, layer)):
+                scale_outputs(editor, layer, *terms)
+                replace_result(after, source)
+                modified = True
         return PassResult(model, modified)
+
+
+def _affine(node: ir.Node, layer: ir.Node) -> tuple[Array, Array] | None:
+    """The factor and the term that a node applies to each of a layer's channels, if that is all."""
+    others = [value for value in inputs_of(node) if value is not layer.outputs[0]]
+    if node.graph is not layer.graph or not others or not all(map(is_constant, others)):
+        return None
+    if node.op_type == "BatchNormalization" and not any(x.uses() for x in node.outputs[1:]):
+        gain, shift, mean, variance = (read(tensor_of(value)) for value in others)
+        gain = gain / np.sqrt(variance + node.attributes.get_float("epsilon", 1e-5))
+        return gain, shift - mean * gain
+    if node.op_type not in ("Add", "Mul"):
+        return None
+    sizes, shape = tensor_of(layer.inputs[1]).shape.numpy(), tensor_of(others[0]).shape.numpy()
+    ones = np.ones(sizes[output_axis(layer)], np.float32)
+    padded = (1,) * (len(sizes) - len(shape)) + shape
+    if padded not in ((1,) * len(sizes), along(ones, 1, len(sizes)).shape):
+        return None
+    constant = read(tensor_of(others[0])).ravel() * ones
+    return (ones, constant) if node.op_type == "Add" else (constant, 0 * ones)
 
 
 def output_axis(layer: ir.Node) -> int:
@@ -120,17 +128,13 @@ def is_scalable(layer: ir.Node) -> bool:
     return layer.op_type == "Conv"
 
 
-def scale_outputs(editor: Editor, layer: ir.Node, gain: Array, shift: Array | None = None) -> None:
+def scale_outputs(editor: Editor, layer: ir.Node, gain: Array, shift: Array) -> None:
     """Make a layer give `gain * y + shift`. Its constants may be shared, so they are replaced."""
-    weight, bias = layer.inputs[1], input_of(layer, 2)
-    tensor = tensor_of(weight)
+    tensor, bias = tensor_of(layer.inputs[1]), input_of(layer, 2)
     factor = along(gain, output_axis(layer), len(tensor.shape))
     scaled = derived(tensor, lambda array: array * factor)
-    layer.replace_input_with(1, editor.constant(f"{name_of(weight)}/scaled", scaled))
-    if bias is not None:
-        set_bias(editor, layer, read(tensor_of(bias)) * gain + (0 if shift is None else shift))
-    elif shift is not None:
-        set_bias(editor, layer, shift)
+    layer.replace_input_with(1, editor.constant(f"{layer.name}/scaled", scaled))
+    set_bias(editor, layer, shift if bias is None else read(tensor_of(bias)) * gain + shift)
 
 
 def set_bias(editor: Editor, layer: ir.Node, bias: Array) -> None:

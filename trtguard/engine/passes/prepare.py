@@ -10,7 +10,8 @@ from onnx_ir.passes import PassResult, common
 from trtguard.core.errors import BuildError
 from trtguard.core.version import VERSION
 from trtguard.engine.passes.editing import values_of
-from trtguard.engine.passes.folding import FoldBatchNorm, FoldConstants
+from trtguard.engine.passes.folding import FoldConstants, FoldIntoLayers
+from trtguard.engine.passes.fusing import FuseLayerNorm, RemoveIdentities, UnflattenSoftmax
 from trtguard.engine.passes.widen import Widen
 
 # The first opset whose QuantizeLinear and DequantizeLinear take FP16.
@@ -45,8 +46,11 @@ def prepare(model: ir.Model) -> ir.Model:
         common.LiftSubgraphInitializersToMainGraphPass(),
         InferTypes(),
         Widen(),
+        RemoveIdentities(),
         FoldConstants(),
-        FoldBatchNorm(),
+        FoldIntoLayers(),
+        UnflattenSoftmax(),
+        FuseLayerNorm(),
         common.RemoveUnusedNodesPass(),
         common.RemoveUnusedOpsetsPass(),
         StripMetadata(),

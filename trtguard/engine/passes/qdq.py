@@ -27,11 +27,20 @@ LEVELS = 127
 _SMALLEST_HALF = np.finfo(np.float16).smallest_subnormal
 
 
+@dataclass(frozen=True, eq=False)
+class Smoothing:
+    """A factor for each channel of a layer's input, by which its weights were divided."""
+
+    gain: Array
+    range: float  # Of the input after it.
+
+
 @dataclass(frozen=True)
 class Int8Weight:
-    values: Array
+    values: ir.TensorProtocol
     scales: Array
     bias_shift: Array | None = None  # What to add to each output to cancel the mean error.
+    smoothing: Smoothing | None = None
 
 
 def scale_for(peak: Array | float, *, wide: bool = False) -> Array:
@@ -62,7 +71,7 @@ class InsertQdq(ir.passes.InPlacePass):
 
     def call(self, model: ir.Model) -> PassResult:
         self._editor = Editor(model)
-        self._pairs: dict[tuple[ir.Value, bool], ir.Value] = {}
+        self._pairs: dict[tuple[ir.Value, bool, Smoothing | None], ir.Value] = {}
         sites: dict[str, set[Site]] = {}
         for layer in self._layers:
             for site in layer.sites:
@@ -79,13 +88,20 @@ class InsertQdq(ir.passes.InPlacePass):
 
     def _quantise_input(self, node: ir.Node, site: Site) -> None:
         value, wide = inputs_of(node)[site.index], bool(node.meta.get(KEEP_FP32))
-        if (value, wide) not in self._pairs:
-            step = self._step(name_of(value), scale_for(self._ranges[site.tensor], wide=wide))
+        weight = self._weights.get(site.node)
+        smoothing = weight.smoothing if weight else None
+        key, amax = (value, wide, smoothing), self._ranges[site.tensor]
+        if key not in self._pairs:
+            if smoothing:
+                gain = self._editor.constant(f"{value.name}/gain", smoothing.gain)
+                value = self._add("Mul", [value, gain], f"{value.name}/smoothed", node)
+                amax = smoothing.range
+            step = self._step(name_of(value), scale_for(amax, wide=wide))
             int8 = self._add("QuantizeLinear", [value, *step], f"{value.name}/int8", node)
-            self._pairs[value, wide] = self._add(
+            self._pairs[key] = self._add(
                 "DequantizeLinear", [int8, *step], f"{value.name}/dequantized", node
             )
-        node.replace_input_with(site.index, self._pairs[value, wide])
+        node.replace_input_with(site.index, self._pairs[key])
 
     def _quantise_weight(self, node: ir.Node, index: int, axis: int | None) -> None:
         weight, name = self._weights[name_of(node)], f"{node.name}/weight"
