@@ -1,11 +1,16 @@
 """Pictures for tests. The photos are scikit-image's public-domain samples; the text is invented."""
 
 import io
+import json
+import string
+from pathlib import Path
 
 import numpy as np
 import zxingcpp
-from PIL import Image, ImageDraw, ImageFont
+from PIL import ExifTags, Image, ImageDraw, ImageFont
 from skimage import data
+
+from trtguard.formats.tokenizer import load_tokenizer
 
 IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
@@ -66,3 +71,66 @@ def encoded(pixels, format="PNG", **options):
     file = io.BytesIO()
     Image.fromarray(pixels).save(file, format, **options)
     return file.getvalue()
+
+
+def dicom(pixels=None, **tags):
+    """A grey DICOM file with these tags, by keyword. Three axes make it a run of frames."""
+    from pydicom import Dataset, uid
+
+    dataset = Dataset()
+    dataset.SOPClassUID = uid.SecondaryCaptureImageStorage
+    dataset.SOPInstanceUID = "1.2.826.0.1.3680043.8.498.1"
+    dataset.SpecificCharacterSet = "ISO_IR 192"
+    dataset.update(tags)
+    pixels = radiograph(64) if pixels is None else pixels
+    dataset.set_pixel_data(pixels, "MONOCHROME2", 8 * pixels.itemsize, generate_instance_uid=False)
+    file = io.BytesIO()
+    dataset.save_as(file, enforce_file_format=True)
+    return file.getvalue()
+
+
+def photo_with_exif(pixels=None, *, position=True, format="JPEG", **tags):
+    """A picture file with these EXIF tags, by keyword, and a GPS position."""
+    exif = Image.Exif()
+    for keyword, value in tags.items():
+        exif[ExifTags.Base[keyword]] = value
+    if position:
+        exif[ExifTags.IFD.GPSInfo] = {1: "N", 2: (48.0, 8.0, 14.5), 3: "E", 4: (11.0, 34.0, 31.8)}
+    return encoded(still_life() if pixels is None else pixels, format, exif=exif.tobytes())
+
+
+def word_pieces(path):
+    """A small BERT-like tokenizer.json that can spell any ASCII text."""
+    pieces = [f"[unused{index}]" for index in range(1000)]
+    pieces[0], pieces[100:103] = "[PAD]", ["[UNK]", "[CLS]", "[SEP]"]
+    pieces += [*string.ascii_letters, *string.digits, *string.punctuation]
+    pieces += [f"##{character}" for character in string.ascii_letters + string.digits]
+    pieces += ["the", "was", "please", "write", "call", "today", "weather", "good", "mail"]
+    flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
+    settings = {
+        "version": "1.0",
+        "truncation": None,
+        "padding": None,
+        "added_tokens": [
+            {"id": index, "content": pieces[index], "special": True, **flags}
+            for index in (0, 100, 101, 102)
+        ],
+        "normalizer": None,
+        "pre_tokenizer": {"type": "BertPreTokenizer"},
+        "post_processor": {"type": "BertProcessing", "sep": ["[SEP]", 102], "cls": ["[CLS]", 101]},
+        "decoder": {"type": "WordPiece", "prefix": "##", "cleanup": True},
+        "model": {
+            "type": "WordPiece",
+            "unk_token": "[UNK]",
+            "continuing_subword_prefix": "##",
+            "max_input_chars_per_word": 100,
+            "vocab": {piece: index for index, piece in enumerate(pieces)},
+        },
+    }
+    Path(path).write_text(json.dumps(settings))
+    return load_tokenizer(Path(path), "the tokenizer")
+
+
+def token_ids(tokenizer, *texts, length=64):
+    rows = [tokenizer.encode(text, max_length=length).ids for text in texts]
+    return np.array([row + [tokenizer.pad_id] * (length - len(row)) for row in rows], np.int64)

@@ -10,16 +10,9 @@ import zxingcpp
 from trtguard.scan.hits import Box
 from trtguard.scan.pictures.pixels import Bytes, bounds, grey
 
-_Format = zxingcpp.BarcodeFormat
 # EAN, UPC and DataBar can hold only product numbers, which would pass for phones and cards.
-_FORMATS = (
-    _Format.QRCode,
-    _Format.DataMatrix,
-    _Format.Aztec,
-    _Format.PDF417,
-    _Format.Code128,
-    _Format.Code39,
-    _Format.Codabar,
+_FORMATS = zxingcpp.barcode_formats_from_str(
+    "QRCode,DataMatrix,Aztec,PDF417,Code128,Code39,Codabar"
 )
 # Contact cards, driving licences (AAMVA) and boarding passes (IATA) name a person by design.
 _NAMED_FIELD = re.compile(

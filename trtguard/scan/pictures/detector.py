@@ -1,19 +1,20 @@
 """Looks at a picture for faces, for identifiers in its text, and for identifiers in barcodes."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING
 
 from trtguard.formats.items import Location, Picture
 from trtguard.scan.hits import Hit, Span
-from trtguard.scan.pictures.barcodes import read_barcodes
-from trtguard.scan.pictures.captions import identifiers
-from trtguard.scan.pictures.faces import find_faces
-from trtguard.scan.pictures.lines import read_lines
-from trtguard.scan.pictures.pixels import Bytes, bounds, is_grey, overlap, views
-from trtguard.scan.text.detector import TextDetector
+
+if TYPE_CHECKING:
+    from trtguard.scan.pictures.pixels import Bytes
+    from trtguard.scan.text.detector import TextDetector
 
 
 class PictureDetector:
-    """A `Detector[Picture]`. Each model loads on first need."""
+    """A `Detector[Picture]`. Its libraries and models load only when a picture comes."""
 
     def __init__(
         self, text: TextDetector, rules: Collection[str], *, offline: bool, threads: int = 1
@@ -22,6 +23,8 @@ class PictureDetector:
 
     def scan(self, item: Picture, *, any_order: bool = False) -> Iterator[Hit]:
         """`any_order` says that channels and axes may be in any order, as a tensor's may."""
+        from trtguard.scan.pictures.pixels import overlap, views
+
         earlier: list[Hit] = []
         for rgb in views(item.pixels):
             fresh = []
@@ -35,6 +38,11 @@ class PictureDetector:
         return iter(())
 
     def _scan_view(self, rgb: Bytes, at: Location, any_order: bool) -> Iterator[Hit]:
+        from trtguard.scan.pictures.captions import identifiers
+        from trtguard.scan.pictures.faces import find_faces
+        from trtguard.scan.pictures.lines import read_lines
+        from trtguard.scan.pictures.pixels import bounds, is_grey
+
         if "FACE" in self._rules:
             faces = find_faces(
                 rgb, offline=self._offline, threads=self._threads, any_order=any_order
@@ -47,6 +55,8 @@ class PictureDetector:
                     yield Hit(span.rule, span.confidence, at, value, bounds(corners, rgb.shape))
 
     def _scan_barcodes(self, rgb: Bytes, at: Location) -> Iterator[Hit]:
+        from trtguard.scan.pictures.barcodes import read_barcodes
+
         for code in read_barcodes(rgb):
             spans = self._text.spans(code.text)
             if code.holder:

@@ -73,7 +73,9 @@ def _proposals(yunet: YuNet, rgb: Bytes) -> Iterator[Proposal]:
 def _propose(
     yunet: YuNet, rgb: Bytes, scale: float, turns: tuple[int, ...], margin: int = 0
 ) -> Iterator[Proposal]:
-    view = cv2.copyMakeBorder(resized(rgb, scale), *[margin] * 4, cv2.BORDER_CONSTANT, value=_GREY)
+    view = resized(rgb, scale)
+    if margin:
+        view = np.pad(view, ((margin,) * 2, (margin,) * 2, (0, 0)), constant_values=_GREY[0])
     for left, top, right, bottom in tiles((0, 0, view.shape[1], view.shape[0]), 1280, 96):
         for turn in turns:
             tile = np.rot90(view[top:bottom, left:right], turn)

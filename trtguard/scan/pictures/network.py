@@ -38,7 +38,7 @@ class Network:
 
     def serialise(self, outputs: list[str]) -> bytes:
         """The model, whose one input is a batch of pictures named "input"."""
-        shape = ["batch", 3, "height", "width"]
+        shape: list[str | int] = ["batch", 3, "height", "width"]
         inputs = [helper.make_tensor_value_info("input", onnx.TensorProto.FLOAT, shape)]
         results = [helper.make_tensor_value_info(o, onnx.TensorProto.FLOAT, None) for o in outputs]
         graph = helper.make_graph(self.nodes, "network", inputs, results, self.constants)

@@ -12,7 +12,7 @@ import numpy as np
 
 from trtguard.scan.pictures import models
 from trtguard.scan.pictures.network import Floats, open_session, signed
-from trtguard.scan.pictures.pixels import Bytes
+from trtguard.scan.pictures.pixels import Bytes, padded
 
 _LINE_HEIGHT, _WIDEST_STRIP, _TURNER_WIDTH = 48, 4800, 192  # What the models take.
 _INK, _LEAST_INK = 0.3, 0.55  # For a pixel, and for a line's mean.
@@ -36,9 +36,7 @@ class Ocr:
 
     def find_lines(self, rgb: Bytes) -> Iterator[Floats]:
         """The corners of each line, starting with a long side."""
-        height, width = rgb.shape[:2]
-        padded = cv2.copyMakeBorder(rgb, 0, -height % 32, 0, -width % 32, cv2.BORDER_REPLICATE)
-        ink = self._finder.run(None, {"x": signed(padded[..., ::-1])})[0][0, 0]
+        ink = self._finder.run(None, {"x": signed(padded(rgb, 32)[..., ::-1])})[0][0, 0]
         count, labels, stats, _ = cv2.connectedComponentsWithStats((ink > _INK).view(np.uint8))
         for label in range(1, count):
             x, y, across, down, _ = stats[label]

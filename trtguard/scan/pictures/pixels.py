@@ -43,7 +43,7 @@ def views(pixels: NDArray[Any]) -> Iterator[Bytes]:
 
 def stretch(values: NDArray[Any], low: float, high: float) -> Bytes:
     """Map `low` to `high` onto 0 to 255."""
-    scaled = values.astype(np.float32 if values.itemsize <= 4 else np.float64)
+    scaled: NDArray[Any] = values.astype(np.float32 if values.itemsize <= 4 else np.float64)
     scaled -= low
     scaled *= 255 / (high - low)
     return cast(Bytes, np.rint(scaled.clip(0, 255, out=scaled), out=scaled).astype(np.uint8))
@@ -55,6 +55,12 @@ def resized(rgb: Bytes, scale: float) -> Bytes:
         return rgb
     method = cv2.INTER_AREA if scale < 0.6 else cv2.INTER_LINEAR if scale < 1 else cv2.INTER_CUBIC
     return cast(Bytes, cv2.resize(rgb, size, interpolation=method))
+
+
+def padded(rgb: Bytes, multiple: int) -> Bytes:
+    """With its last row and column repeated, until each side is a multiple of this."""
+    below, right = (-side % multiple for side in rgb.shape[:2])
+    return cast(Bytes, cv2.copyMakeBorder(rgb, 0, below, 0, right, cv2.BORDER_REPLICATE))
 
 
 def grey(rgb: Bytes) -> Bytes:
