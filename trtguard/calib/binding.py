@@ -18,9 +18,8 @@ from trtguard.core.signature import Shape, spell_shape
 from trtguard.formats.items import Column, Picture, Tensor, TensorKind, Text
 from trtguard.formats.tokenizer import Tokenizer
 from trtguard.synth.columns import check_width
-from trtguard.synth.inputs import PICTURE_KINDS, TEXT_KINDS, Input, folder_name, quoted
+from trtguard.synth.inputs import MOST_TOKENS, PICTURE_KINDS, TEXT_KINDS, Input, folder_name, quoted
 
-_USUAL_TOKENS = 512
 _TEXT_HEADERS = ("text", "sentence", "content", "review", "query", "question", "文本", "内容")
 _PAIRS = (("text", "text_pair"), ("sentence1", "sentence2"), ("premise", "hypothesis"))
 
@@ -216,7 +215,7 @@ class Binder:
             if not self._tokenizer:
                 raise one.needs_tokenizer()
             encoded = self._tokenizer.encode(
-                text, max_length=one.max_length or _USUAL_TOKENS, pair=pair[0] if pair else None
+                text, max_length=one.max_length or MOST_TOKENS, pair=pair[0] if pair else None
             )
             if encoded.ids:
                 self._keep(file, one, np.array([encoded.ids]))

@@ -68,7 +68,7 @@ def encode(values: pa.Array, column: ColumnSettings, place: str, first: int) -> 
             f"{place} holds something other than numbers. Write them with a decimal point and no "
             "units, or give the column categories or buckets."
         )
-    if column.standardise:
+    if column.standardise and column.mean is not None and column.std:
         numbers = (numbers - column.mean) / column.std
     return numbers[:, None]
 

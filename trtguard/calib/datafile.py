@@ -25,9 +25,9 @@ class DataFile:
     def items(self) -> Iterator[Content]:
         """What may be calibrated on: no metadata, and nothing that a reader could not open."""
         for item in read(self.cleared.path, self.options):
-            if isinstance(item, Content) and item.sample:
-                if not isinstance(item, Column | Text) or item.kind is TextKind.PROSE:
-                    yield item
+            is_name = isinstance(item, Column | Text) and item.kind is not TextKind.PROSE
+            if isinstance(item, Content) and item.sample and not is_name:
+                yield item
 
     def labels(self, item: Content) -> Iterator[str]:
         """The names that may say which input an item is for, nearest first."""

@@ -128,7 +128,7 @@ class Samples:
                 feed.fill(self._pad_id)
             for row, index in enumerate(group):
                 sample = self._sample(one, index)
-                feed[(row, *map(slice, sample.shape))] = sample
+                feed[row, ...][tuple(map(slice, sample.shape))] = sample
                 sample.fill(0)
             feed[len(group) :] = feed[len(group) - 1]
         return feed if one.batched else feed.reshape(shape)

@@ -14,6 +14,8 @@ from trtguard.synth.presets import PRESETS, USUAL_SIZES, states_scaling, with_pr
 Axes = tuple[int | str, ...]
 TEXT_KINDS = ("text", "mask", "token-types", "positions")
 PICTURE_KINDS = ("picture", "volume")
+# Where real text is cut when nothing gives a limit.
+MOST_TOKENS = 512
 
 _CHANNELS = (1, 3, 4)
 _SMALLEST_SIDE = 8
@@ -103,8 +105,8 @@ class Input:
 
     def needs_tokenizer(self) -> UsageError:
         return UsageError(
-            f'The input "{self.name}" takes token ids, and text needs the model\'s own tokenizer to '
-            "become those. Give --tokenizer FILE, or put its tokenizer.json beside the model."
+            f'The input "{self.name}" takes token ids, which text needs a tokenizer to become. '
+            "Give the model's own as --tokenizer FILE, or put its tokenizer.json beside it."
         )
 
 

@@ -151,9 +151,9 @@ def _numbers(one: Input, purpose: Purpose) -> dict[str, Any]:
                 f"the last axis of {one.spec}."
             )
     if not (settings.range or settings.mean or settings.std or one.spec.dtype == "bool"):
-        values = "has mean 0 and deviation 1" if one.is_float else "is 0 or 1"
+        guess = "has mean 0 and deviation 1" if one.is_float else "is 0 or 1"
         notice(
-            f'Nothing says what values "{one.name}" takes, so its {purpose} data {values}. If '
+            f'Nothing says what values "{one.name}" takes, so its {purpose} data {guess}. If '
             "that is wrong, run `trtguard init MODEL` and describe it."
         )
     kept = InputSettings(range=settings.range, mean=settings.mean, std=settings.std)

@@ -29,6 +29,7 @@ PRESETS: Mapping[PresetName, Mapping[str, Any]] = {
         "std": (0.26862954, 0.26130258, 0.27577711),
     },
     "yolo": {"resize": "letterbox", "pad": 114},
+    "ppocr": {"mean": 0.5, "std": 0.5, "colour": "bgr", "multiple": 32, "content": "document"},
     "unit": {},
     "symmetric": {"mean": 0.5, "std": 0.5},
     "raw": {"intensity": "raw"},

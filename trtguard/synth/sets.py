@@ -12,6 +12,7 @@ import numpy as np
 from trtguard.core.digests import sha256_bytes
 from trtguard.core.errors import file_error
 from trtguard.core.progress import progress
+from trtguard.core.scratch import private_directory
 from trtguard.synth.recipe import (
     GENERATORS,
     RECIPE_FILE,
@@ -20,6 +21,7 @@ from trtguard.synth.recipe import (
     Library,
     Part,
     Recipe,
+    parse_recipe,
 )
 
 _SUFFIXES = {"picture": "png", "volume": "npy", "text": "jsonl", "table": "csv", "numbers": "npy"}
@@ -41,9 +43,9 @@ class Vouched:
     hint: str = ""  # Why some of the set's files are not among them, and what to do.
 
 
-def generate(recipe: Recipe, folder: Path, *, tokenizer: Path | None = None) -> list[Path]:
+def generate(recipe: Recipe, folder: Path) -> list[Path]:
     """Write the set, its recipe included, into a folder."""
-    names = list(file_names(recipe))
+    names = list(_file_names(recipe))
     try:
         for part in recipe.parts:
             (folder / part.folder).mkdir(parents=True, exist_ok=True)
@@ -55,6 +57,27 @@ def generate(recipe: Recipe, folder: Path, *, tokenizer: Path | None = None) -> 
     except OSError as error:
         raise file_error("the synthetic data", error, "write") from None
     return [folder / name for name in (RECIPE_FILE, *names)]
+
+
+def renew(folder: Path) -> list[Path]:
+    """Make a set's files again with this machine's libraries. Any other file in it stays."""
+    file = folder / RECIPE_FILE
+    try:
+        old = parse_recipe(file.read_bytes(), str(file))
+    except OSError as error:
+        raise file_error(file, error) from None
+    libraries = installed_libraries(part.generator for part in old.parts)
+    recipe = old.model_copy(update={"libraries": libraries, "generators": GENERATORS})
+    try:
+        with private_directory(folder) as draft:
+            names = [path.relative_to(draft) for path in generate(recipe, draft)]
+            (folder / SIGNATURE_FILE).unlink(missing_ok=True)
+            for name in reversed(names):  # The recipe goes last.
+                (folder / name).parent.mkdir(exist_ok=True)
+                (draft / name).replace(folder / name)
+    except OSError as error:
+        raise file_error(folder, error, "write to") from None
+    return [folder / name for name in names]
 
 
 def vouched(
@@ -81,7 +104,7 @@ def vouched(
     return Vouched(matching, _hint(recipe, changed) if changed else "")
 
 
-def file_names(recipe: Recipe) -> Iterator[str]:
+def _file_names(recipe: Recipe) -> Iterator[str]:
     for part in recipe.parts:
         for index in range(math.ceil(recipe.samples / _per_file(part))):
             yield _name(part, index)
@@ -114,7 +137,7 @@ def _hint(recipe: Recipe, changed: int) -> str:
     cause = f"The set was made with {' and '.join(others)}. " if others else ""
     return (
         f"{changed} file(s) differ from what this recipe makes, so they are scanned like any other "
-        f"data. {cause}To make them again, run `trtguard synth --renew FOLDER` on its folder."
+        f"data. {cause}To make them again, run `trtguard synth --renew .` in its folder."
     )
 
 

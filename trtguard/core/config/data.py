@@ -17,7 +17,7 @@ from pydantic import (
 from trtguard.core.config.section import ConfigPath, Section
 
 PresetName = Literal[
-    "imagenet", "clip", "yolo", "unit", "symmetric", "raw", "unit16", "minmax", "zscore",
+    "imagenet", "clip", "yolo", "ppocr", "unit", "symmetric", "raw", "unit16", "minmax", "zscore",
     "ct", "ct-soft-tissue", "ct-lung", "ct-brain", "ct-bone",
 ]  # fmt: skip
 Kind = Literal[
@@ -60,6 +60,7 @@ Spread = Annotated[float, Field(gt=0, le=1e15), AfterValidator(_rounded)]
 Span = Annotated[tuple[Number, Number], AfterValidator(_ascending)]
 Side = Annotated[int, Field(ge=1, le=1_000_000)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
+_AT_LEAST_ONE = Field(min_length=1, max_length=2048)
 _ONE_OR_MORE = BeforeValidator(_as_list, json_schema_input_type=float | list[float])
 
 
@@ -180,13 +181,9 @@ class InputSettings(Section):
     """Pixels as 0 to 1, as stored, stretched to 0 to 1 per sample, or standardised per sample."""
     window: Span | None = None
     """The stored values that become 0 and 1, such as a CT window in Hounsfield units."""
-    mean: Annotated[tuple[Number, ...], Field(min_length=1, max_length=4), _ONE_OR_MORE] | None = (
-        None
-    )
+    mean: Annotated[tuple[Number, ...], _AT_LEAST_ONE, _ONE_OR_MORE] | None = None
     """Subtracted from each channel of a picture; for numbers, the mean of generated values."""
-    std: Annotated[tuple[Spread, ...], Field(min_length=1, max_length=4), _ONE_OR_MORE] | None = (
-        None
-    )
+    std: Annotated[tuple[Spread, ...], _AT_LEAST_ONE, _ONE_OR_MORE] | None = None
     """Then divides each channel; for numbers, the standard deviation of generated values."""
     content: Content | None = None
     """What generated pictures and volumes look like."""
@@ -200,7 +197,5 @@ class InputSettings(Section):
     """A table's columns in the model's order, or the one or two columns that hold the text."""
     range: Span | None = None
     """The lowest and highest generated number."""
-    value: Annotated[tuple[Number, ...], Field(min_length=1, max_length=4), _ONE_OR_MORE] | None = (
-        None
-    )
+    value: Annotated[tuple[Number, ...], _AT_LEAST_ONE, _ONE_OR_MORE] | None = None
     """Give the input this number, or these along its last axis, in every sample."""

@@ -32,7 +32,7 @@ ENGLISH = _choices(
         "shares of {company} closed at {number}, down {number} points since {year}"
     ),
     who="{name}|{first_name}|the {job}|a man|a woman|she|he|they|we|you|the {noun}|two children",
-    thing="the {phrase}|a {phrase}|this {noun}|their {phrase}|{number} {noun}s|the {noun} of {noun}",
+    thing="the {phrase}|a {phrase}|this {noun}|their {phrase}|{number} {noun}s|some {noun}",
     phrase="{noun}|{adjective} {noun}|{noun} {noun}|{color_name} {noun}",
     quality="{adjective}|{degree} {adjective}|{feeling}|more {adjective} than {thing}",
     did=(

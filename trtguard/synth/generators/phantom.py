@@ -1,6 +1,6 @@
 """Bodies made of ellipsoids, in two dimensions or three, as CT, MRI and X-rays show them."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,7 +42,7 @@ def phantom(
     # A trunk runs on past the first and last slice.
     radii = np.array([*[3.0] * (rank - 2), *random.uniform(0.62, 0.95, 2)])
     body = distance(random.uniform(-0.05, 0.05, rank), radii)
-    values = np.full(sides, _AIR[column], np.float32)
+    values: NDArray[Any] = np.full(sides, _AIR[column], np.float32)
     values[body < 1] = level(_FAT)
     values[body < random.uniform(0.7, 0.9)] = level(_BONE if random.random() < 0.3 else _MUSCLE)
     inside = body < 0.62

@@ -13,8 +13,8 @@ _LEAVES = 700
 
 
 def photo(random: np.random.Generator, height: int, width: int) -> Pixels:
-    pixels = _leaves(random, height, width)
-    pixels = cv2.GaussianBlur(pixels, (3, 3), round(random.uniform(0.3, 0.9), 2))
+    leaves = _leaves(random, height, width)
+    pixels = cv2.GaussianBlur(leaves, (3, 3), round(random.uniform(0.3, 0.9), 2))
     shading = _clouds(random, height, width)
     return np.asarray(cv2.add(pixels, cv2.merge([shading] * 3), dtype=cv2.CV_8U), np.uint8)
 

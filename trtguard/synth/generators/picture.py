@@ -22,9 +22,8 @@ def make(part: Part, random: np.random.Generator, count: int) -> bytes:
         return as_npy(phantom(random, (height, width), "ct")[None, None])
     if settings.content in ("xray", "mri"):
         sides = height, width
-        level = radiograph(random, sides) if settings.content == "xray" else None
-        if level is None:
-            level = phantom(random, sides, "mri") / np.float32(1200)
+        is_xray = settings.content == "xray"
+        level = radiograph(random, sides) if is_xray else phantom(random, sides, "mri") / 1200
         # Stored values fill the window that the model's own pictures are read through.
         low, high = settings.window or (0, 255 if settings.intensity == "raw" else 65535)
         stored = np.clip(low + level * np.float32(high - low), 0, 65535)

@@ -48,7 +48,7 @@ class _Writer:
 
     def _expand(self, slot: str) -> str:
         if choices := self._grammar.get(slot):
-            chosen = choices[self._random.integers(len(choices))]
+            chosen = choices[int(self._random.integers(len(choices)))]
             return _SLOT.sub(lambda match: self._expand(match[1]), chosen)
         if slot == "number":
             return str(int(self._random.lognormal(3, 2)) + 2)
