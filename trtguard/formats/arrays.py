@@ -130,7 +130,7 @@ def _read_objects(run: Tensor, source: Source) -> Iterator[Item]:
         for index, value in enumerate(flat[start : start + _RUN_STRINGS].tolist(), 1):
             if isinstance(value, np.ndarray):
                 yield from read_array(Tensor(value, run.at, run.name, run.kind), source)
-            elif isinstance(value, bytes) and not is_string(value):
+            elif isinstance(value, bytes) and (flat.dtype.kind == "V" or not is_string(value)):
                 yield from read_blob(value, source, run.at, run.name)
             elif isinstance(value, bytes):
                 values.append(decoding.decode(value.rstrip(b"\0")))

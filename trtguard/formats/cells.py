@@ -16,7 +16,8 @@ from trtguard.formats.prose import LONGEST_TEXT, Cutter
 from trtguard.formats.source import Source
 
 _DOCUMENT = r'^\s*(?:\[\s*)*\{\s*"'
-_SPECIAL = f"{NUMBER_LIST}|{_DOCUMENT}|{encoded.MAY_HIDE}"
+_BINARY = "^(?:\x93NUMPY|PK\x03\x04)"  # Early Polygraphy spelled a file's bytes as Latin-1.
+_SPECIAL = f"{NUMBER_LIST}|{_DOCUMENT}|{_BINARY}|{encoded.MAY_HIDE}"
 _SHORTEST_SPECIAL = 10
 
 
@@ -86,6 +87,9 @@ def _read_cell(
             if isinstance(item, Column) and context and item.kind is TextKind.PROSE:
                 item = replace(item, context=f"{context}.{item.context}")
             yield item
+        return None
+    if re.match(_BINARY, text) and max(text) <= "\xff":
+        yield from encoded.read_file(text.encode("latin-1"), source, at, context)
         return None
     text = yield from encoded.reveal(text, source, at, context)
     if len(text) <= LONGEST_TEXT:

@@ -132,7 +132,7 @@ def _read_lists(column: Column, source: Source) -> Iterator[Item]:
     elif (array := _regular(values)) is not None:
         yield from read_array(Tensor(array, at, name, first_row=column.first_row), source)
         if array.size and array[0].size <= 2:
-            yield from identifiers(array, at, name, [None])
+            yield from identifiers(array, at, name, None)
     else:
         yield from _read_ragged(values, NumberLists(at, name), column.first_row)
 
@@ -168,7 +168,8 @@ def _read_binary(column: Column, source: Source) -> Iterator[Item]:
     texts: list[str | None] = []
     for row, cell in enumerate(column.values, column.first_row + 1):
         value = cell.as_py() or b""
-        texts.append(decoding.decode(value) if value and is_string(value) else None)
+        is_text = value and not column.at.where.endswith(".bytes") and is_string(value)
+        texts.append(decoding.decode(value) if is_text else None)
         if value and texts[-1] is None:
             at = Location(f"{column.at.where}, row {row}", column.at.line, column.at.members)
             yield from read_blob(value, source, at, column.context)

@@ -49,8 +49,7 @@ def reveal(
         data = _decode(match[0])
         known = by_signature(data[:4096])
         if known and (known is not PICKLE or len(data) > 64) and len(data) > 24:
-            items = read_source(source.embedded(data, lines.at(match.start())), known)
-            yield from named(items, _POLYGRAPHY_KEYS.sub("", context))
+            yield from read_file(data, source, lines.at(match.start()), context)
         elif len(data) >= 10 and decoding.is_plain(data):
             yield from aside(read_source(source.embedded(data, lines.at(match.start()))))
             if len(data) < _OPAQUE:
@@ -67,6 +66,10 @@ def reveal(
     text = "".join([*kept, text[start:]])
     yield from aside(_unescaped(text, _Lines(text, at, counts_lines), context))
     return text
+
+
+def read_file(data: bytes, source: Source, at: Location, context: str) -> Iterator[Item]:
+    return named(read_source(source.embedded(data, at)), _POLYGRAPHY_KEYS.sub("", context))
 
 
 class _Lines:

@@ -6,9 +6,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydicom import datadict, encaps, pixels, uid
+from pydicom import datadict, encaps, uid
 from pydicom.dataelem import RawDataElement
 from pydicom.dataset import Dataset
+from pydicom.pixels.decoders.base import get_decoder
+from pydicom.pixels.processing import apply_color_lut
+from pydicom.pixels.utils import as_pixel_options, get_expected_length
 
 from trtguard.formats import segments
 from trtguard.formats.items import Item, Picture
@@ -31,7 +34,7 @@ def read_frames(
 ) -> Iterator[Item]:
     """The frames that start where the source's stream stands, and end where it does."""
     start = source.stream.tell()
-    options = pixels.as_pixel_options(dataset, pixel_vr=element.VR)
+    options = as_pixel_options(dataset, pixel_vr=element.VR)
     options["pixel_keyword"] = datadict.keyword_for_tag(element.tag)
     area, count = options["rows"] * options["columns"], options["number_of_frames"]
     source.require_pixels(area)
@@ -44,13 +47,13 @@ def read_frames(
         yield Picture(_shown(frame, dataset), source.at(f"frame {number}" if count > 1 else ""))
     source.stream.seek(start)
     yield from _read_high_bits(dataset, source, syntax, options)
-    source.stream.seek(start + pixels.utils.get_expected_length(dataset))
+    source.stream.seek(start + get_expected_length(dataset))
     if source.stream.tell() < source.size:
         yield from read_leftover(source.rest(), source, "after the last frame")
 
 
 def _plain_frames(source: Source, syntax: uid.UID, options: Options) -> Iterator[NDArray[Any]]:
-    return (frame for frame, _ in pixels.get_decoder(syntax).iter_array(source.stream, **options))
+    return (frame for frame, _ in get_decoder(syntax).iter_array(source.stream, **options))
 
 
 def _read_compressed(
@@ -75,8 +78,8 @@ def _read_compressed(
 
 def _decode(data: bytes, syntax: uid.UID, options: Options) -> NDArray[Any]:
     with suppress(NotImplementedError):
-        decoder = pixels.get_decoder(syntax)
-        one = options | {"number_of_frames": 1}
+        decoder = get_decoder(syntax)
+        one: Options = options | {"number_of_frames": 1}
         for plugin in (name for name in _PLUGINS if name in decoder.available_plugins):
             with suppress(RuntimeError):
                 frame, _ = decoder.as_array(
@@ -92,9 +95,9 @@ def _decode(data: bytes, syntax: uid.UID, options: Options) -> NDArray[Any]:
 def _shown(frame: NDArray[Any], dataset: Dataset) -> NDArray[Any]:
     frame = frame.astype(frame.dtype.newbyteorder("="), copy=False)
     if dataset.PhotometricInterpretation == "PALETTE COLOR":
-        return np.asarray(pixels.apply_color_lut(frame, dataset))
+        return np.asarray(apply_color_lut(frame, dataset))
     if dataset.BitsAllocated == 1:
-        return frame * np.uint8(255)
+        return np.asarray(frame * np.uint8(255))
     slope, intercept = dataset.get("RescaleSlope") or 1, dataset.get("RescaleIntercept") or 0
     if frame.ndim == 2 and (slope, intercept) != (1, 0):
         return frame.astype(np.float32) * np.float32(slope) + np.float32(intercept)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -90,12 +90,12 @@ class NumberLists:
 
 
 def identifiers(
-    array: NDArray[Any], at: Location, context: str, lines: list[int | None]
+    array: NDArray[Any], at: Location, context: str, lines: Sequence[int | None] | None
 ) -> Iterator[Item]:
     """The numbers that the text rules must see too: pairs, such as a position, and long ones."""
     rows = array.reshape(len(array), -1)
     with np.errstate(invalid="ignore"):
         wanted = (np.abs(rows) >= _SMALLEST_IDENTIFIER) & (rows % 1 == 0) | (rows.shape[1] <= 2)
     if wanted.any():
-        found = [lines[row] or 0 for row in np.nonzero(wanted)[0]] if lines[0] else None
+        found = [lines[row] or 0 for row in np.nonzero(wanted)[0]] if lines and lines[0] else None
         yield Column(pa.array(rows[wanted]), at, context, lines=found, sample=False)

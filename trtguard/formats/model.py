@@ -31,7 +31,7 @@ def read_signature(path: Path, name: str) -> ModelSignature:
     import onnx
 
     values: dict[int, list[onnx.ValueInfoProto]] = {_INPUT: [], _OUTPUT: []}
-    constants, metadata = set(), {}
+    constants, metadata = set[str](), {}
     with _open_model(path, name) as model:
         for number, _, _, data in protobuf.fields(model):
             if number == _METADATA:

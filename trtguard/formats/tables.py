@@ -120,7 +120,7 @@ class Table:
             yield Tensor(grid, at, stem, first_row=self.rows, sample=wide)
             if wide:
                 in_tensor.update(kept)
-                yield from identifiers(grid, at, stem, list(lines or [None]))
+                yield from identifiers(grid, at, stem, lines)
 
     def _read_pairs(self, columns: Sequence[pa.Array], lines: Sequence[int]) -> Iterator[Item]:
         """A form, with keys down its first column: each is the context of the value beside it."""

@@ -38,7 +38,7 @@ def read(source: Source, inner: Callable[[Source], Iterator[Item]] = read_source
 
 def _open(stream: BinaryIO, magic: bytes) -> io.BufferedIOBase:
     if magic.startswith(b"\x1f\x8b"):
-        return gzip.GzipFile(fileobj=stream)
+        return gzip.GzipFile(fileobj=stream, mode="rb")
     return bz2.BZ2File(stream) if magic.startswith(b"BZh") else lzma.LZMAFile(stream)
 
 

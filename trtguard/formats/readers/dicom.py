@@ -111,7 +111,7 @@ def _stored(source: Source, order: str, only_group: int | None = None) -> Iterat
         (group,) = struct.unpack_from(f"{order}H", header)
         if not any(header) or group == 0xFFFE or group != (only_group or group):
             return
-        element = next(elements)
+        element: Any = next(elements)
         end = stream.tell()
         has_length = isinstance(element, RawDataElement) and element.length != _UNDEFINED_LENGTH
         if has_length and element.value_tell + element.length > source.size:
@@ -185,7 +185,7 @@ class _Walk:
         with suppress(KeyError, AttributeError):
             if not tag.is_private:
                 return datadict.dictionary_VR(tag).split()[-1]
-            creator = self._dataset.get_item((tag.group, tag.element >> 8)).value  # type: ignore[union-attr]
+            creator = self._dataset.get_item((tag.group, tag.element >> 8)).value
             name = creator.decode("latin-1") if isinstance(creator, bytes) else creator
             vr = datadict.private_dictionary_VR(tag, name.strip(" \0"))
             # Makers reuse their tags, so the dictionary is believed only where it says more.

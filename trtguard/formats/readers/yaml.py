@@ -48,7 +48,7 @@ class _Characters:
         source.stream.seek(0)
         self._blocks = decoding.blocks(source.stream, 1 << 16, strict=False)
 
-    def read(self, _: int) -> str:
+    def read(self, _: int = 0, /) -> str:
         return next(filter(None, self._blocks), "")
 
 
@@ -87,7 +87,7 @@ def _take(event: Any, parents: list[_Collection], fields: Fields) -> None:
         if value and len(parents) > 1 and not parent.is_mapping and _NUMBER.fullmatch(value):
             parent.numbers.append((value, line))
         elif value:
-            fields.add(path, value, line + (event.style in ("|", ">")))
+            fields.add(path, value, line + (getattr(event, "style", "") in ("|", ">")))
     if isinstance(event, yaml.CollectionStartEvent):
         parents.append(_Collection(path, isinstance(event, yaml.MappingStartEvent)))
 
