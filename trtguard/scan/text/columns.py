@@ -38,13 +38,19 @@ def _screened(values: pa.Array) -> tuple[Sequence[int], pa.Array]:
 
     if pa.types.is_dictionary(values.type):
         values = values.dictionary_decode()
-    if pa.types.is_floating(values.type) or pa.types.is_integer(values.type):
+    is_text = pa.types.is_string(values.type) or pa.types.is_large_string(values.type)
+    if not (is_text or pa.types.is_floating(values.type) or pa.types.is_integer(values.type)):
+        return range(len(values)), values
+    try:
+        # Parsing numbers is eight times quicker than matching them. A failure is slow, so try few.
+        values[:16].cast(pa.float64(), safe=False)
         numbers = values.cast(pa.float64(), safe=False)
-        wanted = pc.and_(pc.greater_equal(numbers, 1e8), pc.equal(pc.floor(numbers), numbers))
-    elif pa.types.is_string(values.type) or pa.types.is_large_string(values.type):
+    except pa.ArrowInvalid:
         wanted = pc.invert(pc.match_substring_regex(values, _PLAIN))
     else:
-        return range(len(values)), values
+        # As text, an identifier may start with zeros.
+        large = pc.greater_equal(numbers, pa.scalar(1e6 if is_text else 1e8))
+        wanted = pc.and_(large, pc.equal(pc.floor(numbers), numbers))
     rows = pc.indices_nonzero(wanted)
     return rows.to_pylist(), values.take(rows)
 

@@ -38,17 +38,22 @@ def words_of(header: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _spellings(header: str) -> tuple[str, ...]:
+def spellings(header: str) -> tuple[str, ...]:
     """A header's words as they are, and without any aside such as "(optional)"."""
-    spellings = {words_of(header), words_of(_ASIDE.sub("", fold(header[-200:])))}
+    found = {words_of(header), words_of(_ASIDE.sub("", fold(header[-200:])))}
     # "姓名 Name" says it twice.
-    spellings |= {" ".join(re.findall("[\u4e00-\u9fff]+", words)) for words in spellings}
-    return () if _ABOUT.search(words_of(header.rpartition(".")[2])) else tuple(spellings - {""})
+    found |= {" ".join(re.findall("[\u4e00-\u9fff]+", words)) for words in found}
+    return () if _ABOUT.search(words_of(header.rpartition(".")[2])) else tuple(found - {""})
 
 
 def names(header: str, labels: str) -> bool:
     """Whether a header ends in one of these labels."""
-    return any(_ending(labels).search(words) for words in _spellings(header))
+    return any(_ending(labels).search(words) for words in spellings(header))
+
+
+def hint(labels: str) -> str:
+    """For the pre-filter: what the spellings of a header hold, one to a line, if it names these."""
+    return "(?m)" + spelled(labels)
 
 
 @cache

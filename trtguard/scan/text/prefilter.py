@@ -1,7 +1,5 @@
 """Tells which patterns can match in which parts of a text, with one hyperscan pass."""
 
-import contextlib
-import hashlib
 import platform
 import re
 import threading
@@ -9,10 +7,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any, TypeAlias
 
-from trtguard.core.atomic import write_atomically
-from trtguard.core.digests import sha256_json
-from trtguard.core.downloads import cache_directory
-from trtguard.core.errors import UsageError
+from trtguard.scan.text.saved import saved
 
 # For each hint that occurs, the stretches of the text in which a match that holds it can start.
 Regions: TypeAlias = dict[str, list[tuple[int, int]]]
@@ -48,29 +43,23 @@ def open_prefilter(hints: tuple[str, ...], *, trust_cache: bool) -> Prefilter | 
         import hyperscan
     except ImportError:
         return None
-    key = sha256_json([hints, hyperscan.__version__, platform.machine()])
-    path = cache_directory() / "prefilter" / f"{key[:32]}.db"
-    if trust_cache:
-        with contextlib.suppress(OSError, hyperscan.error):
-            saved = path.read_bytes()
-            if saved[:32] == _seal(key, saved[32:]):
-                database = hyperscan.loadb(saved[32:], hyperscan.HS_MODE_BLOCK)
-                database.scratch = hyperscan.Scratch(database)
-                return Prefilter(hints, database)
-    try:
+
+    def compile_hints() -> bytes:
         database = hyperscan.Database(mode=hyperscan.HS_MODE_BLOCK)
         database.compile([*map(_over_bytes, hints)], flags=hyperscan.HS_FLAG_SINGLEMATCH)
-    except hyperscan.error:
-        return None
-    with contextlib.suppress(UsageError):  # A read-only cache costs only time.
-        compiled = hyperscan.dumpb(database)
-        write_atomically(path, _seal(key, compiled) + compiled)
-    return Prefilter(hints, database)
+        return bytes(hyperscan.dumpb(database))
 
-
-def _seal(key: str, compiled: bytes) -> bytes:
-    """Shows damage and a file saved for other rules. It cannot show a deliberate forgery."""
-    return hashlib.sha256(key.encode() + compiled).digest()
+    sources = [hints, hyperscan.__version__, platform.machine()]
+    # A database that was saved on another kind of processor is refused, and is then compiled here.
+    for trusted in (True, False) if trust_cache else (False,):
+        try:
+            compiled = saved("prefilter", sources, compile_hints, trust_cache=trusted)
+            database = hyperscan.loadb(compiled, hyperscan.HS_MODE_BLOCK)
+            database.scratch = hyperscan.Scratch(database)
+        except hyperscan.error:
+            continue
+        return Prefilter(hints, database)
+    return None
 
 
 def _over_bytes(hint: str) -> bytes:

@@ -16,18 +16,18 @@ from trtguard.scan.text import headers, numbers
 from trtguard.scan.text.catalogue import TEXT_RULES
 from trtguard.scan.text.catalogue.people import WHOLE_NAME
 from trtguard.scan.text.lists import AllowList, Phrases, pattern_rule
-from trtguard.scan.text.names.finder import find_names
+from trtguard.scan.text.names.finder import NameFinder
 from trtguard.scan.text.normalize import Reading, readings
 from trtguard.scan.text.prefilter import Prefilter, open_prefilter
 from trtguard.scan.text.recognizer import RuleRecognizer, field_spans
 from trtguard.scan.text.rule import CELL_BREAK, Field
 
 # Of every built-in rule, on or off, so that one saved database serves all configurations.
-_HINTS = tuple(
-    sorted(
-        {numbers.HINT, *(shape.hint for rule in TEXT_RULES for shape in rule.shapes if shape.hint)}
-    )
+_HINTS = (
+    numbers.HINT,
+    *{shape.hint: None for rule in TEXT_RULES for shape in rule.shapes if shape.hint},
 )
+_HEADER_HINTS = {spec.labels: headers.hint(spec.labels) for r in TEXT_RULES for spec in r.fields}
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,8 @@ class Found:
 class Search:
     def __init__(self, settings: RuleSettings, *, offline: bool, trust_cache: bool) -> None:
         enabled = enabled_rules(settings)
-        self._offline, self._trust_cache = offline, trust_cache
+        self._trust_cache = trust_cache
+        self._names = NameFinder(offline, trust_cache)
         own = [pattern_rule(pattern) for pattern in settings.patterns if pattern.name in enabled]
         self._rules = [rule for rule in TEXT_RULES if rule.id in enabled] + own
         self._recognizers = [RuleRecognizer(rule) for rule in self._rules]
@@ -92,7 +93,7 @@ class Search:
         # Under a header such as patient_name, every value has been found already.
         covered = kind is TextKind.PROSE and ("PERSON", WHOLE_NAME) in self._fields(header)
         if self._finds_names and not exempt and not covered:
-            yield from find_names(text, header, kind, offline=self._offline)
+            yield from self._names.find(text, header, kind)
 
     def _kept(self, spans: list[Span], reading: Reading) -> Iterator[Span]:
         """Those that lie in nothing allowed and in no placeholder, at their original offsets."""
@@ -112,10 +113,16 @@ class Search:
                 yield Span(span.rule, *reading.original_span(span.start, span.end), span.confidence)
 
     def _fields_under(self, header: str) -> list[tuple[str, Field]]:
+        if not header:
+            return []
+        # Compiling every field's labels would be most of the time that a small table takes.
+        prefilter = open_prefilter((*_HEADER_HINTS.values(),), trust_cache=self._trust_cache)
+        hinted = prefilter.regions("\n".join(headers.spellings(header))) if prefilter else None
         return [
             (rule.id, spec)
-            for rule in (self._rules if header else ())
+            for rule in self._rules
             for spec in rule.fields
+            if hinted is None or _HEADER_HINTS.get(spec.labels) in (None, *hinted)
             if headers.names(header, spec.labels)
         ]
 

@@ -30,9 +30,7 @@ _NAME_LABELS = (
     f"|real|nick) name|(?:^|(?:user|{ROLES})s? )full name|name on card|next of kin|vorname|nachname|familienname"
     "|prénom|apellidos?|cognome|姓名|姓氏|^姓$|人名|(?:患者|病人|客户|联系人)名字?|收件人|收货人|持卡人|联系人$"
 )
-_INLINE_LABELS = (
-    "full name|" + _NAME_LABELS.replace("|^姓$", "").replace("|联系人$", "")
-)
+_INLINE_LABELS = "full name|" + _NAME_LABELS.replace("|^姓$", "").replace("|联系人$", "")
 _WORD = r"[\p{Latin}\p{Cyrillic}\p{Greek}][\p{Latin}\p{Cyrillic}\p{Greek}'-]{0,30}+"
 _MORE = rf"(?:(?:[ ^]|\. |, )(?=\p{{Lu}}){_WORD}(?![:=\w]| ?[:=])){{0,3}}"
 _QUOTED = r"""(?<=["'])[^"'\\\n\x00]{1,60}(?=\\?["'])"""

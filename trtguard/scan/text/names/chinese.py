@@ -1,5 +1,7 @@
 """Chinese names, which the model cannot read: a surname, then one or two given-name characters."""
 
+import re
+
 from trtguard.scan.text.rule import ASSIGNED, HAN, HAN_HINT, Shape, labelled
 
 # These seldom start an ordinary word.
@@ -47,6 +49,10 @@ POSSIBLE_NAME = (
 _TITLES = "先生|女士|小姐|医生|医师|大夫|护士|老师|教授|经理|主任|同学|律师|阿姨|师傅"
 # 张 counts sheets, and 王, 孙 and 陈 end many words.
 _NOT_AFTER = r"(?<![一二两三四五六七八九十百千万几每这那哪多单整各半首某第\d主紧扩夸慌纸开嚣伸舒国女霸帝魔大亲蜂之子儿外祖行桃白胡推铺]|\d )"
+
+
+def is_name(value: str, *, expected: bool) -> bool:
+    return bool(re.fullmatch(POSSIBLE_NAME if expected else LIKELY_NAME, value))
 
 
 def shapes(roles: str) -> tuple[Shape, ...]:

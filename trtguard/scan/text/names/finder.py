@@ -3,74 +3,101 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from dataclasses import dataclass
+from itertools import islice
 
 from trtguard.formats.items import TextKind
 from trtguard.scan.hits import Span
 from trtguard.scan.text.names import candidates, lone
-from trtguard.scan.text.names.candidates import Candidate, Token
-from trtguard.scan.text.names.words import open_lexicon
+from trtguard.scan.text.names.candidates import SETTLED, Candidate
+from trtguard.scan.text.names.runs import WORD, Token
+from trtguard.scan.text.names.words import Lexicon, open_lexicon
 
-_CONTEXT_WORDS = 4  # On each side. The model's time grows with them.
-_ASKED_PER_SPELLING = 3  # The other places where the same words stand follow these.
+_CONTEXT_WORDS = 5  # On each side. The model's time grows with them.
+_TRIAL = 24  # Entries of a list that the model sees before the list counts as one of things.
+_ECHO_REACH = 400
+_TWO_LETTERS = re.compile(r"[^\W\d_]{2}")
 _PIECE = re.compile(r"[^\W_]+|[^\w\s]")
-_SENTENCE_END = re.compile(r"\n|(?<=\w{3}[.!?]) |[\u2e80-\u9fff]")
+_SENTENCE_END = re.compile(r"\n|(?<=\w{3}[.!?])(?<!Mrs\.|rof\.) |[\u2e80-\u9fff]")
+_NUMBER = re.compile(r"\d+")
 
 
-def find_names(text: str, header: str, kind: TextKind, *, offline: bool) -> Iterator[Span]:
-    if not re.search(r"[^\W\d_]{2}", text):
-        return
-    lexicon = open_lexicon(offline=offline)
-    spans = []
-    doubtful: dict[tuple[str, bool, bool], list[Candidate]] = defaultdict(list)
-    for candidate in candidates.find(text, kind, lexicon):
-        start, end = candidate.tokens[0].start, candidate.tokens[-1].end
-        if candidate.settled:
-            spans.append(Span("PERSON", start, end, 0.85))
-        else:
-            doubtful[text[start:end], candidate.titled, candidate.in_sentence].append(candidate)
-    yield from spans
-    if doubtful:
-        asked = [*_ask_model(text, [*doubtful.values()], offline=offline)]
+@dataclass(frozen=True)
+class NameFinder:
+    offline: bool
+    trust_cache: bool
+
+    def find(self, text: str, header: str, kind: TextKind) -> Iterator[Span]:
+        """What the lists settle comes first, so that it counts even if the model is missing."""
+        if not _TWO_LETTERS.search(text):
+            return
+        lexicon = open_lexicon(offline=self.offline, trust_cache=self.trust_cache)
+        found = list(candidates.find(text, kind, lexicon))
+        settled = [_span(candidate, 0.85) for candidate in found if candidate.needs == SETTLED]
+        yield from settled
+        doubts = [each for each in found if each.needs != SETTLED and not each.is_entry]
+        asked = self._confirmed(text, doubts)
         yield from asked
-        spans += asked
-    if kind is TextKind.PROSE:
-        yield from lone.find(text, header, spans, lexicon)
+        if kind is TextKind.PROSE:
+            entries = [] if lone.holds_things(header) else [c for c in found if c.is_entry]
+            listed = self._confirmed_entries(text, entries)
+            yield from listed
+            names = settled + asked + listed
+            yield from lone.find(text, header, names, lexicon)
+            yield from _echoes(text, names, lexicon)
+
+    def _confirmed_entries(self, text: str, entries: list[Candidate]) -> list[Span]:
+        """Among many dishes or species the model takes a few for people, so most must pass."""
+        distinct = {_phrase(text, entry): entry for entry in islice(entries, 10 * _TRIAL)}
+        trial = [*distinct.values()][:_TRIAL]
+        passed = len(self._confirmed(text, trial))
+        is_of_people = passed and (len(trial) <= 3 or 2 * passed >= len(trial))
+        return self._confirmed(text, entries) if is_of_people else []
+
+    def _confirmed(self, text: str, doubts: list[Candidate]) -> list[Span]:
+        if not doubts:
+            return []
+        from trtguard.scan.text.names.tagger import open_tagger
+
+        asking: dict[tuple[str, ...], list[tuple[Candidate, int]]] = defaultdict(list)
+        for candidate in doubts:
+            words, first = _phrase(text, candidate)
+            asking[words].append((candidate, first))
+        answers = open_tagger(offline=self.offline).scores([*asking])
+        return [
+            _span(candidate, score)
+            for asked, scores in zip(asking.values(), answers, strict=True)
+            for candidate, first in asked
+            if (score := _score(candidate.tokens, scores[first:])) >= candidate.needs
+        ]
 
 
-def _ask_model(text: str, groups: list[list[Candidate]], *, offline: bool) -> Iterator[Span]:
-    from trtguard.scan.text.names.tagger import open_tagger
+def _span(candidate: Candidate, confidence: float) -> Span:
+    # The whole run, so that scrubbing leaves no part of a name behind.
+    first, last = candidate.tokens[0], candidate.tokens[-1]
+    return Span("PERSON", first.start, last.end, round(confidence, 2))
 
-    phrases = [
-        [_phrase(text, candidate) for candidate in group[:_ASKED_PER_SPELLING]] for group in groups
-    ]
-    distinct = list({words for group in phrases for words, _ in group})
-    scores = dict(zip(distinct, open_tagger(offline=offline).scores(distinct), strict=True))
-    for group, asked in zip(groups, phrases, strict=True):
-        size = len(group[0].tokens)
-        answers = [scores[words][first : first + size] for words, first in asked]
-        best = max(answers, key=sum)
-        for index, candidate in enumerate(group):
-            yield from _names_in(candidate, answers[index] if index < len(answers) else best)
+
+def _score(tokens: Sequence[Token], scores: Sequence[float]) -> float:
+    return max(score for token, score in zip(tokens, scores, strict=False) if not token.is_filler)
 
 
 def _phrase(text: str, candidate: Candidate) -> tuple[tuple[str, ...], int]:
     """The words to show the model, cased as it was trained, and where the candidate starts."""
     tokens = candidate.tokens
-    name = [_as_name(token) for token in tokens]
-    if not (candidate.in_sentence or candidate.titled or len(tokens) == 1):
-        return tuple(name), 0
+    name = tuple(map(_as_name, tokens))
+    if not candidate.in_sentence:
+        return name, 0
     start, end = tokens[0].start, tokens[-1].end
-    left = _SENTENCE_END.split(
-        text[max(start - 60, 0) : start].replace(". ", " " if candidate.titled else ". ")
-    )[-1]
+    left = _SENTENCE_END.split(text[max(start - 60, 0) : start])[-1]
     right = _SENTENCE_END.split(text[end : end + 60])[0]
     if tokens[0].text.isupper():
         left, right = left.lower(), right.lower()
-    before = _PIECE.findall(left)[-_CONTEXT_WORDS:]
-    if candidate.titled and before:
-        before[-1] = before[-1].title()
-    return (*before, *name, *_PIECE.findall(right)[:_CONTEXT_WORDS]), len(before)
+    # Lines of a log that differ only in their numbers are one question.
+    before = _PIECE.findall(_NUMBER.sub("1", left))[-_CONTEXT_WORDS:]
+    after = _PIECE.findall(_NUMBER.sub("1", right))[:_CONTEXT_WORDS]
+    # The model learned from whole sentences, and misses a name that nothing follows.
+    return (*before, *name, *(after or ".")), len(before)
 
 
 def _as_name(token: Token) -> str:
@@ -78,26 +105,14 @@ def _as_name(token: Token) -> str:
     return token.text if mixed or (token.is_filler and len(token.text) > 1) else token.text.title()
 
 
-def _names_in(candidate: Candidate, scores: Sequence[float]) -> Iterator[Span]:
-    scored = zip(candidate.tokens, scores, strict=True)
-    for is_person, stretch in groupby(scored, key=lambda pair: pair[1] >= 0.3 or pair[0].is_filler):
-        words = [(token, score) for token, score in stretch if not token.is_filler]
-        if is_person and words:
-            confidence = max(score for _, score in words)
-            if confidence >= _threshold(candidate, [token for token, _ in words]):
-                # The whole run, so that scrubbing leaves no part of a name behind.
-                first, last = candidate.tokens[0], candidate.tokens[-1]
-                yield Span("PERSON", first.start, last.end, round(confidence, 2))
-
-
-def _threshold(candidate: Candidate, words: list[Token]) -> float:
-    """Capitals that we added ourselves make any odd word look like a name."""
-    cased = not (words[0].text.islower() or words[0].text.isupper())
-    given = any(token.word.plain_given for token in words)
-    if candidate.titled:
-        return 0.4
-    if len(words) > 1:
-        return (0.5 if given else 0.8) if cased else 0.9
-    if len(candidate.tokens) > 1 and not candidate.in_sentence and not given:
-        return 0.98
-    return (0.6 if given else 0.9) if cased else 0.95
+def _echoes(text: str, names: Sequence[Span], lexicon: Lexicon) -> Iterator[Span]:
+    """Where one word of a full name stands again nearby, as in "Ann Holinka … Holinka said"."""
+    for name in names:
+        low, high = max(name.start - _ECHO_REACH, 0), name.end + _ECHO_REACH
+        low = text.rfind("\x00", low, name.start) + 1 or low
+        nearby = text[low : name.end] + text[name.end : high].partition("\x00")[0]
+        for word in WORD.findall(text, name.start, name.end):
+            if len(word) > 2 and nearby.count(word) > 1 and not lexicon.look_up(word).ordinary:
+                for match in WORD.finditer(nearby):
+                    if match[0] == word:
+                        yield Span("PERSON", low + match.start(), low + match.end(), 0.7)

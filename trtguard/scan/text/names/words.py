@@ -1,15 +1,19 @@
 """What is known about one word without its context: from Faker's names and the model's tokens."""
 
+import json
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
+from pathlib import Path
 
+from trtguard.core.digests import sha256_file
 from trtguard.scan.text import models
 from trtguard.scan.text.names import lookalikes
-from trtguard.scan.text.partial_import import without_init
+from trtguard.scan.text.partial_import import package_folder, without_init
+from trtguard.scan.text.saved import saved
 
 # fmt: off
 _LOCALES = (
@@ -18,19 +22,6 @@ _LOCALES = (
     "da_DK", "no_NO", "fi_FI", "cs_CZ", "hu_HU", "hr_HR", "ro_RO", "sl_SI", "tr_TR", "ru_RU",
     "el_GR", "ja_JP",
 )
-# fmt: on
-_INFLECTION = re.compile(r"(?:s|es|ed|d|ing|ly|er|ers|est|able|ness|ment|ments|al)$")
-_ABSTRACT = re.compile(
-    r".{3}(?:tions?|sions?|ities|ity|ness|ments?|ically|ously|ised|ized|[sz]ers?|[sz]ing|ology|isms?"
-    r"|ables?|ible|ives?|ical|ional|ated|ating|ators?|less|ful|ware)$"
-)
-_SYLLABLE = (
-    r"(?:[zcs]h|[bpmfdtnlgkhjqxrzcsyw])"
-    r"(?:iang|iong|uang|iao|ian|ing|uai|uan|ang|eng|ong|ai|ao|an|ei|en|ia|ie|in|iu|ou|ua|ue|ui|un"
-    r"|uo|[aeiou])"
-)
-_PINYIN = re.compile(f"(?:{_SYLLABLE}){{1,2}}")
-# fmt: off
 _PINYIN_SURNAMES = frozenset({
     "wang", "li", "zhang", "liu", "chen", "yang", "huang", "zhao", "wu", "zhou", "xu", "zhu", "hu",
     "guo", "gao", "luo", "zheng", "liang", "xie", "tang", "deng", "feng", "cao", "peng", "zeng",
@@ -38,17 +29,33 @@ _PINYIN_SURNAMES = frozenset({
     "liao", "jia", "qiu", "xiong", "qin", "xue", "zou", "lin", "sun", "ma",
 })
 # fmt: on
+_INFLECTION = re.compile(r"(?:s|es|ed|d|ing|ly|er|ers|est|able|ness|ment|ments|al)$")
+_ABSTRACT = re.compile(
+    r".{3}(?:tions?|sions?|ities|ity|ness|ments?|ically|ously|ised|ized|[sz]ers?|[sz]ing|ology"
+    r"|isms?|ables?|ible|ives?|ical|ional|ated|ating|ators?|less|ful|ware)$"
+    r"|([a-z])\1\1|^[b-df-hj-np-tv-xz]+$"  # Drawn out, or with no vowel.
+)
+_SURNAME_ENDING = re.compile(
+    r".{3}(?:[oe]v[aá]?|[oe]v(?:ich|na)|i[ćč]|sk[iy]y?|ska|cki|czyk|enko|escu|sson|[dlnrst]sen"
+    r"|d[oó]ttir|str[oö]m|qvist|mann|poulos|akis|shvili|o[gğ]lu|inen)$"
+)
+_SYLLABLE = (
+    r"(?:[zcs]h|[bpmfdtnlgkhjqxrzcsyw])"
+    r"(?:iang|iong|uang|iao|ian|ing|uai|uan|ang|eng|ong|ai|ao|an|ei|en|ia|ie|in|iu|ou|ua|ue|ui|un"
+    r"|uo|[aeiou])"
+)
+_PINYIN = re.compile(f"(?:{_SYLLABLE}){{1,2}}")
 
 
 @dataclass(frozen=True, slots=True)
 class Word:
     ordinary: bool  # An English word, a month or a term of the trade.
-    given: bool
-    surname: bool
-    frequent: bool  # As a given name.
-    familiar: bool  # The model has it, with a capital, as one token: London, Smith.
-    pinyin: bool
-    pinyin_surname: bool
+    given: bool = False
+    surname: bool = False
+    frequent: bool = False  # As a given name.
+    familiar: bool = False  # The model has it, with a capital, as one token: London, Smith.
+    pinyin: bool = False
+    pinyin_surname: bool = False
 
     @property
     def plain_given(self) -> bool:
@@ -60,26 +67,26 @@ class Word:
 
 
 class Lexicon:
-    def __init__(self, *, offline: bool) -> None:
-        tokens = [token for token in models.vocabulary(offline=offline) if token.isalpha()]
-        self._ordinary = frozenset(filter(str.islower, tokens))
-        self._familiar = frozenset(token.lower() for token in tokens if token.istitle())
-        self._given, self._surnames = _listed_names()
+    def __init__(self, lists: Mapping[str, list[str]]) -> None:
+        self._ordinary, self._familiar = frozenset(lists["ordinary"]), frozenset(lists["familiar"])
+        self._given, self._widespread = frozenset(lists["given"]), frozenset(lists["widespread"])
+        self._surnames = frozenset(lists["surnames"])
         self.look_up = lru_cache(maxsize=1 << 16)(self._look_up)
 
     def _look_up(self, spelling: str) -> Word:
         word = spelling.lower()
         if word in lookalikes.TERMS:
-            return Word(True, False, False, False, False, False, False)
+            return Word(ordinary=True)
         bare = _unaccented(word)
-        locales = max(self._given[word], self._given[bare])
-        frequent = locales >= 4 or (locales > 0 and word in self._familiar)
+        given = word in self._given or bare in self._given
+        frequent = given and (bare in self._widespread or word in self._familiar)
         surname = word in self._surnames or bare in self._surnames
         if word in self._ordinary or word in lookalikes.WORDS_AND_NAMES:
             ordinary, given = True, word in lookalikes.WORDS_AND_NAMES
         else:
             ordinary = not (frequent or surname) and self._is_derived(word)
-            given = locales > 0 and len(word) > 2 and not ordinary
+            given = given and len(word) > 2 and not ordinary
+            surname = surname or (not ordinary and bool(_SURNAME_ENDING.search(word)))
         return Word(
             ordinary,
             given,
@@ -99,37 +106,42 @@ class Lexicon:
 
 
 @cache
-def open_lexicon(*, offline: bool) -> Lexicon:
-    return Lexicon(offline=offline)
+def open_lexicon(*, offline: bool, trust_cache: bool) -> Lexicon:
+    # Faker's __init__ holds its version, and is quicker to read than the package's metadata.
+    sources = [Path(__file__), package_folder("faker") / "__init__.py"]
+    key = [models.VOCABULARY.sha256, *map(sha256_file, sources)]
+    make = partial(_word_lists, offline=offline)
+    return Lexicon(json.loads(saved("words", key, make, trust_cache=trust_cache)))
 
 
-def _listed_names() -> tuple[Counter[str], set[str]]:
-    """In how many locales each given name is listed, and the surnames."""
-    given: Counter[str] = Counter()
+def _word_lists(*, offline: bool) -> bytes:
+    tokens = [token for token in models.vocabulary(offline=offline) if token.isalpha()]
+    locales_of: Counter[str] = Counter()
     surnames: set[str] = set()
     with without_init("faker") as load:
         for locale in _LOCALES:
-            lists = vars(load(f"providers.person.{locale}").Provider)
-            given.update(_names(lists, "first_"))
-            surnames |= _names(lists, "last_")
-    return given, surnames
+            provider = vars(load(f"providers.person.{locale}").Provider)
+            locales_of.update(_names(provider, "first_"))
+            surnames |= _names(provider, "last_")
+    lists = {
+        "ordinary": [token for token in tokens if token.islower()],
+        "familiar": [token.lower() for token in tokens if token.istitle()],
+        "given": [*locales_of],
+        "widespread": [name for name, locales in locales_of.items() if locales >= 4],
+        "surnames": [*surnames],
+    }
+    return json.dumps(lists, ensure_ascii=False).encode()
 
 
-def _names(lists: Mapping[str, object], kind: str) -> set[str]:
-    chosen = (v for key, v in lists.items() if kind in key and isinstance(v, tuple | list | dict))
-    text = "\n".join(name for names in chosen for name in names if isinstance(name, str)).lower()
+def _names(provider: Mapping[str, object], kind: str) -> set[str]:
+    lists = (v for key, v in provider.items() if kind in key and isinstance(v, tuple | list | dict))
+    text = "\n".join(name for names in lists for name in names if isinstance(name, str)).lower()
     # File names drop accents or spell them out.
     spelled_out = text.replace("ä", "ae").replace("ö", "oe").replace("ü", "ue").replace("ß", "ss")
-    return set(
-        text.split("\n")
-        if text.isascii()
-        else f"{text}\n{spelled_out}\n{_unaccented(text)}".split("\n")
-    )
+    return set(f"{text}\n{spelled_out}\n{_unaccented(text)}".split("\n"))
 
 
 def _unaccented(text: str) -> str:
-    return (
-        text
-        if text.isascii()
-        else re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text))
-    )
+    if text.isascii():
+        return text
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text))

@@ -1,0 +1,32 @@
+"""Keeps what is slow to make in the cache folder, under a seal that shows damage."""
+
+import contextlib
+import hashlib
+from collections.abc import Callable
+
+from trtguard.core.atomic import write_atomically
+from trtguard.core.digests import sha256_json
+from trtguard.core.downloads import cache_directory
+from trtguard.core.errors import UsageError
+
+
+def saved(name: str, sources: object, make: Callable[[], bytes], *, trust_cache: bool) -> bytes:
+    """What `make` gives for these `sources`, from an earlier run if the cache is trusted.
+
+    The seal cannot show a deliberate forgery, so a build does not trust the cache.
+    """
+    key = sha256_json(sources)
+    path = cache_directory() / name / key[:32]
+    if trust_cache:
+        with contextlib.suppress(OSError):
+            sealed = path.read_bytes()
+            if sealed[:32] == _seal(key, sealed[32:]):
+                return sealed[32:]
+    data = make()
+    with contextlib.suppress(UsageError):  # A read-only cache costs only time.
+        write_atomically(path, _seal(key, data) + data)
+    return data
+
+
+def _seal(key: str, data: bytes) -> bytes:
+    return hashlib.sha256(key.encode() + data).digest()
