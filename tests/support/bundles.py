@@ -1,7 +1,7 @@
 """Signed bundles in milliseconds. Their plans are stand-in bytes: no release step loads one."""
 
 import secrets
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from pathlib import Path
 
 from trtguard.attest.keys import generate_key, load_signer
@@ -21,6 +21,7 @@ from trtguard.core.evidence import (
     Measurement,
     Metric,
     Verdict,
+    WaiverRecord,
 )
 from trtguard.core.signature import ShapeRange, TensorSpec
 
@@ -41,6 +42,11 @@ def file_record(name, content, role="calibration", **changes):
 def verdict(**changes):
     fields = {"status": "clean", "files": 2, "rules": ("EMAIL_ADDRESS",), "rules_digest": "0" * 64}
     return Verdict(**fields | changes)
+
+
+def waiver(**changes):
+    fields = {"kind": "value", "digest": "1" * 64, "rule": "EMAIL_ADDRESS", "expires": date.max}
+    return WaiverRecord(**fields | {"reason": "the support desk's address"} | changes)
 
 
 def engine(precision, **changes):

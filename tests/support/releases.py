@@ -44,6 +44,12 @@ def flip(file, position=0):
     Path(file).write_bytes(data)
 
 
+def tree(folder):
+    """Every file's bytes, by its path in the folder."""
+    files = (file for file in Path(folder).rglob("*") if file.is_file())
+    return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
+
+
 class Project:
     def __init__(self, run):
         self.run = run

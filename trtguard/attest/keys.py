@@ -1,8 +1,6 @@
 """Signing keys and where they come from. Every key is ECDSA P-256, which cosign verifies too."""
 
-import base64
 import getpass
-import json
 import os
 import re
 import sys
@@ -19,6 +17,7 @@ from cryptography.hazmat.primitives.asymmetric.utils import (
     encode_dss_signature,
 )
 
+from trtguard.attest.key_encryption import decrypt_cosign_key, encrypt_pkcs8
 from trtguard.core.digests import sha256_bytes
 from trtguard.core.errors import UsageError, file_error
 
@@ -98,10 +97,7 @@ def short_id(digest: str) -> str:
 
 def load_signer(reference: str) -> Signer:
     """Open a key file, `env:NAME`, a KMS or HSM address, or `sigstore:` for keyless signing."""
-    if "-----BEGIN" in reference:  # Never echo it: it would land in a CI log.
-        raise UsageError(
-            "--key was given the key itself. Give its file, or env:NAME for a variable."
-        )
+    _refuse_key_text(reference)
     if not reference:
         raise UsageError("The name of the key is empty. Give a key file, or env:NAME.")
     scheme, _, rest = reference.partition(":")
@@ -122,10 +118,7 @@ def load_signer(reference: str) -> Signer:
 def load_public_key(path: Path | str) -> PublicKey:
     """Read a PEM public key from a file, or from a variable as `env:NAME`."""
     name = str(path)
-    if "-----BEGIN" in name:
-        raise UsageError(
-            "--key was given the key itself. Give its file, or env:NAME for a variable."
-        )
+    _refuse_key_text(name)
     text = _read_variable(name[4:]) if name.startswith("env:") else _read_key_file(Path(path))
     return parse_public_key(text, name)
 
@@ -145,14 +138,12 @@ def generate_key(name: Path, password: str | None) -> PublicKey:
     private_file, public_file = key_files(name)
     key = ec.generate_private_key(ec.SECP256R1())
     public = PublicKey.of(key.public_key(), str(public_file))
-    encryption = (
-        serialization.BestAvailableEncryption(os.fsencode(password))
-        if password
-        else serialization.NoEncryption()
-    )
+    encoding = serialization.Encoding.DER if password else serialization.Encoding.PEM
     private = key.private_bytes(
-        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, encryption
+        encoding, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     )
+    if password:
+        private = encrypt_pkcs8(private, password)
     _write_new(private_file, private, 0o600)
     try:
         write_public_key(name, public)
@@ -188,6 +179,13 @@ def ask_password(name: str, what: str = "password") -> str:
     if not password:
         raise UsageError(f"{name} needs a {what}. Put it in {PASSWORD_VARIABLE}.")
     return password
+
+
+def _refuse_key_text(reference: str) -> None:
+    if "-----BEGIN" in reference:  # Never echo it: it would land in a CI log.
+        raise UsageError(
+            "--key was given the key itself. Give its file, or env:NAME for a variable."
+        )
 
 
 def _one_spelling(signature: bytes) -> bytes:
@@ -253,7 +251,7 @@ def _open_private_key(text: str, name: str) -> Signer:
     password = None
     try:
         if label in _COSIGN_LABELS:
-            key = serialization.load_der_private_key(_decrypt_cosign_key(pem, name), None)
+            key = serialization.load_der_private_key(_open_cosign_key(pem, name), None)
         else:
             password = os.fsencode(ask_password(name)) if b"ENCRYPTED" in pem else None
             key = serialization.load_pem_private_key(pem, password)
@@ -264,29 +262,10 @@ def _open_private_key(text: str, name: str) -> Signer:
     return KeySigner(public, lambda message: key.sign(message, ec.ECDSA(hashes.SHA256())))
 
 
-def _decrypt_cosign_key(pem: bytes, name: str) -> bytes:
-    """cosign keeps a PKCS#8 key in a NaCl secret box, under a key from scrypt."""
-    from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
-    from nacl.exceptions import CryptoError
-    from nacl.secret import SecretBox
-
-    box = json.loads(base64.b64decode(b"".join(pem.splitlines()[1:-1])))
-    cost = box["kdf"]["params"]
-    if not 0 < cost["N"] * cost["r"] * cost["p"] <= 2**23:  # A damaged file must not eat memory.
-        raise _damaged(name)
-    salt, nonce, sealed = map(
-        base64.b64decode, (box["kdf"]["salt"], box["cipher"]["nonce"], box["ciphertext"])
-    )
-
-    def unseal(password: str) -> bytes | None:
-        secret = Scrypt(salt, 32, cost["N"], cost["r"], cost["p"]).derive(os.fsencode(password))
-        try:
-            return SecretBox(secret).decrypt(sealed, nonce)
-        except CryptoError:
-            return None
-
+def _open_cosign_key(pem: bytes, name: str) -> bytes:
     # cosign encrypts even when its password is empty.
-    key = unseal(os.environ.get("COSIGN_PASSWORD", "")) or unseal(ask_password(name))
+    key = decrypt_cosign_key(pem, os.environ.get("COSIGN_PASSWORD", ""))
+    key = key or decrypt_cosign_key(pem, ask_password(name))
     if key is None:
         raise _wrong_password(name)
     return key

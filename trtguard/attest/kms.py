@@ -65,7 +65,10 @@ def _look_up(signers: ModuleType, reference: str, pin: Callable[[str], str]) -> 
     elif address.scheme == "gcpkms":
         found = signers.GCPSigner.import_(rest)
     else:
-        found = signers.AzureSigner.import_(rest.partition(".")[0], rest.rpartition("/")[2])
+        vault, _, path = rest.partition("/")
+        if "/" in (name := path.removeprefix("keys/")):
+            raise UsageError(f"{reference} names a version. Leave it out: the newest one signs.")
+        found = signers.AzureSigner.import_(vault.partition(".")[0], name)
     return found[0], found[1]
 
 

@@ -10,6 +10,11 @@ from trtguard.core.evidence import APPROVALS_FOLDER, PROVENANCE_FILE
 
 MODEL_SIGNATURE_FILE = "model.sig"
 _PREDICATE_TYPE = "https://model_signing/signature/v1.0"
+# The build, approvers and a promotion write these later, and each carries its own signature.
+_WRITTEN_LATER = (
+    *(MODEL_SIGNATURE_FILE, PROVENANCE_FILE, APPROVALS_FOLDER),
+    *("verification-summary.sigstore.json", "checkpoint.sigstore.json"),
+)
 
 
 def sign_model(name: str, digests: Mapping[str, str], signer: Signer) -> bytes:
@@ -20,8 +25,7 @@ def sign_model(name: str, digests: Mapping[str, str], signer: Signer) -> bytes:
             "method": "files",
             "hash_type": "sha256",
             "allow_symlinks": False,
-            # These are written later, and each carries its own signature.
-            "ignore_paths": [MODEL_SIGNATURE_FILE, PROVENANCE_FILE, APPROVALS_FOLDER],
+            "ignore_paths": list(_WRITTEN_LATER),
         },
         "resources": [
             {"name": file, "algorithm": "sha256", "digest": digest} for file, digest in files

@@ -7,7 +7,6 @@ A line that does not verify is therefore always damage, and nothing is decided o
 import base64
 import json
 import os
-import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,9 +18,9 @@ from trtguard.core.config import Config
 from trtguard.core.digests import canonical_json, sha256_bytes
 from trtguard.core.errors import UsageError, VerificationError, file_error
 from trtguard.core.progress import notice
-from trtguard.core.scratch import private_directory
 from trtguard.release.entries import Entry, Event
 from trtguard.release.policy import ledger_keys
+from trtguard.release.shared_files import replace_file
 from trtguard.release.statements import open_intact, sign_with_key
 
 _RECORD_TYPE = "application/vnd.trtguard.ledger+json"
@@ -93,10 +92,10 @@ class LedgerWriter:
         signature = self._signer.sign(signed_bytes(_RECORD_TYPE, canonical_json(record)))
         new = Ledger(old.file, (*old.lines, _spell(record, signature)), (*old.entries, entry))
         checkpoint = new.checkpoint(self._signer)
-        _replace(new.file, b"".join(new.lines))
+        replace_file(new.file, b"".join(new.lines))
         self.ledger = new
         # It comes second, so that it never vouches for a record that a crash has lost.
-        _replace(_beside(new.file, "checkpoint"), checkpoint)
+        replace_file(_beside(new.file, "checkpoint"), checkpoint)
         return entry
 
 
@@ -221,26 +220,3 @@ def _read(file: Path) -> bytes | None:
     raise VerificationError(
         f"Cannot read {file}: {cause}. Revocations cannot be checked without it."
     )
-
-
-def _replace(file: Path, data: bytes) -> None:
-    """Unlike write_atomically, this keeps a shared file's mode and syncs the rename itself."""
-    target = file.resolve()
-    try:
-        with private_directory(target.parent) as private:
-            draft = private / target.name
-            with draft.open("wb") as output:
-                output.write(data)
-                output.flush()
-                os.fsync(output.fileno())
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
-        if os.name == "posix":
-            folder = os.open(target.parent, os.O_RDONLY)
-            try:
-                os.fsync(folder)
-            finally:
-                os.close(folder)
-    except OSError as error:
-        raise file_error(file, error, "write") from None

@@ -103,6 +103,12 @@ def ledger_keys(config: Config) -> tuple[PublicKey, ...]:
     return all_promoters(config) + _load(config.release.former_promoters)
 
 
+def summary_keys(config: Config, env: str) -> tuple[PublicKey, ...]:
+    """The keys whose word is taken that something was promoted to `env`."""
+    settings = config.release.env.get(env, EnvironmentSettings())
+    return _load((*settings.promoters, *config.release.former_promoters))
+
+
 def named_keys(config: Config) -> tuple[PublicKey, ...]:
     """Every key that a record may name, for showing it by its file."""
     approvers = _load(path for env in config.release.env.values() for path in env.approvers)

@@ -154,6 +154,8 @@ class _Publisher:
         wanted = (self._signed.bundle.digest, policy.env, self._precision)
         if (summary.bundle, summary.env, summary.precision) != wanted:
             return False
+        if summary.key not in policy.promoters:  # Its summary proves nothing under this policy.
+            return False
         with private_directory() as copy:
             self._target.fetch(version, copy)
             published = examine_folder(copy, location, policy).signed

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from trtguard.attest.envelope import MALFORMED, Statement
 from trtguard.attest.keys import PublicKey, Signer
+from trtguard.attest.model_signature import MODEL_SIGNATURE_FILE
 from trtguard.core.errors import VerificationError
 from trtguard.core.evidence import PROVENANCE_FILE
 from trtguard.core.version import VERSION
@@ -36,6 +37,7 @@ def published_names(bundle: Bundle, precision: str | None) -> dict[str, str]:
     if precision is None:
         return names
     # Triton loads one plan, and production has no use for the other engines or the graphs.
+    names.pop(MODEL_SIGNATURE_FILE, None)  # It holds only for the whole bundle.
     for engine in bundle.record.engines:
         for name in (engine.file, engine.graph, f"{engine.graph}.data"):
             names.pop(name, None)

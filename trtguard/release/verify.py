@@ -25,7 +25,7 @@ from trtguard.release.contents import (
 )
 from trtguard.release.entries import BuildFacts, Revocations
 from trtguard.release.ledger import Checkpoint, Ledger, ledger_file, read_checkpoint, read_ledger
-from trtguard.release.policy import Policy, ledger_keys, load_policy
+from trtguard.release.policy import Policy, ledger_keys, load_policy, summary_keys
 from trtguard.release.requirements import Check, check_record, count
 from trtguard.release.summary import (
     CHECKPOINT_FILE,
@@ -131,7 +131,11 @@ def with_ledger(
     signed, file = verification.signed, ledger_file(config)
     if signed is None:
         return verification
-    checks = list(_promoter(signed.summary, config)) if signed.summary else []
+    checks, notes = [], verification.notes
+    if signed.summary and ledger_keys(config):
+        checks.append(_promoter(signed.summary, config))
+    elif signed.summary:
+        notes += ("Who promoted this copy was not checked: the policy lists no promoters.",)
     try:
         ledger = ledger or (read_ledger(file, config) if file else None)
         if ledger and (ledger.entries or config.release.ledger or config.release.env):
@@ -140,7 +144,7 @@ def with_ledger(
             checks.append(_not_revoked(signed.bundle, ledger))
     except VerificationError as error:
         checks.append(Check("revocation", False, str(error)))
-    return replace(verification, checks=(*verification.checks, *checks))
+    return replace(verification, checks=(*verification.checks, *checks), notes=notes)
 
 
 def _read_folder(folder: Path, policy: Policy) -> SignedFolder:
@@ -225,18 +229,17 @@ def _files(signed: SignedFolder) -> Check:
     return Check("files", False, f"{listed}. Fetch the bundle again, or remove what was added.")
 
 
-def _promoter(summary: Summary, config: Config) -> Iterator[Check]:
-    keys = ledger_keys(config)
+def _promoter(summary: Summary, config: Config) -> Check:
+    keys = summary_keys(config, summary.env)
     promoted = f"promoted to {summary.env} by"
     if summary.key in keys:
-        yield Check("promotion", True, f"{promoted} {keys[keys.index(summary.key)]}")
-    elif keys:
-        yield Check(
-            "promotion",
-            False,
-            f"{promoted} the key {short_id(summary.key.id)}, which is no listed promoter's. "
-            "Promote the bundle again.",
-        )
+        return Check("promotion", True, f"{promoted} {keys[keys.index(summary.key)]}")
+    return Check(
+        "promotion",
+        False,
+        f"{promoted} the key {short_id(summary.key.id)}, which is not among its promoters. "
+        "Promote the bundle again.",
+    )
 
 
 def _not_revoked(bundle: Bundle, ledger: Ledger) -> Check:

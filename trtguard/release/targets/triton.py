@@ -11,6 +11,7 @@ from trtguard.core.errors import UsageError, file_error
 from trtguard.core.evidence import PROVENANCE_FILE, BuildRecord
 from trtguard.core.progress import notice
 from trtguard.release.contents import copy_bundle, read_statement_file
+from trtguard.release.shared_files import replace_file
 from trtguard.release.targets import triton_config
 from trtguard.release.targets.target import Commit, Target, VersionTakenError, numbered
 
@@ -89,7 +90,7 @@ class TritonTarget(Target):
                 f"warning: Version {version} has other inputs, outputs or batch sizes, so "
                 f"{self._config} was rewritten. Earlier versions may no longer load."
             )
-        write_atomically(self._config, text)
+        replace_file(self._config, text.encode())
 
     def _config_to_write(self, record: BuildRecord) -> str | None:
         """None where the file that is there can stay."""
