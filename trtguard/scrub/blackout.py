@@ -1,0 +1,42 @@
+"""Painting over faces, text and barcodes."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trtguard.formats.items import Location, Picture
+from trtguard.scan.hits import Box
+from trtguard.scan.pictures.detector import PictureDetector
+from trtguard.scan.pictures.lines import read_lines
+from trtguard.scan.pictures.pixels import bounds, views
+
+_LONGEST_CAPTION = 12  # In lines. More make a document, which keeps its harmless lines.
+_MARGIN = 3
+
+
+def boxes_to_hide(
+    pixels: NDArray[Any], detector: PictureDetector, *, all_text: bool = False
+) -> list[Box]:
+    """What the gate finds. A caption goes whole: its dates and numbers are the same person's."""
+    hits = list(detector.scan(Picture(pixels, Location()), any_order=pixels.dtype.kind == "f"))
+    boxes = [hit.box for hit in hits if hit.box]
+    if all_text or any(hit.rule != "FACE" for hit in hits):
+        for view in views(pixels):
+            lines = read_lines(view, 1)
+            if all_text or len(lines) <= _LONGEST_CAPTION:
+                boxes += [bounds(line.corners, view.shape) for line in lines]
+    return boxes
+
+
+def black_out(pixels: NDArray[Any], boxes: list[Box], black: object = None) -> None:
+    """In place. Black is each channel's least value, which holds under any normalisation."""
+    if boxes and black is None:
+        is_plain = pixels.dtype.kind == "u"
+        black = 0 if is_plain else np.nanmin(pixels, axis=(0, 1))
+    for left, top, right, bottom in boxes:
+        rows = slice(max(0, top - _MARGIN), bottom + _MARGIN)
+        area = pixels[rows, max(0, left - _MARGIN) : right + _MARGIN]
+        area[...] = black
+        if area.ndim == 3 and area.shape[2] == 4 and pixels.dtype.kind == "u":
+            area[..., 3] = np.iinfo(pixels.dtype).max

@@ -1,0 +1,58 @@
+"""Parquet and Arrow: values are replaced, and rows, columns and types stay."""
+
+import io
+from collections.abc import Iterable, Iterator
+
+import pyarrow as pa
+from pyarrow import parquet
+
+from trtguard.scrub.scrubber import Original, Scrubber
+from trtguard.scrub.trees import scrub_tree
+
+
+def rewrite_parquet(original: Original) -> bytes:
+    if not original.hits:
+        return original.data
+    source, file = parquet.ParquetFile(pa.BufferReader(original.data)), io.BytesIO()
+    schema = _scrub_schema(source.schema_arrow, original)
+    with parquet.ParquetWriter(file, schema) as writer:
+        for batch in _scrub_batches(source.iter_batches(), schema, original.scrubber):
+            writer.write_batch(batch)
+    return file.getvalue()
+
+
+def rewrite_arrow(original: Original) -> bytes:
+    if not original.hits:
+        return original.data
+    is_file, file = original.data.startswith(b"ARROW1"), io.BytesIO()
+    source = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(original.data).read_all()
+    schema = _scrub_schema(source.schema, original)
+    batches = _scrub_batches(source.to_batches(), schema, original.scrubber)
+    with (pa.ipc.new_file if is_file else pa.ipc.new_stream)(file, schema) as writer:
+        writer.write_table(pa.Table.from_batches(batches, schema).unify_dictionaries())
+    return file.getvalue()
+
+
+def _scrub_schema(schema: pa.Schema, original: Original) -> pa.Schema:
+    found = {hit.value.encode() for hit in original.hits if hit.value}
+    harmless = {
+        key: note
+        for key, note in (schema.metadata or {}).items()
+        if not any(value in key + note for value in found)
+    }
+    rename = original.scrubber.replacer.name
+    return pa.schema([pa.field(rename(field.name), field.type) for field in schema], harmless)
+
+
+def _scrub_batches(
+    batches: Iterable[pa.RecordBatch], schema: pa.Schema, scrubber: Scrubber
+) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        columns = []
+        for name, column in zip(batch.schema.names, batch.columns, strict=True):
+            values = column.to_pylist()
+            scrubbed = scrub_tree(values, scrubber, path=name, typed=True)
+            # A dictionary may hold values that no row uses.
+            is_same = scrubbed == values and not pa.types.is_dictionary(column.type)
+            columns.append(column if is_same else pa.array(scrubbed, column.type))
+        yield pa.record_batch(columns, schema)

@@ -1,0 +1,158 @@
+"""Writes a de-identified copy of a file or a folder, and scans the copy."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from trtguard.core import progress
+from trtguard.core.atomic import staged_directory
+from trtguard.core.config import Config
+from trtguard.core.errors import TrtguardError, UsageError, file_error
+from trtguard.core.report import ScanReport, Unscanned
+from trtguard.core.scratch import private_directory
+from trtguard.core.snapshot import InputFile
+from trtguard.formats.dispatch import explain
+from trtguard.formats.model import external_files
+from trtguard.formats.read import identify
+from trtguard.formats.source import MB, UnreadableError, over_limit
+from trtguard.formats.walk import walk
+from trtguard.scan.runner import scan
+from trtguard.scrub.scrubber import Scrubber
+
+
+@dataclass(frozen=True)
+class Copy:
+    path: Path
+    written: int
+    changed: int
+    report: ScanReport  # What remains in the copy, and what was left out of it.
+
+
+def scrub(path: Path, out: Path, config: Config) -> Copy:
+    scrubber = Scrubber.of(config)
+    try:
+        path.stat()
+    except OSError as error:
+        raise file_error(scrubber.replacer.path(path.as_posix()), error) from None
+    found = list(walk([path], exclude=config.scan.exclude, base=config.folder))
+    is_folder = path.is_dir()
+    if not is_folder and out.is_dir():
+        out /= scrubber.replacer.path(path.name)
+    _check_places(path, out)
+    # A list file may name files elsewhere, which are no part of what is being copied.
+    inside = [each for each in found if isinstance(each, InputFile) and _is_in(each.path, path)]
+    if not is_folder:
+        inside = [replace(file, relative=out.name) for file in inside]
+    else:
+        inside = [replace(file, relative=file.path.relative_to(path).as_posix()) for file in inside]
+    left_out = [each for each in found if isinstance(each, Unscanned)]
+    if not inside and not left_out:
+        raise UsageError(f"{scrubber.replacer.path(str(path))} holds no file to scrub.")
+    with staged_directory(out) if is_folder else _staged_files(out) as folder:
+        outcomes = list(_copy_files(inside, folder, scrubber, rename=is_folder))
+    left_out += [outcome for outcome in outcomes if isinstance(outcome, Unscanned)]
+    changes = [outcome for outcome in outcomes if isinstance(outcome, bool)]
+    report = _rescan(out, config) if changes else ScanReport(0)
+    listed = (
+        Unscanned(scrubber.replacer.path(each.file), f"left out of the copy: {each.reason}")
+        for each in left_out
+    )
+    report = replace(report, unscanned=(*report.unscanned, *listed))
+    return Copy(out, len(changes), sum(changes), report)
+
+
+def _check_places(path: Path, out: Path) -> None:
+    if path.is_dir() and out.resolve().is_relative_to(path.resolve()):
+        raise UsageError("--out lies in the folder to scrub. Name a place outside it.")
+    if not path.is_dir() and os.path.lexists(out):
+        raise UsageError(f"{out} already exists, and trtguard never overwrites. Name a new file.")
+
+
+def _is_in(file: Path, root: Path) -> bool:
+    return file.is_relative_to(root) and ".." not in file.relative_to(root).parts
+
+
+@contextmanager
+def _staged_files(out: Path) -> Iterator[Path]:
+    """A folder whose files move beside `out`, with `out` itself last, if the block succeeds."""
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with private_directory(out.parent) as folder:
+            yield folder
+            drafts = sorted(folder.iterdir(), key=lambda draft: draft.name == out.name)
+            for draft in drafts:
+                _check_places(draft, out.with_name(draft.name))
+                with draft.open("rb+") as file:
+                    os.fsync(file.fileno())
+            for draft in drafts:
+                draft.rename(out.with_name(draft.name))
+    except OSError as error:
+        raise file_error(out, error, "write") from None
+
+
+def _copy_files(
+    files: list[InputFile], folder: Path, scrubber: Scrubber, *, rename: bool
+) -> Iterator[bool | Unscanned]:
+    """For each file, whether it changed, or why it was left out."""
+    weights = {file.path: _weight_files(file) for file in files}
+    # A model's weights are written with the model.
+    claimed = {path for paths in weights.values() for path in paths}
+    with progress.progress("Scrubbing", len(files)) as advance:
+        for file in files:
+            advance(1)
+            if file.path.resolve() in claimed:
+                continue
+            relative = scrubber.replacer.path(file.relative) if rename else file.relative
+            target = folder / relative
+            target.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                is_changed = _copy_file(file, target, scrubber, bool(weights[file.path]))
+                yield is_changed or relative != file.relative
+            except UnreadableError as error:
+                yield Unscanned(file.name, str(error))
+
+
+def _copy_file(file: InputFile, target: Path, scrubber: Scrubber, has_weights: bool) -> bool:
+    with _reading():
+        if file.path.stat().st_size > scrubber.options.limits.memory_mb * MB and not has_weights:
+            raise over_limit("it is larger than scrub may hold in memory", "memory_mb")
+        data = file.path.read_bytes()
+        scrubbed = b"" if has_weights else scrubber.scrub(data, file.relative)
+    if has_weights:
+        from trtguard.scrub.models import copy_with_weights
+
+        copy_with_weights(file.path, target, scrubber)
+        return True
+    with target.open("xb") as copy:
+        copy.write(scrubbed)
+    return scrubbed != data
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    """Whatever a library raises on one file's bytes leaves that file out, and not the others."""
+    try:
+        yield
+    except TrtguardError:
+        raise
+    except PermissionError:
+        raise UnreadableError("it cannot be opened. Check its permissions.") from None
+    except Exception as error:
+        if os.environ.get("TRTGUARD_DEBUG") and not isinstance(error, UnreadableError):
+            raise
+        raise UnreadableError(explain(error, "file")) from None
+
+
+def _weight_files(file: InputFile) -> list[Path]:
+    if identify(file.path) != "ONNX":
+        return []
+    return [weights.path.resolve() for weights in external_files(file)]
+
+
+def _rescan(out: Path, config: Config) -> ScanReport:
+    # The copy may well lie in a folder that the configuration excludes.
+    whole = config.model_copy(update={"scan": config.scan.model_copy(update={"exclude": ()})})
+    is_model = out.is_file() and identify(out) == "ONNX"
+    return scan([out], whole, subject="model" if is_model else "data")

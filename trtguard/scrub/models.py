@@ -1,0 +1,107 @@
+"""ONNX models: notes dropped and names replaced. Nothing that the model computes with changes."""
+
+import functools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+from trtguard.formats.weights import StoredTensor, locate_weights
+from trtguard.scrub.scrubber import Original, Scrubber
+
+_NOTES = ("doc_string", "producer_name", "producer_version", "denotation")
+_NAMES = ("name", "input", "output", "dim_param", "tensor_name")
+_PAGE = 4096
+
+
+def rewrite(original: Original) -> bytes:
+    if not original.hits or original.format != "ONNX":
+        return original.data
+    model = onnx.load_model_from_string(original.data)
+    _scrub_model(model, original.scrubber)
+    return bytes(model.SerializeToString())
+
+
+def copy_with_weights(source: Path, target: Path, scrubber: Scrubber) -> None:
+    """Write a model and `<target>.data`, which has only the bytes that its tensors claim."""
+    model = onnx.load(source, load_external_data=False)
+    _scrub_model(model, scrubber)
+    with target.with_name(target.name + ".data").open("xb") as weights:
+        for tensor in _messages(model):
+            if isinstance(tensor, onnx.TensorProto) and tensor.external_data:
+                stored = StoredTensor.parse(memoryview(tensor.SerializeToString()))
+                length = int(stored.external.get("length") or 0) or stored.size or 0
+                weights.write(bytes(-weights.tell() % _PAGE))  # So that runtimes can map it.
+                place = {"location": Path(weights.name).name, "offset": weights.tell()}
+                with locate_weights(source, stored.location or "").open("rb") as file:
+                    file.seek(int(stored.external.get("offset") or 0))
+                    if weights.write(file.read(length)) < length:
+                        raise EOFError
+                del tensor.external_data[:]
+                for key, value in (place | {"length": length}).items():
+                    tensor.external_data.add(key=key, value=str(value))
+    target.write_bytes(model.SerializeToString())
+
+
+def _scrub_model(model: onnx.ModelProto, scrubber: Scrubber) -> None:
+    model.DiscardUnknownFields()
+    _drop_unused_constants(model)
+    messages = list(_messages(model))
+    is_personal = functools.cache(scrubber.is_personal)  # Exporters repeat a note on every node.
+    names = {name for message in messages for _, name in _names(message)}
+    renamed = {name: new for name in names if (new := scrubber.replacer.name(name)) != name}
+    for message in messages:
+        fields = message.DESCRIPTOR.fields_by_name
+        for note in _NOTES:
+            if note in fields and is_personal(getattr(message, note), ""):
+                message.ClearField(note)
+        for entry in list(message.metadata_props) if "metadata_props" in fields else ():
+            if (
+                is_personal(entry.value, entry.key)
+                or scrubber.replacer.name(entry.key) != entry.key
+            ):
+                message.metadata_props.remove(entry)
+        for field in {field for field, name in _names(message) if name in renamed}:
+            value = getattr(message, field)
+            if isinstance(value, str):
+                setattr(message, field, renamed[value])
+            else:
+                value[:] = [renamed.get(name, name) for name in value]
+
+
+def _drop_unused_constants(model: onnx.ModelProto) -> None:
+    messages = list(_messages(model))
+    graphs = [message for message in messages if isinstance(message, onnx.GraphProto)]
+    used = {name for node in messages if isinstance(node, onnx.NodeProto) for name in node.input}
+    used |= {value.name for graph in graphs for value in (*graph.input, *graph.output)}
+    for graph in graphs:
+        for index in reversed(range(len(graph.initializer))):
+            if graph.initializer[index].name not in used:
+                del graph.initializer[index]
+        for index in reversed(range(len(graph.node))):
+            if graph.node[index].op_type == "Constant" and used.isdisjoint(
+                graph.node[index].output
+            ):
+                del graph.node[index]
+
+
+def _names(message: Any) -> Iterator[tuple[str, str]]:
+    """The names of nodes, tensors and axes. Those of attributes and functions are fixed."""
+    if isinstance(message, onnx.AttributeProto):
+        return
+    for field in message.DESCRIPTOR.fields:
+        is_fixed = field.name == "name" and isinstance(message, onnx.FunctionProto)
+        if field.name in _NAMES and field.type == field.TYPE_STRING and not is_fixed:
+            value = getattr(message, field.name)
+            yield from ((field.name, name) for name in (value if field.is_repeated else [value]))
+
+
+def _messages(message: Any) -> Iterator[Any]:
+    """The message and all those inside it: subgraphs, functions, attributes and tensors."""
+    yield message
+    for field in message.DESCRIPTOR.fields:
+        if field.message_type and (field.is_repeated or message.HasField(field.name)):
+            value = getattr(message, field.name)
+            for inner in value if field.is_repeated else [value]:
+                yield from _messages(inner)
