@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,8 +11,10 @@ import onnx_ir as ir
 from trtguard.core.errors import AccuracyError, UsageError
 from trtguard.core.evidence import Measurement, Precision
 from trtguard.core.progress import notice
+from trtguard.core.snapshot import Role
 from trtguard.engine.accuracy import budget_for, require_precision_reached, require_within_budget
 from trtguard.engine.fp16 import half_graph, plan_half
+from trtguard.engine.headroom import headroom_factors
 from trtguard.engine.layers import Layer, Work, count_work, find_layers, is_quantised
 from trtguard.engine.outputs import output_specs
 from trtguard.engine.overflow import nodes_to_keep, tensor_peaks, watched_tensors
@@ -26,6 +28,7 @@ from trtguard.engine.search import Task, search_int8
 from trtguard.engine.sessions import needs_side_file, write
 from trtguard.engine.subject import Subject
 from trtguard.engine.tuning import Tuning, chosen_from
+from trtguard.synth.inputs import PICTURE_KINDS, describe_inputs
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -98,6 +101,7 @@ def make_graphs(
     out: Path,
     name: str,
     workspace: Path,
+    synthetic_table: bool = False,
 ) -> tuple[Graph, ...]:
     """Write one graph for each precision asked for, or raise AccuracyError."""
     with (
@@ -108,6 +112,8 @@ def make_graphs(
         rewriter = _Rewriter(
             subject, config, statistics, calibration, tuning, evaluation, reference
         )
+        if synthetic_table or cleared.source(Role.CALIBRATION) == "synthetic":
+            rewriter.add_headroom()
         drafts = [rewriter.draft(precision) for precision in config.build.precision]
         flagged = None
         if config.build.backend == "trt10":
@@ -144,6 +150,13 @@ class _Rewriter:
         self._ranges = complete_ranges(subject, statistics, calibration or evaluation, int8=int8)
         self._peaks = tensor_peaks(model, self._ranges.peak)
         self._kept = frozenset(nodes_to_keep(model, self._peaks) | self._pinned)
+
+    def add_headroom(self) -> None:
+        inputs = describe_inputs(self._evaluation.signature, self._config)
+        if any(one.kind in PICTURE_KINDS for one in inputs):
+            model, most = self._subject.model, self._config.quantize.synthetic_headroom
+            factors = headroom_factors(model, find_layers(model), most)
+            self._ranges = replace(self._ranges, headroom=factors)
 
     def draft(self, precision: Precision) -> _Draft:
         if precision == "fp32":

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 class Ranges:
     statistics: Statistics | None
     late_peaks: dict[str, float]
+    headroom: dict[str, float] = field(default_factory=dict)  # A factor for each tensor.
 
     def peak(self, name: str) -> float | None:
         peak = self.statistics.peak(name) if self.statistics else None
@@ -32,7 +33,8 @@ class Ranges:
 
     def calibrated(self, method: Method) -> dict[str, float]:
         """The amax of the tensors that the original model has."""
-        return self.statistics.ranges(method) if self.statistics else {}
+        ranges = self.statistics.ranges(method) if self.statistics else {}
+        return {name: amax * self.headroom.get(name, 1.0) for name, amax in ranges.items()}
 
     def of(self, method: Method) -> dict[str, float]:
         return self.late_peaks | self.calibrated(method)

@@ -31,6 +31,8 @@ METHODS: tuple[Method, ...] = get_args(Method)
 # The multiply-accumulates that one trial may spend, and the pass that measures channels.
 _TRIAL_MACS, _CHANNEL_MACS = 3e10, 1e11
 _FEWEST_IN_TRIAL, _FEWEST_FOR_CHANNELS = 4, 16
+# Of the methods that clip, MSE spares rare large values most, so it wins a near tie.
+_FAVOUR = {"mse": 0.8}
 # How many times the repair checks whether a layer that it took out can return to INT8.
 _MOST_RETURNS = 8
 
@@ -108,7 +110,7 @@ class _Search:
 
             full = replace(plain, corrected=True, smoothed=bool(smoothable))
             candidates = [replace(full, method=method) for method in self._methods]
-            best = min(candidates, key=noise)
+            best = min(candidates, key=lambda one: noise(one) * _FAVOUR.get(one.method, 1))
             if len(candidates) > 1:
                 ratios = ", ".join(f"{one.method} {_decibels(noise(one))}" for one in candidates)
                 self.steps.append(f"Chose {best.method} from {ratios}, on {few.count} samples.")
