@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from itertools import filterfalse
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -17,22 +17,23 @@ _PLAIN = (
 _SMALL = 256  # Below this, importing pyarrow's compute functions would cost more than it saves.
 
 
-def searchable(values: pa.Array, *, plain_numbers: bool) -> dict[str, list[int]]:
-    """Each distinct value as text, with its rows. Plain numbers are left out unless asked for."""
-    rows: Sequence[int] = range(len(values))
-    if len(values) > _SMALL and not plain_numbers:
-        rows, values = _screened(values)
-    plain = re.compile(_PLAIN, re.ASCII).fullmatch
-    found: dict[str, list[int]] = {}
-    for row, value in zip(rows, values.to_pylist(), strict=True):
-        if value is not None:
-            found.setdefault(value if isinstance(value, str) else _spelled(value), []).append(row)
-    if len(values) > _SMALL or plain_numbers:
-        return found
-    return {value: places for value, places in found.items() if not plain(value)}
+def searchable(values: pa.Array, *, plain_numbers: bool) -> list[str]:
+    """Each distinct value as text. Plain numbers are left out unless asked for."""
+    is_small = len(values) <= _SMALL
+    if not (is_small or plain_numbers):
+        values = _screened(values)
+    texts = [text for text in dict.fromkeys(spelled(values)) if text]
+    if is_small and not plain_numbers:
+        return list(filterfalse(re.compile(_PLAIN, re.ASCII).fullmatch, texts))
+    return texts
 
 
-def _screened(values: pa.Array) -> tuple[Sequence[int], pa.Array]:
+def spelled(values: pa.Array) -> list[str]:
+    """Each row's value as text."""
+    return [value if isinstance(value, str) else _as_text(value) for value in values.to_pylist()]
+
+
+def _screened(values: pa.Array) -> pa.Array:
     import pyarrow as pa
     import pyarrow.compute as pc
 
@@ -40,26 +41,24 @@ def _screened(values: pa.Array) -> tuple[Sequence[int], pa.Array]:
         values = values.dictionary_decode()
     is_text = pa.types.is_string(values.type) or pa.types.is_large_string(values.type)
     if not (is_text or pa.types.is_floating(values.type) or pa.types.is_integer(values.type)):
-        return range(len(values)), values
+        return values
     try:
         # Parsing numbers is eight times quicker than matching them. A failure is slow, so try few.
         values[:16].cast(pa.float64(), safe=False)
         numbers = values.cast(pa.float64(), safe=False)
     except pa.ArrowInvalid:
+        values = values.unique()
         wanted = pc.invert(pc.match_substring_regex(values, _PLAIN))
     else:
         # As text, an identifier may start with zeros.
         large = pc.greater_equal(numbers, pa.scalar(1e6 if is_text else 1e8))
         wanted = pc.and_(large, pc.equal(pc.floor(numbers), numbers))
-    rows = pc.indices_nonzero(wanted)
-    return rows.to_pylist(), values.take(rows)
+    return values.filter(wanted)
 
 
-def _spelled(value: object) -> str:
+def _as_text(value: object) -> str:
     if isinstance(value, bytes):
         return value.decode(errors="replace")
-    return str(
-        int(value)
-        if isinstance(value, float) and value.is_integer() and abs(value) < 1e19
-        else value
-    )
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e19:
+        return str(int(value))
+    return "" if value is None else str(value)

@@ -91,14 +91,15 @@ class TextDetector:
 
     def _scan_column(self, item: Column) -> Iterator[Hit]:
         plain_numbers = self._search.reads_plain_numbers(item.context)
-        rows_of = columns.searchable(item.values, plain_numbers=plain_numbers)
-        if not rows_of:
+        texts = columns.searchable(item.values, plain_numbers=plain_numbers)
+        if not texts:
             return
-        texts = [*rows_of]
         found = self._search.run(texts, item.context, item.kind)
-        for row, index in sorted((row, i) for i in found.spans for row in rows_of[texts[i]]):
-            at = item.at if item.lines is None else replace(item.at, line=int(item.lines[row]))
-            yield from _hits(texts[index], found.spans[index], at, counts_lines=False)
+        spans_of = {texts[index]: spans for index, spans in found.spans.items()}
+        for row, text in enumerate(columns.spelled(item.values) if spans_of else ()):
+            if text in spans_of:
+                at = item.at if item.lines is None else replace(item.at, line=int(item.lines[row]))
+                yield from _hits(text, spans_of[text], at, counts_lines=False)
         if found.failure:
             raise found.failure
 

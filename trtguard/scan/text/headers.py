@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 
 from trtguard.runtime.placeholders import PLACEHOLDER
 from trtguard.scan.text.normalize import fold
-from trtguard.scan.text.rule import spelled
+from trtguard.scan.text.rule import Hint, spelled
 
 _WORD = re.compile(
     r"[A-Z]+(?![^\W\d_A-Z\u4e00-\u9fff])|[A-Z]?[^\W\d_A-Z\u4e00-\u9fff]+|[\u4e00-\u9fff]+"
@@ -51,9 +51,9 @@ def names(header: str, labels: str) -> bool:
     return any(_ending(labels).search(words) for words in spellings(header))
 
 
-def hint(labels: str) -> str:
+def hint(labels: str) -> Hint:
     """For the pre-filter: what the spellings of a header hold, one to a line, if it names these."""
-    return "(?m)" + spelled(labels)
+    return Hint("(?m)" + spelled(labels))
 
 
 @cache

@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Callable
-from importlib.metadata import version
 from pathlib import Path
 
 from trtguard.core import downloads, progress
@@ -63,6 +62,8 @@ def describe() -> list[DetectorModel]:
 
 
 def library_versions() -> dict[str, str]:
+    from importlib.metadata import version
+
     return {name: version(name) for name in _LIBRARIES}
 
 

@@ -11,9 +11,9 @@ from itertools import islice
 
 from trtguard.scan.hits import Span
 from trtguard.scan.text import headers
-from trtguard.scan.text.rule import BareNumber
+from trtguard.scan.text.rule import BareNumber, Hint
 
-HINT = r"\d{9}"
+HINT = Hint(r"\d{9}")
 
 # Spreadsheets and pandas write whole numbers with ".0".
 _RUN = re.compile(r"(?<![0-9])(?<![0-9]\.)[0-9]{9,19}(?![0-9A-Za-z]|\.(?!0(?![0-9]))[0-9])")

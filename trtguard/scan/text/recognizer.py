@@ -42,9 +42,8 @@ class RuleRecognizer(EntityRecognizer):
         """Find the rule's shapes: within the pre-filter's `regions`, or else everywhere."""
         results = []
         for shape in self.rule.shapes:
-            whole = regions is None or shape.hint is None
-            stretches = [(0, len(text))] if whole else (regions or {}).get(shape.hint or "")
-            if not stretches or (
+            stretches = None if regions is None or not shape.hint else regions.get(shape.hint, [])
+            if stretches == [] or (
                 shape.unless_under and regex.search(shape.unless_under, headers.words_of(header))
             ):
                 continue
@@ -55,27 +54,50 @@ class RuleRecognizer(EntityRecognizer):
         return results
 
     def _matches(
-        self, shape: Shape, text: str, stretches: list[tuple[int, int]]
+        self, shape: Shape, text: str, stretches: list[tuple[int, int]] | None
     ) -> Iterator[regex.Match[str]]:
-        pattern = compiled(shape.pattern)
         if shape.hint is None:
             try:
-                yield from _within_cells(pattern, text)
+                yield from _within_cells(compiled(shape.pattern), text)
             except TimeoutError:
                 raise UnavailableError(
                     f"the pattern {self.rule.id} ran out of time; simplify it under [rules]"
                 ) from None
-            return
-        done = 0
-        for start, end in stretches:
-            for found in pattern.finditer(text, max(start, done), end + REACH):
-                if found.start() >= end:
-                    break
-                # A long token may go on past the end of the stretch.
-                match = pattern.match(text, found.start()) if found.end() >= end else found
-                if match:
-                    done = match.end()
-                    yield match
+        elif stretches is None:
+            yield from compiled(shape.pattern).finditer(text)
+        elif shape.hint.lead:
+            yield from _at_hints(shape.pattern, shape.hint.lead, text, stretches)
+        else:
+            yield from _in_blocks(compiled(shape.pattern), text, stretches)
+
+
+def _at_hints(
+    pattern: str, lead: int, text: str, stretches: list[tuple[int, int]]
+) -> Iterator[regex.Match[str]]:
+    # A search cannot be told where a match must start by, but a short skip before it can.
+    nearby = compiled(rf"(?s:.{{0,{lead - 1}}}?)\K(?:{pattern})")
+    position = 0
+    for start, end in stretches:
+        position = max(position, start)
+        while position < end:
+            if match := nearby.match(text, position):
+                yield match
+            position = match.end() if match else position + lead
+
+
+def _in_blocks(
+    pattern: regex.Pattern[str], text: str, stretches: list[tuple[int, int]]
+) -> Iterator[regex.Match[str]]:
+    done = 0
+    for start, end in stretches:
+        for found in pattern.finditer(text, max(start, done), end + REACH):
+            if found.start() >= end:
+                break
+            # A long token may go on past the end of the stretch.
+            match = pattern.match(text, found.start()) if found.end() >= end else found
+            if match and match.start() >= done:
+                done = match.end()
+                yield match
 
 
 def _within_cells(pattern: regex.Pattern[str], text: str) -> Iterator[regex.Match[str]]:

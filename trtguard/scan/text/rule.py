@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from trtguard.core.report import Severity
 
@@ -25,6 +26,8 @@ NUMBER_RIGHT = rf"{RIGHT}(?![.-]\d)"
 HAN = r"[\u4e00-\u9fff]"
 HAN_HINT = r"[\xe4-\xe9]"  # The first byte of a Chinese character in UTF-8.
 
+_LONGEST_LABEL = 36
+
 # What may stand between a label and its value.
 ASSIGNED = r"""\\?["']?[ \t]{0,8}[:=>][ \t]{0,8}\\?["']?"""
 ADJACENT = (
@@ -40,13 +43,20 @@ CODE = rf"(?=(?:[A-Za-z./+ -]{{0,7}}\d){{4}}){_GROUP}(?:[ ./+-]{_GROUP}){{0,6}}{
 CODE_CELL = r"^(?!-?\d*\.\d*[1-9]\d*(?:[eE][-+]?\d+)?$)(?=(?:\D{0,12}\d){4}).{4,40}$"
 
 
+class Hint(NamedTuple):
+    """For the pre-filter: a plain expression over UTF-8 that every match of a pattern holds."""
+
+    pattern: str
+    # A match starts at most this many characters before the hint's end. 0: anywhere in its block.
+    lead: int = 0
+
+
 @dataclass(frozen=True, slots=True)
 class Shape:
     """A spelling that is a finding wherever it stands."""
 
     pattern: str  # Its group "value", or else the whole match, is the finding.
-    # For the pre-filter: a plain expression over UTF-8 that every match holds. None: always run.
-    hint: str | None
+    hint: Hint | None  # None: it is always tried.
     confidence: float = 0.85
     check: Check | None = None
     unless_under: str | None = None  # Headers under which this spelling means something else.
@@ -99,13 +109,19 @@ def labelled(
     """A value that is a finding after one of these labels."""
     label = spelled(labels)
     start = r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z])|(?![A-Za-z])|(?<=\\[nrt]))"
-    end = r"(?:(?![a-z])|(?<![A-Za-z]))"
-    pattern = rf"{start}(?i:{label}){end}{gap}(?P<value>{value})"
-    return Shape(pattern, f"(?i){label}", confidence, check)
+    pattern = rf"{start}(?i:{label})(?![a-z]){gap}(?P<value>{value})"
+    return Shape(pattern, Hint(f"(?i:{label})[^a-z]", _LONGEST_LABEL), confidence, check)
 
 
 def digits_of(value: str) -> str:
     return "".join(filter(str.isdigit, value))
+
+
+def is_among_numbers(match: Match[str]) -> bool:
+    """Whether it is part of a row of whole numbers, such as token ids or a polygon."""
+    following = match.string[match.end() : match.end() + 40]
+    sides = before(match)[::-1], following
+    return sum(re.findall(r"(?: \d+\b)*", side)[0].count(" ") for side in sides) >= 4
 
 
 def before(match: Match[str], length: int = 40) -> str:

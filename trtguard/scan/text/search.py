@@ -59,7 +59,9 @@ class Search:
 
     def run(self, texts: Sequence[str], header: str, kind: TextKind) -> Found:
         """Search texts that stand under one header, all in one pass."""
-        joined = CELL_BREAK.join(text.replace("\x00", "\u200b") for text in texts)
+        joined = CELL_BREAK.join(texts)
+        if joined.count("\x00") >= len(texts):
+            joined = CELL_BREAK.join(text.replace("\x00", "\u200b") for text in texts)
         spans: list[Span] = []
         failure = None
         for index, reading in enumerate(readings(joined)):

@@ -5,6 +5,7 @@ from trtguard.scan.text.rule import (
     CODE_CELL,
     RIGHT,
     Field,
+    Hint,
     Shape,
     TextRule,
     labelled,
@@ -28,7 +29,7 @@ CN_RESIDENT_ID = TextRule(
         Shape(
             rf"(?<!\d|\d\.|\d[a-f]{{1,6}}){_REGION}([ -]?)(?:19|20)\d\d\1?{_MONTH_AND_DAY}\1"
             rf"\d{{3}}[\dXx]{RIGHT}",
-            r"\d{6}[ -]?(?:19|20)\d\d[ -]?[01]\d[0-3]\d[ -]?\d{3}[\dXx]",
+            Hint(r"\d{6}[ -]?(?:19|20)\d\d[ -]?[01]\d[0-3]\d[ -]?\d{3}[\dXx]"),
             1.0,
             lambda match: _has_check_digit(match[0]),
             unless_under=r"\b(?:order|trace|request|tweet|sample|transaction|event|row) id$|单号|流水号",
@@ -50,7 +51,7 @@ CN_LICENSE_PLATE = TextRule(
             rf"(?<![最更全创阿里讯为度])[{_PROVINCES}][A-HJ-Z][ ·•.-]?(?=[A-Z]{{0,3}}\d)"
             r"(?:[DF][A-HJ-NP-Z0-9]\d{4}|\d{5}[DF]|[A-HJ-NP-Z0-9]{5}|[A-HJ-NP-Z0-9]{4}[挂学警港澳])"
             rf"{RIGHT}",
-            rf"(?:{'|'.join(_PROVINCES)})[A-Z]",
+            Hint(rf"(?:{'|'.join(_PROVINCES)})[A-Z]"),
         ),
     ),
     fields=(Field("车牌|号牌", r"^(?=.*\d)(?=.*[A-Za-z]).{5,12}$"),),

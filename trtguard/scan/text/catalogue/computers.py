@@ -14,6 +14,7 @@ from trtguard.scan.text.rule import (
     LEFT,
     RIGHT,
     Field,
+    Hint,
     Shape,
     TextRule,
     before,
@@ -72,10 +73,10 @@ IP_ADDRESS = TextRule(
     "IP_ADDRESS",
     "a public IP address",
     shapes=(
-        Shape(_IPV4, _IPV4_HINT, check=_is_address, unless_under=_VERSION),
+        Shape(_IPV4, Hint(_IPV4_HINT, 14), check=_is_address, unless_under=_VERSION),
         Shape(
             rf"{LEFT}(?<![0-9A-Fa-f]:)[0-9A-Fa-f]{{4}}(?::[0-9A-Fa-f]{{0,4}}){{2,7}}{RIGHT}(?!:\w)",
-            r"(?i)[0-9a-f]{4}:(?:[0-9a-f]{1,4}:){0,6}:|(?:[0-9a-f]{1,4}:){7}",
+            Hint(r"(?i)[0-9a-f]{4}:(?:[0-9a-f]{1,4}:){0,6}:|(?:[0-9a-f]{1,4}:){7}"),
             check=_is_public_ipv6,
         ),
     ),
@@ -91,7 +92,7 @@ MAC_ADDRESS = TextRule(
         Shape(
             rf"{LEFT}(?<!\b[0-9A-Fa-f]{{2}}[:-])[0-9A-Fa-f]{{2}}([:-])(?:[0-9A-Fa-f]{{2}}\1){{4}}"
             rf"[0-9A-Fa-f]{{2}}{RIGHT}(?!\1\w)",
-            r"(?i)(?:[0-9a-f]{2}[:-]){5}",
+            Hint(r"(?i)(?:[0-9a-f]{2}[:-]){5}"),
             check=lambda match: presidio.accepts("generic.MacAddressRecognizer", match[0]),
         ),
     ),
@@ -132,7 +133,7 @@ HOME_PATH = TextRule(
         Shape(
             r"(?:/home\d{0,2}\\?/|/Users\\?/|(?i::(?:\\{1,4}|/)(?:users|documents and settings|用户)"
             rf"(?:\\{{1,4}}|/))|\\Users\\{{1,4}}){_USER}",
-            r"(?i)/home\d?\d?\\?/|[/\\](?:users|documents and settings|用户)[/\\]",
+            Hint(r"(?i)/home\d?\d?\\?/|[/\\](?:users|documents and settings|用户)[/\\]"),
             0.9,
             _is_somebody,
         ),
@@ -170,16 +171,16 @@ SECRET = TextRule(
     "SECRET",
     "a password, token or private key",
     shapes=(
-        Shape(rf"{LEFT}(?a:{_TOKEN}){RIGHT}", _TOKEN_PREFIXES, 0.95),
+        Shape(rf"{LEFT}(?a:{_TOKEN}){RIGHT}", Hint(_TOKEN_PREFIXES), 0.95),
         Shape(
             r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
             r"(?:(?:\s|\\n){1,8}[A-Za-z0-9+/=]{16,})*(?:[\w\s+/=\\]{0,24}-----END [A-Z ]{1,40}-----)?",
-            "PRIVATE KEY",
+            Hint("PRIVATE KEY"),
             1.0,
         ),
         Shape(
             r"://[^\s:/@\x00]{0,64}:(?P<value>[^\s/@\x00]{3,128})@(?:[\w.-]{1,100})",
-            r"://[^\s:/@]*:[^\s/@]+@",
+            Hint(r"://[^\s:/@]*:[^\s/@]+@"),
             check=_is_credential,
         ),
         labelled(

@@ -13,9 +13,11 @@ from trtguard.scan.text.rule import (
     RIGHT,
     BareNumber,
     Field,
+    Hint,
     Shape,
     TextRule,
     digits_of,
+    is_among_numbers,
     labelled,
 )
 
@@ -45,14 +47,14 @@ EMAIL_ADDRESS = TextRule(
     shapes=(
         Shape(
             rf"(?<![{_ALNUM}])[{_ALNUM}][{_ALNUM}_.+'-]{{0,63}}+@{_DOMAIN}",
-            r"[^\s]@[^\s]",
+            Hint(r"[^\s]@[^\s]", 68),
             1.0,
             _is_mailbox,
         ),
         Shape(
             rf"(?<![{_ALNUM}])(?:[\u4e00-\u9fff]{{2,4}}@|[{_ALNUM}_.+-]{{1,64}}+(?: @ |{_AT}))"
             rf"(?:[A-Za-z0-9-]{{1,63}} ?{_DOT} ?){{1,4}}(?i:com|org|net|edu|gov|cn|de|fr|uk|io){RIGHT}",
-            r"(?i)[\[({]at[\])}]| @ |[\x80-\xbf]@",
+            Hint(r"(?i)[\[({]at[\])}]| @ |[\x80-\xbf]@"),
         ),
     ),
     fields=(
@@ -132,28 +134,29 @@ PHONE_NUMBER = TextRule(
     "a phone number",
     shapes=(
         Shape(
-            rf"{LEFT}(?<![+/])(?=\+ ?\(?[1-9]|00[1-9]\d{{0,2}}[ -])(?P<value>{_DIALLED})",
-            r"\+\(?[1-9][\d ()./-]{7}|00[1-9]\d?\d?[ -][\d ()./-]{6}",
+            rf"{LEFT}(?<![+/])(?=\+\(?[1-9]|00[1-9]\d{{0,2}}[ -])(?P<value>{_DIALLED})",
+            Hint(r"\+\(?[1-9][\d ()./-]{7}|(?:^|[^\d.])00[1-9]\d?\d?[ -][\d ()./-]{6}", 14),
             0.9,
             _is_international,
         ),
         Shape(
             rf"{NUMBER_LEFT}(?:(?:\+1|001|1)[ .-])?"
             rf"(?:\(\d{{3}}\) ?\d{{3}}[ .-]|[2-9]\d\d([.-])\d{{3}}\1)\d{{4}}{_LINE}{NUMBER_RIGHT}",
-            r"\d{3}(?:\) ?|[.-])\d{3}[ .-]\d{4}",
+            Hint(r"\d{3}(?:\) ?|[.-])\d{3}[ .-]\d{4}"),
             unless_under=_NOT_A_PHONE,
         ),
         Shape(
             rf"{NUMBER_LEFT}(?<!\d[ :/])(?P<value>\(0[1-9]\d{{0,3}}\) ?\d{{2,8}}(?:[ -]\d{{2,5}}){{0,3}}"
             rf"|0[1-9]\d{{0,3}}([ ./-])\d{{2,8}}(?:\2\d{{2,5}}){{0,3}}){NUMBER_RIGHT}(?![ :/]\d)",
-            r"(?:^|[^\d.:-])0[1-9]\d{0,3}(?:\) ?|[ ./-])\d\d[\d ./-]{3}",
+            Hint(r"(?:^|[^\d.:-])0[1-9]\d{0,3}(?:\) ?|[ ./-])\d\d[\d ./-]{3}"),
             0.7,
             _is_national,
             unless_under=_NOT_A_PHONE,
         ),
         Shape(
             rf"{NUMBER_LEFT}(?<!\d )(?:86[ -])?1[3-9]\d([ -])\d{{4}}\1\d{{4}}{NUMBER_RIGHT}(?! \d{{3}})",
-            r"1[3-9]\d[ -]\d{4}[ -]\d{4}",
+            Hint(r"1[3-9]\d[ -]\d{4}[ -]\d{4}", 18),
+            check=lambda match: not is_among_numbers(match),
             unless_under=_NOT_A_PHONE,
         ),
         labelled(

@@ -17,9 +17,11 @@ from trtguard.scan.text.rule import (
     RIGHT,
     BareNumber,
     Field,
+    Hint,
     Shape,
     TextRule,
     digits_of,
+    is_among_numbers,
     labelled,
 )
 
@@ -52,7 +54,9 @@ def _is_card(match: Match[str]) -> bool:
 def _is_issued_card(match: Match[str]) -> bool:
     digits = digits_of(match["value"])
     # A short last group may be the security code.
-    return any(re.fullmatch(_ISSUED, card) and _passes_luhn(card) for card in (digits, digits[:16]))
+    return not is_among_numbers(match) and any(
+        re.fullmatch(_ISSUED, card) and _passes_luhn(card) for card in (digits, digits[:16])
+    )
 
 
 _GROUPED = r"\d{4}(?P<gap>[ .-])(?:\d{4}(?P=gap)\d{4}(?P=gap)\d{4}(?:(?P=gap)\d{3}\b)?|\d{6}(?P=gap)\d{4,5})"
@@ -63,7 +67,7 @@ CREDIT_CARD = TextRule(
     shapes=(
         Shape(
             rf"{NUMBER_LEFT}(?<!\b\d{{3,5}} )(?P<value>{_GROUPED}){NUMBER_RIGHT}(?! \d{{4}}\b)",
-            r"\d{4}[ .-]\d{4}(?:[ .-]\d{4}|\d\d)[ .-]\d{4}",
+            Hint(r"\d{4}[ .-]\d{4}(?:[ .-]\d{4}|\d\d)[ .-]\d{4}", 20),
             1.0,
             _is_issued_card,
         ),
@@ -105,7 +109,7 @@ IBAN_CODE = TextRule(
             rf"{LEFT}[A-Za-z]{{2}}\d\d(?:[A-Za-z0-9]{{11,30}}|([ -])[A-Za-z0-9]{{4}}"
             rf"(?:\1(?:[A-Z0-9]{{4}}|(?=[a-z]{{0,3}}\d)[a-z0-9]{{4}})){{1,6}}"
             rf"(?:\1(?:[A-Z0-9]{{1,3}}|\d[a-z0-9]{{0,2}}))?){RIGHT}",
-            r"(?i)(?:^|[^a-z0-9]|\\[nrt])[a-z]{2}\d\d[ -]?[a-z0-9]{4}[ -]?[a-z0-9]{4}",
+            Hint(r"(?i)(?:^|[^a-z0-9]|\\[nrt])[a-z]{2}\d\d[ -]?[a-z0-9]{4}[ -]?[a-z0-9]{4}", 16),
             1.0,
             _is_iban,
         ),
@@ -129,7 +133,7 @@ CRYPTO = TextRule(
     shapes=(
         Shape(
             rf"{LEFT}(?:bc1[a-z0-9]{{25,59}}|[13][a-km-zA-HJ-NP-Z1-9]{{25,34}}){RIGHT}",
-            r"(?:bc1|[13])[a-zA-Z0-9]{25}",
+            Hint(r"(?:bc1|[13])[a-zA-Z0-9]{25}"),
             1.0,
             lambda match: presidio.accepts("generic.CryptoRecognizer", match[0]),
         ),

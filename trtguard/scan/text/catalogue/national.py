@@ -11,6 +11,7 @@ from trtguard.scan.text.rule import (
     NUMBER_RIGHT,
     BareNumber,
     Field,
+    Hint,
     Shape,
     TextRule,
     digits_of,
@@ -49,7 +50,7 @@ def _rule(
         shapes.append(
             Shape(
                 f"{NUMBER_LEFT}(?:{alone}){NUMBER_RIGHT}",
-                alone,
+                Hint(alone),
                 check=lambda match: valid(match[0]),
                 unless_under=r"\b(?:sku|part|serial|order|invoice|product|batch|lot|hash)\b",
             )

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from trtguard.scan.text.catalogue.computers import SERVICE_ACCOUNTS
 from trtguard.scan.text.headers import is_placeholder
 from trtguard.scan.text.names import chinese
-from trtguard.scan.text.rule import ASSIGNED, CODE, HAN, Field, Shape, TextRule, labelled
+from trtguard.scan.text.rule import ASSIGNED, CODE, HAN, Field, Hint, Shape, TextRule, labelled
 
 if TYPE_CHECKING:
     from regex import Match
@@ -98,7 +98,7 @@ DATE_OF_BIRTH = TextRule(
             _DATE,
             gap=r"(?:[^\w\n\x00]|_|\b(?i:is|was|on|the|am)\b|[是为]){0,10}?\n?",
         ),
-        Shape(rf"(?P<value>{_DATE}) ?出?生(?![产效成长活])", r"(?:\d|日|月) ?出?生"),
+        Shape(rf"(?P<value>{_DATE}) ?出?生(?![产效成长活])", Hint(r"(?:\d|日|月) ?出?生")),
     ),
     # A year alone identifies nobody.
     fields=(Field(f"{_BIRTH_LABELS}|^born|^birth", rf"{_DATE}|^-?\d{{5,13}}$"),),

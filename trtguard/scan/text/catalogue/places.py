@@ -12,6 +12,7 @@ from trtguard.scan.text.rule import (
     LEFT,
     RIGHT,
     Field,
+    Hint,
     Shape,
     TextRule,
     labelled,
@@ -105,40 +106,40 @@ STREET_ADDRESS = TextRule(
         Shape(
             rf"{_NUMBERS},?[ _](?:{_WORD}[ _]){{1,4}}(?i:{_STREETS}){_END}"
             rf"(?! (?:signs?|scenes?|images?|view|segments?|maps?)\b){_REST}",
-            rf"(?i)[ _](?:{_STREETS})(?:[^a-z]|$)",
+            Hint(rf"(?i)[ _](?:{_STREETS})(?:[^a-z]|$)"),
         ),
         Shape(
             rf"{_NOT_YEAR}{_NUMBERS},? (?:{_NAME} ){{1,3}}(?<!(?i:hard|flash|usb|ssd|disk|wheel|supreme) )"
             rf"(?:{_WAYS}|{_WAYS.upper()}){_END}{_REST}",
-            rf" (?:{_WAYS}|{_WAYS.upper()})(?:[^a-z]|$)",
+            Hint(rf" (?:{_WAYS}|{_WAYS.upper()})(?:[^a-z]|$)"),
             0.75,
         ),
         Shape(
             rf"{_START}(?:\d{{1,6}} )?(?:\p{{L}}[\p{{L}}-]{{2,40}}(?<=\p{{L}}[\p{{L}}-](?i:{_ENDINGS.replace(chr(92) + '.', '')}))\.?"
             rf"|{_WORD} (?i:{_AFTER_NAME})(?<!(?i:gate|tee))) {_HOUSE}{_REST}",
-            rf"(?i)(?:{_ENDINGS}|{_AFTER_NAME}|str)\.? \d",
+            Hint(rf"(?i)(?:{_ENDINGS}|{_AFTER_NAME}|str)\.? \d"),
         ),
         Shape(
             rf"(?:{_NUMBERS},? (?i:{_BEFORE_NAME}) (?:{_NAMES}|(?:{_PARTICLE} ?){{1,2}}{_WORD})(?:,? {_HOUSE})?"
             rf"|{_START}(?:(?i:{_BEFORE_NAME})|Via) ?(?<=[ ./]){_NAMES},? {_NOT_YEAR}{_HOUSE}"
             rf"|{_START}(?i:rue|calle|avenida|rua|viale|piazza|ul\.)(?: {_WORD}){{1,4}},? {_HOUSE}){_REST}",
-            rf"(?i)(?:^|[^a-z])(?:(?:{_BEFORE_NAME}|via) |c/|ul\.|av\.|avda\.|ул\.)",
+            Hint(rf"(?i)(?:^|[^a-z])(?:(?:{_BEFORE_NAME}|via) |c/|ul\.|av\.|avda\.|ул\.)"),
         ),
         Shape(
             rf"{LEFT}(?i:(?:p\.? ?o\.? box|post ?box|postfach|postbus|(?:psc|unit) \d{{1,5}},? box) \d{{1,6}}"
             rf"|(?:(?:uss|usns|usnv|uscgc) \p{{L}}{{2,24}}{_BREAK})?[adf]po a[aep] \d{{5}})"
             rf"(?:{_BREAK}(?i:[adf]po a[aep]) \d{{5}})?{_REST}",
-            r"(?i)(?:box|postfach|postbus|po a[aep]) \d",
+            Hint(r"(?i)(?:box|postfach|postbus|po a[aep]) \d"),
         ),
         Shape(
             rf"(?:{_NUMBERS},? (?:{_NAMES}(?: \p{{Ll}}{{2,12}})?(?: {_HOUSE}\.?)?|(?:{_WORD} ){{1,3}}{_HOUSE}\.?)"
             rf"|{_START}{_NAMES} {_HOUSE}\.?){_BREAK}(?=(?i:apt|suite|flat|apartment)){_UNIT}{_REST}"
             rf"|(?:{_HOUSE}(?: {_WORD}){{1,4}}{_BREAK})?{LEFT}(?i:apt)\. ?\d{{1,5}}{_REST}",
-            r"(?i)(?:apt|apartment|suite|flat)\.? ?#?\d",
+            Hint(r"(?i)(?:apt|apartment|suite|flat)\.? ?#?\d"),
         ),
         Shape(
             rf"(?:{_UNIT}{_BREAK})?{_NUMBERS},? {_NAME}(?: {_WORD}){{0,3}}(?:{_BREAK}{_UNIT})?{_BREAK}{_POSTAL}",
-            r"[A-Z]{2},? \d{5}|[A-Z]\d[A-Z\d]? \d[A-Z]{2}",
+            Hint(r"[A-Z]{2},? \d{5}|[A-Z]\d[A-Z\d]? \d[A-Z]{2}"),
         ),
         labelled(
             _CUES,
@@ -151,7 +152,7 @@ STREET_ADDRESS = TextRule(
         Shape(
             rf"{_CHINESE_PLACE}{{2,24}}(?<=(?:{_CHINESE_ROADS})) ?(?:{_CHINESE_NUMBER})"
             rf"(?:{_CHINESE_PLACE}{{0,8}} ?{_CHINESE_NUMBER}){{0,4}}(?!线)",
-            rf"(?:{_CHINESE_ROADS}) ?(?:[0-9A-Za-z-]|一|二|三|四|五|六|七|八|九|十|百|零)",
+            Hint(rf"(?:{_CHINESE_ROADS}) ?(?:[0-9A-Za-z-]|一|二|三|四|五|六|七|八|九|十|百|零)"),
         ),
         labelled(
             _CHINESE_LABELS,
@@ -195,7 +196,7 @@ GPS_LOCATION = TextRule(
         Shape(
             rf"{LEFT}(?:{_DEGREES}|{_LATITUDE}{_PRECISE} ?° ?)[NS],? ?"
             rf"(?:{_DEGREES}|{_LONGITUDE}{_PRECISE} ?° ?)[EW]{RIGHT}",
-            r"\d ?°",
+            Hint(r"\d ?°"),
         ),
     ),
     fields=(

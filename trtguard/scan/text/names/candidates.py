@@ -22,6 +22,7 @@ from trtguard.scan.text.names.words import Lexicon
 SETTLED = 0.0  # The score that a name needs from the model when the model is not asked.
 
 _REACH = 60
+_NUMBER = re.compile(r"\d(?:[\da-f.:-]*\d)?")
 _ASSIGNED_TO = re.compile(
     rf"""(?i)(?:{ROLES}|user|login|by)(?:_?(?:name|id))?["']? ?[:=] ?["']?\Z"""
 )
@@ -64,17 +65,26 @@ class _Setting:
 
 def find(text: str, kind: TextKind, lexicon: Lexicon) -> Iterator[Candidate]:
     done = 0
+    harmless = set()
     for anchor in runs.anchors(text, lexicon):
-        if anchor.start < done:
+        if anchor.start < done or (template := _template(text, anchor)) in harmless:
             continue
         run = runs.run_around(text, anchor, done, lexicon)
         candidate = _judge(text, run, kind)
         if not candidate:
+            harmless.add(template)
             continue
         done = run[-1].end
         # "Dr Pepper" is a thing with its title, and "Dr Hall" is a person because of it.
         if not (things.is_named_thing(text, run) or things.is_encoded(text, run)):
             yield candidate
+
+
+def _template(text: str, anchor: Token) -> tuple[str, str, str]:
+    """A word in its line, without the numbers and ids in which the lines of a log differ."""
+    before = text[max(anchor.start - _REACH, 0) : anchor.start].rpartition("\n")[2]
+    after = text[anchor.end : anchor.end + _REACH].partition("\n")[0]
+    return _NUMBER.sub("0", before), anchor.text, _NUMBER.sub("0", after)
 
 
 def _judge(text: str, run: list[Token], kind: TextKind) -> Candidate | None:

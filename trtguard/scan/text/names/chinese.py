@@ -2,7 +2,7 @@
 
 import re
 
-from trtguard.scan.text.rule import ASSIGNED, HAN, HAN_HINT, Shape, labelled
+from trtguard.scan.text.rule import ASSIGNED, HAN, HAN_HINT, Hint, Shape, labelled
 
 # These seldom start an ordinary word.
 _PLAIN_SURNAMES = (
@@ -64,17 +64,17 @@ def shapes(roles: str) -> tuple[Shape, ...]:
         labelled("我叫|姓名|名字(?:是|叫)", rf"{POSSIBLE_NAME}(?!{HAN})", gap="[是为 ]?"),
         Shape(
             rf"(?P<value>{LIKELY_NAME}|[{_PLAIN_SURNAMES}](?<!{_NOT_AFTER[4:-1]}.)|[{_FREQUENT_SURNAMES}](?=先生|女士|小姐))(?:{_TITLES})",
-            _TITLES,
+            Hint(_TITLES),
             0.75,
         ),
         Shape(
             rf"(?P<value>{POSSIBLE_NAME})(?<!{HAN}{{4}})[, ]{{1,2}}[男女][, 性]",
-            r"[, ](?:男|女)",
+            Hint(r"[, ](?:男|女)"),
             0.8,
         ),
         Shape(
             rf"(?=[{_PLAIN_SURNAMES}]){_NOT_AFTER}{_NOT_A_WORD}.{_GIVEN_NAME}(?![市省县区镇村路街庄口界港])",
-            HAN_HINT,
+            Hint(HAN_HINT),
             0.6,
         ),
     )

@@ -48,7 +48,14 @@ def anchors(text: str, lexicon: Lexicon) -> Iterator[Token]:
     if not suspects:
         return
     for match in _occurrences(text, suspects):
-        yield Token(match[0], *match.span(), lexicon.look_up(match[0]))
+        if not _is_hexadecimal(text, match):
+            yield Token(match[0], *match.span(), lexicon.look_up(match[0]))
+
+
+def _is_hexadecimal(text: str, match: re.Match[str]) -> bool:
+    """Digests spell "abe" and "dee"."""
+    edges = text[max(match.start() - 1, 0) : match.end() + 1]
+    return not match[0].strip("abcdef") and any(map(str.isdigit, edges))
 
 
 def _occurrences(text: str, suspects: set[str]) -> Iterator[re.Match[str]]:
