@@ -18,6 +18,10 @@ def describe() -> list[DetectorModel]:
     return [model for family in _FAMILIES for model in family.describe()]
 
 
+def downloaded() -> list[downloads.PinnedFile]:
+    return [pinned for family in _FAMILIES for pinned in family.downloaded()]
+
+
 def statuses() -> list[tuple[DetectorModel, bool]]:
     """Each model, and whether it is on this machine. One with no digest came in a package."""
     return [
@@ -47,7 +51,7 @@ def fetcher_for(reason: str) -> Callable[[], None] | None:
 
 def copy_to(folder: Path) -> None:
     """Fill a folder that TRTGUARD_MODELS_DIR can name on a machine with no network."""
-    for pinned in (pinned for family in _FAMILIES for pinned in family.downloaded()):
+    for pinned in downloaded():
         source, target = downloads.fetch(pinned), folder / pinned.name
         if source.resolve() == target.resolve():
             continue

@@ -86,6 +86,7 @@ class _Surveyor:
         return survey
 
     def _work(self, jobs: Iterable[Job]) -> None:
+        jobs = iter(jobs)
         for job, answer in self._session.workers.run(jobs):
             targets = self._targets.pop(job)
             if isinstance(job, TextsJob):
@@ -94,6 +95,8 @@ class _Surveyor:
             elif isinstance(job, FileJob):
                 self._recall.keep(job, answer)
                 self._note(targets[0], answer)
+        if next(jobs, None) or self._targets:
+            raise RuntimeError("A job got no answer, and its file would have passed as clean.")
 
     def _jobs(self, entries: Iterator[Target | Unscanned]) -> Iterator[Job]:
         while batch := list(islice(entries, _NAMES_PER_JOB)):

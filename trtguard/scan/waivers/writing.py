@@ -1,6 +1,7 @@
 """Adding to `trtguard-waivers.toml`, with its comments and its other entries left as they are."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -42,7 +43,6 @@ def add_waivers(path: Path, key: DigestKey, waivers: Sequence[Waiver]) -> None:
         document.pop("key", None)
     document["key_id"] = key.id
     if not document.get("waiver"):
-        document.add(tomlkit.nl())
         document["waiver"] = tomlkit.aot()
     tables: Any = document["waiver"]
     for waiver in waivers:
@@ -51,7 +51,10 @@ def add_waivers(path: Path, key: DigestKey, waivers: Sequence[Waiver]) -> None:
             tables[places[waiver.identity]].update(fields)
         else:
             tables.append(fields)
-    write_atomically(path, tomlkit.dumps(document))
+    # tomlkit sets no blank line before the first table that it adds.
+    write_atomically(
+        path, re.sub(r"(?m)^(\w.*\n)(?=\[\[waiver]])", r"\1\n", tomlkit.dumps(document))
+    )
 
 
 def _text(path: Path) -> str:

@@ -63,7 +63,7 @@ class Cluster:
         running: dict[Any, Batch] = {}
         finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
         while not self._is_lost():
-            while len(running) < _TASKS_PER_THREAD * self._threads and not self._lost:
+            while len(running) < _TASKS_PER_THREAD * max(1, self._threads) and not self._lost:
                 if not (batch := again.popleft() if again else next(batches, None)):
                     break
                 if future := self._submit(batch):

@@ -1,0 +1,36 @@
+import pytest
+
+from tests.support.scans import Report
+from trtguard.scan import cache
+from trtguard.scan.work.jobs import FileJob
+from trtguard.scan.work.worker import Worker
+
+
+@pytest.fixture
+def results(tmp_path_factory, monkeypatch):
+    """A result cache of this test's own. The models stay where they are."""
+    path = tmp_path_factory.mktemp("cache") / "results.sqlite"
+    monkeypatch.setattr(cache, "cache_file", lambda: path)
+    return path
+
+
+@pytest.fixture
+def scan(trtguard, results):
+    def run(*arguments, command="scan-calib", env=None):
+        return Report(trtguard(command, *arguments, "--format", "json", env=env))
+
+    return run
+
+
+@pytest.fixture
+def read_files(monkeypatch):
+    """The name of each file that is handed to a worker."""
+    names, send = [], Worker.send
+
+    def watched(worker, setup, job):
+        if isinstance(job, FileJob):
+            names.append(job.name)
+        send(worker, setup, job)
+
+    monkeypatch.setattr(Worker, "send", watched)
+    return names

@@ -1,0 +1,77 @@
+"""The hooks, run by the real pre-commit program on a real commit."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.support import models
+from tests.support.scans import CLEAN_CSV, EMAIL, VIDEO, notes, write
+
+MANIFEST = Path(__file__).parents[2] / ".pre-commit-hooks.yaml"
+HOOKS = {hook["id"]: hook for hook in yaml.safe_load(MANIFEST.read_text())}
+
+
+def run(*command):
+    return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+
+def commit():
+    run("git", "add", ".")
+    author = ("-c", "user.name=test", "-c", "user.email=test@example.com")
+    return run("git", *author, "commit", "--message", "Add data")
+
+
+@pytest.mark.parametrize(
+    ("path", "hook"),
+    [
+        ("calib/0001.jpg", "scan-calib"),
+        ("calibration_synthetic/text/000000.jsonl", "scan-calib"),
+        ("data/Calibration Images/a.PNG", "scan-calib"),
+        ("data/int8_calib/deep/clip.mp4", "scan-calib"),
+        ("calibdata/a.npy", "scan-calib"),
+        ("eval_data/labels.csv", "scan-calib"),
+        ("数据/校准集/a.jpg", "scan-calib"),
+        ("data/calib_batch.npz", "scan-calib"),
+        ("models/net.ONNX", "scan-model"),
+        ("models/net.onnx.data", "scan-model"),
+        ("calib/prepare.py", None),
+        ("src/calibrator/settings.json", None),
+        ("docs/calibre/a.png", None),
+        ("package.json", None),
+    ],
+)
+def test_the_default_patterns_take_data_and_leave_code(path, hook):
+    taken = [
+        id
+        for id, entry in HOOKS.items()
+        if re.search(entry["files"], path) and not re.search(entry.get("exclude", "^$"), path)
+    ]
+    assert taken == ([hook] if hook else [])
+
+
+def test_a_commit_with_personal_data_is_refused_and_a_clean_one_is_made(tmp_path, monkeypatch):
+    monkeypatch.setenv("PRE_COMMIT_HOME", str(tmp_path / "pre-commit"))
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
+    assert run("pre-commit", "validate-manifest", str(MANIFEST)).returncode == 0
+    # The same hooks, but on this installation: another would take a gigabyte.
+    hooks = [hook | {"language": "system"} for hook in HOOKS.values()]
+    write("repo/.pre-commit-config.yaml", yaml.dump({"repos": [{"repo": "local", "hooks": hooks}]}))
+    monkeypatch.chdir("repo")
+    run("git", "init"), run("pre-commit", "install")
+
+    write("trtguard.toml", '[scan]\nexclude = ["*.mp4"]\n'), models.tabular()
+    write("calib/a.csv", notes(EMAIL))
+    refused = commit()
+    assert (refused.returncode, "EMAIL_ADDRESS" in refused.stdout) == (1, True)
+    assert re.search(r"scan-model\.+Passed", refused.stdout)
+    assert EMAIL not in refused.stdout
+
+    write("calib/a.csv", CLEAN_CSV)
+    assert commit().returncode == 0
+    write("calib/.gitkeep", ""), write("calib/clip.mp4", VIDEO)
+    assert commit().returncode == 0
