@@ -16,7 +16,7 @@ from tests.support.containers import COLOUR, PICTURE_PLACES, TEXT_PLACES, WRAPPE
 from trtguard.core.config.limits import Limits
 from trtguard.core.errors import UsageError
 from trtguard.core.snapshot import InputFile
-from trtguard.formats.items import Column, Tag, Text, Unreadable
+from trtguard.formats.items import Column, Tag, Tensor, Text, Unreadable
 from trtguard.formats.model import external_files, read_signature
 from trtguard.formats.read import ReadOptions, identify, read, read_log, read_tokenizer
 from trtguard.formats.walk import walk
@@ -71,6 +71,8 @@ def examine(path: Path) -> str | None:
             seen = seen or any(PLANTED[6:-3] in str(value) for value in item.values.to_pylist())
         elif isinstance(item, Text | Tag):
             seen = seen or PLANTED[6:-3] in (item.text if isinstance(item, Text) else item.value)
+        elif isinstance(item, Tensor):
+            seen = seen or PLANTED[6:-3].encode() in item.array.tobytes()
     list(walk([path]))
     if path.suffix in (".txt", ".json"):
         Counter(

@@ -1,6 +1,7 @@
 """Arrays of every element type, as npy, HDF5, safetensors and ONNX share them."""
 
 import math
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -125,6 +126,10 @@ def _read_objects(run: Tensor, source: Source) -> Iterator[Item]:
     flat = run.array.ravel()
     if flat.dtype.kind in "Mm":
         flat = flat.astype(str)
+    elif flat.dtype.kind == "U":
+        flat = flat.astype(flat.dtype.newbyteorder("="), copy=False)
+        if flat.view(np.uint32).max() > sys.maxunicode:
+            raise ValueError("not text")
     for start in range(0, len(flat), _RUN_STRINGS):
         values: list[str | None] = []
         for index, value in enumerate(flat[start : start + _RUN_STRINGS].tolist(), 1):

@@ -79,6 +79,8 @@ def _read_column(column: Column, source: Source) -> Iterator[Item]:
         yield replace(column, values=values.cast(pa.float32()) if kind == pa.float16() else values)
     elif "binary" in str(kind):
         yield from _read_binary(column, source)
+    elif "string" in str(kind) and not _is_valid(values):
+        yield from _read_binary(replace(column, values=values.cast(pa.binary())), source)
     else:
         if types.is_timestamp(kind):  # Spelling a zone needs a database that Windows lacks.
             values = values.cast(pa.timestamp(kind.unit))
@@ -87,6 +89,15 @@ def _read_column(column: Column, source: Source) -> Iterator[Item]:
 
 def _is_number(kind: pa.DataType) -> bool:
     return bool(types.is_integer(kind) or types.is_floating(kind))
+
+
+def _is_valid(values: pa.Array) -> bool:
+    """Parquet's reader takes it on trust that strings are UTF-8."""
+    try:
+        values.validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
 
 
 def _part(column: Column, name: str, values: pa.Array) -> Column:

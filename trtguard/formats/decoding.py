@@ -18,6 +18,7 @@ _LEGACY = ["cp1252", "cp1250", "cp1251", "cp1253", "gb18030", "big5", "cp932", "
 # Bytes that text does not hold. NUL is counted apart: it pads files that a crash cut short.
 _CONTROLS = bytes([*range(1, 7), *range(14, 26), 28])
 _LONGEST_LINE = 64 * MB
+_FEWEST_TO_GUESS = 256
 
 
 def is_binary(data: bytes) -> bool:
@@ -34,6 +35,11 @@ def is_plain(data: bytes) -> bool:
     return len(data.translate(None, _CONTROLS + b"\0")) == len(data)
 
 
+def has_mark(data: bytes) -> bool:
+    """Whether this starts with the byte-order mark of UTF-16 or UTF-32."""
+    return data.startswith(tuple(mark for mark, _ in _MARKS))
+
+
 def decode_head(head: bytes) -> str | None:
     """The start of a file as text, or None if it is not text."""
     if wide := _wide_encoding(head):
@@ -45,16 +51,16 @@ def decode_head(head: bytes) -> str | None:
     # Raw numbers can avoid control bytes, but not for long and with no space or line end too.
     if not is_plain(whole) and len(whole) > 4096 and not re.search(rb"[\n\r ]|\xa3\xac", whole):
         return None
-    return _tidy(decode(whole))
+    return _tidy(decode(whole, is_file=True))
 
 
-def decode(data: bytes) -> str:
+def decode(data: bytes, *, is_file: bool = False) -> str:
     """UTF-8 where a line is valid as such, else the legacy encoding that fits the other lines."""
     with suppress(UnicodeDecodeError):
         return data.decode()
     lines = data.splitlines(keepends=True)
     foreign = [line for line in lines if not _is_utf8(line)]
-    encoding = _legacy_encoding(b"".join(foreign)[: 1 << 15])
+    encoding = _legacy_encoding(b"".join(foreign)[: 1 << 15], is_file)
     # A few Chinese words in GB18030 are valid UTF-8 by chance, but give no Chinese that way.
     if encoding == "gb18030" and not any(_is_utf8_chinese(line) for line in lines):
         return data.decode(encoding, "replace")
@@ -77,8 +83,9 @@ def blocks(stream: BinaryIO, size: int = MB, *, strict: bool = True) -> Iterator
         data = stream.read(size)
         end = _cut(held) if data else len(held)
         block, held = held[:end], held[end:]
-        binary = binary or (strict and _holds_binary(block))
-        yield _tidy(decode(block))
+        if strict and _holds_binary(block):
+            binary, block = True, block + b"\n" * (not data)  # So that no reader holds it back.
+        yield _tidy(decode(block, is_file=True))
     if binary:
         raise UnreadableError("it starts as text and goes on as binary data. Split the two.")
 
@@ -144,7 +151,7 @@ def _is_utf8_chinese(line: bytes) -> bool:
     return _is_utf8(line) and re.search(rb"[\xe4-\xe9]", line) is not None
 
 
-def _legacy_encoding(sample: bytes) -> str:
+def _legacy_encoding(sample: bytes, is_file: bool) -> str:
     # Detectors guess badly from a few words, and a calibration table often has no more.
     high = len(re.findall(rb"[\x80-\xff]", sample))
     if len(sample.decode("utf-8", "ignore").encode()) >= len(sample) - high // 10:
@@ -155,6 +162,8 @@ def _legacy_encoding(sample: bytes) -> str:
         return "gb18030"
     if len(re.findall(rb"[\x80-\xff]{2}", sample)) * 6 < high and b"\x81" not in sample:
         return "cp1252"  # Accents stand alone among Latin letters.
+    if not is_file and len(sample) < _FEWEST_TO_GUESS:  # A column of digests would take hours.
+        return "cp1252"
     from charset_normalizer import from_bytes
 
     best = from_bytes(sample[: _cut(sample)], cp_isolation=_LEGACY).best()

@@ -37,7 +37,9 @@ def sniff_delimiter(head: str, *, whole: bool, expected: bool) -> str | None:
             score -= 0.02  # Between semicolons or tabs, commas are decimal points.
         if expected:
             # In a table of one column, a comma in a few of the values is no separator.
-            fits = len(rows[0]) > 1 or (count * 2 >= len(rows) - first and _is_labels(rows[first]))
+            regular = count * 2 >= max(3, len(rows) - first) and _is_labels(rows[first])
+            spaced = first == 1 and " " not in rows[0][0] and f"{delimiter} " in lines[1]
+            fits = len(rows[0]) > 1 or (regular and not spaced)
         else:
             regular = count >= max(2, 0.9 * (len(rows) - first)) and first <= min(10, count)
             prose = f"{delimiter} " in lines[-1] or delimiter == "，"

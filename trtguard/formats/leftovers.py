@@ -49,6 +49,8 @@ def _read(
         if known and (known.reader or len(file) > _TOO_SMALL_FOR_A_PICTURE):
             yield from aside(read_source(source.embedded(file, at), known))
             return
+    if decoding.has_mark(data) and (text := decoding.decode_head(data)) and len(data) <= tolerated:
+        yield from aside(Cutter(at).cut(text))
     for value in sorted(without, key=len, reverse=True):
         # A short value could also stand, by chance, in the middle of a thumbnail.
         data = data.replace(value, b"\0", 1) if len(value) >= 6 else data

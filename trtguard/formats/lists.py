@@ -21,6 +21,8 @@ NUMBER_LIST = r"^[\s\[(]*(?:[-+.\deE]+[\s,;\[\]()]+){7}[-+.\deE\s,;\[\]()]+$"
 _LIST = re.compile(
     rf"[\s\[(]*+(?:(?>{NUMBER})(?:[\s,;\[\]()]++|$)){{{FEWEST_NUMBERS},}}+", re.ASCII
 )
+# Among fractions, a whole number this long would lose its last digits.
+_INEXACT = re.compile(r"(?<![\d.])\d{16,}+(?![.eE])")
 _SEPARATORS = str.maketrans(",;[]()", "      ")
 _LONGEST_PHONE = 32
 _SMALLEST_IDENTIFIER = 1_000_000
@@ -36,6 +38,8 @@ def parse_numbers(text: str) -> NDArray[Any] | None:
             spelled = re.sub(r"(?<=[\d.\]])\s+(?=[-\d\[])", ",", text)
             if (array := as_array(json.loads(re.sub(r"\.(?!\d)", ".0", spelled)))) is not None:
                 return array
+    if _INEXACT.search(text) and re.search("[.eE]", text):
+        return None
     words = text.translate(_SEPARATORS).split()
     with suppress(ValueError, OverflowError):
         return np.array(words, np.float64 if re.search("[.eE]", text) else np.int64)
@@ -49,7 +53,9 @@ def as_array(value: list[Any]) -> NDArray[Any] | None:
         cells = np.array(value, dtype=object)
         kinds = set(map(type, cells.ravel()))
         if kinds and kinds <= {int, float}:
-            return cells.astype(np.float64 if float in kinds else np.int64)
+            array = cells.astype(np.float64 if float in kinds else np.int64)
+            if len(kinds) == 1 or int not in map(type, cells[np.abs(array) >= 2.0**53]):
+                return array
     return None
 
 

@@ -1,12 +1,9 @@
 """Rows and columns, as CSV, spreadsheets and Parquet share them."""
 
-import math
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from trtguard.formats import grids
 from trtguard.formats.cells import names, read_cells, read_note, strings
 from trtguard.formats.dialects import find_header
 from trtguard.formats.dispatch import aside
@@ -23,8 +21,7 @@ from trtguard.formats.source import Source
 
 Row = tuple[int, Sequence[str]]  # Its line, and its cells.
 
-_FEWEST_IN_GRID = 16
-_MOST_COLUMNS = 1024  # A wider grid is given only as a tensor.
+MOST_COLUMNS = 1024  # A wider grid is given only as a tensor.
 _KEY_HEADERS = {"", "key", "field", "attribute", "property", "item", "字段", "项目", "属性"}
 
 
@@ -33,6 +30,7 @@ class Table:
     source: Source
     header: Sequence[str] = field(default=(), repr=False)
     rows: int = 0  # How many have been read.
+    _grouped: tuple[int, dict[str, list[int]]] = field(default_factory=lambda: (0, {}), repr=False)
 
     @classmethod
     def starting(cls, source: Source, rows: Sequence[Row]) -> tuple[Self, list[Item], int]:
@@ -62,11 +60,16 @@ class Table:
         filled = [(line, cells) for line, cells in rows if any(cells)]
         if not filled:
             return
-        lines = [line for line, _ in filled]
         # One very long row must not widen all the others.
-        width = max(len(self.header), 2 * sum(len(cells) for _, cells in filled) // len(filled))
-        columns = zip_longest(*(cells[:width] for _, cells in filled))
-        yield from self.read_columns([strings(column) for column in columns], lines)
+        usual = 2 * sum(len(cells) for _, cells in filled) // len(filled)
+        width = max(usual, min(len(self.header), MOST_COLUMNS))
+        width = min(width, max(len(cells) for _, cells in filled))
+        if width > MOST_COLUMNS:
+            yield from self._read_wide(filled, width)
+        else:
+            columns = zip_longest(*(cells[:width] for _, cells in filled))
+            lines = [line for line, _ in filled]
+            yield from self.read_columns([strings(column) for column in columns], lines)
         for line, cells in filled:
             if any(cells[width:]):
                 at = self.source.at("past the last column", line)
@@ -95,32 +98,70 @@ class Table:
     def read_grid(
         self, columns: Sequence[pa.Array], lines: Sequence[int] | None, in_tensor: set[int]
     ) -> Iterator[Item]:
-        """Many numbered columns, such as pixel0 to pixel783, as the tensor that they make.
+        """Numbered columns as a tensor. Those that need no item of their own join `in_tensor`."""
+        groups = self._families(len(columns))
+        found = {n: grids.as_numbers(columns[n]) for group in groups.values() for n in group}
+        arrays = {index: array for index, array in found.items() if array is not None}
+        numeric = np.isin(np.arange(len(columns)), list(arrays))
+        for stem, kept in grids.numeric_families(groups, numeric):
+            grid = np.stack([arrays[index] for index in kept], axis=1)
+            yield from self._read_tensor(grid, stem, kept, lines, alone=len(kept) > MOST_COLUMNS)
+            in_tensor.update(kept.tolist() if len(kept) > MOST_COLUMNS else ())
 
-        The columns that need no item of their own are added to `in_tensor`.
-        """
-        groups = defaultdict(list)
-        for index in range(len(columns)):
-            groups[re.sub(r"\d+", "", self.name(index))].append(index)
-        for stem, group in groups.items():
-            if len(group) < _FEWEST_IN_GRID:
-                continue
-            numbers = {index: _numbers(columns[index]) for index in group}
-            found = {index: array for index, array in numbers.items() if array is not None}
-            kept = list(found)
-            if not stem and _is_picture(len(kept) - 1) and not _is_picture(len(kept)):
-                del kept[0]  # The label.
-            if len(kept) < _FEWEST_IN_GRID:
-                continue
-            grid = np.stack([found[index] for index in kept], axis=1)
-            at = self.source.at(
-                f"columns {kept[0] + 1} to {kept[-1] + 1}", lines[0] if lines else None
-            )
-            wide = len(kept) > _MOST_COLUMNS
-            yield Tensor(grid, at, stem, first_row=self.rows, sample=wide)
-            if wide:
-                in_tensor.update(kept)
-                yield from identifiers(grid, at, stem, lines)
+    def _families(self, width: int) -> dict[str, list[int]]:
+        if width != self._grouped[0]:
+            self._grouped = width, grids.families([self.name(n) for n in range(width)])
+        return self._grouped[1]
+
+    def _read_tensor(
+        self,
+        grid: NDArray[Any],
+        name: str,
+        columns: NDArray[np.intp],
+        lines: Sequence[int] | None,
+        *,
+        alone: bool,
+    ) -> Iterator[Item]:
+        """It is `alone` if its columns are not also given one by one."""
+        where = f"columns {columns[0] + 1} to {columns[-1] + 1}"
+        at = self.source.at(where, lines[0] if lines else None)
+        yield Tensor(grid, at, name, first_row=self.rows, sample=alone)
+        if alone:
+            yield from identifiers(grid, at, name, lines)
+
+    def _read_wide(self, rows: Sequence[Row], width: int) -> Iterator[Item]:
+        """Rows of thousands of cells, such as flattened pictures: too many to take by column."""
+        lines = [self.source.origin.line or line for line, _ in rows]
+        cells = strings(list(chain.from_iterable([*r, *[""] * width][:width] for _, r in rows)))
+        places = np.arange(len(cells)).reshape(len(rows), width)
+        # A float would lose the last digits of a card's number.
+        too_long = np.asarray(pc.match_substring_regex(cells, r"^[ +]*\d{16}"))
+        numeric = (grids.are_numbers(cells) & ~too_long)[places].all(axis=0)
+        text = np.flatnonzero(~numeric)
+        groups = list(grids.numeric_families(self._families(width), numeric))
+        for _, kept in groups:
+            numeric[kept] = False
+        others = np.flatnonzero(numeric)
+        for stem, kept in [*groups, ("", others)]:
+            grid = grids.as_numbers(cells.take(places[:, kept].ravel()))
+            if grid is None:
+                raise ValueError("not numbers after all")
+            if len(kept):
+                grid = grid.reshape(len(rows), -1)
+                yield from self._read_tensor(
+                    grid, stem, kept, lines, alone=len(kept) >= len(others)
+                )
+        # A header can make a short number personal, and its first rows are enough to show that.
+        single = [*text, *(others if len(others) <= MOST_COLUMNS or not self.rows else ())]
+        nameless = [index for index in single if not self.name(index)][MOST_COLUMNS:]
+        for index in sorted(set(single) - set(nameless)):
+            column = self.column(index, cells.take(places[:, index]), lines)
+            yield from read_cells(column, self.source) if not numeric[index] else [column]
+        for row, line in zip(places[:, nameless], lines, strict=True):
+            if len(row):
+                column = Column(cells.take(row), self.source.at("other columns", line))
+                yield from read_cells(column, self.source)
+        self.rows += len(rows)
 
     def _read_pairs(self, columns: Sequence[pa.Array], lines: Sequence[int]) -> Iterator[Item]:
         """A form, with keys down its first column: each is the context of the value beside it."""
@@ -129,23 +170,3 @@ class Table:
             if key and value and len(key) < 40 and not re.search(r"\d", key):
                 at = self.source.at(f"column {self.name(1) or 2}", line)
                 yield Column(strings([value[:1000]]), at, key, lines=[line], sample=False)
-
-
-def _numbers(values: pa.Array) -> NDArray[Any] | None:
-    if pa.types.is_string(values.type):
-        values = pc.ascii_trim_whitespace(values)
-        values = pc.if_else(pc.equal(values, ""), None, values)
-        for kind in (pa.int64(), pa.float64()):
-            with suppress(pa.ArrowInvalid):
-                values[:1].cast(kind)  # Failing on the whole column is slow.
-                values = values.cast(kind)
-                break
-    if not (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
-        return None
-    if values.null_count == len(values):
-        return None
-    return np.asarray(values.fill_null(0) if values.null_count else values)
-
-
-def _is_picture(count: int) -> bool:
-    return count >= 64 and any(math.isqrt(count // n) ** 2 * n == count for n in (1, 3))

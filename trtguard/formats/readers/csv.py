@@ -13,7 +13,7 @@ from trtguard.formats.catalogue import HEAD
 from trtguard.formats.dialects import sniff_delimiter
 from trtguard.formats.items import Item
 from trtguard.formats.source import MB, Source
-from trtguard.formats.tables import Row, Table
+from trtguard.formats.tables import MOST_COLUMNS, Row, Table
 
 _BLOCK = 2 * MB
 _LONGEST_QUOTE = 8 * MB
@@ -51,7 +51,7 @@ def _whole_rows(blocks: Iterable[str]) -> Iterator[str]:
             end, quotes = start, quotes - held.count('"', start, end)
         if quotes % 2 or len(held) - end >= _LONGEST_QUOTE:
             end = len(held)  # That quote is an inch sign, or is never closed.
-        if end > HEAD:
+        if end > HEAD or end == len(held):
             yield held[:end]
             held = held[end:]
     if held:
@@ -64,7 +64,7 @@ def _parse_regular(block: str, delimiter: str, count: int) -> list[pa.Array] | N
     if not delimiter.isascii() or f'{delimiter} "' in block or block.count('"') % 2:
         return None
     empty = delimiter * first.count(delimiter)
-    if first == empty or f"\n{empty}\n" in block:
+    if first == empty or len(empty) >= MOST_COLUMNS or f"\n{empty}\n" in block:
         return None
     width = len(next(csv.reader([first], delimiter=delimiter)))
     data = block.encode()
@@ -90,9 +90,7 @@ def _parse(block: str, delimiter: str, line: int, most: int | None = None) -> li
     """The tolerant way. A row whose quotes do not pair up is split as if it had none."""
     rows: list[Row] = []
     text = io.StringIO(block)
-    reader = csv.reader(
-        iter(text.readline, ""), delimiter=delimiter, skipinitialspace=True, strict=True
-    )
+    reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True)
     failures = 0
     while (start := text.tell()) < len(block) and len(rows) != most:
         before = reader.line_num

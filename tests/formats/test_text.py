@@ -1,0 +1,124 @@
+"""Plain text, logs and what they hide."""
+
+import base64
+import gzip
+import io
+
+import numpy as np
+import pytest
+
+from tests.support.containers import GREY, picture
+from trtguard.formats.items import Picture, Tensor, Text, TextKind
+from trtguard.formats.prose import LONGEST_TEXT
+from trtguard.formats.read import ReadOptions, read, read_log
+
+ADDRESS = "marta.vogel@klinik-nord.de"
+FILLER = "The part was measured twice and found to be within its tolerance.\n"
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("utf-8-sig", "Jürgen 张伟"),
+        ("utf-16-le", "Jürgen 张伟"),
+        ("utf-16-be", "Jürgen 张伟"),
+        ("gb18030", "患者张伟，电话13800138000"),
+        ("cp1252", "Jürgen Müller aus Köln"),
+        ("cp1251", "Пациент Иван Петров живёт в Москве и работает на заводе"),
+        ("big5", "病人陳大文住在台北市，他的電話號碼已經登記在醫院的系統裡面"),
+        ("cp932", "患者の山田太郎さんは東京都に住んでいて、電話番号は登録されています"),
+    ],
+)
+def test_text_is_decoded_from_its_encoding(contents, encoding, text):
+    found = contents("a.txt", f"The first line says little.\n{text}\n".encode(encoding))
+    assert found.lines_of(text) == {2}
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_lines_are_counted_through_a_long_file(contents, end):
+    text = FILLER * 40_000 + ADDRESS + "\n" + FILLER
+    assert contents("a.txt", text.replace("\n", end)).lines_of(ADDRESS) == {40_001}
+
+
+@pytest.mark.parametrize("cut", [LONGEST_TEXT, 1 << 20])
+@pytest.mark.parametrize("filler", ["ab ", "中"])
+def test_no_cut_hides_a_value(contents, cut, filler):
+    for shift in (3, 12, 20):
+        count = (cut - shift) // len(filler.encode() if cut > LONGEST_TEXT else filler)
+        found = contents("a.txt", f"{filler * count}{ADDRESS}{filler * 999}")
+        assert found.holding(ADDRESS)
+        assert max(len(item.text) for item in found.of(Text)) < LONGEST_TEXT + 1000
+
+
+def test_another_encoding_far_down_a_file_is_decoded(contents):
+    data = FILLER.encode() * 20_000 + "患者张伟已登记\n".encode("gb18030")
+    assert contents("a.txt", data).lines_of("张伟") == {20_001}
+
+
+def test_binary_data_after_text_is_not_scanned(contents):
+    found = contents("a.txt", (FILLER * 2000 + ADDRESS + "\n").encode() + picture("JPEG") * 4)
+    assert found.holding(ADDRESS)
+    assert "binary data" in found.reasons[0]
+
+
+@pytest.mark.parametrize(
+    "spelled",
+    [
+        "marta.vogel%40klinik-nord.de",
+        "marta.vogel&#64;klinik-nord.de",
+        r"marta.vogel\u0040klinik-nord.de",
+        base64.b64encode(ADDRESS.encode()).decode(),
+        ADDRESS.encode().hex(),
+    ],
+)
+def test_escaped_and_encoded_text_is_read_as_what_it_spells(contents, spelled):
+    assert contents("a.txt", f"{FILLER}to {spelled} today\n").lines_of(ADDRESS) == {2}
+
+
+def test_a_wrapped_base64_picture_is_read_and_keeps_the_lines_below_it(contents):
+    wrapped = base64.encodebytes(picture("PNG")).decode()
+    found = contents("a.txt", f"{FILLER}\n{wrapped}\n{ADDRESS}\n")
+    assert len(found.of(Picture)) == 1
+    assert found.lines_of(ADDRESS) == {4 + wrapped.count("\n")}
+
+
+def test_encoded_binary_data_of_no_known_format_is_not_scanned(contents):
+    noise = np.random.default_rng(0).bytes(5000)
+    assert "encoded binary" in contents("a.txt", base64.b64encode(noise)).reasons[0]
+
+
+def test_digests_and_paths_are_not_taken_for_encoded_data(contents):
+    random = np.random.default_rng(0)
+    digests = "".join(f"{random.bytes(32).hex()}\n" for _ in range(300))
+    assert not contents("a.txt", digests).reasons
+
+
+def test_a_picture_saved_as_rows_of_numbers_is_a_tensor(contents):
+    np.savetxt("a.txt", GREY)
+    (tensor,) = contents("a.txt").of(Tensor)
+    assert np.array_equal(tensor.array, GREY)
+
+
+def test_an_empty_file_holds_nothing(contents):
+    assert contents("a.txt", b"").items == []
+
+
+def test_a_stream_that_cannot_seek_is_read():
+    class Pipe(io.BytesIO):
+        def seekable(self):
+            return False
+
+    (item,) = read(Pipe(ADDRESS.encode()), ReadOptions())
+    assert item.text == ADDRESS
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_log_keeps_its_spelling_whatever_its_lines_look_like(contents, pack):
+    log = '{"level": "info", "user": "a\\u0040b.de"}\n' * 2
+    (item,) = contents("a.log", pack(log.encode()), reader=read_log).items
+    assert (item.text, item.kind, item.at.line) == (log, TextKind.LOG, 1)
+
+
+def test_a_log_with_raw_bytes_in_it_is_still_a_log(contents):
+    data = FILLER.encode() + bytes(range(32)) * 9 + f"\n{ADDRESS}\n".encode()
+    assert contents("a.log", data, reader=read_log).holding(ADDRESS)
