@@ -131,3 +131,13 @@ def test_format_version_1_opens_whole():
     assert table.statistics.ranges("entropy") == pytest.approx(cache)
     assert table.record.samples == 16
     assert table.applied_to(Config()).data.preprocess == "imagenet"
+
+
+def test_the_build_measures_on_data_of_the_scale_that_the_table_saw(trtguard, project):
+    scales = np.random.default_rng(2).normal([300, 0, -40, 900], [90, 200, 60, 150], (200, 4))
+    np.save("calib.npy", scales.astype(np.float32))
+    calibrate = "calibrate model.onnx --calib calib.npy --out table --key ci.key"
+    assert trtguard(*calibrate.split()).code == 0
+    run = trtguard(*BUILD, "--no-search")
+    assert run.code == 0, run.output
+    assert read_record(Path("out")).options["inputs"]["input"]["columns"]["entries"] == 4

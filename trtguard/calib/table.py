@@ -18,6 +18,7 @@ from trtguard.attest.envelope import (
 )
 from trtguard.attest.keys import PublicKey, Signer
 from trtguard.calib.cache import write_cache
+from trtguard.calib.outline import Outline
 from trtguard.calib.statistics import Statistics
 from trtguard.core.atomic import write_atomically
 from trtguard.core.config import Config
@@ -68,7 +69,7 @@ class Preprocessing(Record):
 
 
 class TableRecord(Record):
-    """What `table.json` holds: five numbers for each tensor, and no histogram or sample."""
+    """What `table.json` holds: a few numbers for each tensor, and no histogram or sample."""
 
     version: Literal[1] = 1
     made: datetime
@@ -78,6 +79,7 @@ class TableRecord(Record):
     method: Method  # That of calibration.cache.
     preprocessing: Preprocessing
     shapes: dict[str, ShapeRange]
+    outlines: dict[str, Outline]
     peaks: dict[str, _Magnitude]
     ranges: dict[Method, dict[str, _Range]]
     verdict: Verdict

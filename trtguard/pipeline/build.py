@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from trtguard.attest.keys import PublicKey, Signer, load_public_key, load_signer
+from trtguard.attest.keys import Signer, load_public_key, load_signer
 from trtguard.attest.provenance import read_record, write_provenance
 from trtguard.attest.source import describe_source
 from trtguard.core.atomic import require_free, staged_directory
@@ -46,9 +46,9 @@ def run_build(model: Path, config: Config) -> Bundle:
     return Bundle(str(settings.out), digest, record)
 
 
-def _table_keys(config: Config, signer: Signer | None) -> list[PublicKey] | None:
-    """Whose tables are trusted. An unsigned bundle claims nothing, so it may use anyone's."""
-    keys = [load_public_key(path) for path in config.data.trusted_keys]
+def _table_keys(config: Config, signer: Signer | None) -> list[str] | None:
+    """The PEM keys whose tables are trusted. An unsigned bundle claims nothing, and may use any."""
+    keys = [load_public_key(path).pem for path in config.data.trusted_keys]
     if signer is None:
         return keys or None
-    return [*keys, signer.public_key] if config.data.table else keys
+    return [*keys, signer.public_key.pem] if config.data.table else keys

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from trtguard.attest.keys import PublicKey
+from trtguard.attest.keys import parse_public_key
+from trtguard.calib.outline import generating_like
 from trtguard.calib.samples import Samples, check_data_settings, open_samples
 from trtguard.calib.table import Preprocessing, Table, open_table
 from trtguard.core import progress
@@ -34,16 +35,19 @@ class Job:
 
 
 def clear_for_build(
-    snapshot: Snapshot, model: Path, config: Config, trusted: Sequence[PublicKey] | None
+    snapshot: Snapshot, model: Path, config: Config, trusted: Sequence[str] | None
 ) -> Job:
     copy, signature = take_model(snapshot, model)
     table = None
     if config.data.table:
-        table = open_table(take_table(snapshot, config.data.table), str(config.data.table), trusted)
+        keys = None if trusted is None else [parse_public_key(pem, "--trust") for pem in trusted]
+        table = open_table(take_table(snapshot, config.data.table), str(config.data.table), keys)
         config = table.applied_to(config)
     config = _take_the_rest(snapshot, model, copy, signature, config)
     if table:
         table.require_made_from([(file.role, file.sha256) for file in snapshot.files])
+        if not config.data.eval:
+            config = generating_like(table.record.outlines, table.record.shapes, signature, config)
     recipes = _calibration_recipe(signature, config)
     if not config.data.eval and not _has_real_calibration(snapshot):
         recipes[Role.EVALUATION] = plan(signature, config, purpose="evaluation")

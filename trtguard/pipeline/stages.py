@@ -7,10 +7,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal
 
-from trtguard.attest.keys import PublicKey
 from trtguard.attest.report import contact_sheet
 from trtguard.attest.report.page import ActivationRange, Figures
 from trtguard.calib.cache import write_cache
+from trtguard.calib.outline import outline_inputs
 from trtguard.calib.profile import choose_profile
 from trtguard.calib.samples import Samples
 from trtguard.calib.statistics import Statistics, collect
@@ -50,7 +50,7 @@ def make_engines(
     out: Path,
     config: Config,
     toolkit: Toolkit,
-    trusted: Sequence[PublicKey] | None,
+    trusted: Sequence[str] | None,
 ) -> tuple[BuildRecord, Figures]:
     """snapshot → scan → calibrate → graphs → accuracy gate → TensorRT."""
     started = _now()
@@ -97,7 +97,9 @@ def make_engines(
         engines=tuple(engine.record for engine in engines),
         toolchain=describe_toolchain(),
     )
-    return record, _figures(job, statistics, graphs[-1])
+    shown = calibration if cleared.source(Role.CALIBRATION) == "synthetic" else None
+    shown = shown or (evaluation.samples if evaluation.kind == "synthetic" else None)
+    return record, _figures(statistics, graphs[-1], shown)
 
 
 def make_table(snapshot: Snapshot, model: Path, out: Path, config: Config) -> TableRecord:
@@ -116,6 +118,7 @@ def make_table(snapshot: Snapshot, model: Path, out: Path, config: Config) -> Ta
         method=config.quantize.method or "entropy",
         preprocessing=Preprocessing.of(config),
         shapes=dict(samples.shapes()),
+        outlines=outline_inputs(samples, config),
         peaks=dict(statistics.peaks),
         ranges={method: statistics.ranges(method) for method in statistics.by_method},
         verdict=cleared.verdict,
@@ -179,19 +182,17 @@ def _calibration_record(
     return CalibrationRecord(source=source, samples=statistics.samples, method=last.method)
 
 
-def _figures(job: Job, statistics: Statistics, last: Graph) -> Figures:
+def _figures(statistics: Statistics, last: Graph, synthetic: Samples | None) -> Figures:
     ranges = [
         ActivationRange(name, statistics.peak(name) or clip, clip)
         for name, clip in last.ranges.items()
     ]
-    roles = (Role.CALIBRATION, Role.EVALUATION)
-    synthetic = next((role for role in roles if job.cleared.source(role) == "synthetic"), None)
-    if synthetic is None or (samples := job.samples(synthetic)) is None:
+    if synthetic is None or not synthetic.batched:
         return Figures(ranges)
     # A batch is zeroed when the next is asked for.
     shown = [
-        {name: array[0].copy() for name, array in batch.feeds.items() if name in samples.batched}
-        for batch in islice(samples.batches(1), contact_sheet.SAMPLES)
+        {name: batch.feeds[name][0].copy() for name in synthetic.batched}
+        for batch in islice(synthetic.batches(1), contact_sheet.SAMPLES)
     ]
     sheets = {name: contact_sheet.thumbnails([one[name] for one in shown]) for name in shown[0]}
     return Figures(ranges, sheets)
