@@ -23,6 +23,16 @@ def as_samples(array: Array, one: Input) -> Array | None:
     return None
 
 
+def rows_as_samples(rows: Array, one: Input) -> Array | None:
+    """A table's rows as one sample each. A row may hold a sample of several axes, flattened."""
+    if sum(isinstance(axis, str) for axis in one.shape) > 1:
+        return None
+    try:
+        return rows.reshape(len(rows), *(a if isinstance(a, int) else -1 for a in one.shape))
+    except ValueError:
+        return None
+
+
 def as_pixels(array: Array, one: Input) -> Array | None:
     """Whole numbers as pictures or volumes with their channels last, if that is what they are."""
     if one.kind not in PICTURE_KINDS or array.dtype.kind not in "iu":

@@ -1,14 +1,16 @@
 """Which of a file's pictures, arrays, columns and lines go to which input of the model."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 
 import numpy as np
-import pyarrow as pa
 
-from trtguard.calib.arrays import as_pixels, as_samples, cast, require_finite
-from trtguard.calib.columns import as_numbers, as_strings, encode, lined_up
+from trtguard.calib import texts
+from trtguard.calib.arrays import as_pixels, as_samples, cast, require_finite, rows_as_samples
+from trtguard.calib.columns import as_numbers, encode, find_header, lined_up
 from trtguard.calib.datafile import Content, DataFile, header, whole
 from trtguard.calib.pictures import Preparation
 from trtguard.calib.store import Array, Store
@@ -20,8 +22,8 @@ from trtguard.formats.tokenizer import Tokenizer
 from trtguard.synth.columns import check_width
 from trtguard.synth.inputs import MOST_TOKENS, PICTURE_KINDS, TEXT_KINDS, Input, folder_name, quoted
 
-_TEXT_HEADERS = ("text", "sentence", "content", "review", "query", "question", "文本", "内容")
-_PAIRS = (("text", "text_pair"), ("sentence1", "sentence2"), ("premise", "hypothesis"))
+_LABELS = re.compile(r"(?i)(?:^|[_/.-])(?:y|labels?|targets?)(?:$|[_.-])")
+_MOST_COLUMNS = 4096
 
 
 @dataclass
@@ -31,6 +33,7 @@ class _Seen:
     arrays: dict[str, Shape] = field(default_factory=dict)
     columns: dict[str, Column] = field(default_factory=dict)  # The first run of each.
     prose: bool = False
+    named: set[str] = field(default_factory=set)  # The inputs that its path names.
 
 
 class Binder:
@@ -39,7 +42,7 @@ class Binder:
     def __init__(self, inputs: Sequence[Input], tokenizer: Tokenizer | None) -> None:
         self.inputs = [one for one in inputs if one.kind != "constant"]
         self.stores = {one.name: Store() for one in self.inputs}
-        self.token_types = Store()  # Of texts that were encoded here.
+        self.token_types: dict[str, Store] = defaultdict(Store)  # Of texts encoded here.
         self.padded = False  # Whether any token ids came ready-made, and so may hold padding.
         self.missing: dict[str, str] = {}  # For an input, why a file gave it nothing.
         self._leaders = [one for one in self.inputs if one.kind not in TEXT_KINDS[1:]]
@@ -56,7 +59,8 @@ class Binder:
         if seen.arrays and not self._taken and len(self._leaders) == 1:
             self._add_unnamed(file, seen)
         for one in self._leaders:
-            if one.name in self._taken or one.kind in PICTURE_KINDS:
+            is_anothers = seen.named and one.name not in seen.named
+            if is_anothers or one.name in self._taken or one.kind in PICTURE_KINDS:
                 continue
             if one.kind == "text" and (seen.columns or seen.prose):
                 self._add_texts(file, one, seen)
@@ -70,13 +74,17 @@ class Binder:
                     f"{quoted([name or 'one with no name' for name in seen.arrays])}. Rename the "
                     f"array, or save it as {one.folder}.npy.",
                 )
+        if len(set(self._taken.values())) > 1:
+            raise uneven(file.name, self._taken)
         return bool(self._taken)
 
     def _first_reading(self, file: DataFile, seen: _Seen) -> Iterator[tuple[Input, Tensor]]:
         for item in file.items():
             one = self._input_of(file, item)
+            if one and isinstance(item, Column | Text):
+                seen.named.add(one.name)
             if isinstance(item, Column):
-                if one or len(seen.columns) < 4096:
+                if len(seen.columns) < _MOST_COLUMNS:
                     seen.columns.setdefault(header(item), item)
             elif isinstance(item, Text):
                 seen.prose = True
@@ -104,9 +112,15 @@ class Binder:
         """With one input, an array's name does not matter. Its shape does."""
         (one,) = self._leaders
         tensors = (item for item in file.items() if isinstance(item, Tensor))
-        self._add_tensors(file, ((one, tensor) for tensor in tensors if _fits(tensor, one)))
-        if not self._taken and not (seen.columns or seen.prose):
-            raise _wrong_shape(file, next(iter(seen.arrays.values())), one)
+        shapes = {
+            name: shape
+            for name, shape in seen.arrays.items()
+            if not _LABELS.search(name or PurePosixPath(file.name).name)
+        }
+        fitting = (tensor for tensor in tensors if tensor.name in shapes and _fits(tensor, one))
+        self._add_tensors(file, ((one, tensor) for tensor in fitting))
+        if shapes and not (self._taken or seen.columns or seen.prose):
+            raise _wrong_shape(file, max(shapes.values(), key=len), one)
 
     def _add_tensors(self, file: DataFile, tensors: Iterator[tuple[Input, Tensor]]) -> None:
         runs: list[Tensor] = []
@@ -167,24 +181,22 @@ class Binder:
         columns = {key: value for key, value in one.settings.columns.items() if value.feed}
         if columns:
             check_width(one)
-        elif one.name in seen.columns:
+        elif one.shape in ((), (1,)) and find_header(one.name, seen.columns):
             columns = {one.name: ColumnSettings()}
-        elif len(self._leaders) == 1 or self._is_own(file, one, seen):
+        elif len(self._leaders) == 1 or one.name in seen.named:
             numeric = (h for h, run in seen.columns.items() if as_numbers(run.values) is not None)
             columns = dict.fromkeys(numeric, ColumnSettings())
-        if not columns or not self._has_columns(file, one, list(columns), seen):
+        if not (headers := self._headers(file, one, list(columns), seen)):
             return
-        for run in lined_up(_runs(file), list(columns), file.name):
+        for run in lined_up(file.columns(), headers, file.name):
             first = self._taken[one.name]
-            features = [
-                encode(values, column, f'{file.name}, column "{key}"', first)
-                for values, (key, column) in zip(run, columns.items(), strict=True)
-            ]
-            rows = np.hstack(features)
-            samples = as_samples(
-                rows if one.shape else rows.squeeze(1) if len(run) == 1 else rows[..., None], one
+            rows = np.hstack(
+                [
+                    encode(values, column, f'{file.name}, column "{key}"', first)
+                    for values, (key, column) in zip(run, columns.items(), strict=True)
+                ]
             )
-            if samples is None or len(samples) != len(rows):
+            if (samples := rows_as_samples(rows, one)) is None:
                 self.missing.setdefault(
                     one.name,
                     f"{file.name} has {rows.shape[1]} columns of numbers, which does not fit "
@@ -193,23 +205,28 @@ class Binder:
                 return
             self._keep(file, one, samples)
 
-    def _is_own(self, file: DataFile, one: Input, seen: _Seen) -> bool:
-        return any(self._input_of(file, run) is one for run in seen.columns.values())
-
-    def _has_columns(self, file: DataFile, one: Input, wanted: list[str], seen: _Seen) -> bool:
-        absent = [key for key in wanted if key not in seen.columns]
-        if absent:
-            message = (
-                f'{file.name} has no column {quoted(absent)} for the input "{one.name}"; it has '
-                f"{quoted(list(seen.columns))}. Rename it, or correct [inputs.{one.name}]."
-            )
-            if len(absent) < len(wanted) and len(self._leaders) == 1:
-                raise UsageError(message)
-            self.missing.setdefault(one.name, message)
-        return not absent
+    def _headers(self, file: DataFile, one: Input, wanted: list[str], seen: _Seen) -> list[str]:
+        """The file's own spelling of each wanted column, or none if it is not this input's file."""
+        found = {key: find_header(key, seen.columns) for key in wanted}
+        absent = [key for key in wanted if found[key] is None]
+        if not absent:
+            return [header for header in found.values() if header is not None]
+        message = (
+            f'{file.name} has no column {quoted(absent)} for the input "{one.name}"; it has '
+            f"{quoted(list(seen.columns))}. Rename it, or correct [inputs.{one.name}]."
+        )
+        if len(absent) < len(wanted) and len(self._leaders) == 1:
+            raise UsageError(message)
+        self.missing.setdefault(one.name, message)
+        return []
 
     def _add_texts(self, file: DataFile, one: Input, seen: _Seen) -> None:
-        for text, *pair in self._texts(file, one, seen):
+        rows = texts.lines(file)
+        if seen.columns:
+            wanted = list(one.settings.columns) or texts.text_headers(seen.columns)
+            headers = self._headers(file, one, wanted, seen)
+            rows = texts.cells(file, headers, has_prose=seen.prose)
+        for text, *pair in rows:
             if not text:
                 continue
             if not self._tokenizer:
@@ -219,20 +236,19 @@ class Binder:
             )
             if encoded.ids:
                 self._keep(file, one, np.array([encoded.ids]))
-                self.token_types.add(np.array([encoded.type_ids]))
-
-    def _texts(self, file: DataFile, one: Input, seen: _Seen) -> Iterator[Sequence[str]]:
-        if not seen.columns:
-            yield from ([line] for line in _lines(file))
-            return
-        headers = list(one.settings.columns) or _text_headers(seen)
-        if headers and self._has_columns(file, one, headers, seen):
-            for run in lined_up(_runs(file), headers, file.name):
-                yield from zip(*map(as_strings, run), strict=True)
+                self.token_types[one.name].add(np.array([encoded.type_ids]))
 
     def _keep(self, file: DataFile, one: Input, samples: Array) -> None:
         self.stores[one.name].add(cast(samples, one, file.name, self._taken[one.name]))
         self._taken[one.name] += len(samples)
+
+
+def uneven(where: str, counts: Mapping[str, int]) -> UsageError:
+    listed = ", ".join(f'{count} for "{name}"' for name, count in counts.items())
+    return UsageError(
+        f"{where} has different numbers of samples: {listed}. Give every input one for each "
+        "sample, or a constant value in [inputs.NAME]."
+    )
 
 
 def _is_part_of_sample(tensor: Tensor, one: Input) -> bool:
@@ -258,32 +274,3 @@ def _wrong_shape(file: DataFile, shape: Shape, one: Input) -> UsageError:
         f"{file.name} has an array of shape {spell_shape(shape) or 'none'}, which does not fit the "
         f"input {one.spec}. Save samples in the model's shape and layout, along the first axis."
     )
-
-
-def _runs(file: DataFile) -> Iterator[tuple[str, pa.Array]]:
-    return ((header(item), item.values) for item in file.items() if isinstance(item, Column))
-
-
-def _text_headers(seen: _Seen) -> list[str]:
-    """The columns with the usual names, or else the one with the longest texts."""
-    lowered = {key.lower(): key for key in seen.columns}
-    for names in (*_PAIRS, *((name,) for name in _TEXT_HEADERS)):
-        if all(name in lowered for name in names):
-            return [lowered[name] for name in names]
-    texts = {
-        key: sum(map(len, as_strings(run.values[:100])))
-        for key, run in seen.columns.items()
-        if as_numbers(run.values) is None
-    }
-    return [max(texts, key=lambda key: texts[key])] if texts else []
-
-
-def _lines(file: DataFile) -> Iterator[str]:
-    held = ""
-    for item in file.items():
-        if isinstance(item, Text):
-            # With no overlap, this is the start of another text.
-            joined = held + item.text[item.overlap :] if item.overlap else f"{held}\n{item.text}"
-            *lines, held = joined.split("\n")
-            yield from map(str.strip, lines)
-    yield held.strip()

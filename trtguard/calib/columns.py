@@ -1,7 +1,8 @@
 """A table's columns, lined up into rows and encoded as a model takes them."""
 
+import re
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,16 @@ from trtguard.calib.store import Array
 from trtguard.core.config.data import ColumnSettings
 from trtguard.core.errors import UsageError
 
+_DECIMAL_COMMA = re.compile(r"-?\d+,(?:\d{1,2}|\d{4,})")
 _WORDS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, "": np.nan, "na": np.nan, "n/a": np.nan}
+
+
+def find_header(name: str, headers: Collection[str]) -> str | None:
+    """The header that a name means, whatever its case and the keys that it is nested under."""
+    if name in headers:
+        return name
+    alike = [key for key in headers if f".{key.casefold()}".endswith(f".{name.casefold()}")]
+    return alike[0] if len(alike) == 1 else None
 
 
 def lined_up(
@@ -39,6 +49,9 @@ def as_numbers(values: pa.Array) -> Array | None:
         return np.asarray(pc.cast(values, pa.float64(), safe=False).fill_null(np.nan))
     except pa.ArrowException:
         cells = [cell.lower() for cell in as_strings(values)]
+    # A comma before three digits may stand between thousands, so it proves nothing.
+    if any(_DECIMAL_COMMA.fullmatch(cell) for cell in cells) and "." not in "".join(cells):
+        cells = [cell.replace(",", ".") for cell in cells]
     try:
         return np.array([_WORDS[cell] if cell in _WORDS else float(cell) for cell in cells])
     except ValueError:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 import numpy as np
+import pyarrow as pa
 
 from trtguard.core.cleared import ClearedFile
 from trtguard.formats.items import Column, Picture, Tensor, Text, TextKind
@@ -28,6 +29,10 @@ class DataFile:
             is_name = isinstance(item, Column | Text) and item.kind is not TextKind.PROSE
             if isinstance(item, Content) and item.sample and not is_name:
                 yield item
+
+    def columns(self) -> Iterator[tuple[str, pa.Array]]:
+        """Each run of a column, with its header."""
+        return ((header(item), item.values) for item in self.items() if isinstance(item, Column))
 
     def labels(self, item: Content) -> Iterator[str]:
         """The names that may say which input an item is for, nearest first."""

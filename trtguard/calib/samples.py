@@ -1,14 +1,18 @@
 """Cleared files as batches for a model. No sample is dropped, and none is counted twice."""
 
 import math
+import os
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import PurePosixPath
+from difflib import get_close_matches
+from itertools import islice
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from trtguard.calib.binding import Binder
+from trtguard.calib.binding import Binder, uneven
 from trtguard.calib.datafile import DataFile
 from trtguard.calib.store import Array
 from trtguard.core.cleared import Cleared, ClearedFile
@@ -33,6 +37,8 @@ from trtguard.synth.recipe import RECIPE_FILE, SIGNATURE_FILE, parse_recipe
 
 # What comes with a data set without being part of it.
 _COMPANIONS = ("readme", "license", "licence", "citation", "changelog")
+_ANSWERS = ("labels", "labelstr", "masks", "annotations")
+_PICTURES, _MANY = (".jpg", ".jpeg", ".png", ".dcm"), 32
 
 
 @dataclass(frozen=True)
@@ -60,7 +66,11 @@ class Samples:
         self._inputs, self._chosen, self._pad_id = inputs, chosen, pad_id
         self._stores = {name: store for name, store in binder.stores.items() if store.count}
         self._token_types = binder.token_types
-        self._text = next((one for one in inputs if one.kind == "text"), None)
+        self._source = {
+            one.name: one.name if one.name in self._stores else _text_of(one, inputs)
+            for one in inputs
+            if one.kind != "constant"
+        }
         self._seen = Counter(map(self._shapes, chosen))
         self.largest = max(sum(map(math.prod, shapes)) for shapes in self._seen)
 
@@ -105,15 +115,10 @@ class Samples:
     def _shape(self, one: Input, index: int) -> Shape:
         if one.kind == "constant":
             sizes = one.settings.size or one.usual or one.shape
-            return tuple(size if isinstance(size, int) else 1 for size in sizes)
+            return tuple(map(int, sizes))
         if one.kind in TEXT_KINDS and isinstance(one.shape[0], int):
             return (one.shape[0],)
-        return self._stores[one.name if one.name in self._stores else self._leader].shape(index)
-
-    @property
-    def _leader(self) -> str:
-        assert self._text  # Only what follows from a text has no store.
-        return self._text.name
+        return self._stores[self._source[one.name]].shape(index)
 
     def _feed(self, one: Input, group: list[int]) -> Array:
         shape = max(self._shape(one, index) for index in group)
@@ -134,14 +139,13 @@ class Samples:
         return feed if one.batched else feed.reshape(shape)
 
     def _sample(self, one: Input, index: int) -> Array:
-        if store := self._stores.get(one.name):
+        source = self._source[one.name]
+        store = self._stores[source]
+        if source == one.name:
             return store.take(index)
-        if (
-            one.kind == "token-types"
-            and self._token_types.count == self._stores[self._leader].count
-        ):
-            return self._token_types.take(index)
-        return np.full(self._stores[self._leader].shape(index), one.kind == "mask")
+        if one.kind == "token-types" and self._token_types[source].count == store.count:
+            return self._token_types[source].take(index)
+        return np.full(store.shape(index), one.kind == "mask")
 
 
 def check_data_settings(signature: ModelSignature, config: Config) -> None:
@@ -149,17 +153,29 @@ def check_data_settings(signature: ModelSignature, config: Config) -> None:
     for one in describe_inputs(signature, config):
         if one.kind == "table":
             check_width(one)
+        if one.kind == "picture" and any(
+            map(_many_pictures, (config.data.calib, config.data.eval))
+        ):
+            one.preparation()
         if one.kind == "text" and len(one.settings.columns) > 2:
             raise UsageError(
                 f"[inputs.{one.name}] takes one column of text, or two. Drop the rest."
             )
 
 
+def _many_pictures(folder: Path | None) -> bool:
+    """Whether the gate would take long, only for the preprocessing to be asked for afterwards."""
+    if folder is None or (folder / RECIPE_FILE).exists():
+        return False
+    names = (name.lower() for _, _, names in os.walk(folder) for name in names)
+    return sum(name.endswith(_PICTURES) for name in islice(names, 4 * _MANY)) >= _MANY
+
+
 def open_samples(
     cleared: Cleared, role: Role, signature: ModelSignature, config: Config
 ) -> Samples:
     """Read and check every sample of a role. It raises UsageError before any long work."""
-    files = sorted(cleared.of(role), key=lambda file: file.path)
+    files = sorted(cleared.of(role), key=_natural_order)
     inputs = _with_recipes(describe_inputs(signature, config), files)
     given = cleared.tokenizer
     tokenizer = load_tokenizer(given.path, given.name) if given else None
@@ -170,7 +186,7 @@ def open_samples(
     options, unused = ReadOptions.of(config), []
     with progress(f"Reading the {role} data", len(data)) as advance:
         for file in data:
-            if not binder.add(DataFile(file, options)):
+            if _is_labelling(file, inputs) or not binder.add(DataFile(file, options)):
                 unused.append(file.name)
             advance(1)
     chosen: Sequence[int] = range(_count(binder, role))
@@ -183,6 +199,23 @@ def open_samples(
     return Samples(signature, inputs, binder, chosen, tokenizer.pad_id if tokenizer else 0)
 
 
+def _natural_order(file: ClearedFile) -> list[str]:
+    """scan2 before scan10, as the rows of a table beside them would be."""
+    return [re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), part) for part in file.path.parts]
+
+
+def _text_of(follower: Input, inputs: Sequence[Input]) -> str:
+    """The text that a mask belongs to: of several, the one whose name is most like its own."""
+    names = [one.name for one in inputs if one.kind == "text"]
+    return get_close_matches(follower.name, names, n=1, cutoff=0)[0]
+
+
+def _is_labelling(file: ClearedFile, inputs: Sequence[Input]) -> bool:
+    """Whether it lies in a data set's folder of answers, such as segmentation masks."""
+    folders = set(PurePosixPath(file.name).parent.parts) - {one.folder for one in inputs}
+    return any(folder.lower() in _ANSWERS for folder in folders)
+
+
 def _is_companion(file: ClearedFile) -> bool:
     path = PurePosixPath(file.name)
     return path.name in (RECIPE_FILE, SIGNATURE_FILE) or path.stem.lower() in _COMPANIONS
@@ -191,7 +224,7 @@ def _is_companion(file: ClearedFile) -> bool:
 def _with_recipes(inputs: Sequence[Input], files: Sequence[ClearedFile]) -> list[Input]:
     """A synthetic set knows how it is to be prepared, where the settings do not say."""
     parts = {
-        part.folder: part
+        part.folder: part.settings
         for file in files
         if file.synthetic and file.path.name == RECIPE_FILE
         for part in parse_recipe(file.path.read_bytes(), file.name).parts
@@ -200,14 +233,10 @@ def _with_recipes(inputs: Sequence[Input], files: Sequence[ClearedFile]) -> list
     for one in inputs:
         if one.kind in PICTURE_KINDS and not states_scaling(one.settings) and one.folder in parts:
             own = one.settings.model_dump(exclude_defaults=True)
-            one = replace(one, settings=parts[one.folder].settings.model_copy(update=own))
+            one = replace(one, settings=parts[one.folder].model_copy(update=own))
         elif one.kind == "text" and not one.max_length and one.folder in parts:
-            one = replace(
-                one,
-                settings=one.settings.model_copy(update={"max_length": parts[one.folder].shape[0]}),
-            )
-        elif one.kind == "numbers" and one.folder in parts and parts[one.folder].settings.columns:
-            one = replace(one, kind="table", settings=parts[one.folder].settings)
+            limit = {"max_length": parts[one.folder].max_length}
+            one = replace(one, settings=one.settings.model_copy(update=limit))
         completed.append(one)
     return completed
 
@@ -226,9 +255,5 @@ def _count(binder: Binder, role: Role) -> int:
             )
     filled = {name: count for name, count in counts.items() if count}
     if len(set(filled.values())) > 1:
-        listed = ", ".join(f'{count} for "{name}"' for name, count in filled.items())
-        raise UsageError(
-            f"The {role} data has different numbers of samples: {listed}. Give every input one "
-            "for each sample, or a constant value in [inputs.NAME]."
-        )
+        raise uneven(f"The {role} data", filled)
     return max(filled.values())

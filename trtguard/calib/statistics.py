@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cache
 from itertools import count
@@ -21,9 +21,9 @@ from trtguard.core.progress import notice, progress
 
 METHODS: tuple[Method, ...] = get_args(Method)
 
-# Of a larger tensor, each sample adds about this many values to the histogram. Its largest value
-# is always exact.
-_VALUES_PER_SAMPLE = 16384
+# Of a large tensor, the histogram gets about this many values from all samples together, and at
+# least so many from each. Its largest value is always exact.
+_VALUES, _VALUES_PER_SAMPLE = 1 << 21, 4096
 # Rows of a table are so small that only a batch of them is worth a run.
 _SMALL_SAMPLE, _SMALL_BATCH = 1024, 64
 
@@ -84,6 +84,7 @@ class _Tally:
         self.histograms = {name: Histogram() for name in sorted(histograms)}
         self._names = names
         self._samples = samples
+        self._wanted = max(_VALUES_PER_SAMPLE, _VALUES // samples.count)
 
     def add(self, batch: Batch, probe: Probe, weight: int) -> None:
         tensors = probe.run(batch.feeds)
@@ -99,11 +100,15 @@ class _Tally:
             self.peaks[name] = max(self.peaks.get(name, 0.0), peak)
             if not (histogram := self.histograms.get(name)):
                 continue
-            parts = _per_sample(values, len(offsets), mask)
+            parts = _per_sample(values, len(offsets), mask, self._wanted)
             histogram.cover(peak if mask is None else max(_finite(part)[1] for part in parts))
             # The offsets line up only if the parts really are the samples.
-            for part, step in _thinned(parts, offsets if len(parts) == len(offsets) else None):
-                histogram.add(part, weight * step)
+            if len(parts) != len(offsets):
+                histogram.add(np.concatenate(parts), weight)
+                continue
+            for part, offset in zip(parts, offsets, strict=True):
+                step = _step(len(part), self._wanted)
+                histogram.add(part[offset % step :: step], weight * step)
         for name, tensor in tensors.items():
             if name not in batch.feeds and isinstance(tensor, np.ndarray):
                 tensor.fill(0)
@@ -126,7 +131,7 @@ def _finite(tensor: NDArray[Any]) -> tuple[NDArray[np.float32], float]:
 
 
 def _per_sample(
-    values: NDArray[np.float32], rows: int, mask: NDArray[np.bool_] | None
+    values: NDArray[np.float32], rows: int, mask: NDArray[np.bool_] | None, wanted: int
 ) -> list[NDArray[np.float32]]:
     """A tensor's values without those of padding tokens, by sample where its shape shows how."""
     if mask is not None:
@@ -137,24 +142,15 @@ def _per_sample(
             if (len(values), values.shape[axis]) == mask.shape:
                 pairs = zip(values, mask, strict=True)
                 return [row.compress(kept, axis - 1).ravel() for row, kept in pairs]
-    if values.size > rows * _VALUES_PER_SAMPLE and values.shape[0] == rows:
+    if values.size > rows * wanted and values.shape[0] == rows:
         return list(values.reshape(rows, -1))
     return [values.ravel()]
 
 
-def _thinned(
-    parts: list[NDArray[np.float32]], offsets: list[int] | None
-) -> Iterator[tuple[NDArray[np.float32], int]]:
-    """Evenly spread values of each part, with how many values each one stands for."""
-    for index, part in enumerate(parts):
-        if offsets is None or len(part) < 2 * _VALUES_PER_SAMPLE:
-            yield part, 1
-        else:
-            step = _step(len(part))
-            yield part[offsets[index] % step :: step], step
-
-
 @cache
-def _step(size: int) -> int:
+def _step(size: int, wanted: int) -> int:
+    """How many values each counted one stands for."""
+    if size < 2 * wanted:
+        return 1
     # A step that shares no factor with the size visits every channel, row and column alike.
-    return next(step for step in count(size // _VALUES_PER_SAMPLE) if math.gcd(step, size) == 1)
+    return next(step for step in count(size // wanted) if math.gcd(step, size) == 1)

@@ -259,6 +259,9 @@ def _checked(one: Input) -> Input:
         raise UsageError(f'{one.spec} cannot be of kind "{one.kind}". Correct {where}.')
     if one.kind == "constant" and one.settings.value is None:
         raise UsageError(f'The input "{one.name}" is a constant. Set its value in {where}.')
+    is_open = any(isinstance(axis, str) for axis in one.settings.size or one.usual or one.shape)
+    if one.kind == "constant" and is_open:
+        raise UsageError(f"The constant {one.spec} leaves its size open. Set size in {where}.")
     pictured = one.kind in PICTURE_KINDS
     axes = _without(one.shape, one.channel_axis) if pictured else one.shape
     if one.settings.size and not fits(one.settings.size, axes):

@@ -74,17 +74,16 @@ def _pictures(one: Input, purpose: Purpose) -> dict[str, Any]:
         settings = with_preset(one.settings.model_copy(update={"preprocess": "zscore"}))
     else:
         settings = one.preparation()
-    sides = _known(one, one.sides)
+    sides = size = _known(one, one.sides)
     if settings.resize == "crop":  # What the crop cuts away is drawn too, to spare a resize.
         sides = tuple(round(side / (settings.crop or 1)) for side in sides)
     channels = one.channels if one.kind == "volume" else 1 if one.channels < 3 else 3
     content = settings.content or ("mri" if one.kind == "volume" else "photo")
     if one.kind == "volume" and content not in ("ct", "mri"):
         raise UsageError(f'A volume\'s content is "ct" or "mri". Correct [inputs.{one.name}].')
-    return {
-        "shape": (*sides, channels),
-        "settings": settings.model_copy(update={"content": content}),
-    }
+    is_open = not _fixed(one.shape)
+    settings = settings.model_copy(update={"content": content, "size": size if is_open else None})
+    return {"shape": (*sides, channels), "settings": settings}
 
 
 def _text(one: Input, config: Config, purpose: Purpose) -> dict[str, Any]:
@@ -108,7 +107,9 @@ def _text(one: Input, config: Config, purpose: Purpose) -> dict[str, Any]:
     pair = one.settings.pair or len(columns) == 2 or None
     return {
         "shape": (length,),
-        "settings": InputSettings(language=language, pair=pair, columns=columns),
+        "settings": InputSettings(
+            language=language, pair=pair, columns=columns, max_length=max(2, length)
+        ),
     }
 
 
@@ -156,7 +157,8 @@ def _numbers(one: Input, purpose: Purpose) -> dict[str, Any]:
             f'Nothing says what values "{one.name}" takes, so its {purpose} data {guess}. If '
             "that is wrong, run `trtguard init MODEL` and describe it."
         )
-    kept = InputSettings(range=settings.range, mean=settings.mean, std=settings.std)
+    size = None if _fixed(one.shape) else shape
+    kept = InputSettings(range=settings.range, mean=settings.mean, std=settings.std, size=size)
     return {"shape": shape, "dtype": one.spec.dtype, "settings": kept}
 
 

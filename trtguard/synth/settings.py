@@ -8,12 +8,14 @@ from pydantic import ValidationError
 
 from trtguard.core.config import Config
 from trtguard.core.config.data import InputSettings
+from trtguard.core.errors import UsageError
 from trtguard.core.progress import notice
 from trtguard.core.signature import ModelSignature
 from trtguard.synth import companions
 from trtguard.synth.first_nodes import FirstNodes
 from trtguard.synth.inputs import MOST_TOKENS, PICTURE_KINDS, Input, describe_inputs
 from trtguard.synth.presets import states_scaling
+from trtguard.synth.recipe import RECIPE_FILE, Part, parse_recipe
 
 _Clue = tuple[str, dict[str, Any]]  # Where it comes from, and the settings that it gives.
 # The values of ONNX's own Image.* metadata.
@@ -32,17 +34,39 @@ def complete_settings(model: Path, signature: ModelSignature, config: Config) ->
     if has_text and not config.data.tokenizer and (found := companions.tokenizer(model)):
         notice("Using the tokenizer.json beside the model.")
         config = config.override(data={"tokenizer": found})
-    graph, completed = FirstNodes(model), dict(config.inputs)
+    graph, completed, parts = FirstNodes(model), dict(config.inputs), _parts(config.data.calib)
     for one in inputs:
         own = config.inputs.get(one.name, InputSettings()).model_dump(exclude_defaults=True)
-        for source, fields in _clues(one, model, signature, graph):
+        made = ("the synthetic set's recipe", _from_recipe(one, parts.get(one.folder)))
+        for source, fields in (made, *_clues(one, model, signature, graph)):
             # A clue that makes no sense is no clue, and the user is then asked.
             with suppress(ValidationError):
                 if fields:
                     completed[one.name] = InputSettings.model_validate(fields | own)
-                    notice(f'Taking {", ".join(fields)} for "{one.name}" from {source}.')
+                    notice(f'Taking settings for "{one.name}" from {source}.')
                     break
     return config.model_copy(update={"inputs": completed})
+
+
+def _parts(calib: Path | None) -> dict[str, Part]:
+    """The gate scans this recipe with its set, and says so if it is damaged."""
+    with suppress(OSError, UsageError):
+        if calib:
+            recipe = parse_recipe((calib / RECIPE_FILE).read_bytes(), RECIPE_FILE)
+            return {part.folder: part for part in recipe.parts}
+    return {}
+
+
+def _from_recipe(one: Input, part: Part | None) -> dict[str, Any]:
+    """How a set was made is how to read it, and how to make more like it."""
+    if part is None or one.settings.columns:
+        return {}
+    fields = part.settings.model_dump(exclude_defaults=True)
+    if one.kind in PICTURE_KINDS and states_scaling(one.settings):
+        fields = {key: fields[key] for key in ("size", "content") if key in fields}
+    if one.kind != part.generator and (one.kind, part.generator) != ("numbers", "table"):
+        return {}
+    return fields
 
 
 def _clues(one: Input, model: Path, signature: ModelSignature, graph: FirstNodes) -> list[_Clue]:

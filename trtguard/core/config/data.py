@@ -124,7 +124,7 @@ class Correlation(Section):
 
 Columns = Annotated[
     dict[Word, ColumnSettings],
-    Field(max_length=2048),
+    Field(max_length=1024),
     BeforeValidator(_by_name, json_schema_input_type=list[str] | dict[str, ColumnSettings]),
 ]
 

@@ -61,7 +61,7 @@ def phantom(
         values *= 1 + np.float32(0.2) * _smooth(random, sides, 3)
     noise = random.random(sides, np.float32) - random.random(sides, np.float32)
     values += noise * np.float32(random.uniform(10, 50))
-    return (np.abs(values) if column else np.maximum(values, -1024)).astype(np.int16)
+    return np.asarray(np.abs(values) if column else np.maximum(values, -1024), np.int16)
 
 
 def radiograph(random: np.random.Generator, sides: Shape) -> Field:

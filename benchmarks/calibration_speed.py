@@ -1,0 +1,142 @@
+"""Calibration's CPU time over plain forward passes, and its memory at ten times the samples."""
+
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from itertools import cycle, islice
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.measure import ROOT, TRTGUARD, Cost, arguments, labelled_photos, print_table, run
+
+ONE_THREAD = {"OMP_NUM_THREADS": "1"}
+
+
+def read_feeds(data: Path) -> Iterator[dict[str, np.ndarray]]:
+    # A map that stayed open would count towards the peak memory.
+    for index in range(len(np.load(data, mmap_mode="r"))):
+        yield {"input": np.array(np.load(data, mmap_mode="r")[index : index + 1])}
+
+
+def forward(model: Path, data: Path) -> None:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    for feeds in read_feeds(data):
+        session.run(None, feeds)
+
+
+def calibrate(model: Path, data: Path) -> None:
+    """Reading, checking and calibrating, with all four methods. The gate has a row of its own."""
+    from tests.support.cleared import cleared
+    from trtguard.calib.samples import open_samples
+    from trtguard.calib.statistics import collect
+    from trtguard.core.config import Config
+    from trtguard.core.snapshot import Role
+    from trtguard.engine.graphs import tensors_to_measure
+    from trtguard.formats.model import read_signature
+
+    config = Config().override(data={"preprocess": "imagenet"})
+    files = cleared(model=model, calibration=data)
+    wanted = tensors_to_measure(files, config)
+    samples = open_samples(files, Role.CALIBRATION, read_signature(model, model.name), config)
+    collect(
+        files, samples, histograms=wanted.histograms, peaks=wanted.peaks, workspace=model.parent
+    )
+
+
+def onnxruntime_entropy(model: Path, data: Path) -> None:
+    """Its own calibrator, eight samples at a time so that its memory stays bounded."""
+    from onnxruntime.quantization import CalibrationDataReader, CalibrationMethod
+    from onnxruntime.quantization.calibrate import create_calibrator
+
+    class Reader(CalibrationDataReader):
+        def __init__(self, feeds: list[dict[str, np.ndarray]]) -> None:
+            self.feeds = iter(feeds)
+
+        def get_next(self) -> dict[str, np.ndarray] | None:
+            return next(self.feeds, None)
+
+    calibrator = create_calibrator(
+        model,
+        augmented_model_path=str(model.with_name("augmented.onnx")),
+        calibrate_method=CalibrationMethod.Entropy,
+    )
+    feeds = read_feeds(data)
+    while some := list(islice(feeds, 8)):
+        calibrator.collect_data(Reader(some))
+    calibrator.compute_data()
+
+
+JOBS: dict[str, Callable[[Path, Path], None]] = {
+    job.__name__: job for job in (forward, calibrate, onnxruntime_entropy)
+}
+
+
+def job(name: str, model: Path, data: Path) -> Cost:
+    command = [sys.executable, "-m", __spec__.name, "--job", name, model, data]
+    return run(command, cores=1, env=ONE_THREAD, cwd=ROOT)
+
+
+def write_samples(photos: list[Path], count: int, folder: Path) -> tuple[Path, Path]:
+    """The same photos as JPEG files, and as one array of model-ready tensors."""
+    from PIL import Image, ImageOps
+
+    folder.mkdir()
+    file = folder.with_suffix(".npy")
+    tensors = np.lib.format.open_memmap(file, "w+", np.float32, (count, 3, 224, 224))
+    for index, photo in enumerate(islice(cycle(photos), count)):
+        shutil.copyfile(photo, folder / f"{index}.jpg")
+        with Image.open(photo) as image:
+            pixels = np.asarray(ImageOps.fit(image.convert("RGB"), (224, 224))) / 255
+        tensors[index] = ((pixels - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)).transpose(
+            2, 0, 1
+        )
+    tensors.flush()
+    return folder, file
+
+
+def rows(model: Path, photos: list[Path], count: int, work: Path) -> Iterator[tuple[object, ...]]:
+    files, tensors = write_samples(photos, count, work / "all")
+    floor = job("forward", model, tensors)
+
+    def row(what: str, cost: Cost, target: str = "") -> tuple[object, ...]:
+        return what, f"{cost.cpu:.1f}", f"{cost.cpu / floor.cpu:.2f}", f"{cost.peak_mb:.0f}", target
+
+    yield row("onnxruntime's forward passes alone", floor)
+    yield row("trtguard, four methods, from tensors", job("calibrate", model, tensors), "1.3 times")
+    many = job("calibrate", model, files)
+    yield row("trtguard, four methods, from JPEG files", many)
+    command = [*TRTGUARD, "calibrate", model, "--synthetic", "--preprocess", "imagenet"]
+    whole = run([*command, "--samples", count, "--out", work / "table"], cores=1, env=ONE_THREAD)
+    yield row("`calibrate --synthetic`: generation, the gate and calibration", whole, "2 times")
+    yield row("onnxruntime's entropy calibrator", job("onnxruntime_entropy", model, tensors))
+    few = job("calibrate", model, write_samples(photos, count // 10, work / "tenth")[0])
+    growth = f"ten times the samples: {many.peak_mb / few.peak_mb - 1:+.0%} memory, of 10%"
+    yield f"trtguard, {count // 10} JPEG files", f"{few.cpu:.1f}", "", f"{few.peak_mb:.0f}", growth
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--samples", type=int, default=512)
+    parser.add_argument("--job", nargs=3, help="run one contestant: NAME MODEL DATA")
+    options = parser.parse_args()
+    if options.job:
+        JOBS[options.job[0]](*map(Path, options.job[1:]))
+        return
+    if not (options.data and options.photos):
+        parser.error("give --data and --photos")
+    photos = [path for path, _, _ in labelled_photos(options.data, options.photos)]
+    with tempfile.TemporaryDirectory() as folder:
+        model = Path(folder, "resnet18.onnx")
+        run([sys.executable, "-m", "examples.resnet", "resnet18", model], cwd=ROOT)
+        header = f"ResNet-18, {options.samples} images", "CPU s", "Ratio", "Peak MB", "Target"
+        print_table(header, rows(model, photos, options.samples, Path(folder)))
+
+
+if __name__ == "__main__":
+    main()

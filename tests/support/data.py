@@ -1,0 +1,79 @@
+"""Signatures, settings and samples in one line each, for tests of generated and real data."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from tests.support.cleared import cleared
+from trtguard.calib.samples import open_samples
+from trtguard.core.config import Config
+from trtguard.core.signature import ModelSignature, TensorSpec
+from trtguard.core.snapshot import Role
+from trtguard.synth.plan import plan
+from trtguard.synth.sets import generate
+
+TEXT = dict.fromkeys(("input_ids", "attention_mask"), ("int64", "batch", "tokens"))
+PAD, UNKNOWN, START, END = range(4)
+WORDS = ["red", "green", "blue", "sky"]
+
+
+def signature(**inputs):
+    """`signature(image=("batch", 3, 8, 8), age=("int64", "batch"))`. The default is float32."""
+    specs = []
+    for name, axes in inputs.items():
+        typed = bool(axes) and axes[0] in np.sctypeDict
+        specs.append(TensorSpec(name, axes[0] if typed else "float32", tuple(axes[typed:])))
+    return ModelSignature(tuple(specs), ())
+
+
+def settings(inputs=None, build=None, **data):
+    return Config.model_validate({"data": data, "inputs": inputs or {}, "build": build or {}})
+
+
+def samples_of(path, model, config=None, *, synthetic=False):
+    config = config or Config()
+    tokenizer = {"tokenizer": config.data.tokenizer} if config.data.tokenizer else {}
+    files = cleared(calibration=path, synthetic=synthetic, **tokenizer)
+    return open_samples(files, Role.CALIBRATION, model, config)
+
+
+def fed(samples, size=10_000):
+    """Every batch's feeds, copied before they are zeroed."""
+    return [{name: x.copy() for name, x in batch.feeds.items()} for batch in samples.batches(size)]
+
+
+def generated(model, config, folder="set", purpose="calibration"):
+    """What a model is fed from a new synthetic set, as one batch."""
+    generate(plan(model, config, purpose), Path(folder))
+    return fed(samples_of(folder, model, config, synthetic=True))[0]
+
+
+def tokenizer(path="tokenizer.json", words=WORDS):
+    """A BERT tokenizer whose ids count up from 4, in the order of `words`."""
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *words]
+    document = {
+        "version": "1.0",
+        "added_tokens": [
+            dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
+            | {"id": index, "content": token, "special": True}
+            for index, token in enumerate(tokens[:4])
+        ],
+        "normalizer": {
+            "type": "BertNormalizer",
+            "strip_accents": None,
+            **dict.fromkeys(("clean_text", "handle_chinese_chars", "lowercase"), True),
+        },
+        "pre_tokenizer": {"type": "BertPreTokenizer"},
+        "post_processor": {"type": "BertProcessing", "cls": ["[CLS]", 2], "sep": ["[SEP]", 3]},
+        "decoder": {"type": "WordPiece", "prefix": "##", "cleanup": True},
+        "model": {
+            "type": "WordPiece",
+            "unk_token": "[UNK]",
+            "continuing_subword_prefix": "##",
+            "max_input_chars_per_word": 100,
+            "vocab": {token: index for index, token in enumerate(tokens)},
+        },
+    }
+    Path(path).write_text(json.dumps(document))
+    return Path(path)

@@ -1,0 +1,163 @@
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+from tests.support import models
+from tests.support.data import settings, tokenizer
+from trtguard.core.config import load_config
+from trtguard.formats.model import read_signature
+from trtguard.synth.settings import complete_settings
+
+CLIP = {
+    "do_center_crop": True,
+    "size": {"shortest_edge": 40},
+    "crop_size": {"height": 32, "width": 32},
+    "image_mean": [0.4, 0.5, 0.6],
+    "image_std": [0.2, 0.2, 0.2],
+    "resample": 3,
+}
+
+
+def completed(model, config=None):
+    return complete_settings(model, read_signature(model, "model"), config or settings())
+
+
+def told(model, config=None):
+    inputs = completed(model, config).inputs.values()
+    return next((one.model_dump(mode="json", exclude_defaults=True) for one in inputs), {})
+
+
+def scaling(shape, *steps, kind=models.FLOAT):
+    net = models.Net()
+    x = net.input("input", shape, kind)
+    for op, constant in steps:
+        x = net.op(op, *((constant, x) if op == "Gather" else (x, np.float32(constant))))
+    return net.output(x, "y", None).save("model.onnx")
+
+
+def test_a_hub_export_finds_its_tokenizer_and_limit_one_folder_up():
+    model = models.encoder("repository/onnx/model.onnx")
+    tokenizer("repository/tokenizer.json")
+    Path("repository/config.json").write_text('{"max_position_embeddings": 40}')
+    assert completed(model).data.tokenizer.samefile("repository/tokenizer.json")
+    assert told(model) == {"max_length": 40}
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("preprocessor_config.json", CLIP),
+        (
+            "config.json",
+            {
+                "pretrained_cfg": {
+                    "mean": CLIP["image_mean"],
+                    "std": CLIP["image_std"],
+                    "crop_pct": 0.8,
+                    "interpolation": "bicubic",
+                    "input_size": [3, 32, 32],
+                }
+            },
+        ),
+    ],
+)
+def test_preprocessing_is_read_from_beside_the_model(name, content):
+    Path(name).write_text(json.dumps(content))
+    assert told(models.classifier()) == {
+        "resize": "crop",
+        "crop": 0.8,
+        "interpolation": "bicubic",
+        "mean": [0.4, 0.5, 0.6],
+        "std": [0.2, 0.2, 0.2],
+    }
+
+
+def test_the_users_word_wins():
+    Path("preprocessor_config.json").write_text(json.dumps(CLIP))
+    assert told(models.classifier(), settings(preprocess="unit")) == {}
+
+
+@pytest.mark.parametrize("text", ["{", "[]", '{"size": 32}', '{"image_mean": "x", "image_std": 0}'])
+def test_a_companion_that_does_not_say_enough_is_no_clue(text):
+    Path("preprocessor_config.json").write_text(text)
+    assert told(models.classifier()) == {}
+
+
+@pytest.mark.parametrize(
+    ("metadata", "expected"),
+    [
+        ({"author": "Ultralytics", "imgsz": "[64, 96]"}, {"preprocess": "yolo", "size": [64, 96]}),
+        (
+            {"Image.NominalPixelRange": "NominalRange_0_255", "Image.BitmapPixelFormat": "Bgr8"},
+            {"preprocess": "raw", "colour": "bgr"},
+        ),
+    ],
+)
+def test_the_models_metadata_is_believed(metadata, expected):
+    path = models.segmenter(channels=3)
+    model = onnx.load(path)
+    onnx.helper.set_model_props(model, metadata)
+    onnx.save(model, path)
+    assert told(path) == expected
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        ([("Div", 255)], {"preprocess": "raw"}),
+        ([("Mul", 1 / 255), ("Sub", 0.45), ("Div", 0.22)], {"preprocess": "raw"}),
+        ([("Sub", 0.45), ("Div", 0.22)], {"preprocess": "unit"}),
+        ([("Mul", 3)], {}),
+    ],
+)
+def test_a_model_that_scales_its_own_pixels_says_what_it_takes(steps, expected):
+    assert told(scaling(["N", 3, 8, 8], *steps)) == expected
+
+
+def test_a_model_that_standardises_its_features_gives_their_spread():
+    model = scaling(["N", 2], ("Sub", [40, 1000]), ("Div", [10, 250]))
+    assert told(model) == {"mean": [40, 1000], "std": [10, 250]}
+
+
+def test_ids_stay_within_their_embedding_table():
+    model = scaling(["N"], ("Gather", np.zeros((5000, 8), np.float32)), kind=models.INT64)
+    assert told(model) == {"range": [0, 4999]}
+
+
+@pytest.mark.parametrize(
+    "make", [models.classifier, models.encoder, models.tabular, models.segmenter]
+)
+def test_init_writes_settings_that_load_and_whose_examples_do_too(trtguard, make):
+    run = trtguard("init", make())
+    assert run.code == 0 and "Fill in" in run.out
+    assert load_config().data.synthetic
+    lines = Path("trtguard.toml").read_text().splitlines()
+    examples = [line[2:] if re.match(r"# [\w.]+ = ", line) else line for line in lines]
+    Path("all.toml").write_text("\n".join(examples))
+    assert load_config(Path("all.toml")).build.max_shapes
+
+
+def test_what_init_was_told_is_enough_for_synth(trtguard):
+    assert (
+        trtguard("init", models.classifier(), "--preprocess", "clip").out
+        == "Wrote trtguard.toml.\n"
+    )
+    assert trtguard("synth", "model.onnx", "--out", "set", "--samples", 1).code == 0
+
+
+def test_init_quotes_any_input_name(trtguard):
+    net = models.Net()
+    model = net.output(net.op("Relu", net.input('a.b:"0"\n', ["N", 2])), "y", None).save("m.onnx")
+    assert trtguard("init", model).code == 0
+    assert list(load_config().inputs) == ['a.b:"0"\n']
+
+
+def test_init_never_overwrites(trtguard):
+    Path("trtguard.toml").write_text("# mine\n")
+    assert trtguard("init", models.tabular()).code == 2
+    assert "[inputs.input]" in trtguard("init", "model.onnx", "--output", "-").out
+    assert Path("trtguard.toml").read_text() == "# mine\n"
