@@ -79,7 +79,7 @@ class _Search:
         self._methods = (self._settings.method,) if self._settings.method else METHODS
         self._scores: dict[Recipe, Score] = {}
         self.steps: list[str] = []
-        some = task.tuning.first(_CHANNEL_MACS / task.work.total, fewest=_FEWEST_FOR_CHANNELS)
+        some = task.tuning.first(task.work.affords(_CHANNEL_MACS), fewest=_FEWEST_FOR_CHANNELS)
         channels = (
             measure_channels(task.subject, task.layers, some) if self._settings.search else {}
         )
@@ -94,7 +94,7 @@ class _Search:
     def tuned(self, plain: Recipe) -> Recipe:
         """Choose the method, and whether to smooth and to correct biases."""
         task, noises = self._task, dict[Recipe, float]()
-        few = task.tuning.first(_TRIAL_MACS / task.work.total, fewest=_FEWEST_IN_TRIAL)
+        few = task.tuning.first(task.work.affords(_TRIAL_MACS), fewest=_FEWEST_IN_TRIAL)
         smoothable = self.quantiser.smoothable(plain.int8) if task.has_calibration_data else []
         with (
             task.subject.reference(few.source, None) as reference,

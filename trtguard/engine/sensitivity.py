@@ -50,7 +50,7 @@ def rank(
 ) -> Ranking:
     """Quantise one group at a time. Rounding errors are independent, so their noises add up."""
     groups = quantiser.groups
-    few = tuning.first(_RANKING_MACS / (work.total * len(groups)), fewest=_FEWEST_SAMPLES)
+    few = tuning.first(work.affords(_RANKING_MACS / len(groups)), fewest=_FEWEST_SAMPLES)
     noise = {}
     with (
         subject.reference(few.source, None) as reference,

@@ -21,7 +21,7 @@ class QuantizeSettings(Section):
     """Patterns of node names to keep in FP32, out of both FP16 and INT8."""
     spare_share: Share = 0.2
     """The share of multiply-accumulates that may stay out of INT8 even when the budget is met."""
-    synthetic_headroom: Annotated[float, Field(ge=1, le=8)] = 2.0
+    synthetic_headroom: Annotated[float, Field(ge=1, le=8)] = 3.0
     """How much wider than on synthetic pictures the deepest layers' ranges are made."""
     min_int8_share: Share = 0.1
     """An INT8 graph with less than this share of its multiply-accumulates in INT8 is an error."""
