@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,8 @@ from trtguard.formats.items import Location, Text, TextKind
 from trtguard.runtime.logs.paths import image_paths
 from trtguard.runtime.logs.run import IMAGE_PATH, TENSOR_DUMP, Run, Style
 from trtguard.runtime.logs.scanner import Dump, DumpScanner, Piece
-from trtguard.scan.hits import Hit, Outcome, Remark
+from trtguard.scan.hits import Hit, Outcome, Remark, Span
+from trtguard.scan.log_fields import field_spans
 from trtguard.scan.verbosity import verbose_frameworks
 
 if TYPE_CHECKING:
@@ -86,15 +88,29 @@ class LogDetector:
         self._overlap = text[-_OVERLAP:].rpartition("\n")[2]
         for place, message in verbose_frameworks(text):
             yield Remark(message, _moved(at, text.count("\n", 0, place)))
-        here, counted = at, 0
-        for start, end in image_paths(text) if IMAGE_PATH in self._rules else ():
-            here, counted = _moved(here, text.count("\n", counted, start)), start
-            if end > overlap and not self._text.allows(text[start:end]):
-                yield Hit(IMAGE_PATH, 0.9, here, text[start:end])
+        if IMAGE_PATH in self._rules:
+            paths = (Span(IMAGE_PATH, *path, 0.9) for path in image_paths(text))
+            hits = _hits(text, paths, at, overlap)
+            yield from (hit for hit in hits if not self._text.allows(hit.value or ""))
         try:
-            yield from self._text.scan(Text(text, at, kind=TextKind.LOG, overlap=overlap))
+            yield from self._identifiers(text, at, overlap)
         except UnavailableError as error:
             self._failure = error
+
+    def _identifiers(self, text: str, at: Location, overlap: int) -> Iterator[Hit]:
+        def in_running_text() -> Iterator[Hit]:
+            yield from self._text.scan(Text(text, at, kind=TextKind.LOG, overlap=overlap))
+            if not self._overlap:
+                yield from self._text.finish()
+
+        told: dict[int | None, list[str]] = defaultdict(list)
+        for hit in in_running_text():
+            told[hit.at.line].append(hit.value or "")
+            yield hit
+        for hit in _hits(text, field_spans(text, self._text), at, overlap):
+            value = hit.value or ""
+            if not any(value in other or other in value for other in told[hit.at.line]):
+                yield hit
 
     def _settle(self, *, keep: int) -> Iterator[Outcome]:
         while len(self._open) > keep:
@@ -118,6 +134,14 @@ class LogDetector:
             self._rebuilt += 1
             if self._rebuilt >= _MOST_PICTURES:
                 return
+
+
+def _hits(text: str, spans: Iterable[Span], at: Location, overlap: int) -> Iterator[Hit]:
+    counted = 0
+    for span in sorted(spans, key=lambda span: span.start):
+        at, counted = _moved(at, text.count("\n", counted, span.start)), span.start
+        if span.end > overlap:
+            yield Hit(span.rule, span.confidence, at, text[span.start : span.end])
 
 
 def _moved(at: Location, lines: int) -> Location:

@@ -15,6 +15,7 @@ from trtguard.runtime.keys import key_from_environment
 from trtguard.runtime.logs.paths import image_paths
 from trtguard.runtime.logs.redactor import Redactor, Stretch
 from trtguard.runtime.logs.run import IMAGE_PATH, Style
+from trtguard.scan.log_fields import field_spans
 from trtguard.scan.rules import enabled_rules
 from trtguard.scan.text.detector import TextDetector
 from trtguard.scrub.log_stream import Codec, LogStream
@@ -49,7 +50,8 @@ def _redactor(config: Config) -> Redactor:
         for start, end in image_paths(text) if IMAGE_PATH in rules else ():
             if not detector.allows(text[start:end]):
                 yield start, end
-        yield from ((span.start, span.end) for span in detector.spans(text, kind=TextKind.LOG))
+        for span in (*detector.spans(text, kind=TextKind.LOG), *field_spans(text, detector)):
+            yield span.start, span.end
 
     try:
         key = key_from_environment() or secrets.token_bytes(32)

@@ -16,16 +16,17 @@ class Label(IntEnum):
     INPUT = 4
     EMBEDDING = 5
     BOX = 6
-    LANDMARKS = 7
-    SHAPE = 8  # Harmless as whole numbers.
-    SETTING = 9  # Harmless when short.
-    METRIC = 10  # Harmless as a flat list with nothing below zero.
-    DIGEST = 11
+    POINT = 7  # One place on a face.
+    LANDMARKS = 8
+    SHAPE = 9  # Harmless as whole numbers.
+    SETTING = 10  # Harmless when short.
+    METRIC = 11  # Harmless as a flat list with nothing below zero.
+    DIGEST = 12
 
 
 _WORDS = {
     Label.VALUES: "data value val array arr content payload raw float byte 数据 数值 数组",
-    Label.FACE: "face 人脸",
+    Label.FACE: "face detection det 人脸 检测结果",
     Label.TENSOR: "output out logit score prob probability activation buffer blob matrix mat "
     "prediction pred heatmap token image img frame photo picture audio waveform pcm "
     "spectrogram mel mfcc 输出 图像 图片 概率",
@@ -33,6 +34,7 @@ _WORDS = {
     Label.EMBEDDING: "embedding embed emb feature feat vector vec descriptor encoding template "
     "faceprint voiceprint xvector 特征 向量 嵌入 声纹",
     Label.BOX: "box bbox facebox roi xyxy xywh ltrb tlbr 框 坐标",
+    Label.POINT: "eye nose mouth chin cheek pupil 左眼 右眼 鼻尖 嘴角",
     Label.LANDMARKS: "landmark lmk keypoint kp kpt joint 关键点 特征点",
     Label.SHAPE: "shape size dim dimension stride pad padding kernel dilation axis ax perm "
     "length len resolution profile cpu core cpuset affinity gpu device rank port pid layer "
@@ -49,6 +51,8 @@ _WORDS = {
 _LABELS = {word: label for label, words in _WORDS.items() for word in words.split()}
 _CHINESE = "|".join(sorted((word for word in _LABELS if not word.isascii()), key=len, reverse=True))
 _WORD = re.compile(rf"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|(?<![A-Za-z\d])\d+|{_CHINESE}")
+_PLACES = (Label.FACE, Label.BOX, Label.POINT, Label.LANDMARKS)
+_PLACE = re.compile("|".join(word for word, label in _LABELS.items() if label in _PLACES))
 _ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|([nr])|t)|\x1b\[[\d;]*m")
 # These two read backwards, so that they need no search for the end of the text.
 _WRAPPER = re.compile(r"(?i:(?:yarra|rosnet)[\w.]*(?: ?= ?ypmun)?|f?tcer\b)", re.ASCII)
@@ -85,6 +89,12 @@ def mentions(before: str, *labels: Label) -> bool:
     """Whether a word for one of `labels` is near the end of `before`."""
     words = _WORD.findall(_unescaped(before[-_LONGEST:]))
     return any(_label_of_word(word.lower()) in labels for word in words)
+
+
+def may_name_a_place(before: str) -> bool:
+    """A quick test: if False, the label is none of those for a face, a box or a point."""
+    text = before[-_LONGEST:]
+    return bool(_PLACE.search((_unescaped(text) if "\\u" in text else text).lower()))
 
 
 def _label_of_phrase(phrase: str) -> Label:
@@ -127,4 +137,4 @@ def _unescaped(text: str) -> str:
     def meaning(escape: re.Match[str]) -> str:
         return chr(int(escape[1], 16)) if escape[1] else "\n" if escape[2] else " "
 
-    return _ESCAPE.sub(meaning, text).replace(REDACTED, " ")
+    return _ESCAPE.sub(meaning, text).replace(REDACTED, "_")

@@ -37,6 +37,12 @@ BARE = (
     rf"|(?:(?<![^\n])|(?<=\][:=] )|(?<=\] = )|(?<=\]=)|(?<=_val: )|(?<=_data: )|(?<=_contents: ))"
     rf"(?=[ \t]{{0,64}}+{_VALUE}(?:{_GAP}{_VALUE}){{0,2}}[, \t]{{0,8}}\r?\n))"
 )
+# With no other row after it, on this line or the next.
+FEW_WHOLE_NUMBERS = re.compile(
+    r"[\[(] {0,8}-?\d{1,12}(?:(?:, ?| )-?\d{1,12}){0,5},?[\])]"
+    rf"(?!(?:[,;，\r\n]|{_BLANK}){{0,256}}+(?:[\[(] {{0,64}}+[-+.\d]|\Z))",
+    re.ASCII,
+)
 
 
 def _group(item: str) -> re.Pattern[str]:
@@ -54,6 +60,7 @@ _BULK = re.compile(r"[-+\d.eE,\s\[\]]*+", re.ASCII)
 _ROW = re.compile(
     rf"(?:[-+\d.eE,;\s\[\]()…]|(?i:nan|inf(?:inity)?)|null|np\.\w+\(|{_QUOTED})*+", re.ASCII
 )
+_OPENING = re.compile(r"[\[ ]{0,64}+[-+.\d]")
 _BRACKET = re.compile(r"[\[\]]")
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]"))
 _STEPS = bytes.maketrans(b"[]", b"\x01\xff")
@@ -72,11 +79,12 @@ class NumberRun(Run):
     line_end = re.compile(r"(?:[,;，]|[ \t]){0,256}+[-+\d.eE]{0,32}+(?:[ \t]*+\r?\n){1,8}+")
 
     def __init__(self, text: str, start: int, place: Place) -> None:
-        self.label = label_of(place.before)
+        self.label = label_of(place.before + "(" * (text[start] == "("))  # As in `Rect(`.
         self.values = Values(keep=place.keep)
         self.sizes: list[int] = []  # How many values the first row holds, the first plane, ...
         self._place = place
         self._opener = text[start] if text[start] in "[({" else ""
+        self._rank = _rank_at(text, start)
         self._group = _QUOTED_GROUP if _STARTS_QUOTED.match(text, start) else _GROUP
         self._is_element = not self._opener and bool(_ELEMENT.search(place.before[-12:]))
         self._depth = self._part_depth = 0
@@ -100,6 +108,8 @@ class NumberRun(Run):
     def owns_line(self, gap: str, text: str, start: int, stop: int, prefix: str) -> bool:
         if prefix and not self._depth and not self._goes_on_after(prefix, gap):
             return False
+        if prefix and self._depth and 0 < self._rank <= _rank_at(text, start):
+            return False  # The logger cut the last message off, and this is the next.
         line_end = text.find("\n", start, min(stop, start + 200))
         row = _ROW.match(text, start, line_end if line_end >= 0 else min(stop, start + 200))
         assert row
@@ -224,8 +234,9 @@ class NumberRun(Run):
         # The work that may be wasted stays in proportion to what the run has taken.
         bulk = _BULK.match(text, start, min(stop, start + 32 * self._length, start + (1 << 17)))
         assert bulk
-        self._slow_until = self._length + len(bulk[0])
         body = self._within_brackets(bulk[0])
+        # A real tensor's first row and first plane end only a few times.
+        self._slow_until = self._length + len(body if len(self.sizes) < 8 else bulk[0]) + 1
         line = body.rfind("\n")
         if line >= 0 and len(body) - line < 256:
             body = body[:line]
@@ -294,6 +305,8 @@ class NumberRun(Run):
 
     def _is_box(self) -> bool:
         count, first = self.values.count, self.values.first
+        if self.label is Label.POINT and 2 <= count <= _MOST_LANDMARKS:
+            return self.values.maximum > 1 or not self._is_relative()
         if count < 4 or self._truncated:
             return False
         is_shape = first[0] in (1, -1) and (first[1] in (1, 3) or first[-1] <= 5)
@@ -302,7 +315,8 @@ class NumberRun(Run):
         if self.label is Label.LANDMARKS:
             return count <= _MOST_LANDMARKS
         if self.label is Label.FACE:
-            return count == 4 or (self.sizes[:1] == [4] and count <= len(first))
+            # A row may end with a score and a class.
+            return count == 4 or (self.sizes[:1] in ([4], [5], [6], [7]) and count <= len(first))
         return self.label is Label.BOX and count <= len(first)
 
     def _is_relative(self) -> bool:
@@ -310,7 +324,7 @@ class NumberRun(Run):
 
     def _relative(self, style: Style) -> str | None:
         is_whole = not (self._depth or self._is_later_part)
-        if not is_whole or self.label is Label.LANDMARKS or self.sizes[:1] not in ([], [4]):
+        if not is_whole or self.label >= Label.POINT or self.sizes[:1] not in ([], [4]):
             return None
         if self.values.count != 4 and not self.sizes:
             return None
@@ -328,9 +342,19 @@ class NumberRun(Run):
             return False
         if self.sizes and self.sizes[0] != values.count:
             return False
-        is_unit = values.count >= 64 and values.minimum < 0 and abs(values.norm - 1) < 0.02
         line = self._place.before.rpartition("\n")[2]
-        return is_unit or (self.label is not Label.TENSOR and mentions(line, Label.EMBEDDING))
+        is_mentioned = self.label is not Label.TENSOR and mentions(line, Label.EMBEDDING)
+        return is_mentioned or is_unit_vector(values)
+
+
+def _rank_at(text: str, start: int) -> int:
+    """How many brackets open before the first number, if that is on the same line."""
+    opening = _OPENING.match(text, start)
+    return opening[0].count("[") if opening else 0
+
+
+def is_unit_vector(values: Values) -> bool:
+    return values.count >= 64 and values.minimum < 0 and abs(values.norm - 1) < 0.02
 
 
 def describe_embedding(values: Values, key: bytes) -> str:

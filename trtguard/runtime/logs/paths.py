@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 # Each ends a path. The search starts here and reads backwards, so its time stays linear.
 ENDING = re.compile(
-    r"\.(?i:jpe?g|png|bmp|gif|webp|hei[cf]|avif|tiff?|dng|cr[23]|nef|arw|p[gp]m|dcm|dicom"
-    r"|nii(?:\.gz)?|mp4|mov|avi|mkv|webm|3gp)(?![A-Za-z\d_(-]|\.[A-Za-z]{2,9}\(|/[a-z])"
+    r"\.(?i:jpe?g|png|bmp|gif|webp|hei[cf]|avif|tiff?|dng|cr\d|nef|arw|p[gp]m|dcm|dicom"
+    r"|nii(?:\.gz)?)(?![A-Za-z\d_(-]|\.[A-Za-z]{2,9}\(|/[a-z])"
     r"(?:\?[\w%&=.~+/-]{1,2048}+)?"
-    r"|/(?:images|video)\\?/media\\?/\d{1,19}|/document\\?/image(?::|%3A)\d{1,19}",
+    r"|/(?:images|video)\\?/media\\?/\d{1,19}|/document\\?/image(?::|%\dA)\d{1,19}",
     re.ASCII,
 )
 _LONGEST = 1024

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from trtguard.runtime.logs import boxes, numbers, payloads
+from trtguard.runtime.logs.labels import may_name_a_place
 from trtguard.runtime.logs.prefixes import Prefix
 from trtguard.runtime.logs.quoting import Quoting
 from trtguard.runtime.logs.run import BOX_COORDINATES, DUMP_RULES, Place, Run, Style
+from trtguard.runtime.logs.screen import Screen
 from trtguard.runtime.placeholders import REDACTED
 
 # Data starts at a bracket, or at the start of a word, which may follow an escape.
@@ -129,24 +131,30 @@ class DumpScanner:
 
     def _scan(self, stop: int, limit: int) -> None:
         """Runs may start before `limit`, and be read up to `stop`."""
-        while self._part or self._start_part(stop, limit):
+        screen = Screen(self._text, stop)
+        while self._part or self._start_part(screen, stop, limit):
             if not self._follow(stop, limit):
                 return
             self._end_part()
         self._give(limit)
 
-    def _start_part(self, stop: int, limit: int) -> bool:
+    def _start_part(self, screen: Screen, stop: int, limit: int) -> bool:
         text = self._text
         while self._at < limit:
-            end = stop
             if self._aside:
                 if text[self._at - 1] == "\n" and self._resume(self._aside, stop):
                     return True
                 end = text.find("\n", self._at, stop) + 1 or stop
+            else:
+                start, end = screen.next_suspect(self._at)
+                self._at = min(start, limit)
             found = START.search(text, self._at, end)
             start = _start_of(found) if found else end
             if not found or start >= limit:
                 self._at = min(end, limit)
+                continue
+            if found.lastgroup == "opens" and (end := self._end_of_shape(start, stop)):
+                self._at = end
                 continue
             self._give(start)
             place = Place(self._before, self._quoting.in_string, self._keep)
@@ -161,6 +169,14 @@ class DumpScanner:
             self._hold(self._part, end)
             return True
         return False
+
+    def _end_of_shape(self, start: int, stop: int) -> int | None:
+        """Logs are full of shapes and process ids, which are not worth a run each."""
+        few = numbers.FEW_WHOLE_NUMBERS.match(self._text, start, stop)
+        if not few:
+            return None
+        before = self._before[-96:] + self._text[max(self._given, start - 96) : start]
+        return None if may_name_a_place(before) else few.end()
 
     def _resume(self, part: _Part, stop: int) -> bool:
         """Go on with a run that was set aside, if the line at hand is its own."""
@@ -251,7 +267,7 @@ class DumpScanner:
                 self._quoting.advance(text)
         else:
             self._add_text(text)
-        if rule and run.is_cut_short():
+        if rule and run.is_cut_short() and run.line_end.match(self._text, self._at):
             self._aside = _Part(run, part.before, part.prefix, rule, patience=_FOREIGN_LINES)
         elif paused or len(part.prefixes) >= _MOST_PREFIXES:
             self._aside = _Part(run, part.before, part.prefix, rule, patience=1)

@@ -1,0 +1,152 @@
+import bz2
+import gzip
+import json
+import lzma
+import random
+import select
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from tests.support import logs
+from trtguard.cli import cli
+
+COMMAND = [sys.executable, "-m", "trtguard", "redact-logs"]
+LINE, REDACTED = "INFO mail marta@example.org\n", "INFO mail [REDACTED]\n"
+
+
+def redact(data, *options):
+    result = CliRunner().invoke(cli, ["redact-logs", *options], input=data, catch_exceptions=False)
+    assert result.exit_code == 0, result.stderr
+    return result.stdout_bytes.decode() if isinstance(data, str) else result.stdout_bytes
+
+
+def test_seeded_logs_come_out_clean_stable_and_otherwise_unchanged(trtguard):
+    for seed in range(15):
+        log, harmless = logs.text_log(random.Random(seed), 30)
+        done = redact(log)
+        assert [line for line in done.splitlines(keepends=True) if line in harmless] == harmless
+        assert done.count(",589 INFO api: ") == 30
+        assert redact(done) == done
+        Path(f"{seed}.log").write_text(done)
+    assert trtguard("scan-logs", ".", "--jobs", 1).code == 0
+
+
+def test_seeded_json_lines_stay_json(trtguard):
+    chance = random.Random(0)
+    lines = [logs.json_line(chance) for _ in range(300)]
+    done = redact("".join(lines))
+    for line, redacted in zip(lines, done.splitlines(), strict=True):
+        before, after = json.loads(line), json.loads(redacted)
+        assert list(before) == list(after)
+        assert all(before.get(key) == after.get(key) for key in ("ts", "ok"))
+        assert isinstance(json.loads(after.get("inner", "{}")), dict)
+    assert redact(done) == done
+    Path("service.jsonl").write_text(done)
+    assert trtguard("scan-logs", "service.jsonl").code == 0
+
+
+def test_indented_json_stays_json():
+    chance = random.Random(1)
+    records = [logs.json_record(chance) for _ in range(60)]
+    done = redact(json.dumps(records, indent=2))
+    assert [list(record) for record in json.loads(done)] == [list(record) for record in records]
+    assert "13800138000" not in done and str(logs.VECTOR[3]) not in done
+
+
+@pytest.mark.parametrize(("label", "value"), logs.IDENTIFIERS)
+def test_only_the_identifier_is_replaced(label, value):
+    assert redact(f"INFO {label}{value}; ok\n") == f"INFO {label}[REDACTED]; ok\n"
+
+
+def test_invalid_bytes_line_ends_and_colours_stay_byte_for_byte():
+    log = b"\xef\xbb\xbfa \xff\xfe\x00 %s\r\n\x1b[32mINFO\x1b[0m \xc3 x=%s\rlast \xe4\xb8"
+    assert redact(log % (b"m@example.org", b"[" + b"0.5, " * 19 + b"0.5]")) == log % (
+        b"[REDACTED]",
+        b"[tensor count=20 min=0.5 max=0.5 mean=0.5 std=0]",
+    )
+
+
+@pytest.mark.parametrize("encoding", ["gb18030", "utf-16", "utf-16-be", "utf-8-sig"])
+def test_chinese_labels_are_read_in_the_logs_own_encoding(encoding):
+    log = "2025-03-14 INFO 检测到的人脸框: {}\r\n2025-03-14 INFO 处理完成\r\n"
+    assert redact(log.format([120, 80, 200, 180]).encode(encoding)) == log.format(
+        "[REDACTED]"
+    ).encode(encoding)
+
+
+@pytest.mark.parametrize("packer", [gzip, bz2, lzma])
+def test_a_packed_log_is_unpacked(packer, trtguard):
+    Path("service.log.1").write_bytes(packer.compress(LINE.encode()))
+    assert trtguard("redact-logs", "service.log.1").out == REDACTED
+
+
+def test_a_cut_gzip_gives_what_it_has_and_fails(trtguard):
+    Path("cut.gz").write_bytes(gzip.compress(LINE.encode() * 3)[:-6])
+    run = trtguard("redact-logs", "cut.gz")
+    assert (run.code, run.out) == (2, REDACTED * 3)
+    assert "cut.gz" in run.err and "cut short" in run.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["missing.log"], "does not exist"),
+        (["."], "is a directory"),
+        (["logs.zip"], "Unpack it"),
+        (["--frame-size", "640"], "640x480"),
+        (["--encoding", "klingon"], "text encoding"),
+    ],
+)
+def test_wrong_usage_is_explained(arguments, cause, trtguard):
+    Path("logs.zip").write_bytes(b"PK\x03\x04" + bytes(40))
+    run = trtguard("redact-logs", *arguments, input=LINE)
+    assert (run.code, run.out) == (2, "") and cause in run.err
+
+
+def test_the_configuration_applies_as_it_does_to_scan_logs():
+    Path("trtguard.toml").write_text(
+        '[logs]\nframe_size = "640x480"\n'
+        '[rules]\nallow = ["*@example.org", "/demo/*"]\ndisable = ["EMBEDDING_DUMP"]\n'
+        '[[rules.patterns]]\nname = "BADGE"\nregex = "EMP-[0-9]{5}"\n'
+    )
+    kept = f"{LINE}/demo/cat.jpg\n{logs.EMBEDDINGS['cut short']}\n"
+    assert redact(f"{kept}EMP-12345 box: [64, 48, 640, 480]") == (
+        f"{kept}[REDACTED] box: [0.10, 0.10, 1.00, 1.00]"
+    )
+
+
+def test_nothing_is_written_when_a_rule_cannot_run(trtguard_process, tmp_path):
+    empty = {
+        name: str(tmp_path)
+        for name in ("TRTGUARD_CACHE_DIR", "TRTGUARD_MODELS_DIR", "HF_HOME", "HF_HUB_CACHE")
+    }
+    run = trtguard_process("redact-logs", "--offline", input="I met Marta Vogel today\n", env=empty)
+    assert (run.code, run.out) == (3, "")
+
+
+def test_a_live_pipe_gets_each_line_at_once_and_may_close():
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(COMMAND, bufsize=0, **pipes) as process:
+
+        def answer(line):
+            process.stdin.write(line.encode())
+            assert select.select([process.stdout], [], [], 120)[0]
+            return process.stdout.readline().decode()
+
+        assert answer(LINE) == REDACTED
+        assert answer(logs.TENSORS["unclosed"] + ",\n").startswith("tensor: [tensor count=51 ")
+        assert "0.25" not in answer("0.25, 0.25]\n")
+        process.stdout.close()
+        process.stdin.write(LINE.encode())
+        assert (process.wait(120), process.stderr.read()) == (141, b"")
+
+
+def test_a_log_is_not_appended_to_itself():
+    Path("service.log").write_text(LINE)
+    with Path("service.log").open("ab") as out:
+        run = subprocess.run([*COMMAND, "service.log"], stdout=out, stderr=subprocess.PIPE)
+    assert (run.returncode, Path("service.log").read_text()) == (2, LINE)
