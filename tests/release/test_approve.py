@@ -1,5 +1,8 @@
 import json
+import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -35,6 +38,17 @@ def test_approving_shows_what_is_approved_and_adds_one_file(project):
         f"Approved for prod: approvals/{file.name}",
     ):
         assert shown in result.out
+
+
+@pytest.mark.parametrize(("answer", "is_approved"), [(b"y\n", True), (b"\n", False)])
+def test_on_a_terminal_nothing_is_signed_without_a_yes(project, answer, is_approved):
+    command = [sys.executable, "-m", "trtguard", "approve", make_bundle(), "--env", "prod"]
+    keyboard, terminal = os.openpty()
+    os.write(keyboard, answer)
+    code = subprocess.call([*command, "--key", "keys/ml.key"], stdin=terminal)
+    os.close(keyboard)
+    os.close(terminal)
+    assert (code == 0, Path("bundle/approvals").exists()) == (is_approved, is_approved)
 
 
 def test_promotion_needs_as_many_approvals_as_the_policy_says(project):

@@ -52,6 +52,7 @@ def test_trace_takes_a_folder_or_the_digest_of_an_erased_file(project):
     digest = sha256_bytes(b"scan").upper()
     found = {name: len(uses) for name, uses in trace(project, "patient", digest).items()}
     assert found == {"patient/b.png": 0, "patient/old/a.png": 1, digest: 1}
+    assert "Also trace any archive" in project.run("trace", "patient").err
 
 
 def test_trace_searches_a_bundle_that_was_never_promoted_when_it_is_named(project):
@@ -82,6 +83,15 @@ def test_revoking_fails_every_copy_and_says_where_they_are(project):
     assert project.promote().code == 5
     [[release]] = trace(project, sha256_bytes(b"scan")).values()
     assert release["revoked"]["reason"] == "erasure request 17"
+
+
+def test_a_reason_cannot_put_an_identifier_into_the_ledger(project):
+    result = project.revoke(
+        make_bundle(), "DSR-2027-0042 from marta@vogel.example，电话13800138000"
+    )
+    kept = "DSR-2027-0042 from [REDACTED]，电话[REDACTED]"
+    assert project.records()[0]["reason"] == kept
+    assert kept in result.err
 
 
 def test_revoking_one_bundle_leaves_the_others_alone(project):

@@ -1,11 +1,14 @@
 """A real OCI registry and moto's AWS server, on loopback, for as long as a test needs them."""
 
+import json
 import os
 import socket
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from tests.support.releases import need_program
 
@@ -56,17 +59,16 @@ class Server:
 
 
 @contextmanager
-def registry(folder, htpasswd=None):
+def registry(folder, auth=None):
+    """`auth` is that section of the registry's settings."""
     folder.mkdir(exist_ok=True)
     port = _free_port()
-    settings = (
-        f"version: 0.1\nhttp: {{addr: '127.0.0.1:{port}'}}\n"
-        f"storage: {{filesystem: {{rootdirectory: '{folder}/blobs'}}}}\n"
-    )
-    if htpasswd:
-        (folder / "htpasswd").write_text(htpasswd)
-        settings += f"auth: {{htpasswd: {{realm: tests, path: '{folder}/htpasswd'}}}}\n"
-    (folder / "registry.yml").write_text(settings)
+    settings = {
+        "version": "0.1",
+        "http": {"addr": f"127.0.0.1:{port}"},
+        "storage": {"filesystem": {"rootdirectory": str(folder / "blobs")}},
+    }
+    (folder / "registry.yml").write_text(json.dumps(settings | ({"auth": auth} if auth else {})))
     command = [need_program("docker-registry"), "serve", folder / "registry.yml"]
     # Release 3 of the registry would otherwise export traces.
     with Server(command, port, {"OTEL_TRACES_EXPORTER": "none"}) as server:
@@ -77,6 +79,31 @@ def moto():
     port = _free_port()
     command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]
     return Server(command, port, {"AWS_EC2_METADATA_DISABLED": "true"})
+
+
+@contextmanager
+def json_service(answer):
+    """Yield its address. `answer` takes each request, and gives a status and a JSON value."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            status, value = answer(self)
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(json.dumps(value).encode())
+
+        def do_POST(self):
+            self.do_GET()
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 def _free_port():

@@ -7,17 +7,17 @@ import base64
 import hashlib
 import json
 import struct
-import threading
 import time
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import jwt
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+
+from tests.support.servers import json_service
 
 ISSUER = "https://issuer.example"
 _ISSUER_EXTENSION = x509.ObjectIdentifier("1.3.6.1.4.1.57264.1.1")
@@ -142,27 +142,14 @@ class Instance:
 def running_instance():
     instance = Instance()
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            if self.path.endswith("/signingCert"):
-                answer = instance.issue(request, self.headers["Authorization"].split()[1])
-            else:
-                answer = instance.log(request)
-            self.send_response(201)
-            self.end_headers()
-            self.wfile.write(_json(answer))
+    def answer(call):
+        request = json.loads(call.rfile.read(int(call.headers["Content-Length"])))
+        if call.path.endswith("/signingCert"):
+            return 201, instance.issue(request, call.headers["Authorization"].split()[1])
+        return 201, instance.log(request)
 
-        def log_message(self, *_):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        instance.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield instance
-        finally:
-            server.shutdown()
+    with json_service(answer) as instance.url:
+        yield instance
 
 
 def _base64(data):

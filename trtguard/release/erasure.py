@@ -28,6 +28,7 @@ from trtguard.release.entries import (
 from trtguard.release.ledger import Ledger, ledger_file, read_ledger, require_ledger_file, writing
 from trtguard.release.policy import all_promoters, load_policy
 from trtguard.release.targets import open_bundle
+from trtguard.runtime.placeholders import REDACTED
 
 _DIGEST = re.compile(r"(?:sha256:)?([0-9a-f]{12,64})")
 
@@ -93,7 +94,7 @@ def revoke(address: str, config: Config, signer: Signer, reason: str) -> tuple[R
                     policy=policy.digest,
                     bundle=digest,
                     name=name,
-                    reason=reason.strip(),
+                    reason=_without_identifiers(reason.strip()),
                     facts=None if digest in known else facts,
                 )
             )
@@ -119,7 +120,25 @@ def trace(samples: Sequence[str], config: Config, bundles: Sequence[str] = ()) -
             for sha256 in used:
                 roles = tuple(role for role, files in by_role.items() if sha256 in files)
                 uses.setdefault(sha256, []).append(Use(release, roles))
+    if wanted - uses.keys():
+        notice(
+            "Only a file with the very same bytes matches. Also trace any archive, table or "
+            "converted copy that held the sample."
+        )
     return [Trace(sample, sha256, tuple(uses.get(sha256, ()))) for sample, sha256 in digests]
+
+
+def _without_identifiers(reason: str) -> str:
+    """Nothing can be erased from the ledger. Plain patterns need no model, so they never block."""
+    from trtguard.runtime.logs.identifiers import IDENTIFIERS
+    from trtguard.runtime.logs.redactor import merged
+
+    found = merged(stretch for rule in IDENTIFIERS for stretch in rule.find(reason))
+    for start, end in reversed(found):
+        reason = reason[:start] + REDACTED + reason[end:]
+    if found:
+        notice(f'The ledger is permanent, so the reason is recorded as "{reason}".')
+    return reason
 
 
 def _claimed(address: str) -> Bundle:

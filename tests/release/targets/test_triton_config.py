@@ -41,8 +41,9 @@ def model(input_shape, output_shape, least=None, most=None, dtype="float32"):
         (model(("N", 3), ("boxes", 4), (1, 3), (8, 3)), 0, [-1, 3], [-1, 4]),
         (model(("N", 3), ("N", "N"), (1, 3), (8, 3)), 0, [-1, 3], [-1, -1]),
         (model(("N", 3), ("N", 10), (4, 3), (8, 3)), 0, [-1, 3], [-1, 10]),
+        (model(("N", 3), ("N", 10), (1, 3), (1, 3)), 0, [1, 3], [1, 10]),
     ],
-    ids=["batch", "static", "sequence", "fixed sequence", "boxes", "pairs", "least batch of 4"],
+    ids=["batch", "static", "sequence", "fixed sequence", "boxes", "pairs", "least 4", "only 1"],
 )
 def test_triton_batches_only_where_the_first_axis_is_surely_the_batch(
     project, record, batch, input_dims, output_dims

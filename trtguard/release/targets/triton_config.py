@@ -113,7 +113,8 @@ def _max_batch_size(record: BuildRecord) -> int:
     if any(spec.shape[0] != batch or batch in spec.shape[1:] for spec in specs):
         return 0
     limits = [record.profile[spec.name] for spec in record.inputs]
-    return 0 if any(each.min[0] > 1 for each in limits) else min(each.max[0] for each in limits)
+    most = min(each.max[0] for each in limits)
+    return most if most > 1 and all(each.min[0] <= 1 for each in limits) else 0
 
 
 def _conflicts(config: dict[str, list[Any]], interface: Interface, name: str) -> Iterator[str]:
