@@ -16,6 +16,7 @@ from tests.support.data import (
     signature,
     tokenizer,
 )
+from trtguard.core import progress
 from trtguard.core.errors import UsageError
 
 RECORDS = [
@@ -59,8 +60,14 @@ def test_columns_are_encoded_in_the_models_order(suffix):
     assert table(write(f"a.{suffix}")) == [[2, 10.25, 0, 1], [7, 0, 1, 0]]
 
 
-def test_with_no_settings_the_columns_of_numbers_are_taken():
+def test_a_category_may_be_typed_in_another_case():
+    assert table(write("a.csv", [RECORDS[0] | {"plan": "Plus "}])) == [[2, 10.25, 0, 1]]
+
+
+def test_with_no_settings_the_columns_of_numbers_are_taken_and_listed(capsys):
+    progress.enable()
     assert table(write("a.csv"), 3, {}) == [[30.5, 2, 1], [10, 7, 0]]
+    assert '"amount", "visits" and "label"' in capsys.readouterr().err
 
 
 def test_a_table_needs_no_header():
@@ -96,7 +103,7 @@ def test_each_input_takes_the_column_of_its_name():
     [
         ({"plan": "secret-tier"}, r'column "plan": sample 1 .* none of its categories'),
         ({"amount": ""}, r"sample 1 .* missing value"),
-        ({"amount": "secret"}, r'column "amount" holds something other than numbers'),
+        ({"amount": "secret"}, r'column "amount": sample 1 .* not a plain number'),
     ],
 )
 def test_a_bad_cell_is_placed_and_not_quoted(change, message):

@@ -16,6 +16,7 @@ from trtguard.calib.pictures import Preparation
 from trtguard.calib.store import Array, Store
 from trtguard.core.config.data import ColumnSettings
 from trtguard.core.errors import UsageError
+from trtguard.core.progress import notice
 from trtguard.core.signature import Shape, spell_shape
 from trtguard.formats.items import Column, Picture, Tensor, TensorKind, Text
 from trtguard.formats.tokenizer import Tokenizer
@@ -203,6 +204,9 @@ class Binder:
                     f"{one.spec}. List the ones to use as columns in [inputs.{one.name}].",
                 )
                 return
+            # A label or an id among them would otherwise pass for a feature, unseen.
+            if not (one.settings.columns or self.stores[one.name].count or file.cleared.synthetic):
+                notice(f'The input "{one.name}" takes {quoted(headers)} from {file.name}.')
             self._keep(file, one, samples)
 
     def _headers(self, file: DataFile, one: Input, wanted: list[str], seen: _Seen) -> list[str]:

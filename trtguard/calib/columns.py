@@ -1,7 +1,9 @@
 """A table's columns, lined up into rows and encoded as a model takes them."""
 
 import re
+import unicodedata
 import zlib
+from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import numpy as np
@@ -66,7 +68,10 @@ def encode(values: pa.Array, column: ColumnSettings, place: str, first: int) -> 
     """One column's features, a row for each value. `place` names it in errors."""
     if column.categories:
         positions = {category: index for index, category in enumerate(column.categories)}
-        found = np.array([positions.get(cell, -1) for cell in as_strings(values)])
+        loose = {_folded(category): index for category, index in positions.items()}
+        cells = as_strings(values)
+        known = {cell: positions.get(cell, loose.get(_folded(cell), -1)) for cell in set(cells)}
+        found = np.array([known[cell] for cell in cells])
         if found.min() < 0:
             raise UsageError(
                 f"{place}: sample {first + found.argmin()} (counting from 0) is none of its "
@@ -77,13 +82,20 @@ def encode(values: pa.Array, column: ColumnSettings, place: str, first: int) -> 
         hashes = [zlib.crc32(cell.encode()) % column.buckets for cell in as_strings(values)]
         return np.array(hashes)[:, None]
     if (numbers := as_numbers(values)) is None:
+        row = bisect_left(
+            range(len(values)), True, key=lambda n: as_numbers(values[: n + 1]) is None
+        )
         raise UsageError(
-            f"{place} holds something other than numbers. Write them with a decimal point and no "
-            "units, or give the column categories or buckets."
+            f"{place}: sample {first + row} (counting from 0) is not a plain number. Write it with "
+            "no units or thousands separators, or give the column categories or buckets."
         )
     if column.standardise and column.mean is not None and column.std:
         numbers = (numbers - column.mean) / column.std
     return numbers[:, None]
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def _joined(parts: Sequence[pa.Array]) -> pa.Array:
