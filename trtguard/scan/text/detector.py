@@ -35,6 +35,10 @@ class TextDetector:
         """Whether the allow list holds this value."""
         return value in self._allowed
 
+    def has_fields(self, header: str) -> bool:
+        """Whether this header or key can make a finding of the values under it."""
+        return self._search.has_fields(header)
+
     def spans(self, text: str, *, context: str = "", kind: TextKind = TextKind.PROSE) -> list[Span]:
         """What stands in a text under the header or key `context`: in order, with no overlaps."""
         return self.spans_many([text], context=context, kind=kind)[0]

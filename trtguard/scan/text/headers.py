@@ -51,6 +51,13 @@ def names(header: str, labels: str) -> bool:
     return any(_ending(labels).search(words) for words in spellings(header))
 
 
+def is_called(header: str, name: str) -> bool:
+    """Whether a header, or the end of a dotted path, is this name in any case or spacing."""
+    parts = [re.sub(r"[\W_]", "", part) or part for part in fold(header).lower().split(".")]
+    wanted = re.sub(r"[\W_]", "", fold(name).lower()) or name
+    return any("".join(parts[start:]) == wanted for start in range(len(parts)))
+
+
 def hint(labels: str) -> Hint:
     """For the pre-filter: what the spellings of a header hold, one to a line, if it names these."""
     return Hint("(?m)" + spelled(labels))

@@ -22,7 +22,7 @@ def pattern_rule(settings: PatternSettings) -> TextRule:
     name = f'The pattern "{settings.name}" under [rules]'
     if not (settings.regex or settings.headers):
         raise UsageError(f'{name} finds nothing. Give it a "regex" or "headers".')
-    fields = [Field(_labels(settings.headers), confidence=1.0)] if settings.headers else []
+    fields = [Field(header, confidence=1.0, exact=True) for header in settings.headers]
     shapes = []
     if settings.regex:
         _require_usable(settings.regex, name)
@@ -49,10 +49,6 @@ def pattern_rule(settings: PatternSettings) -> TextRule:
         tuple(fields),
         severity=settings.severity,
     )
-
-
-def _labels(names: Iterable[str]) -> str:
-    return "|".join(headers.words_of(name) or "(?!)" for name in names)
 
 
 def _require_usable(pattern: str, name: str) -> None:

@@ -64,7 +64,7 @@ def open_prefilter(hints: tuple[Hint, ...], *, trust_cache: bool) -> Prefilter |
         )
         return bytes(hyperscan.dumpb(database))
 
-    sources = [hints, hyperscan.__version__, platform.machine()]
+    sources = [hints, vars(hyperscan)["__version__"], platform.machine()]
     # A database that was saved on another kind of processor is refused, and is then compiled here.
     for trusted in (True, False) if trust_cache else (False,):
         try:

@@ -37,7 +37,7 @@ ADJACENT = (
 NEAR = r"[^\d\n\x00]{0,30}?\n?"
 
 # One to six groups of capitals and digits, with four digits or more in all.
-_GROUP = r"(?:[A-Za-z]{0,6}\d[A-Za-z0-9]{0,24}|[A-Z]{1,4})"
+_GROUP = r"(?:[A-Z]{0,6}\d[A-Z0-9]{0,24}|[a-z]{0,6}\d[a-z0-9]{0,24}|[A-Z]{1,4})"
 CODE = rf"(?=(?:[A-Za-z./+ -]{{0,7}}\d){{4}}){_GROUP}(?:[ ./+-]{_GROUP}){{0,6}}{RIGHT}"
 # A cell that holds a code, and not a flag, a count or a measurement.
 CODE_CELL = r"^(?!-?\d*\.\d*[1-9]\d*(?:[eE][-+]?\d+)?$)(?=(?:\D{0,12}\d){4}).{4,40}$"
@@ -69,6 +69,7 @@ class Field:
     labels: str
     value: str = r"\S"  # What a value must hold, so that flags and counts pass.
     confidence: float = 0.8
+    exact: bool = False  # `labels` is one header, as the user wrote it.
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,12 +119,19 @@ def digits_of(value: str) -> str:
 
 
 def is_among_numbers(match: Match[str]) -> bool:
-    """Whether it is part of a row of whole numbers, such as token ids or a polygon."""
-    following = match.string[match.end() : match.end() + 40]
-    sides = before(match)[::-1], following
-    return sum(re.findall(r"(?: \d+\b)*", side)[0].count(" ") for side in sides) >= 4
+    """Whether it is part of a row of whole numbers, such as token ids, or of a table of boxes."""
+    text, (start, end) = match.string, match.span()
+    sides = before(match)[::-1], text[end : end + 40]
+    if sum(re.findall(r"(?: \d+\b)*", side)[0].count(" ") for side in sides) >= 4:
+        return True
+    # Rows of cards or phone numbers would all be grouped alike.
+    rows = re.findall(
+        r"(?<=\n)\d{1,4}(?: \d{1,4}){3,}(?=\n)", text[max(start - 300, 0) : end + 300]
+    )
+    return len({re.sub(r"\d", "0", row) for row in rows}) >= 3
 
 
 def before(match: Match[str], length: int = 40) -> str:
     """What stands before a match on its line, in lower case."""
-    return match.string[max(match.start() - length, 0) : match.start()].rpartition("\n")[2].lower()
+    text: str = match.string[max(match.start() - length, 0) : match.start()]
+    return text.rpartition("\n")[2].lower()

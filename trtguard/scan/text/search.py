@@ -23,11 +23,11 @@ from trtguard.scan.text.recognizer import RuleRecognizer, field_spans
 from trtguard.scan.text.rule import CELL_BREAK, Field
 
 # Of every built-in rule, on or off, so that one saved database serves all configurations.
-_HINTS = (
+HINTS = (
     numbers.HINT,
     *{shape.hint: None for rule in TEXT_RULES for shape in rule.shapes if shape.hint},
 )
-_HEADER_HINTS = {spec.labels: headers.hint(spec.labels) for r in TEXT_RULES for spec in r.fields}
+HEADER_HINTS = {spec.labels: headers.hint(spec.labels) for r in TEXT_RULES for spec in r.fields}
 
 
 @dataclass(frozen=True)
@@ -53,9 +53,12 @@ class Search:
         self._has_own_rules = bool(own or settings.deny)
         self._fields = lru_cache(maxsize=4096)(self._fields_under)
 
+    def has_fields(self, header: str) -> bool:
+        return bool(self._fields(header))
+
     def reads_plain_numbers(self, header: str) -> bool:
         """Whether a short number or a decimal fraction can be a finding under this header."""
-        return self._has_own_rules or bool(self._fields(header))
+        return self._has_own_rules or self.has_fields(header)
 
     def run(self, texts: Sequence[str], header: str, kind: TextKind) -> Found:
         """Search texts that stand under one header, all in one pass."""
@@ -89,7 +92,7 @@ class Search:
         yield from (Span("DENY_LIST", *span, 1.0) for span in self._denied.find(text))
         for recognizer, hints in zip(self._recognizers, self._hints, strict=True):
             hinted = regions is None or None in hints or not hints.isdisjoint(regions)
-            if hinted and recognizer.name != exempt:
+            if hinted and recognizer.rule.id != exempt:
                 for result in recognizer.analyze(text, [], header=header, regions=regions):
                     yield Span(result.entity_type, result.start, result.end, result.score)
         # Under a header such as patient_name, every value has been found already.
@@ -118,19 +121,20 @@ class Search:
         if not header:
             return []
         # Compiling every field's labels would be most of the time that a small table takes.
-        prefilter = open_prefilter((*_HEADER_HINTS.values(),), trust_cache=self._trust_cache)
+        prefilter = open_prefilter((*HEADER_HINTS.values(),), trust_cache=self._trust_cache)
         hinted = prefilter.regions("\n".join(headers.spellings(header))) if prefilter else None
-        return [
-            (rule.id, spec)
-            for rule in self._rules
-            for spec in rule.fields
-            if hinted is None or _HEADER_HINTS.get(spec.labels) in (None, *hinted)
-            if headers.names(header, spec.labels)
-        ]
+
+        def applies(spec: Field) -> bool:
+            if spec.exact:
+                return headers.is_called(header, spec.labels)
+            may_apply = hinted is None or HEADER_HINTS[spec.labels] in hinted
+            return may_apply and headers.names(header, spec.labels)
+
+        return [(rule.id, spec) for rule in self._rules for spec in rule.fields if applies(spec)]
 
     @cached_property
     def _prefilter(self) -> Prefilter | None:
-        return open_prefilter(_HINTS, trust_cache=self._trust_cache)
+        return open_prefilter(HINTS, trust_cache=self._trust_cache)
 
 
 def _by_text(spans: list[Span], texts: Sequence[str]) -> dict[int, list[Span]]:

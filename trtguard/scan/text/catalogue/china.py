@@ -1,4 +1,4 @@
-"""Mainland China's own numbers. Its mobiles, cards, names and addresses are in the general rules."""
+"""Mainland China's own numbers. The general rules find its mobiles, cards, names and addresses."""
 
 from trtguard.core.report import Severity
 from trtguard.scan.text.rule import (
@@ -32,7 +32,10 @@ CN_RESIDENT_ID = TextRule(
             Hint(r"\d{6}[ -]?(?:19|20)\d\d[ -]?[01]\d[0-3]\d[ -]?\d{3}[\dXx]"),
             1.0,
             lambda match: _has_check_digit(match[0]),
-            unless_under=r"\b(?:order|trace|request|tweet|sample|transaction|event|row) id$|单号|流水号",
+            unless_under=(
+                r"\b(?:order|trace|request|tweet|sample|transaction|event|row) id$|单号"
+                r"|流水号"
+            ),
         ),
         # Cards issued before 1999 have 15 digits and no check digit.
         labelled(_ID_LABELS, rf"{_REGION}\d\d{_MONTH_AND_DAY}\d{{3}}{RIGHT}"),

@@ -131,7 +131,8 @@ HOME_PATH = TextRule(
     "a user's name in the path of a home folder",
     shapes=(
         Shape(
-            r"(?:/home\d{0,2}\\?/|/Users\\?/|(?i::(?:\\{1,4}|/)(?:users|documents and settings|用户)"
+            r"(?:/home\d{0,2}\\?/|/Users\\?/|"
+            r"(?i::(?:\\{1,4}|/)(?:users|documents and settings|用户)"
             rf"(?:\\{{1,4}}|/))|\\Users\\{{1,4}}){_USER}",
             Hint(r"(?i)/home\d?\d?\\?/|[/\\](?:users|documents and settings|用户)[/\\]"),
             0.9,
@@ -147,13 +148,15 @@ _TOKEN_PREFIXES = (
     "|pypi-AgE|npm_|eyJ"
 )
 _TOKEN = (
-    r"A[KS]IA[A-Z0-9]{16}|LTAI[A-Za-z0-9]{12,20}|AIza[\w-]{35}|(?:gh[pousr]|hf|npm)_[A-Za-z0-9]{30,}"
+    r"A[KS]IA[A-Z0-9]{16}|LTAI[A-Za-z0-9]{12,20}|AIza[\w-]{35}|"
+    r"(?:gh[pousr]|hf|npm)_[A-Za-z0-9]{30,}"
     r"|(?:github_pat_|glpat-|xox[abprs]-|[sr]k_live_|nvapi-|pypi-AgE)[\w-]{20,}"
     r"|sk-(?=[\w-]{0,40}[A-Za-z0-9]{20})[\w-]{20,}|eyJ[\w-]{8,200}\.eyJ[\w-]{8,}(?:\.[\w-]*)?"
 )
 _PASSWORD_LABELS = "password|passwd|pwd|passphrase|passwort|密码|口令"
 _KEY_LABELS = (
-    "(?:api|secret|access|private|account|secret access) key|(?:access|auth|api|refresh|session) token"
+    "(?:api|secret|access|private|account|secret access) key|"
+    "(?:access|auth|api|refresh|session) token"
     "|(?:client|app) secret|secret|密钥"
 )
 _KEY = r"(?=[\w+/=.~-]{0,40}\d)[A-Za-z0-9][\w+/=.~-]{15,}"
@@ -174,7 +177,8 @@ SECRET = TextRule(
         Shape(rf"{LEFT}(?a:{_TOKEN}){RIGHT}", Hint(_TOKEN_PREFIXES), 0.95),
         Shape(
             r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
-            r"(?:(?:\s|\\n){1,8}[A-Za-z0-9+/=]{16,})*(?:[\w\s+/=\\]{0,24}-----END [A-Z ]{1,40}-----)?",
+            r"(?:(?:\s|\\n){1,8}[A-Za-z0-9+/=]{16,})*"
+            r"(?:[\w\s+/=\\]{0,24}-----END [A-Z ]{1,40}-----)?",
             Hint("PRIVATE KEY"),
             1.0,
         ),

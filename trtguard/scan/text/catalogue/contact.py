@@ -53,21 +53,23 @@ EMAIL_ADDRESS = TextRule(
         ),
         Shape(
             rf"(?<![{_ALNUM}])(?:[\u4e00-\u9fff]{{2,4}}@|[{_ALNUM}_.+-]{{1,64}}+(?: @ |{_AT}))"
-            rf"(?:[A-Za-z0-9-]{{1,63}} ?{_DOT} ?){{1,4}}(?i:com|org|net|edu|gov|cn|de|fr|uk|io){RIGHT}",
+            rf"(?:[A-Za-z0-9-]{{1,63}} ?{_DOT} ?){{1,4}}"
+            rf"(?i:com|org|net|edu|gov|cn|de|fr|uk|io){RIGHT}",
             Hint(r"(?i)[\[({]at[\])}]| @ |[\x80-\xbf]@"),
         ),
     ),
     fields=(
         Field(
-            "e mail(?: addr(?:ess)?)?|mail addr(?:ess)?|courriel|correo|邮箱(?:地址)?|电子邮件|邮件地址",
+            "e mail(?: addr(?:ess)?)?|mail addr(?:ess)?|courriel|correo|邮箱(?:地址)?|电子邮件"
+            "|邮件地址",
             r"^(?=.{0,80}$).*(?:@| at )|^(?=.*\p{L})(?=.*[\d._])\S{6,}$",
         ),
     ),
 )
 
 _PHONE_LABELS = (
-    "(?:tele|cell|mobile|home|work) phone|phone|tel|mobile|fax|msisdn|whats app|contact (?:number|no)"
-    "|cell (?:number|no)|telefon(?:nummer|o|e)?|téléphone|teléfono|handy(?:nummer)?"
+    "(?:tele|cell|mobile|home|work) phone|phone|tel|mobile|fax|desk|landline|msisdn|whats app"
+    "|(?:contact|cell) (?:number|no)|telefon(?:nummer|o|e)?|téléphone|teléfono|handy(?:nummer)?"
     "|电话|電話|手机|手機|座机|传真|联系方式"
 )
 _PHONE_VERBS = (
@@ -146,7 +148,8 @@ PHONE_NUMBER = TextRule(
             unless_under=_NOT_A_PHONE,
         ),
         Shape(
-            rf"{NUMBER_LEFT}(?<!\d[ :/])(?P<value>\(0[1-9]\d{{0,3}}\) ?\d{{2,8}}(?:[ -]\d{{2,5}}){{0,3}}"
+            rf"{NUMBER_LEFT}(?<!\d[ :/])"
+            rf"(?P<value>\(0[1-9]\d{{0,3}}\) ?\d{{2,8}}(?:[ -]\d{{2,5}}){{0,3}}"
             rf"|0[1-9]\d{{0,3}}([ ./-])\d{{2,8}}(?:\2\d{{2,5}}){{0,3}}){NUMBER_RIGHT}(?![ :/]\d)",
             Hint(r"(?:^|[^\d.:-])0[1-9]\d{0,3}(?:\) ?|[ ./-])\d\d[\d ./-]{3}"),
             0.7,
@@ -154,7 +157,8 @@ PHONE_NUMBER = TextRule(
             unless_under=_NOT_A_PHONE,
         ),
         Shape(
-            rf"{NUMBER_LEFT}(?<!\d )(?:86[ -])?1[3-9]\d([ -])\d{{4}}\1\d{{4}}{NUMBER_RIGHT}(?! \d{{3}})",
+            rf"{NUMBER_LEFT}(?<!\d )(?:86[ -])?1[3-9]\d([ -])\d{{4}}\1\d{{4}}{NUMBER_RIGHT}"
+            rf"(?! \d{{3}})",
             Hint(r"1[3-9]\d[ -]\d{4}[ -]\d{4}", 18),
             check=lambda match: not is_among_numbers(match),
             unless_under=_NOT_A_PHONE,
@@ -162,7 +166,10 @@ PHONE_NUMBER = TextRule(
         labelled(
             _PHONE_LABELS,
             _DIALLED,
-            gap=r"(?i:[^\w\n\x00]|_|\b(?:is|was|at|on|me)\b|numbers?|num|no|nr|[号码是为]){0,10}?\n?",
+            gap=(
+                r"(?i:[^\w\n\x00]|_|\b(?:is|was|at|on|me)\b|numbers?|num|no|nr"
+                r"|[号码是为]){0,10}?\n?"
+            ),
             check=_could_be_dialled,
         ),
         labelled(

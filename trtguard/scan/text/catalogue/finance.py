@@ -59,7 +59,10 @@ def _is_issued_card(match: Match[str]) -> bool:
     )
 
 
-_GROUPED = r"\d{4}(?P<gap>[ .-])(?:\d{4}(?P=gap)\d{4}(?P=gap)\d{4}(?:(?P=gap)\d{3}\b)?|\d{6}(?P=gap)\d{4,5})"
+_GROUPED = (
+    r"\d{4}(?P<gap>[ .-])(?:\d{4}(?P=gap)\d{4}(?P=gap)\d{4}(?:(?P=gap)\d{3}\b)?|\d{6}"
+    r"(?P=gap)\d{4,5})"
+)
 
 CREDIT_CARD = TextRule(
     "CREDIT_CARD",
@@ -72,8 +75,10 @@ CREDIT_CARD = TextRule(
             _is_issued_card,
         ),
         labelled(
-            f"{_CARD_LABELS}|cards?|cc|pan|visa|master card|amex|maestro|union pay|karte|carte|tarjeta",
-            rf"(?<![\d.])(?:\d{{12,19}}|{_GROUPED}|\d{{4}}(?:[ -]\d{{4}}){{2}}(?:[ -]\d{{1,3}})?){NUMBER_RIGHT}",
+            f"{_CARD_LABELS}|cards?|cc|pan|visa|master card|amex|maestro|union pay|karte|carte"
+            "|tarjeta",
+            rf"(?<![\d.])(?:\d{{12,19}}|{_GROUPED}|\d{{4}}(?:[ -]\d{{4}}){{2}}"
+            rf"(?:[ -]\d{{1,3}})?){NUMBER_RIGHT}",
             gap=NEAR,
             confidence=1.0,
             check=_is_card,
@@ -118,7 +123,10 @@ IBAN_CODE = TextRule(
     severity=Severity.CRITICAL,
 )
 
-_ACCOUNT_LABELS = "bank account|(?:account|acct) (?:number|num|no)|kontonummer|银行账号|银行账户|银行帐号|收款账号"
+_ACCOUNT_LABELS = (
+    "bank account|(?:account|acct) (?:number|num|no)|kontonummer|银行账号|银行账户|银行帐号"
+    "|收款账号"
+)
 
 BANK_ACCOUNT = TextRule(
     "BANK_ACCOUNT",

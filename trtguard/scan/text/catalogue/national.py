@@ -101,8 +101,8 @@ _EUROPEAN_UNION = (
     _rule("DE_HEALTH_INSURANCE", "a German health insurance number",
           "germany.DeHealthInsuranceRecognizer",
           "(?:kranken)?versichertennummer|krankenversicherungsnummer|kvnr"),
-    _rule("DE_FUEHRERSCHEIN", "a German driving licence number", "germany.DeFuehrerscheinRecognizer",
-          "führerschein(?:nummer)?|fuehrerschein(?:nummer)?"),
+    _rule("DE_FUEHRERSCHEIN", "a German driving licence number",
+          "germany.DeFuehrerscheinRecognizer", "f(?:ü|ue)hrerschein(?:nummer)?"),
     _rule("DE_LANR", "a German doctor's number", "germany.DeLanrRecognizer", "lanr|arztnummer"),
     _rule("DE_KFZ", "a German number plate", "germany.DeKfzRecognizer",
           "kennzeichen|nummernschild", value=_PLATE),
@@ -128,8 +128,9 @@ _EUROPEAN_UNION = (
           column=r"\d{9}"),
     _rule("PL_PESEL", "a Polish PESEL number", "poland.PlPeselRecognizer", "pesel",
           column=r"\d{11}"),
-    _rule("SE_PERSONNUMMER", "a Swedish personal identity number", "sweden.SePersonnummerRecognizer",
-          "personnummer|personnr", alone=r"\d\d[01]\d[0-3]\d[-+]\d{4}", column=r"\d{10}|\d{12}"),
+    _rule("SE_PERSONNUMMER", "a Swedish personal identity number",
+          "sweden.SePersonnummerRecognizer", "personnummer|personnr",
+          alone=r"\d\d[01]\d[0-3]\d[-+]\d{4}", column=r"\d{10}|\d{12}"),
 )
 
 _ELSEWHERE = (
@@ -171,7 +172,8 @@ _ELSEWHERE = (
           "운전면허(?:번호)?"),
     _rule("KR_PASSPORT", "a Korean passport number", "korea.KrPassportRecognizer", "여권(?:번호)?"),
     _rule("NG_NIN", "a Nigerian national identification number", "nigeria.NgNinRecognizer", "nin"),
-    _rule("PH_UMID", "a Philippine multi-purpose ID number", "philippines.PhUmidRecognizer", "umid"),
+    _rule("PH_UMID", "a Philippine multi-purpose ID number", "philippines.PhUmidRecognizer",
+          "umid"),
     _rule("PH_TIN", "a Philippine taxpayer's number", "philippines.PhTinRecognizer", "bir tin"),
     _rule("PH_PASSPORT", "a Philippine passport number", "philippines.PhPassportRecognizer",
           "philippine passport"),

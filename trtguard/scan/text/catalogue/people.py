@@ -20,17 +20,19 @@ ROLES = (
     "|reviewer|radiologist|surgeon|candidate|participant|manager|staff|speaker|photographer"
 )
 CHINESE_ROLES = (
-    "患者|病人|客户|顾客|用户|联系人|收件人|收货人|寄件人|发件人|持卡人|申请人|负责人|经办人|借款人|投保人"
+    "患者|病人|客户|顾客|用户|联系人|收件人|收货人|寄件人|发件人|持卡人|申请人|负责人|经办人|借款人"
+    "|投保人"
     "|被保险人|受益人|监护人|户主|车主|员工|学生|医生|医师|护士|家属|作者|标注员|乘客|会员"
 )
 # A "client", "driver", "parent", "member" or "owner" is as often a program's.
 _CERTAIN_ROLES = re.sub(r"\|(?:client|driver|parent|member|owner|manager|candidate)\b", "", ROLES)
 _NAME_LABELS = (
     f"(?:{_CERTAIN_ROLES})(?:'?s| s)? name|(?:first|last|middle|given|family|maiden|sur|fore|legal"
-    f"|real|nick) name|(?:^|(?:user|{ROLES})s? )full name|name on card|next of kin|vorname|nachname|familienname"
-    "|prénom|apellidos?|cognome|姓名|姓氏|^姓$|人名|(?:患者|病人|客户|联系人)名字?|收件人|收货人|持卡人|联系人$"
+    "|real|nick) name|name on card|next of kin|vorname|nachname|familienname|prénom|apellidos?"
+    "|cognome|姓名|姓氏|人名|(?:患者|病人|客户|联系人)名字?|收件人|收货人|持卡人"
 )
-_INLINE_LABELS = "full name|" + _NAME_LABELS.replace("|^姓$", "").replace("|联系人$", "")
+_NAME_HEADERS = f"{_NAME_LABELS}|(?:^|(?:user|{ROLES})s? )full name|^姓$|联系人$"
+_INLINE_LABELS = f"{_NAME_LABELS}|full name"
 _WORD = r"[\p{Latin}\p{Cyrillic}\p{Greek}][\p{Latin}\p{Cyrillic}\p{Greek}'-]{0,30}+"
 _MORE = rf"(?:(?:[ ^]|\. |, )(?=\p{{Lu}}){_WORD}(?![:=\w]| ?[:=])){{0,3}}"
 _QUOTED = r"""(?<=["'])[^"'\\\n\x00]{1,60}(?=\\?["'])"""
@@ -48,7 +50,7 @@ def _is_name(match: Match[str]) -> bool:
     )
 
 
-WHOLE_NAME = Field(_NAME_LABELS)
+WHOLE_NAME = Field(_NAME_HEADERS)
 
 PERSON = TextRule(
     "PERSON",
@@ -56,7 +58,7 @@ PERSON = TextRule(
     shapes=(
         labelled(
             _INLINE_LABELS,
-            rf"{_QUOTED}|{_WORD}(?![=(\[]|\.\w){_MORE}|{HAN}{{2,4}}",
+            rf"{_QUOTED}|{_WORD}(?![=(\[_]|\.\w){_MORE}|{HAN}{{2,4}}",
             gap=ASSIGNED,
             check=_is_name,
         ),
@@ -70,6 +72,7 @@ PERSON = TextRule(
     ),
     fields=(
         WHOLE_NAME,
+        Field("^[fl]name", r"^[\p{L}' -]{2,30}$"),  # "fname" is as often a file's name.
         Field(
             "user name|screen name|用户名|昵称",
             rf"^(?!(?:{SERVICE_ACCOUNTS})$)(?=.*\p{{L}}).{{2,40}}$",
@@ -84,7 +87,8 @@ _BIRTH_LABELS = (
 _MONTH = r"(?i:jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])\p{L}{0,6}\.?"
 _DAY = r"[0-3]?\d(?i:st|nd|rd|th|\.)?"
 _DATE = (
-    r"(?<!\d)(?:(?:19|20)\d\d[-/.年] ?[01]?\d[-/.月] ?[0-3]?\d日?|[0-3]?\d[-/.][0-3]?\d[-/.](?:19|20)?\d\d"
+    r"(?<!\d)(?:(?:19|20)\d\d[-/.年] ?[01]?\d[-/.月] ?[0-3]?\d日?|[0-3]?\d[-/.][0-3]?\d[-/.]"
+    r"(?:19|20)?\d\d"
     rf"|(?:19|20)\d\d[01]\d[0-3]\d|{_DAY}(?: of)?[ -]?{_MONTH},?[ -]?(?:19|20)?\d\d"
     rf"|{_MONTH} {_DAY},? (?:19|20)\d\d|(?:19|20)\d\d年[01]?\d月)(?!\d)"
 )
@@ -106,11 +110,13 @@ DATE_OF_BIRTH = TextRule(
 )
 
 _RECORD_LABELS = (
-    "mrn|medical record|patient (?:id|identifier|number|no)|health (?:record|plan|insurance) (?:id|number|no)"
+    "mrn|medical record|patient (?:id|identifier|number|no)|health (?:record|plan|insurance) "
+    "(?:id|number|no)"
     "|(?:accession|admission|chart|hospital|policy|claim|insurance|prescription|rx|customer|member"
     "|membership|employee|personnel|student|subscriber|loyalty card|medicaid) (?:number|num|no)"
     "|(?:member|subscriber|employee|insurance|medicaid) id|patienten (?:nummer|nr|id)|kundennummer"
-    "|病历号|病案号|住院号|门诊号|就诊卡?号|病人(?:编号|id)|患者(?:编号|id)|保单号|会员卡号|工号|学号"
+    "|病历号|病案号|住院号|门诊号|就诊卡?号|病人(?:编号|id)|患者(?:编号|id)|保单号|会员卡号|工号"
+    "|学号"
 )
 
 RECORD_NUMBER = TextRule(

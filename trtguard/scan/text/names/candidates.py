@@ -27,7 +27,8 @@ _ASSIGNED_TO = re.compile(
     rf"""(?i)(?:{ROLES}|user|login|by)(?:_?(?:name|id))?["']? ?[:=] ?["']?\Z"""
 )
 _INTRODUCED = re.compile(
-    r"(?i)\b(?:your name\?|(?:calls?|called|named?) (?:me|him|her)|name(?: is|'s|:)|i am|i'm|dear|hi|hello"
+    r"(?i)\b(?:your name\?|(?:calls?|called|named?) (?:me|him|her)|name(?: is|'s|:)|i am|i'm|dear"
+    r"|hi|hello"
     r"|(?:regards|sincerely|thanks),|(?:wife|husband|son|daughter|mother|father|brother|sister"
     r"|friend|colleague|patient|nurse|customer),?) \Z"
 )
@@ -38,7 +39,9 @@ _SPOKEN_TO_OR_OF = re.compile(
     r" ?[,:] | ?' ?s | (?:\w{3,}ed|said|says|told|was|has|had|is|will|went|spent|took|wrote|came"
     r"|got|left|lives|works|and)\b"
 )
-_HUMAN_VERB = re.compile(r" (?:spent|went|came|worked|visited|called|phoned|paid|bought|signed)\b")
+_HUMAN_VERB = re.compile(
+    r" (?:said|told|spent|went|came|visited|called|phoned|paid|bought|signed)\b"
+)
 _GLUED_LEFT = re.compile(r"[\w/\\@#]\Z|\w[.-]\Z", re.ASCII)
 _GLUED_RIGHT = re.compile(r"[\w/\\(=\[]|[.-]\w", re.ASCII)
 
@@ -171,8 +174,8 @@ def _judge_several(
         return Candidate(tokens, 0.5 if listed else 0.85, True)
     if (first.plain_given and first.frequent) or (listed and not (first.ordinary or last.ordinary)):
         return Candidate(tokens, 0.6)
-    is_entry = not (setting.is_glued or first.ordinary or last.ordinary)
-    return Candidate(tokens, 0.95, is_entry=True) if is_entry else None
+    is_entry = not (setting.is_glued or last.ordinary)
+    return Candidate(tokens, 0.9, is_entry=True) if is_entry else None
 
 
 def _needed_alone(token: Token, setting: _Setting, kind: TextKind, *, has_initial: bool) -> float:
@@ -190,7 +193,8 @@ def _needed_alone(token: Token, setting: _Setting, kind: TextKind, *, has_initia
     if kind is TextKind.LOG or (opens and not _SPOKEN_TO_OR_OF.match(setting.after)):
         return 0
     if token.lower in TERMS_AND_NAMES:
-        return 0.8 if setting.is_personal and _SPOKEN_TO_OR_OF.match(setting.after) else 0
+        is_addressed = setting.is_personal and setting.after.startswith(",")
+        return 0.8 if is_addressed or _HUMAN_VERB.match(setting.after) else 0
     if word.given:
         return 0.8 if setting.is_personal or not opens else 0
     if word.surname:

@@ -19,6 +19,7 @@ _ECHO_REACH = 400
 _TWO_LETTERS = re.compile(r"[^\W\d_]{2}")
 _PIECE = re.compile(r"[^\W_]+|[^\w\s]")
 _SENTENCE_END = re.compile(r"\n|(?<=\w{3}[.!?])(?<!Mrs\.|rof\.) |[\u2e80-\u9fff]")
+_ENTRY_END = re.compile(r"""\n|["'], ?""")
 _NUMBER = re.compile(r"\d+")
 
 
@@ -40,14 +41,19 @@ class NameFinder:
         yield from asked
         if kind is TextKind.PROSE:
             entries = [] if lone.holds_things(header) else [c for c in found if c.is_entry]
-            listed = self._confirmed_entries(text, entries)
+            listed = self._confirmed_entries(text, entries, len(settled + asked))
             yield from listed
             names = settled + asked + listed
             yield from lone.find(text, header, names, lexicon)
             yield from _echoes(text, names, lexicon)
 
-    def _confirmed_entries(self, text: str, entries: list[Candidate]) -> list[Span]:
-        """Among many dishes or species the model takes a few for people, so most must pass."""
+    def _confirmed_entries(self, text: str, entries: list[Candidate], known: int) -> list[Span]:
+        """The model takes one dish or species in four for a person, so the whole list decides."""
+        if not entries:
+            return []
+        length = len({entry for entry in _ENTRY_END.split(text) if 1 < len(entry) < 48})
+        if length >= 8 and len(entries) + known < 0.3 * length:
+            return []
         distinct = {_phrase(text, entry): entry for entry in islice(entries, 10 * _TRIAL)}
         trial = [*distinct.values()][:_TRIAL]
         passed = len(self._confirmed(text, trial))
@@ -106,7 +112,7 @@ def _as_name(token: Token) -> str:
 
 
 def _echoes(text: str, names: Sequence[Span], lexicon: Lexicon) -> Iterator[Span]:
-    """Where one word of a full name stands again nearby, as in "Ann Holinka … Holinka said"."""
+    """Where one word of a full name stands again nearby, as in "Ann Okafor … Okafor said"."""
     for name in names:
         low, high = max(name.start - _ECHO_REACH, 0), name.end + _ECHO_REACH
         low = text.rfind("\x00", low, name.start) + 1 or low

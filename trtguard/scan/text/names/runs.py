@@ -16,6 +16,7 @@ WORD = re.compile(
 _JOINER = re.compile(r"|[ _.^+-]|\. |, ?| \. | {2}")
 # Blanks out what is in no word, so that `bytes.split` can list a text's words at C speed.
 _LETTERS_ONLY = bytes(c if c > 127 or chr(c).isalpha() or c == 39 else 32 for c in range(256))
+_LONG_BLOB = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{60,}")
 _LONGEST_RUN = 6
 
 
@@ -42,6 +43,7 @@ class Token:
 
 def anchors(text: str, lexicon: Lexicon) -> Iterator[Token]:
     """Each word that could be part of a name, in order."""
+    text = _LONG_BLOB.sub(_blanked_if_encoded, text)
     chunks = set(text.encode(errors="replace").translate(_LETTERS_ONLY).split())
     words = set(WORD.findall(b" ".join(chunks).decode()))
     suspects = {word for word in words if len(word) > 1 and _may_be_in_a_name(word, lexicon)}
@@ -50,6 +52,13 @@ def anchors(text: str, lexicon: Lexicon) -> Iterator[Token]:
     for match in _occurrences(text, suspects):
         if not _is_hexadecimal(text, match):
             yield Token(match[0], *match.span(), lexicon.look_up(match[0]))
+
+
+def _blanked_if_encoded(match: re.Match[str]) -> str:
+    """Base64 is all odd words. It has more capitals and changes of case than any path."""
+    blob = match[0]
+    changes, capitals = len(re.findall("[a-z][A-Z]", blob)), sum(map(str.isupper, blob))
+    return " " * len(blob) if changes > len(blob) / 10 and capitals > len(blob) / 3 else blob
 
 
 def _is_hexadecimal(text: str, match: re.Match[str]) -> bool:
@@ -102,13 +111,15 @@ def run_around(text: str, anchor: Token, limit: int, lexicon: Lexicon) -> list[T
     run = [anchor]
     while len(run) < _LONGEST_RUN and (match := WORD.search(text, run[-1].end, run[-1].end + 32)):
         token = Token(match[0], *match.span(), lexicon.look_up(match[0]))
-        if not (_are_joined(text, run[-1], token) and _may_follow(run[-1], token, anchor)):
+        if not (
+            _are_joined(text, run[-1], token, len(run)) and _may_follow(run[-1], token, anchor)
+        ):
             break
         run.append(token)
     earlier = [*WORD.finditer(text, max(anchor.start - 32, limit), anchor.start)]
     for match in reversed(earlier[-2:]):
         token = Token(match[0], *match.span(), lexicon.look_up(match[0]))
-        if not (_are_joined(text, token, run[0]) and _may_precede(token, anchor)):
+        if not (_are_joined(text, token, run[0], len(run)) and _may_precede(token, anchor)):
             break
         run.insert(0, token)
     while run[-1].is_filler and run[-1] is not anchor and not _is_initial(run[-1]):
@@ -122,14 +133,15 @@ def _is_initial(token: Token) -> bool:
     return token.text.isupper() and token.text not in ("I", "A")
 
 
-def _are_joined(text: str, left: Token, right: Token) -> bool:
+def _are_joined(text: str, left: Token, right: Token, length: int) -> bool:
     joiner = text[left.end : right.start]
     if not _JOINER.fullmatch(joiner):
         return False
     if "." in joiner and " " in joiner:
         return len(left.text) == 1 or left.lower in TITLES
     if "," in joiner:
-        return left.word.plain_surname and right.word.plain_given and not left.word.frequent
+        is_surname = left.word.plain_surname and not left.word.frequent
+        return length == 1 and is_surname and right.word.plain_given
     return bool(joiner) or not (left.is_filler or right.is_filler)
 
 

@@ -100,6 +100,8 @@ class Lexicon:
     def _is_derived(self, word: str) -> bool:
         stem = _INFLECTION.sub("", word)
         stems = {stem, stem + "e", word.removesuffix("s"), word.removesuffix("ies") + "y"}
+        if stem != word and stem[-2:-1] == stem[-1:]:  # As in "logged".
+            return stem[:-1] in self._ordinary or stem in self._ordinary
         return bool(_ABSTRACT.search(word)) or any(
             len(stem) > 3 and (stem in self._ordinary or stem in lookalikes.TERMS) for stem in stems
         )
