@@ -5,12 +5,14 @@ then run in onnxruntime, on inputs that this file prepares by itself.
 """
 
 import json
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime as ort
 from onnxruntime import quantization
 from PIL import Image, ImageDraw, ImageFont
@@ -166,7 +168,6 @@ def outputs(graph: Path, case: Case, inputs: Sequence[object]) -> list[np.ndarra
 
 def quantise_with_onnxruntime(model: Path, out: Path, feeds: Iterator[Feeds]) -> None:
     """Its default method, with the symmetric scales and float biases that TensorRT needs."""
-    import onnx
 
     class Reader(quantization.CalibrationDataReader):
         def get_next(self) -> Feeds | None:
@@ -188,7 +189,7 @@ def quantise_with_onnxruntime(model: Path, out: Path, feeds: Iterator[Feeds]) ->
 
 
 def rows(name: str, case: Case, options, folder: Path) -> Iterator[list[object]]:
-    model, real = real_models.write_model(name, folder), folder / "real"
+    model, real = real_models.write_model(name, folder), folder / "data"
     (folder / "trtguard.toml").write_text("\n".join([case.settings, *options.set, ""]))
     inputs = case.inputs[:: options.every]
     expected = outputs(model, case, inputs)
@@ -205,6 +206,7 @@ def rows(name: str, case: Case, options, folder: Path) -> Iterator[list[object]]
             command = [*TRTGUARD, "build", model, *data, *only, "--backend", "rtx", "--unsigned"]
             cost = run([*command, "--out", source], cwd=folder)
             int8 = json.loads((graph.parent / "accuracy.json").read_text())["measurements"][-1]
+            print(*int8["steps"], sep="\n", file=sys.stderr)
             details = [f"{int8['int8_share']:.0%}", int8["method"], f"{cost.cpu:.0f}"]
         label = source if source == "synthetic" else f"{source}, {len(clean)} real samples"
         result = case.compare(expected, outputs(graph, case, inputs))

@@ -31,14 +31,13 @@ class Ranking:
         """The groups that add more than their part of the noise, up to a share of the work."""
         spared: list[str] = []
         noise, cost = sum(self.noise.values()), sum(map(self._cost, self.noise))
-        for group in self.ordered():
-            ordinary = self.noise[group] / self._cost(group) <= noise / cost
-            if noise < _NEGLIGIBLE_NOISE or ordinary or len(spared) == len(self.noise) - 1:
+        for group in self.ordered()[:-1]:
+            if noise < _NEGLIGIBLE_NOISE or self.noise[group] / self._cost(group) <= noise / cost:
                 break
             if self.share[group] < most_share:
                 spared.append(group)
                 most_share -= self.share[group]
-                noise, cost = noise - self.noise[group], cost - self._cost(group)
+            noise, cost = noise - self.noise[group], cost - self._cost(group)
         return spared
 
     def _cost(self, group: str) -> float:

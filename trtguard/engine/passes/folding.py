@@ -105,6 +105,8 @@ def _affine(node: ir.Node, layer: ir.Node) -> tuple[Array, Array] | None:
     if padded not in ((1,) * len(sizes), along(ones, 1, len(sizes)).shape):
         return None
     constant = read(tensor_of(others[0])).ravel() * ones
+    if not (np.abs(constant) <= np.finfo(np.float16).max).all():
+        return None  # A mask would take the whole layer with it into FP32.
     return (ones, constant) if node.op_type == "Add" else (constant, 0 * ones)
 
 

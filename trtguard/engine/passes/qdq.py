@@ -50,7 +50,7 @@ def scale_for(peak: Array | float, *, wide: bool = False) -> Array:
         return np.asarray(np.maximum(scale, np.finfo(np.float32).smallest_normal))
     half = np.minimum(scale, np.finfo(np.float16).max).astype(np.float16)
     # Below FP16's normal numbers, the nearest step can be too small to reach the peak.
-    short = half.astype(np.float32) * (LEVELS + 0.5) < scale * LEVELS
+    short = half.astype(np.float32) * (LEVELS + 0.5) <= scale * LEVELS
     return np.asarray(np.where(short, half + _SMALLEST_HALF, half), np.float32)
 
 
