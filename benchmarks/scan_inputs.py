@@ -26,6 +26,16 @@ def write(path: Path, lines: Iterator[str], size: int) -> Path:
     return path
 
 
+def label_files(folder: Path, count: int) -> Path:
+    """YOLO's labels: many files, and next to nothing in each."""
+    draw = random.Random(0)
+    folder.mkdir()
+    for number in range(count):
+        box = " ".join(f"{draw.random():.6f}" for _ in range(4))
+        (folder / f"{number:012}.txt").write_text(f"{draw.randrange(80)} {box}\n")
+    return folder
+
+
 def table() -> Iterator[str]:
     """24 columns of floats, a counter, a time, and three of text, one never repeating."""
     numbers, choose = np.random.default_rng(0), random.Random(0).choice

@@ -28,7 +28,8 @@ Row = tuple[str, str, str, str, str, str]
 
 _MB = 1_000_000
 _PEER_BYTES, _PEER_PHOTOS = 100_000, 40
-_WORK = ("csv", "logs", "prose", "photos", "start", "verify", "again", "cores", "scale")
+_WORK = ("csv", "logs", "prose", "photos", "start", "verify", "again", "cores", "scale", "cluster")
+_LARGE_SET, _SMALL_FILES = 10_000_000, 5000
 
 
 class Bench:
@@ -97,6 +98,22 @@ class Bench:
         if self._photos:
             tenth = self._scan(self._copied("tenth", self._photos[::10]), expect=(0, 1))
             yield from _growth("photos", self._first_scan, tenth)
+
+    def cluster(self) -> Iterator[Row]:
+        """The two figures that docs/many-machines.md sizes a scan from."""
+        from distributed import LocalCluster
+
+        labels = scan_inputs.label_files(self._folder / "labels", _SMALL_FILES)
+        quiet = {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
+        with LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", **quiet) as cluster:
+            command = [*TRTGUARD, "scan-calib", "--scheduler", cluster.scheduler_address]
+            one, every = (run([*command, p], cwd=self._folder) for p in (self._small, labels))
+        costs = {"The client of a cluster": (every.cpu - one.cpu) / _SMALL_FILES}
+        if self._photos:
+            costs["Its workers"] = self._first_scan.cpu / len(self._photos)
+        for who, each in costs.items():
+            total = f"{each * _LARGE_SET / 3600:,.1f} core hours for 10 million"
+            yield f"{who}, for each file", f"{each * 1000:.2f} ms", total, "", "", ""
 
     @cached_property
     def _table(self) -> Path:

@@ -67,7 +67,8 @@ def test_a_forged_cache_entry_fools_a_scan_but_never_the_gate(snapshot, scan):
     path, config = write("calib/a.csv", notes(EMAIL)), load_config()
     with closing(Cache(policy_digest(config, None))) as cache:
         forged = Answer(sha256=sha256_file(path))
-        Recall(cache, Setup(config, DigestKey("any"))).keep(FileJob(1, path, "a.csv"), forged)
+        job = FileJob(1, path, "a.csv", parts=("a.csv",))
+        Recall(cache, Setup(config, DigestKey("any"))).keep(job, forged)
     assert scan("calib").code == 0
     assert refusal(take(snapshot)).exit_code == 1
 

@@ -11,12 +11,12 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
-from trtguard.core.digests import canonical_json
 from trtguard.core.downloads import cache_directory
 
 _MOST_BYTES = 512 << 20
 _SAVE_SECONDS = 2.0
 _CHECK_BYTES = 8
+_encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def cache_file() -> Path:
@@ -53,7 +53,7 @@ class Cache:
         if not self._database:
             return
         digest = self._digest(key)
-        packed = zlib.compress(json.dumps(value, separators=(",", ":")).encode(), 1)
+        packed = zlib.compress(_encode(value).encode(), 1)
         self._unsaved.append((digest, _sealed(digest, packed)))
         # So that a scan that is killed resumes about where it was.
         if time.monotonic() - self._saved > _SAVE_SECONDS:
@@ -66,7 +66,7 @@ class Cache:
             self._database = None
 
     def _digest(self, key: tuple[object, ...]) -> bytes:
-        return hashlib.sha256(canonical_json([self._policy, *key])).digest()[:20]
+        return hashlib.sha256(_encode([self._policy, *key]).encode()).digest()[:20]
 
     def _save(self) -> None:
         rows, self._unsaved, self._saved = self._unsaved, [], time.monotonic()

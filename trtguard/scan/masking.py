@@ -33,7 +33,9 @@ def scanned_parts(file: InputFile) -> list[str]:
     if "://" in file.name:
         return parts_of(file.relative)
     path = os.path.abspath(file.path)  # noqa: PTH100 - resolve() would follow a hub's links.
-    tops = [os.path.join(top, "") for top in (Path.cwd(), _home())]  # noqa: PTH118
+    # As strings: this runs for every file, and pathlib would take ten times as long.
+    folders = os.getcwd(), os.path.expanduser("~")  # noqa: PTH109, PTH111
+    tops = [folder.rstrip(os.sep) + os.sep for folder in folders]
     if not path.startswith(tops[0]):
         return parts_of(file.relative)
     return parts_of(path[max(len(top) for top in tops if path.startswith(top)) :])

@@ -29,14 +29,15 @@ class SyntheticSets:
     synthetic: set[Target] = field(default_factory=set)
     advice: list[Advice] = field(default_factory=list)  # Their names are not yet masked.
     _sets: dict[Path, list[Target]] = field(default_factory=dict)
-    _last: tuple[Path, Path | None] | None = None
+    _last: tuple[str, Path | None] | None = None
 
     def hold(self, target: Target) -> bool:
         if not isinstance(target.source, Path):
             return False
-        path = Path(os.path.abspath(target.origin.path))  # noqa: PTH100 - links stay links.
-        if not self._last or self._last[0] != path.parent:
-            self._last = path.parent, find_recipe(path)
+        path = os.path.abspath(target.origin.path)  # noqa: PTH100 - links stay links.
+        folder = path.rpartition(os.sep)[0]
+        if not self._last or self._last[0] != folder:
+            self._last = folder, find_recipe(Path(path))
         if recipe := self._last[1]:
             self._sets.setdefault(recipe, []).append(target)
         return recipe is not None

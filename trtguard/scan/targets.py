@@ -33,8 +33,9 @@ class Target:
 
 def list_files(paths: Sequence[Path | str], config: Config) -> Iterator[Target | Unscanned]:
     local = [Path(path) for path in paths if not remote.is_url(path)]
+    here = Path.cwd()
     for entry in walk(local, exclude=config.scan.exclude, base=config.folder) if local else ():
-        yield entry if isinstance(entry, Unscanned) else Target(entry, entry.path.absolute())
+        yield entry if isinstance(entry, Unscanned) else Target(entry, here / entry.path)
     for url in dict.fromkeys(str(path) for path in paths if remote.is_url(path)):
         for file, size in remote.walk_url(url, config.scan.exclude):
             yield Target(file, file.name, size=size)
@@ -50,12 +51,13 @@ def find_targets(
 def _with_readings(
     entries: Iterable[Target | Unscanned], config: Config, subject: Subject
 ) -> Iterator[Target | Unscanned]:
+    waivers = config.waivers_file
     for entry in entries:
         if isinstance(entry, Unscanned):
             yield entry
         elif _is(entry, config.data.tokenizer):
             yield replace(entry, reading=Reading.TOKENIZER)
-        elif not _is(entry, config.waivers_file):  # Its key would be found as a secret.
+        elif not _is(entry, waivers):  # Its key would be found as a secret.
             if subject != "logs":
                 yield entry
             if subject == "logs" or (subject == "anything" and _LOG.search(entry.origin.name)):

@@ -1,6 +1,7 @@
 """The inside of a worker process: take a job, answer it, take the next."""
 
 import ctypes
+import gc
 import os
 import pickle
 import queue
@@ -17,6 +18,7 @@ _PR_SET_PDEATHSIG = 1
 def serve() -> NoReturn:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent hears Ctrl-C too, and ends us.
     _confine()
+    gc.set_threshold(50_000)  # At the default, collecting takes a tenth of the start-up.
     # Libraries print, and must not do so into the channel.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

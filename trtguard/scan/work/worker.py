@@ -30,7 +30,7 @@ class Worker:
         self.listener: Callable[[Worker, object], None] = lambda worker, message: None
         self._run: str | None = None
         self.process = subprocess.Popen(
-            [sys.executable, "-c", _START, *(str(Path(entry).absolute()) for entry in sys.path)],
+            [sys.executable, "-c", _START, *(str(_here() / entry) for entry in sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             # A library's warning may quote the data.
@@ -41,7 +41,7 @@ class Worker:
         threading.Thread(target=self._listen, daemon=True).start()
 
     def send(self, setup: Setup, job: Job) -> None:
-        start = None if setup.run == self._run else (Path.cwd(), setup)
+        start = None if setup.run == self._run else (_here(), setup)
         self._run = setup.run
         with suppress(OSError):  # It has died, and the listener hears of that.
             pickle.dump((start, job), self._requests, pickle.HIGHEST_PROTOCOL)
@@ -96,6 +96,13 @@ def dismiss(only: Worker | None = None) -> None:
     for worker, timer in leaving.items():
         timer.cancel()
         worker.kill()
+
+
+def _here() -> Path:
+    try:
+        return Path.cwd()
+    except FileNotFoundError:  # A long-lived Dask worker's folder may have been removed.
+        return Path(os.sep)
 
 
 def _surroundings() -> dict[str, str]:
