@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import trtguard
 from tests.support.models import classifier
@@ -77,7 +78,7 @@ def test_build_from_an_iterable_then_verify(leftovers):
 
 
 def test_an_iterable_goes_through_the_gate(leftovers):
-    face = np.asarray(portrait().convert("RGB").resize((224, 224)), np.float32) / 255
+    face = np.asarray(Image.fromarray(portrait()).resize((224, 224)), np.float32) / 255
     with pytest.raises(trtguard.GateError) as refusal:
         trtguard.build(
             classifier(size=224), "out", unsigned=True, calibration=[face.T.swapaxes(1, 2)]

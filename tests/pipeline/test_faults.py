@@ -91,7 +91,9 @@ def test_a_full_disk_is_named_and_leaves_nothing(trtguard_process, leftovers, ro
     def fill_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
 
-    run = trtguard_process("build", *INPUTS, preexec_fn=fill_disk)
+    # Under this limit Python would leave cut-off bytecode files for every later process.
+    no_bytecode = {"PYTHONDONTWRITEBYTECODE": "1"}
+    run = trtguard_process("build", *INPUTS, env=no_bytecode, preexec_fn=fill_disk)
     assert (run.code, leftovers()) == (2, []), run.err
     assert "the disk is full" in run.err
 

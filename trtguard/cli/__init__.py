@@ -1,5 +1,7 @@
 """The command line: options and printing. Heavy imports happen inside the commands."""
 
+import atexit
+import gc
 import importlib
 import os
 import sys
@@ -84,4 +86,5 @@ def main() -> NoReturn:
         # A Chinese or undecodable path must not crash a report on a legacy console.
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")
+    atexit.register(gc.freeze)  # Python's last collection is a tenth of a short command.
     cli.main(prog_name="trtguard")

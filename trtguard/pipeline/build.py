@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from trtguard.attest.keyless import KeylessSigner
 from trtguard.attest.keys import Signer, load_public_key, load_signer
 from trtguard.attest.provenance import read_record, write_provenance
 from trtguard.attest.source import describe_source
@@ -51,4 +52,4 @@ def _table_keys(config: Config, signer: Signer | None) -> list[str] | None:
     keys = [load_public_key(path).pem for path in config.data.trusted_keys]
     if signer is None:
         return keys or None
-    return [*keys, signer.public_key.pem] if config.data.table else keys
+    return keys if isinstance(signer, KeylessSigner) else [*keys, signer.public_key.pem]

@@ -17,6 +17,7 @@ def run_calibration(model: Path, out: Path, config: Config) -> Table:
     require_free(out)
     settings = config.build
     signer = load_signer(settings.key) if settings.key else None
+    key = signer.public_key.id if signer else NO_KEY  # A keyless signer has none, and says so.
     # A table serves any later build, whatever this machine's settings would build.
     config = prepare_for_sandbox(config.override(build={"precision": ("int8",)}))
     config = config.model_copy(update={"data": config.data.model_copy(update={"eval": None})})
@@ -24,4 +25,4 @@ def run_calibration(model: Path, out: Path, config: Config) -> Table:
         with open_snapshot() as snapshot, open_sandbox(required=settings.require_isolation) as box:
             record = box.child.call(make_table, snapshot, model, draft, config)
         write_table(draft, record, signer)
-    return Table(str(out), record, signer.id if signer else NO_KEY)
+    return Table(str(out), record, key)

@@ -18,6 +18,7 @@ from trtguard.calib.table import Preprocessing, TableRecord
 from trtguard.core import progress
 from trtguard.core.atomic import write_atomically
 from trtguard.core.config import Config
+from trtguard.core.errors import AccuracyError
 from trtguard.core.evidence import (
     CACHE_FILE,
     SCAN_FILE,
@@ -74,6 +75,7 @@ def make_engines(
         out=out,
         name=name,
         workspace=snapshot.workspace("graphs"),
+        synthetic_table=bool(job.table and job.table.record.source == "synthetic"),
     )
     built = [_build(job, graph, toolkit, profile, evaluation.samples) for graph in graphs]
     engines, measurements = zip(*built, strict=True)
@@ -155,19 +157,25 @@ def _build(
     job: Job, graph: Graph, toolkit: Toolkit, profile: dict[str, ShapeRange], evaluation: Samples
 ) -> tuple[Engine, Measurement]:
     cleared, config = job.cleared, job.config
+
+    def attempt(data: CalibrationData | None) -> tuple[Engine, Measurement]:
+        engine = build_engine(graph, toolkit, profile, config.build, data)
+        measurement = measure_engine(cleared, config, graph, engine, toolkit, profile, evaluation)
+        if graph.ranges:
+            cache = engine.cache or write_cache(graph.ranges)
+            write_atomically(graph.path.with_name(CACHE_FILE), cache)
+        return engine, measurement
+
     progress.notice(f"Building the {graph.precision.upper()} engine with {toolkit.backend}")
-    # TensorRT 10's own calibrator knows entropy alone. For another method it gets our cache.
-    own = cleared.of(Role.CALIBRATION) and config.quantize.method in (None, "entropy")
-    data = CalibrationData(cleared, job.signature, config) if own else None
-    engine = build_engine(graph, toolkit, profile, config.build, data)
-    measurement = measure_engine(cleared, config, graph, engine, toolkit, profile, evaluation)
-    if graph.ranges:
-        write_atomically(
-            graph.path.with_name(CACHE_FILE), engine.cache or write_cache(graph.ranges)
-        )
-        if engine.cache and data:
-            measurement = measurement.model_copy(update={"method": "entropy"})
-    return engine, measurement
+    # TensorRT 10's own calibrator knows entropy alone. For another method it gets our ranges.
+    entropy = config.quantize.method in (None, "entropy")
+    if toolkit.backend == "trt10" and graph.ranges and entropy and cleared.of(Role.CALIBRATION):
+        try:
+            engine, measurement = attempt(CalibrationData(cleared, job.signature, config))
+            return engine, measurement.model_copy(update={"method": "entropy"})
+        except AccuracyError:
+            progress.notice("TensorRT's own calibration is over budget. Trying trtguard's ranges.")
+    return attempt(None)
 
 
 def _calibration_record(

@@ -79,7 +79,7 @@ def _section(one: Input) -> Iterator[str]:
     yield from (f"{key} = {_spell(value)}" for key, value in known.items())
     for key, example, why in _examples(one):
         if key not in known:
-            yield from _comment(why or InputSettings.model_fields[key].description or "")
+            yield from _comment(why or InputSettings.meaning(key))
             yield f"# {key} = {_spell(example)}"
     if one.kind == "numbers" and len(one.shape) <= 1:
         yield from _columns(one)

@@ -1,9 +1,13 @@
 """What every section of the configuration shares."""
 
+import ast
+import inspect
+from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo
+from pydantic import AfterValidator, BaseModel, ConfigDict, GetJsonSchemaHandler, ValidationInfo
 
 
 class Section(BaseModel):
@@ -12,8 +16,30 @@ class Section(BaseModel):
         extra="forbid",
         defer_build=True,
         hide_input_in_errors=True,
-        use_attribute_docstrings=True,
     )
+
+    @classmethod
+    def meaning(cls, key: str) -> str:
+        return inspect.cleandoc(dict(_docstrings(cls))[key])
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core: Any, handler: GetJsonSchemaHandler) -> Any:
+        """pydantic can read the settings' docstrings itself, but does so at every start-up."""
+        schema = handler(core)
+        properties = handler.resolve_ref_schema(schema).get("properties", {})
+        for name, text in _docstrings(cls):
+            properties[name]["description"] = inspect.cleandoc(text)
+        return schema
+
+
+def _docstrings(section: type[Section]) -> Iterator[tuple[str, str]]:
+    for cls in reversed(section.__mro__[: section.__mro__.index(Section)]):
+        (definition,) = ast.parse(inspect.getsource(cls)).body
+        assert isinstance(definition, ast.ClassDef)
+        for pair in pairwise(definition.body):
+            match pair:
+                case ast.AnnAssign(target=ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                    yield name, text
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:

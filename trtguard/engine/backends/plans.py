@@ -90,7 +90,7 @@ def build_engine(
         kept_fp32=graph.measurement.kept_fp32,
         kept_fp16=graph.measurement.kept_fp16,
         ranges=graph.ranges,
-        data=data if toolkit.backend == "trt10" and graph.precision == "int8" else None,
+        data=data,
     )
     with tensorrt_process(f"building {job.plan.name}") as child:
         built = child.call(worker.build, job, timeout=settings.timeout)

@@ -20,7 +20,9 @@ from cuda.bindings.driver import _FAULT, _memory, _note
 __version__ = os.environ["STAND_IN_VERSION"]
 _TEN = __version__.startswith("10.")
 
-DataType = enum.Enum("DataType", {"FLOAT": 1, "INT32": 6, "INT64": 7, "BOOL": 9, "HALF": 10})
+DataType = enum.Enum(
+    "DataType", {"FLOAT": 1, "INT8": 3, "INT32": 6, "INT64": 7, "BOOL": 9, "HALF": 10}
+)
 LayerType = enum.Enum("LayerType", "CONSTANT ELEMENTWISE")
 MemoryPoolType = enum.Enum("MemoryPoolType", "WORKSPACE")
 TensorIOMode = enum.Enum("TensorIOMode", "INPUT OUTPUT")
