@@ -28,6 +28,9 @@ bullfrog, Rana catesbeiana; chambered nautilus, pearly nautilus, nautilus
 Calvin Klein jeans, Ralph Lauren polo shirt, John Deere tractor
 Harris, Moreno and Webb opened an office in Leeds.
 She works at Harris-Webb
+Williams-Clark
+stack_size: 0 affinity_str: sshd(pam_unix)[19939] [0701/114930:INFO] blk_-5195120009388265
+Die Nacht in der Wohnung war für den Vogel nicht leicht, und das Ding ist kaputt.
 We moved from Florence to Charlotte in May.
 elif isinstance(node, Tuple): self.full_name = full_name
 max_length=512 num_beams=4 pad_token_id=0 eos_token=</s> password=None api_key=${API_KEY}
@@ -69,6 +72,12 @@ def test_a_class_list_is_quiet(found, classes, spell, header):
     assert found(names, context=header) == []
     assert found("\n".join(names), context=header) == []
     assert found(str(dict(enumerate(names))), context=header) == []
+
+
+def test_a_numbered_list_of_road_signs_holds_no_address(found):
+    signs = "21 Double curve\n22 Bumpy road\n23 Slippery road\n24 Narrows\n25 Bike Lane\n26 Signals"
+    assert found(signs) == found(signs.splitlines()) == []
+    assert len(found("12 Baker Street\n13 Baker Street\n14 Baker Street")) == 3
 
 
 def test_a_person_in_a_class_list_is_found(found):

@@ -18,7 +18,9 @@ HINT = Hint(r"\d{9}")
 # Spreadsheets and pandas write whole numbers with ".0".
 _RUN = re.compile(r"(?<![0-9])(?<![0-9]\.)[0-9]{9,19}(?![0-9A-Za-z]|\.(?!0(?![0-9]))[0-9])")
 # Part of a digest or an encoded blob, or a negative number.
-_EMBEDDED = re.compile(r"(?:[0-9][A-Za-z]+|(?<![A-Za-z])[A-Za-z]|(?<![\w)])-|[0-9a-f]{4}-)\Z")
+_EMBEDDED = re.compile(
+    r"(?:[0-9][A-Za-z]+|(?<![A-Za-z])[A-Za-z]|(?<![^\W_])(?<!\))-|[0-9a-f]{4}-)\Z"
+)
 _LEAD = re.compile(r"([^\W\d]+)[^\w\n]{0,4}\Z")
 _COUNTER = re.compile(
     r"(?:\b(?:[a-z]{0,2}ids?|idx|index|key|seed|hash|checksum|crc|nonce|serial|seq|sequence|ts|ns"

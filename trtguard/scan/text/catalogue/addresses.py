@@ -39,6 +39,7 @@ _STREETS = "street|avenue|boulevard|blvd|road|ave|rd|st|str"
 _WAYS = (
     "Drive|Dr|Lane|Ln|Court|Ct|Place|Pl|Way|Close|Terrace|Square|Sq|Circle|Crescent|Parkway|Pkwy"
     "|Highway|Hwy|Gardens|Grove|Mews|Trail|Plaza|Alley|Parade|Quay|Walk|Row"
+    "|Causeway|Expressway|Freeway|Turnpike"
 )
 _ENDINGS = (
     "straße|strasse|str|gasse|weg|platz|allee|damm|ufer|straat|laan|plein|gracht|steeg|dreef"
@@ -83,6 +84,17 @@ def _names_a_street(match: Match[str]) -> bool:
     return not re.search(_NOT_A_STREET, match["street"])
 
 
+def _is_no_entry(match: Match[str]) -> bool:
+    """In a numbered list of classes, "23 Slippery road" is no house."""
+    text, start = match.string, match.start()
+    if text[max(start - 1, 0) : start].strip("\n"):
+        return True
+    number = int(re.findall(r"\d+", match[0])[0])
+    lines = re.findall(r"(?m)^(\d{1,6}),? (.*)", text[max(start - 160, 0) : match.end() + 160])
+    street = re.compile(rf"(?i)\b(?:{_STREETS}|{_WAYS})\b")
+    return sum(abs(int(n) - number) <= 3 and not street.search(rest) for n, rest in lines) < 2
+
+
 _CHINESE_ROADS = "路|街|大道|巷|弄|胡同|村|小区|花园|公寓|大厦"
 _CHINESE_NUMBER = (
     r"[0-9A-Za-z一二三四五六七八九十百零-]{1,6} ?(?:号楼|号院|号|號|弄|栋|幢|座|单元|楼|层|室|组)"
@@ -100,9 +112,11 @@ _ADDRESS_LABELS = (
 
 # 221B Baker Street
 _ENGLISH = Shape(
-    rf"{_NUMBERS},?[ _](?:{_WORD}[ _]){{1,4}}(?i:{_STREETS}){_END}"
+    rf"(?!0[ _]){_NUMBERS},?(?P<gap>[ _])(?:{_WORD}(?P=gap)){{1,4}}(?!str\b|str_)"
+    rf"(?i:{_STREETS}){_END}"
     rf"(?! (?:signs?|scenes?|images?|view|segments?|maps?)\b){_REST}",
     Hint(rf"(?i)[ _](?:{_STREETS})(?:[^a-z]|$)"),
+    check=_is_no_entry,
 )
 # 742 Evergreen Terrace
 _ENGLISH_WAY = Shape(
@@ -110,6 +124,7 @@ _ENGLISH_WAY = Shape(
     rf"(?:{_WAYS}|{_WAYS.upper()}){_END}{_REST}",
     Hint(rf" (?:{_WAYS}|{_WAYS.upper()})(?:[^a-z]|$)"),
     0.75,
+    _is_no_entry,
 )
 # Hauptstraße 5
 _NUMBER_LAST = Shape(
@@ -143,9 +158,16 @@ _WITH_UNIT = Shape(
 )
 # A street of any kind, known by the town and postcode after it.
 _WITH_POSTCODE = Shape(
-    rf"(?:{_UNIT}{_BREAK})?{_NUMBERS},? {_NAME}(?: {_WORD}){{0,3}}(?:{_BREAK}{_UNIT})?"
-    rf"{_BREAK}{_POSTAL}",
+    rf"(?:{_UNIT}{_BREAK}(?:{_NUMBERS},? )?|{_NUMBERS},? ){_NAME}(?: {_WORD}){{0,3}}"
+    rf"(?:{_BREAK}{_UNIT})?{_BREAK}{_POSTAL}",
     Hint(r"[A-Z]{2},? \d{5}|[A-Z]\d[A-Z\d]? \d[A-Z]{2}"),
+)
+_WITH_EUROPEAN_POSTCODE = Shape(
+    rf"{_START}(?P<street>{_NAMES}),? {_HOUSE}(?:, |\r?\n)"
+    rf"(?:\d{{5}},? |\d\d-\d{{3}} |\d{{4}} ?[A-Z]{{2}}{_BREAK})(?=\p{{Lu}}\p{{Ll}}){_TOWN}",
+    Hint(r"\d[A-Za-z]?(?:, |\r?\n)(?:(?:\d{5},?|\d\d-\d{3}) [^\d\s]|\d{4} ?[A-Z]{2})"),
+    0.7,
+    _names_a_street,
 )
 # A street of any kind, after words such as "lives at".
 _AFTER_CUE = labelled(
@@ -177,8 +199,8 @@ STREET_ADDRESS = TextRule(
     "STREET_ADDRESS",
     "a street or postal address",
     shapes=(
-        *(_ENGLISH, _ENGLISH_WAY, _NUMBER_LAST, _KIND_FIRST, _BOX),
-        *(_WITH_UNIT, _WITH_POSTCODE, _AFTER_CUE, _CHINESE, _CHINESE_AFTER_LABEL),
+        *(_ENGLISH, _ENGLISH_WAY, _NUMBER_LAST, _KIND_FIRST, _BOX, _WITH_UNIT),
+        *(_WITH_POSTCODE, _WITH_EUROPEAN_POSTCODE, _AFTER_CUE, _CHINESE, _CHINESE_AFTER_LABEL),
     ),
     fields=(Field(_ADDRESS_LABELS, _CELL),),
 )

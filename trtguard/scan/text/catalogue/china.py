@@ -2,7 +2,9 @@
 
 from trtguard.core.report import Severity
 from trtguard.scan.text.rule import (
+    ASSIGNED,
     CODE_CELL,
+    NUMBER_RIGHT,
     RIGHT,
     Field,
     Hint,
@@ -61,4 +63,22 @@ CN_LICENSE_PLATE = TextRule(
     severity=Severity.MEDIUM,
 )
 
-RULES = (CN_RESIDENT_ID, CN_LICENSE_PLATE)
+_MESSENGER_LABELS = "微信|we chat|weixin|qq"
+_MESSENGER_ID = r"[1-9]\d{4,10}|[A-Za-z](?=[A-Za-z_-]{0,19}\d)[A-Za-z0-9_-]{5,27}"
+
+CN_MESSENGER_ID = TextRule(
+    "CN_MESSENGER_ID",
+    "a WeChat or QQ account",
+    shapes=(
+        labelled(
+            _MESSENGER_LABELS,
+            rf"(?:{_MESSENGER_ID}){NUMBER_RIGHT}",
+            gap=rf"(?:号码?[是为]?[: ]{{0,2}}|(?i: ?id)?{ASSIGNED})",
+            confidence=0.8,
+        ),
+        Shape(r"wxid_[a-z0-9]{6,24}", Hint("wxid_", 8), 0.95),
+    ),
+    fields=(Field(_MESSENGER_LABELS, rf"^(?:{_MESSENGER_ID})$"),),
+)
+
+RULES = (CN_RESIDENT_ID, CN_LICENSE_PLATE, CN_MESSENGER_ID)

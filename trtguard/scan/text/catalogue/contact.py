@@ -87,7 +87,7 @@ _NOT_DIALLED = (
 )
 # Countries whose numbers are written with a leading zero.
 _TRUNK_REGIONS = ("GB", "DE", "FR", "CN", "NL", "IT", "CH", "SE", "AU", "IN", "JP")
-_CN_MOBILE = r"1[3-9]\d{9}"
+_BARE_MOBILE = r"1[3-9]\d{9}|07[1-9]\d{8}"  # Chinese or British.
 
 
 def _could_be_dialled(match: Match[str]) -> bool:
@@ -150,7 +150,8 @@ PHONE_NUMBER = TextRule(
         Shape(
             rf"{NUMBER_LEFT}(?<!\d[ :/])"
             rf"(?P<value>\(0[1-9]\d{{0,3}}\) ?\d{{2,8}}(?:[ -]\d{{2,5}}){{0,3}}"
-            rf"|0[1-9]\d{{0,3}}([ ./-])\d{{2,8}}(?:\2\d{{2,5}}){{0,3}}){NUMBER_RIGHT}(?![ :/]\d)",
+            rf"|0[1-9]\d{{0,3}}([ ./-])\d{{2,8}}(?:\2\d{{2,5}}){{0,3}}){NUMBER_RIGHT}"
+            r"(?![ :/]\d|:[A-Z])",
             Hint(r"(?:^|[^\d.:-])0[1-9]\d{0,3}(?:\) ?|[ ./-])\d\d[\d ./-]{3}"),
             0.7,
             _is_national,
@@ -183,7 +184,7 @@ PHONE_NUMBER = TextRule(
     fields=(Field(_PHONE_LABELS, r"^(?!-?\d*\.\d*[1-9]\d*$)(?=(?:\D{0,12}\d){6}).{6,60}$"),),
     # Byte counts such as 17179869184 are multiples of the page size.
     number=BareNumber(
-        _CN_MOBILE,
+        _BARE_MOBILE,
         lambda digits: int(digits) % 4096 > 0 and int(digits) % 10**6 > 0,
         alone=True,
         varied_digits=2,

@@ -1,5 +1,6 @@
 """National identity, tax, health and vehicle numbers. Presidio's recognisers validate them."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 
@@ -30,13 +31,14 @@ def _rule(
     *,
     alone: str | None = None,
     column: str | None = None,
+    bare: str | None = None,
     value: str = CODE,
     default: bool = True,
 ) -> TextRule:
     """A number that is found after its label and under it as a header.
 
     `alone` is a spelling so distinct that it needs no label. `column` is a run of digits with a
-    checksum, which needs no label when a whole column passes.
+    checksum, which needs no label when a whole column passes. `bare` is one that never does.
     """
     valid = partial(presidio.accepts, validator) if isinstance(validator, str) else validator
 
@@ -56,8 +58,13 @@ def _rule(
             )
         )
     field = Field(labels, CODE_CELL if value == CODE else f"^{value}$")
-    number = BareNumber(column, valid) if column else None
+    number = BareNumber(digits, valid, alone=bool(bare)) if (digits := bare or column) else None
     return TextRule(name, summary, tuple(shapes), (field,), number, default=default)
+
+
+def _is_ssn(value: str) -> bool:
+    # Presidio's check passes well-known samples such as 123-45-6789, which people test a gate with.
+    return bool(re.fullmatch(r"(?!000|666|9)\d{3}([ .-]?)(?!00)\d\d\1(?!0000)\d{4}", value))
 
 
 def _is_nir(value: str) -> bool:
@@ -115,7 +122,8 @@ _EUROPEAN_UNION = (
           "finland.FiPersonalIdentityCodeRecognizer", "hetu|henkilötunnus",
           alone=r"[0-3]\d[01]\d{3}[-+A]\d{3}[0-9A-Y]"),
     _rule("FR_NIR", "a French social security number", _is_nir, "nir|sécurité sociale|insee",
-          alone=r"[12] \d\d \d\d \d[\dAB] \d{3} \d{3} \d\d", column=r"[12]\d{14}"),
+          alone=r"[12] \d\d \d\d \d[\dAB] \d{3} \d{3} \d\d",
+          bare=r"[12]\d\d(?:0[1-9]|1[0-2])\d{10}"),
     _rule("IT_FISCAL_CODE", "an Italian fiscal code", "italy.ItFiscalCodeRecognizer",
           "codice fiscale", alone=r"[A-Z]{6}\d\d[A-EHLMPRST]\d\d[A-Z]\d{3}[A-Z]"),
     _rule("IT_DRIVER_LICENSE", "an Italian driving licence number",
@@ -141,7 +149,7 @@ _ELSEWHERE = (
           "(?:uk|british) passport"),
     _rule("UK_DRIVING_LICENCE", "a UK driving licence number", "uk.UkDrivingLicenceRecognizer",
           "driving licence|dvla", alone=r"[A-Z][A-Z9]{4}\d{6}[A-Z][A-Z9]\d[A-Z]{2}"),
-    _rule("US_SSN", "a US Social Security number", "us.UsSsnRecognizer", "ssn|social security",
+    _rule("US_SSN", "a US Social Security number", _is_ssn, "ssn|social security",
           alone=r"[0-8]\d\d-\d\d-\d{4}"),
     _rule("US_ITIN", "a US taxpayer identification number", "us.UsItinRecognizer", "itin",
           alone=r"9\d\d-\d\d-\d{4}"),

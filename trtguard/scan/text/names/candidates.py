@@ -10,6 +10,8 @@ from trtguard.scan.text.catalogue.people import ROLES
 from trtguard.scan.text.names import runs, things
 from trtguard.scan.text.names.lookalikes import (
     COMMONEST_SURNAMES,
+    FOREIGN_WORDS,
+    IN_BOTH_LANGUAGES,
     PERSONAL_WORDS,
     SENTENCE_WORDS,
     SHORT_NAMES,
@@ -22,6 +24,7 @@ from trtguard.scan.text.names.words import Lexicon
 SETTLED = 0.0  # The score that a name needs from the model when the model is not asked.
 
 _REACH = 60
+_ONLY_ENGLISH = (SENTENCE_WORDS | PERSONAL_WORDS) - IN_BOTH_LANGUAGES
 _NUMBER = re.compile(r"\d(?:[\da-f.:-]*\d)?")
 _ASSIGNED_TO = re.compile(
     rf"""(?i)(?:{ROLES}|user|login|by)(?:_?(?:name|id))?["']? ?[:=] ?["']?\Z"""
@@ -64,6 +67,7 @@ class _Setting:
     is_glued: bool  # Inside an identifier, a path or a handle.
     in_sentence: bool
     is_personal: bool  # The sentence speaks of or to somebody.
+    is_foreign: bool = False
 
 
 def find(text: str, kind: TextKind, lexicon: Lexicon) -> Iterator[Candidate]:
@@ -96,6 +100,8 @@ def _judge(text: str, run: list[Token], kind: TextKind) -> Candidate | None:
     if not words or text.startswith("@", tokens[-1].end):
         return None
     first = words[0]
+    if kind is not TextKind.NAME and _is_double_barrelled(text, run):
+        return None
     if any(_is_listed_pair(text, *pair) for pair in pairwise(words)):
         return Candidate(tokens, SETTLED)
     if run[0].lower in TITLES and " " in text[run[0].end : run[1].start]:
@@ -111,6 +117,8 @@ def _judge(text: str, run: list[Token], kind: TextKind) -> Candidate | None:
         if first.word.frequent and not setting.is_glued:
             return Candidate(tokens, SETTLED)
         return Candidate(tokens, 0.5 if first.word.given else 0.9, True)
+    if setting.is_foreign and not (first.word.frequent and first.is_capitalised):
+        return None
     if len(words) > 1:
         return _judge_several(text, tokens, words, setting)
     needs = _needed_alone(first, setting, kind, has_initial=len(tokens) > 1)
@@ -126,10 +134,23 @@ def _setting(text: str, tokens: Sequence[Token], kind: TextKind) -> _Setting:
         return _Setting(line, after, glued, in_sentence=False, is_personal=False)
     around = f"{_BOUNDARY.split(line)[-1]} {after}".lower().split()
     words = {word.strip(",.!?:;\"'").partition("'")[0] for word in around}
+    if len(words & FOREIGN_WORDS) > len(words & _ONLY_ENGLISH):
+        return _Setting(line, after, glued, in_sentence=False, is_personal=False, is_foreign=True)
     personal = not PERSONAL_WORDS.isdisjoint(words)
     in_sentence = personal or not SENTENCE_WORDS.isdisjoint(words)
     return _Setting(
         line, after, glued, in_sentence or bool(re.match(r" \w{3,}ed ", after)), personal
+    )
+
+
+def _is_double_barrelled(text: str, run: Sequence[Token]) -> bool:
+    """Two surnames and a hyphen, with no given name or title, name a firm or a method."""
+    start, end = run[0].start, run[-1].end
+    return (
+        len(run) == 2
+        and text[run[0].end] == "-"
+        and all(token.is_capitalised and token.word.surname for token in run)
+        and not (text.endswith(("/", "\\"), 0, start) or _GLUED_RIGHT.match(text, end))
     )
 
 

@@ -14,9 +14,9 @@ _OTHER_SURNAMES = (
     "欧祝纪尚毕耿芦左季管符辛苗詹曲靳祁路涂兰甘裴梅童翁霍游阮尤岳柯牟滕谷舒卜成饶宁凌盛单冉鲍华包屈喻"
     "解蒲卫简时连车项闵邬吉党阳司费蒙席晏隋古强穆姬宫景米麦谈柏瞿艾沙鄢桂窦郁缪畅巩卓褚栾戚全娄甄郎池"
     "丛边岑农苟迟保商臧佘卞虞刁冷应匡栗仇练楚揭师官佟封燕桑巫敖原植邝仲荆储宗楼干苑寇盖南屠鞠荣井乐银"
-    "奚明麻雍花闻冼木郜廉衣蔺和冀占公门帅利满程孔闫黃馬謝許羅葉蘇"
+    "奚明麻雍花闻冼木郜廉衣蔺和冀占公门帅利满程孔闫黃馬謝許羅葉蘇賴"
 )
-_FREQUENT_SURNAMES = _PLAIN_SURNAMES + _OTHER_SURNAMES[:64] + "程孔闫"
+_FREQUENT_SURNAMES = _PLAIN_SURNAMES + _OTHER_SURNAMES[:64] + "程孔闫黃謝許羅葉蘇賴"
 _DOUBLE_SURNAMES = "欧阳|司马|上官|诸葛|东方|皇甫|尉迟|公孙|令狐|慕容|司徒|夏侯"
 _GIVEN = (
     "伟芳娜敏静丽强磊军洋勇艳杰娟涛明超秀英霞平刚桂兰华玉萍红玲芬燕彬鹏辉斌宇浩凯健俊帆帅旭宁龙林欢阳"
@@ -25,7 +25,7 @@ _GIVEN = (
     "永德福贵庆祥新忠义仁礼智信光正立学振家宏洪胜生金宝有树世元民清江松柏毅锋刚彦晖烨炜煜哲翔鸿远达"
     "卫向少兴良富康安顺昌盛茂恒凡一三四五六琦玮璇瑾瑜珂珏茜蓉芸苗茹荷萌媛娇妮姗婕岚虹月星冰晴曦昕"
     "钰锦铁钢锐钧宸辰逸奕亦若依可心恩沐浚淼源润泉滨涌诚谦培增继连传景耀群力威腾骏驰麟俐伶秋冬青艺"
-    "偉麗華國軍傑靜強鳳蘭"
+    "偉麗華國軍傑靜強鳳蘭勝雄"
 )
 # Ordinary words that have the shape of a name.
 _WORDS = (
@@ -39,6 +39,7 @@ _WORDS = (
     "|夏天|龙虾|武力|钱有"
     "|韩国|韩元|罗兰|罗马|胡子|田园|范文|姜花|苏宁|梁子|熊子|陆军|段子|史诗|顾家|康宁|付清|付一"
     "|雷达|雷雨|钟爱|唐诗"
+    "|刘海|杨树林|白玉兰|黄金莲|孔子|孟子"
 )
 _GIVEN_NAME = f"[{_GIVEN}]{{1,2}}"
 _NOT_A_WORD = (
@@ -51,6 +52,16 @@ POSSIBLE_NAME = (
     r"(?<![司店厂院部局科室行品类机器端号名者员户市省县区])(?<!经理|成功|失败)"
 )
 
+# With nothing beside it, a name needs three characters or a surname that is little else.
+_ALONE = (
+    rf"(?<!{HAN})(?={HAN}{{3}}|[谢宋胡曹萧肖董沈汪孟侯傅许周苏罗]){LIKELY_NAME}(?<![花子])"
+    rf"(?!{HAN})"
+)
+_OF_THINGS = (
+    r"名称|品名|商品|品牌|类别|分类|城市|地区|\b"
+    r"(?:class|label|category|product|brand|city)"
+)
+_RELATIONS = "朋友|同事|同学|妻子|丈夫|儿子|女儿|父亲|母亲|邻居"
 _TITLES = "先生|女士|小姐|医生|医师|大夫|护士|老师|教授|经理|主任|同学|律师|阿姨|师傅"
 # 张 counts sheets, and 王, 孙 and 陈 end many words.
 _NO_SURNAME_AFTER = (
@@ -67,7 +78,10 @@ def is_name(value: str, *, expected: bool) -> bool:
 def shapes(roles: str) -> tuple[Shape, ...]:
     return (
         labelled(
-            f"{roles}|名字|我叫|名叫|叫做|我是|姓名", LIKELY_NAME, gap="[是为 ]?", confidence=0.8
+            f"{roles}|{_RELATIONS}|名字|我叫|名叫|叫做|我是|姓名",
+            LIKELY_NAME,
+            gap="[是为 ]?",
+            confidence=0.8,
         ),
         labelled(f"{roles}|名字|签名", rf"{POSSIBLE_NAME}(?!{HAN})|{LIKELY_NAME}", gap=ASSIGNED),
         labelled("我叫|姓名|名字(?:是|叫)", rf"{POSSIBLE_NAME}(?!{HAN})", gap="[是为 ]?"),
@@ -86,5 +100,7 @@ def shapes(roles: str) -> tuple[Shape, ...]:
             rf"(?={_PLAIN_SURNAME}){_NOT_A_WORD}.{_GIVEN_NAME}(?![市省县区镇村路街庄口界港])",
             Hint(HAN_HINT),
             0.6,
+            unless_under=_OF_THINGS,
         ),
+        Shape(_ALONE, Hint(HAN_HINT), 0.6, unless_under=_OF_THINGS),
     )

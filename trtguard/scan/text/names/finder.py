@@ -1,6 +1,7 @@
 """Finds names in a text: by the lists where they are sure, and by the model where they are not."""
 
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from trtguard.formats.items import TextKind
 from trtguard.scan.hits import Span
 from trtguard.scan.text.names import candidates, lone
 from trtguard.scan.text.names.candidates import SETTLED, Candidate
-from trtguard.scan.text.names.runs import WORD, Token
+from trtguard.scan.text.names.runs import WORD, Token, occurrences
 from trtguard.scan.text.names.words import Lexicon, open_lexicon
 
 _CONTEXT_WORDS = 5  # On each side. The model's time grows with them.
@@ -113,12 +114,16 @@ def _as_name(token: Token) -> str:
 
 def _echoes(text: str, names: Sequence[Span], lexicon: Lexicon) -> Iterator[Span]:
     """Where one word of a full name stands again nearby, as in "Ann Okafor … Okafor said"."""
-    for name in names:
-        low, high = max(name.start - _ECHO_REACH, 0), name.end + _ECHO_REACH
-        low = text.rfind("\x00", low, name.start) + 1 or low
-        nearby = text[low : name.end] + text[name.end : high].partition("\x00")[0]
-        for word in WORD.findall(text, name.start, name.end):
-            if len(word) > 2 and nearby.count(word) > 1 and not lexicon.look_up(word).ordinary:
-                for match in WORD.finditer(nearby):
-                    if match[0] == word:
-                        yield Span("PERSON", low + match.start(), low + match.end(), 0.7)
+    places: dict[str, list[int]] = defaultdict(list)
+    for name in sorted(names, key=lambda name: name.start):
+        for match in WORD.finditer(text, name.start, name.end):
+            if len(match[0]) > 2 and match[0].istitle() and not lexicon.look_up(match[0]).ordinary:
+                places[match[0]].append(match.start())
+    for match in occurrences(text, {*places}):
+        known, start = places[match[0]], match.start()
+        index = bisect_left(known, start)
+        between = (sorted((start, place)) for place in known[max(index - 1, 0) : index + 1])
+        if start not in known[index : index + 1] and any(
+            high - low < _ECHO_REACH and "\x00" not in text[low:high] for low, high in between
+        ):
+            yield Span("PERSON", *match.span(), 0.7)

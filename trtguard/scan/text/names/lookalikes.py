@@ -49,7 +49,8 @@ TERMS = _words("""
     lorem ipsum foo bar baz nan null todo misc temp demo intro stat stats sim gen pre pro mse iou
     roi ema lat lon lng ner pos neg seg cls reg det rec del dat ide ima isa tia lol lmao omg wtf
     haha yeah okay nah bro dude gonna elif ceil doc eos bos pad unk sku qty lite mini maxi wanna
-    dont cant ive im thx pls bae aka upsample tuple dict enum
+    dont cant ive im thx pls bae aka upsample tuple dict enum unix
+    github gitlab
 """)
 
 # After a name, these make it a breed, a place, a firm, a disease or a method.
@@ -96,6 +97,14 @@ PERSONAL_WORDS = _words("""
     i am you he she me him her my your his who said says hi hello hey dear thanks thank please
     regards sincerely ask tell meet met told asked named wrote born died lives married
 """)
+# More of these than of those show another language, whose ordinary words the lists do not know.
+FOREIGN_WORDS = _words("""
+    der die das und ist nicht ein eine einen mit von für auf dem den zu sich wird sind auch bei im
+    le les des du une est et dans pour qui que pas sur avec au el los las una es en por para con
+    del se su il di che non per het een niet zijn sie ihr ihre kein keine wir ich wenn oder aber
+    werden wurde kann nach über
+""")
+IN_BOTH_LANGUAGES = _words("a an in on am was me he has will")
 # Ordinary words that make a name together, in any case.
 SHORT_NAMES = _words("mark bill jack ben adam grace frank bob")
 COMMONEST_SURNAMES = _words("brown white young king hall green wood baker cook hill bell gray ward")

@@ -49,7 +49,7 @@ def anchors(text: str, lexicon: Lexicon) -> Iterator[Token]:
     suspects = {word for word in words if len(word) > 1 and _may_be_in_a_name(word, lexicon)}
     if not suspects:
         return
-    for match in _occurrences(text, suspects):
+    for match in occurrences(text, suspects):
         if not _is_hexadecimal(text, match):
             yield Token(match[0], *match.span(), lexicon.look_up(match[0]))
 
@@ -67,7 +67,8 @@ def _is_hexadecimal(text: str, match: re.Match[str]) -> bool:
     return not match[0].strip("abcdef") and any(map(str.isdigit, edges))
 
 
-def _occurrences(text: str, suspects: set[str]) -> Iterator[re.Match[str]]:
+def occurrences(text: str, suspects: set[str]) -> Iterator[re.Match[str]]:
+    """Where these words stand. A few are quicker to look for than all words are to list."""
     if len(suspects) > 64:
         yield from (match for match in WORD.finditer(text) if match[0] in suspects)
         return

@@ -26,13 +26,14 @@ _PINYIN_SURNAMES = frozenset({
     "wang", "li", "zhang", "liu", "chen", "yang", "huang", "zhao", "wu", "zhou", "xu", "zhu", "hu",
     "guo", "gao", "luo", "zheng", "liang", "xie", "tang", "deng", "feng", "cao", "peng", "zeng",
     "xiao", "tian", "dong", "yuan", "cai", "jiang", "cheng", "wei", "shen", "yao", "cui", "zhong",
-    "liao", "jia", "qiu", "xiong", "qin", "xue", "zou", "lin", "sun", "ma",
+    "liao", "jia", "qiu", "xiong", "qin", "xue", "zou", "lin", "sun", "ma", "han", "jin", "dai",
+    "xia", "fang", "kang", "meng", "hao", "shao", "qian", "kim", "choi", "nguyen", "pham",
 })
 # fmt: on
 _INFLECTION = re.compile(r"(?:s|es|ed|d|ing|ly|er|ers|est|able|ness|ment|ments|al)$")
 _ABSTRACT = re.compile(
     r".{3}(?:tions?|sions?|ities|ity|ness|ments?|ically|ously|ised|ized|[sz]ers?|[sz]ing|ology"
-    r"|isms?|ables?|ible|ives?|ical|ional|ated|ating|ators?|less|ful|ware)$"
+    r"|isms?|ables?|ible|ives?|ical|ional|ated|ating|ators?|less|ful|ware|ung(?:en)?|[hk]eit)$"
     r"|([a-z])\1\1|^[b-df-hj-np-tv-xz]+$"  # Drawn out, or with no vowel.
 )
 _SURNAME_ENDING = re.compile(
@@ -75,7 +76,7 @@ class Lexicon:
 
     def _look_up(self, spelling: str) -> Word:
         word = spelling.lower()
-        if word in lookalikes.TERMS:
+        if word in lookalikes.TERMS or word in lookalikes.FOREIGN_WORDS:
             return Word(ordinary=True)
         bare = _unaccented(word)
         given = word in self._given or bare in self._given
