@@ -122,8 +122,10 @@ class _Tally:
 
 def _finite(tensor: NDArray[Any]) -> tuple[NDArray[np.float32], float]:
     """A tensor with zeros for its infinities and NaNs, and its largest magnitude."""
-    with np.errstate(over="ignore"):
-        values = tensor.astype(np.float32, copy=False)
+    values = tensor
+    if tensor.dtype != np.float32:
+        with np.errstate(over="ignore"):
+            values = tensor.astype(np.float32)
     high, low = float(values.max(initial=0)), float(values.min(initial=0))
     if math.isfinite(high) and math.isfinite(low):
         return values, max(high, -low)

@@ -3,7 +3,8 @@
 import cv2
 import numpy as np
 
-from trtguard.synth.generators.photo import Pixels, photo
+from trtguard.synth.generators.photo import photo
+from trtguard.synth.generators.textures import Pixels
 
 _GLYPHS = 40
 _CELL = 32
