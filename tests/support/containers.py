@@ -22,6 +22,7 @@ import onnx
 import openpyxl
 import pyarrow as pa
 import pydicom
+import tifffile
 import tomlkit
 import yaml
 from onnx import helper, numpy_helper
@@ -208,6 +209,10 @@ def _hidden_sheet(sheet, text):
     hidden["C7"], hidden.sheet_state = text, "veryHidden"
 
 
+def _float_tiff(pixels, **tags):
+    return written(lambda file: tifffile.imwrite(file, pixels / 1, photometric="rgb", **tags))
+
+
 def _table(text):
     return [["id", "score", "note"], [1, 0.5, "fine"], [2, 0.25, text]]
 
@@ -281,6 +286,7 @@ TEXT_PLACES = {
     "AVIF XMP": lambda t: ("a.avif", picture("AVIF", xmp=xmp(t), speed=10)),
     "JPEG 2000 comment": lambda t: ("a.jp2", picture("JPEG2000", comment=t.encode())),
     "TIFF tag": lambda t: ("a.tif", picture("TIFF", description=t.encode())),
+    "float TIFF tag": lambda t: ("a.tif", _float_tiff(COLOUR, description=t.encode())),
     "DICOM tag": lambda t: ("a.dcm", dicom(ImageComments=t)),
     "DICOM sequence": lambda t: (
         "a.dcm",
@@ -356,6 +362,7 @@ PICTURE_PLACES = {
         for format in ("PNG", "BMP", "TIFF", "WEBP", "PPM", "JPEG2000")
     },
     "second TIFF page": lambda p: ("a.tif", _frames("TIFF", p)),
+    "float TIFF": lambda p: ("a.tif", _float_tiff(p)),
     "second PNG frame": lambda p: ("a.png", _frames("PNG", p)),
     "second WebP frame": lambda p: ("a.webp", _frames("WEBP", p, lossless=True)),
     "JPEG thumbnail": lambda p: ("a.jpg", jpeg_with(0xE2, b"PREVIEW\0" + picture("PNG", p))),

@@ -68,7 +68,7 @@ _SIGNATURES: tuple[tuple[bytes, Format], ...] = (
     (rb"GIF8[79]a", _picture("GIF")),
     (rb"RIFF....WEBP", _picture("WebP")),
     (rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\x00\x00\x00", _picture("BMP")),
-    (rb"II[*+]\x00|MM\x00[*+]", _picture("TIFF")),
+    (rb"II[*+]\x00|MM\x00[*+]", Format("TIFF", "tiff", seeks=True)),
     (rb"P[2-6]\s+(?:#[^\n]*\n\s*)*+\d+\s+\d+\s", _picture("PPM")),
     (rb"\x00\x00\x00\x0cjP  |\xff\x4f\xff\x51", _picture("JPEG 2000")),
     (rb"\x00...ftypavi[fs]", _picture("AVIF")),

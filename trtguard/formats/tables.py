@@ -148,9 +148,8 @@ class Table:
                 raise ValueError("not numbers after all")
             if len(kept):
                 grid = grid.reshape(len(rows), -1)
-                yield from self._read_tensor(
-                    grid, stem, kept, lines, alone=len(kept) >= len(others)
-                )
+                alone = kept is not others or len(others) > MOST_COLUMNS
+                yield from self._read_tensor(grid, stem, kept, lines, alone=alone)
         # A header can make a short number personal, and its first rows are enough to show that.
         single = [*text, *(others if len(others) <= MOST_COLUMNS or not self.rows else ())]
         nameless = [index for index in single if not self.name(index)][MOST_COLUMNS:]

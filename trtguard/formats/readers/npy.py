@@ -2,6 +2,7 @@
 
 import ast
 import math
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -20,6 +21,7 @@ def read(source: Source) -> Iterator[Item]:
     if size > MB:
         raise ValueError("header too long")
     header, brace, padding = source.take(size).rpartition(b"}")
+    header = re.sub(rb"(?<=\d)L(?=[,)])", b"", header)  # Python 2's long integers.
     fields = ast.literal_eval((header + brace).decode("utf-8" if major > 2 else "latin-1"))
     shape, dtype = tuple(map(int, fields["shape"])), npy.descr_to_dtype(fields["descr"])
     if dtype.hasobject:

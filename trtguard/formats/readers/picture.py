@@ -14,13 +14,12 @@ from trtguard.formats import catalogue, segments
 from trtguard.formats.dispatch import aside, guarded
 from trtguard.formats.items import Item, Picture
 from trtguard.formats.leftovers import read_leftover, read_private
-from trtguard.formats.metadata import read_exif, read_segment
+from trtguard.formats.metadata import read_segment
 from trtguard.formats.segments import Holds, Segment
 from trtguard.formats.source import FRAME_COST, Source, UnreadableError, over_limit
 
 _PLUGINS = {"WebP": "WEBP", "JPEG 2000": "JPEG2000", "HEIC": "HEIF"}
 _BOXED = {"exif": Holds.EXIF, "xmp": Holds.XMP, "comment": Holds.TEXT}
-_STRIPS = ((273, 279), (324, 325))  # TIFF's tags for the offsets and sizes of strips and tiles.
 # EXIF's orientations, as a mirroring and then quarter turns anticlockwise.
 _UPRIGHT = {
     2: (True, 0),
@@ -35,9 +34,6 @@ _UPRIGHT = {
 
 def read(source: Source) -> Iterator[Item]:
     name = catalogue.recognise(source).name
-    if name == "TIFF":
-        yield from _read_tiff(source)
-        return
     data = source.rest()
     data = yield from _read_one(data, name, source)
     # An MPO file is whole JPEG files, one after another.
@@ -64,12 +60,12 @@ def _read_one(
 
 
 def _read_pixels(data: bytes, name: str, source: Source) -> Iterator[Item]:
-    with _open(io.BytesIO(data), name, source) as image:
+    with open_picture(io.BytesIO(data), name, source) as image:
         for index in range(1 if name == "JPEG" else getattr(image, "n_frames", 1)):
             image.seek(index)
             if name in ("HEIC", "AVIF", "JPEG 2000"):
                 yield from _read_boxed(image, source)
-            yield _frame(image, index, source)
+            yield frame_of(image, index, source)
 
 
 def _read_boxed(image: Image.Image, source: Source) -> Iterator[Item]:
@@ -78,46 +74,14 @@ def _read_boxed(image: Image.Image, source: Source) -> Iterator[Item]:
             yield from read_segment(Segment(holds, value, "Comment"), source)
     if image.format == "HEIF":
         for index, depth in enumerate(image.info.get("depth_images", ()), 1):
-            yield Picture(_pixels(depth.to_pillow()), source.at(f"depth map {index}"), sample=False)
+            yield Picture(
+                pixels_of(depth.to_pillow()), source.at(f"depth map {index}"), sample=False
+            )
         for block in image.info.get("metadata", ()):
             yield from read_private(block["data"], source, "private metadata")
 
 
-def _read_tiff(source: Source) -> Iterator[Item]:
-    seen: list[bytes] = []
-    strips: list[tuple[int, int]] = []
-    with _open(source.stream, "TIFF", source) as image:
-        pages = getattr(image, "n_frames", 1)
-        tiff: Any = image
-        for index in range(pages):
-            image.seek(index)
-            place = source.within(f"frame {index + 1}") if index else source
-            yield from read_exif(image.getexif(), place, seen)
-            strips += _strips(tiff.tag_v2)
-            children = ExifTags.Base.SubIFDs in tiff.tag_v2
-            yield _frame(image, index, source)
-            for child in image.get_child_images() if children else ():
-                strips += _strips(getattr(child, "tag_v2", {}))
-                yield Picture(_pixels(child), place.at("thumbnail"), sample=False)
-    between, end = [], 8
-    for start, size in [*sorted(strips), (source.size, 0)]:
-        if start > end:
-            source.stream.seek(end)
-            between.append(source.take(start - end))
-        end = max(end, start + size)
-    # Each page's directory lies there too, so a long stack is taken a few pages at a time.
-    for start in range(0, len(between), 64):
-        data = b"\0".join(between[start : start + 64])
-        repeated = [value for value in set(seen) for _ in range(data.count(value))]
-        yield from read_private(data, source, "between the pixels", without=repeated or [b""])
-
-
-def _strips(tags: Any) -> list[tuple[int, int]]:
-    pairs = (zip(tags.get(a, ()), tags.get(b, ()), strict=False) for a, b in _STRIPS)
-    return [strip for pair in pairs for strip in pair]
-
-
-def _open(stream: IO[bytes], name: str, source: Source) -> ImageFile.ImageFile:
+def open_picture(stream: IO[bytes], name: str, source: Source) -> ImageFile.ImageFile:
     if name == "HEIC":
         try:
             from pillow_heif import register_heif_opener
@@ -134,11 +98,11 @@ def _open(stream: IO[bytes], name: str, source: Source) -> ImageFile.ImageFile:
         raise over_limit("the picture has too many pixels", "pixels") from None
 
 
-def _frame(image: Image.Image, index: int, source: Source) -> Picture:
+def frame_of(image: Image.Image, index: int, source: Source) -> Picture:
     source.require_pixels(image.width * image.height)
     if index:
         source.allowance.spend(max(image.width * image.height, FRAME_COST))
-    pixels = _pixels(image)
+    pixels = pixels_of(image)
     # Pillow turns TIFF and HEIC itself, and then drops the tag.
     mirrored, turns = _UPRIGHT.get(_orientation(image), (False, 0))
     pixels = np.ascontiguousarray(np.rot90(pixels[:, ::-1] if mirrored else pixels, turns))
@@ -153,7 +117,7 @@ def _orientation(image: Image.Image) -> Any:
         return None
 
 
-def _pixels(image: Image.Image) -> NDArray[Any]:
+def pixels_of(image: Image.Image) -> NDArray[Any]:
     if image.mode.startswith("I") or image.mode in ("L", "F", "RGB", "RGBA"):
         pixels = np.asarray(image)
         return pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
