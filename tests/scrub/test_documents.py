@@ -90,6 +90,12 @@ def test_yaml_toml_and_xml_still_parse(scrubbed):
     assert [root.get("to"), *(child.text for child in root)] == ["[REDACTED]", "[REDACTED]", "3"]
 
 
+def test_values_that_yaml_wrote_as_escapes_are_replaced(scrubbed):
+    text = yaml.safe_dump({"patient_name": ["张伟", "Jörg Qwyx"], "ward": "内科"})
+    copy = yaml.safe_load(scrubbed(text.encode(), "a.yaml"))
+    assert copy == {"patient_name": ["[REDACTED]"] * 2, "ward": "内科"}
+
+
 def test_a_workbook_loses_its_values_comments_and_author(scrubbed):
     book, file = openpyxl.Workbook(), io.BytesIO()
     book.properties.creator = "Marta Vogel"

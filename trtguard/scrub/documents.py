@@ -3,6 +3,7 @@
 import base64
 import binascii
 import codecs
+import html
 import io
 import json
 import re
@@ -29,7 +30,7 @@ def rewrite_text(original: Original) -> bytes:
     everywhere: dict[str, None] = {}
     for hit in original.hits:
         if hit.value and hit.at.line:
-            by_line[hit.at.line - 1].add(hit.value)
+            by_line[hit.at.line - 1].add(_as_written(hit.value, text))
     lines = text.split("\n")
     for number, values in by_line.items():
         line = lines[number] if number < len(lines) else ""
@@ -72,6 +73,28 @@ def encoded_like(text: str, original: bytes) -> bytes:
         text = text.replace("\n", "\r\n")
     marks = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
     return text.encode("utf-8-sig" if original.startswith(marks) else "utf-8", "replace")
+
+
+def _as_written(value: str, text: str) -> str:
+    """Readers undo the escapes of XML, YAML and TOML, which the file still has."""
+    if value.isascii() and not re.search(r"""[&<>"'\\]""", value):
+        return value
+    entities = html.escape(value)
+    spellings = (
+        value,
+        html.escape(value, quote=False),
+        *(entities.replace("&#x27;", quote) for quote in ("&#x27;", "&#39;", "&apos;")),
+        value.encode("ascii", "xmlcharrefreplace").decode(),
+        value.replace("'", "''"),
+        json.dumps(value)[1:-1],
+        re.sub(r"[^ -~]", _yaml_escape, value),
+    )
+    return next((spelling for spelling in spellings if spelling in text), value)
+
+
+def _yaml_escape(match: re.Match[str]) -> str:
+    code = ord(match[0])
+    return f"\\x{code:02X}" if code < 256 else f"\\u{code:04X}"
 
 
 def _documents(text: str) -> Sequence[object]:

@@ -26,6 +26,7 @@ from trtguard.scrub.replacer import Replacer
 # By the name of the reader: the module and the function that write what it reads.
 _REWRITERS = {
     "picture": "pictures.rewrite",
+    "tiff": "pictures.rewrite",
     "dicom": "dicom.rewrite",
     "nifti": "tensors.rewrite_nifti",
     "npy": "tensors.rewrite_npy",

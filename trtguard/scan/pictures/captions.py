@@ -18,6 +18,12 @@ _RECORD = re.compile(
     r"(?i)\b(patient|name|dob|born|birth|mrn|id|acc|age|sex|hospital|clinic|kvp?|mas?|valid|exp)\b"
     r"|\b\d{1,4}[-./]\d\d?[-./]\d{2,4}\b|\b(19|20)\d{6}\b|\b\d{2,3} ?Y\b"
 )
+# What a scanner prints about the view. In capitals, it passes for a name.
+_VIEW = re.compile(
+    r"(?i)\b(ap|pa|lat|lateral|supine|prone|erect|semi|upright|decub(itus)?|portable|mobile|oblique"
+    r"|axial|ax|coronal|cor|sagittal|sag|trans|trv|left|right|[lr]t|[lr]?(cc|mlo)|[lr][lu]q|chest"
+    r"|abd(omen)?|pelvis|liver|kidney|thyroid|carotid|aorta|flair|dwi|fov|gain|doppler|mi|ti[bcs])\b"
+)
 _FAMILY_FIRST = re.compile(r"\b([A-Z][A-Za-z'-]+), ?([A-Z][A-Za-z'-]+)\b")
 
 
@@ -55,7 +61,8 @@ def _is_brand(span: Span, page: str, is_record: bool) -> bool:
         return False
     if _LABEL.search(page[max(0, span.start - 12) : span.start]):
         return False
-    return len(re.findall(r"[A-Za-z]{2,}", value)) < 2 or (value.isupper() and not is_record)
+    words = re.findall(r"[A-Za-z]{2,}", _VIEW.sub("", value))
+    return len(words) < 2 or (value.isupper() and not is_record)
 
 
 def _in_title_case(page: str) -> str:

@@ -1,7 +1,8 @@
 """Human faces: proposed generously from all four sides, then each looked at again, up close."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import cast
 
 import cv2
@@ -13,11 +14,14 @@ from trtguard.scan.pictures.pixels import Bytes, bounds, is_grey, resized, tiles
 from trtguard.scan.pictures.yunet import Proposal, YuNet, load_yunet
 
 # YuNet sees faces of 10 to 300 pixels. These are the longest sides that a picture is tried at.
-_UPRIGHT_SIDE, _TURNED_SIDE, _LARGEST_SIDE, _CROP_SIDE = 640, 416, 2560, 64
+_UPRIGHT_SIDE, _TURNED_SIDE, _LARGEST_SIDE, _CROP_SIDE = 640, 384, 2560, 64
 _MOST_ENLARGED = 1.3
 _UPRIGHT_LEAST, _TURNED_LEAST = 0.3, 0.45
 _LIKELY, _CERTAIN = 0.72, 0.86  # Between these scores, dogs and monkeys are among the people.
-_SMALLEST = 9  # Fewer pixels show that somebody is there, and not who.
+_STRONG, _STRONG_TURNED = 0.76, 0.82
+_SMALLEST_ANIMAL = 16  # The classifier needs pixels, and small animals do not pass for people.
+_SMALLEST = 8  # Fewer pixels show that somebody is there, and not who.
+_ROTATIONS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 _GREY = (114, 114, 114)
 _ANIMALS = slice(1, 389)  # ImageNet's, but for the fish that anglers hold up to their faces.
 
@@ -32,6 +36,7 @@ def find_faces(
     rgb: Bytes, *, offline: bool, threads: int, any_order: bool = False
 ) -> Iterator[Face]:
     yunet = load_yunet(offline=offline, threads=threads)
+    classifier = partial(load_classifier, offline=offline, threads=threads)
     proposals = [(proposal, rgb) for proposal in _proposals(yunet, rgb)]
     if any_order and not is_grey(rgb):
         swapped = np.ascontiguousarray(rgb[..., ::-1])
@@ -40,15 +45,8 @@ def find_faces(
     for proposal, source in sorted(proposals, key=lambda pair: -pair[0].score):
         if proposal.size < _SMALLEST or any(_is_at(proposal, f.x, f.y, f.size) for f in found):
             continue
-        close = _score_up_close(yunet, source, proposal)
-        score = 0.8 * close + 0.2 * proposal.score
-        if min(close, score) < _LIKELY:
-            continue
-        # The classifier needs some pixels to judge by, and small animals do not pass for people.
-        is_doubtful = score < _CERTAIN and proposal.size >= 16
-        if is_doubtful and _is_animal(
-            load_classifier(offline=offline, threads=threads), source, proposal
-        ):
+        score = _confirm(yunet, classifier, source, proposal)
+        if score is None:
             continue
         found.append(proposal)
         reach = np.array([[-0.65], [0.65]]) * proposal.size  # YuNet's box leaves out the hair.
@@ -77,14 +75,34 @@ def _propose(
     if margin:
         view = np.pad(view, ((margin,) * 2, (margin,) * 2, (0, 0)), constant_values=_GREY[0])
     for left, top, right, bottom in tiles((0, 0, view.shape[1], view.shape[0]), 1280, 96):
+        upright = view[top:bottom, left:right]
         for turn in turns:
-            tile = np.rot90(view[top:bottom, left:right], turn)
+            tile = cast(Bytes, cv2.rotate(upright, _ROTATIONS[turn])) if turn else upright
             for p in yunet.propose(tile, _TURNED_LEAST if turn else _UPRIGHT_LEAST):
                 x, y, (height, width) = p.x, p.y, tile.shape[:2]
                 for _ in range(turn):
                     x, y, height, width = height - y, x, width, height
                 x, y = (x + left - margin) / scale, (y + top - margin) / scale
                 yield replace(p, x=x, y=y, size=p.size / scale, turn=turn)
+
+
+def _confirm(
+    yunet: YuNet, classifier: Callable[[], Classifier], rgb: Bytes, face: Proposal
+) -> float | None:
+    """The confidence that a proposal is a person's face, or None if it is not one."""
+    close = _score_up_close(yunet, rgb, face)
+    score = 0.8 * close + 0.2 * face.score
+    can_classify = face.size >= _SMALLEST_ANIMAL
+    if min(close, score) >= _LIKELY:
+        is_doubtful = score < _CERTAIN and can_classify
+        if is_doubtful and all(odds > 0.5 for odds in _animal_odds(classifier(), rgb, face)):
+            return None
+        return score
+    # A profile, or a face under a hat, scores well in the whole picture and badly up close.
+    is_strong = face.score >= (_STRONG_TURNED if face.turn else _STRONG) and can_classify
+    if is_strong and all(odds < 0.3 for odds in _animal_odds(classifier(), rgb, face)):
+        return _LIKELY
+    return None
 
 
 def _score_up_close(yunet: YuNet, rgb: Bytes, proposal: Proposal) -> float:
@@ -100,10 +118,10 @@ def _score_up_close(yunet: YuNet, rgb: Bytes, proposal: Proposal) -> float:
     return float(np.mean(scores))
 
 
-def _is_animal(classifier: Classifier, rgb: Bytes, face: Proposal) -> bool:
-    """Both close-ups must say so: the wider one may show the dog that a person is holding."""
-    close_ups = (_close_up(rgb, face, size, 128) for size in (64, 40))
-    return all(classifier.classify(view)[_ANIMALS].sum() > 0.5 for view in close_ups)
+def _animal_odds(classifier: Classifier, rgb: Bytes, face: Proposal) -> Iterator[float]:
+    """By a close view, and by a wider one, which may show the dog that a person is holding."""
+    for size in (64, 40):
+        yield float(classifier.classify(_close_up(rgb, face, size, 128))[_ANIMALS].sum())
 
 
 def _close_up(rgb: Bytes, face: Proposal, size: int, side: int) -> Bytes:

@@ -1,7 +1,7 @@
 """A cheap screen for text, so that the OCR models see only the parts of a picture that have any.
 
 It is a network of 36,000 weights, trained by scripts/train_text_screen.py, that marks letters of
-about 6 to 40 pixels in any direction, at a thirtieth of the cost of PP-OCR's line finder.
+about 6 to 40 pixels in any direction, at a fifteenth of the cost of PP-OCR's line finder.
 """
 
 import functools
@@ -18,8 +18,8 @@ from trtguard.scan.pictures.pixels import Bytes, tiles
 SCREEN = Path(__file__).with_name("text_screen.onnx")
 CELL = 8  # The network gives one score for each square of this many pixels.
 # A region needs one cell that is likely text, and takes in the possible text around it.
-_LIKELY, _POSSIBLE = 0.5, 0.12
-_FEWEST_CELLS = 3
+_LIKELY, _POSSIBLE = 0.88, 0.25
+_FEWEST_CELLS = 5
 
 
 def lettered_regions(rgb: Bytes, threads: int) -> list[Box]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 import onnx
 import onnxruntime
@@ -58,7 +59,7 @@ def open_session(model: Path | bytes, threads: int) -> onnxruntime.InferenceSess
 
 def signed(pixels: NDArray[np.uint8]) -> Floats:
     """One picture as a batch, channels first, from -1 to 1."""
-    batch = pixels.transpose(2, 0, 1)[None].astype(np.float32, order="C")
+    batch = np.array([cv2.split(pixels)], np.float32)
     batch *= 2 / 255
     batch -= 1
     return batch

@@ -15,8 +15,9 @@ from trtguard.scan.pictures.network import Floats, open_session, signed
 from trtguard.scan.pictures.pixels import Bytes, padded
 
 _LINE_HEIGHT, _WIDEST_STRIP, _TURNER_WIDTH = 48, 4800, 192  # What the models take.
+_SQUEEZE = 0.85  # Reading costs by the width, and narrower letters read as well.
 _INK, _LEAST_INK = 0.3, 0.55  # For a pixel, and for a line's mean.
-_LEGIBLE = 0.85
+_LEGIBLE, _LEGIBLE_UNMIRRORED = 0.85, 0.96  # Many letters are letters in a mirror too.
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +34,9 @@ class Ocr:
         self._reader = open_session(models.text_model(models.LINE_READER), threads)
         characters = self._reader.get_modelmeta().custom_metadata_map["character"]
         self._alphabet = ["", *characters.split("\n"), " "]
+        # The reader has seen few carets, and takes DICOM's for an A. It also drops narrow spaces.
+        self._bias = np.ones(len(self._alphabet), np.float32)
+        self._bias[[self._alphabet.index("^"), -1]] = 40, 1.5
 
     def find_lines(self, rgb: Bytes) -> Iterator[Floats]:
         """The corners of each line, starting with a long side."""
@@ -52,14 +56,14 @@ class Ocr:
         is_level = np.ptp(corners[:2, 0]) > np.ptp(corners[:2, 1])
         if upside_down > (0.9 if is_level else 0.5):
             ways.reverse()
-        elif is_level and upside_down < 0.2:
+        elif is_level and upside_down < 0.5:
             ways.pop()
         if may_be_mirrored:
             ways += [corners[[1, 0, 3, 2]], corners[[3, 2, 1, 0]]]
         readings = []
         for way in ways:
             readings.append(self._read(rgb, way))
-            if readings[-1].confidence >= _LEGIBLE:
+            if readings[-1].confidence >= (_LEGIBLE_UNMIRRORED if may_be_mirrored else _LEGIBLE):
                 break
         return max(readings, key=lambda line: line.confidence)
 
@@ -70,7 +74,7 @@ class Ocr:
 
     def _read(self, rgb: Bytes, corners: Floats) -> Line:
         steps = self._reader.run(None, {"x": signed(_strip(rgb, corners))})[0][0]
-        best = steps.argmax(axis=1)
+        best = (steps * self._bias).argmax(axis=1)
         kept = np.flatnonzero((best != 0) & (np.diff(best, prepend=0) != 0))
         confidence = float(steps[kept, best[kept]].mean()) if kept.size else 0.0
         return Line("".join(self._alphabet[i] for i in best[kept]).strip(), corners, confidence)
@@ -102,7 +106,7 @@ def _corners(points: np.ndarray) -> Floats:
 def _strip(rgb: Bytes, corners: Floats) -> Bytes:
     """The line, level and in BGR, at the height that the models take."""
     length, height = extent(corners)
-    width = min(max(16, round(_LINE_HEIGHT * length / height)), _WIDEST_STRIP)
+    width = min(max(16, round(_LINE_HEIGHT * _SQUEEZE * length / height)), _WIDEST_STRIP)
     target = np.array([(0, 0), (width, 0), (0, _LINE_HEIGHT)], np.float32)
     matrix = cv2.getAffineTransform(corners[[0, 1, 3]].astype(np.float32), target)
     strip = cv2.warpAffine(

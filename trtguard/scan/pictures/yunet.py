@@ -36,7 +36,7 @@ class YuNet:
         """The best proposal at each place that scores `least` or more."""
         height, width = rgb.shape[:2]
         padded = np.zeros((1, 3, height + -height % 32, width + -width % 32), np.float32)
-        padded[0, :, :height, :width] = rgb.transpose(2, 0, 1)[::-1]
+        padded[0, :, :height, :width] = cv2.split(rgb)[::-1]
         outputs = iter(self._session.run(_OUTPUTS, {"input": padded}))
         found = []
         for stride in _STRIDES:

@@ -98,7 +98,9 @@ def _is_smooth(rows: Array) -> NDArray[np.bool_]:
     runs = rows[..., : rows.shape[-1] // 48 * 48].reshape(*rows.shape[:-1], -1, 48)
     sample = _numbers(runs[..., :: max(1, runs.shape[-2] // 16), :])
     near = np.abs(sample[..., 12:] - sample[..., :-12]).mean(axis=(-1, -2))
-    far = np.abs(sample - np.roll(sample, sample.shape[-2] // 2, axis=-2)).mean(axis=(-1, -2))
+    # One distance could be just that from a colour or a frame to the next.
+    shifts = (np.roll(sample, sample.shape[-2] // part, axis=-2) for part in (2, 5))
+    far = np.max([np.abs(sample - shifted).mean(axis=(-1, -2)) for shifted in shifts], axis=0)
     # In a tiny picture 12 values are half a row, so its next value or pixel counts too.
     for lag in (1, 3):
         near = np.minimum(near, np.abs(sample[..., lag:] - sample[..., :-lag]).mean(axis=(-1, -2)))
