@@ -79,10 +79,10 @@ def test_a_sweep_deletes_only_expired_files_and_follows_no_link():
 def test_a_sweep_goes_on_past_a_failure_and_then_reports_it(monkeypatch):
     stuck, other = aged(Path("tmp/Marta.jpg"), 400), aged(Path("tmp/sub/other.jpg"), 400)
 
-    def unlink(path):
+    def unlink(path, delete=Path.unlink):
         if path.name == stuck.name:
             raise PermissionError(13, "Permission denied", str(path))
-        os.unlink(path)
+        delete(path)
 
     monkeypatch.setattr(Path, "unlink", unlink)
     with pytest.raises(PermissionError) as raised:

@@ -54,7 +54,7 @@ def test_a_dump_is_found_once_and_its_neighbours_stay(rule, text):
 
 @pytest.mark.parametrize("line", logs.HARMLESS)
 def test_shapes_versions_latencies_and_summaries_stay(line):
-    log = f"{line}\n" * 3
+    log = f"{line}\n" * 3 + f"{logs.LOGCAT}{line}\n" * 20
     assert redact(log) == log
 
 
@@ -101,6 +101,7 @@ def test_an_embedding_becomes_a_hash_of_its_values_under_the_key():
     [
         ("", (640, 480), "[0.19, 0.17, 0.31, 0.38]"),
         ("camera opened at 640x480\n", None, "[0.19, 0.17, 0.31, 0.38]"),
+        ("frame_size=(640, 480) ", None, "[0.19, 0.17, 0.31, 0.38]"),
         ("", None, "[REDACTED]"),
         ("", (64, 48), "[REDACTED]"),
     ],
@@ -122,6 +123,21 @@ def test_the_timestamps_of_a_split_dump_stay():
     done = redact("".join(f"09:26:{n:02}.100 D Net: {row}\n" for n, row in enumerate(rows)))
     assert re.findall(r"09:26:(\d\d)", done) == [f"{n:02}" for n in range(len(rows))]
     assert len(re.findall(r"\b0\.\d{3}", done)) <= 4
+
+
+@pytest.mark.parametrize("label", ["input ", ""])
+def test_a_dump_is_followed_through_dockers_records(label):
+    lines = f"{label}{logs.PICTURE.reshape(8, 8, 3)}\nready\n".splitlines(keepends=True)
+    log = "".join(json.dumps({"log": line, "stream": "stdout"}) + "\n" for line in lines)
+    done = redact(log)
+    records = [json.loads(line) for line in done.splitlines()]
+    assert len(records) == len(lines) and records[-1]["log"] == "ready\n"
+    assert len(re.findall(r"0\.\d{7}", done)) < (3 if label else 16)
+    assert redact(done) == done
+
+
+def test_a_shape_in_front_of_its_values_stays():
+    assert redact(f"shape [1, 20] {[0.5] * 20}").startswith("shape [1, 20] [tensor count=20 ")
 
 
 def test_frames_that_the_logger_cut_off_are_a_dump_each():

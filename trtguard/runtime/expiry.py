@@ -75,7 +75,7 @@ class ExpiringCache(Generic[_Value]):
     def _start_empty(self) -> None:
         self._entries: OrderedDict[_Slot, tuple[float, _Value]] = OrderedDict()  # Oldest first.
         self._lock = threading.RLock()  # A dropped value's finaliser may use the cache.
-        self._has_reaper = False
+        self._has_reaper: bool = False
 
     def _drop_expired(self) -> float | None:
         """How long until the next entry expires, or None if there is none."""

@@ -21,11 +21,14 @@ _NEXT = re.compile(_PUNCTUATION + _PAIR.removeprefix(r"(?<![\w.])"), re.ASCII)
 _MOST_UNLABELLED = 64
 _MOST_POINTS = 2048
 
-_SIZE = re.compile(r"[x×] ?\d{2,5}(?!\d)|eight\\?[\"']? ?[:=] ?\d{2,5}(?![\d.])")
+_SIZE = re.compile(
+    r"[x×] ?\d{2,5}(?!\d)|eight\\?[\"']? ?[:=] ?\d{2,5}(?![\d.])"
+    r"|[sS]ize[\\\"':= ]{1,6}[(\[]\d{2,5}, ?\d{2,5}(?=[)\]])"
+)
 _FRAME = re.compile(
     r"(?:frame|image|img|resolution|camera|preview|video|分辨率|帧|图像|图片|画面)"
     r"(?P<between>[^\n\d]{0,24}?(?:\d{1,9}[^\n\d.x×]{1,16}?)?)"
-    r"(?P<width>\d{2,5})(?: ?[x×] ?|[, ]{1,2}\\?[\"']?\w{0,6}height\W{1,5})(?P<height>\d{2,5})\Z",
+    r"(?P<width>\d{2,5})(?: ?[x×] ?|, ?|[, ]{1,2}\\?[\"']?\w{0,6}height\W{1,5})(?P<height>\d{2,5})\Z",
     re.IGNORECASE,
 )
 

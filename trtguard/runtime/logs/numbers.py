@@ -24,7 +24,7 @@ _ITEM = rf"(?:{_VALUE}|\.\.\.|…|(?:np\.\w{{1,12}}|tensor)\({_VALUE}\))"
 _QUOTED = rf"(?:'{_VALUE}'|\"{_VALUE}\"|\\\"{_VALUE}\\\")"
 _BLANK = r"(?:[ \t]|\\{1,4}[nrt])"
 # Android prints Rect(1, 2 - 3, 4), and numpy 1 wrote nothing after its three dots.
-_GAP = rf"(?: - |[,;，]|{_BLANK}){{1,256}}+"
+_GAP = rf"(?: - |[,;，]|(?<=\d)\|(?=[-\d])|{_BLANK}){{1,256}}+"
 
 OPENS = (
     rf"(?:\[|[({{](?!\[))(?:[\[(]|{_BLANK}){{0,64}}+"
@@ -37,12 +37,15 @@ BARE = (
     rf"|(?:(?<![^\n])|(?<=\][:=] )|(?<=\] = )|(?<=\]=)|(?<=_val: )|(?<=_data: )|(?<=_contents: ))"
     rf"(?=[ \t]{{0,64}}+{_VALUE}(?:{_GAP}{_VALUE}){{0,2}}[, \t]{{0,8}}\r?\n))"
 )
-# With no other row after it, on this line or the next.
-FEW_WHOLE_NUMBERS = re.compile(
-    r"[\[(] {0,8}-?\d{1,12}(?:(?:, ?| )-?\d{1,12}){0,5},?[\])]"
+# One number before a word or a time, or a few with no other row on this line or the next.
+TOO_FEW = re.compile(
+    r"[\[(] {0,8}-?[\d.]{1,20}+ (?=[A-HJ-MO-Za-hj-mo-su-z]|\d\d:\d)"
+    r"|[\[(] {0,8}(?:-?\d{1,12}(?:(?:, ?| )-?\d{1,12}){0,5},?|\d{1,12}\.\d{1,9})[\])]"
     rf"(?!(?:[,;，\r\n]|{_BLANK}){{0,256}}+(?:[\[(] {{0,64}}+[-+.\d]|\Z))",
     re.ASCII,
 )
+# Docker's json-file driver wraps each line of a process's output in a JSON record.
+WRAPPED_LINE_END = re.compile(r'[, ]{0,8}+(?:\\r)?\\n"')
 
 
 def _group(item: str) -> re.Pattern[str]:
@@ -113,7 +116,7 @@ class NumberRun(Run):
         line_end = text.find("\n", start, min(stop, start + 200))
         row = _ROW.match(text, start, line_end if line_end >= 0 else min(stop, start + 200))
         assert row
-        if row.end() < row.endpos:
+        if row.end() < row.endpos and not WRAPPED_LINE_END.match(text, row.end()):
             closes = row[0].count("]") + row[0].count(")") > row[0].count("[") + row[0].count("(")
             if not (self._depth and closes) and len(row[0].replace(",", " ").split()) < 8:
                 return False
@@ -180,7 +183,7 @@ class NumberRun(Run):
             return boxes
         else:
             words = REDACTED
-        quote = quote_for_value(self._place) if self._opener == "[" else ""
+        quote = quote_for_value(self._place) if self._opener == "[" and self._commas else ""
         if not quote:
             return self._opener.strip("[") * bool(self._depth and not self._is_later_part) + words
         # The brackets that this part leaves open, or closes, are JSON's too.
@@ -198,11 +201,10 @@ class NumberRun(Run):
             return start
         if not (self._depth or opened):
             closing = None
+        ends_line = not opening.strip("[ \t") and text.startswith(_EOL, group.end("open"))
         if items or closing:
             end = group.end("close" if closing else "items")
-        elif opened and not opening.strip("[ \t") and text.startswith(_EOL, group.end("open")):
-            end = group.end("open")
-        elif not self._length:
+        elif (opened and ends_line) or not self._length:
             end = group.end("open")
         else:
             return start
@@ -222,6 +224,8 @@ class NumberRun(Run):
         """Outside all brackets: whether the group is more of the same."""
         if not self._opener:
             return not opened
+        if self.label is Label.SHAPE and self._groups == 1 and self._length < 40:
+            return False  # As in `shape [1, 3] [0.1, ...`.
         if not group["open"].startswith(self._opener) or not group["items"]:
             return False
         items = len(group["items"].replace(",", " ").split())
@@ -292,7 +296,8 @@ class NumberRun(Run):
         if is_named and (fractional or self._groups < 2):
             return 8
         if self._lines > 1 and not self._depth and not self.sizes and self._groups != 1:
-            return 64 if self.values.count < _SHORT_ROW * self._lines else 16
+            per_line = self.values.count / self._lines
+            return 16 if per_line >= _SHORT_ROW else 32 if fractional and per_line >= 4 else 64
         return 16 if self._opener or fractional or is_named else 32
 
     def _is_excused(self) -> bool:

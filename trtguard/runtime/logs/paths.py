@@ -3,10 +3,13 @@
 import re
 from collections.abc import Iterator
 
+_EXTENSION = (
+    r"\.(?i:jpe?g|png|bmp|gif|webp|hei[cf]|avif|tiff?|dng|cr\d|nef|arw|p[gp]m|dcm|dicom"
+    r"|nii(?:\.gz)?)"
+)
 # Each ends a path. The search starts here and reads backwards, so its time stays linear.
 ENDING = re.compile(
-    r"\.(?i:jpe?g|png|bmp|gif|webp|hei[cf]|avif|tiff?|dng|cr\d|nef|arw|p[gp]m|dcm|dicom"
-    r"|nii(?:\.gz)?)(?![A-Za-z\d_(-]|\.[A-Za-z]{2,9}\(|/[a-z])"
+    rf"{_EXTENSION}(?![A-Za-z\d_(-]|\.[A-Za-z]{{2,9}}\(|/[a-z]|[\w.]{{0,48}}?{_EXTENSION}\b)"
     r"(?:\?[\w%&=.~+/-]{1,2048}+)?"
     r"|/(?:images|video)\\?/media\\?/\d{1,19}|/document\\?/image(?::|%\dA)\d{1,19}",
     re.ASCII,

@@ -5,6 +5,7 @@ import codecs
 import hashlib
 import re
 from abc import abstractmethod
+from string import ascii_lowercase, ascii_uppercase
 from urllib.parse import unquote
 
 from trtguard.runtime.logs.labels import Label, label_of
@@ -13,7 +14,7 @@ from trtguard.runtime.placeholders import REDACTED, pseudonym
 
 _SYMBOL = r"\\{1,3}/|%2[BbFf]|\\u002[Bb]"
 BASE64 = r"(?=(?:[\w+/-]|\\/)[\w+/%\\-]{59})(?<![+/-])"
-_BYTE = r"(?:0[xX])?[0-9a-fA-F]{2}"
+_BYTE = r"(?:0[xX][0-9a-fA-F]{1,2}+|[0-9a-fA-F]{2})"
 _OFFSET = r"[0-9a-fA-F]{4,8}:? {1,2}"
 _PAIRS = r"(?:[0-9a-f]{4} ){8} "  # As xxd groups them.
 # Two decimal digits are hex too, so a row needs a letter, a leading zero or 0x to count.
@@ -97,7 +98,7 @@ class Base64Run(PayloadRun):
         self._is_padded = False
         self._is_hex = True
         self._is_symbol = text.startswith("_Z", start)  # A mangled C++ name.
-        self._lower = self._joiners = 0
+        self._lower = self._upper = self._joiners = 0
         self._first = ""
         self._is_varied = False
 
@@ -154,7 +155,8 @@ class Base64Run(PayloadRun):
         self._is_hex = self._is_hex and not raw.translate(None, b"0123456789abcdefABCDEF")
         self._is_varied = self._is_varied or bool(data.strip(self._first + "-_+/"))
         if self._length < 1024:
-            self._lower += len(raw) - len(raw.translate(None, b"abcdefghijklmnopqrstuvwxyz"))
+            self._lower += len(raw) - len(raw.translate(None, ascii_lowercase.encode()))
+            self._upper += len(raw) - len(raw.translate(None, ascii_uppercase.encode()))
             self._joiners += data.count("_") + data.count("-")
         self._column += len(data)
         self._take(data)
@@ -165,7 +167,9 @@ class Base64Run(PayloadRun):
         if self._is_symbol:
             return False
         return self._length >= 1024 or (
-            self._lower < 0.62 * self._length and self._joiners < 0.09 * self._length
+            self._lower < 0.62 * self._length
+            and self._upper > 0.12 * self._length
+            and self._joiners < 0.09 * self._length
         )
 
     def _is_data(self) -> bool:
@@ -189,7 +193,7 @@ class HexRun(PayloadRun):
         rf" {{0,16}}{_OFFSET}(?P<bytes>(?:(?:[0-9a-fA-F]{{2}}){{1,2}}(?:  ?|(?![^\r\n]))){{1,16}}+)"
         r"(?: {0,64}+(?:\|[^\r\n]{1,16}\||[^\r\n]{1,16}?)(?=\r?\n))?"
     )
-    _DIGITS = re.compile(r"(?!0[xX])[0-9a-fA-F]{2}")
+    _UNPADDED = re.compile(r"0x(?=[0-9a-f]\b)")
 
     def __init__(self, text: str, start: int, place: Place) -> None:
         super().__init__(text, start, place)
@@ -209,7 +213,8 @@ class HexRun(PayloadRun):
         if not body:
             return start
         digits = body["bytes"] if self._has_offsets else body[0].replace("\\n", "")
-        self._take(digits.lower().replace("0x", "").replace(",", "").replace(" ", ""))
+        digits = self._UNPADDED.sub("0", digits.lower())
+        self._take(digits.replace("0x", "").replace(",", "").replace(" ", ""))
         return body.end()
 
     def owns_line(self, gap: str, text: str, start: int, stop: int, prefix: str) -> bool:

@@ -4,7 +4,7 @@ import re
 
 _TOKEN = re.compile(r"\d+|[ \t]+|[A-Za-z]+|[^\n]", re.ASCII)
 _DIGITS = bytes.maketrans(b"123456789", b"000000000")
-_ENDINGS = " \t:]|=>"
+_ENDINGS = ' \t:]|=>"'
 _LONGEST = 400
 
 

@@ -153,8 +153,8 @@ class DumpScanner:
             if not found or start >= limit:
                 self._at = min(end, limit)
                 continue
-            if found.lastgroup == "opens" and (end := self._end_of_shape(start, stop)):
-                self._at = end
+            if found.lastgroup == "opens" and (past := self._end_of_shape(start, stop)):
+                self._at = past
                 continue
             self._give(start)
             place = Place(self._before, self._quoting.in_string, self._keep)
@@ -172,7 +172,7 @@ class DumpScanner:
 
     def _end_of_shape(self, start: int, stop: int) -> int | None:
         """Logs are full of shapes and process ids, which are not worth a run each."""
-        few = numbers.FEW_WHOLE_NUMBERS.match(self._text, start, stop)
+        few = numbers.TOO_FEW.match(self._text, start, stop)
         if not few:
             return None
         before = self._before[-96:] + self._text[max(self._given, start - 96) : start]
@@ -267,7 +267,10 @@ class DumpScanner:
                 self._quoting.advance(text)
         else:
             self._add_text(text)
-        if rule and run.is_cut_short() and run.line_end.match(self._text, self._at):
+        ends_line = rule and run.line_end.match(self._text, self._at)
+        if run.is_cut_short() and (
+            ends_line or numbers.WRAPPED_LINE_END.match(self._text, self._at)
+        ):
             self._aside = _Part(run, part.before, part.prefix, rule, patience=_FOREIGN_LINES)
         elif paused or len(part.prefixes) >= _MOST_PREFIXES:
             self._aside = _Part(run, part.before, part.prefix, rule, patience=1)

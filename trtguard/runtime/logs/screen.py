@@ -17,7 +17,7 @@ def _classes(members: dict[str, str]) -> bytes:
 # Text is first reduced to classes of characters, so that each hint can start with a fixed one,
 # which is what makes Python's search quick. "?" stands for all that is not ASCII.
 _NUMERIC = _classes(
-    {"0": string.digits, "[": "({", " ": "\t,;?\\", "=": ":", '"': "'", "\n": "\r", "e": "E"}
+    {"0": string.digits, "[": "({", " ": "\t,;|?\\", "=": ":", '"': "'", "\n": "\r", "e": "E"}
 )
 _HEX = _classes({"h": string.hexdigits + "xX", " ": ",:", "_": "h"})
 _WORDS = _classes({"w": string.ascii_letters + string.digits + "_+/%\\-"})
@@ -52,7 +52,7 @@ class Screen:
         self._done = 0
 
     def next_suspect(self, start: int) -> tuple[int, int]:
-        """The first stretch from `start` to a line's end that needs a closer look. It may be empty."""
+        """From `start` on, the first line, or rest of one, that needs a closer look."""
         while True:
             while self._lines and self._lines[0][1] <= start:
                 self._lines.popleft()
