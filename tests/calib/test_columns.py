@@ -72,7 +72,7 @@ def test_with_no_settings_the_columns_of_numbers_are_taken_and_listed(capsys):
 
 def test_a_table_needs_no_header():
     Path("a.csv").write_text("1,2,3\n4,5,6\n")
-    assert table("a.csv", 3, {}) == [[1, 2, 3], [4, 5, 6]]
+    assert table("a.csv", 3, {}) == table("a.csv", 3, list("abc")) == [[1, 2, 3], [4, 5, 6]]
 
 
 def test_a_spreadsheets_decimal_commas_are_read():

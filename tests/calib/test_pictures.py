@@ -115,15 +115,16 @@ def test_labels_beside_pictures_are_passed_over():
     assert len(prepared("set", COLOUR, preprocess="unit")) == 1
 
 
-def ct_slice(units):
+def ct_slice(units, name="a.dcm", **tags):
     from pydicom import Dataset, uid
 
     data = Dataset()
     data.SOPClassUID, data.SOPInstanceUID, data.Modality = uid.CTImageStorage, "1.2.3", "CT"
     data.set_pixel_data(np.full((16, 16), units + 1024, np.uint16), "MONOCHROME2", 16)
     data.RescaleSlope, data.RescaleIntercept = 1, -1024
-    data.save_as("a.dcm", enforce_file_format=True)
-    return "a.dcm"
+    data.update(tags)
+    data.save_as(name, enforce_file_format=True)
+    return name
 
 
 @pytest.mark.parametrize(("units", "expected"), [(-1000, 0), (40, 0.5), (900, 1)])
@@ -137,12 +138,12 @@ def test_hounsfield_units_are_not_taken_for_grey_levels():
         prepared(ct_slice(-500), GREY, preprocess="unit")
 
 
-def volume():
+def volume(name="a.nii.gz", start=0):
     import nibabel
 
-    voxels = np.broadcast_to(np.arange(6, dtype=np.int16) * 100, (20, 20, 6))
-    nibabel.save(nibabel.Nifti1Image(voxels.copy(), np.eye(4)), "a.nii.gz")
-    return "a.nii.gz"
+    voxels = np.broadcast_to(np.arange(6, dtype=np.int16) * 100 + start, (20, 20, 6))
+    nibabel.save(nibabel.Nifti1Image(voxels.copy(), np.eye(4)), name)
+    return name
 
 
 def test_a_volume_is_resized_along_all_three_axes():
@@ -154,3 +155,37 @@ def test_a_volume_is_resized_along_all_three_axes():
 
 def test_a_model_of_slices_takes_each_slice_of_a_volume():
     assert prepared(volume(), GREY, preprocess="raw")[:, 0, 0, 0].tolist() == [*range(0, 600, 100)]
+
+
+def test_each_dicom_series_is_a_volume_in_the_order_of_its_positions():
+    Path("set").mkdir()
+    for index, (series, height) in enumerate([(1, 5), (2, 0), (1, -5), (2, 1), (1, 0), (2, 2)]):
+        place = {
+            "SeriesInstanceUID": f"1.2.{series}",
+            "ImageOrientationPatient": [1, 0, 0, 0, 1, 0],
+            "ImagePositionPatient": [-9.5, 0, height],
+        }
+        ct_slice(100 * series + height, f"set/{index}.dcm", **place)
+    feed = prepared("set", ("N", 1, 3, 16, 16), preprocess="raw")
+    assert feed[:, 0, :, 0, 0].tolist() == [[95, 100, 105], [200, 201, 202]]
+
+
+def test_a_files_frames_are_a_volume_and_one_picture_is_not():
+    first, *rest = (Image.new("L", (8, 8), level) for level in range(8))
+    first.save("a.tif", save_all=True, append_images=rest)
+    assert prepared("a.tif", ("N", 1, 8, 8, 8), preprocess="raw")[0, 0, :, 0, 0].tolist() == [
+        *range(8)
+    ]
+    with pytest.raises(UsageError, match=r"a\.png is one picture"):
+        prepared(flat(), ("N", 1, 8, 8, 8), preprocess="raw")
+
+
+def test_numbered_files_are_the_channels_of_one_volume_and_others_are_not():
+    Path("set").mkdir()
+    for start, name in enumerate(["a_0000", "a_0001", "b_0000", "b_0001"]):
+        volume(f"set/{name}.nii.gz", start)
+    axes = ("N", 2, 6, 20, 20)
+    assert prepared("set", axes, preprocess="raw")[:, :, 0, 0, 0].tolist() == [[0, 1], [2, 3]]
+    volume("set/c.nii.gz")
+    with pytest.raises(UsageError, match=r"c\.nii\.gz has 1 channel"):
+        prepared("set", axes, preprocess="raw")

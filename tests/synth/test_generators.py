@@ -1,9 +1,12 @@
 import json
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tests.support.data import PAD, TEXT, generated, settings, signature, tokenizer
 from trtguard.core import progress
@@ -107,12 +110,12 @@ def test_correlations_that_contradict_each_other_are_refused():
 
 def test_numbers_keep_their_types_and_bounds():
     model = signature(a=("N", 2), b=("int32", "N"), c=("bool", "N", 3), d=("float16", "N", "T"))
-    given = {
+    described = {
         "a": {"mean": [5, -5], "std": 0.1},
         "b": {"range": [3, 5]},
         "d": {"range": [2, 3], "size": [7]},
     }
-    feeds = generated(model, settings(given))
+    feeds = generated(model, settings(described))
     assert feeds["a"].mean(axis=0) == pytest.approx([5, -5], abs=0.02)
     assert set(feeds["b"]) == {3, 4, 5} and feeds["c"].dtype == bool
     assert feeds["d"].shape[1] == 7 and 2 <= feeds["d"].min() < feeds["d"].max() <= 3
@@ -149,3 +152,19 @@ def test_evaluation_alone_needs_no_flag(model):
     feeds = generated(model, settings(), purpose="evaluation")
     assert feeds.keys() == {spec.name for spec in model.inputs}
     assert next(iter(feeds.values())).std() > 0.5
+
+
+HEADERS = ["age", "f1", "0", "2020", "Total, net", "a.b", "b", "年龄", "# of visits", "key"]
+CATEGORIES = [["1", "2"], ["NA", "a;b", 'say "hi", go'], ["是", "否"], ["true", "x y", "a|b"]]
+COLUMN = st.sampled_from(
+    [{}, {"range": [0, 3], "integer": True}, {"mean": 1e9, "std": 1e-3}, {"faker": "boolean"}]
+    + [{"faker": name, "buckets": 9} for name in ("sentence", "street_address", "postcode")]
+    + [{"categories": categories} for categories in CATEGORIES]
+)
+
+
+@given(st.dictionaries(st.sampled_from(HEADERS), COLUMN, min_size=1, max_size=4), st.integers(1, 9))
+def test_any_table_that_can_be_described_is_read_back_whole(columns, count):
+    shutil.rmtree("set", ignore_errors=True)
+    config = settings({"x": {"columns": columns}}, samples=count)
+    assert generated(signature(x=("N", len(columns))), config)["x"].shape == (count, len(columns))

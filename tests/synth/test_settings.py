@@ -76,6 +76,10 @@ def test_preprocessing_is_read_from_beside_the_model(name, content):
     }
 
 
+def test_with_no_tokenizer_random_ids_stay_within_the_vocabulary():
+    assert told(models.encoder(vocabulary=50)) == {"range": [0, 49]}
+
+
 def test_the_users_word_wins():
     Path("preprocessor_config.json").write_text(json.dumps(CLIP))
     assert told(models.classifier(), settings(preprocess="unit")) == {}

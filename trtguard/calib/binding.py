@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
@@ -13,6 +13,7 @@ from trtguard.calib.arrays import as_pixels, as_samples, cast, require_finite, r
 from trtguard.calib.columns import as_numbers, encode, find_header, lined_up
 from trtguard.calib.datafile import Content, DataFile, header, whole
 from trtguard.calib.pictures import Preparation
+from trtguard.calib.stacks import Stacks, Volume
 from trtguard.calib.store import Array, Store
 from trtguard.core.config.data import ColumnSettings
 from trtguard.core.errors import UsageError
@@ -50,11 +51,14 @@ class Binder:
         self._named = {one.folder: one for one in self.inputs}
         self._tokenizer = tokenizer
         self._preparations: dict[str, Preparation] = {}
+        self._stacks: dict[str, Stacks] = defaultdict(Stacks)
+        # What the current file has given: samples for each input, or a piece of a volume.
         self._taken: Counter[str] = Counter()
+        self._stacked = False
 
     def add(self, file: DataFile) -> bool:
         """Take a file's samples, and say whether it had any."""
-        self._taken.clear()
+        self._taken, self._stacked = Counter(), False
         seen = _Seen()
         self._add_tensors(file, self._first_reading(file, seen))
         if seen.arrays and not self._taken and len(self._leaders) == 1:
@@ -77,7 +81,11 @@ class Binder:
                 )
         if len(set(self._taken.values())) > 1:
             raise uneven(file.name, self._taken)
-        return bool(self._taken)
+        return bool(self._taken) or self._stacked
+
+    def finish(self) -> None:
+        for one in self.inputs:
+            self._add_volumes(one, self._stacks[one.name].finish())
 
     def _first_reading(self, file: DataFile, seen: _Seen) -> Iterator[tuple[Input, Tensor]]:
         for item in file.items():
@@ -89,10 +97,8 @@ class Binder:
                     seen.columns.setdefault(header(item), item)
             elif isinstance(item, Text):
                 seen.prose = True
-            elif isinstance(item, Picture):
-                self._add_picture(file, one, item.pixels, "picture")
-            elif item.kind is TensorKind.VOLUME:
-                self._add_picture(file, one, item.array, "volume")
+            elif isinstance(item, Picture) or item.kind is TensorKind.VOLUME:
+                self._add_picture(file, one, item)
             else:
                 seen.arrays.setdefault(item.name, item.array.shape)
                 if one and self._is_meant_for(one, item):
@@ -134,8 +140,7 @@ class Binder:
             samples = as_samples(tensor.array, one)
             pixels = as_pixels(tensor.array, one) if tensor.at.line is None else None
             if pixels is not None and (samples is None or one.is_float):
-                for picture in pixels:
-                    self._add_pixels(file, one, picture)
+                self._add_pixels(file, one, pixels)
             elif samples is None:
                 shape = (tensor.total_rows, *tensor.array.shape[1:]) if tensor.total_rows else None
                 raise _wrong_shape(file, shape or tensor.array.shape, one)
@@ -143,7 +148,8 @@ class Binder:
                 self.padded |= one.kind == "text" and not file.cleared.synthetic
                 self._keep(file, one, samples)
 
-    def _add_picture(self, file: DataFile, one: Input | None, pixels: Array, kind: str) -> None:
+    def _add_picture(self, file: DataFile, one: Input | None, item: Picture | Tensor) -> None:
+        kind = "picture" if isinstance(item, Picture) else "volume"
         takers = [one for one in self._leaders if one.kind in PICTURE_KINDS]
         if not takers:
             self.missing.setdefault(
@@ -158,25 +164,32 @@ class Binder:
                 "input's pictures in a folder with its name."
             )
         one = one if one in takers else takers[0]
-        if kind == "picture" and one.kind == "volume":
-            raise UsageError(
-                f"{file.name} is one picture, and {one.spec} takes volumes. Save each volume as "
-                "one NIfTI or npy file."
-            )
+        pixels = item.pixels if isinstance(item, Picture) else item.array
         if pixels.ndim == (2 if kind == "picture" else 3):
             pixels = pixels[..., None]
-        # A model of slices takes each of a volume's.
-        for sample in [pixels] if kind == one.kind else pixels:
-            self._add_pixels(file, one, sample)
+        if one.kind == "volume" and (kind == "picture" or pixels.shape[-1] < one.channels):
+            stacks, self._stacked = self._stacks[one.name], True
+            add = stacks.add_slice if kind == "picture" else stacks.add_channel
+            self._add_volumes(one, add(file, item.at, pixels))
+        else:  # A model of slices takes each of a volume's.
+            self._add_pixels(file, one, [pixels] if kind == one.kind else pixels)
 
-    def _add_pixels(self, file: DataFile, one: Input, pixels: Array) -> None:
+    def _add_pixels(self, file: DataFile, one: Input, pictures: Iterable[Array]) -> None:
+        for pixels in pictures:
+            self._prepare(one, pixels, file.name, self._taken[one.name])
+            self._taken[one.name] += 1
+
+    def _add_volumes(self, one: Input, volumes: Iterable[Volume]) -> None:
+        for name, voxels in volumes:
+            self._prepare(one, voxels, name, 0)
+
+    def _prepare(self, one: Input, pixels: Array, name: str, index: int) -> None:
         if one.name not in self._preparations:
             self._preparations[one.name] = Preparation(one, one.preparation())
         if pixels.dtype.kind == "f":
-            require_finite(pixels[None], one, file.name, self._taken[one.name])
-        prepared, finish = self._preparations[one.name].prepare(pixels, file.name)
+            require_finite(pixels[None], one, name, index)
+        prepared, finish = self._preparations[one.name].prepare(pixels, name)
         self.stores[one.name].add(prepared[None], finish)
-        self._taken[one.name] += 1
 
     def _add_table(self, file: DataFile, one: Input, seen: _Seen) -> None:
         columns = {key: value for key, value in one.settings.columns.items() if value.feed}
@@ -211,6 +224,8 @@ class Binder:
 
     def _headers(self, file: DataFile, one: Input, wanted: list[str], seen: _Seen) -> list[str]:
         """The file's own spelling of each wanted column, or none if it is not this input's file."""
+        if list(seen.columns) == [f"column {place + 1}" for place in range(len(wanted))]:
+            return list(seen.columns)  # With no header, the order tells.
         found = {key: find_header(key, seen.columns) for key in wanted}
         absent = [key for key in wanted if found[key] is None]
         if not absent:

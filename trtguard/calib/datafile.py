@@ -1,23 +1,35 @@
 """One cleared file, read through the gate's own readers."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
 import numpy as np
 import pyarrow as pa
 
 from trtguard.core.cleared import ClearedFile
-from trtguard.formats.items import Column, Picture, Tensor, Text, TextKind
+from trtguard.formats.items import Column, Picture, Tag, Tensor, Text, TextKind
 from trtguard.formats.read import ReadOptions, read
 
 Content = Picture | Tensor | Column | Text
+
+_PLACING_TAGS = {
+    f"tag {key}"
+    for key in (
+        "SeriesInstanceUID",
+        "InstanceNumber",
+        "ImagePositionPatient",
+        "ImageOrientationPatient",
+    )
+}
 
 
 @dataclass(frozen=True)
 class DataFile:
     cleared: ClearedFile
     options: ReadOptions
+    # What places the DICOM slice that is being read in its series.
+    tags: dict[str, str] = field(default_factory=dict, repr=False)
 
     @property
     def name(self) -> str:
@@ -25,7 +37,13 @@ class DataFile:
 
     def items(self) -> Iterator[Content]:
         """What may be calibrated on: no metadata, and nothing that a reader could not open."""
+        members: tuple[str, ...] = ()
         for item in read(self.cleared.path, self.options):
+            if item.at.members != members:
+                members = item.at.members
+                self.tags.clear()
+            if isinstance(item, Tag) and item.at.where in _PLACING_TAGS:
+                self.tags[item.key] = item.value
             is_name = isinstance(item, Column | Text) and item.kind is not TextKind.PROSE
             if isinstance(item, Content) and item.sample and not is_name:
                 yield item

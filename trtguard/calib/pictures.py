@@ -54,7 +54,7 @@ class Preparation:
             if has not in (1, wanted) or (has < wanted and self._one.kind == "volume"):
                 raise UsageError(
                     f"{name} has {has} channel(s), and {self._one.spec} takes {wanted}. Save each "
-                    "sample as one array with all its channels."
+                    "sample's channels in one file, or number their files _0000, _0001 and so on."
                 )
             return pixels if has == wanted else pixels.repeat(wanted, -1)
         colour = pixels[..., : 3 if has >= 3 else 1]

@@ -189,6 +189,7 @@ def open_samples(
             if _is_labelling(file, inputs) or not binder.add(DataFile(file, options)):
                 unused.append(file.name)
             advance(1)
+    binder.finish()
     chosen: Sequence[int] = range(_count(binder, role))
     if unused:
         notice(f"{len(unused)} {role} file(s) hold no sample for this model: {quoted(unused, 3)}.")

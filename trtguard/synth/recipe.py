@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -29,6 +30,7 @@ ElementType = Literal[
     "uint8", "uint16", "uint32", "uint64", "bool",
 ]  # fmt: skip
 _Release = Annotated[str, StringConstraints(pattern=r"^\d{1,4}\.\d{1,3}$")]
+_PLAIN = re.compile(r"[^\W\d]\w*")
 _RANKS = {"picture": 3, "volume": 4, "text": 1}
 
 
@@ -58,6 +60,18 @@ class Part(Section):
             if len(pair) != 2 or not pair <= self.settings.columns.keys():
                 raise ValueError("a correlation needs two different columns of the table")
         return self
+
+    @property
+    def suffix(self) -> str:
+        if self.generator == "table":
+            # A CSV file does not state its separator or header, so it must leave no doubt of them.
+            columns = self.settings.columns
+            words = [*columns, *(word for one in columns.values() for word in one.categories)]
+            return "csv" if len(columns) > 1 and all(map(_PLAIN.fullmatch, words)) else "jsonl"
+        # PNG cannot hold the negative numbers of a CT slice.
+        if self.generator == "picture" and self.settings.content != "ct":
+            return "png"
+        return "jsonl" if self.generator == "text" else "npy"
 
 
 class Recipe(Section):

@@ -24,7 +24,6 @@ from trtguard.synth.recipe import (
     parse_recipe,
 )
 
-_SUFFIXES = {"picture": "png", "volume": "npy", "text": "jsonl", "table": "csv", "numbers": "npy"}
 _LIBRARIES: Mapping[Generator, tuple[Library, ...]] = {
     "picture": ("numpy", "opencv"),
     "volume": ("numpy",),
@@ -148,9 +147,7 @@ def _per_file(part: Part) -> int:
 
 
 def _name(part: Part, index: int) -> str:
-    # PNG cannot hold the negative numbers of a CT slice.
-    suffix = "npy" if part.settings.content == "ct" else _SUFFIXES[part.generator]
-    return f"{part.folder}/{index:06}.{suffix}"
+    return f"{part.folder}/{index:06}.{part.suffix}"
 
 
 def _regenerate(recipe: Recipe, name: str) -> bytes | None:

@@ -38,7 +38,7 @@ def complete_settings(model: Path, signature: ModelSignature, config: Config) ->
     for one in inputs:
         own = config.inputs.get(one.name, InputSettings()).model_dump(exclude_defaults=True)
         made = ("the synthetic set's recipe", _from_recipe(one, parts.get(one.folder)))
-        for source, fields in (made, *_clues(one, model, signature, graph)):
+        for source, fields in (made, *_clues(one, model, signature, graph, config)):
             # A clue that makes no sense is no clue, and the user is then asked.
             with suppress(ValidationError):
                 if fields:
@@ -69,7 +69,9 @@ def _from_recipe(one: Input, part: Part | None) -> dict[str, Any]:
     return fields
 
 
-def _clues(one: Input, model: Path, signature: ModelSignature, graph: FirstNodes) -> list[_Clue]:
+def _clues(
+    one: Input, model: Path, signature: ModelSignature, graph: FirstNodes, config: Config
+) -> list[_Clue]:
     settings = one.settings
     if one.kind in PICTURE_KINDS and not states_scaling(settings):
         beside = companions.preprocessing(model) if one.kind == "picture" else {}
@@ -84,10 +86,12 @@ def _clues(one: Input, model: Path, signature: ModelSignature, graph: FirstNodes
             ("the configuration beside the model", beside),
             ("the model's first nodes", graph.pixel_scale(one.name)),
         ]
-    if one.kind == "text" and not one.max_length:
-        limit = companions.most_tokens(model)
+    if one.kind == "text":
+        limit = None if one.max_length else companions.most_tokens(model)
         fields = {"max_length": limit} if limit and limit < MOST_TOKENS else {}
-        return [("the configuration beside the model", fields)]
+        # With no tokenizer, accuracy is measured on random ids, which the model must know.
+        ids = {} if config.data.tokenizer or settings.range else graph.id_range(one.name)
+        return [("the model and its configuration", fields | ids)]
     if one.kind == "numbers" and not (settings.range or settings.mean or settings.std):
         width = one.shape[-1] if one.shape else 1
         fields = graph.spread(one.name, width) if one.is_float else graph.id_range(one.name)

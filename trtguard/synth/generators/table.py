@@ -1,7 +1,8 @@
-"""Rows with stated ranges, categories and correlations, as CSV."""
+"""Rows with stated ranges, categories and correlations."""
 
 import csv
 import io
+import json
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -22,6 +23,9 @@ def make(part: Part, random: np.random.Generator, count: int) -> bytes:
         _cells(column, normal, random, part)
         for column, normal in zip(columns.values(), normals, strict=True)
     ]
+    if part.suffix == "jsonl":
+        rows = (dict(zip(columns, map(str, row), strict=True)) for row in zip(*cells, strict=True))
+        return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows).encode()
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([list(columns), *zip(*cells, strict=True)])
     return text.getvalue().encode()
