@@ -17,6 +17,7 @@ EXAMPLES = {
         "«Tsitsi Mangwiro»",
         "«Ирина Соколова»",
         "Seen by Dr. «Okonkwo» on the ward",
+        "Mrs «Hall» test results",
         "Dear «Priya», your order has shipped.",
         "I met «Xanthippe Okonkwo-Bryl» yesterday.",
         "this one is for «Natalie»",

@@ -61,6 +61,7 @@ def test_a_header_makes_a_finding_of_its_values(found, header, value, rule):
         ("address", ["0x7f3a2c000000", "localhost:8000"]),
         ("lat", ["12", "15"]),
         ("version", ["81.2.69.142"]),
+        ("columns.姓名.buckets", ["8"]),
         ("birth_year", ["1984"]),
         ("商品名称", ["黄金叶", "王老吉"]),
         ("name", ["猫", "金鱼", "马", "白鹭", "黄瓜"]),

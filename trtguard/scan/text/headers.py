@@ -42,7 +42,8 @@ def spellings(header: str) -> tuple[str, ...]:
     """A header's words as they are, and without any aside such as "(optional)"."""
     found = {words_of(header), words_of(_ASIDE.sub("", fold(header[-200:])))}
     # "姓名 Name" says it twice.
-    found |= {" ".join(re.findall("[\u4e00-\u9fff]+", words)) for words in found}
+    if not header.rpartition(".")[2].isascii():
+        found |= {" ".join(re.findall("[\u4e00-\u9fff]+", words)) for words in found}
     return () if _ABOUT.search(words_of(header.rpartition(".")[2])) else tuple(found - {""})
 
 

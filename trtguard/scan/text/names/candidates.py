@@ -31,9 +31,8 @@ _ASSIGNED_TO = re.compile(
 )
 _INTRODUCED = re.compile(
     r"(?i)\b(?:your name\?|(?:calls?|called|named?) (?:me|him|her)|name(?: is|'s|:)|i am|i'm|dear"
-    r"|hi|hello"
-    r"|(?:regards|sincerely|thanks),|(?:wife|husband|son|daughter|mother|father|brother|sister"
-    r"|friend|colleague|patient|nurse|customer),?) \Z"
+    r"|hi|hello|(?:regards|sincerely|thanks),|(?:wife|husband|son|daughter|mother|father"
+    r"|brother|sister|friend|colleague|patient|nurse|customer),?) \Z"
 )
 # A sentence does not reach past a line's end or into the next quoted entry of a list.
 _BOUNDARY = re.compile(r"""\n|["'] ?[,:] ?["'\d{\[]""")
@@ -82,7 +81,6 @@ def find(text: str, kind: TextKind, lexicon: Lexicon) -> Iterator[Candidate]:
             harmless.add(template)
             continue
         done = run[-1].end
-        # "Dr Pepper" is a thing with its title, and "Dr Hall" is a person because of it.
         if not (things.is_named_thing(text, run) or things.is_encoded(text, run)):
             yield candidate
 
@@ -207,7 +205,7 @@ def _needed_alone(token: Token, setting: _Setting, kind: TextKind, *, has_initia
     if not setting.in_sentence:
         return 0
     if not token.is_capitalised:
-        return 0.98 if word.frequent and word.familiar and setting.is_personal else 0
+        return 0.95 if word.frequent and word.familiar and kind is not TextKind.LOG else 0
     if word.plain_given:
         return 0.5 if word.frequent else 0.7
     opens = bool(_OPENS_SENTENCE.search(setting.before))
@@ -221,4 +219,4 @@ def _needed_alone(token: Token, setting: _Setting, kind: TextKind, *, has_initia
     if word.surname:
         return 0.85
     is_human = setting.is_personal or _HUMAN_VERB.match(setting.after)
-    return 0.9 if is_human and not (word.familiar or word.ordinary) else 0
+    return 0.9 if is_human and not word.ordinary else 0

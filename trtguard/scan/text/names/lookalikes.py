@@ -91,6 +91,7 @@ PARTICLES = _words("de del della di da dos du la le van der den von bin ibn al e
 SENTENCE_WORDS = _words("""
     the a an is are was were be been has have had do does did will would can could should it they
     them their to of in on at for with by from and or but that this what not than we us our
+    where when how why so very if as about here there like just
 """)
 # One of these shows that the sentence is about people.
 PERSONAL_WORDS = _words("""

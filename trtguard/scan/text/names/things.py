@@ -9,6 +9,7 @@ from trtguard.scan.text.names.lookalikes import (
     PHRASES,
     PLACES_BEFORE,
     THINGS_NAMED_AFTER,
+    TITLES,
 )
 from trtguard.scan.text.names.runs import Token
 
@@ -29,6 +30,8 @@ def is_named_thing(text: str, tokens: Sequence[Token]) -> bool:
     words = [token.lower for token in tokens]
     if any(" ".join(pair) in PHRASES for pair in pairwise(words)) or words[0] in PLACES_BEFORE:
         return True
+    if words[0] in TITLES:  # "Dr Hall" is a person, whatever follows.
+        return False
     if len(words) == 1:
         previous = _PREVIOUS.search(text, max(first.start - 8, 0), first.start)
         if (previous and previous[1].lower() in PLACES_BEFORE) or _EPITHET.match(text, last.end):
