@@ -14,11 +14,11 @@ from trtguard.scan.pictures.pixels import Bytes, bounds, is_grey, resized, tiles
 from trtguard.scan.pictures.yunet import Proposal, YuNet, load_yunet
 
 # YuNet sees faces of 10 to 300 pixels. These are the longest sides that a picture is tried at.
-_UPRIGHT_SIDE, _TURNED_SIDE, _LARGEST_SIDE, _CROP_SIDE = 640, 384, 2560, 64
+_UPRIGHT_SIDE, _TURNED_SIDE, _LARGEST_SIDE, _CROP_SIDE = 640, 384, 2560, 96
 _MOST_ENLARGED = 1.3
 _UPRIGHT_LEAST, _TURNED_LEAST = 0.3, 0.45
 _LIKELY, _CERTAIN = 0.72, 0.86  # Between these scores, dogs and monkeys are among the people.
-_STRONG, _STRONG_TURNED = 0.76, 0.82
+_STRONG, _STRONG_TURNED, _STRONG_CROP = 0.76, 0.82, 0.62
 _SMALLEST_ANIMAL = 16  # The classifier needs pixels, and small animals do not pass for people.
 _SMALLEST = 8  # Fewer pixels show that somebody is there, and not who.
 _ROTATIONS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
@@ -98,8 +98,10 @@ def _confirm(
         if is_doubtful and all(odds > 0.5 for odds in _animal_odds(classifier(), rgb, face)):
             return None
         return score
-    # A profile, or a face under a hat, scores well in the whole picture and badly up close.
-    is_strong = face.score >= (_STRONG_TURNED if face.turn else _STRONG) and can_classify
+    # A profile, a face under a hat and a tight crop score well as a whole and badly up close.
+    is_crop = face.size > 0.7 * max(rgb.shape[:2])
+    least = _STRONG_TURNED if face.turn else _STRONG_CROP if is_crop else _STRONG
+    is_strong = face.score >= least and can_classify
     if is_strong and all(odds < 0.3 for odds in _animal_odds(classifier(), rgb, face)):
         return _LIKELY
     return None

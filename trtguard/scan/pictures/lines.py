@@ -36,14 +36,26 @@ def read_lines(rgb: Bytes, threads: int, *, may_be_mirrored: bool = False) -> li
     ]
 
 
-def _at_every_scale(rgb: Bytes, threads: int) -> Iterator[Floats]:
+def _at_every_scale(rgb: Bytes, threads: int) -> list[Floats]:
     view = rgb
+    finer: list[Floats] = []
     while max(view.shape) >= _SHORTEST_SIDE or view is rgb:
-        for region in lettered_regions(view, threads):
-            for corners in _around(view, region, threads):
-                if view is rgb or extent(corners)[1] >= _LOWEST_WHEN_SHRUNK:
-                    yield corners * np.float32(max(rgb.shape) / max(view.shape))
+        lines = [
+            corners * np.float32(max(rgb.shape) / max(view.shape))
+            for region in lettered_regions(view, threads)
+            for corners in _around(view, region, threads)
+            if view is rgb or extent(corners)[1] >= _LOWEST_WHEN_SHRUNK
+        ]
+        finer += [line for line in lines if not any(_blurs(line, other) for other in finer)]
         view = resized(view, _SHRINK)
+    return finer
+
+
+def _blurs(coarse: Floats, fine: Floats) -> bool:
+    """Whether a line in a shrunk picture is one that was seen whole, and sharper, before."""
+    length, height = extent(coarse)
+    is_there = np.linalg.norm(coarse.mean(axis=0) - fine.mean(axis=0)) < height / 2
+    return bool(is_there and extent(fine)[0] > length - height)
 
 
 def _around(rgb: Bytes, region: Box, threads: int, reach: int = 64) -> list[Floats]:
