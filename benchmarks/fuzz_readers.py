@@ -16,7 +16,7 @@ from tests.support.containers import COLOUR, PICTURE_PLACES, TEXT_PLACES, WRAPPE
 from trtguard.core.config.limits import Limits
 from trtguard.core.errors import UsageError
 from trtguard.core.snapshot import InputFile
-from trtguard.formats.items import Column, Tag, Tensor, Text, Unreadable
+from trtguard.formats.items import Column, Picture, Tag, Tensor, Text, Unreadable
 from trtguard.formats.model import external_files, read_signature
 from trtguard.formats.read import ReadOptions, identify, read, read_log, read_tokenizer
 from trtguard.formats.walk import walk
@@ -61,18 +61,26 @@ def mutate(data: bytes, dice: random.Random) -> bytes:
     return data[: 2 * LARGEST]
 
 
+def spelled(item: Text | Column | Picture | Tensor | Tag) -> bytes:
+    if isinstance(item, Picture):  # BMP stores blue first, and its last row first.
+        return item.pixels.tobytes() + item.pixels[::-1, ..., ::-1].tobytes()
+    if isinstance(item, Tensor):
+        return item.array.tobytes()
+    if isinstance(item, Column):
+        return str(item.values.to_pylist()).encode()
+    return (item.text if isinstance(item, Text) else item.value).encode()
+
+
 def examine(path: Path) -> str | None:
     """Read a file in every way that trtguard does, and name any fault."""
     seen, reasons = False, []
     for item in read(path, OPTIONS):
         if isinstance(item, Unreadable):
             reasons.append(item.reason)
-        elif isinstance(item, Column):
-            seen = seen or any(PLANTED[6:-3] in str(value) for value in item.values.to_pylist())
-        elif isinstance(item, Text | Tag):
-            seen = seen or PLANTED[6:-3] in (item.text if isinstance(item, Text) else item.value)
-        elif isinstance(item, Tensor):
-            seen = seen or PLANTED[6:-3].encode() in item.array.tobytes()
+        else:
+            given = spelled(item)
+            # Damage can move the edge of a field into the middle of the value.
+            seen = seen or PLANTED[:8].encode() in given or PLANTED[-8:].encode() in given
     list(walk([path]))
     if path.suffix in (".txt", ".json"):
         Counter(

@@ -73,6 +73,15 @@ def test_heic_without_its_extra_says_what_to_install(contents, monkeypatch):
     assert '"heic" extra' in contents("a.heic", b"\0\0\0\x18ftypheic" + bytes(64)).reasons[0]
 
 
+def test_a_heic_thumbnail_is_scanned(contents):
+    pytest.importorskip("pillow_heif").register_heif_opener()
+    found = contents("a.heic", picture("HEIF", np.tile(COLOUR, (8, 8, 1)), thumbnails=[64]))
+    assert [(item.pixels.shape[1], item.sample) for item in found.of(Picture)] == [
+        (256, True),
+        (64, False),
+    ]
+
+
 def test_a_thumbnail_is_scanned_but_is_no_sample(contents):
     block = exif({0x0131: "an editor"}) + picture("JPEG", GREY[:16, :16])
     found = contents("a.jpg", jpeg_with(0xE1, block)).of(Picture)

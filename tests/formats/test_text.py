@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from tests.support.containers import GREY, picture
+from tests.support.pictures import portrait
 from trtguard.formats.items import Picture, Tensor, Text, TextKind
 from trtguard.formats.prose import LONGEST_TEXT
 from trtguard.formats.read import ReadOptions, read, read_log
@@ -32,6 +33,7 @@ FILLER = "The part was measured twice and found to be within its tolerance.\n"
 def test_text_is_decoded_from_its_encoding(contents, encoding, text):
     found = contents("a.txt", f"The first line says little.\n{text}\n".encode(encoding))
     assert found.lines_of(text) == {2}
+    assert contents("a.txt", f"{text}\n".encode(encoding.removesuffix("-sig")) * 99).holding(text)
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
@@ -122,3 +124,13 @@ def test_a_log_keeps_its_spelling_whatever_its_lines_look_like(contents, pack):
 def test_a_log_with_raw_bytes_in_it_is_still_a_log(contents):
     data = FILLER.encode() + bytes(range(32)) * 9 + f"\n{ADDRESS}\n".encode()
     assert contents("a.log", data, reader=read_log).holding(ADDRESS)
+
+
+def test_a_line_that_powershell_appended_in_utf16_is_read(contents):
+    data = FILLER.encode() * 99 + f"{ADDRESS}\r\n".encode("utf-16-le")
+    assert contents("a.txt", data).lines_of(ADDRESS) == {100}
+
+
+def test_the_raw_pixels_of_a_bright_picture_do_not_pass_as_text(contents):
+    pixels = portrait() // 2 + 100
+    assert "format is not known" in contents("a.dat", pixels.tobytes()).reasons[0]

@@ -16,7 +16,7 @@ from trtguard.formats.items import Column, Item, Location, Tensor, TensorKind, U
 from trtguard.formats.leftovers import read_leftover
 from trtguard.formats.source import MB, Source
 
-_RUN_BYTES = 16 * MB
+_RUN_BYTES = 8 * MB
 _LARGEST_WHOLE_PICTURE = 256 * MB
 _RUN_STRINGS = 1 << 16
 _LARGEST_DIGEST = 256

@@ -17,6 +17,7 @@ _MARKS = (
 _LEGACY = ["cp1252", "cp1250", "cp1251", "cp1253", "gb18030", "big5", "cp932", "cp949"]
 # Bytes that text does not hold. NUL is counted apart: it pads files that a crash cut short.
 _CONTROLS = bytes([*range(1, 7), *range(14, 26), 28])
+_WIDE_WORDS = re.compile(rb"(?:[\t\n\r -~]\0){6,}+")
 _LONGEST_LINE = 64 * MB
 _FEWEST_TO_GUESS = 256
 
@@ -29,7 +30,8 @@ def is_binary(data: bytes) -> bool:
 def is_plain(data: bytes) -> bool:
     """Whether this is beyond doubt UTF-8 text. It may end in the middle of a character."""
     try:
-        codecs.getincrementaldecoder("utf-8")().decode(data)
+        if not data.isascii():
+            codecs.getincrementaldecoder("utf-8")().decode(data)
     except UnicodeDecodeError:
         return False
     return len(data.translate(None, _CONTROLS + b"\0")) == len(data)
@@ -48,8 +50,7 @@ def decode_head(head: bytes) -> str | None:
     if is_binary(head) or head.count(0) > len(head) * 0.9:
         return None
     whole = head[: _cut(head)] if len(head) > 4096 else head
-    # Raw numbers can avoid control bytes, but not for long and with no space or line end too.
-    if not is_plain(whole) and len(whole) > 4096 and not re.search(rb"[\n\r ]|\xa3\xac", whole):
+    if _is_raw(whole):
         return None
     return _tidy(decode(whole, is_file=True))
 
@@ -83,6 +84,7 @@ def blocks(stream: BinaryIO, size: int = MB, *, strict: bool = True) -> Iterator
         data = stream.read(size)
         end = _cut(held) if data else len(held)
         block, held = held[:end], held[end:]
+        block = _narrowed(block)
         if strict and _holds_binary(block):
             binary, block = True, block + b"\n" * (not data)  # So that no reader holds it back.
         yield _tidy(decode(block, is_file=True))
@@ -102,10 +104,35 @@ def whole_lines(parts: Iterable[str]) -> Iterator[str]:
         yield "".join(held)
 
 
-def _holds_binary(block: bytes) -> bool:
-    if len(block.translate(None, _CONTROLS + b"\0")) == len(block):
+def _is_raw(data: bytes) -> bool:
+    """Whether bytes that avoid the control codes are numbers, such as a bright picture's pixels."""
+    if len(data) <= 1024 or is_plain(data):
         return False
-    return any(is_binary(block[start : start + 2048]) for start in range(0, len(block), 2048))
+    controls = len(data) - len(data.translate(None, _CONTROLS))
+    line_ends = data.count(b"\n") + data.count(b"\r")
+    # Among numbers a line end is one value like any other, and no more common than the controls.
+    if line_ends * 2000 >= len(data) or controls > 2:
+        return controls > 2 + line_ends // 2
+    if len(data) > 4096 and not re.search(rb"[\n\r ]|\xa3\xac", data):
+        return True
+    # A pixel is close to its neighbour, one to four bytes on. A letter is not.
+    places = range(0, len(data) - 4, len(data) // 1000 | 1)
+    near = (sum(abs(data[n] - data[n + step]) < 8 for n in places) for step in (1, 2, 3, 4))
+    return max(near) * 2 > len(places)
+
+
+def _holds_binary(block: bytes) -> bool:
+    if is_plain(block):
+        return False
+    windows = (block[start : start + 2048] for start in range(0, len(block), 2048))
+    return _is_raw(block) or any(map(is_binary, windows))
+
+
+def _narrowed(data: bytes) -> bytes:
+    """Windows PowerShell appends UTF-16 to a file in any encoding."""
+    if b"\0" not in data:
+        return data
+    return _WIDE_WORDS.sub(lambda run: run[0].replace(b"\0", b""), data)
 
 
 def _cut(data: bytes) -> int:

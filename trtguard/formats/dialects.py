@@ -9,6 +9,7 @@ from itertools import islice, pairwise
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
 _DELIMITERS = "\t;|,，"
+_CHINESE = re.compile(r"[\u4e00-\u9fff]")
 _DATA = re.compile(r"[-+(]?[\d.,][-+\d.,eE:/() %]*|\S+@\S+\.\S+|.{100,}", re.DOTALL)
 # Rows are taken from bounded blocks, and one cell may be a whole picture.
 csv.field_size_limit(max(csv.field_size_limit(), 1 << 30))
@@ -44,6 +45,8 @@ def sniff_delimiter(head: str, *, whole: bool, expected: bool) -> str | None:
             regular = count >= max(2, 0.9 * (len(rows) - first)) and first <= min(10, count)
             prose = f"{delimiter} " in lines[-1] or delimiter == "，"
             fits = regular and (_is_labels(rows[first], words=1 if prose else 4) or not prose)
+            if delimiter == "，" and any(re.search(r"\d{4}", cell) for cell in rows[first]):
+                continue  # Sentences, since a header holds no long numbers.
         if fits and score > best_score:
             best, best_score = delimiter, score
     return best
@@ -81,6 +84,8 @@ def _is_header(row: Sequence[str]) -> bool:
 
 def _is_labels(row: Sequence[str], words: int = 6) -> bool:
     return all(
-        len(cell.split()) <= words and not cell.endswith((".", "。", "!", "?")) and len(cell) < 60
+        max(len(cell.split()), len(_CHINESE.findall(cell)) // 4) <= words
+        and not cell.endswith((".", "。", "!", "?"))
+        and len(cell) < 60
         for cell in row
     )

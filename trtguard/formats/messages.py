@@ -29,6 +29,12 @@ def mapped(source: Source) -> memoryview:
     return memoryview(source.rest())
 
 
+def release(data: memoryview) -> None:
+    """Let go of the pages of a mapped file that have been read. They come back if touched."""
+    if isinstance(data.obj, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+        data.obj.madvise(mmap.MADV_DONTNEED)
+
+
 def walk_message(data: memoryview, descriptor: Any, depth: int = 0) -> Iterator[Field]:
     if depth > _DEEPEST:
         raise UnreadableError("its graphs are nested too deep. Export the model again.")

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +17,14 @@ from trtguard.formats.cells import names, read_cells, strings
 from trtguard.formats.dispatch import aside, guarded
 from trtguard.formats.items import Column, Item, Location, Tensor, TensorKind, Unreadable
 from trtguard.formats.leftovers import read_leftover
-from trtguard.formats.messages import Field, mapped, walk_message
+from trtguard.formats.messages import Field, mapped, release, walk_message
 from trtguard.formats.source import Source, UnreadableError
 from trtguard.formats.weights import StoredTensor, entry, locate_weights
 
 _OWNERS = {"ModelProto": "model", "ValueInfoProto": "value", "TrainingInfoProto": "training"}
 _FEWEST_NUMBERS = 8
 _BATCH = 1 << 15
+_FEW_PAGES = 1 << 16
 _LONGEST_NAME = 1000
 
 
@@ -35,6 +37,12 @@ def read(source: Source) -> Iterator[Item]:
     yield from guarded(items, "ONNX file", source.at())
     yield from model.flush()
     yield from model.read_unclaimed()
+
+
+def _window(raw: memoryview, start: int, stop: int) -> NDArray[np.uint8]:
+    if stop - start > _FEW_PAGES:
+        release(raw)
+    return np.frombuffer(raw[start:stop], np.uint8)
 
 
 class _Model:
@@ -131,8 +139,7 @@ class _Model:
             array = tensor.typed_array()
             yield from read_array(Tensor(array, at, tensor.name, self._kind), self._source)
         for raw in tensor.raw:
-            whole = np.frombuffer(raw, np.uint8)
-            yield from self._read_bytes(tensor, len(raw), lambda a, b, w=whole: w[a:b], at)
+            yield from self._read_bytes(tensor, len(raw), partial(_window, raw), at)
         if tensor.location is not None:
             yield from self._read_external(tensor, tensor.location, at)
 

@@ -66,18 +66,32 @@ def _read_pixels(data: bytes, name: str, source: Source) -> Iterator[Item]:
             if name in ("HEIC", "AVIF", "JPEG 2000"):
                 yield from _read_boxed(image, source)
             yield frame_of(image, index, source)
+    if name == "HEIC":
+        yield from _read_heic_companions(data, source)
 
 
 def _read_boxed(image: Image.Image, source: Source) -> Iterator[Item]:
     for key, holds in _BOXED.items():
         if value := image.info.get(key):
             yield from read_segment(Segment(holds, value, "Comment"), source)
-    if image.format == "HEIF":
-        for index, depth in enumerate(image.info.get("depth_images", ()), 1):
-            yield Picture(
-                pixels_of(depth.to_pillow()), source.at(f"depth map {index}"), sample=False
-            )
-        for block in image.info.get("metadata", ()):
+
+
+def _read_heic_companions(data: bytes, source: Source) -> Iterator[Item]:
+    """The thumbnails, depth maps and mattes that phones store beside a picture."""
+    from pillow_heif import open_heif
+
+    for image in open_heif(data):
+        info = image.info
+        mattes = [number for numbers in info.get("aux", {}).values() for number in numbers]
+        for where, companions in (
+            ("thumbnail", map(image.get_thumbnail, range(len(info.get("thumbnails", ()))))),
+            ("depth map", info.get("depth_images", ())),
+            ("auxiliary picture", map(image.get_aux_image, mattes)),
+        ):
+            for companion in companions:
+                source.require_pixels(companion.size[0] * companion.size[1])
+                yield Picture(pixels_of(companion.to_pillow()), source.at(where), sample=False)
+        for block in info.get("metadata", ()):
             yield from read_private(block["data"], source, "private metadata")
 
 

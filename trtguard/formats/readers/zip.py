@@ -12,6 +12,7 @@ from trtguard.formats.members import MEMBER_COST, read_member, read_name
 from trtguard.formats.source import Source, UnreadableError
 
 _ENCRYPTED, _UTF8 = 0x1, 0x800
+_USUAL_EXTRA = 36  # Room for the times, the sizes or the numbers of the owner.
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 
 
@@ -33,6 +34,8 @@ def read(source: Source) -> Iterator[Item]:
             yield from xlsx.read(source, archive)
         for member in members:
             yield from read_private(member.comment, source, "member comment")
+            if len(member.extra) > _USUAL_EXTRA:
+                yield from read_private(member.extra, source, "member header")
             if not (workbook and member.filename.endswith(xlsx.PARTS)):
                 yield from _read_member(member, archive, source, workbook)
         yield from read_private(archive.comment, source, "archive comment")
