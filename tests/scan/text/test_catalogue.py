@@ -53,7 +53,7 @@ def test_a_wrong_checksum_is_no_identifier(found, text):
 @pytest.mark.parametrize("stand_in", [REDACTED, pseudonym(b"key", "value")])
 def test_every_rule_accepts_the_placeholders(found, stand_in):
     texts = [text.replace(value, stand_in) for _, text, value in examples()]
-    assert found(texts) == []
+    assert found([*texts, f"ship to {stand_in}, Norway 04020"]) == []
     for header in ("patient_name", "姓名", "email", "password", "address", "mrn", "username"):
         assert found([stand_in], context=header) == []
 

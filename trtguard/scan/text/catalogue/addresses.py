@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
+from trtguard.runtime.placeholders import PLACEHOLDER
 from trtguard.scan.text.rule import (
     HAN,
     LEFT,
@@ -174,7 +175,8 @@ _AFTER_CUE = labelled(
     _CUES,
     rf"(?P<street>{_NUMBERS},? {_NAMES}(?: {_HOUSE})?|{_START}{_NAMES},? {_NOT_YEAR}{_HOUSE}"
     rf"|\d{{3,6}} (?:{_WORD} ){{1,3}}{_HOUSE}){_REST}",
-    gap=r"[^\d\n\x00]{1,32}?\n?",
+    # A cue whose address has been scrubbed says nothing about the words after it.
+    gap=rf"(?:(?!{PLACEHOLDER.pattern})[^\d\n\x00]){{1,32}}?\n?",
     confidence=0.6,
     check=_names_a_street,
 )
