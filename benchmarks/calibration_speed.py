@@ -12,9 +12,22 @@ import numpy as np
 from benchmarks.measure import ROOT, TRTGUARD, Cost, arguments, labelled_photos, print_table, run
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1"}
+MEAN, STD = np.float32([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+
+
+def as_tensor(photo: Path) -> np.ndarray:
+    from PIL import Image, ImageOps
+
+    with Image.open(photo) as image:
+        fitted = ImageOps.fit(image.convert("RGB"), (256, 256), Image.Resampling.BILINEAR)
+    pixels = np.asarray(fitted, np.float32)[16:240, 16:240].transpose(2, 0, 1) / 255
+    return (pixels - MEAN) / STD
 
 
 def read_feeds(data: Path) -> Iterator[dict[str, np.ndarray]]:
+    if data.is_dir():
+        yield from ({"input": as_tensor(photo)[None]} for photo in data.iterdir())
+        return
     # A map that stayed open would count towards the peak memory.
     for index in range(len(np.load(data, mmap_mode="r"))):
         yield {"input": np.array(np.load(data, mmap_mode="r")[index : index + 1])}
@@ -84,18 +97,12 @@ def job(name: str, model: Path, data: Path) -> Cost:
 
 def write_samples(photos: list[Path], count: int, folder: Path) -> tuple[Path, Path]:
     """The same photos as JPEG files, and as one array of model-ready tensors."""
-    from PIL import Image, ImageOps
-
     folder.mkdir()
     file = folder.with_suffix(".npy")
     tensors = np.lib.format.open_memmap(file, "w+", np.float32, (count, 3, 224, 224))
     for index, photo in enumerate(islice(cycle(photos), count)):
         shutil.copyfile(photo, folder / f"{index}.jpg")
-        with Image.open(photo) as image:
-            pixels = np.asarray(ImageOps.fit(image.convert("RGB"), (224, 224))) / 255
-        tensors[index] = ((pixels - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)).transpose(
-            2, 0, 1
-        )
+        tensors[index] = as_tensor(photo)
     tensors.flush()
     return folder, file
 
@@ -109,6 +116,7 @@ def rows(model: Path, photos: list[Path], count: int, work: Path) -> Iterator[tu
 
     yield row("onnxruntime's forward passes alone", floor)
     yield row("trtguard, four methods, from tensors", job("calibrate", model, tensors), "1.3 times")
+    yield row("forward passes, with Pillow reading JPEG files", job("forward", model, files))
     many = job("calibrate", model, files)
     yield row("trtguard, four methods, from JPEG files", many)
     command = [*TRTGUARD, "calibrate", model, "--synthetic", "--preprocess", "imagenet"]

@@ -25,7 +25,8 @@ def test_imagenet_resizes_the_short_side_crops_the_centre_and_normalises():
     crop = image.resize((341, 256), Image.Resampling.BILINEAR).crop((58, 16, 282, 240))
     expected = (np.asarray(crop) / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
     actual = prepared("a.png", ("N", 3, 224, 224), preprocess="imagenet")[0]
-    np.testing.assert_allclose(actual, expected.transpose(2, 0, 1), atol=1e-5)
+    difference = np.abs(actual - expected.transpose(2, 0, 1))
+    assert difference.max() < 0.018 and difference.mean() < 1e-4  # A rare step of one grey level.
 
 
 @pytest.mark.parametrize(

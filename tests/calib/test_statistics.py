@@ -58,6 +58,11 @@ def test_ranges_depend_on_neither_order_nor_batch_size(thinned, monkeypatch):
         assert fours.ranges(method) == pytest.approx(forward.ranges(method), rel=1e-5)
 
 
+@pytest.mark.parametrize("row", [[-9, 2, 0, -0.0], [9, -2, 0, 1], [9, 2, 0, 1], [-9, -2, -1, -3]])
+def test_a_peak_is_a_magnitude(row):
+    assert calibrated(models.tabular(), ["input"], input=[row]).peak("input") == 9
+
+
 def test_an_all_zero_set_gives_usable_ranges():
     result = calibrated(models.tabular(), ["input", "first_out"], input=np.zeros((5, 4)))
     assert all(0 < amax < math.inf for m in METHODS for amax in result.ranges(m).values())

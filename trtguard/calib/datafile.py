@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -9,7 +10,7 @@ import pyarrow as pa
 
 from trtguard.core.cleared import ClearedFile
 from trtguard.formats.items import Column, Picture, Tag, Tensor, Text, TextKind
-from trtguard.formats.read import ReadOptions, read
+from trtguard.formats.read import ReadOptions, identify, read
 
 Content = Picture | Tensor | Column | Text
 
@@ -47,6 +48,12 @@ class DataFile:
             is_name = isinstance(item, Column | Text) and item.kind is not TextKind.PROSE
             if isinstance(item, Content) and item.sample and not is_name:
                 yield item
+                if isinstance(item, Picture) and self._is_jpeg:
+                    return  # The rest is metadata, which takes half as long again to read.
+
+    @cached_property
+    def _is_jpeg(self) -> bool:
+        return identify(self.cleared.path) == "JPEG"
 
     def columns(self) -> Iterator[tuple[str, pa.Array]]:
         """Each run of a column, with its header."""

@@ -85,7 +85,13 @@ class Preparation:
             )
             sides = [max(t, int(s * scale + 1e-6)) for t, s in zip(target, own, strict=True)]
             starts = [round((side - t) / 2) for side, t in zip(sides, target, strict=True)]
-            return self._resample(pixels, sides)[_box(starts, target)]
+            if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,) or tuple(sides) == own:
+                return self._resample(pixels, sides)[_box(starts, target)]
+            # The usual case is worth resizing only what the crop keeps.
+            (top, left), (height, width) = starts, target
+            corners = np.array([left, top, left + width, top + height]) * (own[::-1] * 2)
+            box = tuple(corners / (sides[::-1] * 2))
+            return np.asarray(Image.fromarray(pixels).resize((width, height), self._filter, box))
         sides = [max(1, round(side * min(ratios))) for side in own]
         border = settings.pad or 0
         if pixels.dtype != np.uint8:

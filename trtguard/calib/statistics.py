@@ -26,6 +26,7 @@ METHODS: tuple[Method, ...] = get_args(Method)
 _VALUES, _VALUES_PER_SAMPLE = 1 << 21, 4096
 # Rows of a table are so small that only a batch of them is worth a run.
 _SMALL_SAMPLE, _SMALL_BATCH = 1024, 64
+_SIGN_BIT = 1 << 31
 
 
 @dataclass(frozen=True)
@@ -126,9 +127,14 @@ def _finite(tensor: NDArray[Any]) -> tuple[NDArray[np.float32], float]:
     if tensor.dtype != np.float32:
         with np.errstate(over="ignore"):
             values = tensor.astype(np.float32)
-    high, low = float(values.max(initial=0)), float(values.min(initial=0))
-    if math.isfinite(high) and math.isfinite(low):
-        return values, max(high, -low)
+    # As integers, floats of one sign sort by magnitude, with NaNs last. So a tensor with no
+    # negative value, as after a ReLU, needs one pass and not two.
+    bits = int(values.view(np.uint32).max(initial=0))
+    if bits >= _SIGN_BIT:
+        bits = max(bits - _SIGN_BIT, int(values.view(np.int32).max()))
+    peak = float(np.uint32(bits).view(np.float32))
+    if math.isfinite(peak):
+        return values, peak
     return _finite(np.nan_to_num(values, nan=0, posinf=0, neginf=0))
 
 
