@@ -65,6 +65,11 @@ def test_the_repair_finds_nodes_that_lose_digits_without_overflowing():
         make(cancelling(), normal(32, 8), "fp16", quantize={"search": False})
 
 
+def test_the_float_part_of_an_int8_graph_is_repaired_too():
+    made = make(cancelling(), normal(32, 8), accuracy={"int8": {"snr_db": 25}})
+    assert (made.measurement.kept_fp32, made.measurement.int8_share) == (("up", "down"), 1)
+
+
 def test_nodes_can_be_pinned_to_fp32():
     settings = {"search": False, "keep_fp32": ["up", "down"]}
     assert make(cancelling(), normal(32, 8), "fp16", quantize=settings).metrics["snr_db"] > 50

@@ -126,6 +126,16 @@ def test_bias_correction_cancels_the_mean_error_of_the_weights(operator):
     assert abs((run(made.path, data)[0] - run(model, data)[0]).mean()) < 0.01
 
 
+def test_smoothing_leaves_room_for_a_channel_that_was_quiet_in_calibration():
+    net, sizes = models.Net(), np.float32([300] * 2 + [1] * 40 + [0.01] * 86)
+    weight = net.normal(128, 8) / np.maximum(sizes, 1)[:, None]
+    x = net.op("MatMul", net.input("input", ["n", 128]), weight)
+    model = net.output(x, "y", ["n", 8]).save("model.onnx")
+    loud = normal(32, 128, seed=2) * np.maximum(sizes, 1)
+    made = make(model, normal(64, 128) * sizes, evaluation=loud)
+    assert made.metrics["snr_db"] > 25
+
+
 def test_the_rounding_errors_of_each_kernel_cancel():
     model = models.classifier()
     made = make(model, pictures(), quantize=PLAIN)

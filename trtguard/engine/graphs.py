@@ -13,7 +13,7 @@ from trtguard.core.evidence import Measurement, Precision
 from trtguard.core.progress import notice
 from trtguard.core.snapshot import Role
 from trtguard.engine.accuracy import budget_for, require_precision_reached, require_within_budget
-from trtguard.engine.fp16 import half_graph, plan_half
+from trtguard.engine.fp16 import HalfPlan, half_graph, plan_half
 from trtguard.engine.headroom import headroom_factors
 from trtguard.engine.layers import Layer, Work, count_work, find_layers, is_quantised
 from trtguard.engine.outputs import output_specs
@@ -165,6 +165,8 @@ class _Rewriter:
             draft = self._half(precision)
         else:
             draft = self._int8()
+            if not draft.measurement.passed and self._keeps_more_in_fp32():
+                draft = self._int8()
         require_within_budget(draft.measurement)
         require_precision_reached(draft.measurement, self._config)
         return draft
@@ -181,16 +183,7 @@ class _Rewriter:
                 f"The model has Q/DQ nodes of its own. The {precision.upper()} graph keeps them."
             )
         budget = budget_for(self._config, int8=self._quantised)
-        plan = plan_half(
-            self._subject,
-            self._kept,
-            self._peaks,
-            self._work,
-            self._reference,
-            budget,
-            search=self._config.quantize.search,
-        )
-        self._kept = plan.kept  # What FP16 needed, the float part of INT8 needs too.
+        plan = self._plan_half()
         model = half_graph(self._subject.model, plan.kept)
         if precision == "fp16" and not _computes_in_half(model):
             raise AccuracyError(
@@ -202,6 +195,26 @@ class _Rewriter:
             precision, model, metrics=plan.score.metrics(budget), steps=plan.steps
         )
         return _Draft(model, measurement, {})
+
+    def _plan_half(self) -> HalfPlan:
+        plan = plan_half(
+            self._subject,
+            self._kept,
+            self._peaks,
+            self._work,
+            self._reference,
+            budget_for(self._config, int8=self._quantised),
+            search=self._config.quantize.search,
+        )
+        self._kept = plan.kept  # What FP16 needed, the float part of INT8 needs too.
+        return plan
+
+    def _keeps_more_in_fp32(self) -> bool:
+        """Where no FP16 graph was asked for, the fault may lie in INT8's float part."""
+        if "fp16" in self._config.build.precision or not self._config.quantize.search:
+            return False
+        before = self._kept
+        return self._plan_half().kept != before
 
     def _int8(self) -> _Draft:
         layers = find_layers(self._subject.model)

@@ -1,7 +1,7 @@
 """Wider ranges for the deep layers, when they were calibrated on synthetic pictures.
 
 Generated pictures excite the layers that see edges and textures as photographs do. They show no
-objects, so the layers that respond to objects reach only a half or a third as far as in service.
+real objects, so some of the layers that respond to objects reach less than half as far.
 """
 
 import onnx_ir as ir
@@ -10,8 +10,8 @@ from trtguard.engine.layers import Layer
 from trtguard.engine.passes.editing import MOVES, inputs_of, name_of
 from trtguard.engine.passes.widen import measured_name
 
-# Other data cannot make these give more.
-_BOUNDED = frozenset({"Clip", "HardSigmoid", "Sigmoid", "Softmax", "Tanh"})
+# Other data cannot make these give much more.
+_BOUNDED = frozenset({"Clip", "HardSigmoid", "LayerNormalization", "Sigmoid", "Softmax", "Tanh"})
 
 
 def headroom_factors(model: ir.Model, layers: tuple[Layer, ...], most: float) -> dict[str, float]:

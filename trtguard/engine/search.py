@@ -33,6 +33,7 @@ _TRIAL_MACS, _CHANNEL_MACS = 3e10, 1e11
 _FEWEST_IN_TRIAL, _FEWEST_FOR_CHANNELS = 4, 16
 # Of the methods that clip, MSE spares rare large values most, so it wins a near tie.
 _FAVOUR = {"mse": 0.8}
+_NO_GAIN = 1.02  # A tenth of a decibel.
 # How many times the repair checks whether a layer that it took out can return to INT8.
 _MOST_RETURNS = 8
 
@@ -65,9 +66,13 @@ def search_int8(task: Task) -> Found:
     """The best graph found. Whether it is good enough is for the gate to say."""
     search = _Search(task)
     settings = task.config.quantize
-    recipe = Recipe(settings.method or "entropy", frozenset(search.quantiser.groups))
+    every = frozenset(search.quantiser.groups)
     if settings.search:
-        recipe = search.repaired(search.spared(search.tuned(recipe)))
+        usual = Recipe(settings.method or "mse", every, True, task.has_calibration_data)
+        # Sparing comes first, because one fragile layer would drown out every other choice.
+        recipe = search.repaired(search.tuned(search.spared(usual)))
+    else:
+        recipe = Recipe(settings.method or "entropy", every)
     names = frozenset(layer.name for layer in search.quantiser.layers(recipe.int8))
     graph = search.quantiser.graph(recipe)
     return Found(graph, search.score(recipe), recipe.method, names, tuple(search.steps))
@@ -91,24 +96,24 @@ class _Search:
             self._scores[recipe] = task.subject.score(graph, task.reference, "Measuring INT8")
         return self._scores[recipe]
 
-    def tuned(self, plain: Recipe) -> Recipe:
+    def tuned(self, recipe: Recipe) -> Recipe:
         """Choose the method, and whether to smooth and to correct biases."""
         task, noises = self._task, dict[Recipe, float]()
         few = task.tuning.first(task.work.affords(_TRIAL_MACS), fewest=_FEWEST_IN_TRIAL)
-        smoothable = self.quantiser.smoothable(plain.int8) if task.has_calibration_data else []
+        smoothable = self.quantiser.smoothable(recipe.int8) if recipe.smoothed else []
         with (
             task.subject.reference(few.source, None) as reference,
             progress("Tuning INT8", len(self._methods) + 1 + bool(smoothable)) as advance,
         ):
 
-            def noise(recipe: Recipe) -> float:
-                if recipe not in noises:
-                    trial = self.quantiser.trial(recipe)
-                    noises[recipe] = task.subject.score(trial, reference, None).noise
+            def noise(one: Recipe) -> float:
+                if one not in noises:
+                    trial = self.quantiser.trial(one)
+                    noises[one] = task.subject.score(trial, reference, None).noise
                     advance(1)
-                return noises[recipe]
+                return noises[one]
 
-            full = replace(plain, corrected=True, smoothed=bool(smoothable))
+            full = replace(recipe, smoothed=bool(smoothable))
             candidates = [replace(full, method=method) for method in self._methods]
             best = min(candidates, key=lambda one: noise(one) * _FAVOUR.get(one.method, 1))
             if len(candidates) > 1:
@@ -119,7 +124,7 @@ class _Search:
                 ("corrected", "Corrected the biases for the rounding of the weights"),
             ):
                 without = replace(best, **{switch: False})  # type: ignore[arg-type]
-                if noise(without) <= noise(best):
+                if noise(without) <= noise(best) * _NO_GAIN:
                     best = without
                 else:
                     gain = f"{_decibels(noise(without))} to {_decibels(noise(best))}"

@@ -16,6 +16,9 @@ _STRENGTHS = (0.0, 0.25, 0.5, 0.75, 1.0)
 _WORTH_SMOOTHING = 0.7
 _SMALLEST_GAIN = float(np.finfo(np.float16).smallest_normal)
 _COLUMNS_JUDGED = 512
+_OUTLIERS = 24
+# Evened channels all just reach the range, so on new samples some would pass it.
+_MARGIN = 1.3
 
 
 def quantise_weight(
@@ -90,15 +93,22 @@ def choose_smoothing(
         matrix = matrix if layer.axis == 1 else matrix.T
         matrices.append(np.abs(matrix[:, :: max(matrix.shape[1] // _COLUMNS_JUDGED, 1)]))
     weight = np.concatenate(matrices, 1)
-    # No channel is enlarged: one that is quiet in these samples may be loud in service.
-    excess = np.maximum(channels.peak / np.median(channels.peak[channels.peak > 0]), 1)
+    # Only a few are evened out: any channel that is quiet in these samples may be loud in service.
+    peaks = np.sort(channels.peak[channels.peak > 0])
+    excess = np.maximum(
+        channels.peak / peaks[max((len(peaks) - 1) // 2, len(peaks) - _OUTLIERS)], 1
+    )
     gains = [_exact_in_half(excess**-strength) for strength in _STRENGTHS]
     noises = [_expected_noise(weight, channels, gain) for gain in gains]
     best = int(np.argmin(noises))
     if noises[best] >= _WORTH_SMOOTHING * noises[0]:
         return None
     unseen = max(peak / float(channels.peak.max()), 1.0)
-    return Smoothing(gains[best], float((channels.peak * gains[best]).max()) * unseen)
+    return Smoothing(gains[best], _reach(channels, gains[best]) * unseen)
+
+
+def _reach(channels: Channels, gain: Array) -> float:
+    return float(min((channels.peak * gain).max() * _MARGIN, channels.peak.max()))
 
 
 def _exact_in_half(gain: Array) -> Array:
@@ -108,6 +118,6 @@ def _exact_in_half(gain: Array) -> Array:
 def _expected_noise(weight: Array, channels: Channels, gain: Array) -> float:
     """The output's error from rounding the input, and from rounding the weights."""
     weight = (weight / gain[:, None]).astype(np.float64)
-    of_input = (channels.peak * gain).max() ** 2 * np.square(weight).sum()
+    of_input = _reach(channels, gain) ** 2 * np.square(weight).sum()
     of_weights = np.square(weight.max(0)).sum() * (channels.variance * gain**2).sum()
     return float(of_input + of_weights)

@@ -81,6 +81,8 @@ class FoldIntoLayers(ir.passes.InPlacePass):
         editor, modified = Editor(model), False
         for layer in [node for node in model.graph if is_scalable(node)]:
             source = layer.outputs[0]
+            if source.dtype is not ir.DataType.FLOAT:
+                continue
             while (after := only_consumer(source)) and (terms := _affine(after, layer)):
                 scale_outputs(editor, layer, *terms)
                 replace_result(after, source)
