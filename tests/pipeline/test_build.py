@@ -147,3 +147,11 @@ def test_minilm_builds_from_faker_text_with_dynamic_batch_and_sequence(trtguard)
     assert all(
         a < b for a, b in zip(profile["input_ids"].min, profile["input_ids"].max, strict=True)
     )
+
+
+def test_a_zero_scale_from_tensorrt_10_is_replaced_by_our_ranges(trtguard, monkeypatch):
+    noted = stand_in.install(monkeypatch, "trt10", "zero-scale")
+    run = trtguard(*BUILD, "--calib", "calib.npy", "--precision", "int8")
+    assert run.code == 0, run.output
+    assert noted("calibrate") and noted("read-cache")
+    assert read_cache(Path("out/calibration.cache").read_text())["input"] > 1

@@ -140,4 +140,5 @@ def test_the_build_measures_on_data_of_the_scale_that_the_table_saw(trtguard, pr
     assert trtguard(*calibrate.split()).code == 0
     run = trtguard(*BUILD, "--no-search")
     assert run.code == 0, run.output
-    assert read_record(Path("out")).options["inputs"]["input"]["columns"]["entries"] == 4
+    means = read_record(Path("out")).options["inputs"]["input"]["mean"]
+    assert means == pytest.approx(scales.mean(axis=0), rel=1e-4)

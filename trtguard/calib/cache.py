@@ -45,5 +45,13 @@ def read_cache(text: str) -> dict[str, float]:
     return ranges
 
 
+def has_sound_scales(text: str) -> bool:
+    """TensorRT's own calibrator can write a scale that is zero or infinite."""
+    try:
+        return bool(read_cache(text))
+    except UsageError:
+        return False
+
+
 def _damaged(line: int) -> UsageError:
     return UsageError(f"Line {line} of the calibration cache is damaged. Calibrate again.")

@@ -101,10 +101,5 @@ def _values(one: Input, outline: Outline) -> dict[str, Any]:
     high = max(outline.high, low + max(1e-5 * abs(low), 1e-9))
     if one.kind in PICTURE_KINDS:  # Black becomes the lowest value, and white the highest.
         return {"intensity": "unit", "mean": -low / (high - low), "std": 1 / (high - low)}
-    spreads = [
-        {"range": (low, high), "mean": mean, "std": max(std, 1e-9)}
-        for mean, std in zip(outline.mean, outline.std, strict=True)
-    ]
-    if len(spreads) == 1:
-        return spreads[0]
-    return {"columns": {f"column_{place}": spread for place, spread in enumerate(spreads)}}
+    std = [max(deviation, 1e-9) for deviation in outline.std]
+    return {"range": (low, high), "mean": outline.mean, "std": std}

@@ -63,10 +63,14 @@ def fetch(pinned: PinnedFile, *, offline: bool = False) -> Path:
 
 
 def _download(pinned: PinnedFile, *, again: bool) -> Path:
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 
     progress.notice(f"Downloading {pinned.name} ({pinned.size / 1e6:.1f} MB), once.")
     try:
+        # With no network this fails at once, where the download would retry for half a minute.
+        get_hf_file_metadata(
+            hf_hub_url(pinned.repository, pinned.filename, revision=pinned.revision)
+        )
         return Path(
             hf_hub_download(
                 pinned.repository, pinned.filename, revision=pinned.revision, force_download=again

@@ -1,6 +1,7 @@
 """The order of the stages that touch data. All of this runs in the sandbox."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import islice
@@ -9,7 +10,7 @@ from typing import Literal
 
 from trtguard.attest.report import contact_sheet
 from trtguard.attest.report.page import ActivationRange, Figures
-from trtguard.calib.cache import write_cache
+from trtguard.calib.cache import has_sound_scales, write_cache
 from trtguard.calib.outline import outline_inputs
 from trtguard.calib.profile import choose_profile
 from trtguard.calib.samples import Samples
@@ -170,7 +171,7 @@ def _build(
     # TensorRT 10's own calibrator knows entropy alone. For another method it gets our ranges.
     entropy = config.quantize.method in (None, "entropy")
     if toolkit.backend == "trt10" and graph.ranges and entropy and cleared.of(Role.CALIBRATION):
-        try:
+        with suppress(AccuracyError):
             engine, measurement = attempt(CalibrationData(cleared, job.signature, config))
             return engine, measurement.model_copy(update={"method": "entropy"})
         except AccuracyError:

@@ -234,6 +234,8 @@ def _calibrate(network, config, calibrator):
             assert array.size == np.prod(shapes[tensor.name]), "The batch has another shape."
             peaks[tensor.name] = max(peaks[tensor.name], float(np.abs(array).max()))
     _note("calibrate", batches=batches, peaks=peaks)
+    if _FAULT == "zero-scale":
+        peaks = dict.fromkeys(peaks, 0.0)
     scales = (f"{name}: {struct.pack('>f', peak / 127).hex()}" for name, peak in peaks.items())
     with memoryview("\n".join([header, *scales, ""]).encode()) as view:
         calibrator.write_calibration_cache(view)
