@@ -5,6 +5,7 @@ import json
 import logging
 import os
 import random
+import re
 import tempfile
 import time
 import uuid
@@ -18,6 +19,7 @@ from trtguard.runtime import RedactingFilter
 
 MB = 1_000_000
 _PREFIX = "2025-03-14 09:26:53,589 DEBUG detector: "
+_NOTATIONS = ("list", "bytes", "json", "numpy", "base64", "logcat pieces", "512-value lines")
 _CLASSES = ("tabby cat", "golden retriever", "espresso", "mountain bike", "traffic light")
 
 
@@ -30,6 +32,15 @@ def tensor_lines(notation: str) -> Iterator[str]:
         "json": lambda frame: json.dumps({"data": frame.astype(np.float32).tolist()}),
         "numpy": lambda frame: np.array2string(frame.astype(np.float32), threshold=frame.size),
         "base64": lambda frame: base64.b64encode(frame.astype(np.float32).data).decode(),
+        "logcat pieces": lambda frame: f"\n{_PREFIX}".join(
+            re.findall(".{1,4000}", str(frame.ravel().round(4).tolist()))
+        ),
+        "128-value lines": lambda frame: f"\n{_PREFIX}embedding: ".join(
+            str(row) for row in (frame - 0.5).round(6).reshape(-1, 128).tolist()
+        ),
+        "512-value lines": lambda frame: f"\n{_PREFIX}embedding: ".join(
+            str(row) for row in (frame.astype(np.float32) - 0.5).reshape(-1, 512).tolist()
+        ),
     }[notation]
     frames = [spell(numbers.random((128, 128, 3))) for _ in range(4)]
     while True:
@@ -95,8 +106,9 @@ def _redaction(log: Path, megabytes: float) -> Iterator[tuple[object, ...]]:
             f"{cost.peak_mb:.0f}",
         )
 
-    for notation in ("list", "bytes", "json", "numpy", "base64"):
+    for notation in _NOTATIONS:
         yield *row(f"tensors as {notation}", tensor_lines(notation), megabytes)[1], ""
+    yield *row("tensors as 128-value lines", tensor_lines("128-value lines"), megabytes / 5)[1], ""
     yield *row("tensors as list", tensor_lines("list"), megabytes * 4)[1], ""
     one_line = (_PREFIX + "tensor: [", *["0.1234, 0.5678, " * 62_500] * int(megabytes + 1))
     yield *row("one unclosed line", iter(one_line), megabytes)[1], ""

@@ -6,7 +6,7 @@ The TensorRT path has run only against the tests' stand-in, never on a GPU.
 import importlib
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -55,14 +55,19 @@ class _Engine:
         self._context = self._engine.create_execution_context()
         self._stream = _cuda("cuStreamCreate", 0)
         self._input, self._output = map(self._engine.get_tensor_name, range(2))
+        if self._engine.get_tensor_mode(self._input) != trt.TensorIOMode.INPUT:
+            self._input, self._output = self._output, self._input
         self._output_type = trt.nptype(self._engine.get_tensor_dtype(self._output))
 
     def __call__(self, sample: np.ndarray) -> np.ndarray:
         self._context.set_input_shape(self._input, sample.shape)
-        scores = np.empty(tuple(self._context.get_tensor_shape(self._output)), self._output_type)
-        with _device_memory(sample.nbytes) as source, _device_memory(scores.nbytes) as target:
+        with ExitStack() as stack:
+            source = stack.enter_context(_device_memory(sample.nbytes))
             _cuda("cuMemcpyHtoD", source, sample.ctypes.data, sample.nbytes)
             self._context.set_tensor_address(self._input, int(source))
+            shape = tuple(self._context.get_tensor_shape(self._output))
+            scores = np.empty(shape, self._output_type)
+            target = stack.enter_context(_device_memory(scores.nbytes))
             self._context.set_tensor_address(self._output, int(target))
             if not self._context.execute_async_v3(int(self._stream)):
                 raise RuntimeError("TensorRT could not run the engine.")

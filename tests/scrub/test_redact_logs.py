@@ -78,6 +78,12 @@ def test_chinese_labels_are_read_in_the_logs_own_encoding(encoding):
     ).encode(encoding)
 
 
+def test_a_latin_1_line_does_not_hide_the_utf_8_lines_after_it():
+    log = "é patient_name: {}\n".encode("latin-1") + "人脸框: {}\n".encode()
+    done = redact(log.replace(b"{}", b"%s") % ("Jürgen Müßig".encode("latin-1"), b"[9, 8, 70, 60]"))
+    assert done == log.replace(b"{}", b"[REDACTED]")
+
+
 @pytest.mark.parametrize("packer", [gzip, bz2, lzma])
 def test_a_packed_log_is_unpacked(packer, trtguard):
     Path("service.log.1").write_bytes(packer.compress(LINE.encode()))

@@ -21,6 +21,7 @@ from trtguard.formats import decoding
 
 _BLOCK = 1 << 20
 _UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
+_IS_HIGH = bytes(byte >> 7 for byte in range(256))
 _ARCHIVES = (b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"\x04\x22\x4d\x18")
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32-le",
@@ -148,15 +149,10 @@ def _wide_encoding(head: bytes) -> str | None:
 
 
 def _narrow_encoding(data: bytes) -> str:
-    """The encoding in which `scan-logs` would read the lines that are not ASCII."""
-    sample = b"\n".join([line for line in data.split(b"\n") if not line.isascii()][:200])
-    sample = sample[: 1 << 16]
-    if decoding.is_plain(sample) or decoding.is_binary(sample):
-        return "utf-8"
-    read = decoding.decode(sample)
-    if any(decoding.is_plain(line + b" ") for line in sample.split(b"\n")):
-        return "gb18030" if read == sample.decode("gb18030", "replace") else "utf-8"
-    for encoding in ("gb18030", "cp1252", "cp1250", "cp1251"):
-        if read == sample.decode(encoding, "replace") and read.count("\ufffd") <= 1:
-            return encoding
-    return "utf-8"
+    """GB18030 if `scan-logs` would read the first lines that are not ASCII as Chinese in it."""
+    start = data.rfind(b"\n", 0, data.translate(_IS_HIGH).find(1)) + 1
+    sample = data[start : start + (1 << 15)]
+    chinese = sample.decode("gb18030", "replace")
+    # A few stray bytes can pass for one character, but hardly for a word.
+    is_chinese = re.search("[\u4e00-\u9fff]{2}", chinese) and not decoding.is_plain(sample)
+    return "gb18030" if is_chinese and decoding.decode(sample) == chinese else "utf-8"

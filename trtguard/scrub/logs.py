@@ -1,6 +1,7 @@
 """Copies a log, as it comes, without what `scan-logs` would find in it."""
 
 import os
+import re
 import secrets
 import stat
 from collections.abc import Iterator
@@ -22,6 +23,7 @@ from trtguard.scrub.log_stream import Codec, LogStream
 
 # How long a dump's last line is held back, in case more of the dump follows.
 _PATIENCE_SECONDS = 0.25
+_STRAY_BYTE = re.compile("[\udcc0-\udcff]")
 
 
 def redact_log(file: Path | None, out: BinaryIO, config: Config) -> None:
@@ -47,6 +49,8 @@ def _redactor(config: Config) -> Redactor:
     detector = TextDetector(config.rules, offline=config.scan.offline)
 
     def find(text: str) -> Iterator[Stretch]:
+        if not text.isascii():  # Bytes that are not UTF-8 may be the accents of a Western name.
+            text = _STRAY_BYTE.sub(lambda byte: chr(ord(byte[0]) & 0xFF), text)
         for start, end in image_paths(text) if IMAGE_PATH in rules else ():
             if not detector.allows(text[start:end]):
                 yield start, end

@@ -9,7 +9,7 @@ class LogSettings(Section):
     frame_size: str | None = None
     """The frames' size in pixels, such as "640x480". By default, the last that the log states."""
     encoding: str | None = None
-    """The log's encoding. By default UTF-8, unless its bytes point to UTF-16 or a legacy one."""
+    """The log's encoding. By default UTF-8, unless its bytes point to UTF-16 or GB18030."""
 
     @field_validator("frame_size")
     @classmethod

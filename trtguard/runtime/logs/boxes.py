@@ -28,7 +28,8 @@ _SIZE = re.compile(
 _FRAME = re.compile(
     r"(?:frame|image|img|resolution|camera|preview|video|分辨率|帧|图像|图片|画面)"
     r"(?P<between>[^\n\d]{0,24}?(?:\d{1,9}[^\n\d.x×]{1,16}?)?)"
-    r"(?P<width>\d{2,5})(?: ?[x×] ?|, ?|[, ]{1,2}\\?[\"']?\w{0,6}height\W{1,5})(?P<height>\d{2,5})\Z",
+    r"(?P<width>\d{2,5})"
+    r"(?: ?[x×] ?|, ?|[, ]{1,2}\\?[\"']?\w{0,6}height\W{1,5})(?P<height>\d{2,5})\Z",
     re.IGNORECASE,
 )
 

@@ -59,7 +59,9 @@ def _group(item: str) -> re.Pattern[str]:
 
 _GROUP, _QUOTED_GROUP = _group(_ITEM), _group(rf"(?:{_ITEM}|{_QUOTED})")
 _STARTS_QUOTED = re.compile(rf"(?:[\[(\s]|{_BLANK}){{0,256}}+{_QUOTED}", re.ASCII)
-_BULK = re.compile(r"[-+\d.eE,\s\[\]]*+", re.ASCII)
+# Spelled out, because classes such as \d take twice as long.
+_BULK = re.compile(r"[-+0-9.eE, \t\r\n\[\]]*+")
+_FLAT = re.compile(r"\[[-+0-9.eE, ]{192,65536}+\]")
 _ROW = re.compile(
     rf"(?:[-+\d.eE,;\s\[\]()…]|(?i:nan|inf(?:inity)?)|null|np\.\w+\(|{_QUOTED})*+", re.ASCII
 )
@@ -100,6 +102,9 @@ class NumberRun(Run):
         self._commas = self._truncated = self._is_later_part = False
 
     def read(self, text: str, start: int, stop: int) -> int:
+        if not self._length and (flat := _FLAT.match(text, start, stop)):
+            self._take(flat[0])
+            self._groups, self._floor, start = 1, 0, flat.end()
         while True:
             if self._length >= max(self._slow_until, 192) and self._group is _GROUP:
                 start = self._read_bulk(text, start, stop)

@@ -109,7 +109,9 @@ class Values:
         self._finite += numbers.size
 
     def _parse(self, text: str) -> None:
-        data = text.encode("ascii", "replace").replace(b"...", b" ").replace(b"\\n", b" ")
+        data = text.encode("ascii", "replace").replace(b"...", b" ")
+        if b"\\" in data:
+            data = data.replace(b"\\n", b" ")
         numbers = None
         if not data.translate(None, _PLAIN):
             numbers = _parse_plain(data.translate(_SPACED))
@@ -153,18 +155,19 @@ def _parse_as_integers(data: bytes) -> Floats | None:
     points = np.flatnonzero(characters == 46)
     if not points.size and not has_exponents:
         return integers.astype(np.float64)
+    scaled = powers = np.zeros(0, np.int64)
+    if has_exponents:
+        # An exponent was read as a number of its own, just after the "e".
+        is_power = np.append(False, np.frombuffer(data, np.uint8)[ends[:-1] + 1] == 101)
+        powers, integers, ends = integers[is_power], integers[~is_power], ends[~is_power]
+        scaled = np.flatnonzero(is_power) - np.arange(1, powers.size + 1)
     if points.size == ends.size:
         places = ends - points
     else:
-        owners = np.searchsorted(ends, points)
+        owners = np.searchsorted(ends, points).clip(max=ends.size - 1)
         places = np.zeros_like(ends)
         places[owners] = ends[owners] - points
-    if has_exponents:
-        owners = np.searchsorted(ends, np.flatnonzero(np.frombuffer(data, np.uint8) == 101) - 1)
-        if owners[-1] + 1 >= ends.size:
-            return None
-        places[owners] -= integers[owners + 1]
-        integers, places = np.delete(integers, owners + 1), np.delete(places, owners + 1)
+    places[scaled] -= powers
     if places.min() >= 0 and places.max() < _POWERS.size:
         return np.asarray(integers / _POWERS[places])
     if np.abs(places).max() >= 280:
