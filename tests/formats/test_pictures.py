@@ -19,6 +19,7 @@ from tests.support.containers import (
     jpeg_with,
     nifti,
     picture,
+    png_text,
     private_tag,
 )
 from trtguard.formats.items import Picture, Tag, Tensor, TensorKind
@@ -230,3 +231,8 @@ def test_nifti_gives_each_volume_scaled_with_its_slices_first(contents, kind):
 
 def test_what_an_overwritten_nifti_description_left_is_read(contents):
     assert contents("a.nii", nifti(descrip=b"none\0" + ADDRESS.encode())).holding(ADDRESS)
+
+
+def test_compressed_text_chunks_count_towards_the_expansion_limit(contents):
+    found = contents("a.png", png_text("a " * (1 << 20), zip=True), unpacked_mb=1, expansion=2)
+    assert any("raise expansion" in reason for reason in found.reasons)

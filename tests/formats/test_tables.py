@@ -214,3 +214,20 @@ def test_a_row_of_thousands_of_words_is_read(contents):
 def test_parquet_strings_that_are_not_utf8_are_decoded(contents):
     values = pa.array(["张伟".encode("gb18030")]).view(pa.string())
     assert contents("a.parquet", parquet_file({"姓名": values})).column("姓名") == ["张伟"]
+
+
+@pytest.mark.parametrize("typed", [False, True])
+def test_a_long_value_that_parquet_stored_once_is_decoded_a_few_rows_at_a_time(contents, typed):
+    prompts = pa.DictionaryArray.from_arrays([0] * 1000, ["a b " * 5000])
+    found = contents("a.parquet", parquet_file({"prompt": prompts}, store_schema=typed))
+    assert max(column.values.nbytes for column in found.of(Column)) < 10 << 20
+    assert len(found.column("prompt")) == 1000
+
+
+def test_a_long_sheet_is_read_to_its_end(contents):
+    def fill(sheet):
+        for row in range(2, 202):
+            sheet.cell(row, 1000, row)
+        sheet.append([1, ADDRESS])
+
+    assert contents("a.xlsx", workbook(fill)).lines_of(ADDRESS) == {202}

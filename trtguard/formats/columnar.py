@@ -16,9 +16,10 @@ from trtguard.formats.cells import names, read_cells, read_note, strings
 from trtguard.formats.dispatch import aside, guarded
 from trtguard.formats.items import Column, Item, Location, Tensor
 from trtguard.formats.lists import NumberLists, identifiers
-from trtguard.formats.source import Source
+from trtguard.formats.source import MB, Source
 from trtguard.formats.tables import Table
 
+BATCH_BYTES = 8 * MB
 _MOST_KEYS = 256
 
 
@@ -109,7 +110,12 @@ def _part(column: Column, name: str, values: pa.Array) -> Column:
 
 def _read_dictionary(column: Column, source: Source) -> Iterator[Item]:
     values = column.values
-    yield from _read_column(replace(column, values=values.dictionary_decode()), source)
+    each = 1 + values.dictionary.nbytes // max(1, len(values.dictionary))
+    source.allowance.spend(each * len(values))
+    for start in range(0, len(values), step := max(1, BATCH_BYTES // each)):
+        run = values[start : start + step].dictionary_decode()
+        part = replace(column, values=run, first_row=column.first_row + start)
+        yield from _read_column(part, source)
     if not column.first_row:
         # pandas keeps the categories of the rows that were dropped.
         unused = np.ones(len(values.dictionary), bool)

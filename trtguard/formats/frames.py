@@ -80,7 +80,8 @@ def _decode(data: bytes, syntax: uid.UID, options: Options) -> NDArray[Any]:
     with suppress(NotImplementedError):
         decoder = get_decoder(syntax)
         one: Options = options | {"number_of_frames": 1}
-        for plugin in (name for name in _PLUGINS if name in decoder.available_plugins):
+        plugins = [name for name in _PLUGINS if name in decoder.available_plugins]
+        for plugin in plugins if syntax in uid.JPEG2000TransferSyntaxes else plugins[:1]:
             with suppress(RuntimeError):
                 frame, _ = decoder.as_array(
                     encaps.encapsulate([data]), decoding_plugin=plugin, **one

@@ -103,5 +103,9 @@ def identifiers(
     with np.errstate(invalid="ignore"):
         wanted = (np.abs(rows) >= _SMALLEST_IDENTIFIER) & (rows % 1 == 0) | (rows.shape[1] <= 2)
     if wanted.any():
-        found = [lines[row] or 0 for row in np.nonzero(wanted)[0]] if lines and lines[0] else None
+        found = (
+            [lines[row] or 0 for row in np.nonzero(wanted)[0].tolist()]
+            if lines and lines[0]
+            else None
+        )
         yield Column(pa.array(rows[wanted]), at, context, lines=found, sample=False)

@@ -43,6 +43,7 @@ _IPTC = {
 
 def read_segment(segment: Segment, source: Source) -> Iterator[Item]:
     data = segment.data
+    source.allowance.spend(len(data))
     if segment.holds is Holds.EXIF:
         yield from _read_exif_block(data.removeprefix(b"Exif\0\0"), source)
     elif segment.holds is Holds.XMP:

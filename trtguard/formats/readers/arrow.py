@@ -4,12 +4,10 @@ from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 
-from trtguard.formats.columnar import read_batches
+from trtguard.formats.columnar import BATCH_BYTES, read_batches
 from trtguard.formats.items import Item
 from trtguard.formats.leftovers import read_trailer
-from trtguard.formats.source import MB, Source
-
-_BATCH_BYTES = 8 * MB
+from trtguard.formats.source import Source
 
 
 def read(source: Source) -> Iterator[Item]:
@@ -27,6 +25,6 @@ def read(source: Source) -> Iterator[Item]:
 def _checked(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     for batch in batches:
         batch.validate(full=True)  # Arrow trusts a file's offsets, and crashes on wrong ones.
-        step = max(1, batch.num_rows * _BATCH_BYTES // max(1, batch.nbytes))
+        step = max(1, batch.num_rows * BATCH_BYTES // max(1, batch.nbytes))
         for start in range(0, batch.num_rows, step):
             yield batch.slice(start, step)

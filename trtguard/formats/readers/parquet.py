@@ -1,16 +1,17 @@
 """Parquet, a few megabytes of rows at a time."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import pyarrow as pa
 from pyarrow import parquet
 
-from trtguard.formats.columnar import read_batches, read_metadata
+from trtguard.formats.columnar import BATCH_BYTES, read_batches, read_metadata
 from trtguard.formats.items import Item
 from trtguard.formats.source import MB, Source
 
-_BATCH_BYTES = 8 * MB
 _MOST_ROWS = 1 << 16
+_PROBE_ROWS = 16
 
 
 def read(source: Source) -> Iterator[Item]:
@@ -27,10 +28,11 @@ def read(source: Source) -> Iterator[Item]:
 def _batches(file: parquet.ParquetFile) -> Iterator[pa.RecordBatch]:
     for index in range(file.num_row_groups):
         group = file.metadata.row_group(index)
-        # A dictionary makes repeated values look far smaller here than they are once decoded.
-        cells = sum(group.column(n).num_values for n in range(group.num_columns))
-        size = max(group.total_byte_size, 8 * cells, 1)
-        rows = min(max(1, group.num_rows * _BATCH_BYTES // size), _MOST_ROWS)
+        # Repeated values are stored once, so only decoding a few rows shows their true size.
+        probes = islice(file.iter_batches(_PROBE_ROWS, [index], use_threads=False), 1)
+        decoded = sum(probe.nbytes for probe in probes) * group.num_rows // _PROBE_ROWS
+        size = max(group.total_byte_size, decoded, 1)
+        rows = min(max(1, group.num_rows * BATCH_BYTES // size), _MOST_ROWS)
         count = 0
         for batch in file.iter_batches(rows, [index], use_threads=False):
             count += batch.num_rows

@@ -80,6 +80,7 @@ def _read_heic_companions(data: bytes, source: Source) -> Iterator[Item]:
     """The thumbnails, depth maps and mattes that phones store beside a picture."""
     from pillow_heif import open_heif
 
+    image: Any
     for image in open_heif(data):
         info = image.info
         mattes = [number for numbers in info.get("aux", {}).values() for number in numbers]

@@ -8,7 +8,6 @@ import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
 from xml.etree.ElementTree import Element
 
 from defusedxml import ElementTree
@@ -26,7 +25,8 @@ from trtguard.formats.tags import read_tag
 PARTS = (".xml", ".rels", ".vml")
 
 _STRINGS = "xl/sharedStrings.xml"
-_BATCH = 4096
+_BATCH_CELLS = 1 << 17
+_EMPTY_CELL_COST = 16
 _CHINESE_DATES = (*range(27, 37), *range(50, 59))  # Built-in formats that openpyxl does not list.
 _PARAGRAPHS = ("text", "p", "si", "is")  # Their runs may split a word.
 _TYPED = ("name", "descr", "title", "v", "caption", "display", "tooltip", "prompt", "error")
@@ -72,7 +72,7 @@ class _Workbook:
     def read_sheet(self, member: zipfile.ZipInfo, source: Source) -> Iterator[Item]:
         rest = Element("rest")
         rows = self._rows(member, rest)
-        batch = list(islice(rows, _BATCH))
+        batch = _batch(rows)
         table, items, skipped = Table.starting(source, batch[:60])
         yield from items
         del batch[:skipped]
@@ -80,7 +80,7 @@ class _Workbook:
             yield from table.read_rows(batch)
             yield from _read_xml(rest, source)
             rest.clear()
-            batch = list(islice(rows, _BATCH))
+            batch = _batch(rows)
 
     def read_part(self, member: zipfile.ZipInfo, source: Source) -> Iterator[Item]:
         root = self._parse(member)
@@ -124,7 +124,9 @@ class _Workbook:
             if value := self._value(cell):
                 letters = cell.get("r", "").rstrip("0123456789")
                 index = column_index_from_string(letters) - 1 if letters else 0
-                cells += [*[""] * (index - len(cells)), value]
+                gap = max(0, index - len(cells))
+                self._source.allowance.spend(gap * _EMPTY_CELL_COST)
+                cells += [*[""] * gap, value]
         return cells
 
     def _value(self, cell: Element) -> str:
@@ -142,6 +144,15 @@ class _Workbook:
                 ):  # A long number, such as a card's.
                     return f"{float(value):.0f}"
         return value
+
+
+def _batch(rows: Iterator[Row]) -> list[Row]:
+    batch, count = [], 0
+    for row in rows:
+        batch.append(row)
+        if (count := count + len(row[1])) > _BATCH_CELLS:
+            break
+    return batch
 
 
 def _date_styles(styles: Element) -> set[str]:
