@@ -54,6 +54,13 @@ def test_pixels_reach_the_detectors_from_every_place(contents, place):
     assert not found.reasons
 
 
+@pytest.mark.parametrize("wrapper", WRAPPERS)
+def test_every_format_is_read_inside_every_container(contents, wrapper):
+    for place, write in TEXT_PLACES.items():
+        found = contents(*WRAPPERS[wrapper](*write(ADDRESS)))
+        assert found.holding(ADDRESS) and not found.reasons, place
+
+
 @settings(max_examples=300)
 @given(st.sampled_from(sorted(TEXT_PLACES)), st.sampled_from(IDENTIFIERS), wrappings)
 def test_text_reaches_the_detectors_through_any_nesting(contents, place, identifier, wrappers):

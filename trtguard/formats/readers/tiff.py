@@ -56,7 +56,7 @@ def _read_arrays(source: Source, covered: _Covered) -> Iterator[Item]:
 
     logging.getLogger("tifffile").disabled = True  # It logs the values that it dislikes.
     source.stream.seek(0)
-    with tifffile.TiffFile(source.stream) as file:
+    with tifffile.TiffFile(source.stream, name="picture") as file:
         if not file.pages:
             raise EOFError
         page: Any
