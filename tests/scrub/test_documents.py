@@ -2,6 +2,7 @@ import base64
 import csv
 import io
 import json
+import pkgutil
 import tomllib
 from xml.etree import ElementTree
 
@@ -15,8 +16,16 @@ from pyarrow import feather, parquet
 
 from tests.support import pictures
 from tests.support.detectors import detectors
+from trtguard.formats import readers
+from trtguard.scrub.scrubber import REWRITERS
 
 ADDRESS = "marta.vogel@klinikum.de"
+
+
+def test_every_format_that_is_read_can_be_rewritten():
+    known = {module.name for module in pkgutil.iter_modules(readers.__path__)}
+    # A workbook comes as a zip file, a log as text, and a tokenizer must not change.
+    assert known - REWRITERS.keys() == {"xlsx", "log", "vocabulary"}
 
 
 def test_only_the_values_change_in_prose(scrubbed):

@@ -24,7 +24,7 @@ from trtguard.scan.text.detector import TextDetector
 from trtguard.scrub.replacer import Replacer
 
 # By the name of the reader: the module and the function that write what it reads.
-_REWRITERS = {
+REWRITERS = {
     "picture": "pictures.rewrite",
     "tiff": "pictures.rewrite",
     "dicom": "dicom.rewrite",
@@ -76,9 +76,9 @@ class Scrubber:
             known = catalogue.recognise(source)
         if known.refusal:
             raise UnreadableError(known.refusal)
-        if known.reader not in _REWRITERS:
+        if known.reader not in REWRITERS:
             return data
-        module, function = _REWRITERS[known.reader].split(".")
+        module, function = REWRITERS[known.reader].split(".")
         rewrite = getattr(importlib.import_module(f"trtguard.scrub.{module}"), function)
         for attempt in range(1 if known.reader in _ONE_PASS else _PASSES):
             original = Original(data, name, known.name, self)

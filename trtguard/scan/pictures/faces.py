@@ -18,12 +18,14 @@ _UPRIGHT_SIDE, _TURNED_SIDE, _LARGEST_SIDE, _CROP_SIDE = 640, 384, 2560, 96
 _MOST_ENLARGED = 1.3
 _UPRIGHT_LEAST, _TURNED_LEAST = 0.3, 0.45
 _LIKELY, _CERTAIN = 0.72, 0.86  # Between these scores, dogs and monkeys are among the people.
-_STRONG, _STRONG_TURNED, _STRONG_CROP = 0.76, 0.82, 0.62
+_LIKELY_TURNED = 0.78  # Turned faces are rare, and three more sides triple the chance likenesses.
+_STRONG, _STRONG_CROP = 0.78, 0.68
 _SMALLEST_ANIMAL = 16  # The classifier needs pixels, and small animals do not pass for people.
-_SMALLEST = 8  # Fewer pixels show that somebody is there, and not who.
+_SMALLEST = 9  # Fewer pixels show that somebody is there, and not who.
 _ROTATIONS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 _GREY = (114, 114, 114)
-_ANIMALS = slice(1, 389)  # ImageNet's, but for the fish that anglers hold up to their faces.
+# ImageNet's animals and its teddy bear, but for the fish that anglers hold up to their faces.
+_ANIMALS = [*range(1, 389), 850]
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,16 +95,19 @@ def _confirm(
     close = _score_up_close(yunet, rgb, face)
     score = 0.8 * close + 0.2 * face.score
     can_classify = face.size >= _SMALLEST_ANIMAL
-    if min(close, score) >= _LIKELY:
+    if min(close, score) >= (_LIKELY_TURNED if face.turn else _LIKELY):
         is_doubtful = score < _CERTAIN and can_classify
         if is_doubtful and all(odds > 0.5 for odds in _animal_odds(classifier(), rgb, face)):
             return None
         return score
     # A profile, a face under a hat and a tight crop score well as a whole and badly up close.
     is_crop = face.size > 0.7 * max(rgb.shape[:2])
-    least = _STRONG_TURNED if face.turn else _STRONG_CROP if is_crop else _STRONG
-    is_strong = face.score >= least and can_classify
-    if is_strong and all(odds < 0.3 for odds in _animal_odds(classifier(), rgb, face)):
+    is_strong = face.score >= (_STRONG_CROP if is_crop else _STRONG) and can_classify
+    if (
+        is_strong
+        and not face.turn
+        and all(odds < 0.3 for odds in _animal_odds(classifier(), rgb, face))
+    ):
         return _LIKELY
     return None
 

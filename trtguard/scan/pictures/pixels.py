@@ -53,7 +53,11 @@ def resized(rgb: Bytes, scale: float) -> Bytes:
     size = max(1, round(rgb.shape[1] * scale)), max(1, round(rgb.shape[0] * scale))
     if size == rgb.shape[1::-1]:
         return rgb
-    method = cv2.INTER_AREA if scale < 0.6 else cv2.INTER_LINEAR if scale < 1 else cv2.INTER_CUBIC
+    # Halving is several times quicker than averaging by any other factor.
+    while size[0] * 2 <= rgb.shape[1] and size[1] * 2 <= rgb.shape[0]:
+        half = rgb.shape[1] // 2, rgb.shape[0] // 2
+        rgb = cast(Bytes, cv2.resize(rgb, half, interpolation=cv2.INTER_LINEAR))
+    method = cv2.INTER_LINEAR if scale < 1.5 else cv2.INTER_CUBIC
     return cast(Bytes, cv2.resize(rgb, size, interpolation=method))
 
 

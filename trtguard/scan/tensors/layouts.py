@@ -130,7 +130,7 @@ def _unflattened(flat: Array) -> Array:
                 return np.moveaxis(rows.reshape(len(rows), -1, count), -1, 0)
     if len(rows) % 3 == 0 and _edges_agree(planes := rows.reshape(3, -1, rows.shape[1])):
         return planes
-    return np.expand_dims(rows, 0)
+    return np.asarray(rows[None])
 
 
 def _numbers(values: Array) -> NDArray[np.float32]:
