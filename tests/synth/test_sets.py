@@ -94,7 +94,7 @@ def test_a_real_record_in_a_set_fails(synth, trtguard, file):
 def test_a_recipe_cannot_launder_real_values(synth, trtguard):
     Path("trtguard.toml").write_text(PEOPLE.replace('"male"', '"marta.vogel@klinikum-nord.de"'))
     synth()
-    run = trtguard("scan-calib", ROWS)
+    run = trtguard("scan-calib", ROWS.with_suffix(".jsonl"))
     assert run.code == 1 and RECIPE_FILE in run.out
 
 
