@@ -82,14 +82,14 @@ def scan_name(trtguard_process, hub):
 
 def test_offline_a_missing_model_is_not_scanned(scan_name, trtguard_process, hub):
     report = scan_name("--offline")
-    assert (report.code, "trtguard models fetch" in report["unscanned"][0]["reason"]) == (3, True)
+    assert (report.code, "trtguard models fetch" in report.reasons["a.txt"]) == (3, True)
     assert trtguard_process("models", "list", env=hub.env).out.count("  missing") == 1
 
 
 def test_a_wrong_download_is_never_used_and_the_next_run_mends_it(scan_name, hub):
     right, hub.content = hub.content, b"<html>Sign in to this network</html>"
     report = scan_name()
-    assert (report.code, "pinned digest" in report["unscanned"][0]["reason"]) == (3, True)
+    assert (report.code, "pinned digest" in report.reasons["a.txt"]) == (3, True)
     hub.content = right
     report = scan_name()
     assert (report.found, "Downloading" in report.output) == ([("PERSON", "a.txt", 1)], True)

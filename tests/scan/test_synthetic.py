@@ -39,8 +39,7 @@ def test_a_real_record_inside_a_generated_file_is_found_even_after_a_clean_scan(
 def test_a_value_hidden_in_the_recipe_is_found_through_any_of_its_files(scan):
     recipe = json.loads(RECIPE.read_text())
     recipe["parts"][0]["settings"]["columns"]["contact"] = {"categories": [EMAIL]}
-    sets.generate(Recipe.model_validate(recipe), Path("set"))
-    report = scan(TABLE)
+    report = scan(sets.generate(Recipe.model_validate(recipe), Path("set"))[-1])
     assert [(rule, file) for rule, file, _ in report.found] == [("EMAIL_ADDRESS", str(RECIPE))]
 
 

@@ -77,7 +77,7 @@ def _print(granted: Grant, config: Config) -> None:
     from trtguard.scan.reports.groups import count
 
     if not granted.waivers:
-        click.echo("There is nothing to waive, so nothing was written.")
+        click.echo("Nothing to waive, so nothing was written. For findings in logs, add --logs.")
         return
     until = granted.waivers[0].expires
     click.echo(f"Wrote {count(len(granted.waivers), 'waiver')} to {config.waivers_file.name}:")

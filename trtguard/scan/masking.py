@@ -9,7 +9,12 @@ from trtguard.core.snapshot import InputFile
 from trtguard.runtime.placeholders import REDACTED
 
 _SEPARATOR = re.compile(r"([/\\])")
-_SUFFIX = re.compile(r"(?<=.)\.(?:[a-z][a-z0-9]{1,3}|[A-Z]{3,4}|jsonl|parquet|safetensors)$")
+# Listed, because what follows the dot in "marta.roth" is no extension.
+_EXTENSION = (
+    "(?i:csv|tsv|txt|log|jsonl?|ya?ml|xml|xlsx|parquet|np[yz]|safetensors|h5|pb|bin|onnx|jpe?g|png"
+    "|webp|bmp|tiff?|heic|dcm|nii|zip|tar|gz|mp4|wav|pdf|pt|pkl)"
+)
+_SUFFIX = re.compile(rf"(?<=.)\.{_EXTENSION}$")
 _HOME = re.compile(
     r"((?:^|[/\\])(?:home|Users)[/\\])(?!(?:runner|runneradmin|user|Public|Shared)(?:[/\\]|$))"
     r"[^/\\]+"
@@ -64,6 +69,11 @@ def mask_whole(name: str) -> str:
     """For a name that could not be checked. Its extension still helps to find the file."""
     suffix = _SUFFIX.search(name)
     return REDACTED + (suffix[0] if suffix else "")
+
+
+def is_one_word(name: str) -> bool:
+    """Too little for a full name."""
+    return bool(re.fullmatch(r"[a-z]{0,8}[\d_-]{0,8}", _SUFFIX.sub("", name)))
 
 
 def repeats(text: str, was_found: Callable[[str], bool]) -> Iterator[tuple[int, int]]:

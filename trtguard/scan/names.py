@@ -36,7 +36,7 @@ class Names:
         for index, name in enumerate(job.texts):
             if problem := problems.get(index) or problems.get(None):
                 self.problems[name] = problem
-                self.masked[name] = mask_whole(name)
+                self.masked[name] = answer.place(problem.place) or mask_whole(name)
             elif index in found:
                 self.occurrences[name] = found[index]
                 self.masked.setdefault(name, answer.places[index])

@@ -14,7 +14,7 @@ from trtguard.formats.walk import walk
 from trtguard.scan import contents, remote
 from trtguard.scan.work.jobs import Reading
 
-# "anything" is data, with files that are named as logs read both ways.
+# "anything" is for waivers: data and models alike, with files named as logs read both ways.
 Subject = Literal["data", "model", "logs", "anything"]
 
 _LOG = re.compile(r"(?i)\.log(\.\d+)?(\.gz)?$")
@@ -45,7 +45,9 @@ def find_targets(
     paths: Sequence[Path | str], config: Config, subject: Subject
 ) -> Iterator[Target | Unscanned]:
     entries = _with_readings(list_files(paths, config), config, subject)
-    return _as_models(entries, paths) if subject == "model" else entries
+    if subject == "model":
+        return _as_models(entries, paths)
+    return _with_weights_covered(list(entries)) if subject == "anything" else entries
 
 
 def _with_readings(
@@ -68,6 +70,17 @@ def _is(target: Target, path: Path | None) -> bool:
     if not (path and isinstance(target.source, Path) and target.source.name == path.name):
         return False
     return path.exists() and target.source.samefile(path)
+
+
+def _with_weights_covered(entries: list[Target | Unscanned]) -> Iterator[Target | Unscanned]:
+    local = [e.source for e in entries if isinstance(e, Target) and isinstance(e.source, Path)]
+    models = {_plain(path) for path in local if path.suffix.lower() == ".onnx"}
+    covered = {_plain(file) for model in models for file in contents.external_data(model)} - models
+    for entry in entries:
+        if isinstance(entry, Target) and _plain(entry.origin.path) in covered:
+            yield replace(entry, covered=True)
+        else:
+            yield entry
 
 
 def _as_models(

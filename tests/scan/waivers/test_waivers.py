@@ -3,9 +3,10 @@ import tomllib
 from datetime import date, timedelta
 from pathlib import Path
 
+import onnx
 import pytest
 
-from tests.support import pictures
+from tests.support import models, pictures
 from tests.support.scans import CLEAN_CSV, EMAIL, NEXT_YEAR, OTHER_EMAIL, VIDEO, notes, write
 from trtguard.scan.waivers.grant import MOST_VALUES
 
@@ -120,6 +121,14 @@ def test_findings_in_logs_can_be_waived(scan, waive, arguments):
     assert scan(path, command="scan-logs").code == 1
     waive(*arguments)
     assert scan(path, command="scan-logs").code == 0
+
+
+def test_a_finding_in_a_model_with_external_data_can_be_waived(scan, waive):
+    model = onnx.load(models.tabular())
+    model.doc_string = f"Questions to {EMAIL}"
+    side = {"save_as_external_data": True, "location": "weights.bin", "size_threshold": 0}
+    onnx.save(model, write("exported/model.onnx", ""), **side)
+    assert waive("exported").code == scan("exported", command="scan-model").code == 0
 
 
 def test_a_data_set_is_admitted_whole_wherever_it_lies(scan, waive):

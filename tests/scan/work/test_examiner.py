@@ -7,6 +7,7 @@ from trtguard.core.config import Config
 from trtguard.core.errors import UnavailableError
 from trtguard.scan.fingerprints import DigestKey
 from trtguard.scan.text.detector import TextDetector
+from trtguard.scan.text.names.finder import NameFinder
 from trtguard.scan.work.examiner import Examiner
 from trtguard.scan.work.jobs import FileJob, Setup, TextsJob
 
@@ -37,6 +38,18 @@ def test_a_name_that_cannot_be_checked_is_masked(examiner, monkeypatch):
     monkeypatch.setattr(TextDetector, "spans_many", lambda *arguments, **options: 1 / 0)
     answer = examiner.examine_texts(TextsJob(1, (f"{EMAIL}.csv",)))
     assert (answer.places, len(answer.problems)) == (["[REDACTED].csv"], 1)
+
+
+def test_without_the_name_model_only_names_that_could_be_a_persons_are_masked(
+    examiner, monkeypatch
+):
+    def missing(*arguments):
+        raise UnavailableError("the model is missing")
+
+    monkeypatch.setattr(NameFinder, "find", missing)
+    answer = examiner.examine_texts(TextsJob(1, ("notes.csv", "marta_vogel.csv", "marta.vogel")))
+    assert answer.places == ["notes.csv", "[REDACTED].csv", "[REDACTED]"]
+    assert len(answer.problems) == 3
 
 
 def test_a_file_that_changes_while_it_is_read_is_not_scanned(examiner):

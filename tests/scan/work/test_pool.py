@@ -70,6 +70,8 @@ def test_a_scan_that_is_ended_leaves_no_report_and_no_worker(scan, number):
     with subprocess.Popen([*command, "--output", "report.txt"], stderr=subprocess.PIPE) as process:
         while not (workers := psutil.Process(process.pid).children()):
             time.sleep(0.01)
+        while "--no-cache" in workers[0].cmdline():  # Until it has left its parent's memory.
+            time.sleep(0.01)
         workers[0].suspend()  # So that the scan cannot finish first.
         time.sleep(0.1)
         process.send_signal(number)

@@ -60,11 +60,8 @@ class DatasetFinder:
             count, dataset = self._look(candidate)
             if dataset:
                 yield dataset
-            if count >= max(self._sizes) and candidate != path:
-                above = candidate.parent
-                # A folder that holds only this one gives the same files other names.
-                if count > max(self._sizes) or len(list(islice(above.iterdir(), 2))) > 1:
-                    return
+            if count > max(self._sizes):
+                return
 
     def _look(self, path: Path | str) -> tuple[int, Dataset | None]:
         """Counting is cheap, so only a folder with as many files as a waived set is hashed."""

@@ -15,7 +15,7 @@ from trtguard.runtime.placeholders import REDACTED
 from trtguard.scan import contents
 from trtguard.scan.fingerprints import DigestKey, fold
 from trtguard.scan.hits import Hit, Outcome, Remark, Span
-from trtguard.scan.masking import mask_spans, mask_whole, repeats
+from trtguard.scan.masking import is_one_word, mask_spans, mask_whole, repeats
 from trtguard.scan.rules import RULES
 from trtguard.scan.work.detectors import Detectors, kind_of
 from trtguard.scan.work.jobs import (
@@ -77,7 +77,7 @@ class Examiner:
             text = job.texts[index]
             if isinstance(spans, Problem):
                 answer.problems.append(spans._replace(place=index))
-                answer.places.append(mask_whole(text))
+                answer.places.append(text if self._is_plain_word(text) else mask_whole(text))
                 continue
             for span in spans:
                 digest = self._setup.key.of_value(text[span.start : span.end])
@@ -86,6 +86,10 @@ class Examiner:
                 )
             answer.places.append(mask_spans(text, ((span.start, span.end) for span in spans)))
         return answer
+
+    def _is_plain_word(self, name: str) -> bool:
+        """Such as "notes.csv", which may be shown even when the name model is missing."""
+        return is_one_word(name) and self._spans((name,), TextKind.VOCABULARY) == [[]]
 
     def _keep(self, outcomes: Iterable[Outcome], found: "_Found") -> None:
         enabled = self._detectors.rules
