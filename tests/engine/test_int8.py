@@ -136,6 +136,24 @@ def test_smoothing_leaves_room_for_a_channel_that_was_quiet_in_calibration():
     assert made.metrics["snr_db"] > 25
 
 
+@pytest.mark.parametrize(
+    ("operator", "sample", "weight", "result"),
+    [
+        ("MatMul", [8], [8], []),
+        ("MatMul", [2, 3, 8], [2, 8, 4], [2, 3, 4]),
+        ("Conv", [2, 9], [4, 2, 3], [4, 7]),
+        ("Conv", [2, 4, 4, 4], [4, 2, 3, 3, 3], [4, 2, 2, 2]),
+    ],
+)
+def test_layers_of_any_rank_are_quantised(operator, sample, weight, result):
+    net = models.Net()
+    y = net.op(operator, net.input("input", ["n", *sample]), net.normal(*weight))
+    model = net.output(y, "y", ["n", *result]).save("model.onnx")
+    made = make(model, normal(20, *sample), inputs={"input": {"kind": "numbers"}})
+    assert made.measurement.int8_share == 1
+    assert made.metrics["snr_db"] > 30
+
+
 def test_the_rounding_errors_of_each_kernel_cancel():
     model = models.classifier()
     made = make(model, pictures(), quantize=PLAIN)
