@@ -174,7 +174,8 @@ _WITH_EUROPEAN_POSTCODE = Shape(
 _AFTER_CUE = labelled(
     _CUES,
     rf"(?P<street>{_NUMBERS},? {_NAMES}(?: {_HOUSE})?|{_START}{_NAMES},? {_NOT_YEAR}{_HOUSE}"
-    rf"|\d{{3,6}} (?:{_WORD} ){{1,3}}{_HOUSE}){_REST}",
+    rf"|\d{{3,6}} (?:{_WORD} ){{1,3}}{_HOUSE}|{_NUMBERS} (?:{_WORD} ){{1,3}}"
+    rf"(?i:{_WAYS}){_END}){_REST}",
     # A cue whose address has been scrubbed says nothing about the words after it.
     gap=rf"(?:(?!{PLACEHOLDER.pattern})[^\d\n\x00]){{1,32}}?\n?",
     confidence=0.6,

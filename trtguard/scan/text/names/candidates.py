@@ -160,6 +160,8 @@ def _is_listed_pair(text: str, first: Token, second: Token) -> bool:
         plain = not (a.ordinary or b.ordinary) and len(first.text + second.text) > 4
         if plain or (capitalised and joiner == " " and not (a.ordinary and b.ordinary)):
             return True
+    if a.plain_given and a.frequent and b.surname and re.fullmatch(r" [b-hj-z]\.? ", joiner):
+        return True
     if capitalised and re.fullmatch(r" [B-HJ-Z]\.? | [AI]\. ", joiner):  # A middle initial.
         return (a.given or not a.ordinary) and (b.surname or not b.ordinary)
     if a.plain_given and b.plain_surname:
@@ -183,7 +185,10 @@ def _judge_several(
     if not words[0].is_capitalised:
         # The capitals that we add for the model make any odd word look like a name.
         solid = all(len(token.text) > 2 for token in words) and not last.ordinary
+        uncased = setting.in_sentence and f"{setting.before}{setting.after}".islower()
         likely = (first.plain_given and first.frequent) or (listed and setting.is_personal)
+        if solid and not likely and uncased and (listed or first.given):
+            return Candidate(tokens, 0.97, True)
         return Candidate(tokens, 0.9, setting.in_sentence) if solid and likely else None
     if all(left.end == right.start for left, right in pairwise(words)):  # As in a class's name.
         return Candidate(tokens, 0.9) if first.plain_given and first.frequent else None

@@ -17,6 +17,7 @@ _JOINER = re.compile(r"|[ _.^+-]|\. |, ?| \. | {2}")
 # Blanks out what is in no word, so that `bytes.split` can list a text's words at C speed.
 _LETTERS_ONLY = bytes(c if c > 127 or chr(c).isalpha() or c == 39 else 32 for c in range(256))
 _LONG_BLOB = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{60,}")
+_EVERYWHERE = ("will", "may", "max")  # Too frequent in lower case to look at each time.
 _LONGEST_RUN = 6
 
 
@@ -98,7 +99,7 @@ def _may_be_in_a_name(spelling: str, lexicon: Lexicon) -> bool:
     if lower in TITLES:
         return spelling != "ms"  # Milliseconds, on every line of a log.
     if word.ordinary:
-        return word.given and _is_capitalised(spelling)
+        return word.given and (_is_capitalised(spelling) or lower not in _EVERYWHERE)
     long_surname = word.surname and len(spelling) > 4
     return 2 < len(spelling) < 25 and (_is_capitalised(spelling) or long_surname)
 
@@ -151,7 +152,8 @@ def _may_follow(last: Token, new: Token, anchor: Token) -> bool:
     if new.is_filler:
         return True
     if last.lower in TITLES:
-        return new.is_capitalised or word.plain_given or word.plain_surname
+        is_plain_title = last.lower in ("mr", "mrs") and not word.ordinary and len(new.text) > 3
+        return new.is_capitalised or word.plain_given or word.plain_surname or is_plain_title
     # Such as "Brown" in "Ann Brown", or "Ming" in "Li Ming".
     completes = word.surname or (word.pinyin and last.word.pinyin_surname)
     if _is_initial(last) and anchor.is_capitalised:
