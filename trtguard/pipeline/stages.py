@@ -173,9 +173,9 @@ def _build(
     if toolkit.backend == "trt10" and graph.ranges and entropy and cleared.of(Role.CALIBRATION):
         with suppress(AccuracyError):
             engine, measurement = attempt(CalibrationData(cleared, job.signature, config))
-            return engine, measurement.model_copy(update={"method": "entropy"})
-        except AccuracyError:
-            progress.notice("TensorRT's own calibration is over budget. Trying trtguard's ranges.")
+            if engine.cache and has_sound_scales(engine.cache):
+                return engine, measurement.model_copy(update={"method": "entropy"})
+        progress.notice("TensorRT's own calibration is not good enough. Trying trtguard's ranges.")
     return attempt(None)
 
 
