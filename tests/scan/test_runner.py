@@ -152,7 +152,7 @@ def test_logs_are_read_plain_or_gzipped(scan):
 
 
 def test_workers_that_drop_a_job_never_give_a_clean_report(trtguard, monkeypatch):
-    monkeypatch.setattr(Pool, "run", lambda pool, jobs: iter(()))
+    monkeypatch.setattr(Pool, "run", lambda pool, jobs, tick: iter(()))
     assert trtguard("scan-calib", write("a.csv", notes(EMAIL)), "--no-cache").code == 70
 
 

@@ -87,7 +87,7 @@ class _Surveyor:
 
     def _work(self, jobs: Iterable[Job]) -> None:
         jobs = iter(jobs)
-        for job, answer in self._session.workers.run(jobs):
+        for job, answer in self._session.workers.run(jobs, lambda: self._advance(0)):
             targets = self._targets.pop(job)
             if isinstance(job, TextsJob):
                 self._survey.names.learn(job, answer)

@@ -82,7 +82,7 @@ def test_waiving_again_renews_in_place_and_keeps_comments(scan, waive):
     waive(write("a.csv", notes(EMAIL)))
     set_expiry(-2)
     commented = WAIVERS.read_text().replace("[[waiver]]", "# ticket 41\n[[waiver]]")
-    WAIVERS.write_bytes(commented.replace("\n", "\r\n").encode("utf-8-sig"))
+    WAIVERS.write_bytes(commented.rstrip().replace("\n", "\r\n").encode("utf-8-sig"))
     waive(write("a.csv", notes(EMAIL, OTHER_EMAIL)))
     assert [str(entry["expires"]) for entry in entries()] == [NEXT_YEAR] * 2
     assert "# ticket 41" in WAIVERS.read_text()

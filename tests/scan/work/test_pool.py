@@ -38,6 +38,14 @@ def test_only_a_few_jobs_are_taken_ahead():
     assert len(list(jobs)) > 9000
 
 
+def test_one_long_job_still_shows_progress():
+    ticks = []
+    dict(
+        pool.Pool(Setup(Config(), DigestKey("key")), 1).run([Nap(1, 0.8)], lambda: ticks.append(1))
+    )
+    assert len(ticks) > 1
+
+
 def test_memory_limits_the_number_of_workers(monkeypatch):
     memory = psutil.virtual_memory()._replace(available=1 << 20)
     monkeypatch.setattr(psutil, "virtual_memory", lambda: memory)

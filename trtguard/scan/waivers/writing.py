@@ -59,7 +59,9 @@ def add_waivers(path: Path, key: DigestKey, waivers: Sequence[Waiver]) -> None:
 
 def _text(path: Path) -> str:
     data = path.read_bytes()
-    return data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
+    text = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
+    # Without a last line break, tomlkit would put the next entry on that line.
+    return text.replace("\r\n", "\n").rstrip() + "\n"
 
 
 def _storable(value: object) -> object:

@@ -14,7 +14,7 @@ from typing import Any
 from trtguard.core import progress
 from trtguard.core.errors import TrtguardError, UsageError, missing_extra
 from trtguard.scan.policy import installation, policy_digest
-from trtguard.scan.work.jobs import Answer, Cause, FileJob, Job, Problem, Setup
+from trtguard.scan.work.jobs import Answer, Cause, FileJob, Job, Problem, Setup, Tick
 from trtguard.scan.work.pool import local_workers
 
 # A task holds about this much work: enough to hide the scheduler, and little to lose.
@@ -58,7 +58,7 @@ class Cluster:
         self._threads, self._looked, self._staffed = 1, 0.0, time.monotonic()
         self._lost: str | None = None  # Why the cluster can do no more.
 
-    def run(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, Answer]]:
+    def run(self, jobs: Iterable[Job], tick: Tick = lambda: None) -> Iterator[tuple[Job, Answer]]:
         batches, again = _batches(jobs), deque[Batch]()
         running: dict[Any, Batch] = {}
         finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -76,6 +76,7 @@ class Cluster:
             with suppress(queue.Empty):
                 future = finished.get(timeout=_LOOK_SECONDS)
                 yield from self._collect(future, running.pop(future), again)
+            tick()
         for rest in (running.values(), again, batches):
             yield from (_failure(job, str(self._lost)) for batch in rest for job in batch)
 

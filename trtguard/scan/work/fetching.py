@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from trtguard.core.errors import UnavailableError
 from trtguard.scan import models
-from trtguard.scan.work.jobs import Answer, Cause, Job, Problem, Workers
+from trtguard.scan.work.jobs import Answer, Cause, Job, Problem, Tick, Workers
 
 
 class Fetching:
@@ -15,11 +15,11 @@ class Fetching:
         self._workers = workers
         self._failures: dict[Callable[[], None], str | None] = {}  # None where it worked.
 
-    def run(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, Answer]]:
+    def run(self, jobs: Iterable[Job], tick: Tick = lambda: None) -> Iterator[tuple[Job, Answer]]:
         # A second try can come upon a second missing model, and a third is the last.
         for last in (False, False, True):
             again = []
-            for job, answer in self._workers.run(jobs):
+            for job, answer in self._workers.run(jobs, tick):
                 if not last and any(map(self._fetched, answer.problems)):
                     again.append(job)
                 else:

@@ -130,6 +130,10 @@ class TextsJob(Job):
         return examiner.examine_texts(self)
 
 
+# Called while workers are waited for, so that one long file still shows progress.
+Tick = Callable[[], None]
+
+
 class Workers(Protocol):
-    def run(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, Answer]]:
+    def run(self, jobs: Iterable[Job], tick: Tick = ...) -> Iterator[tuple[Job, Answer]]:
         """Answer every job, in any order, taking only a few of them ahead."""

@@ -14,7 +14,7 @@ from pathlib import Path
 from trtguard.core.errors import UsageError
 from trtguard.scan.work import worker as workers
 from trtguard.scan.work.fetching import Fetching
-from trtguard.scan.work.jobs import Answer, Cause, Job, Occurrence, Problem, Setup, Workers
+from trtguard.scan.work.jobs import Answer, Cause, Job, Occurrence, Problem, Setup, Tick, Workers
 from trtguard.scan.work.worker import Worker
 
 _MEMORY_PER_WORKER = 1 << 30  # With every model loaded and a large picture in hand.
@@ -44,7 +44,7 @@ class Pool:
     def __init__(self, setup: Setup, most: int | None) -> None:
         self._setup, self._most = setup, most
 
-    def run(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, Answer]]:
+    def run(self, jobs: Iterable[Job], tick: Tick = lambda: None) -> Iterator[tuple[Job, Answer]]:
         shift = _Shift(self._setup, self._most)
         coming = iter(jobs)
         try:
@@ -54,6 +54,7 @@ class Pool:
                     return
                 shift.hand_out()
                 yield from shift.collect()
+                tick()
         finally:
             shift.end()
 
