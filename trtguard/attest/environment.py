@@ -92,7 +92,7 @@ def check_environment(lock: Lock | None, folders: Sequence[Path] = ()) -> Enviro
         recorded: dict[str, set[str]] = {}
         actual: dict[str, str] = {}
         for package in metadata.distributions(path=[str(folder)]):
-            name = canonicalize_name(package.metadata.get("Name") or "")
+            name = canonicalize_name(package.name or "")
             versions.setdefault(name, package.version)
             content = {}
             for path, expected in _record(package):

@@ -104,6 +104,7 @@ def serve(parent: int, notices: bool) -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # What a native library prints must not land among the replies.
     while requests.peek(1):
+        reply: tuple[object, Exception | None]
         try:
             function, arguments = pickle.load(requests)
             reply = (function(*arguments), None)

@@ -29,7 +29,7 @@ def scan_files(
     from trtguard.scan.runner import scan
 
     settings = _settings(config).override(data={"tokenizer": _path(tokenizer)})
-    return scan(list(map(os.fspath, _several(paths))), settings, subject=subject)
+    return scan([os.fspath(path) for path in _several(paths)], settings, subject=subject)
 
 
 def build(
