@@ -136,6 +136,11 @@ def test_a_dump_is_followed_through_dockers_records(label):
     assert redact(done) == done
 
 
+def test_a_string_after_the_numbers_of_an_indented_array_stays_a_string():
+    done = redact(json.dumps({"input": [0.1, 0.2, 0.3, "] 4"]}, indent=1))
+    assert json.loads(done) == {"input": ["[tensor count=3]", "] 4"]}
+
+
 def test_a_shape_in_front_of_its_values_stays():
     assert redact(f"shape [1, 20] {[0.5] * 20}").startswith("shape [1, 20] [tensor count=20 ")
 

@@ -27,6 +27,8 @@ class ExpiringCache(Generic[_Value]):
     Entries belong to a user, and no other user's `get` finds them. It is safe across threads.
     """
 
+    _has_reaper: bool
+
     def __init__(self, ttl: float = _FIVE_MINUTES, *, max_entries: int = 10_000) -> None:
         if not 0 < ttl < math.inf or max_entries < 1:
             raise ValueError("ttl and max_entries must be finite and above zero.")
@@ -75,7 +77,7 @@ class ExpiringCache(Generic[_Value]):
     def _start_empty(self) -> None:
         self._entries: OrderedDict[_Slot, tuple[float, _Value]] = OrderedDict()  # Oldest first.
         self._lock = threading.RLock()  # A dropped value's finaliser may use the cache.
-        self._has_reaper: bool = False
+        self._has_reaper = False
 
     def _drop_expired(self) -> float | None:
         """How long until the next entry expires, or None if there is none."""

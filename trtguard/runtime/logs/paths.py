@@ -36,7 +36,7 @@ _CAMERA = re.compile(
 )
 _NAMED = re.compile(
     r"(?i)(?:file|name|path|image|img|photo|picture|source|src|input|upload|load|read|process"
-    r"|open|sav|decod|图片|图像|文件|路径)\w{0,4}[\s\\\"':=：]{1,8}\Z"
+    r"|open|sav|decod|图片|图像|文件|路径)\w{0,4}[ \t\\\"':=：]{1,8}\Z"
 )
 
 

@@ -4,7 +4,7 @@ import re
 
 _TOKEN = re.compile(r"\d+|[ \t]+|[A-Za-z]+|[^\n]", re.ASCII)
 _DIGITS = bytes.maketrans(b"123456789", b"000000000")
-_ENDINGS = ' \t:]|=>"'
+_ENDINGS = " \t:]|=>"
 _LONGEST = 400
 
 
@@ -13,6 +13,8 @@ class Prefix:
 
     def __init__(self, before: str) -> None:
         self._first = before.rpartition("\n")[2]
+        # Only a dump that began inside a string goes on after a later line's opening quote.
+        self._endings = _ENDINGS + '"' * (self._first.count('"') % 2)
         self._last = ""
         self._outline = b""
 
@@ -31,7 +33,7 @@ class Prefix:
             )
             if not is_alike:
                 break
-            if word[-1] in _ENDINGS:
+            if word[-1] in self._endings:
                 end = token.end()
         return line[:end]
 

@@ -30,6 +30,7 @@ _NOTATIONS: dict[str | None, type[numbers.NumberRun | payloads.PayloadRun | boxe
     "escaped": payloads.EscapedRun,
     "keyed": boxes.KeyedRun,
 }
+_JSON_ITEM = re.compile(r'[ \t]{1,256}+(?:["{\[]|true|false)')
 
 _LONG_LINE = 1 << 16  # A line of more characters is worked on before its end has come.
 _LOOKAHEAD = 4096  # What a run's start may need to see.
@@ -267,13 +268,16 @@ class DumpScanner:
                 self._quoting.advance(text)
         else:
             self._add_text(text)
-        ends_line = rule and run.line_end.match(self._text, self._at)
-        if run.is_cut_short() and (
-            ends_line or numbers.WRAPPED_LINE_END.match(self._text, self._at)
-        ):
+        if run.is_cut_short() and self._may_resume(run, rule):
             self._aside = _Part(run, part.before, part.prefix, rule, patience=_FOREIGN_LINES)
         elif paused or len(part.prefixes) >= _MOST_PREFIXES:
             self._aside = _Part(run, part.before, part.prefix, rule, patience=1)
+
+    def _may_resume(self, run: Run, rule: str | None) -> bool:
+        """Whether only a line's end stopped the run, and not an array's item of another kind."""
+        if gap := run.line_end.match(self._text, self._at):
+            return bool(rule) and not _JSON_ITEM.match(self._text, gap.end())
+        return bool(numbers.WRAPPED_LINE_END.match(self._text, self._at))
 
     def _broken_rule(self, run: Run) -> str | None:
         rule = run.rule()
