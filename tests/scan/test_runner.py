@@ -176,6 +176,17 @@ def test_a_missing_path_is_a_usage_error_that_masks_its_name(trtguard):
     assert "calib/[REDACTED].csv: it does not exist" in run.err
 
 
+def test_an_empty_path_does_not_mean_the_working_directory(trtguard):
+    write("a.csv", CLEAN_CSV)
+    assert trtguard("scan-calib", "").code == 2
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_a_report_that_does_not_fit_on_the_disk_is_an_error(trtguard):
+    run = trtguard("scan-calib", write("a.csv", CLEAN_CSV), "--output", "/dev/full")
+    assert (run.code, "the disk is full" in run.err) == (2, True)
+
+
 def test_a_name_that_is_not_text_does_not_break_a_report(trtguard):
     write(os.fsdecode(b"calib/\xff\xfe\n\x1b[2J.csv"), notes(EMAIL))
     for format in FORMATS:

@@ -41,7 +41,7 @@ class Recall:
         self._cache.put(*self._entry(job, answer.sha256, digests=answer.has_digests), value=value)
 
     def _entry(self, job: FileJob, sha256: str, *, digests: bool) -> tuple[object, ...]:
-        hint = job.name if self._by_name else job.parts[-1].lower().split(".")[1:][-2:]
+        hint = job.name if self._by_name else "".join(job.parts[-1:]).lower().split(".")[1:][-2:]
         entry = "file", sha256, job.reading, hint
         # Digests hold only under their key, and what gives them away depends on the path.
         return (*entry, self._key.lasting and self._key_id, job.parts) if digests else entry

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from trtguard.core.config import Config
-from trtguard.core.errors import file_error
+from trtguard.core.errors import UsageError, file_error
 from trtguard.core.report import ScanReport, Unscanned
 from trtguard.scan import remote
 from trtguard.scan.fingerprints import DigestKey
@@ -52,6 +52,8 @@ def survey_paths(paths: Sequence[Path | str], session: Session, subject: Subject
 
 
 def _require_present(path: Path | str, session: Session) -> None:
+    if path == "":  # An unset variable in a CI job, which must not mean the working directory.
+        raise UsageError("A path is empty. Name a file or a folder.")
     try:
         if not remote.is_url(path):
             Path(path).stat()
