@@ -236,3 +236,7 @@ def test_what_an_overwritten_nifti_description_left_is_read(contents):
 def test_compressed_text_chunks_count_towards_the_expansion_limit(contents):
     found = contents("a.png", png_text("a " * (1 << 20), zip=True), unpacked_mb=1, expansion=2)
     assert any("raise expansion" in reason for reason in found.reasons)
+
+
+def test_text_after_a_jpeg_with_no_end_marker_is_read(contents):
+    assert contents("a.jpg", picture("JPEG")[:-2] + ADDRESS.encode()).holding(ADDRESS)

@@ -4,6 +4,7 @@ Pillow keeps only the last of each kind, drops the kinds it does not know and ig
 """
 
 import re
+import string
 import struct
 import zlib
 from collections.abc import Iterator
@@ -53,6 +54,7 @@ _APPLICATIONS = (
     (b"Photoshop 3.0\0", Holds.PHOTOSHOP),
     (b"ICC_PROFILE\0", Holds.PROFILE),
 )
+_PRINTABLE = string.printable.encode()
 _XMP_EXTENSION = b"http://ns.adobe.com/xmp/extension/\0"
 
 
@@ -81,7 +83,8 @@ def _jpeg(data: bytes) -> Iterator[Segment | int]:
                 joined.setdefault((holds, f"APP{code - 0xE0}"), []).append(body[len(prefix) :])
     for (holds, key), bodies in joined.items():
         yield Segment(holds, b"".join(bodies), key)
-    yield marker.end() if marker else len(data)
+    # With no end marker, the picture ends where any text after it starts.
+    yield marker.end() if marker else len(data.rstrip(_PRINTABLE))
 
 
 _PNG_PIXELS = (b"IHDR", b"IDAT", b"PLTE", b"tRNS", b"fdAT", b"fcTL", b"acTL", b"hIST", b"cHRM")
