@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from trtguard.calib.samples import Samples
 
 # Small samples are batched up to this many values. Past it, a larger batch is no faster.
-_BATCH_VALUES = 1 << 16
+_BATCH_VALUES = 1 << 17
 _MOST_IN_BATCH = 64
 
 

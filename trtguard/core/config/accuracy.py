@@ -69,8 +69,8 @@ Budget = Int8Budget | Fp16Budget
 
 
 class AccuracySettings(Section):
-    samples: PositiveInt = 128
-    """How many fresh synthetic samples to measure on when there is no real data."""
+    samples: PositiveInt | None = None
+    """How many fresh synthetic samples to measure on. By default the kind of input decides."""
     outputs: dict[str, OutputKind] = {}
     """What each output holds, where its name and shape do not tell. "ignore" gates nothing."""
     int8: Int8Budget = Field(default_factory=Int8Budget)
