@@ -2,7 +2,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 
 from tests.support import pictures
 from tests.support.detectors import in_picture, rules
@@ -38,6 +38,12 @@ def test_an_identifier_burned_into_a_radiograph_is_found(caption, rule):
 @pytest.mark.parametrize("turns", range(4))
 def test_text_is_read_whichever_way_the_page_is_turned(turns):
     assert values(np.rot90(pictures.page(ADDRESS), turns)) == [ADDRESS]
+
+
+def test_an_address_in_a_bitmap_font_is_read():
+    screen = Image.new("RGB", (256, 64))
+    ImageDraw.Draw(screen).text((4, 4), "lisa@corp.io", font=ImageFont.load_default_imagefont())
+    assert rules(in_picture(np.array(screen))) == {"EMAIL_ADDRESS"}
 
 
 def test_slanted_text_is_read():

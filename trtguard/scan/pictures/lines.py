@@ -13,6 +13,7 @@ from trtguard.scan.pictures.pixels import Bytes, bounds, resized, tiles
 
 _LONGEST_SIDE, _SHORTEST_SIDE = 4096, 80
 _SHRINK = 0.3  # From one scale to the next. The screen sees letters over a sixfold range.
+_LOWEST = 8  # With its margins. Lower lines are rails and wires, or too small to read.
 _LOWEST_WHEN_SHRUNK = 14  # A lower line was seen better at the scale before.
 _BAND_PIXELS, _BAND_OVERLAP = 1_500_000, 96  # The line finder needs 300 bytes for each pixel.
 _LEAST_CONFIDENCE = 0.6
@@ -25,6 +26,7 @@ def read_lines(rgb: Bytes, threads: int, *, may_be_mirrored: bool = False) -> li
     scale = min(1, _LONGEST_SIDE / max(rgb.shape))
     view = resized(rgb, scale)
     found = _joined(line for line in _at_every_scale(view, threads) if _slimness(line) >= _SHORTEST)
+    found = [corners for corners in found if extent(corners)[1] >= _LOWEST]
     if max(map(_slimness, found), default=0) < _SHORTEST_ALONE:
         return []
     ocr = load_ocr(threads)

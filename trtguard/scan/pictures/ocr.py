@@ -4,6 +4,7 @@ They are run directly: rapidocr's own pipeline logs, may download, and costs sev
 """
 
 import functools
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -15,7 +16,9 @@ from trtguard.scan.pictures.network import Floats, open_session, signed
 from trtguard.scan.pictures.pixels import Bytes, padded
 
 _LINE_HEIGHT, _WIDEST_STRIP, _TURNER_WIDTH = 48, 4800, 192  # What the models take.
-_SQUEEZE = 0.85  # Reading costs by the width, and narrower letters read as well.
+_SQUEEZE = 0.9  # Reading costs by the width. Any narrower, and repeated digits run together.
+# In a fixed-width font, a full stop leaves room that is read as a space.
+_GAP_IN_ADDRESS = re.compile(r"(\w@[\w-]+\.) (?=[a-z]{2,3}\b)")
 _INK, _LEAST_INK = 0.3, 0.55  # For a pixel, and for a line's mean.
 _LEGIBLE, _LEGIBLE_UNMIRRORED = 0.85, 0.96  # Many letters are letters in a mirror too.
 
@@ -56,7 +59,7 @@ class Ocr:
         is_level = np.ptp(corners[:2, 0]) > np.ptp(corners[:2, 1])
         if upside_down > (0.9 if is_level else 0.5):
             ways.reverse()
-        elif is_level and upside_down < 0.5:
+        if (upside_down < 0.5) if is_level else not 0.1 < upside_down < 0.9:
             ways.pop()
         if may_be_mirrored:
             ways += [corners[[1, 0, 3, 2]], corners[[3, 2, 1, 0]]]
@@ -77,7 +80,8 @@ class Ocr:
         best = (steps * self._bias).argmax(axis=1)
         kept = np.flatnonzero((best != 0) & (np.diff(best, prepend=0) != 0))
         confidence = float(steps[kept, best[kept]].mean()) if kept.size else 0.0
-        return Line("".join(self._alphabet[i] for i in best[kept]).strip(), corners, confidence)
+        text = _GAP_IN_ADDRESS.sub(r"\1", "".join(self._alphabet[i] for i in best[kept]))
+        return Line(text.strip(), corners, confidence)
 
 
 @functools.cache
