@@ -16,7 +16,6 @@ from trtguard.scan.pictures.network import Floats, open_session, signed
 from trtguard.scan.pictures.pixels import Bytes, padded
 
 _LINE_HEIGHT, _WIDEST_STRIP, _TURNER_WIDTH = 48, 4800, 192  # What the models take.
-_SQUEEZE = 0.9  # Reading costs by the width. Any narrower, and repeated digits run together.
 # In a fixed-width font, a full stop leaves room that is read as a space.
 _GAP_IN_ADDRESS = re.compile(r"(\w@[\w-]+\.) (?=[a-z]{2,3}\b)")
 _INK, _LEAST_INK = 0.3, 0.55  # For a pixel, and for a line's mean.
@@ -110,7 +109,7 @@ def _corners(points: np.ndarray) -> Floats:
 def _strip(rgb: Bytes, corners: Floats) -> Bytes:
     """The line, level and in BGR, at the height that the models take."""
     length, height = extent(corners)
-    width = min(max(16, round(_LINE_HEIGHT * _SQUEEZE * length / height)), _WIDEST_STRIP)
+    width = min(max(16, round(_LINE_HEIGHT * length / height)), _WIDEST_STRIP)
     target = np.array([(0, 0), (width, 0), (0, _LINE_HEIGHT)], np.float32)
     matrix = cv2.getAffineTransform(corners[[0, 1, 3]].astype(np.float32), target)
     strip = cv2.warpAffine(

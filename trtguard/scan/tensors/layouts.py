@@ -121,7 +121,7 @@ def _unflattened(flat: Array) -> Array:
     def change(lag: int) -> Array:
         return np.abs(_numbers(flat[places + lag]) - here)
 
-    rows = flat.reshape(-1, min(lengths, key=lambda length: change(length).mean()))
+    rows: Array = flat.reshape(-1, min(lengths, key=lambda length: change(length).mean()))
     for count in (3, 4):
         if rows.shape[1] % count == 0:
             # Interleaved colours differ from the next value by amounts that depend on the place.
@@ -130,7 +130,7 @@ def _unflattened(flat: Array) -> Array:
                 return np.moveaxis(rows.reshape(len(rows), -1, count), -1, 0)
     if len(rows) % 3 == 0 and _edges_agree(planes := rows.reshape(3, -1, rows.shape[1])):
         return planes
-    return np.asarray(rows[None])
+    return rows[None]
 
 
 def _numbers(values: Array) -> NDArray[np.float32]:
