@@ -27,7 +27,7 @@ from benchmarks.measure import (
 Row = tuple[str, str, str, str, str, str]
 
 _MB = 1_000_000
-_PEER_BYTES, _PEER_PHOTOS = 100_000, 40
+_PEER_BYTES, _PEER_PHOTOS = 100_000, 100
 _WORK = ("csv", "logs", "prose", "photos", "start", "verify", "again", "cores", "scale", "cluster")
 _LARGE_SET, _SMALL_FILES = 10_000_000, 5000
 
