@@ -168,3 +168,8 @@ def test_any_table_that_can_be_described_is_read_back_whole(columns, count):
     shutil.rmtree("set", ignore_errors=True)
     config = settings({"x": {"columns": columns}}, samples=count)
     assert generated(signature(x=("N", len(columns))), config)["x"].shape == (count, len(columns))
+
+
+def test_each_purpose_has_its_own_number_of_samples():
+    config = settings(preprocess="unit", samples=3).override(accuracy={"samples": 40})
+    assert [plan(PHOTO, config, use).samples for use in ("calibration", "evaluation")] == [3, 40]

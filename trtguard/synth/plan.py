@@ -31,7 +31,7 @@ def plan(signature: ModelSignature, config: Config, purpose: Purpose = "calibrat
     if not parts:
         raise UsageError("Every input is a constant, so there is nothing to generate. Free one.")
     _check_correlations(config.data.correlations, inputs)
-    asked = config.data.samples if purpose == "calibration" else None
+    asked = config.data.samples if purpose == "calibration" else config.accuracy.samples
     fields = {
         "libraries": installed_libraries([part["generator"] for part in parts]),
         "purpose": purpose,
