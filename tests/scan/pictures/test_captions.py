@@ -42,7 +42,7 @@ def test_text_is_read_whichever_way_the_page_is_turned(turns):
 
 def test_an_address_in_a_bitmap_font_is_read():
     screen = Image.new("RGB", (256, 64))
-    ImageDraw.Draw(screen).text((4, 4), "lisa@corp.io", font=ImageFont.load_default_imagefont())
+    ImageDraw.Draw(screen).text((4, 4), "anna@corp.io", font=ImageFont.load_default_imagefont())
     assert rules(in_picture(np.array(screen))) == {"EMAIL_ADDRESS"}
 
 

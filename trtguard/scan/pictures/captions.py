@@ -24,6 +24,7 @@ _VIEW = re.compile(
     r"|axial|ax|coronal|cor|sagittal|sag|trans|trv|left|right|[lr]t|[lr]?(cc|mlo)|[lr][lu]q|chest"
     r"|abd(omen)?|pelvis|liver|kidney|thyroid|carotid|aorta|flair|dwi|fov|gain|doppler|mi|ti[bcs])\b"
 )
+_LONG_NUMBER = re.compile(r"\d(?: ?\d){14,}")
 _FAMILY_FIRST = re.compile(r"\b([A-Z][A-Za-z'-]+), ?([A-Z][A-Za-z'-]+)\b")
 
 
@@ -39,9 +40,14 @@ def identifiers(
     spans += text.spans(page)
     if is_record and (cased := _in_title_case(page)) != page:
         spans += [span for span in text.spans(cased) if span.rule == "PERSON"]
+    values = {span: page[span.start : span.end] for span in spans}
+    # A space that is misread leaves the groups of a card or an account in a form that is no one's.
+    closed = _LONG_NUMBER.sub(lambda number: number[0].replace(" ", "").ljust(len(number[0])), page)
+    if closed != page:
+        values = {span: closed[span.start : span.end] for span in text.spans(closed)} | values
     kept: list[Span] = []
-    for span in spans:
-        value = page[span.start : span.end]
+    for span in dict.fromkeys([*spans, *values]):
+        value = values[span]
         is_repeat = any(span.start < other.end and other.start < span.end for other in kept)
         if is_repeat or text.allows(value) or _is_brand(span, page, is_record):
             continue

@@ -119,7 +119,7 @@ def _unflattened(flat: Array) -> Array:
     here = _numbers(flat[places])
 
     def change(lag: int) -> Array:
-        return np.abs(_numbers(flat[places + lag]) - here)
+        return np.asarray(np.abs(_numbers(flat[places + lag]) - here))
 
     rows: Array = flat.reshape(-1, min(lengths, key=lambda length: change(length).mean()))
     for count in (3, 4):
