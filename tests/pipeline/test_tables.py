@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 
-from tests.support.models import classifier, tabular
+from tests.support.models import Net, classifier, tabular
 from trtguard.attest.keys import generate_key, load_public_key
 from trtguard.attest.provenance import read_record
 from trtguard.calib.cache import read_cache
@@ -142,3 +142,22 @@ def test_the_build_measures_on_data_of_the_scale_that_the_table_saw(trtguard, pr
     assert run.code == 0, run.output
     means = read_record(Path("out")).options["inputs"]["input"]["mean"]
     assert means == pytest.approx(scales.mean(axis=0), rel=1e-4)
+
+
+def test_a_tensor_s_range_is_not_taken_for_personal_data_but_a_stray_file_is(trtguard, project):
+    net = Net()
+    names = ("latitude", "longitude", "account_number")
+    joined = net.op("Concat", *(net.input(name, ["batch", 1]) for name in names), axis=1)
+    onnx.save(net.output(net.gemm(joined, 3, 8), "output", ["batch", 8]).proto(), "model.onnx")
+    calibrate = "calibrate model.onnx --synthetic --samples 32 --out table --key ci.key"
+    assert trtguard(*calibrate.split()).code == 0
+    Path("table/notes.txt").write_text("Ask marta.vogel@klinik-nord.de")
+    run = trtguard(*BUILD)
+    assert run.code == 1 and "1 finding in 1 of" in run.out, run.output
+
+
+def test_the_summary_owns_up_to_an_allow_list_where_the_table_was_made(trtguard, project):
+    Path("site.toml").write_text('[rules]\nallow = ["*@klinik-nord.de"]\n')
+    calibrate = "calibrate model.onnx --calib calib.npy --out table --key ci.key --config site.toml"
+    for run in (trtguard(*calibrate.split()), trtguard(*BUILD, "--precision", "int8")):
+        assert "the allow list has 1 value" in run.out, run.output

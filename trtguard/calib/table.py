@@ -1,6 +1,7 @@
 """Calibration tables: ranges that were measured where the data lives, for a build elsewhere."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -106,6 +107,22 @@ class Table:
             table_verdict=record.verdict,
             table_files=record.files,
         )
+
+    def for_the_gate(self, folder: Path) -> dict[str, str]:
+        """The text of the table's own files in `folder`, without the ranges.
+
+        A range stands after its tensor's name, where a scan takes "latitude: 2.5" for a position.
+        """
+        fields = json.loads((folder / TABLE_FILE).read_bytes())
+        for ranges in (fields["peaks"], *fields["ranges"].values()):
+            ranges.update(dict.fromkeys(ranges))
+        for file in fields["files"]:  # Part by part, as names are scanned: "account/0001.npy".
+            file["path"] = file.pop("name").split("/")
+        texts = {TABLE_FILE: json.dumps(fields, indent=1, ensure_ascii=False)}
+        cache, ours = folder / CACHE_FILE, write_cache(self.record.ranges[self.record.method])
+        if cache.is_file() and cache.read_bytes() == ours.encode():
+            texts[CACHE_FILE] = re.sub(r"(?m): [0-9a-f]{8}$", "", ours)
+        return texts
 
     def require_made_from(self, files: Sequence[tuple[str, str]]) -> None:
         """`files` is the role and the digest of each input of a build."""

@@ -1,12 +1,13 @@
 """What `build` and `calibrate` print when they are done."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from trtguard.attest.keys import short_id
 from trtguard.calib.table import NO_KEY, Table
 from trtguard.core.evidence import BuildRecord, Measurement, Metric, Verdict
 from trtguard.core.signature import spell_shape
 from trtguard.pipeline.bundle import Bundle
+from trtguard.release.requirements import count, exceptions, verdicts
 
 _EVALUATED_ON = {
     "eval": "samples from --eval",
@@ -15,6 +16,7 @@ _EVALUATED_ON = {
 }
 _HEADLINES = {
     "top1_agreement": "top-1 agreement {:.1%}",
+    "label_agreement": "label agreement {:.1%}",
     "mask_overlap": "mask overlap {:.3f}",
     "centred_cosine": "centred cosine {:.4f}",
     "snr_db": "SNR {:.1f} dB",
@@ -25,7 +27,7 @@ _LISTED_NODES = 4
 def summarise_bundle(bundle: Bundle, *, signed: bool) -> str:
     record = bundle.record
     engine = record.engines[0]
-    rows = [("Gate", _gate(record.verdict)), *_calibration(record), *_accuracy(record)]
+    rows = [("Gate", _gate(verdicts(record))), *_calibration(record), *_accuracy(record)]
     rows += [
         ("Shapes", f"{name} from {spell_shape(span.min)} to {spell_shape(span.max)}")
         for name, span in record.profile.items()
@@ -42,7 +44,7 @@ def summarise_table(table: Table) -> str:
     record = table.record
     unsigned = "no, so only `build --unsigned` accepts it"
     rows = [
-        ("Gate", _gate(record.verdict)),
+        ("Gate", _gate([record.verdict])),
         ("Samples", f"{record.samples} {record.source}"),
         ("Tensors", f"{len(record.ranges[record.method])}, by {record.method} in the cache"),
         ("Signed", unsigned if table.key == NO_KEY else f"with the key {short_id(table.key)}"),
@@ -54,10 +56,10 @@ def _table(title: str, rows: list[tuple[str, str]]) -> str:
     return "\n".join([title, *(f"  {label:<12}{text}" for label, text in rows)])
 
 
-def _gate(verdict: Verdict) -> str:
-    files = f"{verdict.files} file{'s' * (verdict.files != 1)}"
-    if waivers := len(verdict.waivers):
-        return f"{files} scanned, passed with {waivers} waiver{'s' * (waivers != 1)}"
+def _gate(passed: Sequence[Verdict]) -> str:
+    files = count(sum(verdict.files for verdict in passed), "file")
+    if used := exceptions(passed):
+        return f"{files} scanned, passed with exceptions: {'; '.join(used)}"
     return f"{files} scanned, no personal data found"
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from trtguard.attest.keys import parse_public_key
 from trtguard.calib.outline import generating_like
 from trtguard.calib.samples import Samples, check_data_settings, open_samples
-from trtguard.calib.table import Preprocessing, Table, open_table
+from trtguard.calib.table import Preprocessing, Table
 from trtguard.core import progress
 from trtguard.core.cleared import Cleared
 from trtguard.core.config import Config
@@ -41,7 +41,7 @@ def clear_for_build(
     table = None
     if config.data.table:
         keys = None if trusted is None else [parse_public_key(pem, "--trust") for pem in trusted]
-        table = open_table(take_table(snapshot, config.data.table), str(config.data.table), keys)
+        table = take_table(snapshot, config.data.table, keys)
         config = table.applied_to(config)
     config = _take_the_rest(snapshot, model, copy, signature, config)
     if table:

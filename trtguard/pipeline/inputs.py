@@ -1,8 +1,10 @@
 """Copying everything that a job will read into its snapshot."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from trtguard.attest.keys import PublicKey
+from trtguard.calib.table import Table, open_table
 from trtguard.core import progress
 from trtguard.core.config import Config
 from trtguard.core.errors import UsageError
@@ -25,9 +27,14 @@ def take_model(snapshot: Snapshot, model: Path) -> tuple[Path, ModelSignature]:
     return copy, signature
 
 
-def take_table(snapshot: Snapshot, table: Path) -> Path:
-    _copy(snapshot, Role.TABLE, walk([table]))
-    return snapshot.folder(Role.TABLE)
+def take_table(snapshot: Snapshot, path: Path, trusted: Sequence[PublicKey] | None) -> Table:
+    """The table is read here and never again, so its copy keeps only what the gate must see."""
+    _copy(snapshot, Role.TABLE, walk([path]))
+    folder = snapshot.folder(Role.TABLE)
+    table = open_table(folder, str(path), trusted)
+    for name, text in table.for_the_gate(folder).items():
+        (folder / name).write_text(text, encoding="utf-8")
+    return table
 
 
 def take_data(snapshot: Snapshot, config: Config) -> None:

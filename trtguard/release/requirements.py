@@ -47,6 +47,20 @@ def verdicts(record: BuildRecord) -> list[Verdict]:
     return [record.verdict, table] if table else [record.verdict]
 
 
+def exceptions(passed: Sequence[Verdict]) -> list[str]:
+    """The ways past the gate that were open, in words."""
+    waivers = sum(len(verdict.waivers) for verdict in passed)
+    # A table and its build often share one list.
+    allowed = sum({v.allow_list.digest: v.allow_list.entries for v in passed}.values())
+    disabled = sorted({rule for verdict in passed for rule in verdict.disabled_rules})
+    used = [f"the build used {count(waivers, 'waiver')}"] if waivers else []
+    if allowed:
+        used.append(f"the allow list has {count(allowed, 'value')}")
+    if disabled:
+        used.append(f"{', '.join(disabled)} disabled")
+    return used
+
+
 def input_files(record: BuildRecord) -> tuple[FileRecord, ...]:
     """Every file that the engines were made from, those behind a calibration table included."""
     return record.files + (record.calibration.table_files if record.calibration else ())
@@ -72,17 +86,10 @@ def _gate(record: BuildRecord) -> Check:
 
 def _waivers(record: BuildRecord, wanted: Requirements, now: datetime) -> Iterator[Check]:
     waivers = [waiver for verdict in verdicts(record) for waiver in verdict.waivers]
-    allowed = sum(verdict.allow_list.entries for verdict in verdicts(record))
-    disabled = sorted({rule for verdict in verdicts(record) for rule in verdict.disabled_rules})
-    used = [f"the build used {count(len(waivers), 'waiver')}"] if waivers else []
-    if allowed:
-        used.append(f"the allow list has {count(allowed, 'value')}")
-    if disabled:
-        used.append(f"{', '.join(disabled)} disabled")
     if wanted.no_waivers:
         yield _decide(
             "no waivers",
-            used,
+            exceptions(verdicts(record)),
             "no waiver, allow list or disabled rule",
             "Remove the data and these exceptions, and build again.",
         )
