@@ -155,3 +155,25 @@ def test_a_zero_scale_from_tensorrt_10_is_replaced_by_our_ranges(trtguard, monke
     assert run.code == 0, run.output
     assert noted("calibrate") and noted("read-cache")
     assert read_cache(Path("out/calibration.cache").read_text())["input"] > 1
+
+
+def test_a_model_with_its_own_scales_needs_no_calibration(trtguard):
+    net = Net()
+    scale = np.float32(0.03), np.int8(0)
+    x, weight = (
+        net.op("DequantizeLinear", net.op("QuantizeLinear", value, *scale), *scale)
+        for value in (net.input("input", ["batch", 16]), net.normal(16, 16))
+    )
+    model = net.output(net.op("MatMul", x, weight), "output", ["batch", 16]).proto()
+    onnx.save(model, "model.onnx")
+    run = trtguard(*BUILD, "--precision", "int8")
+    assert run.code == 0, run.output
+    assert read_record(Path("out")).calibration is None
+
+
+def test_a_model_whose_name_was_waived_gives_plainly_named_engines(trtguard):
+    model = Path("model.onnx").rename(f"{EMAIL}.onnx").name
+    assert trtguard("waive", model, "--reason", "agreed", "--expires", "2099-01-01").code == 0
+    run = trtguard("build", model, *BUILD[2:], "--precision", "fp16")
+    assert run.code == 0, run.output
+    assert [engine.file for engine in read_record(Path("out")).engines] == ["model.fp16.engine"]

@@ -24,7 +24,8 @@ def with_options(config: Config, **sections: Mapping[str, Any]) -> Config:
 def check_build_options(model: Path, config: Config) -> None:
     _check_one_source(config)
     data, build = config.data, config.build
-    if "int8" in build.precision and not (data.calib or data.synthetic or data.table):
+    has_source = data.calib or data.synthetic or data.table
+    if "int8" in build.precision and not (has_source or _has_own_scales(model)):
         raise UsageError(
             "An INT8 engine needs calibration. Give --synthetic to generate data, --calib PATH for "
             "your own, or --table DIR from `trtguard calibrate`. For FP16 alone, give "
@@ -47,6 +48,16 @@ def check_calibrate_options(model: Path, config: Config) -> None:
     if not (config.data.calib or config.data.synthetic):
         raise UsageError("Give --calib PATH for your own data, or --synthetic to generate some.")
     _require_present(model, config.data.calib, config.data.tokenizer)
+
+
+def _has_own_scales(model: Path) -> bool:
+    from trtguard.engine.layers import is_quantised
+    from trtguard.engine.passes.prepare import load
+
+    try:
+        return model.is_file() and is_quantised(load(model))
+    except Exception:  # What is wrong with the file is said once the options are right.
+        return False
 
 
 def _require_present(*paths: Path | None) -> None:

@@ -37,6 +37,7 @@ from trtguard.engine.backends.plans import Engine, build_engine, check_operators
 from trtguard.engine.graphs import Graph, make_graphs, tensors_to_measure
 from trtguard.pipeline.clearing import Job, clear_for_build, clear_for_table
 from trtguard.pipeline.evidence import describe_options, describe_toolchain, file_records
+from trtguard.runtime.placeholders import REDACTED
 from trtguard.scan.reports import render
 
 
@@ -66,7 +67,8 @@ def make_engines(
     profile = choose_profile(job.signature, seen, config.build)
     statistics = _statistics(job, calibration or evaluation.samples, snapshot)
 
-    name = Path(cleared.model.name).stem
+    # A masked name would put brackets, which shells expand, into the engines' names.
+    name = "model" if REDACTED in cleared.model.name else Path(cleared.model.name).stem
     graphs = make_graphs(
         cleared,
         config,
