@@ -134,3 +134,11 @@ def test_packing_revoked_engines_anew_does_not_revive_them(project):
 def test_revoking_takes_a_promoter_and_a_reason(project, wrong, code):
     assert project.revoke(make_bundle(), **wrong).code == code
     assert project.kinds() == []
+
+
+def test_trace_masks_identifiers_in_the_names_that_it_lists(project):
+    project.promote(project.approved(**made_from(b"scan")))
+    Path("people").mkdir()
+    Path("people/zelda.quorn@hollowmail.de.png").write_bytes(b"scan")
+    run = project.run("trace", "people")
+    assert "used by 1 bundle" in run.out and "quorn" not in run.output

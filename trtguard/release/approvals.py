@@ -82,6 +82,8 @@ def count_approvals(
             counted.add(approval.key)
     keys = [key for key in policy.approvers if key in counted]
     detail = f"{len(keys)} of {policy.approvals} for {policy.env}"
+    if not (keys or policy.approvals):
+        detail = f"none needed for {policy.env}"
     if keys:
         detail += f", by {', '.join(key.name for key in keys)}"
     if len(keys) < policy.approvals:

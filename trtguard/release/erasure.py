@@ -94,7 +94,7 @@ def revoke(address: str, config: Config, signer: Signer, reason: str) -> tuple[R
                     policy=policy.digest,
                     bundle=digest,
                     name=name,
-                    reason=_without_identifiers(reason.strip()),
+                    reason=_fit_to_keep(reason.strip()),
                     facts=None if digest in known else facts,
                 )
             )
@@ -128,17 +128,22 @@ def trace(samples: Sequence[str], config: Config, bundles: Sequence[str] = ()) -
     return [Trace(sample, sha256, tuple(uses.get(sha256, ()))) for sample, sha256 in digests]
 
 
-def _without_identifiers(reason: str) -> str:
-    """Nothing can be erased from the ledger. Plain patterns need no model, so they never block."""
+def _fit_to_keep(reason: str) -> str:
+    kept = _without_identifiers(reason)
+    if kept != reason:
+        notice(f'The ledger is permanent, so the reason is recorded as "{kept}".')
+    return kept
+
+
+def _without_identifiers(text: str) -> str:
+    """Plain patterns need no model, so they never hold up an erasure."""
     from trtguard.runtime.logs.identifiers import IDENTIFIERS
     from trtguard.runtime.logs.redactor import merged
 
-    found = merged(stretch for rule in IDENTIFIERS for stretch in rule.find(reason))
+    found = merged(stretch for rule in IDENTIFIERS for stretch in rule.find(text))
     for start, end in reversed(found):
-        reason = reason[:start] + REDACTED + reason[end:]
-    if found:
-        notice(f'The ledger is permanent, so the reason is recorded as "{reason}".')
-    return reason
+        text = text[:start] + REDACTED + text[end:]
+    return text
 
 
 def _claimed(address: str) -> Bundle:
@@ -194,6 +199,6 @@ def _digests(sample: str) -> Iterator[tuple[str, str]]:
             if not (files := sorted(file for file in found if file.is_file())):
                 raise UsageError(f"{sample} holds no files. Name the samples themselves.")
         for file in files:
-            yield str(file), sha256_file(file)
+            yield _without_identifiers(str(file)), sha256_file(file)
     except OSError as error:
         raise file_error(error.filename or sample, error) from None

@@ -232,8 +232,10 @@ def _choose_files(signed: SignedFolder, precision: str | None, location: str) ->
 
 
 def _refusal(verification: Verification) -> Event:
-    # These two quote paths, which may be personal, and nothing can be erased from the ledger.
+    policy = verification.policy
+    # These three quote paths, which may be personal, and nothing can be erased from the ledger.
     plain = {"files": "changed, missing or extra", "signature": "not by a trusted builder"}
+    plain["approvals"] = f"{len(verification.approvers)} of {policy.approvals} for {policy.env}"
     causes = (
         f"{check.name}: {plain.get(check.name) or check.detail.partition('. ')[0]}"
         for check in verification.failures
