@@ -1,11 +1,11 @@
 """Signatures, settings and samples in one line each, for tests of generated and real data."""
 
-import json
 from pathlib import Path
 
 import numpy as np
 
 from tests.support.cleared import cleared
+from tests.support.word_pieces import write_tokenizer
 from trtguard.calib.samples import open_samples
 from trtguard.core.config import Config
 from trtguard.core.signature import ModelSignature, TensorSpec
@@ -51,29 +51,4 @@ def generated(model, config, folder="set", purpose="calibration"):
 
 def tokenizer(path="tokenizer.json", words=WORDS):
     """A BERT tokenizer whose ids count up from 4, in the order of `words`."""
-    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *words]
-    document = {
-        "version": "1.0",
-        "added_tokens": [
-            dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
-            | {"id": index, "content": token, "special": True}
-            for index, token in enumerate(tokens[:4])
-        ],
-        "normalizer": {
-            "type": "BertNormalizer",
-            "strip_accents": None,
-            **dict.fromkeys(("clean_text", "handle_chinese_chars", "lowercase"), True),
-        },
-        "pre_tokenizer": {"type": "BertPreTokenizer"},
-        "post_processor": {"type": "BertProcessing", "cls": ["[CLS]", 2], "sep": ["[SEP]", 3]},
-        "decoder": {"type": "WordPiece", "prefix": "##", "cleanup": True},
-        "model": {
-            "type": "WordPiece",
-            "unk_token": "[UNK]",
-            "continuing_subword_prefix": "##",
-            "max_input_chars_per_word": 100,
-            "vocab": {token: index for index, token in enumerate(tokens)},
-        },
-    }
-    Path(path).write_text(json.dumps(document))
-    return Path(path)
+    return write_tokenizer(path, ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *words], lowercase=True)

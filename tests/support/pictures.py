@@ -1,15 +1,14 @@
 """Pictures for tests. The photos are scikit-image's public-domain samples; the text is invented."""
 
 import io
-import json
 import string
-from pathlib import Path
 
 import numpy as np
 import zxingcpp
 from PIL import ExifTags, Image, ImageDraw, ImageFont
 from skimage import data
 
+from tests.support.word_pieces import write_tokenizer
 from trtguard.formats.tokenizer import load_tokenizer
 
 IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
@@ -106,29 +105,7 @@ def word_pieces(path):
     pieces += [*string.ascii_letters, *string.digits, *string.punctuation]
     pieces += [f"##{character}" for character in string.ascii_letters + string.digits]
     pieces += ["the", "was", "please", "write", "call", "today", "weather", "good", "mail"]
-    flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
-    settings = {
-        "version": "1.0",
-        "truncation": None,
-        "padding": None,
-        "added_tokens": [
-            {"id": index, "content": pieces[index], "special": True, **flags}
-            for index in (0, 100, 101, 102)
-        ],
-        "normalizer": None,
-        "pre_tokenizer": {"type": "BertPreTokenizer"},
-        "post_processor": {"type": "BertProcessing", "sep": ["[SEP]", 102], "cls": ["[CLS]", 101]},
-        "decoder": {"type": "WordPiece", "prefix": "##", "cleanup": True},
-        "model": {
-            "type": "WordPiece",
-            "unk_token": "[UNK]",
-            "continuing_subword_prefix": "##",
-            "max_input_chars_per_word": 100,
-            "vocab": {piece: index for index, piece in enumerate(pieces)},
-        },
-    }
-    Path(path).write_text(json.dumps(settings))
-    return load_tokenizer(Path(path), "the tokenizer")
+    return load_tokenizer(write_tokenizer(path, pieces, lowercase=False), "the tokenizer")
 
 
 def token_ids(tokenizer, *texts, length=64):
