@@ -52,6 +52,14 @@ def test_an_old_upsampling_does_not_shift_the_picture():
     assert "Resize" in prepared(net, x, ["n", 3, 16, 16], pictures(size=8)).operators
 
 
+def test_a_slice_names_its_axes_as_tensorrt_needs():
+    net = models.Net()
+    rows = net.op("Shape", x := net.input("input", ["n", 4]), end=1)
+    y = net.op("Add", x, net.op("Slice", net.normal(99, 4), np.array([0]), rows, name="cut"))
+    made = make(net.output(y, "y", ["n", 4]).save("model.onnx"), normal(8, 4), "fp32")
+    assert made.constants[made.nodes["cut"].input[3]].tolist() == [0]
+
+
 def test_a_transposed_weight_is_quantised_as_a_weight():
     net = models.Net()
     x = net.op("MatMul", net.input("input", ["n", 8]), net.op("Transpose", net.normal(4, 8)))

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import onnx
 import onnx.version_converter
 import onnx_ir as ir
@@ -9,7 +10,7 @@ from onnx_ir.passes import PassResult, common
 
 from trtguard.core.errors import BuildError
 from trtguard.core.version import VERSION
-from trtguard.engine.passes.editing import values_of
+from trtguard.engine.passes.editing import Editor, input_of, inputs_of, values_of
 from trtguard.engine.passes.folding import FoldConstants, FoldIntoLayers
 from trtguard.engine.passes.fusing import FuseLayerNorm, RemoveIdentities, UnflattenSoftmax
 from trtguard.engine.passes.widen import Widen
@@ -45,6 +46,7 @@ def prepare(model: ir.Model) -> ir.Model:
         common.NameFixPass(),
         common.LiftSubgraphInitializersToMainGraphPass(),
         InferTypes(),
+        SpellSliceAxes(),
         Widen(),
         RemoveIdentities(),
         FoldConstants(),
@@ -113,6 +115,23 @@ class InferTypes(ir.passes.InPlacePass):
                     value.type = value.type or found.type
                     value.shape = found.shape if value.shape is None else value.shape
         return PassResult(model, modified=True)
+
+
+class SpellSliceAxes(ir.passes.InPlacePass):
+    """onnxruntime reads missing axes as the first few, and TensorRT's parser as all of them."""
+
+    def call(self, model: ir.Model) -> PassResult:
+        editor, modified = Editor(model), False
+        for node in model.graph.all_nodes():
+            if node.op_type != "Slice" or input_of(node, 3) is not None:
+                continue
+            starts = inputs_of(node)[1]
+            if starts.dtype and starts.shape and isinstance(count := starts.shape[0], int):
+                axes = np.arange(count, dtype=starts.dtype.numpy())
+                node.resize_inputs(max(len(node.inputs), 4))
+                node.replace_input_with(3, editor.constant(f"{node.name}/axes", axes))
+                modified = True
+        return PassResult(model, modified)
 
 
 class StripMetadata(ir.passes.InPlacePass):
