@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.support.models import tabular
+from tests.support.models import Net, tabular
 
 pytestmark = pytest.mark.usefixtures("project")
 OUT = "--out out --key ci.key"
@@ -58,3 +58,11 @@ def test_packages_that_are_off_the_lock_can_fail_the_build(trtguard, leftovers):
     run = trtguard("build", "model.onnx", "--synthetic", *OUT.split(), *checked.split())
     assert (run.code, leftovers()) == (5, [])
     assert "do not match the lock" in run.err
+
+
+@pytest.mark.parametrize("shape", [[1, 4], [1, 3, 32, 32]], ids=["a notice", "an error"])
+def test_a_personal_input_name_is_not_quoted_before_the_gate(trtguard, shape):
+    net = Net()
+    net.output(net.op("Relu", net.input("marta.vogel@klinik-nord.de", shape)), "y", shape)
+    run = trtguard("build", net.save("model.onnx"), "--synthetic", *OUT.split())
+    assert run.code == 1 and "marta" not in run.output

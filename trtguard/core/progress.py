@@ -11,6 +11,7 @@ _QUIET_SECONDS = 15.0
 _BAR_AFTER_SECONDS = 0.5
 
 _enabled = False
+_held: list[str] | None = None
 
 
 def enable(on: bool = True) -> None:
@@ -23,8 +24,21 @@ def is_enabled() -> bool:
 
 
 def notice(message: str) -> None:
-    if _enabled:
+    if _held is not None:
+        _held.append(message)
+    elif _enabled:
         print(message, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def held(notices: list[str]) -> Iterator[None]:
+    """Keep notices in a list, for the caller to give later or never."""
+    global _held
+    _held = notices
+    try:
+        yield
+    finally:
+        _held = None
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """The first stages of a job: from the paths that a user named to inputs that the gate cleared."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,11 +12,13 @@ from trtguard.calib.table import Preprocessing, Table
 from trtguard.core import progress
 from trtguard.core.cleared import Cleared
 from trtguard.core.config import Config
+from trtguard.core.errors import BuildError, GateError, UsageError
 from trtguard.core.signature import ModelSignature
 from trtguard.core.snapshot import Role, Snapshot
 from trtguard.engine.graphs import check_model
 from trtguard.pipeline.inputs import take_data, take_model, take_table
 from trtguard.scan import gate
+from trtguard.scan.work.worker import dismiss
 from trtguard.synth.plan import plan
 from trtguard.synth.recipe import RECIPE_FILE, Recipe
 from trtguard.synth.settings import complete_settings
@@ -38,39 +41,59 @@ def clear_for_build(
     snapshot: Snapshot, model: Path, config: Config, trusted: Sequence[str] | None
 ) -> Job:
     copy, signature = take_model(snapshot, model)
-    table = None
+    table, notices = None, list[str]()
     if config.data.table:
         keys = None if trusted is None else [parse_public_key(pem, "--trust") for pem in trusted]
         table = take_table(snapshot, config.data.table, keys)
         config = table.applied_to(config)
-    config = _take_the_rest(snapshot, model, copy, signature, config)
+    with _before_the_gate(snapshot, config, notices):
+        config = _settle(model, copy, signature, config)
+    take_data(snapshot, config)
     if table:
         table.require_made_from([(file.role, file.sha256) for file in snapshot.files])
-        if not config.data.eval:
+    with _before_the_gate(snapshot, config, notices):
+        if table and not config.data.eval:
             config = generating_like(table.record.outlines, table.record.shapes, signature, config)
-    recipes = _calibration_recipe(signature, config)
-    if not config.data.eval and not _has_real_calibration(snapshot):
-        recipes[Role.EVALUATION] = plan(signature, config, purpose="evaluation")
-    return Job(_clear(snapshot, config, recipes), signature, config, table)
+        recipes = _calibration_recipe(signature, config)
+        if not config.data.eval and not _has_real_calibration(snapshot):
+            recipes[Role.EVALUATION] = plan(signature, config, purpose="evaluation")
+    return Job(_clear(snapshot, config, recipes, notices), signature, config, table)
 
 
 def clear_for_table(snapshot: Snapshot, model: Path, config: Config) -> Job:
     copy, signature = take_model(snapshot, model)
-    config = _take_the_rest(snapshot, model, copy, signature, config)
+    notices: list[str] = []
+    with _before_the_gate(snapshot, config, notices):
+        config = _settle(model, copy, signature, config)
+        recipes = _calibration_recipe(signature, config)
+    take_data(snapshot, config)
     # The table repeats these settings, and a list of categories could name people.
     settings = snapshot.folder(Role.TABLE) / "preprocessing.json"
     settings.write_text(Preprocessing.of(config).model_dump_json(indent=1), encoding="utf-8")
     snapshot.adopt(Role.TABLE, settings, "the [inputs] settings")
-    return Job(_clear(snapshot, config, _calibration_recipe(signature, config)), signature, config)
+    return Job(_clear(snapshot, config, recipes, notices), signature, config)
 
 
-def _take_the_rest(
-    snapshot: Snapshot, model: Path, copy: Path, signature: ModelSignature, config: Config
-) -> Config:
+@contextmanager
+def _before_the_gate(snapshot: Snapshot, config: Config, notices: list[str]) -> Iterator[None]:
+    """Notices and errors quote the model's names, which must not be shown if they are personal."""
+    try:
+        with progress.held(notices):
+            yield
+    except (UsageError, BuildError):
+        files = [file for file in snapshot.files if file.role in (Role.MODEL, Role.WEIGHTS)]
+        try:
+            gate.clear(Snapshot(snapshot.root, files), config)
+        except GateError as refusal:
+            if refusal.report.findings:
+                raise refusal from None
+        raise
+
+
+def _settle(model: Path, copy: Path, signature: ModelSignature, config: Config) -> Config:
     config = complete_settings(model, signature, config)
     check_data_settings(signature, config)
     check_model(copy, str(model), config)
-    take_data(snapshot, config)
     return config
 
 
@@ -86,6 +109,12 @@ def _has_real_calibration(snapshot: Snapshot) -> bool:
     return bool(names) and RECIPE_FILE not in names
 
 
-def _clear(snapshot: Snapshot, config: Config, recipes: dict[Role, Recipe]) -> Cleared:
+def _clear(
+    snapshot: Snapshot, config: Config, recipes: dict[Role, Recipe], notices: list[str]
+) -> Cleared:
     progress.notice("Scanning for personal data")
-    return gate.clear(snapshot, config, generate=recipes)
+    cleared = gate.clear(snapshot, config, generate=recipes)
+    dismiss()  # Calibration needs the memory that a resting worker's models take.
+    for message in dict.fromkeys(notices):
+        progress.notice(message)
+    return cleared

@@ -59,7 +59,7 @@ def _part(one: Input, config: Config, purpose: Purpose) -> dict[str, Any] | None
         case "table":
             fields = _table(one, config)
         case "numbers":
-            fields = _numbers(one, purpose)
+            fields = _numbers(one)
         case _:
             return None  # Constants, and what follows from a text, need no file.
     return {"folder": one.folder, "generator": one.kind} | fields
@@ -142,7 +142,7 @@ def _table(one: Input, config: Config) -> dict[str, Any]:
     return {"settings": InputSettings(columns=columns), "correlations": own}
 
 
-def _numbers(one: Input, purpose: Purpose) -> dict[str, Any]:
+def _numbers(one: Input) -> dict[str, Any]:
     settings = one.settings
     shape = _known(one, one.shape if _fixed(one.shape) else settings.size or one.usual or one.shape)
     for values in (settings.mean, settings.std):
@@ -154,7 +154,7 @@ def _numbers(one: Input, purpose: Purpose) -> dict[str, Any]:
     if not (settings.range or settings.mean or settings.std or one.spec.dtype == "bool"):
         guess = "has mean 0 and deviation 1" if one.is_float else "is 0 or 1"
         notice(
-            f'Nothing says what values "{one.name}" takes, so its {purpose} data {guess}. If '
+            f'Nothing says what values "{one.name}" takes, so its generated data {guess}. If '
             "that is wrong, run `trtguard init MODEL` and describe it."
         )
     size = None if _fixed(one.shape) else shape

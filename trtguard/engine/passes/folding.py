@@ -103,7 +103,7 @@ def _affine(node: ir.Node, layer: ir.Node) -> tuple[Array, Array] | None:
         return None
     sizes, shape = tensor_of(layer.inputs[1]).shape.numpy(), tensor_of(others[0]).shape.numpy()
     ones = np.ones(sizes[output_axis(layer)], np.float32)
-    padded = (1,) * (len(sizes) - len(shape)) + shape
+    padded = (1,) * (len(sizes) - len(shape)) + tuple(shape)
     if padded not in ((1,) * len(sizes), along(ones, 1, len(sizes)).shape):
         return None
     constant = read(tensor_of(others[0])).ravel() * ones

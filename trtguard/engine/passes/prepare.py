@@ -79,7 +79,7 @@ class UpgradeOpset(ir.passes.FunctionalPass):
         upgraded = ir.serde.deserialize_model(proto)
         graph = upgraded.graph
         for value in list(graph.inputs):
-            if value.name in model.graph.initializers:
+            if value.name and value.name in model.graph.initializers:
                 graph.inputs.remove(value)
                 value.const_value = model.graph.initializers[value.name].const_value
                 graph.register_initializer(value)
