@@ -61,7 +61,8 @@ def pages():
 
 
 def _commands(command, parent, name):
-    context = click.Context(command, parent, name, terminal_width=96, max_content_width=96)
+    widths = {"terminal_width": 96, "max_content_width": 96}
+    context = click.Context(command, parent, name, **widths, **command.context_settings)
     yield f"## {context.command_path}\n\n```text\n{command.get_help(context)}\n```\n"
     if isinstance(command, click.Group):
         for child in command.list_commands(context):
