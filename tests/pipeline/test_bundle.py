@@ -71,6 +71,7 @@ def test_the_provenance_names_every_input_and_option(built):
     assert data["calibration"] and data["evaluation"] and not set.intersection(*data.values())
     assert (record.calibration.source, record.calibration.samples) == ("synthetic", 24)
     assert record.options["data"]["preprocess"] == "imagenet"
+    assert record.options["scan"]["offline"] is False
     assert record.options["build"]["key"] == "given"
     assert "EMAIL_ADDRESS" in record.verdict.rules
     assert record.environment.checked and record.protections.no_core_dumps

@@ -14,7 +14,7 @@ from trtguard.engine.backends.plans import choose_toolkit
 from trtguard.pipeline.bundle import Bundle
 from trtguard.pipeline.evidence import survey_installation, write_evidence
 from trtguard.pipeline.options import check_build_options
-from trtguard.pipeline.sandbox import open_sandbox, prepare_for_sandbox
+from trtguard.pipeline.sandbox import fetch_detectors, open_sandbox
 from trtguard.pipeline.stages import make_engines
 
 
@@ -29,7 +29,8 @@ def run_build(model: Path, config: Config) -> Bundle:
     previous = read_record(settings.previous) if settings.previous else None
     toolkit = choose_toolkit(settings)
     installation = survey_installation(settings)
-    config = prepare_for_sandbox(config.override(build={"backend": toolkit.backend}))
+    fetch_detectors(config)
+    config = config.override(build={"backend": toolkit.backend})
 
     with staged_directory(settings.out) as draft:
         with open_snapshot() as snapshot, open_sandbox(required=settings.require_isolation) as box:

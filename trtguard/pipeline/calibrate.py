@@ -8,7 +8,7 @@ from trtguard.core.atomic import require_free, staged_directory
 from trtguard.core.config import Config
 from trtguard.core.snapshot import open_snapshot
 from trtguard.pipeline.options import check_calibrate_options
-from trtguard.pipeline.sandbox import open_sandbox, prepare_for_sandbox
+from trtguard.pipeline.sandbox import fetch_detectors, open_sandbox
 from trtguard.pipeline.stages import make_table
 
 
@@ -18,8 +18,9 @@ def run_calibration(model: Path, out: Path, config: Config) -> Table:
     settings = config.build
     signer = load_signer(settings.key) if settings.key else None
     key = signer.public_key.id if signer else NO_KEY  # A keyless signer has none, and says so.
+    fetch_detectors(config)
     # A table serves any later build, whatever this machine's settings would build.
-    config = prepare_for_sandbox(config.override(build={"precision": ("int8",)}))
+    config = config.override(build={"precision": ("int8",)})
     config = config.model_copy(update={"data": config.data.model_copy(update={"eval": None})})
     with staged_directory(out) as draft:
         with open_snapshot() as snapshot, open_sandbox(required=settings.require_isolation) as box:

@@ -19,7 +19,7 @@ class Sandbox:
     protections: Protections
 
 
-def prepare_for_sandbox(config: Config) -> Config:
+def fetch_detectors(config: Config) -> None:
     """Download the detector models now, because the sandbox has no network."""
     if not config.scan.offline:
         try:
@@ -27,7 +27,6 @@ def prepare_for_sandbox(config: Config) -> Config:
         except UnavailableError as error:
             # Not every input needs them. The gate lists as not scanned whatever does.
             progress.notice(str(error))
-    return config.override(scan={"offline": True})
 
 
 @contextmanager
