@@ -22,6 +22,7 @@ from packaging.utils import canonicalize_name
 from trtguard.core.digests import sha256_bytes, sha256_json
 from trtguard.core.errors import UsageError, VerificationError, file_error
 from trtguard.core.evidence import EnvironmentRecord
+from trtguard.core.saved_text import encoding_of
 
 # Python, virtualenv and uv put these in every environment, with no package to own them.
 _SEEDED = {"README.txt", "_virtualenv.pth", "_virtualenv.py"}
@@ -64,8 +65,7 @@ def read_lock(path: Path) -> Lock:
         data = path.read_bytes()
     except OSError as error:
         raise file_error(path, error) from None
-    utf16 = data.startswith((b"\xff\xfe", b"\xfe\xff"))  # What `pip freeze >` gives in PowerShell.
-    text = data.decode("utf-16" if utf16 else "utf-8-sig", errors="replace")
+    text = data.decode(encoding_of(data), errors="replace")
     requirements: dict[str, Requirement] = {}
     for number, line in enumerate(text.splitlines(), 1):
         entry = re.split(r"(?:^|\s)(?:#|-)", line, maxsplit=1)[0].strip().rstrip("\\")

@@ -18,6 +18,7 @@ from trtguard.core.config.scan import ScanSettings
 from trtguard.core.config.scrub import ScrubSettings
 from trtguard.core.config.section import Section
 from trtguard.core.errors import UsageError, file_error
+from trtguard.core.saved_text import encoding_of
 
 CONFIG_FILE = "trtguard.toml"
 WAIVERS_FILE = "trtguard-waivers.toml"
@@ -89,9 +90,7 @@ def load_config(file: Path | None = None) -> Config:
 def read_toml(file: Path) -> dict[str, Any]:
     try:
         data = file.read_bytes()
-        # PowerShell and Notepad write byte-order marks.
-        utf16 = data.startswith((b"\xff\xfe", b"\xfe\xff"))
-        return tomllib.loads(data.decode("utf-16" if utf16 else "utf-8-sig"))
+        return tomllib.loads(data.decode(encoding_of(data)))
     except OSError as error:
         raise file_error(file, error) from None
     except UnicodeDecodeError:

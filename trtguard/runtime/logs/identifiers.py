@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from trtguard.runtime.iban import has_iban_checksum
 from trtguard.runtime.placeholders import PLACEHOLDER
 
 _LEFT = r"(?:(?<![A-Za-z\d])|(?<=\\[nrt]))"
@@ -65,11 +66,7 @@ def _is_personal_number(value: str, before: str) -> bool:
 def _is_iban(value: str, before: str) -> bool:
     # Its last group may be a word that follows it.
     spellings = (spelling.replace(" ", "") for spelling in (value, value.rpartition(" ")[0]))
-    return any(
-        int("".join(str(int(char, 36)) for char in iban[4:] + iban[:4])) % 97 == 1
-        for iban in spellings
-        if len(iban) >= 15
-    )
+    return any(has_iban_checksum(iban) for iban in spellings if len(iban) >= 15)
 
 
 def _is_public_address(value: str, before: str) -> bool:

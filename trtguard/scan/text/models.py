@@ -36,7 +36,6 @@ LABELS = ("O", "B-PER", "I-PER", "B-ORG", "I-ORG", "B-LOC", "I-LOC", "B-MISC", "
 GRAPH_SHA256 = "0d3e282f1701a21cc0665b86deb841865cb7c19680f4b9e22c9dae3c900e1783"
 
 # Their patterns, numbering plans and lists of names decide findings as much as the model does.
-_LIBRARIES = ("presidio-analyzer", "phonenumbers", "faker")
 
 
 def downloaded() -> list[PinnedFile]:
@@ -59,12 +58,6 @@ def describe() -> list[DetectorModel]:
         name=_REPOSITORY, version=_REVISION, sha256=WEIGHTS.sha256, licence=WEIGHTS.licence
     )
     return [model]
-
-
-def library_versions() -> dict[str, str]:
-    from importlib.metadata import version
-
-    return {name: version(name) for name in _LIBRARIES}
 
 
 def vocabulary(*, offline: bool) -> list[str]:

@@ -13,6 +13,7 @@ from filelock import FileLock
 
 from trtguard.core.atomic import write_atomically
 from trtguard.core.digests import sha256_bytes
+from trtguard.core.saved_text import encoding_of
 from trtguard.scan.fingerprints import KEY_VARIABLE, DigestKey
 from trtguard.scan.waivers.file import Waiver, load_waivers
 
@@ -59,7 +60,7 @@ def add_waivers(path: Path, key: DigestKey, waivers: Sequence[Waiver]) -> None:
 
 def _text(path: Path) -> str:
     data = path.read_bytes()
-    text = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
+    text = data.decode(encoding_of(data))
     # Without a last line break, tomlkit would put the next entry on that line.
     return text.replace("\r\n", "\n").rstrip() + "\n"
 

@@ -6,6 +6,7 @@ import re
 from typing import TYPE_CHECKING
 
 from trtguard.core.report import Severity
+from trtguard.runtime.iban import has_iban_checksum
 from trtguard.scan.text import presidio
 from trtguard.scan.text.rule import (
     CODE,
@@ -99,8 +100,7 @@ def _is_iban(match: Match[str]) -> bool:
     # The last groups may be the words that follow it.
     spellings = ("".join(groups[:count]) for count in range(len(groups), 0, -1))
     return any(
-        int("".join(str(int(char, 36)) for char in iban[4:] + iban[:4])) % 97 == 1
-        and presidio.accepts("generic.IbanRecognizer", iban)
+        has_iban_checksum(iban) and presidio.accepts("generic.IbanRecognizer", iban)
         for iban in spellings
         if len(iban) >= 15
     )
