@@ -46,12 +46,12 @@ def forward(model: Path, data: Path) -> None:
 def calibrate(model: Path, data: Path) -> None:
     """Reading, checking and calibrating, with all four methods. The gate has a row of its own."""
     from tests.support.cleared import cleared
-    from trtguard.calib.samples import open_samples
-    from trtguard.calib.statistics import collect
+    from trtguard.calib.data.samples import open_samples
+    from trtguard.calib.ranges.statistics import collect
     from trtguard.core.config import Config
     from trtguard.core.snapshot import Role
     from trtguard.engine.graphs import tensors_to_measure
-    from trtguard.formats.model import read_signature
+    from trtguard.formats.onnx.model import read_signature
 
     config = Config().override(data={"preprocess": "imagenet"})
     files = cleared(model=model, calibration=data)

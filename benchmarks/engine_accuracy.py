@@ -19,7 +19,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from benchmarks import real_models
 from benchmarks.measure import TRTGUARD, arguments, labelled_photos, print_table, run
-from trtguard.formats.tokenizer import load_tokenizer
+from trtguard.formats.text.tokenizer import load_tokenizer
 
 MODELS = ("resnet18", "resnet50", "vit", "minilm", "sst2", "ppocr", "tabular")
 SOURCES = ("synthetic", "real", "onnxruntime")

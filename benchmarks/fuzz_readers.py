@@ -16,10 +16,10 @@ from tests.support.containers import COLOUR, PICTURE_PLACES, TEXT_PLACES, WRAPPE
 from trtguard.core.config.limits import Limits
 from trtguard.core.errors import UsageError
 from trtguard.core.snapshot import InputFile
+from trtguard.formats.discover.walk import walk
 from trtguard.formats.items import Column, Picture, Tag, Tensor, Text, Unreadable
-from trtguard.formats.model import external_files, read_signature
+from trtguard.formats.onnx.model import external_files, read_signature
 from trtguard.formats.read import ReadOptions, identify, read, read_log, read_tokenizer
-from trtguard.formats.walk import walk
 
 PLANTED = "marta.vogel@klinik-nord.de"
 # Low limits, so that whatever gets past them stands out against the caps.

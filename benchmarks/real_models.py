@@ -11,7 +11,7 @@ from onnx import TensorProto, helper
 from safetensors.numpy import load_file
 
 from examples.resnet import resnet
-from trtguard.scan.text.distilbert import GraphBuilder, assemble
+from trtguard.scan.detectors.text.distilbert import GraphBuilder, assemble
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
 SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"

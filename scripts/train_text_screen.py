@@ -17,10 +17,10 @@ from PIL import Image, ImageDraw, ImageFont
 from torch import nn
 
 from benchmarks.measure import arguments, labelled_photos
-from trtguard.scan.pictures.lettering import CELL, SCREEN
-from trtguard.scan.pictures.network import Network
-from trtguard.scan.pictures.ocr import extent, load_ocr
-from trtguard.scan.pictures.pixels import resized
+from trtguard.scan.detectors.pictures.lettering import CELL, SCREEN
+from trtguard.scan.detectors.pictures.network import Network
+from trtguard.scan.detectors.pictures.ocr import extent, load_ocr
+from trtguard.scan.detectors.pictures.pixels import resized
 
 SIDE, BATCH = 96, 32
 LAYERS = [(3, 8, 2), (8, 16, 2), (16, 16, 1), (16, 32, 2), (32, 32, 1), (32, 32, 1), (32, 32, 1)]

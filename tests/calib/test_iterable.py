@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from tests.support.data import END, START, TEXT, fed, samples_of, settings, signature, tokenizer
-from trtguard.calib.iterable import spool
+from trtguard.calib.data.iterable import spool
 from trtguard.core.errors import UsageError
 
 ROWS = signature(x=("N", 2))

@@ -1,11 +1,11 @@
 import pytest
 
 from tests.support.data import TEXT, signature
-from trtguard.calib.profile import choose_profile
 from trtguard.core import progress
 from trtguard.core.config.build import BuildSettings
 from trtguard.core.errors import UsageError
 from trtguard.core.signature import ShapeRange
+from trtguard.model.profile import choose_profile
 
 SEGMENTER = signature(x=("N", 1, "H", "W"))
 SEEN = {"x": ShapeRange((1, 1, 16, 16), (1, 1, 24, 32), (1, 1, 32, 32))}

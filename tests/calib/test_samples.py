@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from tests.support.data import fed, samples_of, settings, signature
-from trtguard.calib.samples import check_data_settings
+from trtguard.calib.data.samples import check_data_settings
 from trtguard.core.errors import UsageError
 
 ROWS = signature(input=("batch", 4))

@@ -9,15 +9,15 @@ from hypothesis import strategies as st
 
 from tests.support import models
 from tests.support.cleared import cleared
-from trtguard.calib import statistics
-from trtguard.calib.cache import read_cache, write_cache
-from trtguard.calib.histogram import Histogram
-from trtguard.calib.samples import open_samples
-from trtguard.calib.statistics import METHODS, collect
+from trtguard.calib.data.samples import open_samples
+from trtguard.calib.ranges import statistics
+from trtguard.calib.ranges.histogram import Histogram
+from trtguard.calib.ranges.statistics import METHODS, collect
+from trtguard.calib.trt_cache import read_cache, write_cache
 from trtguard.core.config import Config
 from trtguard.core.errors import UsageError
 from trtguard.core.snapshot import Role
-from trtguard.formats.model import read_signature
+from trtguard.formats.onnx.model import read_signature
 
 RANDOM = np.random.default_rng
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import models
 from tests.support.graphs import make, normal, pictures, tokens
-from trtguard.engine.refusals import UNSUPPORTED
+from trtguard.engine.graph.refusals import UNSUPPORTED
 
 trt = pytest.importorskip("tensorrt_rtx")
 LOGGER = trt.Logger(trt.Logger.INTERNAL_ERROR)

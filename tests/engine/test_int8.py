@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from tests.support import models
 from tests.support.graphs import make, normal, pictures, run, tokens
 from trtguard.core.errors import AccuracyError, UsageError
-from trtguard.engine.passes.qdq import scale_for
+from trtguard.engine.passes.qdq_insertion import scale_for
 
 PLAIN = {"search": False}
 

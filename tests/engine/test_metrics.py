@@ -5,8 +5,8 @@ from tests.support import models
 from tests.support.graphs import make, normal
 from trtguard.core.config.accuracy import Int8Budget
 from trtguard.core.errors import UsageError
-from trtguard.engine.metrics import Comparison
-from trtguard.engine.outputs import Output
+from trtguard.engine.accuracy.metrics import Comparison
+from trtguard.engine.accuracy.outputs import Output
 
 
 def compare(kind, expected, actual, batch=None):

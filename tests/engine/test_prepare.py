@@ -5,7 +5,7 @@ from onnx import helper
 
 from tests.support import models
 from tests.support.graphs import make, normal, pictures, run
-from trtguard.engine import sessions
+from trtguard.engine.graph import sessions
 
 
 def prepared(net, result, shape, data):

@@ -8,8 +8,8 @@ from tests.support import models
 from tests.support.graphs import make, normal
 from trtguard.core.config import Config
 from trtguard.core.errors import BuildError, UsageError
+from trtguard.engine.graph.refusals import UNSUPPORTED
 from trtguard.engine.graphs import check_model
-from trtguard.engine.refusals import UNSUPPORTED
 
 
 def quantised(zero=0, kind=np.int8, scale=0.03, int32_bias=False):

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from tests.support import models
 from tests.support.graphs import make, normal, pictures
 from trtguard.core.errors import AccuracyError
-from trtguard.engine.sensitivity import Ranking
-from trtguard.engine.shortest import shortest_prefix
+from trtguard.engine.graph.prefix_search import shortest_prefix
+from trtguard.engine.int8.sensitivity import Ranking
 
 
 def chain(fragile):

@@ -12,9 +12,9 @@ from tests.support.containers import COLOUR, GREY, model, picture
 from trtguard.core.errors import UsageError
 from trtguard.core.snapshot import InputFile
 from trtguard.formats.items import Tensor, TensorKind, TextKind
-from trtguard.formats.model import external_files, read_signature
+from trtguard.formats.onnx.model import external_files, read_signature
 from trtguard.formats.read import identify, read_tokenizer
-from trtguard.formats.tokenizer import load_tokenizer
+from trtguard.formats.text.tokenizer import load_tokenizer
 
 ADDRESS = "marta.vogel@klinik-nord.de"
 MODEL = InputFile(Path("models/a.onnx"), "models/a.onnx", "a.onnx")

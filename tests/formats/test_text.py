@@ -10,8 +10,8 @@ import pytest
 from tests.support.containers import GREY, picture
 from tests.support.pictures import portrait
 from trtguard.formats.items import Picture, Tensor, Text, TextKind
-from trtguard.formats.prose import LONGEST_TEXT
 from trtguard.formats.read import ReadOptions, read, read_log
+from trtguard.formats.text.prose import LONGEST_TEXT
 
 ADDRESS = "marta.vogel@klinik-nord.de"
 FILLER = "The part was measured twice and found to be within its tolerance.\n"

@@ -7,7 +7,7 @@ import pytest
 
 from trtguard.core.errors import UsageError
 from trtguard.core.snapshot import InputFile
-from trtguard.formats.walk import is_listing, walk
+from trtguard.formats.discover.walk import is_listing, walk
 
 
 def make(*names, text="a"):

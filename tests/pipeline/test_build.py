@@ -9,7 +9,7 @@ from huggingface_hub import hf_hub_download
 from tests.support import stand_in
 from tests.support.models import Net, classifier
 from trtguard.attest.provenance import read_record
-from trtguard.calib.cache import read_cache
+from trtguard.calib.trt_cache import read_cache
 from trtguard.core.config import load_config
 from trtguard.core.digests import sha256_file
 from trtguard.core.snapshot import Role, open_snapshot

@@ -12,7 +12,7 @@ from cyclonedx.validation.json import JsonStrictValidator
 
 from tests.support.models import classifier
 from trtguard.attest.provenance import read_record
-from trtguard.calib.cache import read_cache
+from trtguard.calib.trt_cache import read_cache
 from trtguard.core.digests import sha256_file
 
 ROLES = ("calibration", "evaluation")

@@ -10,8 +10,8 @@ import pytest
 from tests.support.models import Net, classifier, tabular
 from trtguard.attest.keys import generate_key, load_public_key
 from trtguard.attest.provenance import read_record
-from trtguard.calib.cache import read_cache
-from trtguard.calib.table import Preprocessing, Table, open_table
+from trtguard.calib.table import CalibrationTable, Preprocessing, open_table
+from trtguard.calib.trt_cache import read_cache
 from trtguard.core.config import Config
 from trtguard.core.digests import sha256_file
 from trtguard.core.errors import UsageError, VerificationError
@@ -46,7 +46,7 @@ def opened():
 
 
 def altered(**fields):
-    return Table("table", opened().record.model_copy(update=fields), "key")
+    return CalibrationTable("table", opened().record.model_copy(update=fields), "key")
 
 
 def test_a_table_builds_elsewhere_and_the_provenance_still_names_the_data(trtguard, site, copied):

@@ -1,9 +1,9 @@
 import pytest
 
 from tests.support.scans import Report
-from trtguard.scan import cache
-from trtguard.scan.work.jobs import FileJob
-from trtguard.scan.work.worker import Worker
+from trtguard.scan.run import cache
+from trtguard.scan.run.workers.jobs import FileJob
+from trtguard.scan.run.workers.worker import Worker
 
 
 @pytest.fixture

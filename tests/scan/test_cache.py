@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from tests.support.scans import CLEAN_CSV, EMAIL, NEXT_YEAR, VIDEO, notes, write
-from trtguard.scan import cache, policy
+from trtguard.scan.run import cache, policy
 
 KEY = {"TRTGUARD_DIGEST_KEY": "a key for tests"}
 

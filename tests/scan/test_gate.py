@@ -9,13 +9,13 @@ from trtguard.core.config import load_config
 from trtguard.core.digests import sha256_file
 from trtguard.core.errors import GateError
 from trtguard.core.snapshot import Role, open_snapshot
-from trtguard.formats.walk import walk
+from trtguard.formats.discover.walk import walk
 from trtguard.scan import gate
-from trtguard.scan.cache import Cache
-from trtguard.scan.fingerprints import DigestKey
-from trtguard.scan.policy import policy_digest
-from trtguard.scan.recall import Recall
-from trtguard.scan.work.jobs import Answer, FileJob, Setup
+from trtguard.scan.masking.fingerprints import DigestKey
+from trtguard.scan.run.cache import Cache
+from trtguard.scan.run.policy import policy_digest
+from trtguard.scan.run.result_cache import Recall
+from trtguard.scan.run.workers.jobs import Answer, FileJob, Setup
 from trtguard.synth import sets
 from trtguard.synth.recipe import Part, Recipe
 
@@ -37,13 +37,13 @@ def take(snapshot, role=Role.CALIBRATION, folder="calib"):
 
 def refusal(snapshot):
     with pytest.raises(GateError) as error:
-        gate.clear(snapshot, load_config())
+        gate.clear(snapshot, gate.GatePlan.of(load_config()))
     return error.value
 
 
 def test_clean_inputs_are_cleared_as_their_private_copies(snapshot):
     original = write("calib/deep/a.csv", CLEAN_CSV)
-    cleared = gate.clear(take(snapshot), load_config())
+    cleared = gate.clear(take(snapshot), gate.GatePlan.of(load_config()))
     (file,) = cleared.of(Role.CALIBRATION)
     assert (file.name, file.sha256) == ("deep/a.csv", sha256_file(original))
     assert file.path.is_relative_to(snapshot.root)
@@ -64,7 +64,7 @@ def test_what_cannot_be_scanned_stops_the_build(snapshot):
 
 
 def test_a_forged_cache_entry_fools_a_scan_but_never_the_gate(snapshot, scan):
-    path, config = write("calib/a.csv", notes(EMAIL)), load_config()
+    path, config = write("calib/a.csv", notes(EMAIL)), gate.GatePlan.of(load_config())
     with closing(Cache(policy_digest(config, None))) as cache:
         forged = Answer(sha256=sha256_file(path))
         job = FileJob(1, path, "a.csv", parts=("a.csv",))
@@ -75,7 +75,7 @@ def test_a_forged_cache_entry_fools_a_scan_but_never_the_gate(snapshot, scan):
 
 def test_the_gate_takes_no_other_machines_word(snapshot):
     write("trtguard.toml", '[scan]\nscheduler = "nonsense://"\n')
-    assert gate.clear(snapshot, load_config()).model.name == "model.onnx"
+    assert gate.clear(snapshot, gate.GatePlan.of(load_config())).model.name == "model.onnx"
 
 
 def test_the_verdict_records_every_way_past_the_gate_and_no_value(snapshot, trtguard):
@@ -85,7 +85,9 @@ def test_the_verdict_records_every_way_past_the_gate_and_no_value(snapshot, trtg
     until = ("--expires", NEXT_YEAR)
     trtguard("waive", "calib", "--reason", "a test mailbox", *until)
     trtguard("waive", "eval", "--reason", "real", *until, "--dataset", "--lawful-basis", "consent")
-    cleared = gate.clear(take(take(snapshot), Role.EVALUATION, "eval"), load_config())
+    cleared = gate.clear(
+        take(take(snapshot), Role.EVALUATION, "eval"), gate.GatePlan.of(load_config())
+    )
     verdict = cleared.verdict
     assert [(w.kind, w.reason, w.lawful_basis) for w in verdict.waivers] == [
         ("value", "a test mailbox", None),
@@ -105,7 +107,9 @@ def test_a_data_sets_waiver_does_not_admit_a_copy_with_other_bytes(snapshot, trt
 
 
 def test_a_set_that_the_gate_generates_is_synthetic(snapshot):
-    cleared = gate.clear(snapshot, load_config(), generate={Role.CALIBRATION: RECIPE})
+    cleared = gate.clear(
+        snapshot, gate.GatePlan.of(load_config()), generate={Role.CALIBRATION: RECIPE}
+    )
     assert cleared.source(Role.CALIBRATION) == "synthetic"
     assert all(sha256_file(file.path) == file.sha256 for file in cleared.files)
 
@@ -115,4 +119,7 @@ def test_a_set_on_disk_is_synthetic_only_with_nothing_added(snapshot, added, sou
     sets.generate(RECIPE, Path("calib"))
     if added:
         write("calib/more.csv", CLEAN_CSV)
-    assert gate.clear(take(snapshot), load_config()).source(Role.CALIBRATION) == source
+    assert (
+        gate.clear(take(snapshot), gate.GatePlan.of(load_config())).source(Role.CALIBRATION)
+        == source
+    )

@@ -9,11 +9,11 @@ import pytest
 from tests.support import logs, pictures
 from trtguard.core.config.rules import RuleSettings
 from trtguard.formats.items import Location, Text, TextKind
-from trtguard.scan.hits import Hit
-from trtguard.scan.logs import LogDetector
-from trtguard.scan.pictures.detector import PictureDetector
+from trtguard.scan.detectors.interface import Hit
+from trtguard.scan.detectors.logs.detector import LogDetector
+from trtguard.scan.detectors.pictures.detector import PictureDetector
+from trtguard.scan.detectors.text.detector import TextDetector
 from trtguard.scan.rules import enabled_rules
-from trtguard.scan.text.detector import TextDetector
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ import pytest
 
 from tests.support import models, pictures
 from tests.support.scans import CLEAN_CSV, EMAIL, OTHER_EMAIL, VIDEO, notes, write
-from trtguard.scan.work.pool import Pool
+from trtguard.scan.run.workers.pool import Pool
 
 FORMATS = ["text", "json", "sarif", "junit"]
 KEY = {"TRTGUARD_DIGEST_KEY": "a key for tests"}

@@ -9,8 +9,8 @@ from pydicom import uid
 
 from tests.support import pictures
 from tests.support.detectors import detectors
-from trtguard.scan.pictures.lines import read_lines
-from trtguard.scan.pictures.pixels import views
+from trtguard.scan.detectors.pictures.lines import read_lines
+from trtguard.scan.detectors.pictures.pixels import views
 
 
 def decoded(data):

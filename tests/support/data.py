@@ -6,7 +6,7 @@ import numpy as np
 
 from tests.support.cleared import cleared
 from tests.support.word_pieces import write_tokenizer
-from trtguard.calib.samples import open_samples
+from trtguard.calib.data.samples import open_samples
 from trtguard.core.config import Config
 from trtguard.core.signature import ModelSignature, TensorSpec
 from trtguard.core.snapshot import Role

@@ -10,12 +10,12 @@ import onnxruntime
 from onnx import numpy_helper
 
 from tests.support.cleared import cleared
-from trtguard.calib.samples import open_samples
-from trtguard.calib.statistics import collect
+from trtguard.calib.data.samples import open_samples
+from trtguard.calib.ranges.statistics import collect
 from trtguard.core.config import Config
 from trtguard.core.snapshot import Role
 from trtguard.engine.graphs import Graph, check_model, make_graphs, tensors_to_measure
-from trtguard.formats.model import read_signature
+from trtguard.formats.onnx.model import read_signature
 
 
 def normal(*shape, seed=1):

@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from trtguard.scan.work.jobs import Answer, Job, Occurrence
+from trtguard.scan.run.workers.jobs import Answer, Job, Occurrence
 
 FOUND = Occurrence("EMAIL_ADDRESS", 1.0, 1, 0, "ab" * 16)
 

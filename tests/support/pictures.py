@@ -9,7 +9,7 @@ from PIL import ExifTags, Image, ImageDraw, ImageFont
 from skimage import data
 
 from tests.support.word_pieces import write_tokenizer
-from trtguard.formats.tokenizer import load_tokenizer
+from trtguard.formats.text.tokenizer import load_tokenizer
 
 IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)

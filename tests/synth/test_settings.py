@@ -9,8 +9,8 @@ import pytest
 from tests.support import models
 from tests.support.data import settings, tokenizer
 from trtguard.core.config import load_config
-from trtguard.formats.model import read_signature
-from trtguard.synth.settings import complete_settings
+from trtguard.formats.onnx.model import read_signature
+from trtguard.model.settings import complete_settings
 
 CLIP = {
     "do_center_crop": True,

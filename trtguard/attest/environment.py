@@ -19,10 +19,10 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from trtguard.core.decoding import encoding_of
 from trtguard.core.digests import sha256_bytes, sha256_json
 from trtguard.core.errors import UsageError, VerificationError, file_error
 from trtguard.core.evidence import EnvironmentRecord
-from trtguard.core.saved_text import encoding_of
 
 # Python, virtualenv and uv put these in every environment, with no package to own them.
 _SEEDED = {"README.txt", "_virtualenv.pth", "_virtualenv.py"}

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from trtguard.calib.samples import Samples
+from trtguard.calib.data.samples import Samples
 from trtguard.core.config import Config
 from trtguard.core.config.data import InputSettings, Number
 from trtguard.core.evidence import Record
 from trtguard.core.signature import ModelSignature, ShapeRange
-from trtguard.synth.inputs import PICTURE_KINDS, Input, describe_inputs
-from trtguard.synth.presets import states_scaling
+from trtguard.model.inputs import PICTURE_KINDS, Input, describe_inputs
+from trtguard.model.presets import states_scaling
 
 _MOST_COLUMNS = 2048
 # Generated settings hold nothing larger.

@@ -18,9 +18,9 @@ from trtguard.attest.envelope import (
     verify_statement,
 )
 from trtguard.attest.keys import PublicKey, Signer
-from trtguard.calib.cache import write_cache
 from trtguard.calib.outline import Outline
-from trtguard.calib.statistics import Statistics
+from trtguard.calib.ranges.statistics import Statistics
+from trtguard.calib.trt_cache import write_cache
 from trtguard.core.atomic import write_atomically
 from trtguard.core.config import Config
 from trtguard.core.config.data import InputSettings, PresetName
@@ -88,7 +88,7 @@ class TableRecord(Record):
 
 
 @dataclass(frozen=True)
-class Table:
+class CalibrationTable:
     name: str  # For messages.
     record: TableRecord
     key: str  # The signer's id, or NO_KEY.
@@ -177,7 +177,7 @@ def write_table(folder: Path, record: TableRecord, signer: Signer | None) -> Non
         write_atomically(folder / UNSIGNED_FILE, statement.dumps() + b"\n")
 
 
-def open_table(folder: Path, name: str, trusted: Sequence[PublicKey] | None) -> Table:
+def open_table(folder: Path, name: str, trusted: Sequence[PublicKey] | None) -> CalibrationTable:
     """Check and read a private copy. With `trusted` None, anyone may have made it."""
     if not (folder / TABLE_FILE).is_file():
         raise UsageError(
@@ -192,7 +192,7 @@ def open_table(folder: Path, name: str, trusted: Sequence[PublicKey] | None) -> 
                 f"{name}/{path.name} is missing, or was changed after the table was made. Copy "
                 "the table again."
             )
-    return Table(name, _read_record(folder / TABLE_FILE, f"{name}/{TABLE_FILE}"), key)
+    return CalibrationTable(name, _read_record(folder / TABLE_FILE, f"{name}/{TABLE_FILE}"), key)
 
 
 def _signed_digests(

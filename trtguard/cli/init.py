@@ -33,9 +33,9 @@ def init(model: Path, output: Path, config: Config, **flags: object) -> None:
     """
     from trtguard.core.atomic import write_atomically
     from trtguard.core.errors import UsageError
-    from trtguard.formats.model import read_signature
-    from trtguard.synth.settings import complete_settings
-    from trtguard.synth.template import open_questions, write_template
+    from trtguard.formats.onnx.model import read_signature
+    from trtguard.model.settings import complete_settings
+    from trtguard.model.template import open_questions, write_template
 
     printed = output == Path("-")
     if not printed and output.exists():

@@ -23,7 +23,7 @@ def models() -> None:
 @with_config
 def fetch(folder: Path | None, config: object) -> None:
     """Download the models that are missing, and check their digests."""
-    from trtguard.scan.models import copy_to, fetch_all
+    from trtguard.scan.detectors.models import copy_to, fetch_all
 
     fetch_all()
     if folder:
@@ -41,7 +41,7 @@ def list_models(config: object) -> None:
 
 
 def _list() -> None:
-    from trtguard.scan.models import statuses
+    from trtguard.scan.detectors.models import statuses
 
     rows = [("Model", "Version", "Licence", "Status")] + [
         (model.name, model.version[:12], model.licence or "", "ready" if ready else "missing")

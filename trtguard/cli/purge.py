@@ -14,7 +14,7 @@ def purge(folders: tuple[Path, ...]) -> None:
     directory). A run that is still going is left alone. Downloaded detector models hold none of
     your data, and stay in the Hugging Face cache.
     """
-    from trtguard.core.leftovers import purge_leftovers
+    from trtguard.core.purge import purge_leftovers
 
     removed = purge_leftovers(folders or (Path(),))
     for path in removed:

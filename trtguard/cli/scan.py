@@ -13,7 +13,7 @@ from trtguard.cli.options import PATH, with_config
 
 if TYPE_CHECKING:
     from trtguard.core.config import Config
-    from trtguard.scan.targets import Subject
+    from trtguard.scan.run.targets import Subject
 
 Command = Callable[..., None]
 
@@ -82,7 +82,7 @@ def _run(paths: tuple[str, ...], config: Config, subject: Subject, allow_empty: 
     from trtguard.core.atomic import write_atomically
     from trtguard.core.errors import UsageError
     from trtguard.scan import reports
-    from trtguard.scan.runner import scan
+    from trtguard.scan.run.runner import scan
 
     settings = config.scan
     output = None if settings.output == Path("-") else settings.output

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from trtguard.attest.keys import short_id
-from trtguard.calib.table import NO_KEY, Table
+from trtguard.calib.table import NO_KEY, CalibrationTable
 from trtguard.core.evidence import BuildRecord, Measurement, Metric, Verdict
 from trtguard.core.signature import spell_shape
 from trtguard.pipeline.bundle import Bundle
@@ -40,7 +40,7 @@ def summarise_bundle(bundle: Bundle, *, signed: bool) -> str:
     return _table(f"{done} {bundle.location} (digest {short_id(bundle.digest)})", rows)
 
 
-def summarise_table(table: Table) -> str:
+def summarise_table(table: CalibrationTable) -> str:
     record = table.record
     unsigned = "no, so only `build --unsigned` accepts it"
     rows = [

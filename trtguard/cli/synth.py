@@ -58,10 +58,10 @@ def synth(
 
 def _generate(model: Path, out: Path, config: Config, signer: Signer | None) -> None:
     from trtguard.core.atomic import staged_directory
-    from trtguard.formats.model import read_signature
+    from trtguard.formats.onnx.model import read_signature
+    from trtguard.model.settings import complete_settings
     from trtguard.synth.plan import plan
     from trtguard.synth.sets import generate
-    from trtguard.synth.settings import complete_settings
     from trtguard.synth.signatures import sign_set
 
     signature = read_signature(model, str(model))

@@ -3,11 +3,13 @@
 Released bundles must keep opening, so a new field needs a default and no field may change meaning.
 """
 
+from collections.abc import Sequence
 from datetime import date, datetime
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
+from trtguard.core.digests import sha256_json
 from trtguard.core.signature import ShapeRange, TensorSpec
 
 Precision = Literal["fp32", "fp16", "int8"]
@@ -57,6 +59,10 @@ class ListRecord(Record):
 
     entries: int = 0
     digest: str | None = None
+
+    @classmethod
+    def of(cls, entries: Sequence[object]) -> Self:
+        return cls(entries=len(entries), digest=sha256_json(list(entries)) if entries else None)
 
 
 class Verdict(Record):

@@ -12,29 +12,33 @@ from trtguard.core.errors import AccuracyError, UsageError
 from trtguard.core.evidence import Measurement, Precision
 from trtguard.core.progress import notice
 from trtguard.core.snapshot import Role
-from trtguard.engine.accuracy import budget_for, require_precision_reached, require_within_budget
-from trtguard.engine.fp16 import HalfPlan, half_graph, plan_half
-from trtguard.engine.headroom import headroom_factors
-from trtguard.engine.layers import Layer, Work, count_work, find_layers, is_quantised
-from trtguard.engine.outputs import output_specs
-from trtguard.engine.overflow import nodes_to_keep, tensor_peaks, watched_tensors
+from trtguard.engine.accuracy.gate import (
+    budget_for,
+    require_precision_reached,
+    require_within_budget,
+)
+from trtguard.engine.accuracy.outputs import output_specs
+from trtguard.engine.accuracy.reference import Reference, SampleSource
+from trtguard.engine.accuracy.tuning import Tuning, chosen_from
+from trtguard.engine.fp16.overflow import nodes_to_keep, tensor_peaks, watched_tensors
+from trtguard.engine.fp16.search import HalfPlan, half_graph, plan_half
+from trtguard.engine.graph.layers import Layer, Work, count_work, find_layers, is_quantised
+from trtguard.engine.graph.prepared_model import PreparedModel
+from trtguard.engine.graph.ranges import complete_ranges
+from trtguard.engine.graph.refusals import require_supported
+from trtguard.engine.graph.sessions import needs_side_file, write
+from trtguard.engine.int8.headroom import headroom_factors
+from trtguard.engine.int8.search import Task, search_int8
 from trtguard.engine.passes.editing import HALF, name_of, values_of
-from trtguard.engine.passes.minimise import score_outputs
 from trtguard.engine.passes.prepare import load, prepare
-from trtguard.engine.ranges import complete_ranges
-from trtguard.engine.reference import Reference, Source
-from trtguard.engine.refusals import require_supported
-from trtguard.engine.search import Task, search_int8
-from trtguard.engine.sessions import needs_side_file, write
-from trtguard.engine.subject import Subject
-from trtguard.engine.tuning import Tuning, chosen_from
-from trtguard.synth.inputs import PICTURE_KINDS, describe_inputs
+from trtguard.engine.passes.top_k_outputs import score_outputs
+from trtguard.model.inputs import PICTURE_KINDS, describe_inputs
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from trtguard.calib.samples import Samples
-    from trtguard.calib.statistics import Statistics
+    from trtguard.calib.data.samples import Samples
+    from trtguard.calib.ranges.statistics import Statistics
     from trtguard.core.cleared import Cleared
     from trtguard.core.config import Config
     from trtguard.core.signature import TensorSpec
@@ -105,9 +109,9 @@ def make_graphs(
 ) -> tuple[Graph, ...]:
     """Write one graph for each precision asked for, or raise AccuracyError."""
     with (
-        Subject.open(cleared, config, workspace) as subject,
+        PreparedModel.open(cleared, config, workspace) as subject,
         chosen_from(calibration or evaluation) as tuning,
-        subject.reference(Source.of(evaluation), "Running FP32") as reference,
+        subject.reference(SampleSource.of(evaluation), "Running FP32") as reference,
     ):
         rewriter = _Rewriter(
             subject, config, statistics, calibration, tuning, evaluation, reference
@@ -131,7 +135,7 @@ def make_graphs(
 class _Rewriter:
     def __init__(
         self,
-        subject: Subject,
+        subject: PreparedModel,
         config: Config,
         statistics: Statistics | None,
         calibration: Samples | None,

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trtguard.formats import decoding
-from trtguard.formats.catalogue import by_signature
 from trtguard.formats.dispatch import named, read_source
 from trtguard.formats.items import Column, Item, Location, Tensor, TensorKind, Unreadable
-from trtguard.formats.leftovers import read_leftover
+from trtguard.formats.registry import by_signature
 from trtguard.formats.source import MB, Source
+from trtguard.formats.text import decoding
+from trtguard.formats.text.opaque_bytes import read_leftover
 
 _RUN_BYTES = 8 * MB
 _LARGEST_WHOLE_PICTURE = 256 * MB
@@ -105,7 +105,7 @@ def _may_be_picture(shape: Shape) -> bool:
 def _read_records(run: Tensor, source: Source) -> Iterator[Item]:
     import pyarrow as pa
 
-    from trtguard.formats.cells import names
+    from trtguard.formats.tables.cells import names
 
     fields = run.array.dtype.names or ()
     if not run.first_row:
@@ -121,7 +121,7 @@ def _read_records(run: Tensor, source: Source) -> Iterator[Item]:
 
 
 def _read_objects(run: Tensor, source: Source) -> Iterator[Item]:
-    from trtguard.formats.cells import read_cells, strings
+    from trtguard.formats.tables.cells import read_cells, strings
 
     flat = run.array.ravel()
     if flat.dtype.kind in "Mm":

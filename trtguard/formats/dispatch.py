@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from importlib import import_module
 
-from trtguard.formats.catalogue import Format, recognise
 from trtguard.formats.items import Item, Location, Tag, Tensor, Unreadable
+from trtguard.formats.registry import Format, recognise
 from trtguard.formats.source import Source, UnreadableError, over_limit, spooled
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from typing import IO
 
+from trtguard.formats.discover.ignored import is_ignored_member
 from trtguard.formats.dispatch import guarded, read_source
-from trtguard.formats.ignored import is_ignored_member
 from trtguard.formats.items import Item, Text, TextKind
 from trtguard.formats.source import Source, spooled
 

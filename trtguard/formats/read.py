@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from trtguard.formats import catalogue
+from trtguard.formats import registry
 from trtguard.formats.dispatch import explain, read_source
 from trtguard.formats.items import Item, Unreadable
 from trtguard.formats.source import MB, Allowance, ReadOptions, Source, spooled
@@ -29,17 +29,17 @@ def read_log(source: Path | BinaryIO, options: ReadOptions) -> Iterator[Item]:
 
 def read_tokenizer(source: Path | BinaryIO, options: ReadOptions) -> Iterator[Item]:
     """A tokenizer, with its tokens marked as vocabulary."""
-    return _read(source, options, "", lambda file: read_source(file, catalogue.TOKENIZER))
+    return _read(source, options, "", lambda file: read_source(file, registry.TOKENIZER))
 
 
 def identify(path: Path) -> str | None:
     """The name of a file's format, such as "JPEG" or "CSV"; None if it is not known."""
     try:
         with open_source(path, ReadOptions()) as source:
-            known = catalogue.recognise(source)
+            known = registry.recognise(source)
     except OSError:
         return None
-    return None if known is catalogue.UNKNOWN else known.name
+    return None if known is registry.UNKNOWN else known.name
 
 
 @contextmanager

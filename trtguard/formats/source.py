@@ -9,13 +9,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
-from typing import IO, TYPE_CHECKING, BinaryIO, Self, cast
+from typing import IO, BinaryIO, Self, cast
 
 from trtguard.core.config.limits import Limits, RawLayout
+from trtguard.core.config.scan import ScanSettings
 from trtguard.formats.items import Location
-
-if TYPE_CHECKING:
-    from trtguard.core.config import Config
 
 MB = 1 << 20
 HELD_IN_MEMORY = 16 * MB  # A larger copy goes to a temporary file.
@@ -28,8 +26,8 @@ class ReadOptions:
     raw: tuple[RawLayout, ...] = ()
 
     @classmethod
-    def of(cls, config: Config) -> Self:
-        return cls(config.scan.limits, config.scan.raw)
+    def of(cls, settings: ScanSettings) -> Self:
+        return cls(settings.limits, settings.raw)
 
 
 class UnreadableError(Exception):

@@ -26,7 +26,7 @@ def scan_files(
     config: _Path | None = None,
 ) -> ScanReport:
     """Scan as `scan-calib`, `scan-model` or `scan-logs` does. Findings raise nothing."""
-    from trtguard.scan.runner import scan
+    from trtguard.scan.run.runner import scan
 
     settings = _settings(config).override(data={"tokenizer": _path(tokenizer)})
     return scan([os.fspath(path) for path in _several(paths)], settings, subject=subject)
@@ -104,8 +104,8 @@ def verify(
 
 
 def _spool(samples: Iterable[Any], model: Path, folder: Path) -> Path:
-    from trtguard.calib.iterable import spool
-    from trtguard.formats.model import read_signature
+    from trtguard.calib.data.iterable import spool
+    from trtguard.formats.onnx.model import read_signature
 
     folder.mkdir()
     spool(samples, read_signature(model, str(model)), folder)

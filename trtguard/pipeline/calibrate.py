@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from trtguard.attest.keys import load_signer
-from trtguard.calib.table import NO_KEY, Table, write_table
+from trtguard.calib.table import NO_KEY, CalibrationTable, write_table
 from trtguard.core.atomic import require_free, staged_directory
 from trtguard.core.config import Config
 from trtguard.core.snapshot import open_snapshot
@@ -12,7 +12,7 @@ from trtguard.pipeline.sandbox import fetch_detectors, open_sandbox
 from trtguard.pipeline.stages import make_table
 
 
-def run_calibration(model: Path, out: Path, config: Config) -> Table:
+def run_calibration(model: Path, out: Path, config: Config) -> CalibrationTable:
     check_calibrate_options(model, config)
     require_free(out)
     settings = config.build
@@ -26,4 +26,4 @@ def run_calibration(model: Path, out: Path, config: Config) -> Table:
         with open_snapshot() as snapshot, open_sandbox(required=settings.require_isolation) as box:
             record = box.child.call(make_table, snapshot, model, draft, config)
         write_table(draft, record, signer)
-    return Table(str(out), record, key)
+    return CalibrationTable(str(out), record, key)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trtguard.attest.keys import parse_public_key
+from trtguard.calib.data.samples import Samples, check_data_settings, open_samples
 from trtguard.calib.outline import generating_like
-from trtguard.calib.samples import Samples, check_data_settings, open_samples
-from trtguard.calib.table import Preprocessing, Table
+from trtguard.calib.table import CalibrationTable, Preprocessing
 from trtguard.core import progress
 from trtguard.core.cleared import Cleared
 from trtguard.core.config import Config
@@ -16,12 +16,12 @@ from trtguard.core.errors import BuildError, GateError, UsageError
 from trtguard.core.signature import ModelSignature
 from trtguard.core.snapshot import Role, Snapshot
 from trtguard.engine.graphs import check_model
+from trtguard.model.settings import complete_settings
 from trtguard.pipeline.inputs import take_data, take_model, take_table
 from trtguard.scan import gate
-from trtguard.scan.work.worker import dismiss
+from trtguard.scan.run.workers.worker import dismiss
 from trtguard.synth.plan import plan
 from trtguard.synth.recipe import RECIPE_FILE, Recipe
-from trtguard.synth.settings import complete_settings
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Job:
     cleared: Cleared
     signature: ModelSignature
     config: Config  # With what the model and any table tell about the inputs filled in.
-    table: Table | None = None
+    table: CalibrationTable | None = None
 
     def samples(self, role: Role) -> Samples | None:
         if not self.cleared.of(role):
@@ -83,7 +83,7 @@ def _before_the_gate(snapshot: Snapshot, config: Config, notices: list[str]) -> 
     except (UsageError, BuildError):
         files = [file for file in snapshot.files if file.role in (Role.MODEL, Role.WEIGHTS)]
         try:
-            gate.clear(Snapshot(snapshot.root, files), config)
+            gate.clear(Snapshot(snapshot.root, files), gate.GatePlan.of(config))
         except GateError as refusal:
             if refusal.report.findings:
                 raise refusal from None
@@ -113,7 +113,7 @@ def _clear(
     snapshot: Snapshot, config: Config, recipes: dict[Role, Recipe], notices: list[str]
 ) -> Cleared:
     progress.notice("Scanning for personal data")
-    cleared = gate.clear(snapshot, config, generate=recipes)
+    cleared = gate.clear(snapshot, gate.GatePlan.of(config), generate=recipes)
     dismiss()  # Calibration needs the memory that a resting worker's models take.
     for message in dict.fromkeys(notices):
         progress.notice(message)

@@ -17,59 +17,61 @@ from trtguard.core.version import VERSION
 from trtguard.engine.backends.plans import choose_toolkit
 from trtguard.engine.backends.worker import BACKENDS
 from trtguard.pipeline.sandbox import open_sandbox
-from trtguard.scan import models
+from trtguard.scan.detectors import models
 from trtguard.scan.rules import enabled_rules
 
 
 @dataclass(frozen=True)
-class Check:
+class Diagnosis:
     subject: str
     usable: bool
     detail: str
 
 
-def diagnose(config: Config) -> Iterator[tuple[str, Iterator[Check]]]:
+def diagnose(config: Config) -> Iterator[tuple[str, Iterator[Diagnosis]]]:
     yield f"trtguard {VERSION}", _machine(config)
     yield "Back ends", _backends(config)
     yield "Detector models", _models()
     yield "Packages", _packages()
 
 
-def _machine(config: Config) -> Iterator[Check]:
+def _machine(config: Config) -> Iterator[Diagnosis]:
     system = f"{platform.python_version()} on {platform.system()} {platform.machine()}"
-    yield Check("Python", True, system)
+    yield Diagnosis("Python", True, system)
     source = config.file or "the defaults; `trtguard init MODEL` writes a file"
-    yield Check("configuration", True, f"{len(enabled_rules(config.rules))} rules, from {source}")
+    yield Diagnosis(
+        "configuration", True, f"{len(enabled_rules(config.rules))} rules, from {source}"
+    )
     free = shutil.disk_usage(tempfile.gettempdir()).free / 1e9
-    yield Check("scratch space", free > 1, f"{free:.1f} GB free; TMPDIR chooses the folder")
+    yield Diagnosis("scratch space", free > 1, f"{free:.1f} GB free; TMPDIR chooses the folder")
     cache = cache_directory()
     writable = os.access(next(p for p in (cache, *cache.parents) if p.exists()), os.W_OK)
     detail = "writable" if writable else "read-only, so scans are slower; set TRTGUARD_CACHE_DIR"
-    yield Check("cache", writable, detail)
+    yield Diagnosis("cache", writable, detail)
     with open_sandbox(required=False) as sandbox:
         means = " and ".join(sandbox.protections.network_blocked_by)
     detail = f"network blocked by {means}" if means else "needs Linux with seccomp"
-    yield Check("isolated builds", bool(means), detail)
+    yield Diagnosis("isolated builds", bool(means), detail)
 
 
-def _backends(config: Config) -> Iterator[Check]:
+def _backends(config: Config) -> Iterator[Diagnosis]:
     for name in BACKENDS:
         try:
             toolkit = choose_toolkit(config.build.model_copy(update={"backend": name}))
         except TrtguardError as error:
-            yield Check(name, False, str(error))
+            yield Diagnosis(name, False, str(error))
             continue
         measured = "engines" if toolkit.can_run_engines else "graphs (no such GPU is here)"
         targets = ", ".join(toolkit.targets)
-        yield Check(name, True, f"{toolkit.version}, builds for {targets}, measures {measured}")
+        yield Diagnosis(name, True, f"{toolkit.version}, builds for {targets}, measures {measured}")
 
 
-def _models() -> Iterator[Check]:
+def _models() -> Iterator[Diagnosis]:
     for model, ready in models.statuses():
-        yield Check(model.name, ready, "ready" if ready else "run `trtguard models fetch`")
+        yield Diagnosis(model.name, ready, "ready" if ready else "run `trtguard models fetch`")
 
 
-def _packages() -> Iterator[Check]:
+def _packages() -> Iterator[Diagnosis]:
     requirements = [Requirement(text) for text in metadata.requires("trtguard") or ()]
 
     def lacking(extra: str) -> list[str]:
@@ -78,14 +80,14 @@ def _packages() -> Iterator[Check]:
 
     broken = lacking("")
     detail = f"{', '.join(broken)} missing or too old; install trtguard again"
-    yield Check("dependencies", not broken, detail if broken else "installed")
+    yield Diagnosis("dependencies", not broken, detail if broken else "installed")
     for extra in metadata.metadata("trtguard").get_all("Provides-Extra") or ():
         if extra not in BACKENDS:
             usable = lacking(extra) == broken
             detail = (
                 "installed" if usable else f'optional; pip install ".[{extra}]" in the checkout'
             )
-            yield Check(f"extra {extra}", usable, detail)
+            yield Diagnosis(f"extra {extra}", usable, detail)
 
 
 def _is_installed(requirement: Requirement) -> bool:

@@ -4,15 +4,15 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from trtguard.attest.keys import PublicKey
-from trtguard.calib.table import Table, open_table
+from trtguard.calib.table import CalibrationTable, open_table
 from trtguard.core import progress
 from trtguard.core.config import Config
 from trtguard.core.errors import UsageError
 from trtguard.core.report import Unscanned
 from trtguard.core.signature import ModelSignature
 from trtguard.core.snapshot import InputFile, Role, Snapshot
-from trtguard.formats.model import external_files, read_signature
-from trtguard.formats.walk import walk
+from trtguard.formats.discover.walk import walk
+from trtguard.formats.onnx.model import external_files, read_signature
 
 
 def take_model(snapshot: Snapshot, model: Path) -> tuple[Path, ModelSignature]:
@@ -27,7 +27,9 @@ def take_model(snapshot: Snapshot, model: Path) -> tuple[Path, ModelSignature]:
     return copy, signature
 
 
-def take_table(snapshot: Snapshot, path: Path, trusted: Sequence[PublicKey] | None) -> Table:
+def take_table(
+    snapshot: Snapshot, path: Path, trusted: Sequence[PublicKey] | None
+) -> CalibrationTable:
     """The table is read here and never again, so its copy keeps only what the gate must see."""
     _copy(snapshot, Role.TABLE, walk([path]))
     folder = snapshot.folder(Role.TABLE)

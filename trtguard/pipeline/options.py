@@ -51,7 +51,7 @@ def check_calibrate_options(model: Path, config: Config) -> None:
 
 
 def _has_own_scales(model: Path) -> bool:
-    from trtguard.engine.layers import is_quantised
+    from trtguard.engine.graph.layers import is_quantised
     from trtguard.engine.passes.prepare import load
 
     try:

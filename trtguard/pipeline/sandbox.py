@@ -10,7 +10,7 @@ from trtguard.core.config import Config
 from trtguard.core.errors import BuildError, UnavailableError, VerificationError
 from trtguard.core.evidence import Protections
 from trtguard.core.isolation import forbid_core_dumps, forbid_network
-from trtguard.scan import models
+from trtguard.scan.detectors import models
 
 
 @dataclass(frozen=True)

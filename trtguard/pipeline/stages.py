@@ -10,12 +10,11 @@ from typing import Literal
 
 from trtguard.attest.report import contact_sheet
 from trtguard.attest.report.page import ActivationRange, Figures
-from trtguard.calib.cache import has_sound_scales, write_cache
+from trtguard.calib.data.samples import Samples
 from trtguard.calib.outline import outline_inputs
-from trtguard.calib.profile import choose_profile
-from trtguard.calib.samples import Samples
-from trtguard.calib.statistics import Statistics, collect
+from trtguard.calib.ranges.statistics import Statistics, collect
 from trtguard.calib.table import Preprocessing, TableRecord
+from trtguard.calib.trt_cache import has_sound_scales, write_cache
 from trtguard.core import progress
 from trtguard.core.atomic import write_atomically
 from trtguard.core.config import Config
@@ -35,6 +34,7 @@ from trtguard.engine.backends.job import CalibrationData, Toolkit
 from trtguard.engine.backends.on_gpu import measure_engine
 from trtguard.engine.backends.plans import Engine, build_engine, check_operators
 from trtguard.engine.graphs import Graph, make_graphs, tensors_to_measure
+from trtguard.model.profile import choose_profile
 from trtguard.pipeline.clearing import Job, clear_for_build, clear_for_table
 from trtguard.pipeline.evidence import describe_options, describe_toolchain, file_records
 from trtguard.runtime.placeholders import REDACTED

@@ -9,7 +9,7 @@ from trtguard.attest.envelope import Statement
 from trtguard.attest.keys import PublicKey, Signer, short_id
 from trtguard.core.errors import VerificationError
 from trtguard.core.evidence import APPROVALS_FOLDER
-from trtguard.release.bundle import Bundle
+from trtguard.release.bundle_provenance import BundleProvenance
 from trtguard.release.policy import Policy
 from trtguard.release.requirements import Check
 from trtguard.release.statements import open_intact, sign_with_key
@@ -25,7 +25,7 @@ class Approval:
     bundle: str
     statement: str
 
-    def is_for(self, bundle: Bundle) -> bool:
+    def is_for(self, bundle: BundleProvenance) -> bool:
         # The same files under another account of how they were made are not what was approved.
         return (self.bundle, self.statement) == (bundle.digest, bundle.statement_digest)
 
@@ -38,7 +38,7 @@ def is_approval_file(name: str) -> bool:
     return bool(re.fullmatch(rf"{APPROVALS_FOLDER}/[\w.-]+\.[0-9a-f]{{16}}\.sigstore\.json", name))
 
 
-def sign_approval(bundle: Bundle, policy: Policy, signer: Signer, now: datetime) -> bytes:
+def sign_approval(bundle: BundleProvenance, policy: Policy, signer: Signer, now: datetime) -> bytes:
     subjects = {"bundle": bundle.digest, "statement": bundle.statement_digest}
     predicate = {"env": policy.env, "policy": policy.digest, "time": now.isoformat()}
     return sign_with_key(Statement(_PREDICATE_TYPE, subjects, predicate), signer)
@@ -63,7 +63,7 @@ def why_key_does_not_count(key: PublicKey, builder: str, policy: Policy) -> str 
 
 
 def count_approvals(
-    approvals: Iterable[Approval], bundle: Bundle, builder: str, policy: Policy
+    approvals: Iterable[Approval], bundle: BundleProvenance, builder: str, policy: Policy
 ) -> tuple[Check, list[PublicKey], list[str]]:
     """The check, the keys that count, and a note on each approval that does not."""
     counted, notes = set(), []

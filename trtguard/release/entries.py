@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal
 
 from trtguard.core.evidence import Record
-from trtguard.release.bundle import Bundle
+from trtguard.release.bundle_provenance import BundleProvenance
 from trtguard.release.requirements import input_files, verdicts
 
 
@@ -24,7 +24,7 @@ class BuildFacts(Record):
     isolated: bool
 
     @classmethod
-    def of(cls, bundle: Bundle) -> "BuildFacts":
+    def of(cls, bundle: BundleProvenance) -> "BuildFacts":
         record = bundle.record
         files: dict[str, set[str]] = {}
         for file in input_files(record):

@@ -15,7 +15,7 @@ from trtguard.core.digests import sha256_file
 from trtguard.core.errors import UsageError, VerificationError, file_error
 from trtguard.core.evidence import PROVENANCE_FILE
 from trtguard.core.progress import notice
-from trtguard.release.bundle import Bundle
+from trtguard.release.bundle_provenance import BundleProvenance
 from trtguard.release.contents import read_statement_file, require_provenance
 from trtguard.release.entries import (
     BuildFacts,
@@ -34,7 +34,7 @@ _DIGEST = re.compile(r"(?:sha256:)?([0-9a-f]{12,64})")
 
 
 @dataclass(frozen=True)
-class Place:
+class Publication:
     location: str
     env: str
     time: datetime
@@ -46,7 +46,7 @@ class Place:
 class Release:
     bundle: str
     name: str
-    places: tuple[Place, ...]
+    places: tuple[Publication, ...]
     revocation: Entry | None
 
 
@@ -146,7 +146,7 @@ def _without_identifiers(text: str) -> str:
     return text
 
 
-def _claimed(address: str) -> Bundle:
+def _claimed(address: str) -> BundleProvenance:
     """Unverified: a damaged bundle, or a distrusted builder's, is just what has to be revoked."""
     with open_bundle(address) as opened:
         require_provenance(opened.folder)
@@ -154,7 +154,7 @@ def _claimed(address: str) -> Bundle:
             data = read_statement_file(opened.folder / PROVENANCE_FILE)
         except OSError as error:
             raise file_error(opened.location, error) from None
-    return Bundle.of(read_unverified(data, PREDICATE_TYPE, name=PROVENANCE_FILE))
+    return BundleProvenance.of(read_unverified(data, PREDICATE_TYPE, name=PROVENANCE_FILE))
 
 
 def _known(ledger: Ledger) -> dict[str, tuple[str, BuildFacts]]:
@@ -174,7 +174,7 @@ def _complete(prefix: str, digests: Sequence[str], file: Path) -> str:
 
 def _release(ledger: Ledger, digest: str, name: str, facts: BuildFacts) -> Release:
     places = (
-        Place(
+        Publication(
             ledger.expand(e.location or ""), e.env or "", e.time, e.precision, e.kind != "failure"
         )
         for e in promotions(ledger.entries, digest)

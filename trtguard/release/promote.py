@@ -31,7 +31,7 @@ from trtguard.release.summary import (
     sign_summary,
 )
 from trtguard.release.targets import open_bundle, open_target
-from trtguard.release.targets.target import Target, VersionTakenError
+from trtguard.release.targets.interface import Target, VersionTakenError
 from trtguard.release.targets.triton import TritonTarget
 from trtguard.release.verify import SignedFolder, Verification, examine_folder, with_ledger
 

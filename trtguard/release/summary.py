@@ -10,7 +10,7 @@ from trtguard.attest.model_signature import MODEL_SIGNATURE_FILE
 from trtguard.core.errors import VerificationError
 from trtguard.core.evidence import PROVENANCE_FILE
 from trtguard.core.version import VERSION
-from trtguard.release.bundle import Bundle
+from trtguard.release.bundle_provenance import BundleProvenance
 from trtguard.release.policy import Policy
 from trtguard.release.statements import open_intact, sign_with_key
 
@@ -31,7 +31,7 @@ class Summary:
     precision: str | None  # Set in a Triton repository, which gets one engine.
 
 
-def published_names(bundle: Bundle, precision: str | None) -> dict[str, str]:
+def published_names(bundle: BundleProvenance, precision: str | None) -> dict[str, str]:
     """The signed files that a target gets, each with its name there."""
     names = {name: name for name in bundle.statement.subjects}
     if precision is None:
@@ -48,7 +48,7 @@ def published_names(bundle: Bundle, precision: str | None) -> dict[str, str]:
 
 def sign_summary(
     files: Mapping[str, str],
-    bundle: Bundle,
+    bundle: BundleProvenance,
     policy: Policy,
     precision: str | None,
     signer: Signer,

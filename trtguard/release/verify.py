@@ -15,7 +15,7 @@ from trtguard.core.digests import sha256_bytes, sha256_file
 from trtguard.core.errors import VerificationError, file_error
 from trtguard.core.evidence import APPROVALS_FOLDER, PROVENANCE_FILE, BuildRecord, EngineRecord
 from trtguard.release.approvals import Approval, count_approvals, is_approval_file, read_approval
-from trtguard.release.bundle import Bundle
+from trtguard.release.bundle_provenance import BundleProvenance
 from trtguard.release.contents import (
     Differences,
     compare,
@@ -42,7 +42,7 @@ from trtguard.release.targets import open_bundle
 class SignedFolder:
     """A folder whose provenance a trusted builder signed, and how its files compare."""
 
-    bundle: Bundle
+    bundle: BundleProvenance
     builder: PublicKey | Identity
     names: dict[str, str]  # The name that each signed file has in this folder.
     digests: dict[str, str]
@@ -192,7 +192,9 @@ def _is_statement(name: str) -> bool:
     return name in own or name.rpartition("/")[0] == APPROVALS_FOLDER
 
 
-def _verify_provenance(data: bytes, policy: Policy) -> tuple[Bundle, PublicKey | Identity]:
+def _verify_provenance(
+    data: bytes, policy: Policy
+) -> tuple[BundleProvenance, PublicKey | Identity]:
     if not (policy.builders or policy.identities):
         raise VerificationError(
             "The policy trusts no builder, and an empty policy passes nothing. List builders under "
@@ -211,7 +213,7 @@ def _verify_provenance(data: bytes, policy: Policy) -> tuple[Bundle, PublicKey |
         statement, builder = verify_statement(
             data, policy.builders, PREDICATE_TYPE, name=PROVENANCE_FILE
         )
-    return Bundle.of(statement), builder
+    return BundleProvenance.of(statement), builder
 
 
 def _intact_approvals(statements: dict[str, bytes]) -> Iterator[Approval]:
@@ -242,7 +244,7 @@ def _promoter(summary: Summary, config: Config) -> Check:
     )
 
 
-def _not_revoked(bundle: Bundle, ledger: Ledger) -> Check:
+def _not_revoked(bundle: BundleProvenance, ledger: Ledger) -> Check:
     if revocation := Revocations(ledger.entries).find(bundle.digest, BuildFacts.of(bundle)):
         return Check(
             "revocation",

@@ -2,27 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from trtguard.core.cleared import Cleared, ClearedFile
 from trtguard.core.config import Config
-from trtguard.core.digests import sha256_json
 from trtguard.core.errors import GateError
 from trtguard.core.evidence import ListRecord, Verdict, WaiverRecord
 from trtguard.core.report import Status, Unscanned
 from trtguard.core.seal import SEAL
 from trtguard.core.snapshot import InputFile, Role, Snapshot, SnapshotFile
-from trtguard.scan import contents, models
-from trtguard.scan.judgement import Judgement, judge, mask_reasons
-from trtguard.scan.policy import policy_digest
-from trtguard.scan.rules import enabled_rules
-from trtguard.scan.survey import Session, open_session, survey
-from trtguard.scan.targets import Target
+from trtguard.scan.detectors import models
+from trtguard.scan.rules import recorded_rules
+from trtguard.scan.run import contents
+from trtguard.scan.run.policy import policy_digest
+from trtguard.scan.run.scan_files import Session, open_session, survey
+from trtguard.scan.run.targets import ScanTarget
+from trtguard.scan.run.workers.jobs import Reading, Setup
+from trtguard.scan.waivers.apply_waivers import Judgement, judge, mask_reasons
 from trtguard.scan.waivers.file import Waivers, load_waivers
-from trtguard.scan.work.jobs import Reading, Setup
 from trtguard.synth.recipe import RECIPE_FILE
 
 if TYPE_CHECKING:
@@ -31,20 +32,35 @@ if TYPE_CHECKING:
 _READINGS = {Role.MODEL: Reading.MODEL, Role.TOKENIZER: Reading.TOKENIZER}
 
 
+@dataclass(frozen=True)
+class GatePlan:
+    """The settings that the gate of a build scans by."""
+
+    config: Config
+
+    @classmethod
+    def of(cls, config: Config) -> GatePlan:
+        return cls(config)
+
+
 def clear(
-    snapshot: Snapshot, config: Config, *, generate: Mapping[Role, Recipe] = MappingProxyType({})
+    snapshot: Snapshot, plan: GatePlan, *, generate: Mapping[Role, Recipe] = MappingProxyType({})
 ) -> Cleared:
     """Scan the snapshot, and then generate the sets in `generate` into it. Raises GateError.
 
     It downloads nothing, as it runs with no network: call `models.fetch_all` before.
     """
     # Neither a cache entry nor another machine's word can be authenticated.
-    config = config.override(scan={"cache": False, "offline": True})
+    config = plan.config.override(scan={"cache": False, "offline": True})
     config = config.model_copy(update={"scan": config.scan.model_copy(update={"scheduler": None})})
     waivers = load_waivers(config.waivers_file)
     tokenizer = next((f.path for f in snapshot.files if f.role is Role.TOKENIZER), None)
     targets = dict(_targets(snapshot))
-    entries: list[Target | Unscanned] = [*targets.values(), *_recipes(generate), *snapshot.missed]
+    entries: list[ScanTarget | Unscanned] = [
+        *targets.values(),
+        *_recipes(generate),
+        *snapshot.missed,
+    ]
     named = [path for path in (config.data.calib, config.data.eval) if path]
 
     with open_session(Setup(config, waivers.key, tokenizer, trust_cache=False)) as session:
@@ -64,7 +80,7 @@ def clear(
     return Cleared(tuple(files), judgement.report, verdict, SEAL)
 
 
-def _targets(snapshot: Snapshot) -> Iterator[tuple[SnapshotFile, Target]]:
+def _targets(snapshot: Snapshot) -> Iterator[tuple[SnapshotFile, ScanTarget]]:
     # Asked of the copy: a side file that the copy does not name is not read with it.
     claimed = {
         path.resolve()
@@ -75,13 +91,13 @@ def _targets(snapshot: Snapshot) -> Iterator[tuple[SnapshotFile, Target]]:
     for file in snapshot.files:
         reading = _READINGS.get(file.role, Reading.DATA)
         covered = file.role is Role.WEIGHTS and file.path.resolve() in claimed
-        yield file, Target(file.origin, file.path, reading, file.size, file.sha256, covered)
+        yield file, ScanTarget(file.origin, file.path, reading, file.size, file.sha256, covered)
 
 
-def _recipes(generate: Mapping[Role, Recipe]) -> Iterator[Target]:
+def _recipes(generate: Mapping[Role, Recipe]) -> Iterator[ScanTarget]:
     for role, recipe in generate.items():
         name, data = f"synthetic-{role}/{RECIPE_FILE}", recipe.dumps()
-        yield Target(InputFile(Path(name), name, RECIPE_FILE), data, size=len(data))
+        yield ScanTarget(InputFile(Path(name), name, RECIPE_FILE), data, size=len(data))
 
 
 def _generate(snapshot: Snapshot, role: Role, recipe: Recipe) -> Iterator[ClearedFile]:
@@ -105,7 +121,7 @@ def _verdict(judgement: Judgement, session: Session, waivers: Waivers) -> Verdic
     return Verdict(
         status=report.status.value,
         files=report.files,
-        rules=tuple(sorted(enabled_rules(config.rules))),
+        **recorded_rules(config.rules),
         rules_digest=policy_digest(config, session.setup.tokenizer),
         models=tuple(models.describe()),
         waivers=tuple(
@@ -119,13 +135,5 @@ def _verdict(judgement: Judgement, session: Session, waivers: Waivers) -> Verdic
             )
             for waiver, reason in judgement.used.items()
         ),
-        disabled_rules=tuple(sorted(config.rules.disable)),
-        allow_list=_listed(config.rules.allow),
-        deny_list=_listed(config.rules.deny),
-        patterns=_listed([pattern.model_dump(mode="json") for pattern in config.rules.patterns]),
-        exclude=_listed(config.scan.exclude),
+        exclude=ListRecord.of(config.scan.exclude),
     )
-
-
-def _listed(entries: Sequence[object]) -> ListRecord:
-    return ListRecord(entries=len(entries), digest=sha256_json(list(entries)) if entries else None)

@@ -4,13 +4,15 @@ import difflib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
+from typing import Any
 
 from trtguard.core.config.rules import RuleSettings
 from trtguard.core.errors import UsageError
+from trtguard.core.evidence import ListRecord
 from trtguard.core.report import Severity
-from trtguard.scan.text.catalogue import TEXT_RULES
-from trtguard.scan.text.lists import pattern_rule
-from trtguard.scan.text.rule import TextRule
+from trtguard.scan.detectors.text.catalogue import TEXT_RULES
+from trtguard.scan.detectors.text.lists import pattern_rule
+from trtguard.scan.detectors.text.rule import TextRule
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,4 +99,15 @@ def enabled_rules(settings: RuleSettings) -> Mapping[str, Rule]:
         name: rule
         for name, rule in known.items()
         if (rule.default or name in settings.enable) and name not in settings.disable
+    }
+
+
+def recorded_rules(settings: RuleSettings) -> dict[str, Any]:
+    """The fields of a `Verdict` that say which rules were on."""
+    return {
+        "rules": tuple(sorted(enabled_rules(settings))),
+        "disabled_rules": tuple(sorted(settings.disable)),
+        "allow_list": ListRecord.of(settings.allow),
+        "deny_list": ListRecord.of(settings.deny),
+        "patterns": ListRecord.of([rule.model_dump(mode="json") for rule in settings.patterns]),
     }

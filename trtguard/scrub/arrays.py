@@ -6,9 +6,9 @@ from collections.abc import Collection
 import numpy as np
 
 from trtguard.formats.items import Location, Tensor, TensorKind
-from trtguard.formats.tokenizer import Tokenizer
-from trtguard.scan.tensors.detector import as_pixels
-from trtguard.scan.tensors.layouts import Array, pictures_in
+from trtguard.formats.text.tokenizer import Tokenizer
+from trtguard.scan.detectors.tensors.detector import as_pixels
+from trtguard.scan.detectors.tensors.layouts import Array, pictures_in
 from trtguard.scrub.blackout import black_out, boxes_to_hide
 from trtguard.scrub.scrubber import Scrubber
 

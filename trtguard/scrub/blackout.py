@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trtguard.formats.items import Location, Picture
-from trtguard.scan.hits import Box
-from trtguard.scan.pictures.detector import PictureDetector
-from trtguard.scan.pictures.lines import read_lines
-from trtguard.scan.pictures.pixels import bounds, views
+from trtguard.scan.detectors.interface import Box
+from trtguard.scan.detectors.pictures.detector import PictureDetector
+from trtguard.scan.detectors.pictures.lines import read_lines
+from trtguard.scan.detectors.pictures.pixels import bounds, views
 
 _LONGEST_CAPTION = 12  # In lines. More make a document, which keeps its harmless lines.
 _MARGIN = 3

@@ -13,12 +13,12 @@ from trtguard.core.errors import TrtguardError, UsageError, file_error
 from trtguard.core.report import ScanReport, Unscanned
 from trtguard.core.scratch import private_directory
 from trtguard.core.snapshot import InputFile
+from trtguard.formats.discover.walk import walk
 from trtguard.formats.dispatch import explain
-from trtguard.formats.model import external_files
+from trtguard.formats.onnx.model import external_files
 from trtguard.formats.read import identify
 from trtguard.formats.source import MB, UnreadableError, over_limit
-from trtguard.formats.walk import walk
-from trtguard.scan.runner import scan
+from trtguard.scan.run.runner import scan
 from trtguard.scrub.scrubber import Scrubber
 
 

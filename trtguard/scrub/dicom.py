@@ -11,7 +11,12 @@ from pydicom.pixels.utils import pixel_array, set_pixel_data
 from pydicom.uid import UID, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from trtguard.formats.items import Location, Picture, Tag
-from trtguard.scan.dicom_profile import Attribute, classify, is_listed, is_stand_in
+from trtguard.scan.detectors.metadata.dicom_profile import (
+    Attribute,
+    classify,
+    is_listed,
+    is_stand_in,
+)
 from trtguard.scrub.blackout import black_out, boxes_to_hide
 from trtguard.scrub.scrubber import Original, Scrubber
 

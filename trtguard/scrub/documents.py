@@ -11,7 +11,8 @@ import secrets
 from collections import defaultdict
 from collections.abc import Sequence
 
-from trtguard.formats import catalogue, decoding
+from trtguard.formats import registry
+from trtguard.formats.text import decoding
 from trtguard.runtime.placeholders import REDACTED
 from trtguard.scrub.scrubber import Original, Scrubber
 from trtguard.scrub.trees import scrub_tree
@@ -115,7 +116,7 @@ def _scrub_embedded(text: str, scrubber: Scrubber) -> str:
             data = base64.b64decode(match[0])
         except binascii.Error:
             return match[0]
-        is_file = catalogue.by_signature(data[:4096]) is not None
+        is_file = registry.by_signature(data[:4096]) is not None
         return base64.b64encode(scrubber.scrub_inner(data)).decode() if is_file else match[0]
 
     return _BASE64.sub(scrub, text)

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from trtguard.core.errors import UsageError, file_error
-from trtguard.formats import decoding
+from trtguard.formats.text import decoding
 
 _BLOCK = 1 << 20
 _UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}

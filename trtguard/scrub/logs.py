@@ -16,9 +16,9 @@ from trtguard.runtime.keys import key_from_environment
 from trtguard.runtime.logs.paths import image_paths
 from trtguard.runtime.logs.redactor import Redactor, Stretch
 from trtguard.runtime.logs.run import IMAGE_PATH, Style
-from trtguard.scan.log_fields import field_spans
+from trtguard.scan.detectors.logs.fields import field_spans
+from trtguard.scan.detectors.text.detector import TextDetector
 from trtguard.scan.rules import enabled_rules
-from trtguard.scan.text.detector import TextDetector
 from trtguard.scrub.log_stream import Codec, LogStream
 
 # How long a dump's last line is held back, in case more of the dump follows.

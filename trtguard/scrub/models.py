@@ -7,7 +7,7 @@ from typing import Any
 
 import onnx
 
-from trtguard.formats.weights import StoredTensor, locate_weights
+from trtguard.formats.onnx.weights import StoredTensor, locate_weights
 from trtguard.scrub.scrubber import Original, Scrubber
 
 _NOTES = ("doc_string", "producer_name", "producer_version", "denotation")

@@ -11,12 +11,12 @@ from typing import Self
 
 from trtguard.core.config.scrub import ScrubSettings
 from trtguard.core.errors import UsageError
-from trtguard.formats.cells import strings
 from trtguard.formats.items import Column, Location, TextKind
+from trtguard.formats.tables.cells import strings
 from trtguard.runtime import keys
 from trtguard.runtime.placeholders import REDACTED, pseudonym
-from trtguard.scan.hits import Hit
-from trtguard.scan.text.detector import TextDetector
+from trtguard.scan.detectors.interface import Hit
+from trtguard.scan.detectors.text.detector import TextDetector
 
 _RUN = 10_000
 

@@ -9,18 +9,18 @@ from functools import cached_property
 from typing import Self
 
 from trtguard.core.config import Config
-from trtguard.formats import catalogue
-from trtguard.formats.cells import read_note
+from trtguard.formats import registry
 from trtguard.formats.items import Column, Item, Location, Picture, Tag, Tensor, Text
 from trtguard.formats.read import ReadOptions, open_source, read
 from trtguard.formats.source import UnreadableError, over_limit
-from trtguard.formats.tokenizer import load_tokenizer
-from trtguard.scan.hits import Hit, Outcome
-from trtguard.scan.pictures.detector import PictureDetector
+from trtguard.formats.tables.cells import read_note
+from trtguard.formats.text.tokenizer import load_tokenizer
+from trtguard.scan.detectors.interface import Hit, Outcome
+from trtguard.scan.detectors.metadata.detector import TagDetector
+from trtguard.scan.detectors.pictures.detector import PictureDetector
+from trtguard.scan.detectors.tensors.detector import TensorDetector
+from trtguard.scan.detectors.text.detector import TextDetector
 from trtguard.scan.rules import enabled_rules
-from trtguard.scan.tags import TagDetector
-from trtguard.scan.tensors.detector import TensorDetector
-from trtguard.scan.text.detector import TextDetector
 from trtguard.scrub.replacer import Replacer
 
 # By the name of the reader: the module and the function that write what it reads.
@@ -67,13 +67,13 @@ class Scrubber:
             pictures,
             TensorDetector(text, pictures, load_tokenizer(file, str(file)) if file else None),
             TagDetector(text, config.rules),
-            ReadOptions.of(config),
+            ReadOptions.of(config.scan),
         )
 
     def scrub(self, data: bytes, name: str = "") -> bytes:
         """The file without its personal data. What cannot be rewritten is an UnreadableError."""
         with open_source(io.BytesIO(data), self.options, name) as source:
-            known = catalogue.recognise(source)
+            known = registry.recognise(source)
         if known.refusal:
             raise UnreadableError(known.refusal)
         if known.reader not in REWRITERS:

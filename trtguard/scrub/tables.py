@@ -4,8 +4,8 @@ import csv
 import io
 from collections.abc import Sequence
 
-from trtguard.formats.catalogue import HEAD
-from trtguard.formats.dialects import find_header, sniff_delimiter
+from trtguard.formats.registry import HEAD
+from trtguard.formats.tables.dialects import find_header, sniff_delimiter
 from trtguard.scrub.documents import decoded, encoded_like, rewrite_text
 from trtguard.scrub.replacer import Replacer
 from trtguard.scrub.scrubber import Original

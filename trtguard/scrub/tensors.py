@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from trtguard.formats import catalogue
+from trtguard.formats import registry
 from trtguard.formats.items import TensorKind
 from trtguard.formats.read import open_source
 from trtguard.scrub.arrays import scrub_array, scrub_numbers
@@ -28,7 +28,7 @@ def rewrite_npy(original: Original) -> bytes:
 
 def rewrite_raw(original: Original) -> bytes:
     with open_source(io.BytesIO(original.data), original.scrubber.options, original.name) as source:
-        layout = catalogue.raw_layout(source)
+        layout = registry.raw_layout(source)
     if not layout or not original.hits:
         return original.data
     array = np.frombuffer(original.data, layout.dtype).reshape(-1, *layout.shape)

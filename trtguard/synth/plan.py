@@ -10,9 +10,9 @@ from trtguard.core.config.data import Correlation, InputSettings, Language
 from trtguard.core.errors import UsageError
 from trtguard.core.progress import notice
 from trtguard.core.signature import ModelSignature, Shape
-from trtguard.synth.columns import check_width
-from trtguard.synth.inputs import Axes, Input, describe_inputs, quoted
-from trtguard.synth.presets import states_scaling, with_preset
+from trtguard.model.columns import check_width
+from trtguard.model.inputs import Axes, Input, describe_inputs, quoted
+from trtguard.model.presets import states_scaling, with_preset
 from trtguard.synth.recipe import Purpose, Recipe
 from trtguard.synth.sets import installed_libraries
 
@@ -115,7 +115,7 @@ def _text(one: Input, config: Config, purpose: Purpose) -> dict[str, Any]:
 
 def _language(config: Config) -> Language:
     """Chinese where the tokenizer knows it, with English too where that is no worse."""
-    from trtguard.formats.tokenizer import load_tokenizer
+    from trtguard.formats.text.tokenizer import load_tokenizer
 
     assert config.data.tokenizer
     tokenizer = load_tokenizer(config.data.tokenizer, str(config.data.tokenizer))

@@ -9,7 +9,7 @@ import pytest
 
 from examples.resnet import resnet
 from tests.support.models import encoder
-from trtguard.calib.cache import read_cache
+from trtguard.calib.trt_cache import read_cache
 
 pytestmark = pytest.mark.gpu
 BACKEND = os.environ.get("TRTGUARD_TEST_BACKEND", "auto")

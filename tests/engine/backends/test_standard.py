@@ -8,13 +8,13 @@ import pytest
 from tests.support import stand_in
 from tests.support.cleared import cleared
 from tests.support.models import INT64, Net, tabular
-from trtguard.calib.cache import read_cache
+from trtguard.calib.trt_cache import read_cache
 from trtguard.core.config import Config
 from trtguard.core.config.build import BuildSettings
 from trtguard.core.errors import BuildError, UsageError
 from trtguard.engine.backends.job import CalibrationData
 from trtguard.engine.backends.plans import choose_toolkit
-from trtguard.formats.model import read_signature
+from trtguard.formats.onnx.model import read_signature
 
 RANGES = {"input": 1.0}
 

@@ -8,8 +8,8 @@ from tests.support import pictures
 from tests.support.detectors import in_picture, rules
 from trtguard.core.config.rules import RuleSettings
 from trtguard.formats.items import Location, Picture
-from trtguard.scan.pictures.detector import PictureDetector
-from trtguard.scan.text.detector import TextDetector
+from trtguard.scan.detectors.pictures.detector import PictureDetector
+from trtguard.scan.detectors.text.detector import TextDetector
 
 ADDRESS = "marta.vogel@klinikum.de"
 CHINESE_FONT = next(Path("/usr/share/fonts").rglob("NotoSansCJK-Regular.ttc"), None)

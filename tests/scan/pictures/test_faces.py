@@ -12,8 +12,8 @@ from trtguard.core import downloads
 from trtguard.core.digests import sha256_file
 from trtguard.core.errors import UnavailableError
 from trtguard.formats.items import Location, Picture
-from trtguard.scan.pictures import models, yunet
-from trtguard.scan.pictures.detector import PictureDetector
+from trtguard.scan.detectors.pictures import models, yunet
+from trtguard.scan.detectors.pictures.detector import PictureDetector
 
 
 def grey(rgb):

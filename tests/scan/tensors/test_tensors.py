@@ -4,7 +4,7 @@ import pytest
 from tests.support import pictures
 from tests.support.detectors import detectors, rules
 from trtguard.formats.items import Location, Tensor, TensorKind, Unreadable
-from trtguard.scan.tensors.detector import TensorDetector
+from trtguard.scan.detectors.tensors.detector import TensorDetector
 
 ADDRESS = "marta.vogel@klinikum.de"
 RANDOM = np.random.default_rng(0)

@@ -1,7 +1,7 @@
 import pytest
 
 from trtguard.core.config.rules import RuleSettings
-from trtguard.scan.text.detector import TextDetector
+from trtguard.scan.detectors.text.detector import TextDetector
 
 
 @pytest.fixture(scope="session")

@@ -5,8 +5,8 @@ import pytest
 
 from tests.support.identifiers import EXAMPLES, examples
 from trtguard.runtime.placeholders import REDACTED, pseudonym
+from trtguard.scan.detectors.text.catalogue import TEXT_RULES
 from trtguard.scan.rules import RULES
-from trtguard.scan.text.catalogue import TEXT_RULES
 
 ROOT = Path(__file__).parents[3]
 

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from tests.support.identifiers import examples
 from trtguard.core.errors import UnavailableError
 from trtguard.formats.items import Column, Location, Text
-from trtguard.formats.prose import LONGEST_TEXT, Cutter
+from trtguard.formats.text.prose import LONGEST_TEXT, Cutter
+from trtguard.scan.detectors.text.names import tagger
 from trtguard.scan.rules import RULES
-from trtguard.scan.text.names import tagger
 
 ON_BY_DEFAULT = [example for example in examples() if RULES[example[0]].default]
 
@@ -118,7 +118,7 @@ def test_a_search_loads_no_spacy_and_no_model_and_opens_no_socket(found):
 import sys
 sys.addaudithook(lambda event, _: event.startswith("socket.") and sys.exit(event))
 from trtguard.core.config.rules import RuleSettings
-from trtguard.scan.text.detector import TextDetector
+from trtguard.scan.detectors.text.detector import TextDetector
 detector = TextDetector(RuleSettings(), offline=True)
 spans = detector.spans("traffic light, bob@corp.internal, Marta Vogel, SSN 536-90-4399")
 print(len(spans), {"spacy", "onnxruntime", "faker", "tldextract"} & {*sys.modules})

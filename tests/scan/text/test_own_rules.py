@@ -2,8 +2,8 @@ import pytest
 
 from trtguard.core.config.rules import RuleSettings
 from trtguard.core.errors import UnavailableError, UsageError
+from trtguard.scan.detectors.text import recognizer
 from trtguard.scan.rules import enabled_rules
-from trtguard.scan.text import recognizer
 
 
 def pattern(**settings):

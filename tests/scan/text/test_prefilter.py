@@ -8,13 +8,13 @@ from faker import Faker
 
 from tests.support.identifiers import examples
 from trtguard.core.config.rules import RuleSettings
+from trtguard.scan.detectors.text import prefilter, search
+from trtguard.scan.detectors.text.catalogue import TEXT_RULES
+from trtguard.scan.detectors.text.detector import TextDetector
+from trtguard.scan.detectors.text.prefilter import open_prefilter
+from trtguard.scan.detectors.text.rule import Hint
+from trtguard.scan.detectors.text.saved import saved
 from trtguard.scan.rules import RULES
-from trtguard.scan.text import prefilter, search
-from trtguard.scan.text.catalogue import TEXT_RULES
-from trtguard.scan.text.detector import TextDetector
-from trtguard.scan.text.prefilter import open_prefilter
-from trtguard.scan.text.rule import Hint
-from trtguard.scan.text.saved import saved
 
 PATTERNS_ONLY = RuleSettings(enable=tuple(rule for rule in RULES if not RULES[rule].default))
 HINTS = (Hint("needle"),)

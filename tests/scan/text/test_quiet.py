@@ -7,7 +7,7 @@ import uuid
 import pytest
 
 from trtguard.formats.items import TextKind
-from trtguard.scan.text import models
+from trtguard.scan.detectors.text import models
 
 CLEAN = """\
 0 0.4111111111111111 0.5 0.1 0.1

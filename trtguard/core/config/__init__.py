@@ -17,8 +17,8 @@ from trtguard.core.config.rules import RuleSettings
 from trtguard.core.config.scan import ScanSettings
 from trtguard.core.config.scrub import ScrubSettings
 from trtguard.core.config.section import Section
+from trtguard.core.decoding import encoding_of
 from trtguard.core.errors import UsageError, file_error
-from trtguard.core.saved_text import encoding_of
 
 CONFIG_FILE = "trtguard.toml"
 WAIVERS_FILE = "trtguard-waivers.toml"

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trtguard.calib.cache import write_cache
-from trtguard.calib.samples import Batch, open_samples
+from trtguard.calib.data.samples import Batch, open_samples
+from trtguard.calib.trt_cache import write_cache
 from trtguard.core.errors import BuildError
 from trtguard.core.signature import Shape
 from trtguard.core.snapshot import Role
 from trtguard.engine.backends import cuda
-from trtguard.engine.backends.base import Build
+from trtguard.engine.backends.interface import Build
 from trtguard.engine.backends.job import PlanJob
 
 

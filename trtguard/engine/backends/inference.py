@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from trtguard.core.errors import BuildError
 from trtguard.core.signature import spell_shape
 from trtguard.engine.backends import cuda
-from trtguard.engine.backends.base import Backend
+from trtguard.engine.backends.interface import Backend
 
 Arrays = dict[str, NDArray[Any]]
 _WARM_UP_RUNS, _TIMED_RUNS = 3, 20

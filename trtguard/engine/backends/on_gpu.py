@@ -5,14 +5,14 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from trtguard.calib.samples import Samples
+from trtguard.calib.data.samples import Samples
 from trtguard.core import progress
 from trtguard.core.cleared import Cleared
 from trtguard.core.config import Config
 from trtguard.core.errors import UsageError
 from trtguard.core.evidence import Measurement
 from trtguard.core.signature import ShapeRange
-from trtguard.engine.accuracy import measure_outputs, require_within_budget
+from trtguard.engine.accuracy.gate import measure_outputs, require_within_budget
 from trtguard.engine.backends import worker
 from trtguard.engine.backends.inference import Arrays, UnmeasurableError
 from trtguard.engine.backends.job import Toolkit

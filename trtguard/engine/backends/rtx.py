@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from trtguard.core.errors import BuildError, UsageError
-from trtguard.engine.backends.base import Backend, Build
+from trtguard.engine.backends.interface import Backend, Build
 from trtguard.engine.backends.job import Gpu, PlanJob
 
 # NVIDIA leaves Turing out of portable plans unless asked. It refuses FP32 matrix products.

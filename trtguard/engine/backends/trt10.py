@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from trtguard.engine.backends.base import Build, GpuBoundBackend
+from trtguard.engine.backends.interface import Build, GpuBoundBackend
 from trtguard.engine.backends.job import PlanJob
 
 _SOURCE_NODE = re.compile(r"\[ONNX Layer: (.*?)\]")

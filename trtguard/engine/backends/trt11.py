@@ -1,6 +1,6 @@
 """TensorRT 11, which is strongly typed and builds from the same graphs as TensorRT-RTX."""
 
-from trtguard.engine.backends.base import GpuBoundBackend
+from trtguard.engine.backends.interface import GpuBoundBackend
 
 
 class Trt11(GpuBoundBackend):

@@ -7,8 +7,8 @@ from pathlib import Path
 from trtguard.core.errors import UsageError, missing_extra
 from trtguard.core.evidence import BackendName
 from trtguard.engine.backends import cuda
-from trtguard.engine.backends.base import Backend
 from trtguard.engine.backends.inference import Arrays, LoadedEngine
+from trtguard.engine.backends.interface import Backend
 from trtguard.engine.backends.job import BuiltPlan, PlanJob, Toolkit
 from trtguard.engine.backends.rtx import Rtx
 from trtguard.engine.backends.trt10 import Trt10

@@ -4,6 +4,7 @@ import numpy as np
 import onnx_ir as ir
 from onnx_ir.passes import PassResult
 
+from trtguard.engine.graph.sessions import evaluate_node
 from trtguard.engine.passes.editing import (
     QDQ,
     Array,
@@ -19,7 +20,6 @@ from trtguard.engine.passes.editing import (
     subgraphs_of,
     tensor_of,
 )
-from trtguard.engine.sessions import evaluate_node
 
 # These would give another result on each run, make a weight of a few numbers, or undo INT8.
 _NEVER_FOLDED = frozenset(

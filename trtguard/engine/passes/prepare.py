@@ -12,8 +12,8 @@ from trtguard.core.errors import BuildError
 from trtguard.core.version import VERSION
 from trtguard.engine.passes.editing import Editor, input_of, inputs_of, values_of
 from trtguard.engine.passes.folding import FoldConstants, FoldIntoLayers
+from trtguard.engine.passes.fp32_conversion import Widen
 from trtguard.engine.passes.fusing import FuseLayerNorm, RemoveIdentities, UnflattenSoftmax
-from trtguard.engine.passes.widen import Widen
 
 # The first opset whose QuantizeLinear and DequantizeLinear take FP16.
 OPSET = 19

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 
-from trtguard.formats.columnar import BATCH_BYTES, read_batches
 from trtguard.formats.items import Item
-from trtguard.formats.leftovers import read_trailer
 from trtguard.formats.source import Source
+from trtguard.formats.tables.columnar import BATCH_BYTES, read_batches
+from trtguard.formats.text.opaque_bytes import read_trailer
 
 
 def read(source: Source) -> Iterator[Item]:

@@ -10,11 +10,11 @@ from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
 from typing import Any, BinaryIO, cast
 
-from trtguard.formats import decoding
 from trtguard.formats.dispatch import explain, read_source
 from trtguard.formats.items import Item, Text, TextKind, Unreadable
-from trtguard.formats.leftovers import read_private, read_trailer
 from trtguard.formats.source import MB, Source
+from trtguard.formats.text import decoding
+from trtguard.formats.text.opaque_bytes import read_private, read_trailer
 
 _EXTRA, _NAME, _COMMENT = 4, 8, 16
 _ERRORS = (EOFError, OSError, zlib.error, lzma.LZMAError)

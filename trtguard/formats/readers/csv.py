@@ -8,12 +8,12 @@ from itertools import islice
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from trtguard.formats import decoding
-from trtguard.formats.catalogue import HEAD
-from trtguard.formats.dialects import sniff_delimiter
 from trtguard.formats.items import Item
+from trtguard.formats.registry import HEAD
 from trtguard.formats.source import MB, Source
-from trtguard.formats.tables import MOST_COLUMNS, Row, Table
+from trtguard.formats.tables.dialects import sniff_delimiter
+from trtguard.formats.tables.rows import MOST_COLUMNS, Row, Table
+from trtguard.formats.text import decoding
 
 _BLOCK = 2 * MB
 _LONGEST_QUOTE = 8 * MB

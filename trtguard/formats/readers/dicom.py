@@ -17,16 +17,17 @@ from pydicom.dataset import Dataset
 from pydicom.filereader import data_element_generator
 from pydicom.values import convert_SQ
 
-from trtguard.formats import decoding, frames
 from trtguard.formats.arrays import is_string
 from trtguard.formats.dispatch import aside, guarded, read_source
-from trtguard.formats.fields import require_depth
 from trtguard.formats.items import Item, Tag, Tensor, TensorKind
-from trtguard.formats.leftovers import read_leftover, read_private, read_trailer
-from trtguard.formats.metadata import read_segment
-from trtguard.formats.segments import Holds, Segment
+from trtguard.formats.pictures import dicom_frames
+from trtguard.formats.pictures.metadata import read_segment
+from trtguard.formats.pictures.segments import Holds, Segment
+from trtguard.formats.pictures.tags import read_tag
 from trtguard.formats.source import HELD_IN_MEMORY, MB, Source
-from trtguard.formats.tags import read_tag
+from trtguard.formats.text import decoding
+from trtguard.formats.text.fields import require_depth
+from trtguard.formats.text.opaque_bytes import read_leftover, read_private, read_trailer
 
 # It logs the values that it dislikes.
 logging.getLogger("pydicom").disabled = True
@@ -151,7 +152,7 @@ class _Walk:
                 yield from self._read_items(element.value, tag)
                 return
             element = _as_raw(element)
-        if tag in frames.PIXEL_DATA:
+        if tag in dicom_frames.PIXEL_DATA:
             yield from self._read_pixels(element)
             return
         value = element.value
@@ -175,7 +176,7 @@ class _Walk:
         # An icon may be stored plainly in a file whose own pixels are compressed.
         plain = element.length != _UNDEFINED_LENGTH and self._syntax != uid.ExplicitVRBigEndian
         syntax = uid.ExplicitVRLittleEndian if plain else self._syntax
-        items = frames.read_frames(self._dataset, element, syntax, source)
+        items = dicom_frames.read_frames(self._dataset, element, syntax, source)
         yield from aside(items) if self._path else items
 
     def _vr(self, element: RawDataElement) -> str:
@@ -199,8 +200,8 @@ class _Walk:
             implicit = element.is_implicit_VR or element.VR == "UN"
             little = element.is_little_endian or element.VR == "UN"
             yield from self._read_items(convert_SQ(value, implicit, little), tag)
-        elif frames.is_overlay(tag):
-            yield from frames.read_overlay(self._dataset, tag, value, source.within(where))
+        elif dicom_frames.is_overlay(tag):
+            yield from dicom_frames.read_overlay(self._dataset, tag, value, source.within(where))
         elif tag == _DOCUMENT:
             yield from aside(read_source(source.embedded(value, at)))
         elif tag == _COLOUR_PROFILE:

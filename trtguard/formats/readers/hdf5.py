@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trtguard.formats.arrays import read_array, read_runs
-from trtguard.formats.cells import names
 from trtguard.formats.dispatch import aside, guarded
 from trtguard.formats.items import Item, Location, Tensor, Unreadable
-from trtguard.formats.leftovers import read_private, words
-from trtguard.formats.prose import Cutter
 from trtguard.formats.source import MB, Source, UnreadableError
+from trtguard.formats.tables.cells import names
+from trtguard.formats.text.opaque_bytes import read_private, words
+from trtguard.formats.text.prose import Cutter
 
 # Generous sizes of the format's own records.
 _FILE_OVERHEAD, _OBJECT_OVERHEAD, _CHUNK_OVERHEAD, _VALUE_OVERHEAD = 16 << 10, 4096, 160, 32

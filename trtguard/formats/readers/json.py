@@ -8,11 +8,11 @@ import json
 import re
 from collections.abc import Generator, Iterator
 
-from trtguard.formats import decoding
-from trtguard.formats.fields import Fields, require_depth
 from trtguard.formats.items import Item, Tensor
-from trtguard.formats.lists import as_array, identifiers
 from trtguard.formats.source import MB, Source
+from trtguard.formats.text import decoding
+from trtguard.formats.text.fields import Fields, require_depth
+from trtguard.formats.text.number_lists import as_array, identifiers
 
 _STRING = r'"((?:[^"\\\n]++|\\.)*+)"'
 _TOKEN = re.compile(

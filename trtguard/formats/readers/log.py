@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from trtguard.formats import decoding
-from trtguard.formats.catalogue import HEAD, by_signature
 from trtguard.formats.dispatch import read_source
 from trtguard.formats.items import Item, Text, TextKind
 from trtguard.formats.readers import compressed
+from trtguard.formats.registry import HEAD, by_signature
 from trtguard.formats.source import Source
+from trtguard.formats.text import decoding
 
 
 def read(source: Source) -> Iterator[Item]:

@@ -11,13 +11,14 @@ from nibabel.nifti2 import Nifti2Header
 from numpy.lib.recfunctions import structured_to_unstructured
 from numpy.typing import NDArray
 
-from trtguard.formats import catalogue, decoding
+from trtguard.formats import registry
 from trtguard.formats.dispatch import aside, read_source
 from trtguard.formats.items import Item, Tag, Tensor, TensorKind
-from trtguard.formats.leftovers import read_leftover, read_private, read_trailer
 from trtguard.formats.members import MEMBER_COST
+from trtguard.formats.pictures.tags import read_tag
 from trtguard.formats.source import Source
-from trtguard.formats.tags import read_tag
+from trtguard.formats.text import decoding
+from trtguard.formats.text.opaque_bytes import read_leftover, read_private, read_trailer
 
 _TEXT_FIELDS = ("descrip", "aux_file", "db_name", "intent_name", "data_type", "unused_str")
 _DICOM_EXTENSION = 2
@@ -46,7 +47,7 @@ def _read_extensions(data: bytes, order: str, source: Source) -> Iterator[Item]:
         body = data[position + 8 : position + size]
         if code == _DICOM_EXTENSION:
             inner = source.embedded(body, source.at("extension"))
-            yield from aside(read_source(inner, catalogue.DICOM))
+            yield from aside(read_source(inner, registry.DICOM))
         else:
             yield from read_private(body, source, "extension")
         position += size

@@ -10,8 +10,8 @@ from numpy.lib import format as npy
 
 from trtguard.formats.arrays import read_runs, read_stream
 from trtguard.formats.items import Item
-from trtguard.formats.leftovers import read_leftover, read_trailer
 from trtguard.formats.source import MB, Source, UnreadableError
+from trtguard.formats.text.opaque_bytes import read_leftover, read_trailer
 
 
 def read(source: Source) -> Iterator[Item]:

@@ -11,15 +11,17 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from trtguard.formats import catalogue, decoding, protobuf
+from trtguard.formats import registry
 from trtguard.formats.arrays import is_string, read_array, read_runs
-from trtguard.formats.cells import names, read_cells, strings
 from trtguard.formats.dispatch import aside, guarded
 from trtguard.formats.items import Column, Item, Location, Tensor, TensorKind, Unreadable
-from trtguard.formats.leftovers import read_leftover
-from trtguard.formats.messages import Field, mapped, release, walk_message
+from trtguard.formats.onnx import protobuf
+from trtguard.formats.onnx.messages import MessageField, mapped, release, walk_message
+from trtguard.formats.onnx.weights import StoredTensor, entry, locate_weights
 from trtguard.formats.source import Source, UnreadableError
-from trtguard.formats.weights import StoredTensor, entry, locate_weights
+from trtguard.formats.tables.cells import names, read_cells, strings
+from trtguard.formats.text import decoding
+from trtguard.formats.text.opaque_bytes import read_leftover
 
 _OWNERS = {"ModelProto": "model", "ValueInfoProto": "value", "TrainingInfoProto": "training"}
 _FEWEST_NUMBERS = 8
@@ -29,7 +31,7 @@ _LONGEST_NAME = 1000
 
 
 def read(source: Source) -> Iterator[Item]:
-    is_tensor = catalogue.recognise(source) is catalogue.ONNX_TENSOR
+    is_tensor = registry.recognise(source) is registry.ONNX_TENSOR
     model = _Model(source, TensorKind.DATA if is_tensor else TensorKind.CONSTANT)
     data = mapped(source)
     # Whatever was gathered before any damage is still reported.
@@ -54,7 +56,7 @@ class _Model:
         self._refusals: set[str] = set()
 
     def read(self, data: memoryview) -> Iterator[Item]:
-        numbers: list[Field] = []
+        numbers: list[MessageField] = []
         for field in walk_message(data, onnx.ModelProto.DESCRIPTOR):
             if field.holds == "numbers":
                 numbers.append(field)
@@ -79,7 +81,7 @@ class _Model:
             column = Column(strings(values), self._source.at(where), context)
             yield from aside(read_cells(column, self._source))
 
-    def _note(self, field: Field) -> Iterator[Item]:
+    def _note(self, field: MessageField) -> Iterator[Item]:
         owner = _OWNERS.get(field.message) or field.message.removesuffix("Proto").lower()
         if field.holds == "StringStringEntryProto":
             key, value = entry(field.data)
@@ -103,7 +105,7 @@ class _Model:
         else:
             self._names[data] = None
 
-    def _read_numbers(self, fields: list[Field]) -> Iterator[Item]:
+    def _read_numbers(self, fields: list[MessageField]) -> Iterator[Item]:
         """An attribute's list, which may have been written as one field for each number."""
         name, at = fields[0].owner, self._source.at(f"attribute {fields[0].owner}")
         for kind in ("floats", "ints"):

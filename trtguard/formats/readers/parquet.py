@@ -6,9 +6,9 @@ from itertools import islice
 import pyarrow as pa
 from pyarrow import parquet
 
-from trtguard.formats.columnar import BATCH_BYTES, read_batches, read_metadata
 from trtguard.formats.items import Item
 from trtguard.formats.source import MB, Source
+from trtguard.formats.tables.columnar import BATCH_BYTES, read_batches, read_metadata
 
 _MOST_ROWS = 1 << 16
 _PROBE_ROWS = 16

@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageFile
 
-from trtguard.formats import catalogue, segments
+from trtguard.formats import registry
 from trtguard.formats.dispatch import aside, guarded
 from trtguard.formats.items import Item, Picture
-from trtguard.formats.leftovers import read_leftover, read_private
-from trtguard.formats.metadata import read_segment
-from trtguard.formats.segments import Holds, Segment
+from trtguard.formats.pictures import segments
+from trtguard.formats.pictures.metadata import read_segment
+from trtguard.formats.pictures.segments import Holds, Segment
 from trtguard.formats.source import FRAME_COST, Source, UnreadableError, over_limit
+from trtguard.formats.text.opaque_bytes import read_leftover, read_private
 
 _PLUGINS = {"WebP": "WEBP", "JPEG 2000": "JPEG2000", "HEIC": "HEIF"}
 _BOXED = {"exif": Holds.EXIF, "xmp": Holds.XMP, "comment": Holds.TEXT}
@@ -33,7 +34,7 @@ _UPRIGHT = {
 
 
 def read(source: Source) -> Iterator[Item]:
-    name = catalogue.recognise(source).name
+    name = registry.recognise(source).name
     data = source.rest()
     data = yield from _read_one(data, name, source)
     # An MPO file is whole JPEG files, one after another.

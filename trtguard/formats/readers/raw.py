@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from trtguard.formats.arrays import read_stream
-from trtguard.formats.catalogue import raw_layout
 from trtguard.formats.items import Item
+from trtguard.formats.registry import raw_layout
 from trtguard.formats.source import Source, UnreadableError
 
 

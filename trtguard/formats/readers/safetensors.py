@@ -9,10 +9,10 @@ import ml_dtypes
 import numpy as np
 
 from trtguard.formats.arrays import read_stream
-from trtguard.formats.cells import names, read_note
 from trtguard.formats.items import Item, Location, Unreadable
-from trtguard.formats.leftovers import read_leftover, read_trailer
 from trtguard.formats.source import Source
+from trtguard.formats.tables.cells import names, read_note
+from trtguard.formats.text.opaque_bytes import read_leftover, read_trailer
 
 _TYPES: dict[str, Any] = {
     **{f"{kind}{8 * size}": f"<{kind.lower()}{size}" for kind in "IU" for size in (1, 2, 4, 8)},

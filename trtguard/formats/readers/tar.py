@@ -5,11 +5,11 @@ import tarfile
 from collections.abc import Iterator
 from typing import IO, cast
 
-from trtguard.formats import decoding
 from trtguard.formats.items import Item, Text, TextKind, Unreadable
-from trtguard.formats.leftovers import read_trailer
 from trtguard.formats.members import MEMBER_COST, read_member, read_name
 from trtguard.formats.source import Source
+from trtguard.formats.text import decoding
+from trtguard.formats.text.opaque_bytes import read_trailer
 
 # What these extended headers say is given in other ways, or is no more than a number.
 _PLAIN_HEADERS = ("path", "linkpath", "uname", "gname", "size", "mtime", "atime", "ctime")

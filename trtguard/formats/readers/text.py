@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from trtguard.formats import decoding, encoded
 from trtguard.formats.items import Item
-from trtguard.formats.prose import Cutter
 from trtguard.formats.source import Source
+from trtguard.formats.text import decoding, encoded
+from trtguard.formats.text.prose import Cutter
 
 # As numpy.savetxt writes a picture, or a tokenizer its ids.
 _LINE_OF_NUMBERS = re.compile(
@@ -28,7 +28,7 @@ def read(source: Source) -> Iterator[Item]:
 
 def _read_numbers(text: str, source: Source, line: int) -> Iterator[Item]:
     from trtguard.formats.items import Tensor
-    from trtguard.formats.lists import NumberLists, parse_numbers
+    from trtguard.formats.text.number_lists import NumberLists, parse_numbers
 
     lists, items, offset = NumberLists(source.at(), ""), list[Item](), 0
     for match in _LINE_OF_NUMBERS.finditer(text):

@@ -9,11 +9,11 @@ from PIL import ExifTags, UnidentifiedImageError
 
 from trtguard.formats.arrays import read_array
 from trtguard.formats.items import Item, Picture, Tag, Tensor
-from trtguard.formats.leftovers import read_private
-from trtguard.formats.metadata import read_exif
+from trtguard.formats.pictures.metadata import read_exif
+from trtguard.formats.pictures.tags import read_tag
 from trtguard.formats.readers.picture import frame_of, open_picture, pixels_of
 from trtguard.formats.source import FRAME_COST, Source, UnreadableError
-from trtguard.formats.tags import read_tag
+from trtguard.formats.text.opaque_bytes import read_private
 
 _STRIPS = ((273, 279), (324, 325))  # The tags for the offsets and sizes of strips and tiles.
 

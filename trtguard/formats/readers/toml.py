@@ -4,11 +4,11 @@ import re
 import tomllib
 from collections.abc import Iterator
 
-from trtguard.formats import decoding
-from trtguard.formats.fields import Fields, require_depth
 from trtguard.formats.items import Item
 from trtguard.formats.readers import text
 from trtguard.formats.source import MB, Source
+from trtguard.formats.text import decoding
+from trtguard.formats.text.fields import Fields, require_depth
 
 _LARGEST = 16 * MB  # A larger one is streamed as text.
 _LINE_STRING = r""""(?:[^"\\\n]++|\\.)*+"|'[^'\n]*+'"""

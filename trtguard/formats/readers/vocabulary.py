@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from trtguard.formats import catalogue, decoding
-from trtguard.formats.cells import strings
+from trtguard.formats import registry
 from trtguard.formats.dispatch import aside, read_source
 from trtguard.formats.items import Column, Item, TextKind
-from trtguard.formats.leftovers import words
 from trtguard.formats.source import Source
+from trtguard.formats.tables.cells import strings
+from trtguard.formats.text import decoding
+from trtguard.formats.text.opaque_bytes import words
 
 _TOKEN_KEYS = ("vocab", "merges", "added_tokens")
 _RUN = 1 << 15
@@ -20,7 +21,7 @@ _RUN = 1 << 15
 def read(source: Source) -> Iterator[Item]:
     source.hold(16 * source.size)
     text = "".join(decoding.blocks(source.stream, strict=False))
-    if catalogue.WORD_PIECES.match(text):
+    if registry.WORD_PIECES.match(text):
         lines = text.split("\n")
         yield from _read_tokens(lines, source, range(1, len(lines) + 1))
         return
@@ -29,11 +30,11 @@ def read(source: Source) -> Iterator[Item]:
         rest = json.loads(text, object_pairs_hook=lambda pairs: _without_tokens(pairs, tokens))
     except (ValueError, RecursionError):
         source.stream.seek(0)
-        yield from aside(read_source(source, catalogue.JSON))
+        yield from aside(read_source(source, registry.JSON))
         return
     yield from _read_tokens(tokens, source, None)
     settings = source.embedded(json.dumps(rest).encode(), source.at("settings"))
-    yield from aside(read_source(settings, catalogue.JSON))
+    yield from aside(read_source(settings, registry.JSON))
 
 
 def _read_tokens(tokens: list[str], source: Source, lines: range | None) -> Iterator[Item]:

@@ -15,12 +15,12 @@ from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format
 from openpyxl.utils.cell import column_index_from_string
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
 
-from trtguard.formats.cells import read_cells, strings
 from trtguard.formats.dispatch import aside, guarded
 from trtguard.formats.items import Column, Item, Tag, TextKind
+from trtguard.formats.pictures.tags import read_tag
 from trtguard.formats.source import Source
-from trtguard.formats.tables import Row, Table
-from trtguard.formats.tags import read_tag
+from trtguard.formats.tables.cells import read_cells, strings
+from trtguard.formats.tables.rows import Row, Table
 
 PARTS = (".xml", ".rels", ".vml")
 

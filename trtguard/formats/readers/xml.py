@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from xml.parsers import expat
 
-from trtguard.formats import decoding
-from trtguard.formats.fields import Fields, require_depth
 from trtguard.formats.items import Item
 from trtguard.formats.readers import text
 from trtguard.formats.source import Source
+from trtguard.formats.text import decoding
+from trtguard.formats.text.fields import Fields, require_depth
 
 _BLOCK = 1 << 18
 # In <field name="phone">, the attribute says what the element holds.

@@ -7,13 +7,13 @@ from typing import Any
 
 import yaml
 
-from trtguard.formats import decoding
-from trtguard.formats.dialects import NUMBER
-from trtguard.formats.fields import Fields, require_depth
 from trtguard.formats.items import Item
-from trtguard.formats.lists import parse_numbers
 from trtguard.formats.readers import text
 from trtguard.formats.source import Source
+from trtguard.formats.tables.dialects import NUMBER
+from trtguard.formats.text import decoding
+from trtguard.formats.text.fields import Fields, require_depth
+from trtguard.formats.text.number_lists import parse_numbers
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NUMBER = re.compile(NUMBER, re.ASCII)

@@ -4,12 +4,13 @@ import struct
 import zipfile
 from collections.abc import Iterator, Sequence
 
-from trtguard.formats import catalogue, decoding
+from trtguard.formats import registry
 from trtguard.formats.dispatch import aside
 from trtguard.formats.items import Item, Unreadable
-from trtguard.formats.leftovers import read_leftover, read_private
 from trtguard.formats.members import MEMBER_COST, read_member, read_name
 from trtguard.formats.source import Source, UnreadableError
+from trtguard.formats.text import decoding
+from trtguard.formats.text.opaque_bytes import read_leftover, read_private
 
 _ENCRYPTED, _UTF8 = 0x1, 0x800
 _USUAL_EXTRA = 36  # Room for the times, the sizes or the numbers of the owner.
@@ -21,12 +22,12 @@ def read(source: Source) -> Iterator[Item]:
         members = archive.infolist()
         names = {member.filename for member in members}
         if any(name.endswith("/data.pkl") for name in names):
-            raise UnreadableError(catalogue.PICKLE.refusal)
+            raise UnreadableError(registry.PICKLE.refusal)
         workbook = "xl/workbook.xml" in names
         if not workbook and (
             "[Content_Types].xml" in names or {"mimetype", "content.xml"} <= names
         ):
-            raise UnreadableError(catalogue.OFFICE.refusal)
+            raise UnreadableError(registry.OFFICE.refusal)
         source.allowance.spend(sum(member.file_size + MEMBER_COST for member in members))
         if workbook:
             from trtguard.formats.readers import xlsx

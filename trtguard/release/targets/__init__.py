@@ -9,7 +9,7 @@ from trtguard.core.errors import UsageError, VerificationError, file_error
 from trtguard.core.evidence import PROVENANCE_FILE
 from trtguard.core.progress import notice
 from trtguard.core.scratch import private_directory
-from trtguard.release.targets.target import Target
+from trtguard.release.targets.interface import Target
 from trtguard.release.targets.triton import TritonTarget
 
 

@@ -15,7 +15,7 @@ from trtguard.core.digests import sha256_bytes, sha256_file
 from trtguard.core.errors import TrtguardError, UsageError, VerificationError, missing_extra
 from trtguard.core.evidence import APPROVALS_FOLDER, PROVENANCE_FILE, BuildRecord
 from trtguard.core.scratch import private_directory
-from trtguard.release.targets.target import (
+from trtguard.release.targets.interface import (
     Commit,
     Target,
     VersionTakenError,

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from trtguard.core.errors import TrtguardError, UsageError, missing_extra
 from trtguard.core.evidence import PROVENANCE_FILE, SBOM_FILE, BuildRecord
-from trtguard.release.targets.target import (
+from trtguard.release.targets.interface import (
     Commit,
     Target,
     VersionTakenError,

@@ -13,7 +13,7 @@ from trtguard.core.progress import notice
 from trtguard.release.contents import copy_bundle, read_statement_file
 from trtguard.release.shared_files import replace_file
 from trtguard.release.targets import triton_config
-from trtguard.release.targets.target import Commit, Target, VersionTakenError, numbered
+from trtguard.release.targets.interface import Commit, Target, VersionTakenError, numbered
 
 CONFIG_FILE = "config.pbtxt"
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from trtguard.core.config import Config
 from trtguard.core.digests import sha256_file
 from trtguard.core.errors import UsageError
-from trtguard.scan import contents, remote
-from trtguard.scan.fingerprints import DigestKey
-from trtguard.scan.targets import Target, list_files
+from trtguard.scan.masking.fingerprints import DigestKey
+from trtguard.scan.run import contents, remote
+from trtguard.scan.run.targets import ScanTarget, list_files
 from trtguard.scan.waivers.file import Waiver
 
 
@@ -37,7 +37,7 @@ class DatasetFinder:
         self._seen: dict[Path | str, tuple[int, Dataset | None]] = {}
         self._named_sets: list[Dataset] | None = None
 
-    def waivers_for(self, target: Target, sha256: str | None) -> list[Waiver]:
+    def waivers_for(self, target: ScanTarget, sha256: str | None) -> list[Waiver]:
         """`sha256` is of the bytes that were scanned, and None when only the name matters."""
         if not self._waivers:
             return []
@@ -49,7 +49,7 @@ class DatasetFinder:
         }
         return [waiver for waiver in self._waivers if waiver.digest in digests]
 
-    def _candidates(self, target: Target) -> Iterator[Dataset]:
+    def _candidates(self, target: ScanTarget) -> Iterator[Dataset]:
         if self._named_sets is None:
             self._named_sets = [found for path in self._named if (found := self._look(path)[1])]
         yield from self._named_sets
@@ -76,19 +76,21 @@ class DatasetFinder:
         return self._seen[path]
 
 
-def _members(path: Path | str, config: Config) -> Iterator[Target]:
+def _members(path: Path | str, config: Config) -> Iterator[ScanTarget]:
     own = {_absolute(config.waivers_file)}  # Writing the waiver must not change the set.
     entries = list_files([path], config)
-    return (entry for entry in entries if isinstance(entry, Target) and _place(entry) not in own)
+    return (
+        entry for entry in entries if isinstance(entry, ScanTarget) and _place(entry) not in own
+    )
 
 
-def _dataset(targets: Iterable[Target], key: DigestKey) -> Dataset:
+def _dataset(targets: Iterable[ScanTarget], key: DigestKey) -> Dataset:
     hashed = [(target, _sha256(target)) for target in targets]
     digest = key.of_dataset((target.origin.relative, sha256) for target, sha256 in hashed)
     return Dataset(digest, {_place(target): sha256 for target, sha256 in hashed})
 
 
-def _sha256(target: Target) -> str:
+def _sha256(target: ScanTarget) -> str:
     if isinstance(target.source, str):
         with remote.downloaded(target.source) as copy:
             return sha256_file(copy)
@@ -96,7 +98,7 @@ def _sha256(target: Target) -> str:
     return contents.content_digest(path, model=contents.is_model(path))
 
 
-def _place(target: Target) -> str:
+def _place(target: ScanTarget) -> str:
     return target.source if isinstance(target.source, str) else _absolute(target.origin.path)
 
 

@@ -11,7 +11,7 @@ from pydantic import Field, PositiveInt, StringConstraints, ValidationError, mod
 from trtguard.core.config import explain, read_toml
 from trtguard.core.config.section import Section
 from trtguard.core.errors import UsageError
-from trtguard.scan.fingerprints import KEY_VARIABLE, DigestKey
+from trtguard.scan.masking.fingerprints import KEY_VARIABLE, DigestKey
 
 Kind = Literal["value", "file", "dataset"]
 # Stands in a file waiver's `rule`, to admit what could not be looked at.

@@ -9,13 +9,13 @@ from pathlib import Path
 from trtguard.core.config import Config
 from trtguard.core.errors import UsageError
 from trtguard.core.report import ScanReport
-from trtguard.scan.fingerprints import DigestKey
-from trtguard.scan.judgement import Case, cases, judge
-from trtguard.scan.masking import mask_spans, repeats
+from trtguard.scan.masking.fingerprints import DigestKey
+from trtguard.scan.masking.paths import mask_spans, repeats
 from trtguard.scan.rules import enabled_rules
-from trtguard.scan.runner import scan_session, survey_paths
-from trtguard.scan.survey import Session, Survey
-from trtguard.scan.targets import Subject
+from trtguard.scan.run.runner import scan_session, survey_paths
+from trtguard.scan.run.scan_files import Session, Survey
+from trtguard.scan.run.targets import Subject
+from trtguard.scan.waivers.apply_waivers import Case, cases, judge
 from trtguard.scan.waivers.datasets import read_dataset
 from trtguard.scan.waivers.file import NOT_SCANNED, Waiver, load_waivers, today
 from trtguard.scan.waivers.writing import add_waivers, lasting_key

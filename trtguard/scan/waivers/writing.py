@@ -12,9 +12,9 @@ import tomlkit
 from filelock import FileLock
 
 from trtguard.core.atomic import write_atomically
+from trtguard.core.decoding import encoding_of
 from trtguard.core.digests import sha256_bytes
-from trtguard.core.saved_text import encoding_of
-from trtguard.scan.fingerprints import KEY_VARIABLE, DigestKey
+from trtguard.scan.masking.fingerprints import KEY_VARIABLE, DigestKey
 from trtguard.scan.waivers.file import Waiver, load_waivers
 
 _HEADING = """\

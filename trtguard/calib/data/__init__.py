@@ -1,0 +1,1 @@
+"""From cleared files to batches for a model's inputs."""

@@ -1,0 +1,1 @@
+"""From batches to the range of each tensor."""

@@ -1,0 +1,108 @@
+"""The few samples on which candidate graphs are compared."""
+
+from __future__ import annotations
+
+import bisect
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from trtguard.engine.accuracy.reference import SampleSource, batch_size
+from trtguard.engine.graph.sessions import Tensors
+
+if TYPE_CHECKING:
+    from trtguard.calib.data.samples import Samples
+
+_MOST, _FEWEST = 256, 8
+_MOST_BYTES = 32 << 20
+
+
+@dataclass(frozen=True)
+class Held:
+    feeds: Tensors
+    count: int
+
+    @property
+    def size(self) -> int:
+        return sum(feed.size for feed in self.feeds.values())
+
+    @property
+    def shapes(self) -> list[tuple[int, ...]]:
+        return [feed.shape for feed in self.feeds.values()]
+
+    def erase(self) -> None:
+        for feed in self.feeds.values():
+            feed.fill(0)
+
+
+@dataclass(frozen=True)
+class Tuning:
+    held: Sequence[Held]  # The smallest batches that the model takes.
+    samples: Samples  # Where they are from.
+
+    @property
+    def count(self) -> int:
+        return sum(batch.count for batch in self.held)
+
+    @property
+    def typical(self) -> Held:
+        return sorted(self.held, key=lambda batch: batch.size)[len(self.held) // 2]
+
+    @property
+    def source(self) -> SampleSource:
+        return SampleSource(self.batches, self.count, self.samples.mask, self.samples.fixed_batch)
+
+    def first(self, batches: float, *, fewest: int) -> Tuning:
+        return Tuning(self.held[: max(int(batches), fewest)], self.samples)
+
+    def batches(self) -> Iterator[Held]:
+        for _, alike in groupby(sorted(self.held, key=lambda b: b.shapes), lambda b: b.shapes):
+            rows = list(alike)
+            step = 1 if self.samples.fixed_batch else batch_size(rows[0].size)
+            for start in range(0, len(rows), step):
+                joined = self._join(rows[start : start + step])
+                try:
+                    yield joined
+                finally:
+                    joined.erase()
+
+    def _join(self, rows: Sequence[Held]) -> Held:
+        feeds = {
+            name: np.concatenate([row.feeds[name] for row in rows])
+            if name in self.samples.batched
+            else feed.copy()
+            for name, feed in rows[0].feeds.items()
+        }
+        return Held(feeds, sum(row.count for row in rows))
+
+
+@contextmanager
+def chosen_from(samples: Samples) -> Iterator[Tuning]:
+    """The samples with the lowest digests: a fair choice that their order cannot change."""
+    kept: list[tuple[bytes, Held]] = []
+    held_bytes = 0
+    try:
+        for batch in samples.batches(1):
+            digest = hashlib.sha256()
+            for name in sorted(batch.feeds):
+                digest.update(np.ascontiguousarray(batch.feeds[name]).data)
+            copy = Held({name: feed.copy() for name, feed in batch.feeds.items()}, batch.count)
+            bisect.insort(kept, (digest.digest(), copy), key=lambda entry: entry[0])
+            held_bytes += _bytes(copy)
+            while len(kept) > _MOST or (held_bytes > _MOST_BYTES and len(kept) > _FEWEST):
+                dropped = kept.pop()[1]
+                held_bytes -= _bytes(dropped)
+                dropped.erase()
+        yield Tuning([batch for _, batch in kept], samples)
+    finally:
+        for _, held in kept:
+            held.erase()
+
+
+def _bytes(batch: Held) -> int:
+    return sum(feed.nbytes for feed in batch.feeds.values())

@@ -1,0 +1,1 @@
+"""Choosing which nodes of the FP16 graph stay in FP32."""

@@ -1,0 +1,94 @@
+"""A cleared model, ready to be rewritten and compared with its FP32 self."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import onnx_ir as ir
+
+from trtguard.core.cleared import Cleared
+from trtguard.core.config import Config
+from trtguard.core.errors import UsageError
+from trtguard.core.scratch import private_directory
+from trtguard.engine.accuracy.outputs import Output, describe_outputs
+from trtguard.engine.accuracy.reference import Reference, SampleSource, Score, recorded
+from trtguard.engine.graph.sessions import Run, expose, is_large, running_file
+from trtguard.engine.graph.weight_store import WeightStore
+from trtguard.engine.passes.editing import name_of
+from trtguard.engine.passes.fp32_conversion import SimulateHalf
+from trtguard.engine.passes.prepare import load, prepare
+from trtguard.engine.passes.top_k_outputs import Minimise
+
+
+@dataclass(frozen=True)
+class PreparedModel:
+    path: Path
+    model: ir.Model  # Prepared, with any top-k step. Rewrites work on copies of it.
+    outputs: tuple[Output, ...]
+    has_original_outputs: bool
+    workspace: Path
+    shelf: WeightStore
+
+    @classmethod
+    @contextmanager
+    def open(
+        cls, cleared: Cleared, config: Config, parent: Path | None
+    ) -> Iterator["PreparedModel"]:
+        model = prepare(load(cleared.model.path))
+        declared = config.accuracy.outputs
+        names = [name_of(value) for value in model.graph.outputs]
+        if unknown := sorted(set(declared) - set(names)):
+            raise UsageError(
+                f'"accuracy.outputs" names "{unknown[0]}", and the outputs of {cleared.model.name} '
+                f"are {', '.join(names)}. Correct the name."
+            )
+        Minimise(config.build)(model)
+        outputs = describe_outputs(model, declared)
+        same = [output.name for output in outputs] == names
+        with private_directory(parent) as workspace:
+            shelf = WeightStore(workspace)
+            shelf.keep(model)
+            yield cls(cleared.model.path, model, outputs, same, workspace, shelf)
+
+    def matching(self, patterns: Sequence[str], setting: str) -> set[str]:
+        """The names of the nodes that a setting's patterns match."""
+        names = [name_of(node) for node in self.model.graph.all_nodes()]
+        matched: set[str] = set()
+        for pattern in patterns:
+            if not (found := {n for n in names if n == pattern or fnmatchcase(n, pattern)}):
+                raise UsageError(
+                    f'"{setting}" holds "{pattern}", which matches no node of the model. Its nodes '
+                    f'have names such as "{names[len(names) // 2]}". Correct or remove the pattern.'
+                )
+            matched |= found
+        return matched
+
+    @contextmanager
+    def fp32(self) -> Iterator[Run]:
+        # The user's own file where it can serve, so that the gate also covers the preparation.
+        if self.has_original_outputs:
+            session = running_file(self.path, large=is_large(self.model))
+        else:
+            session = self.shelf.running(self._showing_scores(self.model))
+        with session as run:
+            yield run
+
+    def reference(
+        self, source: SampleSource, label: str | None
+    ) -> AbstractContextManager[Reference]:
+        return recorded(self.fp32(), self.outputs, source, self.workspace, label)
+
+    @contextmanager
+    def simulated(self, candidate: ir.Model) -> Iterator[Run]:
+        """Run a rewritten graph with the rounding and the overflow that a GPU would show."""
+        with self.shelf.running(SimulateHalf()(self._showing_scores(candidate)).model) as run:
+            yield run
+
+    def score(self, candidate: ir.Model, reference: Reference, label: str | None) -> Score:
+        with self.simulated(candidate) as run:
+            return reference.score(run, label)
+
+    def _showing_scores(self, model: ir.Model) -> ir.Model:
+        return expose(model, [output.name for output in self.outputs if output.inner])

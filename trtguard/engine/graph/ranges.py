@@ -1,0 +1,67 @@
+"""The range of every tensor that a rewrite needs, including those that calibration cannot see."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from trtguard.core.progress import progress
+from trtguard.engine.fp16.overflow import watched_tensors
+from trtguard.engine.graph.layers import find_layers
+from trtguard.engine.graph.sessions import expose
+from trtguard.engine.passes.editing import name_of, values_of
+from trtguard.engine.passes.fp32_conversion import measured_name
+
+if TYPE_CHECKING:
+    from trtguard.calib.data.samples import Samples
+    from trtguard.calib.ranges.statistics import Statistics
+    from trtguard.core.evidence import Method
+    from trtguard.engine.graph.prepared_model import PreparedModel
+
+
+@dataclass(frozen=True)
+class Ranges:
+    statistics: Statistics | None
+    late_peaks: dict[str, float]
+    headroom: dict[str, float] = field(default_factory=dict)  # A factor for each tensor.
+
+    def peak(self, name: str) -> float | None:
+        peak = self.statistics.peak(name) if self.statistics else None
+        return self.late_peaks.get(name) if peak is None else peak
+
+    def calibrated(self, method: Method) -> dict[str, float]:
+        """The amax of the tensors that the original model has."""
+        ranges = self.statistics.ranges(method) if self.statistics else {}
+        return {name: amax * self.headroom.get(name, 1.0) for name, amax in ranges.items()}
+
+    def of(self, method: Method) -> dict[str, float]:
+        return self.late_peaks | self.calibrated(method)
+
+
+def complete_ranges(
+    subject: PreparedModel, statistics: Statistics | None, samples: Samples, *, int8: bool
+) -> Ranges:
+    """Calibration runs the user's file, where the tensors inside local functions have no name."""
+    known = Ranges(statistics, {})
+    missing = {name for name in watched_tensors(subject.model) if known.peak(name) is None}
+    if int8:
+        sites = {site.tensor for layer in find_layers(subject.model) for site in layer.sites}
+        missing |= sites - known.calibrated("max").keys()
+    values = [value for value in values_of(subject.model.graph) if measured_name(value) in missing]
+    names = {name_of(value): measured_name(value) for value in values if not value.is_graph_input()}
+    peaks = dict.fromkeys(missing, 0.0)
+    if not missing:
+        return known
+    with (
+        subject.shelf.running(expose(subject.model, list(names))) as run,
+        progress("Measuring ranges", samples.count) as advance,
+    ):
+        for batch in samples.batches(1):
+            for name, tensor in (batch.feeds | run(batch.feeds)).items():
+                if (key := names.get(name, name)) in missing:
+                    peak = np.abs(tensor).max(initial=0, where=np.isfinite(tensor))
+                    peaks[key] = max(peaks[key], float(peak))
+            advance(batch.count)
+    return Ranges(statistics, peaks)

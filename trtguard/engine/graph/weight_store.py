@@ -1,0 +1,79 @@
+"""Weights on disk, written once for all the graphs that are tried."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+import onnx_ir as ir
+
+from trtguard.core.errors import file_error
+from trtguard.engine.graph.sessions import Run, is_large, running_file
+from trtguard.engine.passes.editing import read, tensor_of
+from trtguard.engine.passes.prepare import SMALL_BYTES
+
+_PAGE = 4096  # onnxruntime maps the weights that start on a page.
+
+
+class WeightStore:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def put(self, tensor: ir.TensorProtocol) -> ir.TensorProtocol:
+        """The same constant, out of memory."""
+        with _writing(), (self._folder / "weights").open("ab") as file:
+            return self._append(tensor, file)
+
+    def keep(self, model: ir.Model) -> None:
+        with _writing(), (self._folder / "weights").open("ab") as file:
+            self._move(model, file)
+
+    @contextmanager
+    def running(self, model: ir.Model) -> Iterator[Run]:
+        """Yield a function from a model's inputs to its outputs."""
+        model = model.clone()
+        with tempfile.TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True) as own:
+            path = Path(f"{own}.onnx")  # onnxruntime reads weights only below a model's folder.
+            try:
+                with _writing(), Path(own, "weights").open("wb") as file:
+                    self._move(model, file)
+                    path.write_bytes(ir.serde.serialize_model(model).SerializeToString())
+                with running_file(path, large=is_large(model)) as run:
+                    yield run
+            finally:
+                path.unlink(missing_ok=True)
+
+    def _move(self, model: ir.Model, file: IO[bytes]) -> None:
+        for graph in model.graphs():
+            for value in graph.initializers.values():
+                value.const_value = self._append(tensor_of(value), file)
+
+    def _append(self, tensor: ir.TensorProtocol, file: IO[bytes]) -> ir.TensorProtocol:
+        if isinstance(tensor, ir.ExternalTensor) and Path(tensor.base_dir) == self._folder:
+            return tensor
+        if tensor.dtype is ir.DataType.STRING:
+            return tensor
+        loaded = ir.Tensor(read(tensor), tensor.dtype)
+        if tensor.nbytes <= SMALL_BYTES:
+            return loaded
+        file.write(bytes(-file.tell() % _PAGE))
+        offset = file.tell()
+        loaded.tofile(file)
+        return ir.ExternalTensor(
+            Path(file.name).relative_to(self._folder).as_posix(),
+            offset,
+            tensor.nbytes,
+            tensor.dtype,
+            shape=ir.Shape(tensor.shape.numpy()),
+            name=tensor.name or "weight",
+            base_dir=self._folder,
+        )
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise file_error("a working copy of the model's weights", error, "write") from None

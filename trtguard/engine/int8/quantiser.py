@@ -1,0 +1,87 @@
+"""One way to quantise a model, and the graph that follows from it."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import onnx_ir as ir
+
+from trtguard.core.evidence import Method
+from trtguard.engine.fp16.search import marked
+from trtguard.engine.graph.layers import Layer
+from trtguard.engine.graph.prepared_model import PreparedModel
+from trtguard.engine.graph.ranges import Ranges
+from trtguard.engine.int8.channels import Channels
+from trtguard.engine.int8.weights import choose_smoothing, quantise_weight
+from trtguard.engine.passes.editing import name_of
+from trtguard.engine.passes.fp16_conversion import ToHalf
+from trtguard.engine.passes.qdq_insertion import InsertQdq, Int8Weight, Smoothing
+
+
+@dataclass(frozen=True)
+class QuantisationScheme:
+    method: Method
+    int8: frozenset[str]  # Groups of layers.
+    corrected: bool = False
+    smoothed: bool = False
+
+    def without(self, groups: Collection[str]) -> "QuantisationScheme":
+        return replace(self, int8=self.int8 - set(groups))
+
+
+class Quantiser:
+    """Makes the graph of any recipe. Each weight is rounded once and then waits on disk."""
+
+    def __init__(
+        self,
+        subject: PreparedModel,
+        layers: Sequence[Layer],
+        kept_fp32: frozenset[str],
+        ranges: Ranges,
+        channels: Mapping[str, Channels],
+    ) -> None:
+        self._subject, self._ranges, self._channels = subject, ranges, channels
+        self._layers, self._kept = layers, kept_fp32
+        self._model = marked(subject.model, kept_fp32)
+        self._nodes = {name_of(node): node for node in self._model.graph}
+        self._weights: dict[tuple[str, bool], Int8Weight] = {}
+        self._smoothings: dict[str, Smoothing | None] = {}
+        self.groups: dict[str, list[Layer]] = {}
+        for layer in layers:
+            self.groups.setdefault(layer.group, []).append(layer)
+
+    def layers(self, groups: Collection[str]) -> list[Layer]:
+        return [layer for layer in self._layers if layer.group in groups]
+
+    def smoothable(self, groups: Collection[str]) -> list[Layer]:
+        return [layer for layer in self.layers(groups) if self._smoothing(layer.group)]
+
+    def trial(self, recipe: QuantisationScheme) -> ir.Model:
+        """The graph with its float part still in FP32, which is quicker to make and to run."""
+        layers = self.layers(recipe.int8)
+        weights = {
+            layer.name: self._weight(layer, recipe) for layer in layers if layer.weight is not None
+        }
+        return InsertQdq(layers, self._ranges.of(recipe.method), weights)(self._model.clone()).model
+
+    def graph(self, recipe: QuantisationScheme) -> ir.Model:
+        return ToHalf()(self.trial(recipe)).model
+
+    def _weight(self, layer: Layer, recipe: QuantisationScheme) -> Int8Weight:
+        smoothing = self._smoothing(layer.group) if recipe.smoothed else None
+        key = layer.name, smoothing is not None
+        if key not in self._weights:
+            node, channels = self._nodes[layer.name], self._channels.get(layer.name)
+            made = quantise_weight(node, layer, channels, smoothing, wide=layer.name in self._kept)
+            self._weights[key] = replace(made, values=self._subject.shelf.put(made.values))
+        weight = self._weights[key]
+        return weight if recipe.corrected else replace(weight, bias_shift=None)
+
+    def _smoothing(self, group: str) -> Smoothing | None:
+        if group not in self._smoothings:
+            layers, found = self.groups[group], None
+            if all(layer.name in self._channels for layer in layers):
+                readers = [(self._nodes[layer.name], layer) for layer in layers]
+                peak = self._ranges.of("max")[layers[0].sites[0].tensor]
+                found = choose_smoothing(readers, self._channels[layers[0].name], peak)
+            self._smoothings[group] = found
+        return self._smoothings[group]

@@ -1,0 +1,217 @@
+"""The INT8 graph: tuned on a few calibration samples, then repaired until it meets its budget."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, get_args
+
+import onnx_ir as ir
+
+from trtguard.core.evidence import Method
+from trtguard.core.progress import notice, progress
+from trtguard.engine.accuracy.gate import shortfall
+from trtguard.engine.accuracy.tuning import Tuning, chosen_from
+from trtguard.engine.graph.prefix_search import shortest_prefix
+from trtguard.engine.int8.channels import measure_channels
+from trtguard.engine.int8.quantiser import QuantisationScheme, Quantiser
+from trtguard.engine.int8.sensitivity import Ranking, rank
+
+if TYPE_CHECKING:
+    from trtguard.calib.data.samples import Samples
+    from trtguard.core.config import Config
+    from trtguard.engine.accuracy.reference import Reference, Score
+    from trtguard.engine.graph.layers import Layer, Work
+    from trtguard.engine.graph.prepared_model import PreparedModel
+    from trtguard.engine.graph.ranges import Ranges
+
+METHODS: tuple[Method, ...] = get_args(Method)
+
+# The multiply-accumulates that one trial may spend, and the pass that measures channels.
+_TRIAL_MACS, _CHANNEL_MACS = 3e10, 1e11
+_FEWEST_IN_TRIAL, _FEWEST_FOR_CHANNELS = 4, 16
+# Of the methods that clip, MSE spares rare large values most, so it wins a near tie.
+_FAVOUR = {"mse": 0.8}
+_NO_GAIN = 1.02  # A tenth of a decibel.
+# How many times the repair checks whether a layer that it took out can return to INT8.
+_MOST_RETURNS = 8
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    model: ir.Model
+    score: Score
+    method: Method
+    int8: frozenset[str]  # The names of layers.
+    steps: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Task:
+    subject: PreparedModel
+    config: Config
+    layers: Sequence[Layer]  # Those that may run in INT8.
+    kept_fp32: frozenset[str]
+    work: Work
+    ranges: Ranges
+    tuning: Tuning
+    # False where the ranges come from a table. Smoothing would replace them with other data's.
+    has_calibration_data: bool
+    evaluation: Samples
+    reference: Reference
+
+
+def search_int8(task: Task) -> SearchResult:
+    """The best graph found. Whether it is good enough is for the gate to say."""
+    search = _Search(task)
+    settings = task.config.quantize
+    every = frozenset(search.quantiser.groups)
+    if settings.search:
+        usual = QuantisationScheme(settings.method or "mse", every, True, task.has_calibration_data)
+        # Sparing comes first, because one fragile layer would drown out every other choice.
+        recipe = search.repaired(search.tuned(search.spared(usual)))
+    else:
+        recipe = QuantisationScheme(settings.method or "entropy", every)
+    names = frozenset(layer.name for layer in search.quantiser.layers(recipe.int8))
+    graph = search.quantiser.graph(recipe)
+    return SearchResult(graph, search.score(recipe), recipe.method, names, tuple(search.steps))
+
+
+class _Search:
+    def __init__(self, task: Task) -> None:
+        self._task, self._settings = task, task.config.quantize
+        self._methods = (self._settings.method,) if self._settings.method else METHODS
+        self._scores: dict[QuantisationScheme, Score] = {}
+        self.steps: list[str] = []
+        some = task.tuning.first(task.work.affords(_CHANNEL_MACS), fewest=_FEWEST_FOR_CHANNELS)
+        channels = (
+            measure_channels(task.subject, task.layers, some) if self._settings.search else {}
+        )
+        self.quantiser = Quantiser(task.subject, task.layers, task.kept_fp32, task.ranges, channels)
+
+    def score(self, recipe: QuantisationScheme) -> Score:
+        if recipe not in self._scores:
+            graph, task = self.quantiser.graph(recipe), self._task
+            self._scores[recipe] = task.subject.score(graph, task.reference, "Measuring INT8")
+        return self._scores[recipe]
+
+    def tuned(self, recipe: QuantisationScheme) -> QuantisationScheme:
+        """Choose the method, and whether to smooth and to correct biases."""
+        task, noises = self._task, dict[QuantisationScheme, float]()
+        few = task.tuning.first(task.work.affords(_TRIAL_MACS), fewest=_FEWEST_IN_TRIAL)
+        smoothable = self.quantiser.smoothable(recipe.int8) if recipe.smoothed else []
+        with (
+            task.subject.reference(few.source, None) as reference,
+            progress("Tuning INT8", len(self._methods) + 1 + bool(smoothable)) as advance,
+        ):
+
+            def noise(one: QuantisationScheme) -> float:
+                if one not in noises:
+                    trial = self.quantiser.trial(one)
+                    noises[one] = task.subject.score(trial, reference, None).noise
+                    advance(1)
+                return noises[one]
+
+            full = replace(recipe, smoothed=bool(smoothable))
+            candidates = [replace(full, method=method) for method in self._methods]
+            best = min(candidates, key=lambda one: noise(one) * _FAVOUR.get(one.method, 1))
+            if len(candidates) > 1:
+                ratios = ", ".join(f"{one.method} {_decibels(noise(one))}" for one in candidates)
+                self.steps.append(f"Chose {best.method} from {ratios}, on {few.count} samples.")
+            for switch, change in (
+                ("smoothed", f"Smoothed the inputs of {_layers(len(smoothable))}"),
+                ("corrected", "Corrected the biases for the rounding of the weights"),
+            ):
+                without = replace(best, **{switch: False})  # type: ignore[arg-type]
+                if noise(without) <= noise(best) * _NO_GAIN:
+                    best = without
+                else:
+                    gain = f"{_decibels(noise(without))} to {_decibels(noise(best))}"
+                    self.steps.append(f"{change}: from {gain}.")
+        return best
+
+    def spared(self, recipe: QuantisationScheme) -> QuantisationScheme:
+        """Trade a little speed for much accuracy, which other data than ours may need."""
+        least = max(1 - self._settings.spare_share, self._settings.min_int8_share)
+        room = self._share(recipe) - least
+        if room <= 1e-9 or len(recipe.int8) < 2:
+            return recipe
+        spared = self._rank(recipe, self._task.tuning).worth_sparing(room)
+        if spared:
+            count = _layers(len(self.quantiser.layers(spared)))
+            self.steps.append(f"Ranked the layers by sensitivity, and kept {count} out of INT8.")
+        return recipe.without(spared)
+
+    def repaired(self, recipe: QuantisationScheme) -> QuantisationScheme:
+        if self._passes(recipe):
+            return recipe
+        metrics = self.score(recipe).metrics(self._task.config.accuracy.int8)
+        self.steps.append(f"In INT8, {shortfall(next(m for m in metrics if not m.passed))}.")
+        notice(f"{self.steps[-1]} Repairing it.")
+        best = self._best_variant(recipe)
+        return best if self._passes(best) else self._with_fewer_layers(best)
+
+    def _best_variant(self, recipe: QuantisationScheme) -> QuantisationScheme:
+        """The few samples of the tuning can mislead, so its choices are made again on all."""
+        # Max comes first: the usual cause is a rare large value that was clipped.
+        methods = sorted(set(self._methods) - {recipe.method})
+        methods.sort(key=lambda method: method != "max")
+        changes: list[tuple[str, dict[str, object]]] = [
+            (f"The {method} method", {"method": method}) for method in methods
+        ]
+        switched = "Leaving out bias correction" if recipe.corrected else "Bias correction"
+        changes.append((switched, {"corrected": not recipe.corrected}))
+        if recipe.smoothed:
+            changes.append(("Leaving out smoothing", {"smoothed": False}))
+        for name, change in changes:
+            variant = replace(recipe, **change)  # type: ignore[arg-type]
+            if self._passes(variant):
+                self.steps.append(f"{name} met the budget.")
+                return variant
+            better = self.score(variant).noise < self.score(recipe).noise
+            self.steps.append(f"{name} {'helped, but not enough' if better else 'did not help'}.")
+            recipe = variant if better else recipe
+        return recipe
+
+    def _with_fewer_layers(self, failed: QuantisationScheme) -> QuantisationScheme:
+        whole = replace(failed, int8=frozenset(self.quantiser.groups))
+        with chosen_from(self._task.evaluation) as judged:
+            ranking = self._rank(whole, judged)
+        suspects: list[str] = []
+        for group in ranking.ordered():
+            rest = whole.without([*suspects, group])
+            if rest.int8 and self._share(rest) >= self._settings.min_int8_share:
+                suspects.append(group)
+        count = shortest_prefix(len(suspects), lambda n: self._passes(whole.without(suspects[:n])))
+        if count is None:
+            least = f"{self._settings.min_int8_share:.0%}"
+            self.steps.append(
+                f"Keeping the most sensitive layers out of INT8 did not meet the budget while "
+                f'{least} of the work, "quantize.min_int8_share", was left in it.'
+            )
+            return failed
+        kept = suspects[:count]
+        for group in sorted(kept[:-1], key=ranking.noise.__getitem__)[:_MOST_RETURNS]:
+            if self._passes(whole.without(fewer := [one for one in kept if one != group])):
+                kept = fewer
+        number = _layers(len(self.quantiser.layers(kept)))
+        self.steps.append(f"Ranked the layers again, and met the budget with {number} out of INT8.")
+        return whole.without(kept)
+
+    def _rank(self, recipe: QuantisationScheme, tuning: Tuning) -> Ranking:
+        return rank(self._task.subject, self.quantiser, recipe, self._task.work, tuning)
+
+    def _passes(self, recipe: QuantisationScheme) -> bool:
+        return self.score(recipe).meets(self._task.config.accuracy.int8)
+
+    def _share(self, recipe: QuantisationScheme) -> float:
+        return self._task.work.share(layer.name for layer in self.quantiser.layers(recipe.int8))
+
+
+def _decibels(noise: float) -> str:
+    return f"{-10 * math.log10(max(noise, 1e-12)):.1f} dB"
+
+
+def _layers(count: int) -> str:
+    return f"{count} layer{'s' * (count != 1)}"

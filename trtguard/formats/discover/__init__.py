@@ -1,0 +1,1 @@
+"""Finding the files behind the paths that a user names."""

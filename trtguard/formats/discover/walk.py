@@ -1,0 +1,187 @@
+"""From the paths that the user names to the files that are scanned and calibrated on."""
+
+import os
+import stat
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from trtguard.core.errors import UsageError, file_error
+from trtguard.core.report import Unscanned
+from trtguard.core.snapshot import InputFile
+from trtguard.formats.discover import listings
+from trtguard.formats.discover.ignored import IGNORED_FOLDERS, is_ignored_file
+from trtguard.formats.discover.listings import is_listing
+
+__all__ = ["is_listing", "walk"]
+
+Found = InputFile | Unscanned
+
+_SPECIAL = "it is a pipe, socket or device, not a file. Save its data to a file."
+
+
+def walk(
+    paths: Sequence[Path], *, exclude: Sequence[str] = (), base: Path = Path()
+) -> Iterator[Found]:
+    """Each file once, in a fixed order. A named path that does not exist is refused at once."""
+    for path in paths:
+        try:
+            path.stat()
+        except OSError as error:
+            raise file_error(path, error) from None
+    return _Walk(_matcher(exclude, base)).start(paths)
+
+
+def _matcher(patterns: Sequence[str], base: Path) -> Callable[[Path, bool], bool]:
+    """Patterns work as they do in a .gitignore in `base`."""
+    if not patterns:
+        return lambda path, is_folder: False
+    from pathspec import GitIgnoreSpec
+
+    try:
+        spec = GitIgnoreSpec.from_lines(pattern.removeprefix("./") for pattern in patterns)
+    except ValueError:
+        raise UsageError(
+            "A pattern in scan.exclude is not valid. Write it as in .gitignore."
+        ) from None
+
+    def matches(path: Path, is_folder: bool) -> bool:
+        try:
+            relative = Path(os.path.relpath(path, base)).as_posix()
+        except ValueError:  # On another Windows drive.
+            relative = path.as_posix()
+        return relative != "." and spec.match_file(relative + "/" * is_folder)
+
+    return matches
+
+
+class _Walk:
+    def __init__(self, excluded: Callable[[Path, bool], bool]) -> None:
+        self._excluded = excluded
+        self._folders: set[Path] = set()  # Those that are walked whole, with links resolved.
+        self._files: set[Path] = set()  # Those that were named or listed, outside such folders.
+
+    def start(self, paths: Sequence[Path]) -> Iterator[Found]:
+        folders = {path.resolve(): path for path in reversed(paths) if path.is_dir()}
+        self._folders.update(
+            real for real, path in folders.items() if not self._excluded(path, True)
+        )
+        for path in dict.fromkeys(paths):
+            if not path.is_dir():
+                yield from self._named_file(path, path.name, named=True)
+            elif folders[real := path.resolve()] == path and not self._is_covered(real):
+                yield from self._folder(path, path, "")
+
+    def _is_covered(self, real: Path) -> bool:
+        """Whether the walk of some folder above this path comes to it."""
+        below = real
+        for parent in real.parents:
+            if below.name.lower() in IGNORED_FOLDERS:
+                return False
+            if parent in self._folders:
+                return True
+            below = parent
+        return False
+
+    def _named_file(self, path: Path, relative: str, *, named: bool) -> Iterator[Found]:
+        """A file that the user or a listing names. If it is a link, it is followed."""
+        place = path.parent.resolve() / path.name
+        if place in self._files or (self._is_covered(place) and not path.is_symlink()):
+            return
+        self._files.add(place)
+        if not self._excluded(path, False) and not is_ignored_file(path):
+            yield from self._file(path, relative, named=named)
+
+    def _file(self, path: Path, relative: str, *, named: bool) -> Iterator[Found]:
+        if not path.is_file():
+            yield Unscanned(str(path), _SPECIAL)
+            return
+        yield InputFile(path, str(path), relative)
+        if listings.is_list_file(path):
+            folders = [path.parent, Path(), path.parent.parent]
+            yield from self._follow(path, listings.listed_names(path), folders, named)
+        elif settings := listings.read_dataset(path):
+            folders = listings.dataset_folders(path, settings)
+            yield from self._follow(path, listings.dataset_names(settings), folders, named)
+
+    def _folder(self, top: Path, root: Path, prefix: str) -> Iterator[Found]:
+        real_root = root.resolve()
+        pending = [(top, prefix.rstrip("/"), True, False)]
+        while pending:
+            path, relative, is_folder, is_link = pending.pop()
+            if self._excluded(path, is_folder):
+                continue
+            if not is_folder and is_ignored_file(path):
+                continue
+            if is_link:
+                yield from self._link(path, relative, real_root)
+            elif not is_folder:
+                yield from self._file(path, relative, named=False)
+            elif path == top or path.name.lower() not in IGNORED_FOLDERS:
+                try:
+                    with os.scandir(path) as found:
+                        entries = [
+                            (e.name, e.is_dir(follow_symlinks=False), e.is_symlink()) for e in found
+                        ]
+                except OSError as error:
+                    yield Unscanned(
+                        str(path), f"cannot be listed: {error.strerror}. Check its permissions."
+                    )
+                    continue
+                for name, *kinds in sorted(entries, reverse=True):
+                    pending.append(
+                        (path / name, f"{relative}/{name}".lstrip("/"), kinds[0], kinds[1])
+                    )
+
+    def _link(self, path: Path, relative: str, real_root: Path) -> Iterator[Found]:
+        if path.parent.resolve() / path.name in self._files:
+            return
+        try:
+            is_folder = stat.S_ISDIR(path.stat().st_mode)
+        except OSError:
+            yield Unscanned(str(path), "it is a link to nothing. Restore its target, or remove it.")
+            return
+        real = path.resolve()
+        if real != real_root and not self._is_covered(real) and real not in self._folders:
+            reason = (
+                "it is a link that leads out of the folder. Name it or its target as a path too."
+            )
+            yield Unscanned(str(path), reason)
+        elif not is_folder and not self._excluded(
+            real, False
+        ):  # A folder's files come in their turn.
+            yield from self._file(path, relative, named=False)
+
+    def _follow(
+        self, listing: Path, names: Iterable[str], folders: Sequence[Path], named: bool
+    ) -> Iterator[Found]:
+        found = missing = 0
+        has_folders = False
+        for name in names:
+            path = listings.locate(name, folders)
+            if path is None:
+                missing += not self._excluded(listing.parent / name, False)
+                has_folders = has_folders or "/" in name
+                continue
+            found += 1
+            for target in filter(None, (path, listings.labels_of(path))):
+                yield from self._listed(target, listing)
+        # Names of which none is here are a table of labels, unless the user asked for these paths.
+        if missing and (found or (named and has_folders)):
+            yield Unscanned(
+                str(listing),
+                f"{missing} of the {found + missing} paths that it names cannot be found. Fetch "
+                "them, or correct the paths.",
+            )
+
+    def _listed(self, path: Path, listing: Path) -> Iterator[Found]:
+        relative = Path(os.path.relpath(path, listing.parent)).as_posix()
+        if not path.is_dir():
+            yield from self._named_file(path, relative, named=True)
+        elif (real := path.resolve()) not in self._folders and not self._is_covered(real):
+            earlier = set(self._folders)
+            self._folders.add(real)
+            for found in self._folder(path, path, "" if relative == "." else relative):
+                place = Path(found.name if isinstance(found, InputFile) else found.file)
+                place = place.parent.resolve() / place.name
+                if place not in self._files and earlier.isdisjoint(place.parents):
+                    yield found

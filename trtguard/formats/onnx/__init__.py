@@ -1,0 +1,1 @@
+"""Reading ONNX files field by field, without loading their weights."""

@@ -1,0 +1,194 @@
+"""Arrow's typed columns, as Parquet and Arrow files share them, with whatever their cells nest."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from pyarrow import types
+
+from trtguard.formats.arrays import is_string, read_array, read_blob
+from trtguard.formats.dispatch import aside, guarded
+from trtguard.formats.items import Column, Item, Location, Tensor
+from trtguard.formats.source import MB, Source
+from trtguard.formats.tables.cells import names, read_cells, read_note, strings
+from trtguard.formats.tables.rows import Table
+from trtguard.formats.text import decoding
+from trtguard.formats.text.number_lists import NumberLists, identifiers
+
+BATCH_BYTES = 8 * MB
+_MOST_KEYS = 256
+
+
+def read_batches(
+    schema: pa.Schema, batches: Iterable[pa.RecordBatch], source: Source
+) -> Iterator[Item]:
+    table = Table(source, schema.names)
+    yield from table.read_header()
+    for metadata in (schema.metadata, *(field.metadata for field in schema)):
+        yield from read_metadata(metadata or {}, source)
+    for batch in batches:
+        source.allowance.spend(max(batch.nbytes, batch.num_rows))
+        in_tensor: set[int] = set()
+        yield from table.read_grid(batch.columns, None, in_tensor)
+        for index, values in enumerate(batch.columns):
+            if index not in in_tensor:
+                column = table.column(index, values, None)
+                yield from guarded(_read_column(column, source), "column", column.at)
+        table.rows += batch.num_rows
+
+
+def read_metadata(metadata: Mapping[bytes, bytes], source: Source) -> Iterator[Item]:
+    for raw, value in metadata.items():
+        key = decoding.decode(raw)
+        yield from names([key], source.at("metadata"))
+        at = source.at(f"metadata {key}")
+        if is_string(value):
+            yield from read_note(decoding.decode(value), source, at, key)
+        else:
+            yield from aside(read_blob(value, source, at))
+
+
+def _read_column(column: Column, source: Source) -> Iterator[Item]:
+    values, kind = column.values, column.values.type
+    if values.null_count == len(values) and not types.is_dictionary(kind):
+        return
+    if isinstance(values, pa.FixedShapeTensorArray) and not values.null_count:
+        array = values.to_numpy_ndarray()
+        run = Tensor(array, column.at, column.context, first_row=column.first_row)
+        yield from read_array(run, source)
+    elif isinstance(values, pa.ExtensionArray):
+        yield from _read_column(replace(column, values=values.storage), source)
+    elif types.is_dictionary(kind):
+        yield from _read_dictionary(column, source)
+    elif types.is_run_end_encoded(kind):
+        yield from _read_column(replace(column, values=values.values), source)
+    elif types.is_struct(kind) or types.is_union(kind):
+        fields = [field.name for field in kind]
+        yield from names(fields if not column.first_row else [], column.at)
+        parts = values.flatten() if types.is_struct(kind) else map(values.field, range(len(fields)))
+        for name, part in zip(fields, parts, strict=True):
+            yield from _read_column(_part(column, name, part), source)
+    elif types.is_map(kind):
+        yield from _read_map(column, source)
+    elif types.is_nested(kind):
+        yield from _read_lists(column, source)
+    elif _is_number(kind) or types.is_boolean(kind):
+        yield replace(column, values=values.cast(pa.float32()) if kind == pa.float16() else values)
+    elif "binary" in str(kind):
+        yield from _read_binary(column, source)
+    elif "string" in str(kind) and not _is_valid(values):
+        yield from _read_binary(replace(column, values=values.cast(pa.binary())), source)
+    else:
+        if types.is_timestamp(kind):  # Spelling a zone needs a database that Windows lacks.
+            values = values.cast(pa.timestamp(kind.unit))
+        yield from read_cells(replace(column, values=values.cast(pa.string())), source)
+
+
+def _is_number(kind: pa.DataType) -> bool:
+    return bool(types.is_integer(kind) or types.is_floating(kind))
+
+
+def _is_valid(values: pa.Array) -> bool:
+    """Parquet's reader takes it on trust that strings are UTF-8."""
+    try:
+        values.validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
+def _part(column: Column, name: str, values: pa.Array) -> Column:
+    at = replace(column.at, where=f"{column.at.where}.{name}")
+    # Hugging Face stores a picture as its bytes and the path that they came from.
+    context = column.context if name == "bytes" else f"{column.context}.{name}"
+    return replace(column, values=values, at=at, context=context)
+
+
+def _read_dictionary(column: Column, source: Source) -> Iterator[Item]:
+    values = column.values
+    each = 1 + values.dictionary.nbytes // max(1, len(values.dictionary))
+    source.allowance.spend(each * len(values))
+    for start in range(0, len(values), step := max(1, BATCH_BYTES // each)):
+        run = values[start : start + step].dictionary_decode()
+        part = replace(column, values=run, first_row=column.first_row + start)
+        yield from _read_column(part, source)
+    if not column.first_row:
+        # pandas keeps the categories of the rows that were dropped.
+        unused = np.ones(len(values.dictionary), bool)
+        unused[np.asarray(values.indices.drop_null())] = False
+        at = replace(column.at, where=f"{column.at.where}, categories")
+        rest = Column(values.dictionary.filter(unused), at, column.context)
+        yield from aside(_read_column(rest, source))
+
+
+def _read_map(column: Column, source: Source) -> Iterator[Item]:
+    kind = column.values.type
+    entries = column.values.cast(pa.list_(pa.struct([kind.key_field, kind.item_field]))).flatten()
+    keys, values = entries.flatten()
+    distinct = keys.unique() if types.is_string(keys.type) else None
+    if distinct is None or len(distinct) > _MOST_KEYS:
+        yield from _read_column(replace(column, values=entries), source)
+        return
+    yield from names(distinct.to_pylist(), column.at)
+    for key in distinct:
+        part = _part(column, key.as_py(), values.filter(pc.equal(keys, key)))
+        yield from _read_column(part, source)
+
+
+def _read_lists(column: Column, source: Source) -> Iterator[Item]:
+    values, at, name = column.values, column.at, column.context
+    innermost = values.type
+    while hasattr(innermost, "value_field") or isinstance(innermost, pa.BaseExtensionType):
+        innermost = getattr(innermost, "storage_type", None) or innermost.value_type
+    if not _is_number(innermost):
+        yield from _read_column(replace(column, values=values.flatten()), source)
+    elif (array := _regular(values)) is not None:
+        yield from read_array(Tensor(array, at, name, first_row=column.first_row), source)
+        if array.size and array[0].size <= 2:
+            yield from identifiers(array, at, name, None)
+    else:
+        yield from _read_ragged(values, NumberLists(at, name), column.first_row)
+
+
+def _read_ragged(values: pa.Array, lists: NumberLists, first_row: int) -> Iterator[Item]:
+    for row, cell in enumerate(values, first_row):
+        pending = [cell.values] if cell.is_valid else []
+        while pending:
+            inner = pending.pop()
+            if (array := _regular(inner)) is None:
+                pending += [part.values for part in inner if part.is_valid][::-1]
+            elif array.size:
+                yield from lists.add(array, None, row)
+    yield from lists.flush()
+
+
+def _regular(values: pa.Array) -> NDArray[Any] | None:
+    """Nested lists of numbers as one array, if none is missing or of another length."""
+    shape = [len(values)]
+    while not _is_number(values.type):
+        if isinstance(values, pa.ExtensionArray):
+            values = values.storage
+            continue
+        lengths = pc.min_max(pc.list_value_length(values)).as_py()
+        if values.null_count or lengths["min"] != lengths["max"]:
+            return None
+        shape.append(lengths["max"] or 0)
+        values = values.flatten()
+    return np.asarray(values.fill_null(0) if values.null_count else values).reshape(shape)
+
+
+def _read_binary(column: Column, source: Source) -> Iterator[Item]:
+    texts: list[str | None] = []
+    for row, cell in enumerate(column.values, column.first_row + 1):
+        value = cell.as_py() or b""
+        is_text = value and not column.at.where.endswith(".bytes") and is_string(value)
+        texts.append(decoding.decode(value) if is_text else None)
+        if value and texts[-1] is None:
+            at = Location(f"{column.at.where}, row {row}", column.at.line, column.at.members)
+            yield from read_blob(value, source, at, column.context)
+    if any(texts):
+        yield from read_cells(replace(column, values=strings(texts)), source)

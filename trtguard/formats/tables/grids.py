@@ -1,0 +1,67 @@
+"""Many numbered columns, such as pixel0 to pixel783, and the tensor that they make."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from trtguard.formats.tables.dialects import NUMBER
+
+_FEWEST_COLUMNS = 16
+_NUMBER_OR_EMPTY = rf"^ *(?:{NUMBER}|[Nn]a[Nn]|-?inf)? *$"
+
+
+def families(headers: Sequence[str]) -> dict[str, list[int]]:
+    """The columns whose headers differ only in their digits, by what is left of those headers."""
+    groups = defaultdict(list)
+    for index, header in enumerate(headers):
+        groups[re.sub(r"\d+", "", header)].append(index)
+    return {stem: group for stem, group in groups.items() if len(group) >= _FEWEST_COLUMNS}
+
+
+def numeric_families(
+    groups: dict[str, list[int]], numeric: NDArray[np.bool_]
+) -> Iterator[tuple[str, NDArray[np.intp]]]:
+    for stem, group in groups.items():
+        kept = np.array(group)[numeric[group]]
+        if not stem and _is_picture(len(kept) - 1) and not _is_picture(len(kept)):
+            kept = kept[1:]  # The label.
+        if len(kept) >= _FEWEST_COLUMNS:
+            yield stem, kept
+
+
+def are_numbers(cells: pa.Array) -> NDArray[np.bool_]:
+    """For each string, whether it is a number or is empty."""
+    return np.asarray(pc.match_substring_regex(cells, _NUMBER_OR_EMPTY).fill_null(True))
+
+
+def as_numbers(values: pa.Array) -> NDArray[Any] | None:
+    """A column as numbers, with zero for an empty cell. None if it holds anything else."""
+    if pa.types.is_string(values.type):
+        values = _parsed(values)
+    if not (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
+        return None
+    return np.asarray(values.fill_null(0) if values.null_count else values)
+
+
+def _parsed(cells: pa.Array) -> pa.Array:
+    for is_tidy in (False, True):
+        for kind in (pa.int64(), pa.float64()):
+            with suppress(pa.ArrowInvalid):
+                cells[:64].cast(kind)  # Failing on a whole column is slow.
+                return cells.cast(kind)
+        if not is_tidy:
+            cells = pc.ascii_trim_whitespace(cells)
+            cells = pc.if_else(pc.equal(cells, ""), None, cells)
+    return cells
+
+
+def _is_picture(count: int) -> bool:
+    return count >= 64 and any(math.isqrt(count // n) ** 2 * n == count for n in (1, 3))

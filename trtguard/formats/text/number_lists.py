@@ -1,0 +1,111 @@
+"""Lists of numbers in cells and documents, as tensors: they may be pictures or token ids."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from trtguard.formats.items import Column, Item, Location, Tensor
+from trtguard.formats.tables.dialects import NUMBER
+
+FEWEST_NUMBERS = 8
+# Loose and quick, for Arrow's regular expressions. `parse_numbers` decides.
+NUMBER_LIST = r"^[\s\[(]*(?:[-+.\deE]+[\s,;\[\]()]+){7}[-+.\deE\s,;\[\]()]+$"
+
+_LIST = re.compile(
+    rf"[\s\[(]*+(?:(?>{NUMBER})(?:[\s,;\[\]()]++|$)){{{FEWEST_NUMBERS},}}+", re.ASCII
+)
+# Among fractions, a whole number this long would lose its last digits.
+_INEXACT = re.compile(r"(?<![\d.])\d{16,}+(?![.eE])")
+_SEPARATORS = str.maketrans(",;[]()", "      ")
+_LONGEST_PHONE = 32
+_SMALLEST_IDENTIFIER = 1_000_000
+_RUN_BYTES = 8 << 20
+
+
+def parse_numbers(text: str) -> NDArray[Any] | None:
+    """The array that a string spells, as JSON, numpy or a plain run of numbers would."""
+    if not _LIST.fullmatch(text) or (len(text) <= _LONGEST_PHONE and not text.startswith("[")):
+        return None
+    if re.match(r"\s*\[\s*\[", text):
+        with suppress(ValueError, RecursionError):
+            spelled = re.sub(r"(?<=[\d.\]])\s+(?=[-\d\[])", ",", text)
+            if (array := as_array(json.loads(re.sub(r"\.(?!\d)", ".0", spelled)))) is not None:
+                return array
+    if _INEXACT.search(text) and re.search("[.eE]", text):
+        return None
+    words = text.translate(_SEPARATORS).split()
+    with suppress(ValueError, OverflowError):
+        return np.array(words, np.float64 if re.search("[.eE]", text) else np.int64)
+    return None
+
+
+def as_array(value: list[Any]) -> NDArray[Any] | None:
+    """Nested lists as an array, if they hold only numbers and are not ragged."""
+    with suppress(ValueError, OverflowError):
+        # Asking for numbers, since one long string would set the width of every element.
+        cells = np.array(value, dtype=object)
+        kinds = set(map(type, cells.ravel()))
+        if kinds and kinds <= {int, float}:
+            array = cells.astype(np.float64 if float in kinds else np.int64)
+            if len(kinds) == 1 or int not in map(type, cells[np.abs(array) >= 2.0**53]):
+                return array
+    return None
+
+
+class NumberLists:
+    """The lists under one key or header. A tensor's first axis counts the lists in it."""
+
+    def __init__(self, at: Location, name: str) -> None:
+        self._at, self._name = at, name
+        self._held: list[NDArray[Any]] = []
+        self._lines: list[int | None] = []
+        self._first_row = self._next_row = 0
+
+    def add(
+        self, array: NDArray[Any], line: int | None, row: int | None = None, *, part: bool = False
+    ) -> Iterator[Item]:
+        """Take one list. It is a `part` if its neighbours may be the other rows of one picture."""
+        row = self._next_row if row is None else row
+        # What could be a sentence or a picture by itself keeps its own line.
+        alone = not part and array.size >= (256 if array.dtype.kind == "f" else FEWEST_NUMBERS)
+        if self._held and (alone or row != self._next_row or array.shape != self._held[0].shape):
+            yield from self.flush()
+        if not self._held:
+            self._first_row = row
+        self._held.append(array)
+        self._lines.append(line)
+        self._next_row = row + 1
+        if alone or len(self._held) * max(array.nbytes, 128) > _RUN_BYTES:
+            yield from self.flush()
+
+    def flush(self) -> Iterator[Item]:
+        if not self._held:
+            return
+        array, lines = np.array(self._held), self._lines
+        self._held, self._lines = [], []
+        at = replace(self._at, line=lines[0])
+        yield Tensor(array, at, self._name, first_row=self._first_row)
+        yield from identifiers(array, at, self._name, lines)
+
+
+def identifiers(
+    array: NDArray[Any], at: Location, context: str, lines: Sequence[int | None] | None
+) -> Iterator[Item]:
+    """The numbers that the text rules must see too: pairs, such as a position, and long ones."""
+    rows = array.reshape(len(array), -1)
+    with np.errstate(invalid="ignore"):
+        wanted = (np.abs(rows) >= _SMALLEST_IDENTIFIER) & (rows % 1 == 0) | (rows.shape[1] <= 2)
+    if wanted.any():
+        found = (
+            [lines[row] or 0 for row in np.nonzero(wanted)[0].tolist()]
+            if lines and lines[0]
+            else None
+        )
+        yield Column(pa.array(rows[wanted]), at, context, lines=found, sample=False)

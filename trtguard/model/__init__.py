@@ -1,0 +1,1 @@
+"""What a model's inputs take: signature, kinds, axes, presets and the shape profile."""

@@ -1,0 +1,331 @@
+"""What each input of a model takes, from the settings and else from its name, type and shape."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from trtguard.core.config import Config
+from trtguard.core.config.build import BuildSettings
+from trtguard.core.config.data import InputSettings, Kind
+from trtguard.core.errors import UsageError
+from trtguard.core.signature import ModelSignature, Shape, TensorSpec, spell_shape
+from trtguard.model.presets import PRESETS, USUAL_SIZES, states_scaling, with_preset
+
+Axes = tuple[int | str, ...]
+TEXT_KINDS = ("text", "mask", "token-types", "positions")
+PICTURE_KINDS = ("picture", "volume")
+# Where real text is cut when nothing gives a limit.
+MOST_TOKENS = 512
+
+_CHANNELS = (1, 3, 4)
+_SMALLEST_SIDE = 8
+_TEXT_NAMES: Sequence[tuple[Kind, str]] = (
+    ("mask", r"mask"),
+    ("token-types", r"token_?type|segment|type_?ids"),
+    ("positions", r"position"),
+    ("text", r"input_?ids|token|word_?ids|text|^ids$"),
+)
+
+
+@dataclass(frozen=True)
+class Input:
+    spec: TensorSpec
+    kind: Kind
+    batched: bool
+    settings: InputSettings
+    # One sample's shape as the shape flags give it: the one to tune for, and the largest.
+    usual: Shape | None = None
+    largest: Shape | None = None
+
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
+    @property
+    def shape(self) -> Axes:
+        """The shape of one sample."""
+        return self.spec.shape[1:] if self.batched else self.spec.shape
+
+    @property
+    def is_float(self) -> bool:
+        return "float" in self.spec.dtype
+
+    @property
+    def folder(self) -> str:
+        """What a file or folder is called that holds this input alone."""
+        return folder_name(self.name)
+
+    @property
+    def channel_axis(self) -> int | None:
+        """A picture's or volume's channel axis in one sample, if it has one."""
+        shape = self.shape
+        if len(shape) == (3 if self.kind == "volume" else 2):
+            return None
+        if self.settings.layout:
+            return 0 if self.settings.layout == "channels-first" else len(shape) - 1
+        last = _is_channels(shape[-1]) and not _is_channels(shape[0])
+        return len(shape) - 1 if last else 0
+
+    @property
+    def channels(self) -> int:
+        if self.channel_axis is None:
+            return 1
+        count = (self.usual or self.shape)[self.channel_axis]
+        if isinstance(count, int):
+            return count
+        return 1 if self.settings.colour == "grey" or self.kind == "volume" else 3
+
+    @property
+    def sides(self) -> Axes:
+        """A picture's height and width, or a volume's depth too. A name stands for an open side."""
+        sides = _without(self.shape, self.channel_axis)
+        preset = USUAL_SIZES.get(self.settings.preprocess or "") if len(sides) == 2 else None
+        flagged = _without(self.usual, self.channel_axis) if self.usual else None
+        chosen = self.settings.size or flagged or preset or sides
+        return tuple(a if isinstance(a, int) else b for a, b in zip(sides, chosen, strict=True))
+
+    @property
+    def max_length(self) -> int | None:
+        """The most tokens in one text, if the model, the shape flags or the settings say."""
+        if isinstance(fixed := self.shape[-1], int):
+            return fixed
+        limits = (self.settings.max_length, self.largest and self.largest[-1])
+        return min((limit for limit in limits if limit), default=None)
+
+    def preparation(self) -> InputSettings:
+        """Every picture setting. It asks for the scaling, because a guess ruins a calibration."""
+        if not states_scaling(self.settings):
+            raise UsageError(
+                f'The input "{self.name}" takes {self.kind}s, and the model does not say how their '
+                "pixels are scaled. Wrong scaling ruins a calibration, so name the one that it was "
+                f"trained with: --preprocess {'|'.join(PRESETS)}. For any other, run "
+                "`trtguard init MODEL` and set mean and std."
+            )
+        return with_preset(self.settings)
+
+    def needs_tokenizer(self) -> UsageError:
+        return UsageError(
+            f'The input "{self.name}" takes token ids, which text needs a tokenizer to become. '
+            "Give the model's own as --tokenizer FILE, or put its tokenizer.json beside it."
+        )
+
+
+def describe_inputs(signature: ModelSignature, config: Config) -> tuple[Input, ...]:
+    names = [spec.name for spec in signature.inputs]
+    if not names:
+        raise UsageError("The model has no inputs. Export it again with its inputs.")
+    for name in config.inputs:
+        if name not in names:
+            raise UsageError(
+                f'The settings describe an input "{name}", but the model has {quoted(names)}. '
+                f"Rename or remove [inputs.{name}]."
+            )
+    check_shape_flags(signature, config.build)
+    batched = _batched(signature, config)
+    inputs = [_describe(spec, spec.name in batched, config) for spec in signature.inputs]
+    inputs = _settle_text(inputs, config)
+    if config.data.preprocess and not any(one.kind in PICTURE_KINDS for one in inputs):
+        # The flag says that there is a picture, however small or flat its shape.
+        guess = next((one for one in inputs if _could_be_picture(one)), None)
+        inputs = [replace(one, kind="picture") if one is guess else one for one in inputs]
+    return tuple(_checked(_with_scaling(one, config)) for one in inputs)
+
+
+def fixed_batch(inputs: Sequence[Input]) -> int | None:
+    """How many samples the model takes at once, or None if it takes any number."""
+    if any(not one.batched and one.kind != "constant" for one in inputs):
+        return 1
+    sizes = (one.spec.shape[0] for one in inputs if one.batched)
+    return next((size for size in sizes if isinstance(size, int)), None)
+
+
+def folder_name(name: str) -> str:
+    return re.sub(r"[^\w-]+", "_", name)[:64] or "_"
+
+
+def quoted(names: Sequence[str], limit: int = 8) -> str:
+    shown = [f'"{name}"' for name in names[:limit]]
+    if len(names) > limit:
+        shown.append(f"{len(names) - limit} more")
+    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
+
+
+def fits(shape: Shape, axes: Axes) -> bool:
+    return len(shape) == len(axes) and all(
+        isinstance(axis, str) or axis == size for size, axis in zip(shape, axes, strict=True)
+    )
+
+
+def check_shape_flags(signature: ModelSignature, build: BuildSettings) -> None:
+    specs = {spec.name: spec for spec in signature.inputs}
+    for bound in ("min", "opt", "max"):
+        for name, shape in getattr(build, f"{bound}_shapes").items():
+            if name not in specs:
+                raise UsageError(
+                    f'--{bound}-shapes names an input "{name}", but the model has '
+                    f"{quoted(list(specs))}. Correct the name."
+                )
+            if not fits(shape, specs[name].shape):
+                raise UsageError(
+                    f"--{bound}-shapes gives {spell_shape(shape)}, which does not fit the input "
+                    f"{specs[name]}. Give every axis, and change only the dynamic ones."
+                )
+
+
+def batch_axes(signature: ModelSignature) -> set[str]:
+    """The inputs whose first axis, by its looks, counts samples."""
+    ranked = [spec for spec in signature.inputs if spec.shape and not _is_lone_picture(spec.shape)]
+    if dynamic := {spec.name for spec in ranked if isinstance(spec.shape[0], str)}:
+        return dynamic
+    widest = max(ranked, key=lambda spec: len(spec.shape), default=None)
+    if widest is None or len(widest.shape) < 2:
+        return set()
+    return {spec.name for spec in ranked if spec.shape[0] == widest.shape[0]}
+
+
+def _batched(signature: ModelSignature, config: Config) -> set[str]:
+    guessed = batch_axes(signature)
+    batched, sizes, whole = set(), set(), False
+    for spec in signature.inputs:
+        settings = config.inputs.get(spec.name, InputSettings())
+        if spec.shape and (spec.name in guessed if settings.batched is None else settings.batched):
+            batched.add(spec.name)
+            sizes.add(spec.shape[0] if isinstance(spec.shape[0], int) else 1)
+        elif settings.value is None:
+            whole = True
+    # Beside an input that comes once per run, a fixed batch is one sample.
+    return set() if whole and sizes - {1} else batched
+
+
+def _describe(spec: TensorSpec, batched: bool, config: Config) -> Input:
+    if spec.dtype in ("object", "str", "string"):
+        raise UsageError(
+            f'The input "{spec.name}" takes strings, which TensorRT cannot. Export the model '
+            "without its tokenizer or encoder."
+        )
+    settings = config.inputs.get(spec.name, InputSettings())
+    build = config.build
+    given = [s[spec.name] for s in (build.opt_shapes, build.max_shapes) if spec.name in s]
+    given = given or [s[spec.name] for s in (build.min_shapes,) if spec.name in s]
+    usual = given[0][batched:] if given else None
+    largest = build.max_shapes[spec.name][batched:] if spec.name in build.max_shapes else None
+    one = Input(spec, "numbers", batched, settings, usual, largest)
+    return replace(one, kind=settings.kind or _guess_kind(one))
+
+
+def _guess_kind(one: Input) -> Kind:
+    settings, shape = one.settings, one.shape
+    if settings.value is not None:
+        return "constant"
+    if len(shape) == 1:
+        for kind, pattern in _TEXT_NAMES:
+            if re.search(pattern, one.name.lower()) and (kind == "mask" or not one.is_float):
+                return kind
+    if settings.columns:
+        return "table"
+    if settings.range is None and (one.is_float or one.spec.dtype in ("uint8", "uint16", "int16")):
+        if len(shape) == 3 and _has_picture_sides(shape):
+            return "picture"
+        if len(shape) == 4 and _has_picture_sides(shape):
+            return "volume"
+    if settings.preprocess and len(shape) in (2, 3, 4):
+        return "volume" if len(shape) == 4 else "picture"
+    return "numbers"
+
+
+def _settle_text(inputs: list[Input], config: Config) -> list[Input]:
+    """Masks and positions follow a text. With no text, they are numbers like any other."""
+    if config.data.tokenizer and not any(one.kind == "text" for one in inputs):
+        ids = next((one for one in inputs if _could_be_text(one)), None)
+        inputs = [replace(one, kind="text") if one is ids else one for one in inputs]
+    if any(one.kind == "text" for one in inputs):
+        return inputs
+    return [replace(one, kind="numbers") if one.kind in TEXT_KINDS else one for one in inputs]
+
+
+def _with_scaling(one: Input, config: Config) -> Input:
+    if one.kind not in PICTURE_KINDS:
+        return one
+    preset = config.data.preprocess or one.settings.preprocess
+    if not (preset or one.is_float or states_scaling(one.settings)):
+        preset = "raw"  # Whole numbers cannot have been scaled.
+    return replace(one, settings=one.settings.model_copy(update={"preprocess": preset}))
+
+
+def _checked(one: Input) -> Input:
+    ranks = {"picture": (2, 3), "volume": (3, 4), "table": (0, 1)} | dict.fromkeys(TEXT_KINDS, (1,))
+    where = f"[inputs.{one.name}]"
+    if len(one.shape) not in ranks.get(one.kind, (len(one.shape),)):
+        raise UsageError(f'{one.spec} cannot be of kind "{one.kind}". Correct {where}.')
+    if one.kind == "constant" and one.settings.value is None:
+        raise UsageError(f'The input "{one.name}" is a constant. Set its value in {where}.')
+    is_open = any(isinstance(axis, str) for axis in one.settings.size or one.usual or one.shape)
+    if one.kind == "constant" and is_open:
+        raise UsageError(f"The constant {one.spec} leaves its size open. Set size in {where}.")
+    pictured = one.kind in PICTURE_KINDS
+    axes = _without(one.shape, one.channel_axis) if pictured else one.shape
+    if one.settings.size and not fits(one.settings.size, axes):
+        raise UsageError(f"The size in {where} does not fit {one.spec}. Correct or remove it.")
+    if pictured and states_scaling(one.settings):
+        _check_preparation(one, where)
+    return one
+
+
+def _check_preparation(one: Input, where: str) -> None:
+    settings = with_preset(one.settings)
+    for values in (one.settings.mean, one.settings.std):
+        if values and len(values) not in (1, one.channels):
+            raise UsageError(
+                f"{one.spec} has {one.channels} channel(s). In {where}, give mean and std one "
+                "number, or one for each channel."
+            )
+    if one.kind == "picture" and one.channels > 4:
+        raise UsageError(
+            f"{one.spec} has more channels than a picture. Set its layout in {where}, or "
+            'kind = "numbers".'
+        )
+    unscaled = settings.intensity == "raw" and settings.mean == (0,) and settings.std == (1,)
+    if not one.is_float and not unscaled:
+        raise UsageError(
+            f"{one.spec} takes whole numbers, so the model scales its own pixels. Use "
+            f"--preprocess raw or none, and set only the resizing in {where}."
+        )
+    if settings.intensity != "raw" and max(settings.mean or (0,)) > 2:
+        raise UsageError(
+            f'The mean in {where} is for pixels of 0 to 255. Add intensity = "raw", or divide '
+            "mean and std by 255."
+        )
+
+
+def _without(shape: Axes, axis: int | None) -> Axes:
+    return tuple(size for index, size in enumerate(shape) if index != axis)
+
+
+def _is_channels(axis: int | str) -> bool:
+    return axis in _CHANNELS or (isinstance(axis, str) and "chan" in axis.lower())
+
+
+def _has_picture_sides(shape: Axes) -> bool:
+    return any(
+        _is_channels(channels) and all(isinstance(s, str) or s >= _SMALLEST_SIDE for s in sides)
+        for channels, sides in ((shape[0], shape[1:]), (shape[-1], shape[:-1]))
+    )
+
+
+def _is_lone_picture(shape: Axes) -> bool:
+    if len(shape) != 3 or shape[0] == 1 or isinstance(shape[0], str):
+        return False
+    return 3 in (shape[0], shape[2]) and _has_picture_sides(shape)
+
+
+def _could_be_picture(one: Input) -> bool:
+    shape = one.shape
+    if one.kind != "numbers" or one.settings.kind or not one.is_float:
+        return False
+    open_or_few = (isinstance(axis, str) or axis in _CHANNELS for axis in shape[:1] + shape[-1:])
+    return len(shape) == 2 or (len(shape) == 3 and any(open_or_few))
+
+
+def _could_be_text(one: Input) -> bool:
+    plain = one.kind == "numbers" and not (one.settings.kind or one.settings.range)
+    return plain and len(one.shape) == 1 and one.spec.dtype in ("int32", "int64")

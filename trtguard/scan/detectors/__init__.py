@@ -1,0 +1,1 @@
+"""The detectors: each looks at one kind of item, and yields what it finds."""

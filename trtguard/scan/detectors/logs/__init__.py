@@ -1,0 +1,1 @@
+"""Personal data in logs: dumped tensors and pictures, paths and identifiers."""

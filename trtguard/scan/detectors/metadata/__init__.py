@@ -1,0 +1,1 @@
+"""Personal data in metadata fields: EXIF, XMP, IPTC, DICOM and the like."""

@@ -1,0 +1,63 @@
+"""The detector models, taken together: which are here, and fetching the rest."""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from trtguard.core import downloads
+from trtguard.core.errors import UnavailableError, file_error
+from trtguard.core.evidence import DetectorModel
+from trtguard.core.scratch import private_directory
+from trtguard.scan.detectors.pictures import models as picture_models
+from trtguard.scan.detectors.text import models as text_models
+
+_FAMILIES = (text_models, picture_models)
+
+
+def describe() -> list[DetectorModel]:
+    return [model for family in _FAMILIES for model in family.describe()]
+
+
+def downloaded() -> list[downloads.PinnedFile]:
+    return [pinned for family in _FAMILIES for pinned in family.downloaded()]
+
+
+def statuses() -> list[tuple[DetectorModel, bool]]:
+    """Each model, and whether it is on this machine. One with no digest came in a package."""
+    return [
+        (model, model.sha256 is None or family.is_ready())
+        for family in _FAMILIES
+        for model in family.describe()
+    ]
+
+
+def fetch_all() -> None:
+    """One download that fails does not keep the others from being tried."""
+    failures = []
+    for family in _FAMILIES:
+        try:
+            family.fetch()
+        except UnavailableError as error:
+            failures.append(error)
+    if failures:
+        raise failures[0]
+
+
+def fetcher_for(reason: str) -> Callable[[], None] | None:
+    """What downloads the model that a worker's reason says it lacks."""
+    named = (f for f in _FAMILIES if any(pinned.name in reason for pinned in f.downloaded()))
+    return next((family.fetch for family in named), None)
+
+
+def copy_to(folder: Path) -> None:
+    """Fill a folder that TRTGUARD_MODELS_DIR can name on a machine with no network."""
+    for pinned in downloaded():
+        source, target = downloads.fetch(pinned), folder / pinned.name
+        if source.resolve() == target.resolve():
+            continue
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with private_directory(target.parent) as private:
+                shutil.copyfile(source, private / "draft").replace(target)
+        except OSError as error:
+            raise file_error(folder, error, "write to") from None

@@ -1,0 +1,53 @@
+"""What QR codes and barcodes say."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import zxingcpp
+
+from trtguard.scan.detectors.interface import Box
+from trtguard.scan.detectors.pictures.pixels import Bytes, bounds, grey
+
+# EAN, UPC and DataBar can hold only product numbers, which would pass for phones and cards.
+_FORMATS = zxingcpp.barcode_formats_from_str(
+    "QRCode,DataMatrix,Aztec,PDF417,Code128,Code39,Codabar"
+)
+# Contact cards, driving licences (AAMVA) and boarding passes (IATA) name a person by design.
+_NAMED_FIELD = re.compile(
+    r"(?ims)\A\s*BEGIN:VCARD.*?^F?N(?:;[^:\n]*)?:(?P<card>[^\r\n]*\w[^\r\n]*)"
+    r"|\A(?:MECARD|BIZCARD):(?:[^;]*;)*?N:(?P<short>[^;]+)"
+    r"|\A@.{0,8}ANSI .*?D(?:CS|AA|AB)(?P<licence>[^\r\n]+)"
+    r"|\AM[1-4](?P<ticket>[A-Z][A-Z -]+/[A-Z][A-Z ]*)"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Barcode:
+    text: str = field(repr=False)
+    holder: tuple[int, int] | None  # Where a contact card, licence or ticket has its name.
+    box: Box
+
+
+def read_barcodes(rgb: Bytes) -> Iterator[Barcode]:
+    for code in zxingcpp.read_barcodes(grey(rgb), _FORMATS, text_mode=zxingcpp.TextMode.Plain):
+        is_product = code.content_type == zxingcpp.ContentType.GS1 or _is_product_number(code.text)
+        if is_product:
+            continue
+        place = code.position
+        corners = (place.top_left, place.top_right, place.bottom_right, place.bottom_left)
+        points = np.array([(corner.x, corner.y) for corner in corners])
+        named = _NAMED_FIELD.search(code.text)
+        yield Barcode(
+            code.text,
+            named.span(named.lastgroup) if named and named.lastgroup else None,
+            bounds(np.concatenate([points - 6, points + 6]), rgb.shape),
+        )
+
+
+def _is_product_number(text: str) -> bool:
+    """A GTIN, by its length and check digit."""
+    if not re.fullmatch(r"[0-9]{8}|[0-9]{12,14}", text):
+        return False
+    return sum(int(digit) * (3 if i % 2 else 1) for i, digit in enumerate(text[::-1])) % 10 == 0

@@ -1,0 +1,93 @@
+"""Identifiers in the lines of text that were read from a picture."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+
+import numpy as np
+
+from trtguard.scan.detectors.interface import Span
+from trtguard.scan.detectors.metadata.dicom_names import dicom_names
+from trtguard.scan.detectors.pictures.network import Floats
+from trtguard.scan.detectors.pictures.ocr import Line, extent
+from trtguard.scan.detectors.text.detector import TextDetector
+
+_LABEL = re.compile(r"(?i)(name|patient|pt|dr|mrs?|ms|miss|by|dear|to|from|[\u4e00-\u9fff]\W)\W*$")
+# What a record, a card or a scanner prints beside a name, and a shop sign does not.
+_RECORD = re.compile(
+    r"(?i)\b(patient|name|dob|born|birth|mrn|id|acc|age|sex|hospital|clinic|kvp?|mas?|valid|exp)\b"
+    r"|\b\d{1,4}[-./]\d\d?[-./]\d{2,4}\b|\b(19|20)\d{6}\b|\b\d{2,3} ?Y\b"
+)
+# What a scanner prints about the view. In capitals, it passes for a name.
+_VIEW = re.compile(
+    r"(?i)\b(ap|pa|lat|lateral|supine|prone|erect|semi|upright|decub(itus)?|portable|mobile|oblique"
+    r"|axial|ax|coronal|cor|sagittal|sag|trans|trv|left|right|[lr]t|[lr]?(cc|mlo)|[lr][lu]q|chest"
+    r"|abd(omen)?|pelvis|liver|kidney|thyroid|carotid|aorta|flair|dwi|fov|gain|doppler|mi|ti[bcs])\b"
+)
+_LONG_NUMBER = re.compile(r"\d(?: ?\d){14,}")
+_FAMILY_FIRST = re.compile(r"\b([A-Z][A-Za-z'-]+), ?([A-Z][A-Za-z'-]+)\b")
+
+
+def identifiers(
+    lines: Sequence[Line], text: TextDetector, *, is_grey: bool
+) -> Iterator[tuple[Span, str, Floats]]:
+    """Each identifier with its value and the corners of the lines that it is in."""
+    ordered = [(line, "\n" if line is row[-1] else " ") for row in _rows(lines) for line in row]
+    page = "".join(line.text + end for line, end in ordered)
+    starts = [0, *accumulate(len(line.text) + 1 for line, _ in ordered)]
+    is_record = is_grey or bool(_RECORD.search(page))
+    spans = [Span("PERSON", *name.span(), 0.9) for name in dicom_names(page)]
+    spans += text.spans(page)
+    if is_record and (cased := _in_title_case(page)) != page:
+        spans += [span for span in text.spans(cased) if span.rule == "PERSON"]
+    values = {span: page[span.start : span.end] for span in spans}
+    # A space that is misread leaves the groups of a card or an account in a form that is no one's.
+    closed = _LONG_NUMBER.sub(lambda number: number[0].replace(" ", "").ljust(len(number[0])), page)
+    if closed != page:
+        values = {span: closed[span.start : span.end] for span in text.spans(closed)} | values
+    kept: list[Span] = []
+    for span in dict.fromkeys([*spans, *values]):
+        value = values[span]
+        is_repeat = any(span.start < other.end and other.start < span.end for other in kept)
+        if is_repeat or text.allows(value) or _is_brand(span, page, is_record):
+            continue
+        kept.append(span)
+        corners = [
+            line.corners
+            for (line, _), start, end in zip(ordered, starts, starts[1:], strict=False)
+            if start < span.end and span.start < end
+        ]
+        yield span, value, np.concatenate(corners)
+
+
+def _is_brand(span: Span, page: str, is_record: bool) -> bool:
+    """Signs and products bear single names and names in capitals, with no label before them."""
+    value = page[span.start : span.end]
+    if span.rule != "PERSON" or "^" in value or not value.isascii():
+        return False
+    if _LABEL.search(page[max(0, span.start - 12) : span.start]):
+        return False
+    words = re.findall(r"[A-Za-z]{2,}", _VIEW.sub("", value))
+    return len(words) < 2 or (value.isupper() and not is_record)
+
+
+def _in_title_case(page: str) -> str:
+    """The name model goes by capitals and by given names first. No word changes its length."""
+    cased = re.sub(r"\b[A-Z]{2,}\b", lambda word: word[0].title(), page)
+    return _FAMILY_FIRST.sub(lambda name: f"{name[2]} {name[1]}".ljust(len(name[0])), cased)
+
+
+def _rows(lines: Sequence[Line]) -> list[list[Line]]:
+    """Lines in reading order, whichever way the page is turned, so a label precedes its value."""
+    along = sum((line.corners[1] - line.corners[0] for line in lines), np.zeros(2))
+    down = sum((line.corners[3] - line.corners[0] for line in lines), np.zeros(2))
+    down /= np.linalg.norm(down) or 1
+    rows: list[list[Line]] = []
+    level = -np.inf
+    for line in sorted(lines, key=lambda line: line.corners.mean(axis=0) @ down):
+        depth = line.corners.mean(axis=0) @ down
+        if depth - level > extent(line.corners)[1] / 2:
+            rows.append([])
+            level = depth
+        rows[-1].append(line)
+    return [sorted(row, key=lambda line: line.corners[0] @ along) for row in rows]

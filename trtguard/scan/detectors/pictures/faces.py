@@ -1,0 +1,150 @@
+"""Human faces: proposed generously from all four sides, then each looked at again, up close."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import cast
+
+import cv2
+import numpy as np
+
+from trtguard.scan.detectors.interface import Box
+from trtguard.scan.detectors.pictures.classifier import Classifier, load_classifier
+from trtguard.scan.detectors.pictures.pixels import Bytes, bounds, is_grey, resized, tiles
+from trtguard.scan.detectors.pictures.yunet import Proposal, YuNet, load_yunet
+
+# YuNet sees faces of 10 to 300 pixels. These are the longest sides that a picture is tried at.
+_UPRIGHT_SIDE, _TURNED_SIDE, _LARGEST_SIDE, _CROP_SIDE = 640, 384, 2560, 96
+_MOST_ENLARGED = 1.3
+_UPRIGHT_LEAST, _TURNED_LEAST = 0.3, 0.45
+_LIKELY, _CERTAIN = 0.72, 0.86  # Between these scores, dogs and monkeys are among the people.
+_LIKELY_TURNED = 0.78  # Turned faces are rare, and three more sides triple the chance likenesses.
+_STRONG, _STRONG_CROP = 0.78, 0.68
+_SMALLEST_ANIMAL = 16  # The classifier needs pixels, and small animals do not pass for people.
+_SMALLEST = 9  # Fewer pixels show that somebody is there, and not who.
+_ROTATIONS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
+_GREY = (114, 114, 114)
+# ImageNet's animals and its teddy bear, but for the fish that anglers hold up to their faces.
+_ANIMALS = [*range(1, 389), 850]
+
+
+@dataclass(frozen=True, slots=True)
+class Face:
+    box: Box
+    confidence: float
+
+
+def find_faces(
+    rgb: Bytes, *, offline: bool, threads: int, any_order: bool = False
+) -> Iterator[Face]:
+    yunet = load_yunet(offline=offline, threads=threads)
+    classifier = partial(load_classifier, offline=offline, threads=threads)
+    proposals = [(proposal, rgb) for proposal in _proposals(yunet, rgb)]
+    if any_order and not is_grey(rgb):
+        swapped = np.ascontiguousarray(rgb[..., ::-1])
+        proposals += [(proposal, swapped) for proposal in _proposals(yunet, swapped)]
+    found: list[Proposal] = []
+    for proposal, source in sorted(proposals, key=lambda pair: -pair[0].score):
+        if proposal.size < _SMALLEST or any(_is_at(proposal, f.x, f.y, f.size) for f in found):
+            continue
+        score = _confirm(yunet, classifier, source, proposal)
+        if score is None:
+            continue
+        found.append(proposal)
+        reach = np.array([[-0.65], [0.65]]) * proposal.size  # YuNet's box leaves out the hair.
+        yield Face(bounds(reach + np.array([proposal.x, proposal.y]), rgb.shape), round(score, 2))
+
+
+def _proposals(yunet: YuNet, rgb: Bytes) -> Iterator[Proposal]:
+    long, short = max(rgb.shape[:2]), min(rgb.shape[:2])
+    # A strip of pictures, or a panorama, is as detailed as its short side says.
+    side = min(long, 2 * short)
+    upright = min(_UPRIGHT_SIDE / side, _MOST_ENLARGED)
+    turned = min(_TURNED_SIDE / side, _MOST_ENLARGED)
+    if side > _CROP_SIDE / _MOST_ENLARGED:
+        yield from _propose(yunet, rgb, upright, turns=(0,))
+        yield from _propose(yunet, rgb, turned, turns=(1, 2, 3))
+    if side > 1.5 * _UPRIGHT_SIDE:
+        yield from _propose(yunet, rgb, min(1, _LARGEST_SIDE / side), turns=(0,))
+    # A face that fills the picture is found only with a margin around it.
+    yield from _propose(yunet, rgb, _CROP_SIDE / side, turns=(0, 1, 2, 3), margin=16)
+
+
+def _propose(
+    yunet: YuNet, rgb: Bytes, scale: float, turns: tuple[int, ...], margin: int = 0
+) -> Iterator[Proposal]:
+    view = resized(rgb, scale)
+    if margin:
+        view = np.pad(view, ((margin,) * 2, (margin,) * 2, (0, 0)), constant_values=_GREY[0])
+    for left, top, right, bottom in tiles((0, 0, view.shape[1], view.shape[0]), 1280, 96):
+        upright = view[top:bottom, left:right]
+        for turn in turns:
+            tile = cast(Bytes, cv2.rotate(upright, _ROTATIONS[turn])) if turn else upright
+            for p in yunet.propose(tile, _TURNED_LEAST if turn else _UPRIGHT_LEAST):
+                x, y, (height, width) = p.x, p.y, tile.shape[:2]
+                for _ in range(turn):
+                    x, y, height, width = height - y, x, width, height
+                x, y = (x + left - margin) / scale, (y + top - margin) / scale
+                yield replace(p, x=x, y=y, size=p.size / scale, turn=turn)
+
+
+def _confirm(
+    yunet: YuNet, classifier: Callable[[], Classifier], rgb: Bytes, face: Proposal
+) -> float | None:
+    """The confidence that a proposal is a person's face, or None if it is not one."""
+    close = _score_up_close(yunet, rgb, face)
+    score = 0.8 * close + 0.2 * face.score
+    can_classify = face.size >= _SMALLEST_ANIMAL
+    if min(close, score) >= (_LIKELY_TURNED if face.turn else _LIKELY):
+        is_doubtful = score < _CERTAIN and can_classify
+        if is_doubtful and all(odds > 0.5 for odds in _animal_odds(classifier(), rgb, face)):
+            return None
+        return score
+    # A profile, a face under a hat and a tight crop score well as a whole and badly up close.
+    is_crop = face.size > 0.7 * max(rgb.shape[:2])
+    is_strong = face.score >= (_STRONG_CROP if is_crop else _STRONG) and can_classify
+    if (
+        is_strong
+        and not face.turn
+        and all(odds < 0.3 for odds in _animal_odds(classifier(), rgb, face))
+    ):
+        return _LIKELY
+    return None
+
+
+def _score_up_close(yunet: YuNet, rgb: Bytes, proposal: Proposal) -> float:
+    """The mean score at two sizes, mirrored and not. A chance likeness does not survive that."""
+    scores: list[float] = []
+    for size, side in ((40, 96), (64, 128)):
+        view = _close_up(rgb, proposal, size, side)
+        for seen in (view, view[:, ::-1]):
+            same = (p for p in yunet.propose(seen, 0.3) if _is_at(p, side / 2, side / 2, size))
+            scores.append(max((p.score for p in same), default=0.0))
+            if scores[-1] < 0.45:
+                return 0.0
+    return float(np.mean(scores))
+
+
+def _animal_odds(classifier: Classifier, rgb: Bytes, face: Proposal) -> Iterator[float]:
+    """By a close view, and by a wider one, which may show the dog that a person is holding."""
+    for size in (64, 40):
+        yield float(classifier.classify(_close_up(rgb, face, size, 128))[_ANIMALS].sum())
+
+
+def _close_up(rgb: Bytes, face: Proposal, size: int, side: int) -> Bytes:
+    """A square of `side` pixels with the face upright in its middle, `size` pixels large."""
+    centre, scale = np.array([face.x, face.y]), size / face.size
+    left, top, right, bottom = bounds(centre + np.array([[-1], [1]]) * side / scale, rgb.shape)
+    if left >= right or top >= bottom:
+        return np.zeros((side, side, 3), np.uint8)
+    shrink = min(1, scale)  # Warping alone would alias.
+    around = resized(rgb[top:bottom, left:right], shrink)
+    centre = (centre - (left, top)) * shrink
+    matrix = cv2.getRotationMatrix2D(centre.tolist(), 90 * face.turn, scale / shrink)
+    matrix[:, 2] += side / 2 - centre
+    return cast(Bytes, cv2.warpAffine(around, matrix, (side, side), borderValue=_GREY))
+
+
+def _is_at(proposal: Proposal, x: float, y: float, size: float) -> bool:
+    is_near = max(abs(proposal.x - x), abs(proposal.y - y)) < 0.4 * size
+    return is_near and size / 2 < proposal.size < size * 2

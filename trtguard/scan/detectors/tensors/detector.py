@@ -1,0 +1,136 @@
+"""Looks inside a numeric array for pictures, token ids, text and long numbers."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from trtguard.formats.items import Column, Location, Picture, Tensor, TensorKind, Unreadable
+from trtguard.scan.detectors.interface import Outcome
+from trtguard.scan.detectors.tensors.characters import texts_in
+from trtguard.scan.detectors.tensors.layouts import Array, pictures_in
+from trtguard.scan.detectors.tensors.tokens import rejoined, token_rows
+
+if TYPE_CHECKING:
+    from trtguard.formats.text.tokenizer import Tokenizer
+    from trtguard.scan.detectors.pictures.detector import PictureDetector
+    from trtguard.scan.detectors.text.detector import TextDetector
+
+# Card, phone and identity numbers have 9 to 19 digits. Graphs use the largest int64 for "the end".
+_LONG_NUMBERS = 10**8, 9 * 10**18
+_WIDEST_TABLE = 256
+
+
+class TensorDetector:
+    def __init__(
+        self, text: TextDetector, pictures: PictureDetector, tokenizer: Tokenizer | None
+    ) -> None:
+        self._text, self._pictures, self.tokenizer = text, pictures, tokenizer
+        self._blameless: set[bytes] = set()  # Models and padded batches repeat their planes.
+
+    def scan(self, item: Tensor) -> Iterator[Outcome]:
+        whole = None if item.kind is TensorKind.VOLUME else whole_numbers(item.array)
+        pixels = 0
+        for picture in pictures_in(item.array, item.kind):
+            pixels += picture.values.size
+            yield from self._scan_picture(picture.values, _within(item, picture.index))
+        if whole is None:
+            return
+        # Padding and templates can make rows of text as smooth as a picture.
+        is_picture = pixels * 2 > whole.size and (whole.ndim > 2 or _changes_slowly(whole))
+        if not is_picture:
+            yield from self._scan_words(item, whole)
+        yield from self._scan_numbers(item, whole)
+
+    def finish(self) -> Iterator[Outcome]:
+        self._blameless.clear()
+        yield from self._text.finish()
+
+    def _scan_picture(self, values: Array, at: Location) -> Iterator[Outcome]:
+        digest = hashlib.sha256(values.tobytes()).digest()
+        if digest not in self._blameless:
+            hits = list(self._pictures.scan(Picture(as_pixels(values), at), any_order=True))
+            yield from hits
+            if not hits:
+                self._blameless.add(digest)
+
+    def _scan_words(self, item: Tensor, whole: Array) -> Iterator[Outcome]:
+        if texts := [text for _, text in texts_in(whole)]:
+            yield from self._scan_rows(item, texts, item.name)
+            return
+        rows = token_rows(item, whole, can_decode=self.tokenizer is not None)
+        if rows is None:
+            return
+        if self.tokenizer is None:
+            reason = "it seems to hold token ids; name the model's tokenizer with --tokenizer"
+            yield Unreadable(reason, item.at)
+        elif rows.max() >= self.tokenizer.vocabulary_size:
+            reason = "it holds token ids that the tokenizer lacks; name the one that made them"
+            yield Unreadable(reason, item.at)
+        else:
+            decoded = [self.tokenizer.decode(row[row >= 0].tolist()) for row in rows]
+            yield from self._scan_rows(item, [rejoined(text) for text in decoded], "")
+
+    def _scan_rows(self, item: Tensor, texts: list[str], context: str) -> Iterator[Outcome]:
+        import pyarrow as pa
+
+        yield from self._text.scan(Column(pa.array(texts), item.at, context, item.first_row))
+
+    def _scan_numbers(self, item: Tensor, whole: Array) -> Iterator[Outcome]:
+        is_named_list = item.kind is TensorKind.DATA and item.name and whole.size == len(whole)
+        if not is_named_list and whole.max() < _LONG_NUMBERS[0]:
+            return
+        import pyarrow as pa
+
+        is_table = whole.ndim == 2 and whole.shape[1] <= _WIDEST_TABLE
+        for column in whole.T if is_table else [whole.ravel()]:
+            others = (column < _LONG_NUMBERS[0]) | (column > _LONG_NUMBERS[1])
+            if is_named_list or not others.all():
+                values = pa.array(column, mask=None if is_named_list else others)
+                yield from self._text.scan(Column(values, item.at, item.name, item.first_row))
+
+
+def whole_numbers(array: Array) -> Array | None:
+    """The array as integers, if it holds nothing else."""
+    array = np.atleast_1d(array)
+    if not array.size or array.dtype.kind not in "iuf":
+        return None
+    if array.dtype.kind != "f":
+        return array.astype(array.dtype.newbyteorder("="), copy=False)
+    # Above this a float holds only whole numbers, and has lost their last digits.
+    exact = 2.0 ** (np.finfo(array.dtype).nmant + 1)
+    for values in (array.flat[:: max(1, array.size // 61)], array):
+        if not ((values == np.rint(values)) & (np.abs(values) <= exact)).all():
+            return None
+    return array.astype(np.int64 if array.itemsize > 4 else np.int32)
+
+
+def as_pixels(values: Array) -> Array:
+    """Undo any normalisation, by scaling each channel from its least value to its greatest."""
+    if values.dtype == np.uint8 or (values.ndim == 2 and values.dtype.kind in "iuf"):
+        return values
+    pixels = (np.abs(values) if values.dtype.kind == "c" else values).astype(np.float32)
+    for channel in np.moveaxis(np.atleast_3d(pixels), -1, 0):
+        if (finite := channel[np.isfinite(channel)]).size:
+            channel -= finite.min()
+            channel /= np.ptp(finite) or 1
+    return pixels
+
+
+def _changes_slowly(whole: Array) -> bool:
+    """Whether neighbours that differ at all differ by little, as pixels do and words do not."""
+    sample = whole.ravel()[:200_000].astype(np.float32)
+    steps = np.abs(np.diff(sample))
+    return not steps.any() or bool(np.median(steps[steps > 0]) < sample.std() / 6)
+
+
+def _within(item: Tensor, index: tuple[int, ...]) -> Location:
+    if not index:
+        return item.at
+    place = ", ".join(map(str, (index[0] + item.first_row, *index[1:])))
+    word = "slice" if item.kind is TensorKind.VOLUME else "picture"
+    return replace(item.at, where=", ".join(filter(None, (item.at.where, f"{word} [{place}]"))))

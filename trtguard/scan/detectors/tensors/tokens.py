@@ -1,0 +1,79 @@
+"""Tells token ids from labels, masks, indices and tables, and spells out what they decode to."""
+
+import re
+
+import numpy as np
+
+from trtguard.formats.items import Tensor, TensorKind
+from trtguard.scan.detectors.tensors.layouts import Array
+
+_NOT_TOKENS = re.compile(
+    r"(?i)mask|position|pos_?ids?|type_?ids?|segment|ind(ex|ices)|idx|shape|offset|length|count"
+    r"|box|coord|point|edge|face|triangle|class|time"
+)
+_TOKENS = re.compile(r"(?i)input_?(word_?)?ids|token|prompt|(^|[\W_])(text|src|tgt|sentences?)$")
+_LARGEST_ID = 1_000_000
+_SMALLEST_VOCABULARY = 1_000  # ImageNet's labels stay below it.
+_BERT_START, _BERT_END = 101, 102
+
+
+def token_rows(tensor: Tensor, whole: Array, *, can_decode: bool) -> Array | None:
+    """The array as rows of token ids, if that is what it seems to hold."""
+    if tensor.kind is TensorKind.VOLUME or not 1 <= whole.squeeze().ndim <= 3:
+        return None
+    rows = whole.reshape(-1, whole.squeeze().shape[-1])
+    # Labels for training mark the places to ignore with -100 or -1.
+    if rows.max() > _LARGEST_ID or not np.isin(rows[rows < 0], (-1, -100)).all():
+        return None
+    if rows.shape[1] > 2 and (rows[:, 0] == _BERT_START).all() and (rows == _BERT_END).any():
+        return None if _counts_up(rows) else rows
+    if _NOT_TOKENS.search(tensor.name) or _counts_up(rows):
+        return None
+    if _TOKENS.search(tensor.name) and len(np.unique(rows)) > 3:
+        return rows
+    if rows.max() < _SMALLEST_VOCABULARY or rows.shape[1] < 6 or _is_table(rows):
+        return None
+    if tensor.kind is TensorKind.CONSTANT:
+        return rows if can_decode and _is_like_language(rows) else None
+    if whole.ndim == 2 and whole.shape[1] > 1 and tensor.array.dtype in (np.int32, np.int64):
+        return rows
+    # Lists, sensor readings and floats are token ids less often, so they must show it.
+    is_anonymous = tensor.array.dtype.kind != "f" and (whole.ndim > 1 or not tensor.name)
+    return rows if (can_decode or is_anonymous) and _is_like_language(rows) else None
+
+
+def rejoined(text: str) -> str:
+    """WordPiece puts spaces around punctuation, which takes addresses and numbers apart."""
+    text = re.sub(r"(?<=[\u3000-\u9fff\uff00-\uffef]) | (?=[\u3000-\u9fff\uff00-\uffef])", "", text)
+    text = re.sub(r"(?<=\w) ?([-_@/']) (?=\w)|(?<=\d) ?([.:]) (?=\d)", r"\1\2", text)
+    text = re.sub(r"([+(]) (?=\d)|(?<=\d) (\))", r"\1\2", text)
+    address = r"(?:[\w-]+ ?[.+] ){0,2}[\w-]+@[\w-]+(?: ?\. (?:[\w-]+(?= ?\. )|[a-z]{2,8}\b)){1,3}"
+    return re.sub(rf"\b{address}", lambda match: match[0].replace(" ", ""), text)
+
+
+def _counts_up(rows: Array) -> bool:
+    """Positions, offsets and sorted indices do, but for padding and restarts."""
+    steps = np.diff(rows.astype(np.int64))
+    moves = np.count_nonzero(steps)
+    return bool(moves >= 8 and np.count_nonzero(steps > 0) > 0.85 * moves)
+
+
+def _is_table(rows: Array) -> bool:
+    """A table's columns each have a scale of their own; a token may stand in any column."""
+    if len(rows) < 8:
+        return False
+    varying = np.log1p(rows[:, (rows != rows[0]).any(axis=0)].clip(0))
+    if varying.shape[1] < 0.8 * rows.shape[1]:  # Sentences from one template.
+        return False
+    is_padded = np.count_nonzero(rows[:, -1] == rows[:, -2]) > 0.7 * len(rows)
+    return not is_padded and bool(varying.var(axis=0).mean() < 0.3 * varying.var())
+
+
+def _is_like_language(rows: Array) -> bool:
+    """Common words have low ids and, in a text of any length, a few of them are very common."""
+    ids = rows.ravel()[:20_000]
+    ids = ids[(ids > 0) & (np.diff(ids, prepend=0) != 0)]
+    counts = np.sort(np.unique(ids, return_counts=True)[1])
+    if len(counts) < 6 or np.median(ids) > ids.max() / 3:
+        return False
+    return len(ids) < 200 or bool(counts[-10:].sum() > 0.12 * len(ids) and len(counts) > 50)

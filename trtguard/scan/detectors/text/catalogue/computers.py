@@ -1,0 +1,204 @@
+"""What computers leave in data: network addresses, home folders and credentials."""
+
+from __future__ import annotations
+
+import ipaddress
+import re
+from typing import TYPE_CHECKING
+
+from trtguard.core.report import Severity
+from trtguard.scan.detectors.text import presidio
+from trtguard.scan.detectors.text.headers import is_placeholder
+from trtguard.scan.detectors.text.rule import (
+    ASSIGNED,
+    LEFT,
+    RIGHT,
+    HeaderField,
+    Hint,
+    Shape,
+    TextRule,
+    before,
+    labelled,
+)
+
+if TYPE_CHECKING:
+    from regex import Match
+
+_OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
+# Private, loopback, link-local, carrier and multicast ranges, networks, and public resolvers.
+_NOBODYS_IPV4 = (
+    r"(?:0|10|127|22[4-9]|2[3-5]\d|192\.168|169\.254|172\.(?:1[6-9]|2\d|3[01])|198\.1[89]"
+    r"|100\.(?:6[4-9]|[7-9]\d|1[01]\d|12[0-7]))\.|\d+\.\d+\.0\.0\b"
+    r"|(?:8\.8\.8\.8|8\.8\.4\.4|1\.1\.1\.1|1\.0\.0\.1|9\.9\.9\.9|114\.114\.114\.114)\b"
+)
+_IPV4 = rf"{LEFT}(?<!\d\.)(?!{_NOBODYS_IPV4}){_OCTET}(?:\.{_OCTET}){{3}}{RIGHT}(?!\.\d)"
+_IPV4_HINT = r"\d\.\d{1,3}\.\d{1,3}\.\d"
+_IP_LABELS = "ip(?:v4)?(?: addr(?:ess)?)?|address|addr|client|remote|peer|host|forwarded for|ip地址"
+_VERSION = r"(?:\b(?:version|ver|v|release|build|firmware|driver|section|oid)s?|版本号?)"
+
+
+def _is_address(match: Match[str]) -> bool:
+    """Four small numbers, such as 8.6.1.6, are a version unless something says otherwise."""
+    preceding = before(match).replace("_", " ")
+    if re.search(rf"(?:{_VERSION}\W{{0,5}}|[=~><]=|(?:chrome|edg|firefox|safari)/)$", preceding):
+        return False
+    first, second, third, _ = map(int, match[0].split("."))
+    return (
+        first > 30
+        or second > 30
+        or third > 99
+        or bool(
+            re.search(rf"(?:\b(?:{_IP_LABELS.replace(' ', ' ?')})(?:\W|is){{0,5}}|//)$", preceding)
+        )
+        or bool(re.match(r":\d{2,5}\b| - ", match.string[match.end() : match.end() + 7]))
+    )
+
+
+def _is_public_ipv6(match: Match[str]) -> bool:
+    try:
+        ipaddress.IPv6Address(match[0])
+    except ValueError:
+        return False
+    groups = [group for group in match[0].split(":") if group]
+    # Global addresses start with 2 or 3. Eight pairs of digits are a fingerprint.
+    return (
+        len(groups) >= 3
+        and len(groups[0]) == 4
+        and (groups[0][0] in "23" or len(groups) == 8)
+        and groups[0][0] not in "fF"
+    )
+
+
+IP_ADDRESS = TextRule(
+    "IP_ADDRESS",
+    "a public IP address",
+    shapes=(
+        Shape(_IPV4, Hint(_IPV4_HINT, 14), check=_is_address, unless_under=_VERSION),
+        Shape(
+            rf"{LEFT}(?<![0-9A-Fa-f]:)[0-9A-Fa-f]{{4}}(?::[0-9A-Fa-f]{{0,4}}){{2,7}}{RIGHT}(?!:\w)",
+            Hint(r"(?i)[0-9a-f]{4}:(?:[0-9a-f]{1,4}:){0,6}:|(?:[0-9a-f]{1,4}:){7}"),
+            check=_is_public_ipv6,
+        ),
+    ),
+    fields=(HeaderField(_IP_LABELS, rf"^{_IPV4}$", 0.85),),
+    severity=Severity.MEDIUM,
+    fix="Remove it, or keep only its network part.",
+)
+
+MAC_ADDRESS = TextRule(
+    "MAC_ADDRESS",
+    "a device's hardware address",
+    shapes=(
+        Shape(
+            rf"{LEFT}(?<!\b[0-9A-Fa-f]{{2}}[:-])[0-9A-Fa-f]{{2}}([:-])(?:[0-9A-Fa-f]{{2}}\1){{4}}"
+            rf"[0-9A-Fa-f]{{2}}{RIGHT}(?!\1\w)",
+            Hint(r"(?i)(?:[0-9a-f]{2}[:-]){5}"),
+            check=lambda match: presidio.accepts("generic.MacAddressRecognizer", match[0]),
+        ),
+    ),
+    severity=Severity.LOW,
+    default=False,
+)
+
+# Accounts that images, CI services and examples bring with them.
+SERVICE_ACCOUNTS = (
+    r"(?i:root|runner(?:admin)?|ubuntu|debian|centos|ec2-user|azureuser|admin(?:istrator)?|users?"
+    r"|username|user_?name|your_?(?:user_?)?name|name|me|you|app(?:user)?|jovyan|vscode|codespace"
+    r"|node|docker|jenkins|circleci|travis|gitlab-runner|vsts(?:_azpcontainer)?|cloudtest|buildbot"
+    r"|build(?:er)?|ci|conda|task_\d+|vagrant|pi|nvidia|jetson|triton(?:-server)?|model-server"
+    r"|sagemaker-user|jupyter|kaggle|colab|aistudio|ma-user|ray|airflow|hadoop|spark|linuxbrew|git"
+    r"|www(?:-data)?|nobody|nonroot|guest|shared|public|default|all|test|dev(?:eloper)?|demo|system"
+    r"|service|worker|work(?:space)?|data(?:sets?)?|models?|site|postgres|onnxruntimedev"
+    r"|containeradministrator|containeruser|assistant|bot|unknown|anonymous|x+)[_-]?\d{0,9}"
+)
+_USER = r"(?P<value>[\w][\w.@-]{0,63}(?:(?: [\w.-]{1,30}){1,2}(?=\\))?)(?<!\.)"
+
+
+def _is_somebody(match: Match[str]) -> bool:
+    user = match["value"]
+    return not (
+        re.fullmatch(SERVICE_ACCOUNTS, user)
+        or re.search(
+            r"(?i)\.(?:html?|php|aspx?|js|css|png|jpe?g|txt|json|py|sh)$|^all users$", user
+        )
+        or is_placeholder(user)
+        or re.search(r"(?:https?://|\b(?:get|post|put|delete|head) )\S*$", before(match, 120))
+    )
+
+
+HOME_PATH = TextRule(
+    "HOME_PATH",
+    "a user's name in the path of a home folder",
+    shapes=(
+        Shape(
+            r"(?:/home\d{0,2}\\?/|/Users\\?/|"
+            r"(?i::(?:\\{1,4}|/)(?:users|documents and settings|用户)"
+            rf"(?:\\{{1,4}}|/))|\\Users\\{{1,4}}){_USER}",
+            Hint(r"(?i)/home\d?\d?\\?/|[/\\](?:users|documents and settings|用户)[/\\]"),
+            0.9,
+            _is_somebody,
+        ),
+    ),
+    severity=Severity.MEDIUM,
+    fix="Use a relative path. In a model, `trtguard scrub` removes it.",
+)
+
+_TOKEN_PREFIXES = (
+    "AKIA|ASIA|LTAI|AIza|gh[pousr]_|github_pat_|glpat-|hf_|xox[abprs]-|[sr]k_live_|sk-|nvapi-"
+    "|pypi-AgE|npm_|eyJ"
+)
+_TOKEN = (
+    r"A[KS]IA[A-Z0-9]{16}|LTAI[A-Za-z0-9]{12,20}|AIza[\w-]{35}|"
+    r"(?:gh[pousr]|hf|npm)_[A-Za-z0-9]{30,}"
+    r"|(?:github_pat_|glpat-|xox[abprs]-|[sr]k_live_|nvapi-|pypi-AgE)[\w-]{20,}"
+    r"|sk-(?=[\w-]{0,40}[A-Za-z0-9]{20})[\w-]{20,}|eyJ[\w-]{8,200}\.eyJ[\w-]{8,}(?:\.[\w-]*)?"
+)
+_PASSWORD_LABELS = "password|passwd|pwd|passphrase|passwort|密码|口令"
+_KEY_LABELS = (
+    "(?:api|secret|access|private|account|secret access) key|"
+    "(?:access|auth|api|refresh|session) token"
+    "|(?:client|app) secret|secret|密钥"
+)
+_KEY = r"(?=[\w+/=.~-]{0,40}\d)[A-Za-z0-9][\w+/=.~-]{15,}"
+
+
+def _is_credential(match: Match[str]) -> bool:
+    value = match["value"]
+    return not (
+        is_placeholder(value)
+        or re.match(r"(?i)[$<{%*/\[]|os\.|env|self\.|your|pass(?:word)?$|required|optional", value)
+    )
+
+
+SECRET = TextRule(
+    "SECRET",
+    "a password, token or private key",
+    shapes=(
+        Shape(rf"{LEFT}(?a:{_TOKEN}){RIGHT}", Hint(_TOKEN_PREFIXES), 0.95),
+        Shape(
+            r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
+            r"(?:(?:\s|\\n){1,8}[A-Za-z0-9+/=]{16,})*"
+            r"(?:[\w\s+/=\\]{0,24}-----END [A-Z ]{1,40}-----)?",
+            Hint("PRIVATE KEY"),
+            1.0,
+        ),
+        Shape(
+            r"://[^\s:/@\x00]{0,64}:(?P<value>[^\s/@\x00]{3,128})@(?:[\w.-]{1,100})",
+            Hint(r"://[^\s:/@]*:[^\s/@]+@"),
+            check=_is_credential,
+        ),
+        labelled(
+            _PASSWORD_LABELS, r"[!#-&(-+\--:<-\[\]-|~]{4,128}", gap=ASSIGNED, check=_is_credential
+        ),
+        labelled(_KEY_LABELS, _KEY, gap=ASSIGNED, check=_is_credential),
+        labelled("bearer|authorization: basic", _KEY, gap=" ", check=_is_credential),
+    ),
+    fields=(
+        HeaderField(_PASSWORD_LABELS, r"^(?![$<{%/]|\d*\.\d+$)\S{4,}$"),
+        HeaderField(_KEY_LABELS, rf"^{_KEY}$"),
+    ),
+    severity=Severity.CRITICAL,
+    fix="Remove it, and revoke it: treat it as leaked.",
+)
+
+RULES = (IP_ADDRESS, MAC_ADDRESS, HOME_PATH, SECRET)

@@ -1,0 +1,155 @@
+"""Payment cards, bank accounts and wallets."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from trtguard.core.report import Severity
+from trtguard.runtime.iban import has_iban_checksum
+from trtguard.scan.detectors.text import presidio
+from trtguard.scan.detectors.text.rule import (
+    CODE,
+    CODE_CELL,
+    LEFT,
+    NEAR,
+    NUMBER_LEFT,
+    NUMBER_RIGHT,
+    RIGHT,
+    BareNumber,
+    HeaderField,
+    Hint,
+    Shape,
+    TextRule,
+    digits_of,
+    is_among_numbers,
+    labelled,
+)
+
+if TYPE_CHECKING:
+    from regex import Match
+
+# Visa, Mastercard, Mir, American Express, Diners Club, JCB, Discover and UnionPay.
+_ISSUED = (
+    r"4\d{15}(?:\d{3})?|(?:5[1-5]|2[2-7]|35|6[045])\d{14}|3[47]\d{13}|3[068]\d{12}"
+    r"|(?:2131|1800)\d{11}|62\d{14,17}"
+)
+_CARD_LABELS = (
+    "(?:credit|debit|bank|payment) card|card (?:number|num|no)|cc (?:number|num|no)|ccn|kreditkarte"
+    "|银行卡|信用卡|借记卡|储蓄卡|卡号"
+)
+_DOUBLED = bytes.maketrans(b"0123456789", b"0246813579")
+
+
+def _passes_luhn(digits: str) -> bool:
+    # Presidio's check is ten times slower, and this one sees every long id in a table.
+    data = digits.encode()
+    return (sum(data[-1::-2]) + sum(data[-2::-2].translate(_DOUBLED)) - 48 * len(data)) % 10 == 0
+
+
+def _is_card(match: Match[str]) -> bool:
+    digits = digits_of(match["value"])
+    return 12 <= len(digits) <= 19 and len(set(digits)) > 1 and _passes_luhn(digits)
+
+
+def _is_issued_card(match: Match[str]) -> bool:
+    digits = digits_of(match["value"])
+    # A short last group may be the security code.
+    return not is_among_numbers(match) and any(
+        re.fullmatch(_ISSUED, card) and _passes_luhn(card) for card in (digits, digits[:16])
+    )
+
+
+_GROUPED = (
+    r"\d{4}(?P<gap>[ .-])(?:\d{4}(?P=gap)\d{4}(?P=gap)\d{4}(?:(?P=gap)\d{3}\b)?|\d{6}"
+    r"(?P=gap)\d{4,5})"
+)
+
+CREDIT_CARD = TextRule(
+    "CREDIT_CARD",
+    "a payment card number",
+    shapes=(
+        Shape(
+            rf"{NUMBER_LEFT}(?<!\b\d{{3,5}} )(?P<value>{_GROUPED}){NUMBER_RIGHT}(?! \d{{4}}\b)",
+            Hint(r"\d{4}[ .-]\d{4}(?:[ .-]\d{4}|\d\d)[ .-]\d{4}", 20),
+            1.0,
+            _is_issued_card,
+        ),
+        labelled(
+            f"{_CARD_LABELS}|cards?|cc|pan|visa|master card|amex|maestro|union pay|karte|carte"
+            "|tarjeta",
+            rf"(?<![\d.])(?:\d{{12,19}}|{_GROUPED}|\d{{4}}(?:[ -]\d{{4}}){{2}}"
+            rf"(?:[ -]\d{{1,3}})?){NUMBER_RIGHT}",
+            gap=NEAR,
+            confidence=1.0,
+            check=_is_card,
+        ),
+    ),
+    fields=(
+        HeaderField(
+            f"{_CARD_LABELS}|card$|cc$|pan$", r"^(?:[ -]?[\d*xX]){8,15}(?:[ -]?\d){4}(?:\.0)?$"
+        ),
+    ),
+    number=BareNumber(_ISSUED, _passes_luhn, alone=True),
+    severity=Severity.CRITICAL,
+)
+
+
+def _is_iban(match: Match[str]) -> bool:
+    groups = re.split("[ -]", match[0].upper())
+    if len(groups) == 1 and re.fullmatch("[0-9a-f]{20,}", match[0]):  # A digest.
+        return False
+    # The last groups may be the words that follow it.
+    spellings = ("".join(groups[:count]) for count in range(len(groups), 0, -1))
+    return any(
+        has_iban_checksum(iban) and presidio.accepts("generic.IbanRecognizer", iban)
+        for iban in spellings
+        if len(iban) >= 15
+    )
+
+
+IBAN_CODE = TextRule(
+    "IBAN_CODE",
+    "an international bank account number",
+    shapes=(
+        Shape(
+            rf"{LEFT}[A-Za-z]{{2}}\d\d(?:[A-Za-z0-9]{{11,30}}|([ -])[A-Za-z0-9]{{4}}"
+            rf"(?:\1(?:[A-Z0-9]{{4}}|(?=[a-z]{{0,3}}\d)[a-z0-9]{{4}})){{1,6}}"
+            rf"(?:\1(?:[A-Z0-9]{{1,3}}|\d[a-z0-9]{{0,2}}))?){RIGHT}",
+            Hint(r"(?i)(?:^|[^a-z0-9]|\\[nrt])[a-z]{2}\d\d[ -]?[a-z0-9]{4}[ -]?[a-z0-9]{4}", 16),
+            1.0,
+            _is_iban,
+        ),
+    ),
+    fields=(HeaderField("iban", CODE_CELL),),
+    severity=Severity.CRITICAL,
+)
+
+_ACCOUNT_LABELS = (
+    "bank account|(?:account|acct) (?:number|num|no)|kontonummer|银行账号|银行账户|银行帐号"
+    "|收款账号"
+)
+
+BANK_ACCOUNT = TextRule(
+    "BANK_ACCOUNT",
+    "an account number after its label",
+    shapes=(labelled(_ACCOUNT_LABELS, CODE, confidence=0.7),),
+    fields=(HeaderField(_ACCOUNT_LABELS, CODE_CELL, 0.7),),
+)
+
+CRYPTO = TextRule(
+    "CRYPTO",
+    "a Bitcoin address",
+    shapes=(
+        Shape(
+            rf"{LEFT}(?:bc1[a-z0-9]{{25,59}}|[13][a-km-zA-HJ-NP-Z1-9]{{25,34}}){RIGHT}",
+            Hint(r"(?:bc1|[13])[a-zA-Z0-9]{25}"),
+            1.0,
+            lambda match: presidio.accepts("generic.CryptoRecognizer", match[0]),
+        ),
+    ),
+    severity=Severity.MEDIUM,
+    default=False,
+)
+
+RULES = (CREDIT_CARD, IBAN_CODE, BANK_ACCOUNT, CRYPTO)

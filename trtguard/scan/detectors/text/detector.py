@@ -1,0 +1,127 @@
+"""Finds personal data in texts and columns, and says where each occurrence stands."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from trtguard.core.config.rules import RuleSettings
+from trtguard.formats.items import Column, Location, Text, TextKind
+from trtguard.scan.detectors.interface import Hit, Span
+from trtguard.scan.detectors.text import columns
+from trtguard.scan.detectors.text.lists import AllowList
+
+if TYPE_CHECKING:
+    from trtguard.scan.detectors.text.search import Search
+
+# What is found this near the end of a piece waits for the next piece, which may see more of it.
+_SEAM = 1024
+
+
+class TextDetector:
+    """A `Detector[Text | Column]`. Patterns, lists and the name model load on first need.
+
+    Without `trust_cache` the pre-filter is compiled afresh, as nothing can vouch for a saved one.
+    """
+
+    def __init__(self, settings: RuleSettings, *, offline: bool, trust_cache: bool = True) -> None:
+        self._settings, self._offline, self._trust_cache = settings, offline, trust_cache
+        self._last_piece = ""
+        self._at_seam: list[tuple[Span, Hit]] = []
+
+    def allows(self, value: str) -> bool:
+        """Whether the allow list holds this value."""
+        return value in self._allowed
+
+    def has_fields(self, header: str) -> bool:
+        """Whether this header or key can make a finding of the values under it."""
+        return self._search.has_fields(header)
+
+    def spans(self, text: str, *, context: str = "", kind: TextKind = TextKind.PROSE) -> list[Span]:
+        """What stands in a text under the header or key `context`: in order, with no overlaps."""
+        return self.spans_many([text], context=context, kind=kind)[0]
+
+    def spans_many(
+        self, texts: Sequence[str], *, context: str = "", kind: TextKind = TextKind.PROSE
+    ) -> list[list[Span]]:
+        """The same for the values of one column, which are context for one another."""
+        distinct = {text: index for index, text in enumerate(dict.fromkeys(texts))}
+        found = self._search.run([*distinct], context, kind)
+        if found.failure:
+            raise found.failure
+        return [[*found.spans.get(distinct[text], ())] for text in texts]
+
+    def scan(self, item: Text | Column) -> Iterator[Hit]:
+        """If a rule cannot run, what the others found comes first, then UnavailableError."""
+        return self._scan_text(item) if isinstance(item, Text) else self._scan_column(item)
+
+    def finish(self) -> Iterator[Hit]:
+        held, self._at_seam, self._last_piece = self._at_seam, [], ""
+        return (hit for _, hit in held)
+
+    def _scan_text(self, item: Text) -> Iterator[Hit]:
+        found = self._search.run([item.text], item.context, item.kind)
+        spans = [span for span in found.spans.get(0, ()) if span.end >= item.overlap]
+        if item.overlap and self._last_piece.endswith(item.text[: item.overlap]):
+            self._drop_seen_again(spans, item.overlap)
+        else:
+            spans = [span for span in spans if span.end > item.overlap]
+        yield from self.finish()
+        self._last_piece = item.text
+        for span, hit in zip(
+            spans, _hits(item.text, spans, item.at, counts_lines=True), strict=True
+        ):
+            if len(item.text) - span.end < _SEAM and not found.failure:
+                self._at_seam.append((span, hit))
+            else:
+                yield hit
+        if found.failure:
+            raise found.failure
+
+    def _drop_seen_again(self, spans: Sequence[Span], overlap: int) -> None:
+        """Of a value that the cut ran through, keep only what the later piece made of it."""
+        end = len(self._last_piece)
+        shift = end - overlap
+        self._at_seam = [
+            (old, hit)
+            for old, hit in self._at_seam
+            if not (old.end == end and old.start > shift)
+            and not any(
+                new.start + shift < old.end and old.start < new.end + shift for new in spans
+            )
+        ]
+
+    def _scan_column(self, item: Column) -> Iterator[Hit]:
+        plain_numbers = self._search.reads_plain_numbers(item.context)
+        texts = columns.searchable(item.values, plain_numbers=plain_numbers)
+        if not texts:
+            return
+        found = self._search.run(texts, item.context, item.kind)
+        spans_of = {texts[index]: spans for index, spans in found.spans.items()}
+        for row, text in enumerate(columns.spelled(item.values) if spans_of else ()):
+            if text in spans_of:
+                at = item.at if item.lines is None else replace(item.at, line=int(item.lines[row]))
+                yield from _hits(text, spans_of[text], at, counts_lines=False)
+        if found.failure:
+            raise found.failure
+
+    @cached_property
+    def _search(self) -> Search:
+        from trtguard.scan.detectors.text.search import Search
+
+        return Search(self._settings, offline=self._offline, trust_cache=self._trust_cache)
+
+    @cached_property
+    def _allowed(self) -> AllowList:
+        return AllowList(self._settings.allow)
+
+
+def _hits(text: str, spans: Iterable[Span], at: Location, *, counts_lines: bool) -> Iterator[Hit]:
+    counted = 0
+    for span in spans:
+        if counts_lines and at.line and (passed := text.count("\n", counted, span.start)):
+            at = replace(at, line=at.line + passed)
+        counted = span.start
+        yield Hit(span.rule, span.confidence, at, text[span.start : span.end])

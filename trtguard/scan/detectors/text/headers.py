@@ -1,0 +1,74 @@
+"""Reads a header or key: which words it has, and what it says about the values under it."""
+
+import re
+from functools import cache, lru_cache
+
+from trtguard.runtime.placeholders import PLACEHOLDER
+from trtguard.scan.detectors.text.normalize import fold
+from trtguard.scan.detectors.text.rule import Hint, spelled
+
+_WORD = re.compile(
+    r"[A-Z]+(?![^\W\d_A-Z\u4e00-\u9fff])|[A-Z]?[^\W\d_A-Z\u4e00-\u9fff]+|[\u4e00-\u9fff]+"
+)
+_ASIDE = re.compile(r"(?<=\S) ?[(\[][^()\[\]]{0,40}[)\]]")
+# Words that may follow a label without changing what it names.
+_TRAILING = (
+    r"(?: ?(?:number|num|nummer|no|nr|id|code|value|text|str|string|raw|full|list|line|hash|hashed"
+    r"|md|sha|masked|en|cn|zh|deg|degrees|x|y|primary|home|work|号码|号|码|信息)|s|es){0,3}$"
+)
+# A header with one of these is about the thing, and does not hold it.
+_ABOUT = re.compile(
+    r"\b(?:has|have|is|use|uses|show|hide|enable|require|include|valid|same|n|count|freq|avg|mean"
+    r"|len|length|num(?= )|number of|feature importance|label id)\b|是否|有无"
+)
+_NOBODY = re.compile(
+    r"(?i)[\W_]*(?:n/?a|nan|nat|null|none|nil|unknown|unk|undefined|missing|empty|blank|tbd|x+|0+"
+    r"|not (?:available|applicable|provided|given|specified|set)|true|false|yes|no|string|str"
+    r"|(?:anonymous|anonymi[sz]ed|anon|redacted|removed|deleted|masked|withheld|de-?identified)"
+    r"(?:[\W_]*(?:patient|user|name|anonymous|\d+))*"
+    r"|无|暂无|未知|不详|匿名|佚名|空|已脱敏|脱敏|保密|未填写?|未提供|是|否|某+)?[\W_]*"
+    r"|<[A-Z_ ]+>|\[[A-Z_ ]+\]|\$?\{\{?[\w. ]+\}\}?"
+)
+
+
+@lru_cache(maxsize=4096)
+def words_of(header: str) -> str:
+    """The words of a header or dotted path, in lower case: `patients[0].DOB` is "patients dob"."""
+    return " ".join(_WORD.findall(fold(header[-200:]))).lower()
+
+
+@lru_cache(maxsize=4096)
+def spellings(header: str) -> tuple[str, ...]:
+    """A header's words as they are, and without any aside such as "(optional)"."""
+    found = {words_of(header), words_of(_ASIDE.sub("", fold(header[-200:])))}
+    # "姓名 Name" says it twice.
+    if not header.rpartition(".")[2].isascii():
+        found |= {" ".join(re.findall("[\u4e00-\u9fff]+", words)) for words in found}
+    return () if _ABOUT.search(words_of(header.rpartition(".")[2])) else tuple(found - {""})
+
+
+def names(header: str, labels: str) -> bool:
+    """Whether a header ends in one of these labels."""
+    return any(_ending(labels).search(words) for words in spellings(header))
+
+
+def is_called(header: str, name: str) -> bool:
+    """Whether a header, or the end of a dotted path, is this name in any case or spacing."""
+    parts = [re.sub(r"[\W_]", "", part) or part for part in fold(header).lower().split(".")]
+    wanted = re.sub(r"[\W_]", "", fold(name).lower()) or name
+    return any("".join(parts[start:]) == wanted for start in range(len(parts)))
+
+
+def hint(labels: str) -> Hint:
+    """For the pre-filter: what the spellings of a header hold, one to a line, if it names these."""
+    return Hint("(?m)" + spelled(labels))
+
+
+@cache
+def _ending(labels: str) -> re.Pattern[str]:
+    return re.compile(rf"(?:(?<![a-z])|(?![a-z])){spelled(labels)}{_TRAILING}")
+
+
+def is_placeholder(value: str) -> bool:
+    """Whether a value only says that there is none."""
+    return len(value) < 200 and bool(_NOBODY.fullmatch(PLACEHOLDER.sub("", value)))

@@ -1,0 +1,101 @@
+"""The name model: which files it is, and how they get onto this machine."""
+
+import contextlib
+from collections.abc import Callable
+from pathlib import Path
+
+from trtguard.core import downloads, progress
+from trtguard.core.atomic import write_atomically
+from trtguard.core.digests import sha256_bytes
+from trtguard.core.downloads import PinnedFile
+from trtguard.core.errors import UsageError
+from trtguard.core.evidence import DetectorModel
+
+_REPOSITORY = "dslim/distilbert-NER"
+_REVISION = "dfa2838a127384aabb82ed7719e16dab84c42a2a"
+
+WEIGHTS = PinnedFile(
+    _REPOSITORY,
+    "model.safetensors",
+    "235ecd699f650ca36513b122d11ce5a80339be1388f06c33c2278368b99914e1",
+    260_803_668,
+    "Apache-2.0",
+    _REVISION,
+)
+VOCABULARY = PinnedFile(
+    _REPOSITORY,
+    "vocab.txt",
+    "eeaa9875b23b04b4c54ef759d03db9d1ba1554838f8fb26c5d96fa551df93d02",
+    213_450,
+    "Apache-2.0",
+    _REVISION,
+)
+LABELS = ("O", "B-PER", "I-PER", "B-ORG", "I-ORG", "B-LOC", "I-LOC", "B-MISC", "I-MISC")
+
+# Assembly is deterministic, so the graph is pinned too, and a forged one in the cache is ignored.
+GRAPH_SHA256 = "0d3e282f1701a21cc0665b86deb841865cb7c19680f4b9e22c9dae3c900e1783"
+
+# Their patterns, numbering plans and lists of names decide findings as much as the model does.
+
+
+def downloaded() -> list[PinnedFile]:
+    return [VOCABULARY, WEIGHTS]
+
+
+def fetch(offline: bool = False) -> None:
+    for pinned in downloaded():
+        downloads.fetch(pinned, offline=offline)
+    vocabulary(offline=offline)
+    graph(offline=offline)
+
+
+def is_ready() -> bool:
+    return all(downloads.find(pinned) for pinned in downloaded())
+
+
+def describe() -> list[DetectorModel]:
+    model = DetectorModel(
+        name=_REPOSITORY, version=_REVISION, sha256=WEIGHTS.sha256, licence=WEIGHTS.licence
+    )
+    return [model]
+
+
+def vocabulary(*, offline: bool) -> list[str]:
+    """The model's tokens, by id. A copy in our cache saves importing the hub's client."""
+    data = _cached(
+        VOCABULARY.sha256, lambda: downloads.fetch(VOCABULARY, offline=offline).read_bytes()
+    )
+    return data.decode().split("\n")[:-1]
+
+
+def graph(*, offline: bool) -> bytes:
+    """The model as an INT8 ONNX graph."""
+    return _cached(GRAPH_SHA256, lambda: _assemble(downloads.fetch(WEIGHTS, offline=offline)))
+
+
+def _assemble(weights: Path) -> bytes:
+    from safetensors.numpy import load_file
+
+    from trtguard.scan.detectors.text.distilbert import assemble
+
+    progress.notice("Preparing the name model, once.")
+    model = assemble(
+        load_file(weights),
+        lambda builder, encoded: builder.linear(encoded, "classifier"),
+        ["batch", "sequence", len(LABELS)],
+        int8=True,
+    )
+    data: bytes = model.SerializeToString(deterministic=True)
+    return data
+
+
+def _cached(sha256: str, make: Callable[[], bytes]) -> bytes:
+    path = downloads.cache_directory() / "names" / sha256
+    with contextlib.suppress(OSError):
+        # The bytes that were hashed are the bytes that are used.
+        if sha256_bytes(data := path.read_bytes()) == sha256:
+            return data
+    data = make()
+    with contextlib.suppress(UsageError):  # A read-only cache costs only time.
+        write_atomically(path, data)
+    return data

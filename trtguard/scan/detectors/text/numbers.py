@@ -1,0 +1,67 @@
+"""Bare runs of digits: tells card, phone and ID numbers from ids that pass a checksum by chance.
+
+One long id in ten passes Luhn's check, so a number is judged with its peers: the other numbers of
+its length that stand in the same column, or after the same word.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, KeysView, Mapping
+from itertools import islice
+
+from trtguard.scan.detectors.interface import Span
+from trtguard.scan.detectors.text import headers
+from trtguard.scan.detectors.text.rule import BareNumber, Hint
+
+HINT = Hint(r"\d{9}")
+
+# Spreadsheets and pandas write whole numbers with ".0".
+_RUN = re.compile(r"(?<![0-9])(?<![0-9]\.)[0-9]{9,19}(?![0-9A-Za-z]|\.(?!0(?![0-9]))[0-9])")
+# Part of a digest or an encoded blob, or a negative number.
+_EMBEDDED = re.compile(
+    r"(?:[0-9][A-Za-z]+|(?<![A-Za-z])[A-Za-z]|(?<![^\W_])(?<!\))-|[0-9a-f]{4}-)\Z"
+)
+_LEAD = re.compile(r"([^\W\d]+)[^\w\n]{0,4}\Z")
+_COUNTER = re.compile(
+    r"(?:\b(?:[a-z]{0,2}ids?|idx|index|key|seed|hash|checksum|crc|nonce|serial|seq|sequence|ts|ns"
+    r"|us"
+    r"|ms|time|timestamp|epoch|offset|size|bytes|memory|mem|count|total|step|params|flops|macs"
+    r"|amount|revenue|volume|order|invoice|transaction|txn|trace|span|request|sku|ean|gtin|upc|isbn"
+    r"|barcode|tracking|imei)(?: no| number)?|编号|单号|流水号|序号|条码|时间戳|金额)$"
+)
+_UNIT = re.compile(r" ?(?:bytes|B|ns|us|ms|params|parameters|FLOPs)\b")
+_COLUMN = 8  # This many that all pass a checksum are no accident.
+
+
+def find(text: str, header: str, rules: Mapping[str, BareNumber]) -> Iterator[Span]:
+    peers: dict[tuple[str, int], dict[str, list[int]]] = defaultdict(dict)
+    for match in _RUN.finditer(text):
+        start, digits = match.start(), match[0]
+        lead = ""
+        if start and text[start - 1] != "\n":
+            preceding = text[max(start - 24, 0) : start]
+            if _EMBEDDED.search(preceding[-12:]) or _UNIT.match(text, match.end()):
+                continue
+            lead = word[1] if (word := _LEAD.search(preceding)) else ""
+        peers[lead, len(digits)].setdefault(digits, []).append(start)
+    for (lead, length), starts in peers.items():
+        counter = bool(_COUNTER.search(headers.words_of(lead or header)))
+        for rule, number in rules.items():
+            for digits in _real_ones(number, starts.keys(), counter=counter):
+                yield from (Span(rule, start, start + length, 0.8) for start in starts[digits])
+
+
+def _real_ones(number: BareNumber, values: KeysView[str], *, counter: bool) -> list[str]:
+    fits = re.compile(number.digits).fullmatch
+    if not number.alone and (
+        len(values) < _COLUMN
+        or not all(fits(value) and number.check(value) for value in islice(values, _COLUMN))
+    ):
+        return []
+    passed = [value for value in filter(fits, values) if number.check(value)]
+    share = len(passed) / len(values)
+    if counter or not number.alone:
+        varied = len({value[: number.varied_digits] for value in passed}) >= 3
+        return passed if varied and share >= 0.9 else []
+    few_peers = len(values) - len(passed) < 4
+    return passed if few_peers or share >= (0.5 if len(passed) < 20 else 0.25) else []

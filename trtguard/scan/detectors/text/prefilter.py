@@ -1,0 +1,84 @@
+"""Tells which patterns can match in which parts of a text, with one hyperscan pass."""
+
+import platform
+import re
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, TypeAlias
+
+from trtguard.scan.detectors.text.rule import Hint
+from trtguard.scan.detectors.text.saved import saved
+
+# For each hint that occurs, the stretches of the text in which a match that holds it can start.
+Regions: TypeAlias = dict[Hint, list[tuple[int, int]]]
+
+BLOCK = 2048
+REACH = 320  # No pattern needs more characters than this to tell that it matches.
+
+
+class Prefilter:
+    def __init__(self, hints: Sequence[Hint], database: Any) -> None:
+        self._hints, self._database = hints, database
+        self._lock = threading.Lock()  # A database has one scratch space.
+
+    def regions(self, text: str) -> Regions:
+        stretches: dict[int, list[tuple[int, int]]] = defaultdict(list)
+
+        def note(index: int, _start: int, end: int, _flags: int, _context: None) -> None:
+            if lead := self._hints[index].lead:
+                end = block + (end if is_ascii else len(data[:end].decode(errors="ignore")))
+                stretches[index].append((max(end - lead, 0), end))
+            else:
+                stretches[index].append((block, block + BLOCK))
+
+        with self._lock:
+            for block in range(0, len(text), BLOCK):
+                data = text[block : block + BLOCK + REACH].encode(errors="replace")
+                is_ascii = data.isascii()
+                self._database.scan(data, match_event_handler=note)
+        return {self._hints[index]: _merged(found) for index, found in stretches.items()}
+
+
+def _merged(stretches: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    merged: list[tuple[int, int]] = []
+    for start, end in sorted(stretches):
+        merged.append((merged.pop()[0] if merged and merged[-1][1] >= start else start, end))
+    return merged
+
+
+@cache
+def open_prefilter(hints: tuple[Hint, ...], *, trust_cache: bool) -> Prefilter | None:
+    """None where hyperscan is missing or cannot run, and every pattern has to be tried."""
+    try:
+        import hyperscan
+    except ImportError:
+        return None
+
+    def compile_hints() -> bytes:
+        database = hyperscan.Database(mode=hyperscan.HS_MODE_BLOCK)
+        database.compile(
+            [_over_bytes(hint.pattern) for hint in hints],
+            flags=[0 if hint.lead else hyperscan.HS_FLAG_SINGLEMATCH for hint in hints],
+        )
+        return bytes(hyperscan.dumpb(database))
+
+    sources = [hints, vars(hyperscan)["__version__"], platform.machine()]
+    # A database that was saved on another kind of processor is refused, and is then compiled here.
+    for trusted in (True, False) if trust_cache else (False,):
+        try:
+            compiled = saved("prefilter", sources, compile_hints, trust_cache=trusted)
+            database = hyperscan.loadb(compiled, hyperscan.HS_MODE_BLOCK)
+            database.scratch = hyperscan.Scratch(database)
+        except hyperscan.error:
+            continue
+        return Prefilter(hints, database)
+    return None
+
+
+def _over_bytes(hint: str) -> bytes:
+    def either_case(match: re.Match[str]) -> str:
+        return f"(?:{'|'.join(sorted({match[0], match[0].upper()}))})"
+
+    return re.sub(r"[^\x00-\x7f]", either_case, hint).encode()

@@ -1,0 +1,1 @@
+"""Keeping found values out of every output: masked names, and keyed digests."""

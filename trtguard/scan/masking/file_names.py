@@ -1,0 +1,53 @@
+"""Checking the names of files and folders, and remembering how each may be shown."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from trtguard.formats.items import TextKind
+from trtguard.scan.masking.paths import mask_path, mask_whole
+from trtguard.scan.run.cache import Cache
+from trtguard.scan.run.workers.jobs import Answer, Occurrence, Problem, TextsJob
+
+
+@dataclass
+class Names:
+    """Only names that are personal, or that could not be checked, take any memory here."""
+
+    cache: Cache
+    kind: TextKind = TextKind.NAME
+    masked: dict[str, str] = field(default_factory=dict)
+    occurrences: dict[str, list[Occurrence]] = field(default_factory=dict)
+    problems: dict[str, Problem] = field(default_factory=dict)
+
+    def job(self, names: Iterable[str]) -> TextsJob | None:
+        """The job that checks these names, unless the cache knows them all to be clean."""
+        texts = tuple(
+            name
+            for name in dict.fromkeys(names)
+            if name not in self.occurrences and not self.cache.get("name", self.kind, name)
+        )
+        return TextsJob(sum(map(len, texts)), texts, self.kind) if texts else None
+
+    def learn(self, job: TextsJob, answer: Answer) -> None:
+        found: dict[int, list[Occurrence]] = {}
+        for occurrence in answer.occurrences:
+            found.setdefault(occurrence.place, []).append(occurrence)
+        problems = {problem.place: problem for problem in answer.problems}
+        for index, name in enumerate(job.texts):
+            if problem := problems.get(index) or problems.get(None):
+                self.problems[name] = problem
+                self.masked[name] = answer.place(problem.place) or mask_whole(name)
+            elif index in found:
+                self.occurrences[name] = found[index]
+                self.masked.setdefault(name, answer.places[index])
+            else:
+                # Never a personal name: its digest could be guessed.
+                self.cache.put("name", self.kind, name, value=True)
+
+    def hide(self, name: str) -> None:
+        """Mask a name that spells something found inside a file."""
+        if name not in self.occurrences:
+            self.masked[name] = mask_whole(name)
+
+    def show(self, path: str) -> str:
+        return mask_path(path, self.masked)

@@ -1,0 +1,1 @@
+"""Running a scan: which files to read, who reads them, and what is cached."""

@@ -1,0 +1,35 @@
+"""The digest of all that reading a file looks at: for a model, its external data too."""
+
+from pathlib import Path
+
+from trtguard.core.digests import sha256_file, sha256_json
+from trtguard.core.errors import UsageError
+from trtguard.core.snapshot import InputFile
+
+
+def is_model(path: Path) -> bool:
+    from trtguard.formats.read import identify
+
+    return identify(path) == "ONNX"
+
+
+def external_data(model: Path) -> list[Path]:
+    """The side files of a model. Where they are missing, reading the model says so."""
+    from trtguard.formats.onnx.model import external_files
+
+    try:
+        return [file.path for file in external_files(InputFile(model, model.name, model.name))]
+    except UsageError:
+        return []
+
+
+def content_digest(path: Path, *, model: bool) -> str:
+    own = sha256_file(path)
+    others = [sha256_file(file) for file in external_data(path)] if model else []
+    return sha256_json([own, *others]) if others else own
+
+
+def stamp(path: Path) -> tuple[int, ...]:
+    """Changes whenever the file is written to or replaced."""
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
