@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import onnx
 from huggingface_hub import hf_hub_download
-from onnx import TensorProto, helper
 from safetensors.numpy import load_file
 
 from examples.resnet import resnet
-from trtguard.scan.detectors.text.distilbert import GraphBuilder, assemble
+from trtguard.core.graph_builder import GraphBuilder
+from trtguard.scan.detectors.text.distilbert import TransformerBuilder, assemble
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
 SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
@@ -37,7 +37,7 @@ def tokenizer_file() -> Path:
 
 
 def _sst2() -> onnx.ModelProto:
-    def head(graph: GraphBuilder, hidden: str) -> str:
+    def head(graph: TransformerBuilder, hidden: str) -> str:
         first = graph.node("Gather", hidden, graph.constant(0, np.int64), axis=1)
         return graph.linear(graph.node("Relu", graph.linear(first, "pre_classifier")), "classifier")
 
@@ -45,7 +45,7 @@ def _sst2() -> onnx.ModelProto:
 
 
 def _vit() -> onnx.ModelProto:
-    graph = GraphBuilder(load_file(hf_hub_download(VIT, "model.safetensors")), int8=False)
+    graph = TransformerBuilder(load_file(hf_hub_download(VIT, "model.safetensors")), int8=False)
     node, weight = graph.node, graph.weight
 
     def ints(*values: int) -> str:
@@ -103,7 +103,7 @@ def _tabular() -> onnx.ModelProto:
     wanted, centred = np.eye(3)[np.digitize(risk, [-0.2, 1.0])], rows - rows.mean(0)
     head = 6 * np.linalg.solve(centred.T @ centred + 40 * np.eye(64), centred.T @ wanted).T
     layers.append((head, 6 * wanted.mean(0) - head @ rows.mean(0)))
-    graph, x = GraphBuilder({}, int8=False), "input"
+    graph, x = GraphBuilder(), "input"
     for index, layer in enumerate(layers):
         x = graph.node("Relu", x) if index else x
         x = graph.node("Gemm", x, *map(graph.constant, layer), transB=1)
@@ -111,13 +111,5 @@ def _tabular() -> onnx.ModelProto:
 
 
 def _model(graph: GraphBuilder, logits: str, sample: list[int], classes: int) -> onnx.ModelProto:
-    graph.nodes.append(helper.make_node("Identity", [logits], ["logits"], "output"))
-    ends = [
-        [helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", *shape])]
-        for name, shape in (("input", sample), ("logits", [classes]))
-    ]
-    return helper.make_model(
-        helper.make_graph(graph.nodes, "model", *ends, graph.initializers),
-        opset_imports=[helper.make_opsetid("", 17)],
-        ir_version=8,
-    )
+    graph.node("Identity", logits, name="output", output="logits")
+    return graph.model("model", {"input": ["batch", *sample]}, {"logits": ["batch", classes]})

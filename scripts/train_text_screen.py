@@ -17,8 +17,8 @@ from PIL import Image, ImageDraw, ImageFont
 from torch import nn
 
 from benchmarks.measure import arguments, labelled_photos
+from trtguard.core.graph_builder import GraphBuilder
 from trtguard.scan.detectors.pictures.lettering import CELL, SCREEN
-from trtguard.scan.detectors.pictures.network import Network
 from trtguard.scan.detectors.pictures.ocr import extent, load_ocr
 from trtguard.scan.detectors.pictures.pixels import resized
 
@@ -162,13 +162,14 @@ def train(photos, masks, steps: int) -> nn.Sequential:
 
 
 def export(model: nn.Sequential) -> bytes:
-    net, x = Network(), "input"
+    graph, x = GraphBuilder(), "input"
     for index, (_, _, stride) in enumerate(LAYERS):
         conv = nn.utils.fuse_conv_bn_eval(model[3 * index], model[3 * index + 1])
         weights = conv.weight.detach().numpy(), conv.bias.detach().numpy()
-        x = net.step("Relu", net.convolve(x, *weights, stride))
-    x = net.convolve(x, model[-1].weight.detach().numpy(), model[-1].bias.detach().numpy())
-    return net.serialise([net.step("Sigmoid", x)])
+        x = graph.node("Relu", graph.convolve(x, *weights, stride))
+    x = graph.convolve(x, model[-1].weight.detach().numpy(), model[-1].bias.detach().numpy())
+    inputs, scores = {"input": ["batch", 3, "height", "width"]}, graph.node("Sigmoid", x)
+    return graph.model("text_screen", inputs, {scores: None}).SerializeToString()
 
 
 def main() -> None:

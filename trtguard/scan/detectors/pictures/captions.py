@@ -8,8 +8,8 @@ import numpy as np
 
 from trtguard.scan.detectors.interface import Span
 from trtguard.scan.detectors.metadata.dicom_names import dicom_names
-from trtguard.scan.detectors.pictures.network import Floats
 from trtguard.scan.detectors.pictures.ocr import Line, extent
+from trtguard.scan.detectors.pictures.pixels import Floats
 from trtguard.scan.detectors.text.detector import TextDetector
 
 _LABEL = re.compile(r"(?i)(name|patient|pt|dr|mrs?|ms|miss|by|dear|to|from|[\u4e00-\u9fff]\W)\W*$")

@@ -9,11 +9,10 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import onnxruntime
 
+from trtguard.core.inference import InferenceSession, open_session
 from trtguard.scan.detectors.interface import Box
-from trtguard.scan.detectors.pictures.network import open_session, signed
-from trtguard.scan.detectors.pictures.pixels import Bytes, tiles
+from trtguard.scan.detectors.pictures.pixels import Bytes, signed, tiles
 
 SCREEN = Path(__file__).with_name("text_screen.onnx")
 CELL = 8  # The network gives one score for each square of this many pixels.
@@ -62,5 +61,5 @@ def _merged(mask: Bytes) -> list[list[int]]:
 
 
 @functools.cache
-def _screen(threads: int) -> onnxruntime.InferenceSession:
-    return open_session(SCREEN, threads)
+def _screen(threads: int) -> InferenceSession:
+    return open_session(SCREEN, threads=threads, fixed_shapes=False)

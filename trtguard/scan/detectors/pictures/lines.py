@@ -7,9 +7,8 @@ import numpy as np
 
 from trtguard.scan.detectors.interface import Box
 from trtguard.scan.detectors.pictures.lettering import lettered_regions
-from trtguard.scan.detectors.pictures.network import Floats
 from trtguard.scan.detectors.pictures.ocr import Line, extent, load_ocr
-from trtguard.scan.detectors.pictures.pixels import Bytes, bounds, resized, tiles
+from trtguard.scan.detectors.pictures.pixels import Bytes, Floats, bounds, resized, tiles
 
 _LONGEST_SIDE, _SHORTEST_SIDE = 4096, 80
 _SHRINK = 0.3  # From one scale to the next. The screen sees letters over a sixfold range.

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
+from trtguard.core.inference import open_session
 from trtguard.scan.detectors.pictures import models
-from trtguard.scan.detectors.pictures.network import Floats, open_session, signed
-from trtguard.scan.detectors.pictures.pixels import Bytes, padded
+from trtguard.scan.detectors.pictures.pixels import Bytes, Floats, padded, signed
 
 _LINE_HEIGHT, _WIDEST_STRIP, _TURNER_WIDTH = 48, 4800, 192  # What the models take.
 # In a fixed-width font, a full stop leaves room that is read as a space.
@@ -31,9 +31,10 @@ class Line:
 
 class Ocr:
     def __init__(self, threads: int) -> None:
-        self._finder = open_session(models.text_model(models.LINE_FINDER), threads)
-        self._turner = open_session(models.text_model(models.LINE_TURNER), threads)
-        self._reader = open_session(models.text_model(models.LINE_READER), threads)
+        self._finder, self._turner, self._reader = (
+            open_session(models.text_model(name), threads=threads, fixed_shapes=False)
+            for name in (models.LINE_FINDER, models.LINE_TURNER, models.LINE_READER)
+        )
         characters = self._reader.get_modelmeta().custom_metadata_map["character"]
         self._alphabet = ["", *characters.split("\n"), " "]
         # The reader has seen few carets, and takes DICOM's for an A. It also drops narrow spaces.

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from trtguard.scan.detectors.interface import Box
 
 Bytes: TypeAlias = NDArray[np.uint8]
+Floats: TypeAlias = NDArray[np.float32]
 
 # Workers are processes, one for each core.
 cv2.setNumThreads(1)
@@ -65,6 +66,14 @@ def padded(rgb: Bytes, multiple: int) -> Bytes:
     """With its last row and column repeated, until each side is a multiple of this."""
     below, right = (-side % multiple for side in rgb.shape[:2])
     return cast(Bytes, cv2.copyMakeBorder(rgb, 0, below, 0, right, cv2.BORDER_REPLICATE))
+
+
+def signed(pixels: Bytes) -> Floats:
+    """One picture as a batch, channels first, scaled from -1 to 1."""
+    batch = np.array([cv2.split(pixels)], np.float32)
+    batch *= 2 / 255
+    batch -= 1
+    return batch
 
 
 def grey(rgb: Bytes) -> Bytes:

@@ -10,9 +10,10 @@ import numpy as np
 import onnx
 
 from trtguard.core import downloads
+from trtguard.core.graph_builder import GraphBuilder
+from trtguard.core.inference import open_session
 from trtguard.scan.detectors.pictures import models
-from trtguard.scan.detectors.pictures.network import Floats, Network, open_session
-from trtguard.scan.detectors.pictures.pixels import Bytes
+from trtguard.scan.detectors.pictures.pixels import Bytes, Floats
 
 _STRIDES = (8, 16, 32)
 _HEADS = ("cls", "bbox", "obj")
@@ -30,7 +31,7 @@ class Proposal:
 
 class YuNet:
     def __init__(self, model: bytes, threads: int) -> None:
-        self._session = open_session(model, threads)
+        self._session = open_session(model, threads=threads, fixed_shapes=False)
 
     def propose(self, rgb: Bytes, least: float) -> list[Proposal]:
         """The best proposal at each place that scores `least` or more."""
@@ -98,26 +99,26 @@ def assemble(library: Path) -> bytes:
     picture from all four sides.
     """
     layers = (_Layer * 53).in_dll(ctypes.CDLL(str(library)), "param_pConvInfo")
-    net = Network()
+    graph = GraphBuilder()
 
     def run(x: str, first: int, count: int) -> str:
         for layer in layers[first : first + count]:
             group = layer.filters if layer.depthwise else 1
-            x = net.convolve(x, layer.kernel(), layer.bias(), group=group)
-            x = net.step("Relu", x) if layer.relu else x
+            x = graph.convolve(x, layer.kernel(), layer.bias(), group=group)
+            x = graph.node("Relu", x) if layer.relu else x
         return x
 
     def halve(x: str) -> str:
-        return net.step("MaxPool", x, kernel_shape=[2, 2], strides=[2, 2])
+        return graph.node("MaxPool", x, kernel_shape=[2, 2], strides=[2, 2])
 
     def merge(coarse: str, fine: str) -> str:
-        twice = net.constant(np.array([1, 1, 2, 2], np.float32))
+        twice = graph.constant([1, 1, 2, 2])
         nearest = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
-        return net.step("Add", net.step("Resize", coarse, "", twice, **nearest), fine)
+        return graph.node("Add", graph.node("Resize", coarse, "", twice, **nearest), fine)
 
     # The first layer is a 3 x 3 convolution, stored flat and padded to 32 numbers.
     stem = layers[0].kernel()[:, :27].reshape(16, 3, 3, 3).transpose(0, 3, 1, 2)
-    x = net.step("Relu", net.convolve("input", stem, layers[0].bias(), stride=2))
+    x = graph.node("Relu", graph.convolve("input", stem, layers[0].bias(), stride=2))
     fine = run(halve(run(halve(run(x, 1, 2)), 3, 8)), 11, 4)
     middle = run(halve(fine), 15, 4)
     coarse = run(run(halve(middle), 19, 4), 27, 2)
@@ -126,8 +127,9 @@ def assemble(library: Path) -> bytes:
     for level, (stride, x) in enumerate(zip(_STRIDES, (fine, middle, coarse), strict=True)):
         for index, head in enumerate(_HEADS):
             first = 29 + 6 * index + 2 * level
-            y = net.step("Transpose", run(x, first, 2), perm=[0, 2, 3, 1])
-            y = y if head == "bbox" else net.step("Sigmoid", y)
-            shape = net.constant(np.array([0, -1, layers[first].filters]))
-            net.step("Reshape", y, shape, name=f"{head}_{stride}")
-    return net.serialise(_OUTPUTS)
+            y = graph.node("Transpose", run(x, first, 2), perm=[0, 2, 3, 1])
+            y = y if head == "bbox" else graph.node("Sigmoid", y)
+            shape = graph.constant([0, -1, layers[first].filters], np.int64)
+            graph.node("Reshape", y, shape, output=f"{head}_{stride}")
+    model = graph.model("yunet", {"input": [1, 3, "height", "width"]}, dict.fromkeys(_OUTPUTS))
+    return bytes(model.SerializeToString())

@@ -6,31 +6,22 @@ from typing import Any, TypeAlias
 import numpy as np
 import onnx
 from numpy.typing import NDArray
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto
+
+from trtguard.core.graph_builder import GraphBuilder
 
 _HEADS = 12
 # Weights get 7 bits, because with 8 the integer kernels of CPUs without VNNI saturate.
 _WEIGHT_LEVELS = 63
 
 
-class GraphBuilder:
-    """Collects nodes and weights. Every method returns the name of the tensor that it adds."""
+class TransformerBuilder(GraphBuilder):
+    """Adds a transformer's layers by their names in `weights`, in float or in INT8."""
 
     def __init__(self, weights: Mapping[str, NDArray[Any]], *, int8: bool) -> None:
+        super().__init__()
         self.weights = weights
-        self.nodes: list[onnx.NodeProto] = []
-        self.initializers: list[TensorProto] = []
         self._int8 = int8
-
-    def node(self, operator: str, *inputs: str, **attributes: Any) -> str:
-        name = f"{operator}_{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, inputs, [f"{name}_out"], name, **attributes))
-        return f"{name}_out"
-
-    def constant(self, value: Any, dtype: type = np.float32, name: str = "") -> str:
-        name = name or f"constant_{len(self.initializers)}"
-        self.initializers.append(numpy_helper.from_array(np.asarray(value, dtype), name))
-        return name
 
     def weight(self, name: str) -> str:
         return self.constant(self.weights[name], name=name)
@@ -72,7 +63,7 @@ class GraphBuilder:
 
 
 # Takes the encoder's output, batch x sequence x width, and gives the logits.
-Head: TypeAlias = Callable[[GraphBuilder, str], str]
+Head: TypeAlias = Callable[[TransformerBuilder, str], str]
 
 
 def assemble(
@@ -86,23 +77,13 @@ def assemble(
 
     In float it uses standard operators only. With `int8` it is for onnxruntime on a CPU.
     """
-    graph = GraphBuilder(weights, int8=int8)
-    logits = head(graph, _encoder(graph))
-    graph.nodes.append(helper.make_node("Identity", [logits], ["logits"], "output"))
-    inputs = [
-        helper.make_tensor_value_info(name, TensorProto.INT64, ["batch", "sequence"])
-        for name in ("input_ids", "attention_mask")
-    ]
-    output = helper.make_tensor_value_info("logits", TensorProto.FLOAT, list(logits_shape))
-    opsets = {"": 17, "com.microsoft": 1} if int8 else {"": 17}
-    return helper.make_model(
-        helper.make_graph(graph.nodes, "distilbert", inputs, [output], graph.initializers),
-        opset_imports=[helper.make_opsetid(*opset) for opset in opsets.items()],
-        ir_version=8,
-    )
+    graph = TransformerBuilder(weights, int8=int8)
+    graph.node("Identity", head(graph, _encoder(graph)), name="output", output="logits")
+    inputs = dict.fromkeys(("input_ids", "attention_mask"), ("batch", "sequence"))
+    return graph.model("distilbert", inputs, {"logits": logits_shape}, TensorProto.INT64)
 
 
-def _encoder(graph: GraphBuilder) -> str:
+def _encoder(graph: TransformerBuilder) -> str:
     embeddings = "distilbert.embeddings"
     length = graph.node("Shape", "input_ids", start=1)
     table = graph.weight(f"{embeddings}.position_embeddings.weight")
@@ -123,7 +104,7 @@ def _encoder(graph: GraphBuilder) -> str:
     return x
 
 
-def _attention(graph: GraphBuilder, x: str, mask: str, layer: str) -> str:
+def _attention(graph: TransformerBuilder, x: str, mask: str, layer: str) -> str:
     width = len(graph.weights[f"{layer}.q_lin.bias"])
     split = graph.constant([0, 0, _HEADS, width // _HEADS], np.int64)
 
@@ -140,7 +121,7 @@ def _attention(graph: GraphBuilder, x: str, mask: str, layer: str) -> str:
     return graph.linear(joined, f"{layer}.out_lin")
 
 
-def _gelu(graph: GraphBuilder, x: str) -> str:
+def _gelu(graph: TransformerBuilder, x: str) -> str:
     curve = graph.node("Erf", graph.node("Div", x, graph.constant(2**0.5)))
     gated = graph.node("Mul", x, graph.node("Add", curve, graph.constant(1)))
     return graph.node("Mul", gated, graph.constant(0.5))

@@ -1,6 +1,5 @@
 """Runs the name model: how likely each word of a phrase is part of a person's name."""
 
-import os
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import accumulate, chain
@@ -17,18 +16,15 @@ _PERSON = [index for index, label in enumerate(models.LABELS) if label.endswith(
 class Tagger:
     def __init__(self, *, offline: bool) -> None:
         graph = models.graph(offline=offline)
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        import onnxruntime
         from tokenizers import Tokenizer
         from tokenizers.models import WordPiece
+
+        from trtguard.core.inference import open_session
 
         ids = {token: index for index, token in enumerate(models.vocabulary(offline=offline))}
         self._first, self._last = ids["[CLS]"], ids["[SEP]"]
         self._tokenizer = Tokenizer(WordPiece(ids)).compile()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # The runner gives each core a process.
-        options.log_severity_level = 4
-        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        self._session = open_session(graph, threads=1)  # Each core has a worker of its own.
 
     def scores(self, phrases: Sequence[Sequence[str]]) -> list[list[float]]:
         pieces = {
