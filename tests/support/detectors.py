@@ -5,7 +5,8 @@ import io
 
 from trtguard.core.config import Config
 from trtguard.formats.items import Location, Picture
-from trtguard.formats.read import read
+from trtguard.formats.read import ReadOptions, read
+from trtguard.scan.detectors.dispatch import Detectors
 from trtguard.scrub.scrubber import Scrubber
 
 
@@ -14,12 +15,17 @@ def detectors():
     return Scrubber.of(Config())
 
 
+@functools.cache
+def dispatcher():
+    return Detectors(Config().rules, offline=False)
+
+
 def in_picture(pixels):
-    return list(detectors().pictures.scan(Picture(pixels, Location())))
+    return dispatcher().find([Picture(pixels, Location())])
 
 
 def in_file(data, name=""):
-    return detectors().find(read(io.BytesIO(data), detectors().options, name=name))
+    return dispatcher().find(read(io.BytesIO(data), ReadOptions(), name=name))
 
 
 def rules(hits):

@@ -10,7 +10,8 @@ from typing import NoReturn
 
 import click
 
-from trtguard.core.errors import ExitCode, GateError, TrtguardError, describe_bug, file_error
+from trtguard.core.errors import GateError, TrtguardError, describe_bug, file_error
+from trtguard.core.exit_code import ExitCode
 
 _ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 

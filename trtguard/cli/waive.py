@@ -55,7 +55,8 @@ def waive(
     Scans each PATH and adds an exception for each finding to trtguard-waivers.toml. An exception
     binds to a keyed digest of the value, or of the file, and never to a line.
     """
-    from trtguard.core.errors import ExitCode, UsageError
+    from trtguard.core.errors import UsageError
+    from trtguard.core.exit_code import ExitCode
     from trtguard.scan.reports import render
     from trtguard.scan.waivers.grant import Request, grant
 

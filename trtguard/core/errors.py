@@ -4,25 +4,10 @@ A message names the file, the cause and the next step. It never quotes scanned d
 the text of a library's exception that might.
 """
 
-from __future__ import annotations
-
 import errno
-from enum import IntEnum
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from trtguard.core.report import ScanReport
-
-
-class ExitCode(IntEnum):
-    OK = 0
-    FINDINGS = 1
-    USAGE = 2
-    NOT_SCANNED = 3
-    ACCURACY = 4
-    VERIFICATION = 5
-    BUILD = 6
-    BUG = 70
+from trtguard.core.exit_code import ExitCode
+from trtguard.core.report import ScanReport
 
 
 class TrtguardError(Exception):
@@ -56,6 +41,14 @@ class UnavailableError(TrtguardError):
     exit_code = ExitCode.NOT_SCANNED
 
 
+class MissingModelError(UnavailableError):
+    """A detector's model is not on this machine. `file` is the name of its pinned file."""
+
+    def __init__(self, message: str, file: str = "") -> None:
+        super().__init__(message)
+        self.file = file
+
+
 class AccuracyError(TrtguardError):
     """A rewritten graph or an engine is over its accuracy budget."""
 
@@ -75,7 +68,7 @@ class BuildError(TrtguardError):
 
 
 def file_error(name: object, error: OSError, action: str = "read") -> UsageError:
-    """Word a failed system call on the file `name` for the user."""
+    """The error to show when a system call fails on the file `name`."""
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return UsageError(
             f"Cannot {action} {name}: the disk is full. Free some space, or point TMPDIR and the "

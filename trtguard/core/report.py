@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
 
-from trtguard.core.errors import ExitCode
+from trtguard.core.exit_code import ExitCode
 
 
 class Severity(StrEnum):

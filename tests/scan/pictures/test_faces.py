@@ -7,7 +7,7 @@ from PIL import Image
 from skimage import data
 
 from tests.support import pictures
-from tests.support.detectors import detectors, in_picture, rules
+from tests.support.detectors import dispatcher, in_picture, rules
 from trtguard.core import downloads
 from trtguard.core.digests import sha256_file
 from trtguard.core.errors import UnavailableError
@@ -85,7 +85,7 @@ def test_values_that_are_not_numbers_do_not_hide_a_face():
 
 
 def test_faces_are_not_looked_for_when_their_rule_is_off():
-    detector = PictureDetector(detectors().replacer.text, {"PERSON"}, offline=True)
+    detector = PictureDetector(dispatcher().text, {"PERSON"}, offline=True)
     assert list(detector.scan(Picture(pictures.portrait(), Location()))) == []
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.support import pictures
-from tests.support.detectors import detectors, rules
+from tests.support.detectors import dispatcher, rules
 from trtguard.formats.items import Location, Tensor, TensorKind, Unreadable
 from trtguard.scan.detectors.tensors.detector import TensorDetector
 
@@ -11,7 +11,7 @@ RANDOM = np.random.default_rng(0)
 
 
 def scan(array, name="", kind=TensorKind.DATA, tokenizer=None, **place):
-    detector = TensorDetector(detectors().replacer.text, detectors().pictures, tokenizer)
+    detector = TensorDetector(dispatcher().text, dispatcher().pictures, tokenizer)
     return [*detector.scan(Tensor(array, Location(), name, kind, **place)), *detector.finish()]
 
 

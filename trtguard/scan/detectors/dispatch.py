@@ -1,71 +1,118 @@
-"""Which detector looks at which item. Each is imported and made when it is first needed."""
+"""Hands each item to the detector for its type. The gate and the scrubber both go through here."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, assert_never
 
-from trtguard.formats.items import Item, Picture, Tag, Tensor, Text, TextKind
-from trtguard.scan.detectors.interface import Detector
-from trtguard.scan.rules import enabled_rules
-from trtguard.scan.run.workers.jobs import Setup
+from trtguard.core.config.rules import RuleSettings
+from trtguard.formats.items import Column, Item, Picture, Tag, Tensor, Text, TextKind, Unreadable
+from trtguard.scan.detectors.interface import Detector, Hit, Outcome
+from trtguard.scan.rules import RULES, enabled_rules
 
 if TYPE_CHECKING:
     from trtguard.formats.text.tokenizer import Tokenizer
     from trtguard.scan.detectors.pictures.detector import PictureDetector
     from trtguard.scan.detectors.text.detector import TextDetector
 
-# A detector that hands work to another comes before it, and so is finished before it.
-KINDS = ("tensor", "log", "tag", "picture", "text")
-
-
-def kind_of(item: Item) -> str:
-    if isinstance(item, Text) and item.kind is TextKind.LOG:
-        return "log"
-    return {Tensor: "tensor", Tag: "tag", Picture: "picture"}.get(type(item), "text")
+_Loaded = TypeVar("_Loaded", bound=Detector[Any])
 
 
 class Detectors:
-    """They never download: the parent process does, once, and outside any time limit."""
+    """A `Detector[Item]`. Each detector is imported when its first item comes, as that is slow."""
 
-    def __init__(self, setup: Setup, tokenizer: Tokenizer | None) -> None:
-        self._setup, self._tokenizer = setup, tokenizer
-        self.rules = enabled_rules(setup.config.rules)
+    def __init__(
+        self,
+        settings: RuleSettings,
+        tokenizer: Tokenizer | None = None,
+        *,
+        offline: bool,
+        trust_cache: bool = True,
+    ) -> None:
+        self._settings, self._offline, self._trust_cache = settings, offline, trust_cache
+        self._rules = enabled_rules(settings)
+        self._loaded: list[Detector[Any]] = []
+        self.tokenizer = tokenizer
 
-    def get(self, kind: str) -> Detector[Any]:
-        detector: Detector[Any] = getattr(self, kind)
+    def scan(self, item: Item) -> Iterator[Outcome]:
+        return filter(self._is_enabled, self._dispatch(item))
+
+    def finish(self) -> Iterator[Outcome]:
+        """End the file for every detector, and only then raise the first failure."""
+        failures = []
+        # A detector is loaded after those that it hands work to, and must finish before them.
+        for detector in reversed(self._loaded):
+            try:
+                yield from filter(self._is_enabled, detector.finish())
+            except Exception as error:
+                failures.append(error)
+        if failures:
+            raise failures[0]
+
+    def find(self, items: Iterable[Item]) -> list[Hit]:
+        """The hits in one file's items, without its warnings and its unreadable parts."""
+        try:
+            outcomes = [outcome for item in items for outcome in self.scan(item)]
+        finally:
+            held = list(self.finish())
+        return [outcome for outcome in outcomes + held if isinstance(outcome, Hit)]
+
+    def _dispatch(self, item: Item) -> Iterable[Outcome]:
+        match item:
+            case Text(kind=TextKind.LOG):
+                return self._logs.scan(item)
+            case Text() | Column():
+                return self.text.scan(item)
+            case Picture():
+                return self.pictures.scan(item)
+            case Tensor():
+                return self._tensors.scan(item)
+            case Tag():
+                return self._tags.scan(item)
+            case Unreadable():
+                return [item]
+            case _:
+                assert_never(item)
+
+    def _is_enabled(self, outcome: Outcome) -> bool:
+        """Only a built-in rule that is off is dropped, so a hit of an unknown rule still counts."""
+        if not isinstance(outcome, Hit):
+            return True
+        return outcome.rule in self._rules or outcome.rule not in RULES
+
+    def _load(self, detector: _Loaded) -> _Loaded:
+        self._loaded.append(detector)
         return detector
-
-    def made(self) -> list[str]:
-        return [kind for kind in KINDS if kind in vars(self)]
 
     @cached_property
     def text(self) -> TextDetector:
         from trtguard.scan.detectors.text.detector import TextDetector
 
-        setup = self._setup
-        return TextDetector(setup.config.rules, offline=True, trust_cache=setup.trust_cache)
+        return self._load(
+            TextDetector(self._settings, offline=self._offline, trust_cache=self._trust_cache)
+        )
 
     @cached_property
-    def picture(self) -> PictureDetector:
+    def pictures(self) -> PictureDetector:
         from trtguard.scan.detectors.pictures.detector import PictureDetector
 
-        return PictureDetector(self.text, self.rules, offline=True)
+        return self._load(PictureDetector(self.text, self._rules, offline=self._offline))
 
     @cached_property
-    def tensor(self) -> Detector[Tensor]:
+    def _tensors(self) -> Detector[Tensor]:
         from trtguard.scan.detectors.tensors.detector import TensorDetector
 
-        return TensorDetector(self.text, self.picture, self._tokenizer)
+        return self._load(TensorDetector(self.text, self.pictures, self.tokenizer))
 
     @cached_property
-    def tag(self) -> Detector[Tag]:
+    def _tags(self) -> Detector[Tag]:
         from trtguard.scan.detectors.metadata.detector import TagDetector
 
-        return TagDetector(self.text, self._setup.config.rules)
+        return self._load(TagDetector(self.text, self._settings))
 
     @cached_property
-    def log(self) -> Detector[Text]:
+    def _logs(self) -> Detector[Text]:
         from trtguard.scan.detectors.logs.detector import LogDetector
 
-        return LogDetector(self.text, self.picture, self.rules)
+        return self._load(LogDetector(self.text, self.pictures, self._rules))

@@ -12,11 +12,10 @@ from trtguard.core.digests import sha256_bytes
 from trtguard.core.errors import TrtguardError, UnavailableError, describe_bug
 from trtguard.formats.items import Item, Location, TextKind, Unreadable
 from trtguard.runtime.placeholders import REDACTED
-from trtguard.scan.detectors.dispatch import Detectors, kind_of
-from trtguard.scan.detectors.interface import Hit, Outcome, Remark, Span
+from trtguard.scan.detectors.dispatch import Detectors
+from trtguard.scan.detectors.interface import Outcome, Remark, Span
 from trtguard.scan.masking.fingerprints import DigestKey, fold
 from trtguard.scan.masking.paths import is_one_word, mask_spans, mask_whole, repeats
-from trtguard.scan.rules import RULES
 from trtguard.scan.run import contents
 from trtguard.scan.run.workers.jobs import (
     Answer,
@@ -44,26 +43,29 @@ class Examiner:
             from trtguard.formats.text.tokenizer import load_tokenizer
 
             self._tokenizer = load_tokenizer(setup.tokenizer, "the tokenizer")
-        self._detectors = Detectors(setup, self._tokenizer)
+        self._detectors = Detectors(
+            setup.config.rules, self._tokenizer, offline=True, trust_cache=setup.trust_cache
+        )
 
     def examine_file(self, job: FileJob, report: Reporter) -> Answer:
         found = _Found(self._setup.key, report)
         with found.guard("reader"), self._opened(job, found) as items:
             for item in items:
-                if isinstance(item, Unreadable):
-                    found.add(item)
-                else:
-                    with found.guard(f"{kind_of(item)} detector"):
-                        self._keep(self._detectors.get(kind_of(item)).scan(item), found)
+                with found.guard("detector"):
+                    self._keep(self._detectors.scan(item), found)
                 found.flush()
-        for kind in self._detectors.made():
-            with found.guard(f"{kind} detector"):
-                self._keep(self._detectors.get(kind).finish(), found)
+        with found.guard("detector"):
+            self._keep(self._detectors.finish(), found)
         found.flush()
         answer = found.answer
         if any(problem.cause is not Cause.CONTENT for problem in answer.problems):
             # One that failed may still hold some of this file.
-            self._detectors = Detectors(self._setup, self._tokenizer)
+            self._detectors = Detectors(
+                self._setup.config.rules,
+                self._tokenizer,
+                offline=True,
+                trust_cache=self._setup.trust_cache,
+            )
         if found.places:
             answer.places = self._mask_places(list(found.places), found.holds)
             answer.telling_parts = [
@@ -92,10 +94,8 @@ class Examiner:
         return is_one_word(name) and self._spans((name,), TextKind.VOCABULARY) == [[]]
 
     def _keep(self, outcomes: Iterable[Outcome], found: "_Found") -> None:
-        enabled = self._detectors.rules
         for outcome in outcomes:
-            if not isinstance(outcome, Hit) or outcome.rule in enabled or outcome.rule not in RULES:
-                found.add(outcome)
+            found.add(outcome)
 
     @contextmanager
     def _opened(self, job: FileJob, found: "_Found") -> Iterator[Iterator[Item]]:
