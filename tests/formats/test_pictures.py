@@ -240,3 +240,29 @@ def test_compressed_text_chunks_count_towards_the_expansion_limit(contents):
 
 def test_text_after_a_jpeg_with_no_end_marker_is_read(contents):
     assert contents("a.jpg", picture("JPEG")[:-2] + ADDRESS.encode()).holding(ADDRESS)
+
+
+def test_a_dicom_tag_names_the_sequences_that_it_lies_in(contents):
+    codes = [dataset(CodeValue="A1")]
+    tags = contents("a.dcm", dicom(PersonIdentificationCodeSequence=codes, Modality="CT")).of(Tag)
+    sequences = {tag.key: tag.sequences for tag in tags}
+    assert sequences["CodeValue"] == ("PersonIdentificationCodeSequence",)
+    assert sequences["Modality"] == ()
+
+
+@pytest.mark.parametrize(
+    ("tags", "position"),
+    [
+        ({"ImageOrientationPatient": [1, 0, 0, 0, 1, 0], "ImagePositionPatient": [5, 6, -7]}, -7),
+        ({"ImageOrientationPatient": [1, 0], "InstanceNumber": 3}, 3),
+        ({"InstanceNumber": None}, 0),
+    ],
+)
+def test_a_dicom_slice_knows_its_place_in_its_series(contents, tags, position):
+    (item,) = contents("a.dcm", dicom(SeriesInstanceUID="1.2.3", **tags)).of(Picture)
+    assert (item.slice.series, item.slice.position) == ("1.2.3", position)
+
+
+def test_the_frames_of_one_dicom_file_are_no_slices_of_a_series(contents):
+    data = dicom(pixels=np.stack([GREY] * 2), SeriesInstanceUID="1.2.3")
+    assert [item.slice for item in contents("a.dcm", data).of(Picture)] == [None, None]

@@ -50,6 +50,10 @@ def test_the_first_row_of_a_table_with_no_header_is_data(contents):
     assert contents("a.csv", f"1,{ADDRESS}\n2,b\n").column("") == ["1", "2", ADDRESS, "b"]
 
 
+def test_the_columns_of_a_table_know_their_numbers(contents):
+    assert [item.at.column for item in contents("a.csv", "1,2\n3,4\n").of(Column)] == [1, 2]
+
+
 def test_a_table_of_one_column_keeps_its_commas(contents):
     assert contents("a.csv", "name\nMarta\nVogel, Jan\nLi\n").column("name")[1] == "Vogel, Jan"
 

@@ -14,11 +14,15 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True)
 class Location:
-    """A place in a file. It may quote keys and member names: mask it before printing."""
+    """A place in a file. It may quote keys and member names: mask it before printing.
+
+    `where` is wording for people. Code that needs to know the place uses the other fields.
+    """
 
     where: str = field(default="", repr=False)  # Such as "column note" or "frame 2".
     line: int | None = None  # From 1; None where there are no lines.
     members: tuple[str, ...] = field(default=(), repr=False)  # Archive members, outermost first.
+    column: int | None = None  # A table's column, from 1.
 
 
 class TextKind(StrEnum):
@@ -61,6 +65,14 @@ class Column:
 
 
 @dataclass(frozen=True, slots=True)
+class SeriesSlice:
+    """Where a single-frame DICOM picture belongs in its series."""
+
+    series: str = field(repr=False)  # The series' UID.
+    position: float  # Sorting by it puts the slices in order.
+
+
+@dataclass(frozen=True, slots=True)
 class Picture:
     """One frame, upright: height x width, or height x width x 3 (RGB) or 4 (RGBA).
 
@@ -70,6 +82,7 @@ class Picture:
     pixels: NDArray[Any] = field(repr=False)
     at: Location
     sample: bool = True  # False for a thumbnail, icon or overlay, which is scanned but not used.
+    slice: SeriesSlice | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,6 +108,7 @@ class Tag:
     at: Location
     code: int | None = None  # The numeric tag; in DICOM, group << 16 | element.
     vr: str | None = None  # DICOM's value representation.
+    sequences: tuple[str, ...] = ()  # The keywords of the DICOM sequences that it lies in.
 
 
 @dataclass(frozen=True, slots=True)

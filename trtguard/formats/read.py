@@ -12,7 +12,7 @@ from trtguard.formats.dispatch import explain, read_source
 from trtguard.formats.items import Item, Unreadable
 from trtguard.formats.source import MB, Allowance, ReadOptions, Source, spooled
 
-__all__ = ["ReadOptions", "identify", "read", "read_log", "read_tokenizer"]
+__all__ = ["ReadOptions", "format_of", "identify", "read", "read_log", "read_tokenizer"]
 
 
 def read(source: Path | BinaryIO, options: ReadOptions, *, name: str = "") -> Iterator[Item]:
@@ -32,13 +32,18 @@ def read_tokenizer(source: Path | BinaryIO, options: ReadOptions) -> Iterator[It
     return _read(source, options, "", lambda file: read_source(file, registry.TOKENIZER))
 
 
-def identify(path: Path) -> str | None:
-    """The name of a file's format, such as "JPEG" or "CSV"; None if it is not known."""
+def format_of(path: Path) -> registry.Format:
+    """A file's format, to compare with the registry's constants. UNKNOWN if it cannot be opened."""
     try:
         with open_source(path, ReadOptions()) as source:
-            known = registry.recognise(source)
+            return registry.recognise(source)
     except OSError:
-        return None
+        return registry.UNKNOWN
+
+
+def identify(path: Path) -> str | None:
+    """The name of a file's format, such as "JPEG" or "CSV"; None if it is not known."""
+    known = format_of(path)
     return None if known is registry.UNKNOWN else known.name
 
 

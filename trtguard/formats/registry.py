@@ -39,6 +39,8 @@ TOKENIZER = Format("tokenizer", "vocabulary")
 RAW = Format("raw tensor", "raw")
 ONNX = Format("ONNX", "onnx", seeks=True)
 ONNX_TENSOR = Format("ONNX tensor", "onnx", seeks=True)
+JPEG = _picture("JPEG")
+PNG = _picture("PNG")
 DICOM = Format("DICOM", "dicom", seeks=True)
 PICKLE = Format(
     "pickle",
@@ -64,8 +66,8 @@ _HDF5 = Format("HDF5", "hdf5", seeks=True)
 _SIGNATURES: tuple[tuple[bytes, Format], ...] = (
     (rb".{128}DICM[\x00-\x08]\x00", DICOM),  # Its preamble may be a TIFF header.
     (rb".{257}ustar(?:\x0000|  \x00)", Format("tar", "tar")),  # It starts with a file's name.
-    (rb"\xff\xd8\xff", _picture("JPEG")),
-    (rb"\x89PNG\r\n\x1a\n", _picture("PNG")),
+    (rb"\xff\xd8\xff", JPEG),
+    (rb"\x89PNG\r\n\x1a\n", PNG),
     (rb"GIF8[79]a", _picture("GIF")),
     (rb"RIFF....WEBP", _picture("WebP")),
     (rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\x00\x00\x00", _picture("BMP")),

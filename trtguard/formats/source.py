@@ -66,10 +66,10 @@ class Source:
     def suffix(self) -> str:
         return PurePosixPath(self.name).suffix.lower()
 
-    def at(self, where: str = "", line: int | None = None) -> Location:
+    def at(self, where: str = "", line: int | None = None, column: int | None = None) -> Location:
         """A place in this source. What is embedded in a line stays on that line."""
         joined = ", ".join(part for part in (self.origin.where, where) if part)
-        return Location(joined, self.origin.line or line, self.origin.members)
+        return Location(joined, self.origin.line or line, self.origin.members, column)
 
     def within(self, where: str, line: int | None = None) -> Self:
         """The same bytes, with every place said to be inside `where`."""

@@ -13,7 +13,7 @@ from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.processing import apply_color_lut
 from pydicom.pixels.utils import as_pixel_options, get_expected_length
 
-from trtguard.formats.items import Item, Picture
+from trtguard.formats.items import Item, Picture, SeriesSlice
 from trtguard.formats.pictures import segments
 from trtguard.formats.pictures.metadata import read_segment
 from trtguard.formats.source import FRAME_COST, Source, UnreadableError
@@ -44,7 +44,8 @@ def read_frames(
         return
     for number, frame in enumerate(_plain_frames(source, syntax, options), 1):
         source.allowance.spend(FRAME_COST)
-        yield Picture(_shown(frame, dataset), source.at(f"frame {number}" if count > 1 else ""))
+        at = source.at(f"frame {number}" if count > 1 else "")
+        yield Picture(_shown(frame, dataset), at, slice=_series_slice(dataset, count))
     source.stream.seek(start)
     yield from _read_high_bits(dataset, source, syntax, options)
     source.stream.seek(start + get_expected_length(dataset))
@@ -65,7 +66,8 @@ def _read_compressed(
     for number, data in enumerate(stored, 1):
         source.allowance.spend(max(options["rows"] * options["columns"], FRAME_COST))
         place = source.within(f"frame {number}") if count > 1 else source
-        yield Picture(_shown(_decode(data, syntax, options), dataset), place.at())
+        pixels = _shown(_decode(data, syntax, options), dataset)
+        yield Picture(pixels, place.at(), slice=_series_slice(dataset, count))
         # A camera's JPEG keeps its EXIF and comments when it is wrapped in DICOM.
         for part in segments.split(data):
             if isinstance(part, int):
@@ -103,6 +105,22 @@ def _shown(frame: NDArray[Any], dataset: Dataset) -> NDArray[Any]:
     if frame.ndim == 2 and (slope, intercept) != (1, 0):
         return frame.astype(np.float32) * np.float32(slope) + np.float32(intercept)
     return frame
+
+
+def _series_slice(dataset: Dataset, frames: int) -> SeriesSlice | None:
+    """None for a file of several frames, which is a volume by itself."""
+    series = dataset.get("SeriesInstanceUID") if frames == 1 else None
+    return SeriesSlice(str(series), _position(dataset)) if series else None
+
+
+def _position(dataset: Dataset) -> float:
+    """How far along its series a slice lies: by its geometry, or else by its number."""
+    with suppress(AttributeError, TypeError, ValueError, OverflowError):
+        axes = np.array(dataset.ImageOrientationPatient, float).reshape(2, 3)
+        return float(np.dot(np.cross(*axes), np.array(dataset.ImagePositionPatient, float)))
+    with suppress(AttributeError, TypeError, ValueError, OverflowError):
+        return float(dataset.InstanceNumber)
+    return 0
 
 
 def is_overlay(tag: Any) -> bool:

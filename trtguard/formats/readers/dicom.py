@@ -213,14 +213,16 @@ class _Walk:
                 yield Tensor(array, at, kind=TensorKind.CONSTANT, sample=False)
             else:
                 text = "\\".join(map(str, array.tolist()))
-                yield Tag("dicom", _keyword(tag), text, at, int(tag), vr)
+                yield Tag("dicom", _keyword(tag), text, at, int(tag), vr, self._path)
         elif vr in ("OB", "OW", "UN") and not _is_text(value):
             yield from read_private(value, source, where)
         else:
             text = self._decode(value)
             if tag == _CHARACTER_SET:
                 self._encodings = charset.convert_encodings(text.strip(" \0").split("\\"))
-            yield from read_tag(Tag("dicom", _keyword(tag), text, at, int(tag), vr), source)
+            yield from read_tag(
+                Tag("dicom", _keyword(tag), text, at, int(tag), vr, self._path), source
+            )
 
     def _read_items(self, items: Iterable[Dataset], tag: Any) -> Iterator[Item]:
         path = (*self._path, _keyword(tag))

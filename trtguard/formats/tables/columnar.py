@@ -12,7 +12,7 @@ from pyarrow import types
 
 from trtguard.formats.arrays import is_string, read_array, read_blob
 from trtguard.formats.dispatch import aside, guarded
-from trtguard.formats.items import Column, Item, Location, Tensor
+from trtguard.formats.items import Column, Item, Tensor
 from trtguard.formats.source import MB, Source
 from trtguard.formats.tables.cells import names, read_cells, read_note, strings
 from trtguard.formats.tables.rows import Table
@@ -71,7 +71,7 @@ def _read_column(column: Column, source: Source) -> Iterator[Item]:
         yield from names(fields if not column.first_row else [], column.at)
         parts = values.flatten() if types.is_struct(kind) else map(values.field, range(len(fields)))
         for name, part in zip(fields, parts, strict=True):
-            yield from _read_column(_part(column, name, part), source)
+            yield from _read_field(column, name, part, source)
     elif types.is_map(kind):
         yield from _read_map(column, source)
     elif types.is_nested(kind):
@@ -101,11 +101,15 @@ def _is_valid(values: pa.Array) -> bool:
     return True
 
 
-def _part(column: Column, name: str, values: pa.Array) -> Column:
-    at = replace(column.at, where=f"{column.at.where}.{name}")
-    # Hugging Face stores a picture as its bytes and the path that they came from.
-    context = column.context if name == "bytes" else f"{column.context}.{name}"
-    return replace(column, values=values, at=at, context=context)
+def _read_field(column: Column, name: str, values: pa.Array, source: Source) -> Iterator[Item]:
+    """Read one field of a struct, or the values under one key of a map."""
+    part = replace(column, values=values, at=replace(column.at, where=f"{column.at.where}.{name}"))
+    if name != "bytes":
+        return _read_column(replace(part, context=f"{column.context}.{name}"), source)
+    # Hugging Face stores a file as a struct of its "bytes" and its "path".
+    if "binary" in str(values.type) and not types.is_nested(values.type):
+        return _read_binary(part, source, are_files=True)
+    return _read_column(part, source)
 
 
 def _read_dictionary(column: Column, source: Source) -> Iterator[Item]:
@@ -135,8 +139,7 @@ def _read_map(column: Column, source: Source) -> Iterator[Item]:
         return
     yield from names(distinct.to_pylist(), column.at)
     for key in distinct:
-        part = _part(column, key.as_py(), values.filter(pc.equal(keys, key)))
-        yield from _read_column(part, source)
+        yield from _read_field(column, key.as_py(), values.filter(pc.equal(keys, key)), source)
 
 
 def _read_lists(column: Column, source: Source) -> Iterator[Item]:
@@ -181,14 +184,14 @@ def _regular(values: pa.Array) -> NDArray[Any] | None:
     return np.asarray(values.fill_null(0) if values.null_count else values).reshape(shape)
 
 
-def _read_binary(column: Column, source: Source) -> Iterator[Item]:
+def _read_binary(column: Column, source: Source, *, are_files: bool = False) -> Iterator[Item]:
     texts: list[str | None] = []
     for row, cell in enumerate(column.values, column.first_row + 1):
         value = cell.as_py() or b""
-        is_text = value and not column.at.where.endswith(".bytes") and is_string(value)
+        is_text = value and not are_files and is_string(value)
         texts.append(decoding.decode(value) if is_text else None)
         if value and texts[-1] is None:
-            at = Location(f"{column.at.where}, row {row}", column.at.line, column.at.members)
+            at = replace(column.at, where=f"{column.at.where}, row {row}")
             yield from read_blob(value, source, at, column.context)
     if any(texts):
         yield from read_cells(replace(column, values=strings(texts)), source)

@@ -92,7 +92,7 @@ class Table:
 
     def column(self, index: int, values: pa.Array, lines: Sequence[int] | None) -> Column:
         name = self.name(index)
-        at = self.source.at(f"column {name or index + 1}", lines[0] if lines else None)
+        at = self.source.at(f"column {name or index + 1}", lines[0] if lines else None, index + 1)
         return Column(values, at, name, self.rows, lines)
 
     def read_grid(

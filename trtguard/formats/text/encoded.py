@@ -6,6 +6,7 @@ import html
 import re
 from collections.abc import Generator, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from urllib.parse import unquote
 
 from trtguard.formats.dispatch import aside, named, read_source
@@ -83,7 +84,7 @@ class _Lines:
     def at(self, offset: int) -> Location:
         if self._counts and self._at.line:
             line = self._at.line + self._text.count("\n", self._offset, offset)
-            self._at, self._offset = Location(self._at.where, line, self._at.members), offset
+            self._at, self._offset = replace(self._at, line=line), offset
         return self._at
 
 
