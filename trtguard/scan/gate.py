@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
@@ -137,3 +137,9 @@ def _verdict(judgement: Judgement, session: Session, waivers: Waivers) -> Verdic
         ),
         exclude=ListRecord.of(config.scan.exclude),
     )
+
+
+def complete_snapshot(
+    snapshot: Snapshot, plan: GatePlan, named: Sequence[Path], folder: Path
+) -> None:
+    """Add what the gate needs from around the user's files. Call it once they are all copied."""
