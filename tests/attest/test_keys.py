@@ -56,15 +56,18 @@ def test_an_encrypted_key_opens_only_with_its_password(trtguard, monkeypatch):
     assert signs_for("ci.key", "ci.pub")
 
 
-def test_openssl_reads_an_encrypted_key_and_finds_600000_rounds(trtguard):
-    trtguard("keygen", "ci", env={PASSWORD: "secret"})
+@pytest.mark.parametrize("password", ["secret", "café", "口令"])
+def test_openssl_reads_an_encrypted_key_and_finds_600000_rounds(trtguard, password):
+    trtguard("keygen", "ci", env={PASSWORD: password})
 
     def openssl(*words):
         return subprocess.check_output([need_program("openssl"), *words], text=True)
 
-    public = openssl("pkey", "-in", "ci.key", "-passin", "pass:secret", "-pubout")
+    public = openssl("pkey", "-in", "ci.key", "-passin", f"pass:{password}", "-pubout")
     assert public == Path("ci.pub").read_text()
-    assert f":{600_000:06X}" in openssl("asn1parse", "-in", "ci.key")
+    structure = openssl("asn1parse", "-in", "ci.key")
+    for part in (":PBKDF2", f":{600_000:06X}", ":hmacWithSHA256", ":aes-256-cbc"):
+        assert part in structure
 
 
 @pytest.mark.parametrize("present", ["ci.key", "ci.pub"])

@@ -1,1 +1,1 @@
-"""Keys, signatures, the SBOM, provenance and verification."""
+"""Keys, signatures, provenance, the SBOM and the report page."""

@@ -1,6 +1,6 @@
 """In-toto statements, signed in a DSSE envelope inside a Sigstore bundle.
 
-A signed file has exactly one spelling. Verifying writes it again from what the signature covers
+A signed file has one canonical form. Verifying serialises it again from what the signature covers
 and compares the bytes, so no byte of the file can change unnoticed.
 """
 
@@ -12,8 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from trtguard.attest.keyless import Identity, KeylessSigner, verify_keyless
-from trtguard.attest.keys import PublicKey, Signer, short_id
+from trtguard.attest.public_key import PublicKey, short_id
+from trtguard.attest.signers.interface import Signer
+from trtguard.attest.signers.keyless import Identity, KeylessSigner, verify_keyless
 from trtguard.core.digests import canonical_json
 from trtguard.core.errors import VerificationError
 
@@ -21,7 +22,7 @@ _STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 _PAYLOAD_TYPE = "application/vnd.in-toto+json"
 _MEDIA_TYPE = "application/vnd.dev.sigstore.bundle.v0.3+json"
 _SHA256 = re.compile(r"[0-9a-f]{64}")
-# What taking apart JSON of an unknown shape can raise.
+# What reading JSON of an unknown shape can raise.
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 
@@ -46,19 +47,19 @@ class Statement:
 
 
 def sign_statement(statement: Statement, signer: Signer, *, hint: str | None = None) -> bytes:
-    """The Sigstore bundle. `hint` is for verifiers that name keys in another way than we do."""
+    """Sign it into a Sigstore bundle. `hint` names the key there, by default by its id."""
     payload = statement.dumps()
     if isinstance(signer, KeylessSigner):
         return canonical_json(signer.sign_statement(payload)) + b"\n"
     signature = signer.sign(signed_bytes(_PAYLOAD_TYPE, payload))
-    return _spell(payload, signature, hint or signer.public_key.id)
+    return _serialize(payload, signature, hint or signer.public_key.id)
 
 
 def verify_statement(
     data: bytes, keys: Iterable[PublicKey], predicate_type: str, *, name: str
 ) -> tuple[Statement, PublicKey]:
     """The statement in a Sigstore bundle, and which of the keys signed it."""
-    payload, signature, hint = _take_apart(data, name)
+    payload, signature, hint = _parse_bundle(data, name)
     if hint is None:
         raise VerificationError(
             f"{name} has a keyless signature, and no identity is trusted. Name the one that you "
@@ -74,7 +75,7 @@ def verify_statement(
             f"{name} is signed by {signed_by} that is not trusted (trusted: {trusted}). Give the "
             "signer's public key if you trust it."
         )
-    if key is None or data != _spell(payload, signature, key.id):
+    if key is None or data != _serialize(payload, signature, key.id):
         raise _changed(name)
     return parse_statement(payload, predicate_type, name=name), key
 
@@ -87,7 +88,7 @@ def verify_keyless_statement(
     name: str,
     trust_config: Path | None = None,
 ) -> tuple[Statement, Identity]:
-    payload, _, _ = _take_apart(data, name)
+    payload, _, _ = _parse_bundle(data, name)
     identity = verify_keyless(data, identities, trust_config, name)
     if data != canonical_json(json.loads(data)) + b"\n":
         raise _changed(name)
@@ -95,19 +96,19 @@ def verify_keyless_statement(
 
 
 def is_keyless(data: bytes, *, name: str) -> bool:
-    return _take_apart(data, name)[2] is None
+    return _parse_bundle(data, name)[2] is None
 
 
 def read_unverified(data: bytes, predicate_type: str, *, name: str) -> Statement:
-    """What a Sigstore bundle claims. Nothing may be trusted on its word."""
-    return parse_statement(_take_apart(data, name)[0], predicate_type, name=name)
+    """The statement in a Sigstore bundle, with no check of its signature."""
+    return parse_statement(_parse_bundle(data, name)[0], predicate_type, name=name)
 
 
 def parse_statement(payload: bytes, predicate_type: str, *, name: str) -> Statement:
     try:
         fields = json.loads(payload)
         subjects = {entry["name"]: entry["digest"]["sha256"] for entry in fields["subject"]}
-        sound = (
+        valid = (
             fields["_type"] == _STATEMENT_TYPE
             and isinstance(fields["predicate"], dict)
             and len(subjects) == len(fields["subject"])
@@ -115,8 +116,8 @@ def parse_statement(payload: bytes, predicate_type: str, *, name: str) -> Statem
         )
         statement = Statement(fields["predicateType"], subjects, fields["predicate"])
     except MALFORMED:
-        sound = False
-    if not sound:
+        valid = False
+    if not valid:
         raise VerificationError(f"{name} holds no valid in-toto statement. Fetch it again.")
     if statement.predicate_type != predicate_type:
         raise VerificationError(
@@ -127,11 +128,11 @@ def parse_statement(payload: bytes, predicate_type: str, *, name: str) -> Statem
 
 
 def signed_bytes(payload_type: str, payload: bytes) -> bytes:
-    """DSSE's pre-authentication encoding: one kind of message cannot pose as another."""
+    """DSSE's pre-authentication encoding, which binds a signature to the payload's type."""
     return b"DSSEv1 %d %b %d %b" % (len(payload_type), payload_type.encode(), len(payload), payload)
 
 
-def _spell(payload: bytes, signature: bytes, hint: str) -> bytes:
+def _serialize(payload: bytes, signature: bytes, hint: str) -> bytes:
     bundle = {
         "mediaType": _MEDIA_TYPE,
         "verificationMaterial": {"publicKey": {"hint": hint}, "tlogEntries": []},
@@ -145,7 +146,7 @@ def _spell(payload: bytes, signature: bytes, hint: str) -> bytes:
     return canonical_json(bundle) + b"\n"
 
 
-def _take_apart(data: bytes, name: str) -> tuple[bytes, bytes, str | None]:
+def _parse_bundle(data: bytes, name: str) -> tuple[bytes, bytes, str | None]:
     """The payload, the signature, and the key's hint unless the signature is keyless."""
     try:
         bundle = json.loads(data)

@@ -25,7 +25,7 @@ from trtguard.core.errors import UsageError, VerificationError, file_error
 from trtguard.core.evidence import EnvironmentRecord
 
 # Python, virtualenv and uv put these in every environment, with no package to own them.
-_SEEDED = {"README.txt", "_virtualenv.pth", "_virtualenv.py"}
+_VENV_FILES = {"README.txt", "_virtualenv.pth", "_virtualenv.py"}
 # A lock lists neither the installer nor the project itself.
 _NEVER_LOCKED = {"pip", "setuptools", "trtguard", "uv", "wheel"}
 
@@ -105,7 +105,7 @@ def check_environment(lock: Lock | None, folders: Sequence[Path] = ()) -> Enviro
             digests.setdefault(name, sha256_json(content))
         # Two packages may own one file, and then the one installed last wins.
         changed += [path for path, digest in actual.items() if digest not in recorded[path]]
-        unowned += [p for p in _files(folder) if p not in recorded and p not in _SEEDED]
+        unowned += [p for p in _files(folder) if p not in recorded and p not in _VENV_FILES]
     record = EnvironmentRecord(
         checked=True,
         packages=len(versions),
@@ -128,19 +128,19 @@ def _record(package: metadata.Distribution) -> Iterator[tuple[str, str]]:
         if len(row) >= 2 and "__pycache__/" not in row[0]:
             algorithm, _, digest = row[1].partition("=")
             if re.fullmatch("[0-9a-f]{64}", digest):  # Some wheels record hex, against the format.
-                digest = _spell(bytes.fromhex(digest))
+                digest = _base64url(bytes.fromhex(digest))
             yield Path(row[0]).as_posix(), f"{algorithm}={digest.rstrip('=')}" if digest else ""
 
 
 def _hash(path: Path, algorithm: str) -> str:
     try:
         with path.open("rb") as file:
-            return f"{algorithm}={_spell(hashlib.file_digest(file, algorithm).digest())}"
+            return f"{algorithm}={_base64url(hashlib.file_digest(file, algorithm).digest())}"
     except (OSError, ValueError):
         return "unreadable"
 
 
-def _spell(digest: bytes) -> str:
+def _base64url(digest: bytes) -> str:
     return base64.urlsafe_b64encode(digest).decode().rstrip("=")
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from trtguard.attest.envelope import Statement, sign_statement
-from trtguard.attest.keyless import KeylessSigner
-from trtguard.attest.keys import Signer
+from trtguard.attest.signers.interface import Signer
+from trtguard.attest.signers.keyless import KeylessSigner
 from trtguard.core.digests import sha256_bytes
 from trtguard.core.evidence import APPROVALS_FOLDER, PROVENANCE_FILE
 

@@ -11,8 +11,8 @@ from trtguard.attest.envelope import (
     read_unverified,
     sign_statement,
 )
-from trtguard.attest.keys import Signer
 from trtguard.attest.model_signature import MODEL_SIGNATURE_FILE, sign_model
+from trtguard.attest.signers.interface import Signer
 from trtguard.core.atomic import write_atomically
 from trtguard.core.digests import sha256_bytes, sha256_file, sha256_json
 from trtguard.core.errors import UsageError, VerificationError, file_error
@@ -48,12 +48,12 @@ def write_provenance(
 
 
 def bundle_digest(subjects: Mapping[str, str]) -> str:
-    """A bundle's identity. No signature goes into it, so signing again does not change it."""
+    """The digest that identifies a bundle. It covers no signature, so re-signing keeps it."""
     return sha256_json({n: d for n, d in subjects.items() if n != MODEL_SIGNATURE_FILE})
 
 
 def read_record(bundle: Path) -> BuildRecord:
-    """What a bundle says of itself, unverified."""
+    """The build record in a bundle's provenance, with no check of its signature."""
     signed = not (bundle / UNSIGNED_FILE).exists()
     file = bundle / (PROVENANCE_FILE if signed else UNSIGNED_FILE)
     read = read_unverified if signed else parse_statement

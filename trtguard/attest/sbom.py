@@ -19,7 +19,7 @@ Json = dict[str, Any]
 
 
 def list_packages() -> Json:
-    """cyclonedx-bom's SBOM of this Python environment. It has a command and no API."""
+    """An SBOM of this Python environment, from cyclonedx-bom's command, as it has no API."""
     options = ["environment", "--sv", "1.6", "--no-validate", "--short-PURLs", sys.executable]
     done = subprocess.run(
         [sys.executable, "-P", "-m", "cyclonedx_py", *options],
@@ -101,7 +101,7 @@ def _properties(**values: object) -> list[Json]:
 
 
 def _package(entry: Json, digests: Mapping[str, str]) -> Json:
-    """A local path names a home folder, and a private index's address may hold a token."""
+    """The package with its digest and public links only: others may hold a name or a token."""
     links = [link for link in entry.get("externalReferences", []) if _is_public(link["url"])]
     package = entry | {"externalReferences": links}
     if digest := digests.get(canonicalize_name(entry["name"])):

@@ -13,7 +13,7 @@ _SCP_STYLE = re.compile(r"(?:[^@/]+@)?(?P<host>[^:/\\]{2,}):(?!//)/?(?P<path>.+)
 
 
 def describe_source(env: Mapping[str, str] = os.environ) -> SourceRecord:
-    """What the CI system says, else what git says. It names no person and no local path."""
+    """The source, from the CI system's variables or else git. It holds no name or local path."""
     source = _github(env) or _gitlab(env) or _jenkins(env) or _checkout()
     changes = _git("status", "--porcelain", "--untracked-files=no")
     return source.model_copy(
@@ -78,7 +78,7 @@ def _ref(kind: str, name: str | None) -> str | None:
 
 
 def _public_url(url: str | None) -> str | None:
-    """Without its user name and token. A remote that is a local path gives None."""
+    """The URL without its user name and token, or None for a local path."""
     if url and (match := _SCP_STYLE.fullmatch(url)):
         url = f"ssh://{match['host']}/{match['path']}"
     parts = urlsplit(url or "")

@@ -25,6 +25,7 @@ def keygen(name: Path, source: str | None, config: object) -> None:
     the key is written unencrypted.
     """
     from trtguard.attest import keys
+    from trtguard.attest.signers.password import PASSWORD_VARIABLE
     from trtguard.core.progress import notice
 
     private_file, public_file = keys.key_files(name)
@@ -35,7 +36,7 @@ def keygen(name: Path, source: str | None, config: object) -> None:
         return
     keys.require_new(private_file)
     keys.require_new(public_file)
-    password = os.environ.get(keys.PASSWORD_VARIABLE)
+    password = os.environ.get(PASSWORD_VARIABLE)
     if password is None and sys.stdin is not None and sys.stdin.isatty():
         password = click.prompt(
             "Password (empty for none)",
@@ -50,5 +51,5 @@ def keygen(name: Path, source: str | None, config: object) -> None:
     if not password:
         notice(
             f"{private_file} is unencrypted and readable only by you (mode 0600). Keep it out of "
-            f"git. Set {keys.PASSWORD_VARIABLE} to make an encrypted key."
+            f"git. Set {PASSWORD_VARIABLE} to make an encrypted key."
         )

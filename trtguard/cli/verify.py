@@ -107,7 +107,7 @@ def verify(
     BUNDLE is a folder, a Triton version folder, oci://… or s3://…. No engine is loaded, and a
     folder is verified offline.
     """
-    from trtguard.attest.keyless import Identity
+    from trtguard.attest.signers.keyless import Identity
     from trtguard.release import results
     from trtguard.release.policy import load_policy
     from trtguard.release.verify import examine

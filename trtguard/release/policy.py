@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from trtguard.attest.keyless import Identity
 from trtguard.attest.keys import PublicKey, load_public_key
+from trtguard.attest.signers.keyless import Identity
 from trtguard.core.config import Config
 from trtguard.core.config.release import EnvironmentSettings, Requirements
 from trtguard.core.digests import sha256_json

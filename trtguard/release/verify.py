@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from trtguard.attest.envelope import is_keyless, verify_keyless_statement, verify_statement
-from trtguard.attest.keyless import Identity
 from trtguard.attest.keys import PublicKey, short_id
 from trtguard.attest.provenance import PREDICATE_TYPE
+from trtguard.attest.signers.keyless import Identity
 from trtguard.core.config import Config
 from trtguard.core.digests import sha256_bytes, sha256_file
 from trtguard.core.errors import VerificationError, file_error

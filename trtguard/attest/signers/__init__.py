@@ -1,0 +1,1 @@
+"""The kinds of signer: a local key, a key in a KMS or an HSM, and keyless Sigstore."""
