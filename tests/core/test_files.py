@@ -91,6 +91,29 @@ def test_an_atomic_write_replaces_through_a_link_and_leaves_no_draft():
     assert sorted(path.name for path in Path().iterdir()) == ["link", "real"]
 
 
+def test_an_atomic_write_keeps_the_permissions_of_the_file_that_it_replaces():
+    Path("plain").touch()
+    write_atomically(Path("shared"), "old")
+    assert Path("shared").stat().st_mode == Path("plain").stat().st_mode
+    Path("shared").chmod(0o660)
+    write_atomically(Path("shared"), "new")
+    assert stat.S_IMODE(Path("shared").stat().st_mode) == 0o660
+
+
+def test_the_draft_of_a_killed_write_is_removed_by_the_next():
+    killed = (
+        "import os, pathlib, sys; from trtguard.core.atomic import write_atomically\n"
+        "sys.addaudithook(lambda event, _: event == 'os.rename' and os.kill(os.getpid(), 9))\n"
+        "write_atomically(pathlib.Path('file'), 'killed')"
+    )
+    Path("file").write_text("old")
+    subprocess.run([sys.executable, "-c", killed], check=False)
+    assert Path("file").read_text() == "old"
+    assert len(list(Path().iterdir())) == 2
+    write_atomically(Path("file"), "new")
+    assert [path.name for path in Path().iterdir()] == ["file"]
+
+
 def test_a_full_disk_is_named():
     with pytest.raises(UsageError, match="/dev/full: the disk is full"):
         write_atomically(Path("/dev/full"), "x")

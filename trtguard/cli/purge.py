@@ -1,4 +1,4 @@
-"""`purge`."""
+"""`trtguard purge`."""
 
 from pathlib import Path
 
@@ -14,9 +14,9 @@ def purge(folders: tuple[Path, ...]) -> None:
     directory). A run that is still going is left alone. Downloaded detector models hold none of
     your data, and stay in the Hugging Face cache.
     """
-    from trtguard.core.purge import purge_leftovers
+    from trtguard.core.purge import purge
 
-    removed = purge_leftovers(folders or (Path(),))
+    removed = purge(folders or (Path(),))
     for path in removed:
         click.echo(f"Removed {path}")
     if not removed:

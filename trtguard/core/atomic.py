@@ -2,7 +2,7 @@
 
 import errno
 import os
-import secrets
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,8 +12,11 @@ from trtguard.core.errors import UsageError, file_error
 from trtguard.core.scratch import private_directory
 
 
-def write_atomically(path: Path, data: bytes | str, *, mode: int = 0o666) -> None:
-    """Write or replace one file, making its folder if need be."""
+def write_atomically(path: Path, data: bytes | str) -> None:
+    """Write or replace one file in one step, making its folder if need be.
+
+    A replaced file keeps its permissions, since other users may share it, as they do the ledger.
+    """
     content = data.encode() if isinstance(data, str) else data
     try:
         if path.exists() and not path.is_file():  # /dev/stdout or a pipe must not be replaced.
@@ -21,21 +24,22 @@ def write_atomically(path: Path, data: bytes | str, *, mode: int = 0o666) -> Non
             return
         target = path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".trtguard-{secrets.token_hex(8)}.tmp")
-        try:
-            with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        with private_directory(target.parent) as private:
+            draft = private / target.name
+            with draft.open("wb") as file:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
             draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        _sync(target.parent)
     except OSError as error:
         raise file_error(path, error, "write") from None
 
 
 def require_free(out: Path) -> None:
-    """Refuse an output folder that a finished folder could not take the place of."""
+    """Refuse an output path that `staged_directory` could not rename its draft to."""
     if not out.exists():
         return
     if not out.is_dir():
@@ -67,7 +71,8 @@ def staged_directory(out: Path) -> Iterator[Path]:
         draft.mkdir()
         yield draft
         try:
-            _flush(draft)
+            for path in (*draft.rglob("*"), draft):
+                _sync(path)
             if sys.platform == "win32" and target.is_dir():
                 target.rmdir()
             draft.rename(target)
@@ -77,12 +82,15 @@ def staged_directory(out: Path) -> Iterator[Path]:
             raise file_error(out, error, "write to") from None
 
 
-def _flush(folder: Path) -> None:
-    if sys.platform == "win32":  # It flushes only handles that are open for writing.
-        return
-    for path in (*folder.rglob("*"), folder):
+def _sync(path: Path) -> None:
+    """Flush a file, or a folder's entries, to disk where the system allows it."""
+    try:
         descriptor = os.open(path, os.O_RDONLY)
         try:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+    except OSError as error:
+        # Windows, a write-only folder and some network file systems refuse.
+        if error.errno not in (errno.EACCES, errno.EBADF, errno.EINVAL):
+            raise

@@ -15,7 +15,7 @@ def sha256_bytes(data: bytes) -> str:
 
 
 def canonical_json(value: object) -> bytes:
-    """One spelling for each JSON value, so that equal values have equal digests."""
+    """JSON with sorted keys and no spaces, so that equal values have equal digests."""
     return json.dumps(value, sort_keys=True, separators=(",", ":"), allow_nan=False).encode()
 
 

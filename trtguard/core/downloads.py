@@ -26,7 +26,7 @@ class PinnedFile:
 
 
 def cache_directory() -> Path:
-    """Where trtguard keeps what it can make again. It may be missing or read-only."""
+    """trtguard's cache folder, which may be missing or read-only."""
     chosen = os.environ.get("TRTGUARD_CACHE_DIR")
     # Always a folder of our own, because `purge` removes it whole.
     return Path(chosen, "trtguard") if chosen else platformdirs.user_cache_path("trtguard")

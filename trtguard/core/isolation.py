@@ -16,6 +16,7 @@ _X32_CALLS = 0x40000000
 
 
 def forbid_core_dumps() -> bool:
+    """Turn core dumps off, and return whether the platform allows that."""
     if sys.platform == "win32":
         return False
     import resource
@@ -27,7 +28,7 @@ def forbid_core_dumps() -> bool:
 
 
 def forbid_network() -> tuple[str, ...]:
-    """Apply what the kernel allows, and name it. Call this before any thread starts."""
+    """Cut off the network, and return the mechanisms that worked. Call it before any thread."""
     if sys.platform != "linux":
         return ()
     libc = ctypes.CDLL(None, use_errno=True)
@@ -41,7 +42,7 @@ def _filter_sockets(libc: ctypes.CDLL) -> bool:
     if platform.machine() not in _SOCKET_CALL:
         return False
     architecture, socket_call = _SOCKET_CALL[platform.machine()]
-    load, if_equal, if_at_least, answer = 0x20, 0x15, 0x35, 0x06
+    load, if_equal, if_at_least, ret = 0x20, 0x15, 0x35, 0x06
     # Classic BPF: an operation, how many steps to skip if true and if false, and an operand.
     steps = [
         (load, 0, 0, 4),
@@ -52,8 +53,8 @@ def _filter_sockets(libc: ctypes.CDLL) -> bool:
         (if_equal, 0, 2, socket_call),
         (load, 0, 0, 16),
         (if_equal, 0, 1, socket.AF_UNIX),
-        (answer, 0, 0, 0x7FFF0000),
-        (answer, 0, 0, 0x00050000 | errno.EACCES),
+        (ret, 0, 0, 0x7FFF0000),
+        (ret, 0, 0, 0x00050000 | errno.EACCES),
     ]
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
     program = struct.pack("HP", len(steps), ctypes.addressof(code))

@@ -32,7 +32,7 @@ def notice(message: str) -> None:
 
 @contextmanager
 def held(notices: list[str]) -> Iterator[None]:
-    """Keep notices in a list, for the caller to give later or never."""
+    """Collect notices in a list instead of printing them."""
     global _held
     _held = notices
     try:

@@ -11,7 +11,8 @@ from trtguard.core.errors import file_error
 from trtguard.core.scratch import PREFIX, sweep
 
 
-def purge_leftovers(folders: Sequence[Path]) -> list[Path]:
+def purge(folders: Sequence[Path]) -> list[Path]:
+    """Remove the cache and killed runs' working directories, and return their paths."""
     removed = sweep(Path(tempfile.gettempdir()))
     for folder in folders:
         for parent, children, _ in os.walk(folder):

@@ -1,7 +1,7 @@
 """Private working directories that are removed on every way out, even after `kill -9`.
 
 The owner of a directory holds a lock on it. The kernel drops that lock however the owner dies, so
-an unlocked directory is a leftover, and the next run in the same place removes it.
+an unlocked directory is abandoned, and the next run in the same place removes it.
 """
 
 import os
@@ -50,7 +50,8 @@ def sweep(parent: Path) -> list[Path]:
 
 @contextmanager
 def _locked(path: Path, *, wait: bool) -> Iterator[bool]:
-    if sys.platform == "win32":  # It cannot lock a directory, so nothing there counts as left over.
+    """Try to lock a directory, and yield whether that worked and this user owns it."""
+    if sys.platform == "win32":  # It cannot lock a directory, so none is ever swept there.
         yield False
         return
     import fcntl

@@ -14,13 +14,13 @@ from pathlib import Path
 
 from trtguard.attest.envelope import MALFORMED, Statement, signed_bytes
 from trtguard.attest.keys import PublicKey, Signer, short_id
+from trtguard.core.atomic import write_atomically
 from trtguard.core.config import Config
 from trtguard.core.digests import canonical_json, sha256_bytes
 from trtguard.core.errors import UsageError, VerificationError, file_error
 from trtguard.core.progress import notice
 from trtguard.release.entries import Entry, Event
 from trtguard.release.policy import ledger_keys
-from trtguard.release.shared_files import replace_file
 from trtguard.release.statements import open_intact, sign_with_key
 
 _RECORD_TYPE = "application/vnd.trtguard.ledger+json"
@@ -92,10 +92,10 @@ class LedgerWriter:
         signature = self._signer.sign(signed_bytes(_RECORD_TYPE, canonical_json(record)))
         new = Ledger(old.file, (*old.lines, _spell(record, signature)), (*old.entries, entry))
         checkpoint = new.checkpoint(self._signer)
-        replace_file(new.file, b"".join(new.lines))
+        write_atomically(new.file, b"".join(new.lines))
         self.ledger = new
         # It comes second, so that it never vouches for a record that a crash has lost.
-        replace_file(_beside(new.file, "checkpoint"), checkpoint)
+        write_atomically(_beside(new.file, "checkpoint"), checkpoint)
         return entry
 
 

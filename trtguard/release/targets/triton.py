@@ -11,7 +11,6 @@ from trtguard.core.errors import UsageError, file_error
 from trtguard.core.evidence import PROVENANCE_FILE, BuildRecord
 from trtguard.core.progress import notice
 from trtguard.release.contents import copy_bundle, read_statement_file
-from trtguard.release.shared_files import replace_file
 from trtguard.release.targets import triton_config
 from trtguard.release.targets.interface import Commit, Target, VersionTakenError, numbered
 
@@ -90,7 +89,7 @@ class TritonTarget(Target):
                 f"warning: Version {version} has other inputs, outputs or batch sizes, so "
                 f"{self._config} was rewritten. Earlier versions may no longer load."
             )
-        replace_file(self._config, text.encode())
+        write_atomically(self._config, text)
 
     def _config_to_write(self, record: BuildRecord) -> str | None:
         """None where the file that is there can stay."""
