@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from tests.support.bundles import make_bundle, make_key
 from tests.support.releases import flip
 from trtguard.core.errors import VerificationError
-from trtguard.release.ledger import parse_ledger
+from trtguard.release.ledger.chain import parse_ledger
 
 LEDGER, OWN_CHECKPOINT = Path("ledger.jsonl"), Path("ledger.jsonl.checkpoint")
 PROMOTE = ["--env", "staging", "--key", "keys/release.key", "--to", "models/net"]
@@ -199,3 +199,15 @@ def test_after_kill_9_the_ledger_holds_and_repeating_completes(
     assert project.kinds() == ["promotion"]
     assert sorted(path.name for path in Path("models/net").iterdir()) == ["1", "config.pbtxt"]
     assert project.run("ledger", "verify", "--checkpoint", "models/net/1").code == 0
+
+
+def test_a_refusal_records_each_cause_whole_and_no_path(project):
+    project.promote(make_bundle(), env="staging")
+    project.revoke(reason="Withdrawn. See request 17")
+    Path("bundle/marta.txt").touch()
+    project.promote()
+    revocation, refusal = project.records()[-2:]
+    assert refusal["reason"] == (
+        "files: changed, missing or extra; approvals: 0 of 2 for prod; "
+        f"revocation: revoked on {revocation['time'][:10]} (Withdrawn. See request 17)"
+    )

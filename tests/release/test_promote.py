@@ -10,7 +10,7 @@ from tests.support.releases import flip, tree
 from trtguard.attest.envelope import verify_statement
 from trtguard.core.digests import sha256_file
 from trtguard.release import promote
-from trtguard.release.summary import SUMMARY_FILE
+from trtguard.release.bundle.summary import SUMMARY_FILE
 
 MODEL = Path("models/net")
 

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from trtguard.cli.options import PATH, with_config
-from trtguard.cli.verify import format_option
+from trtguard.cli.options import PATH
+from trtguard.cli.verify import format_option, with_release_config
 
 if TYPE_CHECKING:
-    from trtguard.core.config import Config
+    from trtguard.release.config import ReleaseConfig
 
 
 @click.group()
@@ -32,18 +32,18 @@ def ledger(context: click.Context, config_file: Path | None) -> None:
     help="A checkpoint, or a published version that holds one. Repeatable.",
 )
 @format_option
-@with_config
-def verify(checkpoints: tuple[str, ...], output_format: str | None, config: Config) -> None:
+@with_release_config
+def verify(checkpoints: tuple[str, ...], output_format: str | None, config: ReleaseConfig) -> None:
     """Find an edited, removed or reordered record.
 
     A checkpoint from a promotion also shows whether the end was cut off.
     """
     from trtguard.core.errors import VerificationError
-    from trtguard.release.audit import audit_ledger
+    from trtguard.release.ledger.audit import audit_ledger
     from trtguard.release.requirements import count
     from trtguard.release.results import render
 
-    output_format = output_format or config.release.format
+    output_format = output_format or config.settings.format
     try:
         verified = audit_ledger(config, checkpoints)
     except VerificationError as error:
@@ -59,17 +59,16 @@ def verify(checkpoints: tuple[str, ...], output_format: str | None, config: Conf
 
 @ledger.command()
 @format_option
-@with_config
-def show(output_format: str | None, config: Config) -> None:
+@with_release_config
+def show(output_format: str | None, config: ReleaseConfig) -> None:
     """List the promotions, refusals and revocations."""
     from trtguard.release import results
-    from trtguard.release.ledger import read_ledger, require_ledger_file
-    from trtguard.release.policy import named_keys
+    from trtguard.release.ledger.chain import read_ledger
 
-    verified = read_ledger(require_ledger_file(config), config)
-    lines = results.ledger_lines(verified, named_keys(config))
+    verified = read_ledger(config.require_ledger_file(), config)
+    lines = results.ledger_lines(verified, config.named_keys())
     fields = {"records": [results.entry_fields(entry) for entry in verified.entries]}
-    click.echo(results.render(output_format or config.release.format, lines, fields))
+    click.echo(results.render(output_format or config.settings.format, lines, fields))
 
 
 @ledger.command()
@@ -80,16 +79,16 @@ def show(output_format: str | None, config: Config) -> None:
     help="The format.  [default: csv, or json for --output NAME.json]",
 )
 @click.option("--output", type=PATH, metavar="FILE", help="Write here, not to standard output.")
-@with_config
-def export(output_format: str | None, output: Path | None, config: Config) -> None:
+@with_release_config
+def export(output_format: str | None, output: Path | None, config: ReleaseConfig) -> None:
     """Write the record of processing for GDPR Article 30."""
     from trtguard.core.atomic import write_atomically
     from trtguard.core.errors import UsageError
     from trtguard.core.progress import notice
-    from trtguard.release.export import as_csv, as_json, processing_rows
-    from trtguard.release.ledger import read_ledger, require_ledger_file
+    from trtguard.release.ledger.chain import read_ledger
+    from trtguard.release.ledger.export import as_csv, as_json, processing_rows
 
-    file, processing = require_ledger_file(config), config.release.processing
+    file, processing = config.require_ledger_file(), config.settings.processing
     rows = processing_rows(read_ledger(file, config), processing)
     if blank := [name for name, text in processing if not text]:
         notice(f"Left blank until [release.processing] sets them: {', '.join(blank)}.")

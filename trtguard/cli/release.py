@@ -8,12 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from trtguard.cli.options import with_config
-from trtguard.cli.verify import fail_unless_verified, format_option, with_requirements
+from trtguard.cli.verify import (
+    fail_unless_verified,
+    format_option,
+    with_release_config,
+    with_requirements,
+)
 
 if TYPE_CHECKING:
     from trtguard.attest.keys import Signer
-    from trtguard.core.config import Config
+    from trtguard.release.config import ReleaseConfig
     from trtguard.release.verify import Verification
 
 _env_option = click.option("--env", required=True, metavar="NAME", help="The environment.")
@@ -27,10 +31,10 @@ def _key_option(whose: str) -> Callable[[Callable[..., None]], Callable[..., Non
     )
 
 
-def _signer(key: str | None, config: Config) -> Signer:
+def _signer(key: str | None, config: ReleaseConfig) -> Signer:
     from trtguard.attest.keys import load_signer
 
-    if (reference := config.release.key if key is None else key) is None:
+    if (reference := config.settings.key if key is None else key) is None:
         raise click.UsageError("Missing option '--key'.")
     return load_signer(reference)
 
@@ -41,15 +45,20 @@ def _signer(key: str | None, config: Config) -> Signer:
 @_key_option("An approver's")
 @click.option("--yes", "-y", is_flag=True, help="On a terminal, do not ask before signing.")
 @format_option
-@with_config
+@with_release_config
 def approve(
-    bundle: str, env: str, key: str | None, yes: bool, output_format: str | None, config: Config
+    bundle: str,
+    env: str,
+    key: str | None,
+    yes: bool,
+    output_format: str | None,
+    config: ReleaseConfig,
 ) -> None:
     """Verify a bundle, show it, and approve it for one environment."""
     from trtguard.release import results
     from trtguard.release.approve import approve
 
-    output_format = output_format or config.release.format
+    output_format = output_format or config.settings.format
     fields: dict[str, Any] = {}
 
     def review(verification: Verification) -> None:
@@ -81,13 +90,13 @@ def approve(
 @click.option("--again", is_flag=True, help="Make it the newest version even if an older holds it.")
 @format_option
 @with_requirements
-@with_config
+@with_release_config
 def promote(
     bundle: str,
     env: str,
     key: str | None,
     output_format: str | None,
-    config: Config,
+    config: ReleaseConfig,
     **options: Any,
 ) -> None:
     """Publish a verified and approved bundle, and record it.
@@ -110,7 +119,7 @@ def promote(
         "precision": promotion.precision,
         "repeated": promotion.repeated,
     }
-    click.echo(results.render(output_format or config.release.format, lines, fields))
+    click.echo(results.render(output_format or config.settings.format, lines, fields))
     fail_unless_verified(promotion.verification, " Nothing was published.")
 
 
@@ -121,9 +130,9 @@ def promote(
     "--reason", required=True, metavar="TEXT", help="Why. It is kept for good, so name no person."
 )
 @format_option
-@with_config
+@with_release_config
 def revoke(
-    bundle: str, key: str | None, reason: str, output_format: str | None, config: Config
+    bundle: str, key: str | None, reason: str, output_format: str | None, config: ReleaseConfig
 ) -> None:
     """Make a bundle fail verification, and say where it was promoted.
 
@@ -139,7 +148,7 @@ def revoke(
     if release.places:
         lines.append("Nothing was deleted. Take these copies out of service yourself.")
     fields = {"status": "revoked", "repeated": not is_new, **results.release_fields(release)}
-    click.echo(results.render(output_format or config.release.format, lines, fields))
+    click.echo(results.render(output_format or config.settings.format, lines, fields))
 
 
 @click.command()
@@ -152,9 +161,12 @@ def revoke(
     help="Also search a bundle that was never promoted. Repeatable.",
 )
 @format_option
-@with_config
+@with_release_config
 def trace(
-    samples: tuple[str, ...], bundles: tuple[str, ...], output_format: str | None, config: Config
+    samples: tuple[str, ...],
+    bundles: tuple[str, ...],
+    output_format: str | None,
+    config: ReleaseConfig,
 ) -> None:
     """Name the releases that used a file.
 
@@ -164,4 +176,4 @@ def trace(
 
     traces = erasure.trace(samples, config, bundles)
     lines, fields = results.trace_lines(traces), results.trace_fields(traces)
-    click.echo(results.render(output_format or config.release.format, lines, fields))
+    click.echo(results.render(output_format or config.settings.format, lines, fields))

@@ -13,6 +13,8 @@ from trtguard.cli.options import PATH, with_config
 
 if TYPE_CHECKING:
     from trtguard.core.config import Config
+    from trtguard.core.config.release import Requirements
+    from trtguard.release.config import ReleaseConfig
     from trtguard.release.verify import Verification
 
 format_option = click.option(
@@ -54,12 +56,27 @@ _REQUIREMENTS: dict[str, tuple[str, str, dict[str, Any]]] = {
 }
 
 
+def with_release_config(command: Callable[..., None]) -> Callable[..., None]:
+    """Add --config, and pass its release settings to the command as `config`."""
+
+    @functools.wraps(command)
+    def narrowed(config: Config, **options: Any) -> None:
+        from trtguard.release.config import ReleaseConfig
+
+        command(config=ReleaseConfig(config.release, config.file), **options)
+
+    return with_config(narrowed)
+
+
 def with_requirements(command: Callable[..., None]) -> Callable[..., None]:
     """Add a flag for each requirement, and pass them to the command together as `flags`."""
 
     @functools.wraps(command)
     def gathered(**options: Any) -> None:
-        command(flags={name: options.pop(name) for name in _REQUIREMENTS}, **options)
+        from trtguard.core.config import Config
+
+        given = {name: options.pop(name) for name in _REQUIREMENTS}
+        command(flags=Config().override(release=given).release, **options)
 
     decorated: Callable[..., None] = gathered
     for name, (flag, text, settings) in reversed(_REQUIREMENTS.items()):
@@ -91,7 +108,7 @@ def fail_unless_verified(verification: Verification, consequence: str = "") -> N
 @click.option("--env", metavar="NAME", help="Also require this environment's policy and approvals.")
 @format_option
 @with_requirements
-@with_config
+@with_release_config
 def verify(
     bundle: str,
     keys: tuple[Path, ...],
@@ -99,8 +116,8 @@ def verify(
     issuer: str | None,
     env: str | None,
     output_format: str | None,
-    flags: dict[str, Any],
-    config: Config,
+    flags: Requirements,
+    config: ReleaseConfig,
 ) -> None:
     """Check a bundle's signature, files and release policy.
 
@@ -119,5 +136,5 @@ def verify(
     verification = examine(bundle, config, policy)
     lines = results.verification_lines(verification)
     fields = results.verification_fields(verification)
-    click.echo(results.render(output_format or config.release.format, lines, fields))
+    click.echo(results.render(output_format or config.settings.format, lines, fields))
     fail_unless_verified(verification)

@@ -1,1 +1,1 @@
-"""Release policy, approvals, promotion targets, the ledger and lineage."""
+"""Releasing a bundle: `verify`, `approve`, `promote` and `erasure` are the entry points."""

@@ -5,17 +5,21 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from trtguard.attest.keys import Signer
-from trtguard.core.config import Config
 from trtguard.core.errors import VerificationError
 from trtguard.core.scratch import private_directory
-from trtguard.release.approvals import approval_file, sign_approval, why_key_does_not_count
+from trtguard.release.bundle.approvals import approval_file, sign_approval, why_key_does_not_count
+from trtguard.release.config import ReleaseConfig
 from trtguard.release.policy import load_policy
 from trtguard.release.targets import open_bundle
-from trtguard.release.verify import Verification, examine_folder, with_ledger
+from trtguard.release.verify import Verification, examine_folder, with_approvals, with_ledger
 
 
 def approve(
-    address: str, config: Config, env: str, signer: Signer, review: Callable[[Verification], None]
+    address: str,
+    config: ReleaseConfig,
+    env: str,
+    signer: Signer,
+    review: Callable[[Verification], None],
 ) -> tuple[str, bool]:
     """Verify, let `review` see the result and refuse by raising, then sign.
 
@@ -24,8 +28,9 @@ def approve(
     policy, key = load_policy(config, env), signer.public_key
     with open_bundle(address) as opened:
         verification = examine_folder(opened.folder, opened.location, policy)
-        checks = tuple(check for check in verification.checks if check.name != "approvals")
-        verification = with_ledger(replace(verification, checks=checks, notes=()), config)
+        # The approvals so far are shown, but are not required yet.
+        approvers = with_approvals(verification).approvers
+        verification = with_ledger(replace(verification, approvers=approvers), config)
         signed = verification.require()
         if reason := why_key_does_not_count(key, signed.builder.id, policy):
             raise VerificationError(

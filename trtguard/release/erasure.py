@@ -10,14 +10,15 @@ from pathlib import Path
 from trtguard.attest.envelope import read_unverified
 from trtguard.attest.keys import Signer
 from trtguard.attest.provenance import PREDICATE_TYPE
-from trtguard.core.config import Config
 from trtguard.core.digests import sha256_file
 from trtguard.core.errors import UsageError, VerificationError, file_error
 from trtguard.core.evidence import PROVENANCE_FILE
 from trtguard.core.progress import notice
-from trtguard.release.bundle_provenance import BundleProvenance
-from trtguard.release.contents import read_statement_file, require_provenance
-from trtguard.release.entries import (
+from trtguard.release.bundle.contents import read_statement_file, require_provenance
+from trtguard.release.bundle.provenance import BundleProvenance
+from trtguard.release.config import ReleaseConfig
+from trtguard.release.ledger.chain import Ledger, lock_ledger, read_ledger
+from trtguard.release.ledger.entries import (
     BuildFacts,
     Entry,
     Event,
@@ -25,8 +26,7 @@ from trtguard.release.entries import (
     facts_by_bundle,
     promotions,
 )
-from trtguard.release.ledger import Ledger, ledger_file, read_ledger, require_ledger_file, writing
-from trtguard.release.policy import all_promoters, load_policy
+from trtguard.release.policy import load_policy
 from trtguard.release.targets import open_bundle
 from trtguard.runtime.placeholders import REDACTED
 
@@ -63,11 +63,13 @@ class Trace:
     uses: tuple[Use, ...]
 
 
-def revoke(address: str, config: Config, signer: Signer, reason: str) -> tuple[Release, bool]:
-    """Revoke a bundle, named by address or by digest. Returns it, and whether this is news."""
+def revoke(
+    address: str, config: ReleaseConfig, signer: Signer, reason: str
+) -> tuple[Release, bool]:
+    """Revoke a bundle, by address or digest. Returns it, and False if it already was revoked."""
     if not reason.strip():
         raise UsageError("--reason is empty. Say why, without naming a person.")
-    file, promoters = require_ledger_file(config), all_promoters(config)
+    file, promoters = config.require_ledger_file(), config.promoters()
     if signer.public_key not in promoters:
         raise VerificationError(
             f"{signer.public_key} is no listed promoter's key, so it may not revoke. Use a key "
@@ -75,13 +77,13 @@ def revoke(address: str, config: Config, signer: Signer, reason: str) -> tuple[R
         )
     policy = replace(load_policy(config), promoters=promoters)
     by_digest = None if os.path.lexists(address) else _DIGEST.fullmatch(address)
-    bundle = None if by_digest else _claimed(address)
-    with writing(file, config, signer) as writer:
-        known = _known(writer.ledger)
+    bundle = None if by_digest else _unverified_provenance(address)
+    with lock_ledger(file, config, signer) as writer:
+        known = _recorded_bundles(writer.ledger)
         if bundle:
             digest, name, facts = bundle.digest, bundle.record.name, BuildFacts.of(bundle)
         else:
-            digest = _complete(address.removeprefix("sha256:"), list(known), file)
+            digest = _complete_digest(address.removeprefix("sha256:"), list(known), file)
             name, facts = known[digest]
         is_new = not any(
             (entry.kind, entry.bundle) == ("revocation", digest) for entry in writer.ledger.entries
@@ -94,23 +96,25 @@ def revoke(address: str, config: Config, signer: Signer, reason: str) -> tuple[R
                     policy=policy.digest,
                     bundle=digest,
                     name=name,
-                    reason=_fit_to_keep(reason.strip()),
+                    reason=_redact_reason(reason.strip()),
                     facts=None if digest in known else facts,
                 )
             )
         return _release(writer.ledger, digest, name, facts), is_new
 
 
-def trace(samples: Sequence[str], config: Config, bundles: Sequence[str] = ()) -> list[Trace]:
+def trace(
+    samples: Sequence[str], config: ReleaseConfig, bundles: Sequence[str] = ()
+) -> list[Trace]:
     """The releases that used each file. `bundles` are searched as well as the ledger."""
-    file = ledger_file(config) if bundles else require_ledger_file(config)
+    file = config.ledger_file if bundles else config.require_ledger_file()
     ledger = read_ledger(file, config) if file else Ledger(Path())
     if not (ledger.entries or bundles):
         notice(f"warning: {ledger.file} has no records, so there is no release to search.")
-    known = _known(ledger)
-    for bundle in map(_claimed, bundles):
+    known = _recorded_bundles(ledger)
+    for bundle in map(_unverified_provenance, bundles):
         known[bundle.digest] = (bundle.record.name, BuildFacts.of(bundle))
-    digests = [pair for sample in samples for pair in _digests(sample)]
+    digests = [pair for sample in samples for pair in _sample_digests(sample)]
     wanted = {sha256 for _, sha256 in digests}
     uses: dict[str, list[Use]] = {}
     for digest, (name, facts) in known.items():
@@ -128,7 +132,7 @@ def trace(samples: Sequence[str], config: Config, bundles: Sequence[str] = ()) -
     return [Trace(sample, sha256, tuple(uses.get(sha256, ()))) for sample, sha256 in digests]
 
 
-def _fit_to_keep(reason: str) -> str:
+def _redact_reason(reason: str) -> str:
     kept = _without_identifiers(reason)
     if kept != reason:
         notice(f'The ledger is permanent, so the reason is recorded as "{kept}".')
@@ -136,7 +140,7 @@ def _fit_to_keep(reason: str) -> str:
 
 
 def _without_identifiers(text: str) -> str:
-    """Plain patterns need no model, so they never hold up an erasure."""
+    """Redact identifiers by plain patterns, so that a missing model never holds up an erasure."""
     from trtguard.runtime.logs.identifiers import IDENTIFIERS
     from trtguard.runtime.logs.redactor import merged
 
@@ -146,8 +150,8 @@ def _without_identifiers(text: str) -> str:
     return text
 
 
-def _claimed(address: str) -> BundleProvenance:
-    """Unverified: a damaged bundle, or a distrusted builder's, is just what has to be revoked."""
+def _unverified_provenance(address: str) -> BundleProvenance:
+    """A bundle's provenance, unchecked, so that a damaged or distrusted bundle can be revoked."""
     with open_bundle(address) as opened:
         require_provenance(opened.folder)
         try:
@@ -157,12 +161,13 @@ def _claimed(address: str) -> BundleProvenance:
     return BundleProvenance.of(read_unverified(data, PREDICATE_TYPE, name=PROVENANCE_FILE))
 
 
-def _known(ledger: Ledger) -> dict[str, tuple[str, BuildFacts]]:
+def _recorded_bundles(ledger: Ledger) -> dict[str, tuple[str, BuildFacts]]:
+    """Each bundle's name and facts, by its digest."""
     names = {entry.bundle: entry.name or "" for entry in ledger.entries}
     return {d: (names[d], facts) for d, facts in facts_by_bundle(ledger.entries).items()}
 
 
-def _complete(prefix: str, digests: Sequence[str], file: Path) -> str:
+def _complete_digest(prefix: str, digests: Sequence[str], file: Path) -> str:
     matches = [digest for digest in digests if digest.startswith(prefix)]
     if len(matches) != 1:
         raise UsageError(
@@ -175,15 +180,19 @@ def _complete(prefix: str, digests: Sequence[str], file: Path) -> str:
 def _release(ledger: Ledger, digest: str, name: str, facts: BuildFacts) -> Release:
     places = (
         Publication(
-            ledger.expand(e.location or ""), e.env or "", e.time, e.precision, e.kind != "failure"
+            ledger.absolute_location(e.location or ""),
+            e.env or "",
+            e.time,
+            e.precision,
+            e.kind != "failure",
         )
         for e in promotions(ledger.entries, digest)
     )
     return Release(digest, name, tuple(places), Revocations(ledger.entries).find(digest, facts))
 
 
-def _digests(sample: str) -> Iterator[tuple[str, str]]:
-    """A file, each file in a folder, or the digest of a file that is already erased."""
+def _sample_digests(sample: str) -> Iterator[tuple[str, str]]:
+    """The name and digest of a file, of each file in a folder, or of a bare SHA-256."""
     if not os.path.lexists(sample) and re.fullmatch(r"(sha256:)?[0-9a-fA-F]{64}", sample):
         yield sample, sample[-64:].lower()
         return

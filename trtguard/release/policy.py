@@ -1,16 +1,15 @@
 """The release policy: the settings for one environment, with the keys that they name loaded."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from trtguard.attest.keys import PublicKey, load_public_key
+from trtguard.attest.keys import PublicKey
 from trtguard.attest.signers.keyless import Identity
-from trtguard.core.config import Config
 from trtguard.core.config.release import EnvironmentSettings, Requirements
 from trtguard.core.digests import sha256_json
-from trtguard.core.errors import UsageError, VerificationError
+from trtguard.release.config import ReleaseConfig, load_keys
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Policy:
 
     @property
     def digest(self) -> str:
-        """It names keys by id and leaves defaults out, so only a change of meaning changes it."""
+        """The policy's digest. It takes keys by id and skips defaults, so respelling keeps it."""
         required = (
             each.model_dump(mode="json", exclude_defaults=True) for each in self.requirements
         )
@@ -44,30 +43,34 @@ class Policy:
 
 
 def load_policy(
-    config: Config,
+    config: ReleaseConfig,
     env: str | None = None,
     *,
     keys: Sequence[Path] = (),
     identities: Sequence[Identity] = (),
-    flags: Mapping[str, Any] | None = None,
+    flags: Requirements | None = None,
     flags_win: bool = True,
 ) -> Policy:
-    """Lay the environment over [release]. Flags replace requirements, or else are added to them."""
-    release = config.release
-    environment = environment_settings(config, env) if env is not None else EnvironmentSettings()
+    """The policy of [release], with the environment's settings laid over it.
+
+    `keys` and `identities` replace its builders. `flags` replace its requirements if `flags_win`,
+    and otherwise must hold as well.
+    """
+    release = config.settings
+    environment = config.environment(env) if env is not None else EnvironmentSettings()
     if not (keys or identities):
         if environment.builders is None:
             keys = release.builders
             identities = [Identity(each.identity, each.issuer) for each in release.identities]
         else:
             keys = environment.builders
-    configured = _set_in(release) | _set_in(environment)
-    given = _set_in(Config().override(release=flags).release) if flags else {}
+    configured = _stated(release) | _stated(environment)
+    given = _stated(flags) if flags else {}
     layers = [configured | given] if flags_win else [configured, given]
-    approvers = _load(environment.approvers)
+    approvers = load_keys(environment.approvers)
     return Policy(
         env=env,
-        builders=_load(keys),
+        builders=load_keys(keys),
         identities=tuple(identities),
         sigstore_trust=release.sigstore_trust,
         requirements=tuple(Requirements(**layer) for layer in layers),
@@ -75,50 +78,11 @@ def load_policy(
         approvals=min(1, len(approvers))
         if environment.approvals is None
         else environment.approvals,
-        promoters=_load(environment.promoters),
+        promoters=load_keys(environment.promoters),
     )
 
 
-def environment_settings(config: Config, env: str) -> EnvironmentSettings:
-    known = config.release.env
-    if not known:
-        raise VerificationError(
-            f'The release policy says nothing about "{env}", and an empty policy passes nothing. '
-            f"Add [release.env.{env}] to {config.file or 'trtguard.toml'}."
-        )
-    if env not in known:
-        raise UsageError(
-            f'{config.file} has no environment "{env}". Choose one of: {", ".join(known)}.'
-        )
-    return known[env]
-
-
-def all_promoters(config: Config) -> tuple[PublicKey, ...]:
-    """The keys that may add to the ledger."""
-    return _load(path for env in config.release.env.values() for path in env.promoters)
-
-
-def ledger_keys(config: Config) -> tuple[PublicKey, ...]:
-    """The keys whose records are trusted."""
-    return all_promoters(config) + _load(config.release.former_promoters)
-
-
-def summary_keys(config: Config, env: str) -> tuple[PublicKey, ...]:
-    """The keys whose word is taken that something was promoted to `env`."""
-    settings = config.release.env.get(env, EnvironmentSettings())
-    return _load((*settings.promoters, *config.release.former_promoters))
-
-
-def named_keys(config: Config) -> tuple[PublicKey, ...]:
-    """Every key that a record may name, for showing it by its file."""
-    approvers = _load(path for env in config.release.env.values() for path in env.approvers)
-    return approvers + ledger_keys(config)
-
-
-def _set_in(settings: Requirements) -> dict[str, Any]:
+def _stated(settings: Requirements) -> dict[str, Any]:
+    """The requirements that were set, without the defaults."""
     names = settings.model_fields_set & Requirements.model_fields.keys()
     return {name: getattr(settings, name) for name in names}
-
-
-def _load(paths: Iterable[Path]) -> tuple[PublicKey, ...]:
-    return tuple(dict.fromkeys(map(load_public_key, paths)))

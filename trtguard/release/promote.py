@@ -5,7 +5,6 @@ with nothing published, which repeating the command completes. It never leaves a
 production that the ledger does not know of.
 """
 
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -13,29 +12,36 @@ from pathlib import Path
 from typing import Any, Literal
 
 from trtguard.attest.keys import Signer
-from trtguard.core.config import Config
+from trtguard.core.config.release import Requirements
 from trtguard.core.digests import sha256_file
 from trtguard.core.errors import TrtguardError, UsageError, VerificationError
 from trtguard.core.evidence import PROVENANCE_FILE
 from trtguard.core.progress import notice
 from trtguard.core.scratch import private_directory
-from trtguard.release.entries import BuildFacts, Event, facts_by_bundle
-from trtguard.release.ledger import LedgerWriter, require_ledger_file, writing
-from trtguard.release.policy import all_promoters, environment_settings, load_policy
-from trtguard.release.requirements import Check
-from trtguard.release.summary import (
+from trtguard.release.bundle.summary import (
     CHECKPOINT_FILE,
     SUMMARY_FILE,
     published_names,
     read_summary,
     sign_summary,
 )
+from trtguard.release.config import ReleaseConfig
+from trtguard.release.ledger.chain import LedgerWriter, lock_ledger
+from trtguard.release.ledger.entries import BuildFacts, Event, facts_by_bundle
+from trtguard.release.policy import load_policy
+from trtguard.release.requirements import Check
 from trtguard.release.targets import open_bundle, open_target
 from trtguard.release.targets.interface import Target, VersionTakenError
 from trtguard.release.targets.triton import TritonTarget
-from trtguard.release.verify import SignedFolder, Verification, examine_folder, with_ledger
+from trtguard.release.verify import (
+    SignedFolder,
+    Verification,
+    examine_folder,
+    with_approvals,
+    with_ledger,
+)
 
-_TRIES_FOR_A_NUMBER = 20
+_MAX_ATTEMPTS = 20
 
 
 @dataclass(frozen=True)
@@ -48,21 +54,21 @@ class Promotion:
 
 def promote(
     address: str,
-    config: Config,
+    config: ReleaseConfig,
     env: str,
     signer: Signer,
     *,
     to: str | None = None,
     precision: str | None = None,
     again: bool = False,
-    flags: Mapping[str, Any] | None = None,
+    flags: Requirements | None = None,
 ) -> Promotion:
     """Publish the bundle, or record why not. `flags` can only add to the policy."""
     policy = load_policy(config, env, flags=flags, flags_win=False)
-    settings = environment_settings(config, env)
+    settings = config.environment(env)
     if (to := settings.to if to is None else to) is None:
         raise UsageError(f"Say where to promote with --to, or with `to` in [release.env.{env}].")
-    if signer.public_key not in all_promoters(config):
+    if signer.public_key not in config.promoters():
         # The ledger trusts only promoters, so this refusal cannot be recorded.
         raise VerificationError(
             f"{signer.public_key} is not among the promoters of {env}. Use a key that "
@@ -76,12 +82,14 @@ def promote(
 
     with open_bundle(address, private=True) as opened:
         verification = examine_folder(opened.folder, opened.location, policy, precision=precision)
+        verification = with_approvals(verification)
         if signer.public_key not in policy.promoters:
-            unlisted = f"{signer.public_key} is not among the promoters of {env}. Use another key."
-            checks = (*verification.checks, Check("promoter", False, unlisted))
+            cause = f"{signer.public_key} is not among the promoters of {env}"
+            unlisted = Check("promoter", False, f"{cause}. Use another key.", cause)
+            checks = (*verification.checks, unlisted)
             verification = replace(verification, checks=checks)
         # Under the lock, no revocation can slip in between checking for one and publishing.
-        with writing(require_ledger_file(config), config, signer) as writer:
+        with lock_ledger(config.require_ledger_file(), config, signer) as writer:
             verification = with_ledger(verification, config, writer.ledger)
             if verification.failures:
                 writer.append(_refusal(verification))
@@ -91,6 +99,8 @@ def promote(
 
 
 class _Publisher:
+    """Publishes a verified bundle to a target and records it, under the ledger's lock."""
+
     def __init__(
         self,
         verification: Verification,
@@ -120,7 +130,7 @@ class _Publisher:
         return Promotion(self._verification, location, self._precision, repeated)
 
     def _find_or_publish(self, again: bool) -> tuple[str, bool]:
-        for _ in range(_TRIES_FOR_A_NUMBER):
+        for _ in range(_MAX_ATTEMPTS):
             if version := self._published_version(again):
                 self._record(version, repeated=True)
                 return version, True
@@ -135,7 +145,7 @@ class _Publisher:
         named = self._target.named_version
         versions = [named] if named else self._target.versions()
         for version in reversed(versions[-1:] if newest_only else versions):
-            if not self._holds_this(version):
+            if not self._holds_this_promotion(version):
                 continue
             if version != versions[-1]:
                 notice(
@@ -145,7 +155,7 @@ class _Publisher:
             return version
         return None
 
-    def _holds_this(self, version: str) -> bool:
+    def _holds_this_promotion(self, version: str) -> bool:
         policy, location = self._verification.policy, self._target.location(version)
         try:
             summary = read_summary(self._target.read(version, SUMMARY_FILE) or b"")
@@ -210,7 +220,7 @@ class _Publisher:
         return _event(
             kind,
             self._verification,
-            location=ledger.shorten(self._target.location(version)),
+            location=ledger.relative_location(self._target.location(version)),
             precision=self._precision,
             facts=None if known else BuildFacts.of(bundle),
         )
@@ -232,14 +242,7 @@ def _choose_files(signed: SignedFolder, precision: str | None, location: str) ->
 
 
 def _refusal(verification: Verification) -> Event:
-    policy = verification.policy
-    # These three quote paths, which may be personal, and nothing can be erased from the ledger.
-    plain = {"files": "changed, missing or extra", "signature": "not by a trusted builder"}
-    plain["approvals"] = f"{len(verification.approvers)} of {policy.approvals} for {policy.env}"
-    causes = (
-        f"{check.name}: {plain.get(check.name) or check.detail.partition('. ')[0]}"
-        for check in verification.failures
-    )
+    causes = (f"{check.name}: {check.cause}" for check in verification.failures)
     return _event("refusal", verification, reason="; ".join(causes))
 
 

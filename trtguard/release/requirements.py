@@ -18,6 +18,7 @@ class Check:
     name: str
     passed: bool
     detail: str
+    cause: str = ""  # Why it failed, for the ledger, so without any path, which may be personal.
 
 
 def check_record(
@@ -48,7 +49,7 @@ def verdicts(record: BuildRecord) -> list[Verdict]:
 
 
 def exceptions(passed: Sequence[Verdict]) -> list[str]:
-    """The ways past the gate that were open, in words."""
+    """Descriptions of the waivers, allow lists and disabled rules that relaxed the gate."""
     waivers = sum(len(verdict.waivers) for verdict in passed)
     # A table and its build often share one list.
     allowed = sum({v.allow_list.digest: v.allow_list.entries for v in passed}.values())
@@ -70,9 +71,10 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
-def _decide(name: str, problems: Sequence[str], fine: str, step: str) -> Check:
+def _check(name: str, problems: Sequence[str], fine: str, step: str) -> Check:
     if problems:
-        return Check(name, False, f"{'; '.join(problems)}. {step}")
+        cause = "; ".join(problems)
+        return Check(name, False, f"{cause}. {step}", cause)
     return Check(name, True, fine)
 
 
@@ -81,13 +83,13 @@ def _gate(record: BuildRecord) -> Check:
     if record.calibration and record.calibration.table_key and not record.calibration.table_verdict:
         problems.append("the calibration table carries no verdict")
     scanned = count(sum(verdict.files for verdict in verdicts(record)), "file")
-    return _decide("gate", problems, f"clean, {scanned} scanned", "Build again.")
+    return _check("gate", problems, f"clean, {scanned} scanned", "Build again.")
 
 
 def _waivers(record: BuildRecord, wanted: Requirements, now: datetime) -> Iterator[Check]:
     waivers = [waiver for verdict in verdicts(record) for waiver in verdict.waivers]
     if wanted.no_waivers:
-        yield _decide(
+        yield _check(
             "no waivers",
             exceptions(verdicts(record)),
             "no waiver, allow list or disabled rule",
@@ -96,7 +98,7 @@ def _waivers(record: BuildRecord, wanted: Requirements, now: datetime) -> Iterat
     if waivers:
         first = min(waiver.expires for waiver in waivers)
         expired = [f"a waiver expired on {first}"] if first < now.date() else []
-        yield _decide(
+        yield _check(
             "waivers",
             expired,
             f"{count(len(waivers), 'waiver')}, valid through {first}",
@@ -109,7 +111,7 @@ def _synthetic(record: BuildRecord) -> Check:
         return Check("synthetic only", True, "no engine was calibrated")
     source = record.calibration.source
     problems = [f"the calibration data is {source}"] if source != "synthetic" else []
-    return _decide("synthetic only", problems, "calibrated on synthetic data", "Use --synthetic.")
+    return _check("synthetic only", problems, "calibrated on synthetic data", "Use --synthetic.")
 
 
 def _accuracy(record: BuildRecord, engines: Sequence[EngineRecord], wanted: Requirements) -> Check:
@@ -134,7 +136,7 @@ def _accuracy(record: BuildRecord, engines: Sequence[EngineRecord], wanted: Requ
                 if name not in names
             ]
     fine = f"within budget on {record.accuracy.samples} {record.accuracy.data} samples"
-    return _decide("accuracy", problems, fine, "See accuracy.json.")
+    return _check("accuracy", problems, fine, "See accuracy.json.")
 
 
 def _source(source: SourceRecord, wanted: Requirements) -> Check:
@@ -152,11 +154,11 @@ def _source(source: SourceRecord, wanted: Requirements) -> Check:
     if source.dirty:
         problems.append("the working tree had uncommitted changes")
     fine = " ".join(filter(None, (source.repository, branch, (source.commit or "")[:12])))
-    return _decide("source", problems, fine, "Build from the required source.")
+    return _check("source", problems, fine, "Build from the required source.")
 
 
 def _repository(address: str) -> str:
-    """One spelling for https://host/a/b, git@host:a/b.git and host/a/b."""
+    """The same form for https://host/a/b, git@host:a/b.git and host/a/b."""
     address = re.sub(r"^([a-z+]+://)?([^@/]*@)?", "", address.strip().lower())
     return re.sub(r"^([^/:]+):(\d+/)?", r"\1/", address).rstrip("/").removesuffix(".git")
 
@@ -166,7 +168,7 @@ def _isolated(record: BuildRecord) -> Check:
     if not record.protections.no_core_dumps:
         problems.append("the build could dump core")
     step = "Build where the kernel allows isolation; `trtguard doctor` says whether it does."
-    return _decide("isolated", problems, "no network, no core dumps", step)
+    return _check("isolated", problems, "no network, no core dumps", step)
 
 
 def _environment(record: BuildRecord) -> Check:
@@ -176,16 +178,16 @@ def _environment(record: BuildRecord) -> Check:
     if not found.checked:
         problems.append("the installed packages were not checked")
     fine = f"{count(found.packages, 'package')} intact"
-    return _decide("environment", problems, fine, "Build in a fresh environment.")
+    return _check("environment", problems, fine, "Build in a fresh environment.")
 
 
-def _age(record: BuildRecord, most_days: float, now: datetime) -> Check:
+def _age(record: BuildRecord, max_days: float, now: datetime) -> Check:
     age = now - record.finished.replace(tzinfo=record.finished.tzinfo or UTC)
     days = age / timedelta(days=1)
-    problems = [f"built {days:.1f} days ago, over {most_days:g}"] if days > most_days else []
+    problems = [f"built {days:.1f} days ago, over {max_days:g}"] if days > max_days else []
     if age < -_CLOCK_SKEW:
         problems.append("the build is dated in the future, so a clock is wrong")
-    return _decide("age", problems, f"built {max(days, 0):.1f} days ago", "Build again.")
+    return _check("age", problems, f"built {max(days, 0):.1f} days ago", "Build again.")
 
 
 def _target(engines: Sequence[EngineRecord], wanted: Requirements) -> Check:
@@ -209,4 +211,4 @@ def _target(engines: Sequence[EngineRecord], wanted: Requirements) -> Check:
                 f"{wanted.platform}"
             )
     fine = "the runtime and the GPUs can load it"
-    return _decide("target", list(dict.fromkeys(problems)), fine, "Build again for the target.")
+    return _check("target", list(dict.fromkeys(problems)), fine, "Build again for the target.")

@@ -7,10 +7,10 @@ from typing import Any
 
 from trtguard.attest.keys import PublicKey, short_id
 from trtguard.core.evidence import BuildRecord
-from trtguard.release.contents import Differences
-from trtguard.release.entries import Entry
+from trtguard.release.bundle.contents import Differences
 from trtguard.release.erasure import Release, Trace
-from trtguard.release.ledger import Ledger
+from trtguard.release.ledger.chain import Ledger
+from trtguard.release.ledger.entries import Entry
 from trtguard.release.requirements import count, verdicts
 from trtguard.release.verify import SignedFolder, Verification
 
@@ -44,7 +44,10 @@ def verification_fields(verification: Verification) -> dict[str, Any]:
         "builder": signed and signed.builder.id,
         "env": verification.policy.env,
         "policy": verification.policy.digest,
-        "checks": [asdict(check) for check in verification.checks],
+        "checks": [
+            {"name": check.name, "passed": check.passed, "detail": check.detail}
+            for check in verification.checks
+        ],
         **asdict(signed.differences if signed else Differences()),
         "approvers": [key.id for key in verification.approvers],
         "engines": [
@@ -59,7 +62,7 @@ def verification_fields(verification: Verification) -> dict[str, Any]:
 
 
 def review_lines(signed: SignedFolder) -> Iterator[str]:
-    """What an approver is vouching for."""
+    """The build's source, data, engines, accuracy and exceptions, for an approver to review."""
     for label, text in _review(signed.bundle.record):
         yield f"  {label:12}  {text}"
 

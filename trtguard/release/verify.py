@@ -14,20 +14,21 @@ from trtguard.core.config import Config
 from trtguard.core.digests import sha256_bytes, sha256_file
 from trtguard.core.errors import VerificationError, file_error
 from trtguard.core.evidence import APPROVALS_FOLDER, PROVENANCE_FILE, BuildRecord, EngineRecord
-from trtguard.release.approvals import Approval, count_approvals, is_approval_file, read_approval
-from trtguard.release.bundle_provenance import BundleProvenance
-from trtguard.release.contents import (
+from trtguard.release.bundle.approvals import (
+    Approval,
+    count_approvals,
+    is_approval_file,
+    read_approval,
+)
+from trtguard.release.bundle.contents import (
     Differences,
     compare,
     list_entries,
     read_statement_file,
     require_provenance,
 )
-from trtguard.release.entries import BuildFacts, Revocations
-from trtguard.release.ledger import Checkpoint, Ledger, ledger_file, read_checkpoint, read_ledger
-from trtguard.release.policy import Policy, ledger_keys, load_policy, summary_keys
-from trtguard.release.requirements import Check, check_record, count
-from trtguard.release.summary import (
+from trtguard.release.bundle.provenance import BundleProvenance
+from trtguard.release.bundle.summary import (
     CHECKPOINT_FILE,
     PLAN_FILE,
     SUMMARY_FILE,
@@ -35,6 +36,11 @@ from trtguard.release.summary import (
     published_names,
     read_summary,
 )
+from trtguard.release.config import ReleaseConfig
+from trtguard.release.ledger.chain import Checkpoint, Ledger, read_checkpoint, read_ledger
+from trtguard.release.ledger.entries import BuildFacts, Revocations
+from trtguard.release.policy import Policy, load_policy
+from trtguard.release.requirements import Check, check_record, count
 from trtguard.release.targets import open_bundle
 
 
@@ -87,70 +93,74 @@ def verify_bundle(
     bundle: str | Path, config: Config, *, keys: Sequence[Path] = (), env: str | None = None
 ) -> VerifiedBundle:
     """Verify a bundle, or a published copy, against the policy. `keys` replace its builders."""
-    verification = examine(str(bundle), config, load_policy(config, env, keys=keys))
+    release = ReleaseConfig(config.release, config.file)
+    verification = examine(str(bundle), release, load_policy(release, env, keys=keys))
     verified = verification.require().bundle
     return VerifiedBundle(verified.digest, verified.record, verification)
 
 
-def examine(address: str, config: Config, policy: Policy) -> Verification:
-    """Every check's result, whether it passed or not."""
+def examine(address: str, config: ReleaseConfig, policy: Policy) -> Verification:
+    """Run every check on the bundle at an address. A failed check raises nothing."""
     with open_bundle(address) as opened:
         verification = examine_folder(opened.folder, opened.location, policy)
-    return with_ledger(verification, config)
+    return with_ledger(with_approvals(verification), config)
 
 
 def examine_folder(
     folder: Path, location: str, policy: Policy, *, precision: str | None = None
 ) -> Verification:
-    """Everything but the ledger. With `precision`, only that engine must suit the policy."""
+    """Check the signature, files and requirements; with `precision`, those of that engine only."""
     try:
         signed = _read_folder(folder, policy)
     except VerificationError as error:
-        return Verification(location, policy, (Check("signature", False, str(error)),))
+        failure = Check("signature", False, str(error), "not by a trusted builder")
+        return Verification(location, policy, (failure,))
     except OSError as error:
         raise file_error(location, error) from None
     engines = [e for e in signed.engines if e.precision == precision] or signed.engines
-    checks = [Check("signature", True, f"built by {signed.builder}"), _files(signed)]
+    checks = [Check("signature", True, f"built by {signed.builder}"), _check_files(signed)]
     for wanted in policy.requirements:
         checks += check_record(signed.bundle.record, engines, wanted, datetime.now(UTC))
-    approvers: list[PublicKey] = []
-    notes: list[str] = []
-    if policy.env is not None:
-        check, approvers, notes = count_approvals(
-            signed.approvals, signed.bundle, signed.builder.id, policy
-        )
-        checks.append(check)
-    distinct = tuple(dict.fromkeys(checks))
-    return Verification(location, policy, distinct, signed, tuple(approvers), tuple(notes))
+    return Verification(location, policy, tuple(dict.fromkeys(checks)), signed)
+
+
+def with_approvals(verification: Verification) -> Verification:
+    """Add the check of the approvals, where the policy is an environment's."""
+    signed, policy = verification.signed, verification.policy
+    if signed is None or policy.env is None:
+        return verification
+    check, keys, notes = count_approvals(signed.approvals, signed.bundle, signed.builder.id, policy)
+    checks = (*verification.checks, check)
+    return replace(verification, checks=checks, approvers=tuple(keys), notes=tuple(notes))
 
 
 def with_ledger(
-    verification: Verification, config: Config, ledger: Ledger | None = None
+    verification: Verification, config: ReleaseConfig, ledger: Ledger | None = None
 ) -> Verification:
     """Add the checks that need the ledger: who promoted this copy, and whether it is revoked."""
-    signed, file = verification.signed, ledger_file(config)
+    signed, file = verification.signed, config.ledger_file
     if signed is None:
         return verification
     checks, notes = [], verification.notes
-    if signed.summary and ledger_keys(config):
-        checks.append(_promoter(signed.summary, config))
+    if signed.summary and config.ledger_keys():
+        checks.append(_check_promoter(signed.summary, config))
     elif signed.summary:
         notes += ("Who promoted this copy was not checked: the policy lists no promoters.",)
     try:
         ledger = ledger or (read_ledger(file, config) if file else None)
-        if ledger and (ledger.entries or config.release.ledger or config.release.env):
-            if signed.checkpoint and signed.checkpoint.key in ledger_keys(config):
+        if ledger and (ledger.entries or config.settings.ledger or config.settings.env):
+            if signed.checkpoint and signed.checkpoint.key in config.ledger_keys():
                 ledger.require(signed.checkpoint)
-            checks.append(_not_revoked(signed.bundle, ledger))
+            checks.append(_check_not_revoked(signed.bundle, ledger))
     except VerificationError as error:
-        checks.append(Check("revocation", False, str(error)))
+        checks.append(Check("revocation", False, str(error), "the ledger does not verify"))
     return replace(verification, checks=(*verification.checks, *checks), notes=notes)
 
 
 def _read_folder(folder: Path, policy: Policy) -> SignedFolder:
     require_provenance(folder)
     entries = list_entries(folder)
-    # Each statement is read once, so that its digest is of the bytes that were believed.
+    # Each statement is read once, so that its digest is of the bytes that were verified.
     statements = {
         name: read_statement_file(folder / name)
         for name, plain in entries.items()
@@ -223,34 +233,28 @@ def _intact_approvals(statements: dict[str, bytes]) -> Iterator[Approval]:
                 yield read_approval(statements[name], name)
 
 
-def _files(signed: SignedFolder) -> Check:
+def _check_files(signed: SignedFolder) -> Check:
     if not signed.differences:
         return Check("files", True, f"all {count(len(signed.names), 'signed file')} unchanged")
     kinds = vars(signed.differences).items()
     listed = "; ".join(f"{kind}: {', '.join(names)}" for kind, names in kinds if names)
-    return Check("files", False, f"{listed}. Fetch the bundle again, or remove what was added.")
+    detail = f"{listed}. Fetch the bundle again, or remove what was added."
+    return Check("files", False, detail, "changed, missing or extra")
 
 
-def _promoter(summary: Summary, config: Config) -> Check:
-    keys = summary_keys(config, summary.env)
+def _check_promoter(summary: Summary, config: ReleaseConfig) -> Check:
+    keys = config.summary_keys(summary.env)
     promoted = f"promoted to {summary.env} by"
     if summary.key in keys:
         return Check("promotion", True, f"{promoted} {keys[keys.index(summary.key)]}")
-    return Check(
-        "promotion",
-        False,
-        f"{promoted} the key {short_id(summary.key.id)}, which is not among its promoters. "
-        "Promote the bundle again.",
-    )
+    cause = f"{promoted} the key {short_id(summary.key.id)}, which is not among its promoters"
+    return Check("promotion", False, f"{cause}. Promote the bundle again.", cause)
 
 
-def _not_revoked(bundle: BundleProvenance, ledger: Ledger) -> Check:
+def _check_not_revoked(bundle: BundleProvenance, ledger: Ledger) -> Check:
     if revocation := Revocations(ledger.entries).find(bundle.digest, BuildFacts.of(bundle)):
-        return Check(
-            "revocation",
-            False,
-            f"revoked on {revocation.time:%Y-%m-%d} ({revocation.reason}). Release a new build.",
-        )
+        cause = f"revoked on {revocation.time:%Y-%m-%d} ({revocation.reason})"
+        return Check("revocation", False, f"{cause}. Release a new build.", cause)
     if not ledger.entries:
         return Check("revocation", True, f"{ledger.file} has no records yet")
     return Check("revocation", True, f"none in the {count(len(ledger.entries), 'ledger record')}")

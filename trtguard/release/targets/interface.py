@@ -8,7 +8,7 @@ from pathlib import Path
 
 from trtguard.core.errors import UsageError, VerificationError
 from trtguard.core.evidence import BuildRecord
-from trtguard.release.contents import is_inside
+from trtguard.release.bundle.contents import is_inside
 
 # Adds the last files, and makes the version appear.
 Commit = Callable[[Mapping[str, Path]], None]
@@ -46,23 +46,23 @@ class Target(ABC):
 
     @abstractmethod
     def stage(self, version: str, files: Mapping[str, Path]) -> AbstractContextManager[Commit]:
-        """Put the files in place unseen. They vanish again unless they are committed."""
+        """Upload the files without publishing the version. They are removed unless committed."""
 
     def next_version(self) -> str:
-        return after(self.versions())
+        return next_number(self.versions())
 
     def prepare(self, record: BuildRecord) -> None:  # noqa: B027
         """Refuse, before anything is written, an engine that this place cannot serve."""
 
     def finish(self, version: str, record: BuildRecord) -> None:  # noqa: B027
-        """Bring what the versions share up to date. It is safe to repeat."""
+        """Update what the versions share, such as config.pbtxt. It is safe to repeat."""
 
 
 def numbered(names: Iterable[str]) -> list[str]:
     return sorted((name for name in names if re.fullmatch(r"0|[1-9][0-9]*", name)), key=int)
 
 
-def after(versions: list[str]) -> str:
+def next_number(versions: list[str]) -> str:
     return str(int(versions[-1]) + 1 if versions else 1)
 
 

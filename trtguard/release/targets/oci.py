@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from trtguard.core.digests import sha256_bytes, sha256_file
-from trtguard.core.errors import TrtguardError, UsageError, VerificationError, missing_extra
+from trtguard.core.errors import UsageError, VerificationError, missing_extra
 from trtguard.core.evidence import APPROVALS_FOLDER, PROVENANCE_FILE, BuildRecord
+from trtguard.core.library_errors import translate_errors
 from trtguard.core.scratch import private_directory
 from trtguard.release.targets.interface import (
     Commit,
@@ -54,7 +55,7 @@ class OciTarget(Target):
         self.named_version = match["digest"] or match["tag"]
         self._name = f"{match['scheme']}://{match['host']}/{match['repository']}"
         plain = match["scheme"] == "oci+http" or bool(_LOOPBACK.fullmatch(match["host"]))
-        with self._explained():
+        with translate_errors(self._error):
             self._client, self._repository = connect(match["host"], match["repository"], plain)
 
     def location(self, version: str) -> str:
@@ -77,7 +78,7 @@ class OciTarget(Target):
         manifest = self._manifest(version) if version else None
         if manifest is None or (digest := dict(self._layers(manifest)).get(name)) is None:
             return None
-        with self._explained():
+        with translate_errors(self._error):
             return bytes(_checked(self._client.get_blob(self._repository, digest)).content)
 
     def fetch(self, version: str, folder: Path) -> None:
@@ -98,7 +99,7 @@ class OciTarget(Target):
         for name, digest in layers:
             file = local_file(folder, name, location)
             file.touch()
-            with self._explained():
+            with translate_errors(self._error):
                 self._client.download_blob(self._repository, digest, str(file))
 
     def add_approval(self, version: str, name: str, file: Path) -> None:
@@ -132,7 +133,7 @@ class OciTarget(Target):
     def _blob(self, file: Path, media_type: str) -> dict[str, Any]:
         digest, size = f"sha256:{sha256_file(file)}", file.stat().st_size
         descriptor = {"mediaType": media_type, "digest": digest, "size": size}
-        with self._explained():
+        with translate_errors(self._error):
             _checked(self._client.upload_blob(str(file), self._repository, descriptor))
         return descriptor
 
@@ -146,12 +147,12 @@ class OciTarget(Target):
             "config": config,
             "layers": layers,
         }
-        with self._explained():
+        with translate_errors(self._error):
             headers = {"Content-Type": _MANIFEST_TYPE}
             _checked(self._client.do_request(self._url(tag), "PUT", headers=headers, json=manifest))
 
     def _manifest(self, reference: str) -> bytes | None:
-        with self._explained():
+        with translate_errors(self._error):
             response = self._client.do_request(self._url(reference), headers={"Accept": _ACCEPT})
             if response.status_code == 404:
                 return None
@@ -164,14 +165,14 @@ class OciTarget(Target):
 
     def _layers(self, manifest: bytes) -> list[tuple[str, str]]:
         """Each file's name and digest."""
-        with self._explained():
+        with translate_errors(self._error):
             return [
                 (str(layer.get("annotations", {}).get(_TITLE, "")), str(layer["digest"]))
                 for layer in json.loads(manifest).get("layers", ())
             ]
 
     def _tags(self) -> list[str]:
-        with self._explained():
+        with translate_errors(self._error):
             first = f"{self._client.prefix}://{self._repository.tags_url()}"
             if self._client.do_request(first).status_code == 404:  # The repository is new.
                 return []
@@ -180,23 +181,18 @@ class OciTarget(Target):
     def _url(self, reference: str) -> str:
         return f"{self._client.prefix}://{self._repository.manifest_url(reference)}"
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except TrtguardError:
-            raise
-        except Exception as error:  # Their text may quote a signed upload address.
-            answer = getattr(error, "response", None)
-            cause = (
-                f"it failed with {type(error).__name__}"
-                if answer is None
-                else f"it answered {answer.status_code} {answer.reason}"
-            )
-            raise UsageError(
-                f"Cannot use the registry at {self._name}: {cause}. Check the address, the network "
-                "and `docker login`, and try again."
-            ) from None
+    def _error(self, error: Exception) -> UsageError:
+        """Name the status or the exception's type. Its text may quote a signed upload address."""
+        answer = getattr(error, "response", None)
+        cause = (
+            f"it failed with {type(error).__name__}"
+            if answer is None
+            else f"it answered {answer.status_code} {answer.reason}"
+        )
+        return UsageError(
+            f"Cannot use the registry at {self._name}: {cause}. Check the address, the network "
+            "and `docker login`, and try again."
+        )
 
 
 def _approval_prefix(manifest: bytes) -> str:

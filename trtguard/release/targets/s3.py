@@ -7,14 +7,15 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from trtguard.core.errors import TrtguardError, UsageError, missing_extra
+from trtguard.core.errors import UsageError, missing_extra
 from trtguard.core.evidence import PROVENANCE_FILE, SBOM_FILE, BuildRecord
+from trtguard.core.library_errors import translate_errors
 from trtguard.release.targets.interface import (
     Commit,
     Target,
     VersionTakenError,
-    after,
     local_file,
+    next_number,
     numbered,
 )
 
@@ -45,10 +46,10 @@ class S3Target(Target):
 
     def next_version(self) -> str:
         # An unfinished upload keeps its number, because it may still be going on.
-        return after(numbered({name.partition("/")[0] for name in self._names("")}))
+        return next_number(numbered({name.partition("/")[0] for name in self._names("")}))
 
     def read(self, version: str, name: str) -> bytes | None:
-        with self._explained(), suppress(FileNotFoundError):
+        with translate_errors(self._error), suppress(FileNotFoundError):
             return bytes(self._files.cat_file(self._path(version, name)))
         return None
 
@@ -59,11 +60,11 @@ class S3Target(Target):
         # A prefix with no provenance is no bundle, and may hold terabytes.
         for name in names if PROVENANCE_FILE in names else ():
             file = local_file(folder, name, self.location(version))
-            with self._explained():
+            with translate_errors(self._error):
                 self._files.get_file(self._path(version, name), str(file))
 
     def add_approval(self, version: str, name: str, file: Path) -> None:
-        with self._explained():
+        with translate_errors(self._error):
             self._files.put_file(str(file), self._path(version, name))
 
     def prepare(self, record: BuildRecord) -> None:
@@ -78,7 +79,7 @@ class S3Target(Target):
 
         def create(batch: Mapping[str, Path]) -> None:
             for name, file in batch.items():
-                with self._explained():
+                with translate_errors(self._error):
                     self._files.put_file(str(file), self._path(version, name), mode="create")
                 written.append(self._path(version, name))
 
@@ -105,24 +106,18 @@ class S3Target(Target):
         """Every object under a version, or under the whole prefix."""
         top = self._path(version)
         bucket, _, prefix = top.partition("/")
-        with self._explained():
+        with translate_errors(self._error):
             # find() takes a missing bucket for an empty one.
             self._files.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, MaxKeys=1)
             paths = self._files.find(top)
         # Consoles make empty objects whose names end in "/", to stand for folders.
         return [p[len(top) + 1 :] for p in paths if p.startswith(f"{top}/") and p[-1] != "/"]
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except TrtguardError:
-            raise
-        except FileExistsError:
-            raise VersionTakenError(f"Another promotion is writing to s3://{self._root}.") from None
-        except Exception as error:  # s3fs, botocore and aiohttp each raise their own kinds.
-            cause = str(error).rstrip(".") or type(error).__name__
-            raise UsageError(
-                f"Cannot use s3://{self._root}: {cause}. Check the bucket, the credentials and "
-                "AWS_ENDPOINT_URL, and try again."
-            ) from None
+    def _error(self, error: Exception) -> UsageError:
+        if isinstance(error, FileExistsError):
+            return VersionTakenError(f"Another promotion is writing to s3://{self._root}.")
+        cause = str(error).rstrip(".") or type(error).__name__
+        return UsageError(
+            f"Cannot use s3://{self._root}: {cause}. Check the bucket, the credentials and "
+            "AWS_ENDPOINT_URL, and try again."
+        )

@@ -10,9 +10,14 @@ from trtguard.core.atomic import staged_directory, write_atomically
 from trtguard.core.errors import UsageError, file_error
 from trtguard.core.evidence import PROVENANCE_FILE, BuildRecord
 from trtguard.core.progress import notice
-from trtguard.release.contents import copy_bundle, read_statement_file
-from trtguard.release.targets import triton_config
+from trtguard.release.bundle.contents import copy_bundle, read_statement_file
 from trtguard.release.targets.interface import Commit, Target, VersionTakenError, numbered
+from trtguard.release.targets.triton_config import (
+    engine_interface,
+    find_conflicts,
+    is_unedited,
+    render_config,
+)
 
 CONFIG_FILE = "config.pbtxt"
 
@@ -64,12 +69,12 @@ class TritonTarget(Target):
         out, is_new = self._folder / version, not self._folder.exists()
         try:
             with ExitStack() as staging:
-                with _unless_taken(out):
+                with _detect_taken_version(out):
                     draft = staging.enter_context(staged_directory(out))
                     _copy(files, draft)
 
                 def commit(last: Mapping[str, Path]) -> None:
-                    with _unless_taken(out):
+                    with _detect_taken_version(out):
                         _copy(last, draft)
                         staging.close()
 
@@ -92,19 +97,19 @@ class TritonTarget(Target):
         write_atomically(self._config, text)
 
     def _config_to_write(self, record: BuildRecord) -> str | None:
-        """None where the file that is there can stay."""
-        wanted = triton_config.describe(record)
+        """The new text of config.pbtxt, or None if the present file can stay."""
+        wanted = engine_interface(record)
         name = self._folder.resolve().name
-        text = triton_config.spell(wanted, name)
+        text = render_config(wanted, name)
         if not os.path.lexists(self._config):
             return text
         try:
             present = self._config.read_text(encoding="utf-8-sig", errors="replace")
         except OSError as error:
             raise file_error(self._config, error) from None
-        if triton_config.is_unedited(present):
+        if is_unedited(present):
             return None if present == text else text
-        if problems := triton_config.conflicts(present, wanted, name):
+        if problems := find_conflicts(present, wanted, name):
             raise UsageError(
                 f"{self._config} was edited, and does not fit this engine: {'; '.join(problems)}. "
                 "Correct it, or remove it to have a new one written."
@@ -119,7 +124,7 @@ def _copy(files: Mapping[str, Path], folder: Path) -> None:
 
 
 @contextmanager
-def _unless_taken(out: Path) -> Iterator[None]:
+def _detect_taken_version(out: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -1,4 +1,4 @@
-"""Triton's config.pbtxt: writing one for an engine, and judging one that a person has edited."""
+"""Triton's config.pbtxt: writing one for an engine, and checking one that a person has edited."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from trtguard.core.digests import sha256_bytes
 from trtguard.core.errors import UsageError
 from trtguard.core.evidence import BuildRecord
 from trtguard.core.signature import TensorSpec
-from trtguard.release.summary import PLAN_FILE
+from trtguard.release.bundle.summary import PLAN_FILE
 
 _HEADER = "# Written by trtguard promote, which keeps it up to date until you edit it. ({})\n"
 _TYPES = {
@@ -37,12 +37,12 @@ class Port:
 
 
 @dataclass(frozen=True)
-class Interface:
+class EngineInterface:
     ports: tuple[Port, ...]
     max_batch_size: int  # 0: Triton must not batch, and sees whole shapes.
 
 
-def describe(record: BuildRecord) -> Interface:
+def engine_interface(record: BuildRecord) -> EngineInterface:
     # TensorRT makes an axis static when the profile allows it only one size.
     fixed = {
         (spec.name, axis) if size == "?" else size: limits.max[axis]
@@ -66,10 +66,10 @@ def describe(record: BuildRecord) -> Interface:
 
     ports = [port("input", spec) for spec in record.inputs]
     ports += [port("output", spec) for spec in record.outputs]
-    return Interface(tuple(ports), _max_batch_size(record))
+    return EngineInterface(tuple(ports), _max_batch_size(record))
 
 
-def spell(interface: Interface, name: str) -> str:
+def render_config(interface: EngineInterface, name: str) -> str:
     lines = [
         f"name: {_quote(name)}",
         'platform: "tensorrt_plan"',
@@ -91,17 +91,17 @@ def is_unedited(text: str) -> bool:
     return text == _with_header(text.partition("\n")[2])
 
 
-def conflicts(text: str, interface: Interface, name: str) -> list[str]:
+def find_conflicts(text: str, interface: EngineInterface, name: str) -> list[str]:
     """Why Triton would not serve the engine under this configuration."""
     tokens = (token for token in _TOKEN.findall(text) if token[0] not in "#:,;")
     try:
-        return list(_conflicts(_message(tokens, None), interface, name))
+        return list(_conflicts(_parse_message(tokens, None), interface, name))
     except (ValueError, TypeError, AttributeError, RecursionError):
         return ["it is not a valid model configuration"]
 
 
 def _max_batch_size(record: BuildRecord) -> int:
-    """Triton splits every output along its first axis, so that must surely be the batch."""
+    """The largest batch, or 0 unless every first axis is the batch: Triton splits along it."""
     specs = (*record.inputs, *record.outputs)
     batch = specs[0].shape[0]
     if (
@@ -117,7 +117,9 @@ def _max_batch_size(record: BuildRecord) -> int:
     return most if most > 1 and all(each.min[0] <= 1 for each in limits) else 0
 
 
-def _conflicts(config: dict[str, list[Any]], interface: Interface, name: str) -> Iterator[str]:
+def _conflicts(
+    config: dict[str, list[Any]], interface: EngineInterface, name: str
+) -> Iterator[str]:
     expected = {
         "name": name,
         "platform": "tensorrt_plan",
@@ -158,7 +160,7 @@ def _fits(dims: list[str], shape: tuple[int, ...]) -> bool:
     return all(size in (-1, int(dim)) for dim, size in zip(dims, shape, strict=True))
 
 
-def _message(tokens: Iterator[str], end: str | None) -> dict[str, list[Any]]:
+def _parse_message(tokens: Iterator[str], end: str | None) -> dict[str, list[Any]]:
     """Protobuf's text format, read without its schema: each field holds a list of values."""
     fields: dict[str, list[Any]] = defaultdict(list)
     while (field := next(tokens, None)) != end:
@@ -166,17 +168,17 @@ def _message(tokens: Iterator[str], end: str | None) -> dict[str, list[Any]]:
             raise ValueError
         if (token := next(tokens, None)) == "[":
             while (token := next(tokens, None)) != "]":
-                fields[field].append(_value(token, tokens))
+                fields[field].append(_parse_value(token, tokens))
         else:
-            fields[field].append(_value(token, tokens))
+            fields[field].append(_parse_value(token, tokens))
     return fields
 
 
-def _value(token: str | None, tokens: Iterator[str]) -> Any:
+def _parse_value(token: str | None, tokens: Iterator[str]) -> Any:
     if token is None or token in ("[", "]", "}", ">", '"', "'"):
         raise ValueError
     if token in ("{", "<"):
-        return _message(tokens, "}" if token == "{" else ">")
+        return _parse_message(tokens, "}" if token == "{" else ">")
     return re.sub(r"\\(.)", r"\1", token[1:-1]) if token[0] in "\"'" else token
 
 

@@ -4,22 +4,21 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from trtguard.attest.keys import short_id
-from trtguard.core.config import Config
 from trtguard.core.errors import UsageError, VerificationError, file_error
-from trtguard.release.contents import read_statement_file
-from trtguard.release.ledger import Ledger, read_checkpoint, read_ledger, require_ledger_file
-from trtguard.release.policy import ledger_keys
-from trtguard.release.summary import CHECKPOINT_FILE
+from trtguard.release.bundle.contents import read_statement_file
+from trtguard.release.bundle.summary import CHECKPOINT_FILE
+from trtguard.release.config import ReleaseConfig
+from trtguard.release.ledger.chain import Ledger, read_checkpoint, read_ledger
 from trtguard.release.targets import read_published
 
 
-def audit_ledger(config: Config, checkpoints: Sequence[str] = ()) -> Ledger:
-    """Each checkpoint is a file, or the address of a published version."""
-    file = require_ledger_file(config)
-    vouched = [read_checkpoint(_fetch(address), address) for address in checkpoints]
+def audit_ledger(config: ReleaseConfig, checkpoints: Sequence[str] = ()) -> Ledger:
+    """Verify the ledger against checkpoints: files, or the addresses of published versions."""
+    file = config.require_ledger_file()
+    published = [read_checkpoint(_fetch(address), address) for address in checkpoints]
     ledger = read_ledger(file, config)
-    for checkpoint in vouched:
-        if checkpoint.key not in ledger_keys(config):
+    for checkpoint in published:
+        if checkpoint.key not in config.ledger_keys():
             raise VerificationError(
                 f"{checkpoint.name} is signed by the key {short_id(checkpoint.key.id)}, which is "
                 "no promoter's. Give a checkpoint of this ledger."

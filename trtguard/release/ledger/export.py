@@ -7,8 +7,8 @@ import re
 from collections.abc import Mapping
 
 from trtguard.core.config.release import ProcessingSettings
-from trtguard.release.entries import BuildFacts, Entry, Revocations, facts_by_bundle
-from trtguard.release.ledger import Ledger
+from trtguard.release.ledger.chain import Ledger
+from trtguard.release.ledger.entries import BuildFacts, Entry, Revocations, facts_by_bundle
 
 Row = dict[str, str | int | None]
 
@@ -62,11 +62,11 @@ def as_csv(rows: list[Row]) -> str:
     output = io.StringIO()
     writer = csv.DictWriter(output, _COLUMNS, quoting=csv.QUOTE_NONNUMERIC)
     writer.writeheader()
-    writer.writerows(map(_kept_as_text, rows))
+    writer.writerows(map(_escape_for_spreadsheets, rows))
     return output.getvalue()
 
 
-def _kept_as_text(row: Mapping[str, object]) -> dict[str, object]:
+def _escape_for_spreadsheets(row: Mapping[str, object]) -> dict[str, object]:
     return {
         column: f"'{value}" if isinstance(value, str) and _NOT_TEXT.match(value) else value
         for column, value in row.items()
@@ -76,7 +76,7 @@ def _kept_as_text(row: Mapping[str, object]) -> dict[str, object]:
 def _status(
     entry: Entry, last_there: Entry, facts: BuildFacts | None, revocations: Revocations
 ) -> str | None:
-    """What has become of a promotion since."""
+    """Whether a promotion is still released, or was since revoked or replaced."""
     if entry.kind != "promotion" or not (entry.bundle and facts):
         return None
     if last_there is not entry:

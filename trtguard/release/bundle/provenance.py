@@ -1,4 +1,4 @@
-"""What a bundle's provenance says that the bundle is."""
+"""A bundle's provenance statement, with the build record and the digests that follow from it."""
 
 from dataclasses import dataclass
 from functools import cached_property

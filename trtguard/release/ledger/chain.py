@@ -15,13 +15,12 @@ from pathlib import Path
 from trtguard.attest.envelope import MALFORMED, Statement, signed_bytes
 from trtguard.attest.keys import PublicKey, Signer, short_id
 from trtguard.core.atomic import write_atomically
-from trtguard.core.config import Config
 from trtguard.core.digests import canonical_json, sha256_bytes
-from trtguard.core.errors import UsageError, VerificationError, file_error
+from trtguard.core.errors import VerificationError, file_error
 from trtguard.core.progress import notice
-from trtguard.release.entries import Entry, Event
-from trtguard.release.policy import ledger_keys
-from trtguard.release.statements import open_intact, sign_with_key
+from trtguard.release.bundle.statements import self_sign, verify_self_signed
+from trtguard.release.config import ReleaseConfig
+from trtguard.release.ledger.entries import Entry, Event
 
 _RECORD_TYPE = "application/vnd.trtguard.ledger+json"
 _CHECKPOINT_TYPE = "urn:trtguard:checkpoint:v1"
@@ -60,21 +59,19 @@ class Ledger:
 
     def checkpoint(self, signer: Signer) -> bytes:
         subjects = {"ledger": sha256_bytes(self.lines[-1])}
-        return sign_with_key(
-            Statement(_CHECKPOINT_TYPE, subjects, {"size": len(self.lines)}), signer
-        )
+        return self_sign(Statement(_CHECKPOINT_TYPE, subjects, {"size": len(self.lines)}), signer)
 
-    def shorten(self, location: str) -> str:
-        """A place as it is recorded: relative where it is under the ledger's folder."""
+    def relative_location(self, location: str) -> str:
+        """A location as it is recorded: relative, if it is under the ledger's folder."""
         path, folder = Path(location), self.file.parent.resolve()
         return path.relative_to(folder).as_posix() if path.is_relative_to(folder) else location
 
-    def expand(self, location: str) -> str:
+    def absolute_location(self, location: str) -> str:
         return location if "://" in location else str(self.file.parent.resolve() / location)
 
 
 class LedgerWriter:
-    """The one process that may add to the ledger, for as long as `writing` holds its lock."""
+    """Appends to the ledger, for as long as `lock_ledger` holds its lock."""
 
     def __init__(self, ledger: Ledger, signer: Signer) -> None:
         self.ledger, self._signer = ledger, signer
@@ -90,36 +87,23 @@ class LedgerWriter:
         )
         record = entry.model_dump(mode="json", exclude_defaults=True)
         signature = self._signer.sign(signed_bytes(_RECORD_TYPE, canonical_json(record)))
-        new = Ledger(old.file, (*old.lines, _spell(record, signature)), (*old.entries, entry))
+        new = Ledger(old.file, (*old.lines, _serialize(record, signature)), (*old.entries, entry))
         checkpoint = new.checkpoint(self._signer)
         write_atomically(new.file, b"".join(new.lines))
         self.ledger = new
         # It comes second, so that it never vouches for a record that a crash has lost.
-        write_atomically(_beside(new.file, "checkpoint"), checkpoint)
+        write_atomically(_side_file(new.file, "checkpoint"), checkpoint)
         return entry
 
 
-def ledger_file(config: Config) -> Path | None:
-    return config.release.ledger or (config.folder / "ledger.jsonl" if config.file else None)
-
-
-def require_ledger_file(config: Config) -> Path:
-    if (file := ledger_file(config)) is None:
-        raise UsageError(
-            "There is no trtguard.toml here, so there is no ledger. Run this in the project, or "
-            "name its settings with --config."
-        )
-    return file
-
-
-def read_ledger(file: Path, config: Config) -> Ledger:
+def read_ledger(file: Path, config: ReleaseConfig) -> Ledger:
     """Verify the ledger, which is empty until its first record is written."""
-    own = _beside(file, "checkpoint")
+    own = _side_file(file, "checkpoint")
     # The checkpoint is read first, because a writer may make the ledger longer meanwhile.
-    vouched, data = _read(own), _read(file)
-    ledger = parse_ledger(file, data, ledger_keys(config)) if data else Ledger(file)
-    if vouched is not None:
-        ledger.require(read_checkpoint(vouched, str(own)))
+    checkpoint, data = _read(own), _read(file)
+    ledger = parse_ledger(file, data, config.ledger_keys()) if data else Ledger(file)
+    if checkpoint is not None:
+        ledger.require(read_checkpoint(checkpoint, str(own)))
     return ledger
 
 
@@ -129,7 +113,7 @@ def parse_ledger(file: Path, data: bytes, keys: Sequence[PublicKey]) -> Ledger:
     entries, previous = [], None
     for number, line in enumerate(lines, 1):
         where = f"{file}, line {number}"
-        entry = _open_line(line, trusted, where)
+        entry = _verify_line(line, trusted, where)
         if (entry.number, entry.previous) != (number, previous):
             cause = f"it is record {entry.number}" if entry.number != number else "the chain breaks"
             raise VerificationError(
@@ -141,7 +125,7 @@ def parse_ledger(file: Path, data: bytes, keys: Sequence[PublicKey]) -> Ledger:
 
 
 def read_checkpoint(data: bytes, name: str) -> Checkpoint:
-    statement, key = open_intact(data, _CHECKPOINT_TYPE, name)
+    statement, key = verify_self_signed(data, _CHECKPOINT_TYPE, name)
     size, head = statement.predicate.get("size"), statement.subjects.get("ledger")
     if not (isinstance(size, int) and size > 0 and head):
         raise VerificationError(f"{name} is not a ledger's checkpoint. Check the path.")
@@ -149,11 +133,11 @@ def read_checkpoint(data: bytes, name: str) -> Checkpoint:
 
 
 @contextmanager
-def writing(file: Path, config: Config, signer: Signer) -> Iterator[LedgerWriter]:
+def lock_ledger(file: Path, config: ReleaseConfig, signer: Signer) -> Iterator[LedgerWriter]:
     """Lock the ledger and verify it. The kernel drops the lock however its holder dies."""
     from filelock import FileLock, Timeout
 
-    lock = FileLock(_beside(file, "lock"))
+    lock = FileLock(_side_file(file, "lock"))
     try:
         try:
             lock.acquire(timeout=2)
@@ -168,7 +152,7 @@ def writing(file: Path, config: Config, signer: Signer) -> Iterator[LedgerWriter
         lock.release()
 
 
-def _open_line(line: bytes, trusted: dict[str, PublicKey], where: str) -> Entry:
+def _verify_line(line: bytes, trusted: dict[str, PublicKey], where: str) -> Entry:
     try:
         fields = json.loads(line)
         record, signature = fields["record"], base64.b64decode(fields["signature"])
@@ -189,7 +173,7 @@ def _open_line(line: bytes, trusted: dict[str, PublicKey], where: str) -> Entry:
             f"{where}: the record names the key {short_id(entry.key)}, which is no promoter's. "
             "If that key was retired, list it in former_promoters; if not, restore the ledger."
         )
-    if not trusted[entry.key].verifies(signature, message) or line != _spell(record, signature):
+    if not trusted[entry.key].verifies(signature, message) or line != _serialize(record, signature):
         crlf = " Its line ends are CRLF: mark it -text in .gitattributes." * line.endswith(b"\r\n")
         raise VerificationError(
             f"{where}: the record was edited after it was signed. Restore the ledger.{crlf}"
@@ -197,13 +181,13 @@ def _open_line(line: bytes, trusted: dict[str, PublicKey], where: str) -> Entry:
     return entry
 
 
-def _spell(record: object, signature: bytes) -> bytes:
+def _serialize(record: object, signature: bytes) -> bytes:
     fields = {"record": record, "signature": base64.b64encode(signature).decode()}
     return canonical_json(fields) + b"\n"
 
 
-def _beside(file: Path, suffix: str) -> Path:
-    # Every path to one ledger must lead to the same lock.
+def _side_file(file: Path, suffix: str) -> Path:
+    """The ledger's lock or checkpoint. Links are resolved, so that all writers share one lock."""
     real = file.resolve() if file.is_symlink() else file
     return real.with_name(f"{real.name}.{suffix}")
 

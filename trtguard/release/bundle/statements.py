@@ -13,12 +13,13 @@ from trtguard.core.errors import UsageError, VerificationError
 _SIGNER = "urn:trtguard:signer"
 
 
-def sign_with_key(statement: Statement, signer: Signer) -> bytes:
+def self_sign(statement: Statement, signer: Signer) -> bytes:
     predicate = statement.predicate | {_SIGNER: signer.public_key.pem}
     return sign_statement(replace(statement, predicate=predicate), signer)
 
 
-def open_intact(data: bytes, predicate_type: str, name: str) -> tuple[Statement, PublicKey]:
+def verify_self_signed(data: bytes, predicate_type: str, name: str) -> tuple[Statement, PublicKey]:
+    """The statement, checked against the key that it carries, and that key."""
     claimed = read_unverified(data, predicate_type, name=name)
     try:
         key = parse_public_key(str(claimed.predicate.get(_SIGNER)), "the key")

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal
 
 from trtguard.core.evidence import Record
-from trtguard.release.bundle_provenance import BundleProvenance
+from trtguard.release.bundle.provenance import BundleProvenance
 from trtguard.release.requirements import input_files, verdicts
 
 

@@ -10,9 +10,9 @@ from trtguard.attest.model_signature import MODEL_SIGNATURE_FILE
 from trtguard.core.errors import VerificationError
 from trtguard.core.evidence import PROVENANCE_FILE
 from trtguard.core.version import VERSION
-from trtguard.release.bundle_provenance import BundleProvenance
+from trtguard.release.bundle.provenance import BundleProvenance
+from trtguard.release.bundle.statements import self_sign, verify_self_signed
 from trtguard.release.policy import Policy
-from trtguard.release.statements import open_intact, sign_with_key
 
 SUMMARY_FILE = "verification-summary.sigstore.json"
 CHECKPOINT_FILE = "checkpoint.sigstore.json"
@@ -68,11 +68,11 @@ def sign_summary(
         "slsaVersion": "1.0",
         _PROMOTION: {"bundle": bundle.digest, "env": policy.env, "precision": precision},
     }
-    return sign_with_key(Statement(_PREDICATE_TYPE, dict(files), predicate), signer)
+    return self_sign(Statement(_PREDICATE_TYPE, dict(files), predicate), signer)
 
 
 def read_summary(data: bytes) -> Summary:
-    statement, key = open_intact(data, _PREDICATE_TYPE, SUMMARY_FILE)
+    statement, key = verify_self_signed(data, _PREDICATE_TYPE, SUMMARY_FILE)
     try:
         fields = statement.predicate[_PROMOTION]
         return Summary(

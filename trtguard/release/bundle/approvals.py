@@ -9,10 +9,10 @@ from trtguard.attest.envelope import Statement
 from trtguard.attest.keys import PublicKey, Signer, short_id
 from trtguard.core.errors import VerificationError
 from trtguard.core.evidence import APPROVALS_FOLDER
-from trtguard.release.bundle_provenance import BundleProvenance
+from trtguard.release.bundle.provenance import BundleProvenance
+from trtguard.release.bundle.statements import self_sign, verify_self_signed
 from trtguard.release.policy import Policy
 from trtguard.release.requirements import Check
-from trtguard.release.statements import open_intact, sign_with_key
 
 _PREDICATE_TYPE = "urn:trtguard:approval:v1"
 
@@ -26,7 +26,7 @@ class Approval:
     statement: str
 
     def is_for(self, bundle: BundleProvenance) -> bool:
-        # The same files under another account of how they were made are not what was approved.
+        # The provenance counts too: the same files with another build record were not approved.
         return (self.bundle, self.statement) == (bundle.digest, bundle.statement_digest)
 
 
@@ -41,11 +41,11 @@ def is_approval_file(name: str) -> bool:
 def sign_approval(bundle: BundleProvenance, policy: Policy, signer: Signer, now: datetime) -> bytes:
     subjects = {"bundle": bundle.digest, "statement": bundle.statement_digest}
     predicate = {"env": policy.env, "policy": policy.digest, "time": now.isoformat()}
-    return sign_with_key(Statement(_PREDICATE_TYPE, subjects, predicate), signer)
+    return self_sign(Statement(_PREDICATE_TYPE, subjects, predicate), signer)
 
 
 def read_approval(data: bytes, name: str) -> Approval:
-    statement, key = open_intact(data, _PREDICATE_TYPE, name)
+    statement, key = verify_self_signed(data, _PREDICATE_TYPE, name)
     try:
         subjects = statement.subjects
         env = str(statement.predicate["env"])
@@ -81,11 +81,11 @@ def count_approvals(
         else:
             counted.add(approval.key)
     keys = [key for key in policy.approvers if key in counted]
-    detail = f"{len(keys)} of {policy.approvals} for {policy.env}"
+    detail = tally = f"{len(keys)} of {policy.approvals} for {policy.env}"
     if not (keys or policy.approvals):
         detail = f"none needed for {policy.env}"
     if keys:
         detail += f", by {', '.join(key.name for key in keys)}"
     if len(keys) < policy.approvals:
         detail += f". Have a listed approver run `trtguard approve BUNDLE --env {policy.env}`."
-    return Check("approvals", len(keys) >= policy.approvals, detail), keys, notes
+    return Check("approvals", len(keys) >= policy.approvals, detail, tally), keys, notes

@@ -1,4 +1,4 @@
-"""The files in a bundle's folder, against the files that were signed."""
+"""Listing and copying a bundle's files, and comparing them with the signed ones."""
 
 import os
 import shutil
@@ -11,7 +11,7 @@ from trtguard.core.errors import VerificationError
 from trtguard.core.evidence import APPROVALS_FOLDER, PROVENANCE_FILE
 
 # Far above any real statement, and small enough to read into memory.
-_LARGEST_STATEMENT = 512 * 2**20
+_MAX_STATEMENT_BYTES = 512 * 2**20
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Differences:
 
 
 def compare(expected: Mapping[str, str], found: Mapping[str, str | None]) -> Differences:
-    """`found` holds None for what has no digest, such as a link."""
+    """Compare digests by name. `found` holds None for what has none, such as a link."""
     return Differences(
         changed=tuple(sorted(n for n in expected if n in found and found[n] != expected[n])),
         missing=tuple(sorted(expected.keys() - found.keys())),
@@ -56,11 +56,11 @@ def require_provenance(folder: Path) -> None:
 
 def read_statement_file(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.read(min(os.fstat(file.fileno()).st_size, _LARGEST_STATEMENT))
+        return file.read(min(os.fstat(file.fileno()).st_size, _MAX_STATEMENT_BYTES))
 
 
 def copy_bundle(source: Path, copy: Path) -> None:
-    """Copy the plain files. Anything else becomes an empty folder, which fails just the same."""
+    """Copy the plain files. Anything else becomes an empty folder, so it still fails to verify."""
     for name, plain in list_entries(source).items():
         (copy / name).parent.mkdir(parents=True, exist_ok=True)
         if plain:

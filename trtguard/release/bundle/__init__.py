@@ -1,0 +1,1 @@
+"""What a bundle holds: its files, provenance, approvals and verification summary."""
