@@ -8,7 +8,7 @@ import platformdirs
 
 from trtguard.core import progress
 from trtguard.core.digests import sha256_file
-from trtguard.core.errors import UnavailableError
+from trtguard.core.errors import MissingModelError, UnavailableError
 
 
 @dataclass(frozen=True)
@@ -49,9 +49,10 @@ def fetch(pinned: PinnedFile, *, offline: bool = False) -> Path:
     if local and sha256_file(local) == pinned.sha256:
         return local
     if offline:
-        raise UnavailableError(
+        raise MissingModelError(
             f"the model {pinned.name} is {'damaged' if local else 'missing'} and downloads are "
-            "off; run `trtguard models fetch`"
+            "off; run `trtguard models fetch`",
+            pinned.name,
         )
     path = _download(pinned, again=local is not None)
     if sha256_file(path) != pinned.sha256:
