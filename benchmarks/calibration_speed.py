@@ -46,17 +46,16 @@ def forward(model: Path, data: Path) -> None:
 def calibrate(model: Path, data: Path) -> None:
     """Reading, checking and calibrating, with all four methods. The gate has a row of its own."""
     from tests.support.cleared import cleared
-    from trtguard.calib.data.samples import open_samples
+    from tests.support.data import samples_in
     from trtguard.calib.ranges.statistics import collect
     from trtguard.core.config import Config
-    from trtguard.core.snapshot import Role
     from trtguard.engine.graphs import tensors_to_measure
     from trtguard.formats.onnx.model import read_signature
 
     config = Config().override(data={"preprocess": "imagenet"})
     files = cleared(model=model, calibration=data)
-    wanted = tensors_to_measure(files, config)
-    samples = open_samples(files, Role.CALIBRATION, read_signature(model, model.name), config)
+    wanted = tensors_to_measure(files)
+    samples = samples_in(files, read_signature(model, model.name), config)
     collect(
         files, samples, histograms=wanted.histograms, peaks=wanted.peaks, workspace=model.parent
     )

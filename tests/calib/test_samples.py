@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tests.support.data import fed, samples_of, settings, signature
-from trtguard.calib.data.samples import check_data_settings
+from tests.support.data import fed, inputs_of, samples_of, settings, signature
+from trtguard.calib.data.samples import check_inputs
 from trtguard.core.errors import UsageError
 
 ROWS = signature(input=("batch", 4))
@@ -181,9 +181,9 @@ def test_many_pictures_are_not_scanned_before_their_scaling_is_asked_for():
     for index in range(40):
         Path(f"{index}.JPG").touch()
     with pytest.raises(UsageError, match="--preprocess"):
-        check_data_settings(signature(x=("N", 3, 8, 8)), settings(calib="."))
+        check_inputs(inputs_of(signature(x=("N", 3, 8, 8))), [list(Path().iterdir())])
 
 
 def test_settings_for_an_unknown_input_are_refused():
     with pytest.raises(UsageError, match='"imgae", but the model has "image" and "age"'):
-        check_data_settings(PATIENTS, settings({"imgae": {"mean": 0.5}}))
+        inputs_of(PATIENTS, settings({"imgae": {"mean": 0.5}}))

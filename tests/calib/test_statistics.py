@@ -9,14 +9,13 @@ from hypothesis import strategies as st
 
 from tests.support import models
 from tests.support.cleared import cleared
-from trtguard.calib.data.samples import open_samples
+from tests.support.data import samples_in
 from trtguard.calib.ranges import statistics
 from trtguard.calib.ranges.histogram import Histogram
 from trtguard.calib.ranges.statistics import METHODS, collect
 from trtguard.calib.trt_cache import read_cache, write_cache
 from trtguard.core.config import Config
 from trtguard.core.errors import UsageError
-from trtguard.core.snapshot import Role
 from trtguard.formats.onnx.model import read_signature
 
 RANDOM = np.random.default_rng
@@ -25,7 +24,7 @@ RANDOM = np.random.default_rng
 def calibrated(model, names, **arrays):
     np.savez("calib.npz", **arrays)
     files = cleared(model=model, calibration="calib.npz")
-    samples = open_samples(files, Role.CALIBRATION, read_signature(model, "model"), Config())
+    samples = samples_in(files, read_signature(model, "model"), Config())
     return collect(files, samples, histograms=names, workspace=Path())
 
 
@@ -101,7 +100,7 @@ def test_memory_does_not_grow_with_the_samples():
             np.save(f"set{count}/{index}.npy", RANDOM(index).random((3, 64, 64), np.float32))
         files = cleared(model=model, calibration=f"set{count}")
         tracemalloc.start()
-        samples = open_samples(files, Role.CALIBRATION, read_signature(model, "model"), Config())
+        samples = samples_in(files, read_signature(model, "model"), Config())
         collect(files, samples, histograms=["input", "sum_out"], workspace=Path())
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()

@@ -6,11 +6,11 @@ from tests.support.graphs import make, normal
 from trtguard.core.config.accuracy import Int8Budget
 from trtguard.core.errors import UsageError
 from trtguard.engine.accuracy.metrics import Comparison
-from trtguard.engine.accuracy.outputs import Output
+from trtguard.engine.graph.outputs import OutputInfo
 
 
 def compare(kind, expected, actual, batch=None):
-    comparison, batch = Comparison(Output("y", kind, 1)), batch or len(expected)
+    comparison, batch = Comparison(OutputInfo("y", kind, 1)), batch or len(expected)
     for start in range(0, len(expected), batch):
         comparison.add(expected[start : start + batch], actual[start : start + batch])
     return {metric.name: metric for metric in comparison.metrics(Int8Budget())}
@@ -73,7 +73,7 @@ def test_one_nan_fails_unless_fp32_has_it_too():
 
 
 def test_lost_detections_count_as_errors():
-    expected, comparison = normal(10, 4), Comparison(Output("y", "values", 1))
+    expected, comparison = normal(10, 4), Comparison(OutputInfo("y", "values", 1))
     comparison.add(expected, expected[:5])
     assert not all(metric.passed for metric in comparison.metrics(Int8Budget()))
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from tests.support import models
 from tests.support.graphs import make, normal, pictures
 from trtguard.core.errors import AccuracyError
-from trtguard.engine.graph.prefix_search import shortest_prefix
+from trtguard.engine.accuracy.prefix_search import shortest_prefix
 from trtguard.engine.int8.sensitivity import Ranking
 
 

@@ -13,7 +13,8 @@ from trtguard.calib.trt_cache import read_cache
 from trtguard.core.config import load_config
 from trtguard.core.digests import sha256_file
 from trtguard.core.snapshot import Role, open_snapshot
-from trtguard.pipeline.clearing import clear_for_build
+from trtguard.pipeline.planning import plan_calibration
+from trtguard.pipeline.stages import clear, samples_of
 
 pytestmark = pytest.mark.usefixtures("project")
 BUILD = ("build", "model.onnx", "--out", "out", "--key", "ci.key")
@@ -35,10 +36,11 @@ def test_build_uses_the_scanned_bytes_when_the_original_changes():
     original = np.load("calib.npy")
     config = load_config().override(data={"calib": "calib.npy"})
     with open_snapshot() as snapshot:
-        job = clear_for_build(snapshot, Path("model.onnx"), config, None)
+        plan = plan_calibration(snapshot, Path("model.onnx"), config)
+        cleared = clear(snapshot, plan)
         with Path("calib.npy").open("r+b") as file:
             np.save(file, original + 100)
-        batches = job.samples(Role.CALIBRATION).batches(96)
+        batches = samples_of(cleared, Role.CALIBRATION, plan).batches(96)
         assert np.array_equal(next(iter(batches)).feeds["input"], original)
 
 

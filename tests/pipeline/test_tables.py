@@ -16,6 +16,7 @@ from trtguard.core.config import Config
 from trtguard.core.digests import sha256_file
 from trtguard.core.errors import UsageError, VerificationError
 from trtguard.core.evidence import WaiverRecord
+from trtguard.model.options import InputOptions
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/table-v1"
 BUILD = ("build", "model.onnx", "--table", "table", "--out", "out", "--key", "ci.key")
@@ -97,15 +98,15 @@ def test_an_unsigned_table_serves_only_an_unsigned_build(trtguard, project):
 
 def test_the_table_s_preprocessing_is_used_and_another_is_refused(copied):
     table = altered(preprocessing=Preprocessing(preset="clip", inputs={"x": {"size": [8, 8]}}))
-    config = table.applied_to(Config(inputs={"x": {"content": "document"}}))
-    assert (config.data.preprocess, config.inputs["x"].size) == ("clip", (8, 8))
+    options = table.applied_to(InputOptions.of(Config(inputs={"x": {"content": "document"}})))
+    assert (options.preset, options.settings["x"].size) == ("clip", (8, 8))
     for other in (
         {"data": {"preprocess": "yolo"}},
         {"inputs": {"x": {"size": [9, 9]}}},
         {"inputs": {"x": {"colour": "bgr"}}},
     ):
         with pytest.raises(UsageError, match="stale"):
-            table.applied_to(Config(**other))
+            table.applied_to(InputOptions.of(Config(**other)))
 
 
 def test_an_expired_waiver_makes_it_stale(copied):
@@ -130,7 +131,7 @@ def test_format_version_1_opens_whole():
     cache = read_cache((FIXTURE / "table/calibration.cache").read_text())
     assert table.statistics.ranges("entropy") == pytest.approx(cache)
     assert table.record.samples == 16
-    assert table.applied_to(Config()).data.preprocess == "imagenet"
+    assert table.applied_to(InputOptions.of(Config())).preset == "imagenet"
 
 
 def test_the_build_measures_on_data_of_the_scale_that_the_table_saw(trtguard, project):

@@ -6,11 +6,16 @@ import numpy as np
 
 from tests.support.cleared import cleared
 from tests.support.word_pieces import write_tokenizer
-from trtguard.calib.data.samples import open_samples
+from trtguard.calib.data.samples import SampleOptions
 from trtguard.core.config import Config
 from trtguard.core.signature import ModelSignature, TensorSpec
 from trtguard.core.snapshot import Role
-from trtguard.synth.plan import plan
+from trtguard.formats.read import ReadOptions
+from trtguard.model.inputs import describe_inputs
+from trtguard.model.options import InputOptions
+from trtguard.pipeline import stages
+from trtguard.pipeline.plan import DataPlan
+from trtguard.synth.plan import GenerationOptions, plan_recipe
 from trtguard.synth.sets import generate
 
 TEXT = dict.fromkeys(("input_ids", "attention_mask"), ("int64", "batch", "tokens"))
@@ -31,11 +36,30 @@ def settings(inputs=None, build=None, **data):
     return Config.model_validate({"data": data, "inputs": inputs or {}, "build": build or {}})
 
 
+def inputs_of(model, config=None):
+    return describe_inputs(model, InputOptions.of(config or Config()))
+
+
+def plan(model, config, purpose="calibration"):
+    options = GenerationOptions.of(config.data, config.accuracy)
+    return plan_recipe(inputs_of(model, config), options, purpose)
+
+
+def sample_options(config=None):
+    config = config or Config()
+    return SampleOptions(ReadOptions.of(config.scan), config.data.samples, config.data.seed)
+
+
+def samples_in(files, model, config=None, role=Role.CALIBRATION):
+    """The samples in cleared files, as a build opens them."""
+    data = DataPlan(None, {}, inputs_of(model, config), sample_options(config), ())
+    return stages.samples_of(files, role, data)
+
+
 def samples_of(path, model, config=None, *, synthetic=False):
     config = config or Config()
     tokenizer = {"tokenizer": config.data.tokenizer} if config.data.tokenizer else {}
-    files = cleared(calibration=path, synthetic=synthetic, **tokenizer)
-    return open_samples(files, Role.CALIBRATION, model, config)
+    return samples_in(cleared(calibration=path, synthetic=synthetic, **tokenizer), model, config)
 
 
 def fed(samples, size=10_000):

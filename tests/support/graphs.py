@@ -10,11 +10,12 @@ import onnxruntime
 from onnx import numpy_helper
 
 from tests.support.cleared import cleared
-from trtguard.calib.data.samples import open_samples
+from tests.support.data import samples_in
 from trtguard.calib.ranges.statistics import collect
 from trtguard.core.config import Config
 from trtguard.core.snapshot import Role
 from trtguard.engine.graphs import Graph, check_model, make_graphs, tensors_to_measure
+from trtguard.engine.options import GraphOptions, OutputOptions
 from trtguard.formats.onnx.model import read_signature
 
 
@@ -73,24 +74,26 @@ def make(model, data, precision="int8", *, evaluation=None, synthetic=False, **s
             np.savez(files[role], **arrays if isinstance(arrays, dict) else {"input": arrays})
     if (side_file := model.with_suffix(".data")).exists():
         files[Role.WEIGHTS.value] = side_file
-    check_model(model, model.name, config)
+    outputs = OutputOptions.of(config.build)
+    check_model(model, model.name, outputs)
     proof = cleared(model=model, synthetic=synthetic, **files)
     signature = read_signature(model, model.name)
-    calibration = judged = open_samples(proof, Role.CALIBRATION, signature, config)
+    calibration = judged = samples_in(proof, signature, config)
     if evaluation is not None:
-        judged = open_samples(proof, Role.EVALUATION, signature, config)
-    wanted = tensors_to_measure(proof, config)
+        judged = samples_in(proof, signature, config, Role.EVALUATION)
+    wanted = tensors_to_measure(proof)
     statistics = collect(
         proof, calibration, histograms=wanted.histograms, peaks=wanted.peaks, workspace=folder
     )
     (graph,) = make_graphs(
         proof,
-        config,
+        GraphOptions(config.build.precision, outputs, config.quantize, config.accuracy),
         statistics=statistics,
         calibration=calibration,
         evaluation=judged,
         out=folder,
         name="model",
         workspace=folder,
+        synthetic_ranges=synthetic,
     )
     return Made(graph)

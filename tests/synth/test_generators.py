@@ -8,10 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.data import PAD, TEXT, generated, settings, signature, tokenizer
+from tests.support.data import PAD, TEXT, generated, plan, settings, signature, tokenizer
 from trtguard.core import progress
 from trtguard.core.errors import UsageError
-from trtguard.synth.plan import plan
 
 PHOTO = signature(x=("N", 3, 64, 64))
 HAN = re.compile("[\u4e00-\u9fff]")

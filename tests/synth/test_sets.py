@@ -11,9 +11,10 @@ from tests.support import models
 from tests.support.data import tokenizer
 from trtguard.core.digests import sha256_file
 from trtguard.core.errors import UsageError
+from trtguard.model.generated import RECIPE_FILE, SIGNATURE_FILE
 from trtguard.synth import sets
 from trtguard.synth.generators import table
-from trtguard.synth.recipe import RECIPE_FILE, SIGNATURE_FILE, parse_recipe
+from trtguard.synth.recipe import parse_recipe
 
 ROOT = Path(__file__).parents[2]
 SHIPPED = ROOT / "calibration_synthetic"

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -18,11 +18,10 @@ from trtguard.attest.envelope import (
     verify_statement,
 )
 from trtguard.attest.keys import PublicKey, Signer
-from trtguard.calib.outline import Outline
+from trtguard.calib.input_summary import InputSummary
 from trtguard.calib.ranges.statistics import Statistics
 from trtguard.calib.trt_cache import write_cache
 from trtguard.core.atomic import write_atomically
-from trtguard.core.config import Config
 from trtguard.core.config.data import InputSettings, PresetName
 from trtguard.core.digests import sha256_file
 from trtguard.core.errors import UsageError, VerificationError
@@ -37,6 +36,7 @@ from trtguard.core.evidence import (
 )
 from trtguard.core.signature import ShapeRange
 from trtguard.core.snapshot import Role
+from trtguard.model.options import InputOptions
 
 TABLE_FILE = "table.json"
 SIGNATURE_FILE = "table.sigstore.json"
@@ -61,12 +61,12 @@ class Preprocessing(Record):
     inputs: dict[str, dict[str, JsonValue]] = Field(default_factory=dict)
 
     @classmethod
-    def of(cls, config: Config) -> "Preprocessing":
+    def of(cls, options: InputOptions) -> "Preprocessing":
         inputs = {
             name: settings.model_dump(mode="json", exclude_defaults=True)
-            for name, settings in config.inputs.items()
+            for name, settings in options.settings.items()
         }
-        return cls(preset=config.data.preprocess, inputs=inputs)
+        return cls(preset=options.preset, inputs=inputs)
 
 
 class TableRecord(Record):
@@ -80,7 +80,7 @@ class TableRecord(Record):
     method: Method  # That of calibration.cache.
     preprocessing: Preprocessing
     shapes: dict[str, ShapeRange]
-    outlines: dict[str, Outline]
+    outlines: dict[str, InputSummary]
     peaks: dict[str, _Magnitude]
     ranges: dict[Method, dict[str, _Range]]
     verdict: Verdict
@@ -108,7 +108,7 @@ class CalibrationTable:
             table_files=record.files,
         )
 
-    def for_the_gate(self, folder: Path) -> dict[str, str]:
+    def texts_to_scan(self, folder: Path) -> dict[str, str]:
         """The text of the table's own files in `folder`, without the ranges.
 
         A range stands after its tensor's name, where a scan takes "latitude: 2.5" for a position.
@@ -138,9 +138,9 @@ class CalibrationTable:
                 "the data lives, and run `trtguard calibrate` again."
             )
 
-    def applied_to(self, config: Config) -> Config:
-        """A build's settings with the table's preprocessing. Where both speak, they must agree."""
-        made, asked = self.record.preprocessing, Preprocessing.of(config)
+    def applied_to(self, options: InputOptions) -> InputOptions:
+        """A build's options with the table's preprocessing. A setting that both have must agree."""
+        made, asked = self.record.preprocessing, Preprocessing.of(options)
         if made.preset and asked.preset not in (None, made.preset):
             raise self._other_preprocessing("--preprocess", made.preset, asked.preset)
         inputs = {}
@@ -153,9 +153,7 @@ class CalibrationTable:
                 if key not in _OF_GENERATION and before.get(key, value) != value:
                     raise self._other_preprocessing(f"inputs.{name}.{key}", before[key], value)
             inputs[name] = InputSettings.model_validate(then | now)
-        return config.override(data={"preprocess": made.preset}).model_copy(
-            update={"inputs": inputs}
-        )
+        return replace(options, preset=made.preset or options.preset, settings=inputs)
 
     def _other_preprocessing(self, setting: str, then: object, now: object) -> UsageError:
         values = "" if isinstance(now, dict) else f" ({then}, and now {now})"

@@ -46,7 +46,7 @@ def read_cache(text: str) -> dict[str, float]:
 
 
 def has_sound_scales(text: str) -> bool:
-    """TensorRT's own calibrator can write a scale that is zero or infinite."""
+    """Whether every scale is positive and finite. TensorRT's calibrator can write others."""
     try:
         return bool(read_cache(text))
     except UsageError:

@@ -33,8 +33,8 @@ def init(model: Path, output: Path, config: Config, **flags: object) -> None:
     """
     from trtguard.core.atomic import write_atomically
     from trtguard.core.errors import UsageError
-    from trtguard.formats.onnx.model import read_signature
-    from trtguard.model.settings import complete_settings
+    from trtguard.model.completion import read_inputs
+    from trtguard.model.options import InputOptions
     from trtguard.model.template import open_questions, write_template
 
     printed = output == Path("-")
@@ -43,13 +43,12 @@ def init(model: Path, output: Path, config: Config, **flags: object) -> None:
             f"{output} already exists, and trtguard never overwrites. Give --output - to print "
             "the settings, or name another file."
         )
-    signature = read_signature(model, str(model))
-    # The settings in force may describe another model.
-    config = complete_settings(model, signature, type(config)().override(data=flags))
-    text = write_template(signature, config, output.parent)
+    # Only the flags count, because the settings in force may describe another model.
+    inputs = read_inputs(model, InputOptions.of(type(config)().override(data=flags)), {})
+    text = write_template(inputs, output.parent)
     if printed:
         click.echo(text, nl=False)
         return
     write_atomically(output, text)
-    questions = "; ".join(open_questions(signature, config))
+    questions = "; ".join(open_questions(inputs))
     click.echo(f"Wrote {output}." + (f" Fill in: {questions}." if questions else ""))

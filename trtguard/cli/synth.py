@@ -58,14 +58,15 @@ def synth(
 
 def _generate(model: Path, out: Path, config: Config, signer: Signer | None) -> None:
     from trtguard.core.atomic import staged_directory
-    from trtguard.formats.onnx.model import read_signature
-    from trtguard.model.settings import complete_settings
-    from trtguard.synth.plan import plan
+    from trtguard.model.completion import read_inputs
+    from trtguard.model.options import InputOptions
+    from trtguard.synth.plan import GenerationOptions, plan_recipe
+    from trtguard.synth.recipe import generated_inputs
     from trtguard.synth.sets import generate
     from trtguard.synth.signatures import sign_set
 
-    signature = read_signature(model, str(model))
-    recipe = plan(signature, complete_settings(model, signature, config))
+    inputs = read_inputs(model, InputOptions.of(config), generated_inputs(config.data.calib))
+    recipe = plan_recipe(inputs, GenerationOptions.of(config.data, config.accuracy))
     with staged_directory(out) as draft:
         files = generate(recipe, draft)
         if signer:

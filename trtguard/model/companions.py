@@ -1,8 +1,13 @@
 """What the files that Hugging Face and timm save beside a model say about its inputs."""
 
 import json
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
+
+from trtguard.core.progress import notice
+from trtguard.core.snapshot import InputFile
+from trtguard.model.inputs import ModelInputs
 
 _RESAMPLING = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic", 4: "area"}  # Pillow's.
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError)
@@ -10,28 +15,43 @@ _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticErro
 _LARGEST_CROPPED = 384
 
 
-def tokenizer(model: Path) -> Path | None:
-    return _beside(model, "tokenizer.json")
+@dataclass(frozen=True, repr=False)
+class Companions:
+    """The content of those files. One that is missing or is no JSON object counts as empty."""
 
+    config: dict[str, Any]
+    tokenizer_config: dict[str, Any]
+    preprocessor_config: dict[str, Any]
 
-def most_tokens(model: Path) -> int | None:
-    config = _read(model, "config.json")
-    limits = (
-        _read(model, "tokenizer_config.json").get("model_max_length"),
-        config.get("max_position_embeddings"),
-        config.get("n_positions"),
-    )
-    return min((limit for limit in limits if isinstance(limit, int)), default=None)
+    @classmethod
+    def beside(cls, model: Path) -> Self:
+        names = ("config.json", "tokenizer_config.json", "preprocessor_config.json")
+        return cls(*(_read(model, name) for name in names))
 
-
-def preprocessing(model: Path) -> dict[str, Any]:
-    """Picture settings, or none if the files do not give them in full."""
-    try:
-        return _transformers(_read(model, "preprocessor_config.json")) or _timm(
-            _read(model, "config.json")["pretrained_cfg"]
+    def most_tokens(self) -> int | None:
+        limits = (
+            self.tokenizer_config.get("model_max_length"),
+            self.config.get("max_position_embeddings"),
+            self.config.get("n_positions"),
         )
-    except _MALFORMED:
-        return {}
+        return min((limit for limit in limits if isinstance(limit, int)), default=None)
+
+    def preprocessing(self) -> dict[str, Any]:
+        """Picture settings, or none if the files do not give them in full."""
+        try:
+            return _transformers(self.preprocessor_config) or _timm(self.config["pretrained_cfg"])
+        except _MALFORMED:
+            return {}
+
+
+def with_tokenizer_beside(model: Path, inputs: ModelInputs) -> ModelInputs:
+    """Use the tokenizer.json beside the model, if an input takes text and the user named none."""
+    if inputs.options.tokenizer or not inputs.has("text"):
+        return inputs
+    if not (path := _beside(model, "tokenizer.json")):
+        return inputs
+    notice("Using the tokenizer.json beside the model.")
+    return inputs.with_tokenizer(InputFile(path, str(path), path.name))
 
 
 def _transformers(stated: dict[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""What the first nodes behind an input give away: many models scale or look up their own inputs."""
+"""Settings inferred from the nodes that read an input: many models scale or look up their own."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -23,14 +23,14 @@ _KEEP_VALUES = ("Cast", "Identity", "Transpose", "Reshape", "Flatten", "Squeeze"
 
 
 @dataclass
-class _Outline:
+class _GraphIndex:
     readers: dict[str, list[Any]] = field(default_factory=lambda: defaultdict(list))
     small: dict[str, Any] = field(default_factory=dict)  # Constants, as TensorProto.
     rows: dict[str, int] = field(default_factory=dict)  # Each weight's first dimension.
 
 
 class FirstNodes:
-    """Each answer is a few settings, or none. The model is read on demand, without its weights."""
+    """Each method returns input settings, or none. The model is read without its weights."""
 
     def __init__(self, model: Path) -> None:
         self._model = model
@@ -39,7 +39,7 @@ class FirstNodes:
         """The rows of the smallest table that the input is looked up in."""
         tensor, nodes = self._behind(name)
         tables = [
-            self._outline.rows.get(node.input[0], 0)
+            self._index.rows.get(node.input[0], 0)
             for node in nodes
             if node.op_type == "Gather"
             and node.input[1:] == [tensor]
@@ -92,7 +92,7 @@ class FirstNodes:
     def _behind(self, tensor: str) -> tuple[str, list[Any]]:
         """The nodes that read a tensor's values, past those that only move them."""
         for _ in range(16):
-            nodes = [node for node in self._outline.readers[tensor] if node.op_type != "Shape"]
+            nodes = [node for node in self._index.readers[tensor] if node.op_type != "Shape"]
             if len(nodes) != 1 or nodes[0].op_type not in _KEEP_VALUES:
                 return tensor, nodes
             tensor = nodes[0].output[0]
@@ -101,7 +101,7 @@ class FirstNodes:
     def _constant(self, name: str) -> Numbers | None:
         from onnx import numpy_helper
 
-        tensor = self._outline.small.get(name)
+        tensor = self._index.small.get(name)
         if tensor is None or tensor.external_data:
             return None
         try:
@@ -111,35 +111,35 @@ class FirstNodes:
         return values if values.size and np.isfinite(values).all() else None
 
     @cached_property
-    def _outline(self) -> _Outline:
+    def _index(self) -> _GraphIndex:
         from google.protobuf.message import DecodeError
 
-        outline = _Outline()
+        index = _GraphIndex()
         try:
             with open_source(self._model, ReadOptions()) as source:
                 for number, _, _, graph in protobuf.fields(mapped(source)):
                     for part, _, _, data in protobuf.fields(graph) if number == _GRAPH else ():
-                        _note(outline, part, data)
+                        _note(index, part, data)
         except (OSError, EOFError, ValueError, DecodeError):
-            return _Outline()  # Whoever loads the model will say what is wrong with it.
-        return outline
+            return _GraphIndex()  # Whoever loads the model will say what is wrong with it.
+        return index
 
 
-def _note(outline: _Outline, part: int, data: memoryview) -> None:
+def _note(index: _GraphIndex, part: int, data: memoryview) -> None:
     import onnx
 
     if part == _NODE and len(data) < _SMALL:
         node = onnx.NodeProto.FromString(bytes(data))
         for name in set(node.input) if node.output else ():
-            outline.readers[name].append(node)
+            index.readers[name].append(node)
         if node.op_type == "Constant" and node.output and node.attribute:
-            outline.small[node.output[0]] = node.attribute[0].t
+            index.small[node.output[0]] = node.attribute[0].t
     elif part == _INITIALIZER:
         fields = list(protobuf.fields(data))
         name = "".join(str(text, "utf-8") for n, _, _, text in fields if n == _TENSOR_NAME)
         for number, wire, size, packed in reversed(fields):
             if number == _DIMS:
                 rows = size if wire == protobuf.VARINT else next(protobuf.varints(packed), 0)
-                outline.rows[name] = rows
+                index.rows[name] = rows
         if len(data) < _SMALL:
-            outline.small[name] = onnx.TensorProto.FromString(bytes(data))
+            index.small[name] = onnx.TensorProto.FromString(bytes(data))

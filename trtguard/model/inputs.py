@@ -1,14 +1,14 @@
 """What each input of a model takes, from the settings and else from its name, type and shape."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from trtguard.core.config import Config
-from trtguard.core.config.build import BuildSettings
-from trtguard.core.config.data import InputSettings, Kind
+from trtguard.core.config.data import InputSettings, Kind, PresetName
 from trtguard.core.errors import UsageError
 from trtguard.core.signature import ModelSignature, Shape, TensorSpec, spell_shape
+from trtguard.core.snapshot import InputFile
+from trtguard.model.options import InputOptions, ShapeFlags
 from trtguard.model.presets import PRESETS, USUAL_SIZES, states_scaling, with_preset
 
 Axes = tuple[int | str, ...]
@@ -28,7 +28,7 @@ _TEXT_NAMES: Sequence[tuple[Kind, str]] = (
 
 
 @dataclass(frozen=True)
-class Input:
+class ModelInput:
     spec: TensorSpec
     kind: Kind
     batched: bool
@@ -52,7 +52,7 @@ class Input:
 
     @property
     def folder(self) -> str:
-        """What a file or folder is called that holds this input alone."""
+        """The name of a file or folder that holds samples for this input only."""
         return folder_name(self.name)
 
     @property
@@ -93,7 +93,7 @@ class Input:
         return min((limit for limit in limits if limit), default=None)
 
     def preparation(self) -> InputSettings:
-        """Every picture setting. It asks for the scaling, because a guess ruins a calibration."""
+        """Every picture setting. Unstated scaling is an error, as a guess ruins a calibration."""
         if not states_scaling(self.settings):
             raise UsageError(
                 f'The input "{self.name}" takes {self.kind}s, and the model does not say how their '
@@ -110,33 +110,58 @@ class Input:
         )
 
 
-def describe_inputs(signature: ModelSignature, config: Config) -> tuple[Input, ...]:
+@dataclass(frozen=True)
+class ModelInputs:
+    """Every input of a model, in the model's order, with what they were described from."""
+
+    signature: ModelSignature
+    options: InputOptions
+    described: tuple[ModelInput, ...]
+
+    def __iter__(self) -> Iterator[ModelInput]:
+        return iter(self.described)
+
+    def has(self, *kinds: str) -> bool:
+        return any(inp.kind in kinds for inp in self)
+
+    @property
+    def fixed_batch(self) -> int | None:
+        """How many samples the model takes at once, or None if it takes any number."""
+        if any(not inp.batched and inp.kind != "constant" for inp in self):
+            return 1
+        sizes = (inp.spec.shape[0] for inp in self if inp.batched)
+        return next((size for size in sizes if isinstance(size, int)), None)
+
+    def with_tokenizer(self, tokenizer: InputFile) -> "ModelInputs":
+        return describe_inputs(self.signature, replace(self.options, tokenizer=tokenizer))
+
+    def with_settings(self, settings: Mapping[str, InputSettings]) -> "ModelInputs":
+        """The inputs described again, with these `[inputs.NAME]` sections replaced."""
+        merged = {**self.options.settings, **settings}
+        return describe_inputs(self.signature, replace(self.options, settings=merged))
+
+
+def describe_inputs(signature: ModelSignature, options: InputOptions) -> ModelInputs:
+    """Decide each input's kind and axes. Options that do not fit the model are a UsageError."""
     names = [spec.name for spec in signature.inputs]
     if not names:
         raise UsageError("The model has no inputs. Export it again with its inputs.")
-    for name in config.inputs:
+    for name in options.settings:
         if name not in names:
             raise UsageError(
                 f'The settings describe an input "{name}", but the model has {quoted(names)}. '
                 f"Rename or remove [inputs.{name}]."
             )
-    check_shape_flags(signature, config.build)
-    batched = _batched(signature, config)
-    inputs = [_describe(spec, spec.name in batched, config) for spec in signature.inputs]
-    inputs = _settle_text(inputs, config)
-    if config.data.preprocess and not any(one.kind in PICTURE_KINDS for one in inputs):
+    check_shape_flags(signature, options.shapes)
+    batched = _batched(signature, options)
+    inputs = [_describe(spec, spec.name in batched, options) for spec in signature.inputs]
+    inputs = _with_text_kinds(inputs, has_tokenizer=options.tokenizer is not None)
+    if options.preset and not any(inp.kind in PICTURE_KINDS for inp in inputs):
         # The flag says that there is a picture, however small or flat its shape.
-        guess = next((one for one in inputs if _could_be_picture(one)), None)
-        inputs = [replace(one, kind="picture") if one is guess else one for one in inputs]
-    return tuple(_checked(_with_scaling(one, config)) for one in inputs)
-
-
-def fixed_batch(inputs: Sequence[Input]) -> int | None:
-    """How many samples the model takes at once, or None if it takes any number."""
-    if any(not one.batched and one.kind != "constant" for one in inputs):
-        return 1
-    sizes = (one.spec.shape[0] for one in inputs if one.batched)
-    return next((size for size in sizes if isinstance(size, int)), None)
+        guess = next((inp for inp in inputs if _could_be_picture(inp)), None)
+        inputs = [replace(inp, kind="picture") if inp is guess else inp for inp in inputs]
+    described = tuple(_checked(_with_scaling(inp, options.preset)) for inp in inputs)
+    return ModelInputs(signature, options, described)
 
 
 def folder_name(name: str) -> str:
@@ -156,10 +181,10 @@ def fits(shape: Shape, axes: Axes) -> bool:
     )
 
 
-def check_shape_flags(signature: ModelSignature, build: BuildSettings) -> None:
+def check_shape_flags(signature: ModelSignature, flags: ShapeFlags) -> None:
     specs = {spec.name: spec for spec in signature.inputs}
-    for bound in ("min", "opt", "max"):
-        for name, shape in getattr(build, f"{bound}_shapes").items():
+    for bound, shapes in (("min", flags.min), ("opt", flags.opt), ("max", flags.max)):
+        for name, shape in shapes.items():
             if name not in specs:
                 raise UsageError(
                     f'--{bound}-shapes names an input "{name}", but the model has '
@@ -173,7 +198,7 @@ def check_shape_flags(signature: ModelSignature, build: BuildSettings) -> None:
 
 
 def batch_axes(signature: ModelSignature) -> set[str]:
-    """The inputs whose first axis, by its looks, counts samples."""
+    """The names of the inputs whose first axis is a batch axis, judging by the shapes."""
     ranked = [spec for spec in signature.inputs if spec.shape and not _is_lone_picture(spec.shape)]
     if dynamic := {spec.name for spec in ranked if isinstance(spec.shape[0], str)}:
         return dynamic
@@ -183,47 +208,46 @@ def batch_axes(signature: ModelSignature) -> set[str]:
     return {spec.name for spec in ranked if spec.shape[0] == widest.shape[0]}
 
 
-def _batched(signature: ModelSignature, config: Config) -> set[str]:
+def _batched(signature: ModelSignature, options: InputOptions) -> set[str]:
     guessed = batch_axes(signature)
     batched, sizes, whole = set(), set(), False
     for spec in signature.inputs:
-        settings = config.inputs.get(spec.name, InputSettings())
+        settings = options.for_input(spec.name)
         if spec.shape and (spec.name in guessed if settings.batched is None else settings.batched):
             batched.add(spec.name)
             sizes.add(spec.shape[0] if isinstance(spec.shape[0], int) else 1)
         elif settings.value is None:
             whole = True
-    # Beside an input that comes once per run, a fixed batch is one sample.
+    # If one input has no batch axis, a whole fixed batch of the others counts as one sample.
     return set() if whole and sizes - {1} else batched
 
 
-def _describe(spec: TensorSpec, batched: bool, config: Config) -> Input:
+def _describe(spec: TensorSpec, batched: bool, options: InputOptions) -> ModelInput:
     if spec.dtype in ("object", "str", "string"):
         raise UsageError(
             f'The input "{spec.name}" takes strings, which TensorRT cannot. Export the model '
             "without its tokenizer or encoder."
         )
-    settings = config.inputs.get(spec.name, InputSettings())
-    build = config.build
-    given = [s[spec.name] for s in (build.opt_shapes, build.max_shapes) if spec.name in s]
-    given = given or [s[spec.name] for s in (build.min_shapes,) if spec.name in s]
+    settings = options.for_input(spec.name)
+    flags = options.shapes
+    given = [s[spec.name] for s in (flags.opt, flags.max, flags.min) if spec.name in s]
     usual = given[0][batched:] if given else None
-    largest = build.max_shapes[spec.name][batched:] if spec.name in build.max_shapes else None
-    one = Input(spec, "numbers", batched, settings, usual, largest)
-    return replace(one, kind=settings.kind or _guess_kind(one))
+    largest = flags.max[spec.name][batched:] if spec.name in flags.max else None
+    inp = ModelInput(spec, "numbers", batched, settings, usual, largest)
+    return replace(inp, kind=settings.kind or _guess_kind(inp))
 
 
-def _guess_kind(one: Input) -> Kind:
-    settings, shape = one.settings, one.shape
+def _guess_kind(inp: ModelInput) -> Kind:
+    settings, shape = inp.settings, inp.shape
     if settings.value is not None:
         return "constant"
     if len(shape) == 1:
         for kind, pattern in _TEXT_NAMES:
-            if re.search(pattern, one.name.lower()) and (kind == "mask" or not one.is_float):
+            if re.search(pattern, inp.name.lower()) and (kind == "mask" or not inp.is_float):
                 return kind
     if settings.columns:
         return "table"
-    if settings.range is None and (one.is_float or one.spec.dtype in ("uint8", "uint16", "int16")):
+    if settings.range is None and (inp.is_float or inp.spec.dtype in ("uint8", "uint16", "int16")):
         if len(shape) == 3 and _has_picture_sides(shape):
             return "picture"
         if len(shape) == 4 and _has_picture_sides(shape):
@@ -233,61 +257,61 @@ def _guess_kind(one: Input) -> Kind:
     return "numbers"
 
 
-def _settle_text(inputs: list[Input], config: Config) -> list[Input]:
-    """Masks and positions follow a text. With no text, they are numbers like any other."""
-    if config.data.tokenizer and not any(one.kind == "text" for one in inputs):
-        ids = next((one for one in inputs if _could_be_text(one)), None)
-        inputs = [replace(one, kind="text") if one is ids else one for one in inputs]
-    if any(one.kind == "text" for one in inputs):
+def _with_text_kinds(inputs: list[ModelInput], *, has_tokenizer: bool) -> list[ModelInput]:
+    """Find the text input that a tokenizer implies. With none, masks and positions are numbers."""
+    if has_tokenizer and not any(inp.kind == "text" for inp in inputs):
+        ids = next((inp for inp in inputs if _could_be_text(inp)), None)
+        inputs = [replace(inp, kind="text") if inp is ids else inp for inp in inputs]
+    if any(inp.kind == "text" for inp in inputs):
         return inputs
-    return [replace(one, kind="numbers") if one.kind in TEXT_KINDS else one for one in inputs]
+    return [replace(inp, kind="numbers") if inp.kind in TEXT_KINDS else inp for inp in inputs]
 
 
-def _with_scaling(one: Input, config: Config) -> Input:
-    if one.kind not in PICTURE_KINDS:
-        return one
-    preset = config.data.preprocess or one.settings.preprocess
-    if not (preset or one.is_float or states_scaling(one.settings)):
+def _with_scaling(inp: ModelInput, preset: PresetName | None) -> ModelInput:
+    if inp.kind not in PICTURE_KINDS:
+        return inp
+    preset = preset or inp.settings.preprocess
+    if not (preset or inp.is_float or states_scaling(inp.settings)):
         preset = "raw"  # Whole numbers cannot have been scaled.
-    return replace(one, settings=one.settings.model_copy(update={"preprocess": preset}))
+    return replace(inp, settings=inp.settings.model_copy(update={"preprocess": preset}))
 
 
-def _checked(one: Input) -> Input:
+def _checked(inp: ModelInput) -> ModelInput:
     ranks = {"picture": (2, 3), "volume": (3, 4), "table": (0, 1)} | dict.fromkeys(TEXT_KINDS, (1,))
-    where = f"[inputs.{one.name}]"
-    if len(one.shape) not in ranks.get(one.kind, (len(one.shape),)):
-        raise UsageError(f'{one.spec} cannot be of kind "{one.kind}". Correct {where}.')
-    if one.kind == "constant" and one.settings.value is None:
-        raise UsageError(f'The input "{one.name}" is a constant. Set its value in {where}.')
-    is_open = any(isinstance(axis, str) for axis in one.settings.size or one.usual or one.shape)
-    if one.kind == "constant" and is_open:
-        raise UsageError(f"The constant {one.spec} leaves its size open. Set size in {where}.")
-    pictured = one.kind in PICTURE_KINDS
-    axes = _without(one.shape, one.channel_axis) if pictured else one.shape
-    if one.settings.size and not fits(one.settings.size, axes):
-        raise UsageError(f"The size in {where} does not fit {one.spec}. Correct or remove it.")
-    if pictured and states_scaling(one.settings):
-        _check_preparation(one, where)
-    return one
+    where = f"[inputs.{inp.name}]"
+    if len(inp.shape) not in ranks.get(inp.kind, (len(inp.shape),)):
+        raise UsageError(f'{inp.spec} cannot be of kind "{inp.kind}". Correct {where}.')
+    if inp.kind == "constant" and inp.settings.value is None:
+        raise UsageError(f'The input "{inp.name}" is a constant. Set its value in {where}.')
+    is_open = any(isinstance(axis, str) for axis in inp.settings.size or inp.usual or inp.shape)
+    if inp.kind == "constant" and is_open:
+        raise UsageError(f"The constant {inp.spec} leaves its size open. Set size in {where}.")
+    pictured = inp.kind in PICTURE_KINDS
+    axes = _without(inp.shape, inp.channel_axis) if pictured else inp.shape
+    if inp.settings.size and not fits(inp.settings.size, axes):
+        raise UsageError(f"The size in {where} does not fit {inp.spec}. Correct or remove it.")
+    if pictured and states_scaling(inp.settings):
+        _check_preparation(inp, where)
+    return inp
 
 
-def _check_preparation(one: Input, where: str) -> None:
-    settings = with_preset(one.settings)
-    for values in (one.settings.mean, one.settings.std):
-        if values and len(values) not in (1, one.channels):
+def _check_preparation(inp: ModelInput, where: str) -> None:
+    settings = with_preset(inp.settings)
+    for values in (inp.settings.mean, inp.settings.std):
+        if values and len(values) not in (1, inp.channels):
             raise UsageError(
-                f"{one.spec} has {one.channels} channel(s). In {where}, give mean and std one "
+                f"{inp.spec} has {inp.channels} channel(s). In {where}, give mean and std one "
                 "number, or one for each channel."
             )
-    if one.kind == "picture" and one.channels > 4:
+    if inp.kind == "picture" and inp.channels > 4:
         raise UsageError(
-            f"{one.spec} has more channels than a picture. Set its layout in {where}, or "
+            f"{inp.spec} has more channels than a picture. Set its layout in {where}, or "
             'kind = "numbers".'
         )
     unscaled = settings.intensity == "raw" and settings.mean == (0,) and settings.std == (1,)
-    if not one.is_float and not unscaled:
+    if not inp.is_float and not unscaled:
         raise UsageError(
-            f"{one.spec} takes whole numbers, so the model scales its own pixels. Use "
+            f"{inp.spec} takes whole numbers, so the model scales its own pixels. Use "
             f"--preprocess raw or none, and set only the resizing in {where}."
         )
     if settings.intensity != "raw" and max(settings.mean or (0,)) > 2:
@@ -318,14 +342,14 @@ def _is_lone_picture(shape: Axes) -> bool:
     return 3 in (shape[0], shape[2]) and _has_picture_sides(shape)
 
 
-def _could_be_picture(one: Input) -> bool:
-    shape = one.shape
-    if one.kind != "numbers" or one.settings.kind or not one.is_float:
+def _could_be_picture(inp: ModelInput) -> bool:
+    shape = inp.shape
+    if inp.kind != "numbers" or inp.settings.kind or not inp.is_float:
         return False
     open_or_few = (isinstance(axis, str) or axis in _CHANNELS for axis in shape[:1] + shape[-1:])
     return len(shape) == 2 or (len(shape) == 3 and any(open_or_few))
 
 
-def _could_be_text(one: Input) -> bool:
-    plain = one.kind == "numbers" and not (one.settings.kind or one.settings.range)
-    return plain and len(one.shape) == 1 and one.spec.dtype in ("int32", "int64")
+def _could_be_text(inp: ModelInput) -> bool:
+    plain = inp.kind == "numbers" and not (inp.settings.kind or inp.settings.range)
+    return plain and len(inp.shape) == 1 and inp.spec.dtype in ("int32", "int64")

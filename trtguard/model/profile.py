@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from trtguard.core.config.build import BuildSettings
 from trtguard.core.errors import UsageError
 from trtguard.core.progress import notice
 from trtguard.core.signature import ModelSignature, ShapeRange, TensorSpec, spell_shape
 from trtguard.model.inputs import batch_axes, check_shape_flags
+from trtguard.model.options import ShapeFlags
 
 DEFAULT_BATCH = (1, 8, 32)
 
@@ -14,16 +14,16 @@ _Given = tuple[int | None, ...]  # An axis's smallest, tuned and largest size, w
 
 
 def choose_profile(
-    signature: ModelSignature, seen: Mapping[str, ShapeRange], build: BuildSettings
+    signature: ModelSignature, seen: Mapping[str, ShapeRange], shapes: ShapeFlags
 ) -> dict[str, ShapeRange]:
     """A range for each input that has a dynamic axis. `seen` is what the samples had."""
-    check_shape_flags(signature, build)
+    check_shape_flags(signature, shapes)
     batched = batch_axes(signature)
-    flags = build.min_shapes, build.opt_shapes, build.max_shapes
+    flags = shapes.min, shapes.opt, shapes.max
     dynamic = [spec for spec in signature.inputs if spec.is_dynamic]
 
     def identity(spec: TensorSpec, axis: int) -> object:
-        """Axes that must be equally long share one, so a flag for one input reaches the others."""
+        """A key shared by axes of equal length, so that a flag for one input sets them all."""
         if axis == 0 and spec.name in batched:
             return 0
         return (spec.name, axis) if spec.shape[axis] == "?" else spec.shape[axis]

@@ -1,21 +1,26 @@
 """A build, from a model's path to a signed bundle."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from trtguard.attest.keyless import KeylessSigner
 from trtguard.attest.keys import Signer, load_public_key, load_signer
 from trtguard.attest.provenance import read_record, write_provenance
+from trtguard.attest.report.page import Figures
 from trtguard.attest.source import describe_source
 from trtguard.core.atomic import require_free, staged_directory
 from trtguard.core.config import Config
 from trtguard.core.errors import UsageError
-from trtguard.core.snapshot import open_snapshot
-from trtguard.engine.backends.plans import choose_toolkit
+from trtguard.core.evidence import BuildRecord
+from trtguard.core.snapshot import Snapshot, open_snapshot
+from trtguard.engine.backends.building import choose_toolkit
+from trtguard.engine.backends.job import Toolkit
 from trtguard.pipeline.bundle import Bundle
-from trtguard.pipeline.evidence import survey_installation, write_evidence
+from trtguard.pipeline.evidence import inspect_installation, write_evidence
 from trtguard.pipeline.options import check_build_options
+from trtguard.pipeline.planning import plan_build
 from trtguard.pipeline.sandbox import fetch_detectors, open_sandbox
-from trtguard.pipeline.stages import make_engines
+from trtguard.pipeline.stages import make_engines, now
 
 
 def run_build(model: Path, config: Config) -> Bundle:
@@ -25,17 +30,16 @@ def run_build(model: Path, config: Config) -> Bundle:
         raise UsageError("Give --out DIR, a new or empty folder for the bundle.")
     require_free(settings.out)
     signer = load_signer(settings.key) if settings.key else None
-    trusted = _table_keys(config, signer)
+    trusted = _table_keys(config.data.trusted_keys, signer)
     previous = read_record(settings.previous) if settings.previous else None
-    toolkit = choose_toolkit(settings)
-    installation = survey_installation(settings)
-    fetch_detectors(config)
-    config = config.override(build={"backend": toolkit.backend})
+    toolkit = choose_toolkit(settings.backend, settings.gpus)
+    installation = inspect_installation(settings)
+    fetch_detectors(config.scan)
 
     with staged_directory(settings.out) as draft:
         with open_snapshot() as snapshot, open_sandbox(required=settings.require_isolation) as box:
             record, figures = box.child.call(
-                make_engines, snapshot, model, draft, config, toolkit, trusted
+                _plan_and_build, snapshot, model, config, toolkit, trusted, draft
             )
         circumstances = {
             "source": describe_source(),
@@ -48,9 +52,23 @@ def run_build(model: Path, config: Config) -> Bundle:
     return Bundle(str(settings.out), digest, record)
 
 
-def _table_keys(config: Config, signer: Signer | None) -> list[str] | None:
+def _plan_and_build(
+    snapshot: Snapshot,
+    model: Path,
+    config: Config,
+    toolkit: Toolkit,
+    trusted: list[str] | None,
+    out: Path,
+) -> tuple[BuildRecord, Figures]:
+    """The part of a build that runs in the sandbox."""
+    started = now()
+    plan = plan_build(snapshot, model, config, toolkit, trusted)
+    return make_engines(snapshot, plan, out, started)
+
+
+def _table_keys(files: Sequence[Path], signer: Signer | None) -> list[str] | None:
     """The PEM keys whose tables are trusted. An unsigned bundle claims nothing, and may use any."""
-    keys = [load_public_key(path).pem for path in config.data.trusted_keys]
+    keys = [load_public_key(path).pem for path in files]
     if signer is None:
         return keys or None
     return keys if isinstance(signer, KeylessSigner) else [*keys, signer.public_key.pem]

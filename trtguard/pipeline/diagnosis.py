@@ -14,7 +14,7 @@ from trtguard.core.config import Config
 from trtguard.core.downloads import cache_directory
 from trtguard.core.errors import TrtguardError
 from trtguard.core.version import VERSION
-from trtguard.engine.backends.plans import choose_toolkit
+from trtguard.engine.backends.building import choose_toolkit
 from trtguard.engine.backends.worker import BACKENDS
 from trtguard.pipeline.sandbox import open_sandbox
 from trtguard.scan.detectors import models
@@ -30,7 +30,7 @@ class Diagnosis:
 
 def diagnose(config: Config) -> Iterator[tuple[str, Iterator[Diagnosis]]]:
     yield f"trtguard {VERSION}", _machine(config)
-    yield "Back ends", _backends(config)
+    yield "Back ends", _backends(config.build.gpus)
     yield "Detector models", _models()
     yield "Packages", _packages()
 
@@ -54,10 +54,10 @@ def _machine(config: Config) -> Iterator[Diagnosis]:
     yield Diagnosis("isolated builds", bool(means), detail)
 
 
-def _backends(config: Config) -> Iterator[Diagnosis]:
+def _backends(gpus: tuple[str, ...]) -> Iterator[Diagnosis]:
     for name in BACKENDS:
         try:
-            toolkit = choose_toolkit(config.build.model_copy(update={"backend": name}))
+            toolkit = choose_toolkit(name, gpus)
         except TrtguardError as error:
             yield Diagnosis(name, False, str(error))
             continue

@@ -19,8 +19,16 @@ from trtguard.core.cleared import ClearedFile
 from trtguard.core.config import Config
 from trtguard.core.config.build import BuildSettings
 from trtguard.core.digests import sha256_json
-from trtguard.core.evidence import ACCURACY_FILE, REPORT_FILE, SBOM_FILE, BuildRecord, FileRecord
+from trtguard.core.evidence import (
+    ACCURACY_FILE,
+    REPORT_FILE,
+    SBOM_FILE,
+    BackendName,
+    BuildRecord,
+    FileRecord,
+)
 from trtguard.core.version import VERSION
+from trtguard.model.options import InputOptions
 
 _Result = TypeVar("_Result")
 _TOOLS = ("numpy", "onnx", "onnx-ir", "onnxruntime", "presidio-analyzer", "faker")
@@ -32,19 +40,19 @@ _BY_PRESENCE = {"key", "scheduler", "trusted_keys"}
 
 @dataclass(frozen=True)
 class Installation:
-    """What is installed. It is surveyed while the engines build."""
+    """What is installed. It is inspected while the engines build."""
 
     environment: Future[Environment]
     packages: Future[Json]
 
 
-def survey_installation(settings: BuildSettings) -> Installation:
+def inspect_installation(settings: BuildSettings) -> Installation:
     lock = read_lock(settings.lock) if settings.lock else None
     off = settings.check_environment == "off"
-    environment = _meanwhile(Environment if off else lambda: check_environment(lock))
+    environment = _in_background(Environment if off else lambda: check_environment(lock))
     if settings.check_environment == "require":
         environment.result().require_intact()
-    return Installation(environment, _meanwhile(list_packages))
+    return Installation(environment, _in_background(list_packages))
 
 
 def write_evidence(
@@ -68,11 +76,16 @@ def file_records(files: Iterable[ClearedFile]) -> tuple[FileRecord, ...]:
     )
 
 
-def describe_options(config: Config) -> dict[str, JsonValue]:
-    """Every option of a build. A path says only that it was given: the files have digests."""
-    return {
-        name: _safe(name, value) for name, value in config.model_dump(include=_SECTIONS).items()
-    }
+def describe_options(
+    config: Config, inputs: InputOptions, backend: BackendName
+) -> dict[str, JsonValue]:
+    """Every option of a build, as resolved. A path says only "given": the files have digests."""
+    options = config.model_dump(include=_SECTIONS)
+    options["inputs"] = {name: settings.model_dump() for name, settings in inputs.settings.items()}
+    options["data"]["preprocess"] = inputs.preset
+    options["data"]["tokenizer"] = inputs.tokenizer and inputs.tokenizer.path
+    options["build"]["backend"] = backend
+    return {name: _safe(name, value) for name, value in options.items()}
 
 
 def describe_toolchain() -> dict[str, str]:
@@ -93,8 +106,8 @@ def _safe(key: str, value: Any) -> JsonValue:
     return plain
 
 
-def _meanwhile(work: Callable[[], _Result]) -> Future[_Result]:
-    """A pool's thread would keep a build that has failed from ending."""
+def _in_background(work: Callable[[], _Result]) -> Future[_Result]:
+    """Run `work` in a daemon thread. A pool's thread would keep a failed build from ending."""
     future: Future[_Result] = Future()
 
     def run() -> None:

@@ -5,24 +5,25 @@ from pathlib import Path
 from typing import Any
 
 from trtguard.core.config import Config
+from trtguard.core.config.data import DataSettings
 from trtguard.core.errors import UsageError, file_error
 
-# Settings of which only one can hold, so that a flag for one clears the file's others.
-_RIVALS = {"data": ("calib", "synthetic", "table"), "build": ("key", "unsigned")}
+# Settings that exclude one another: a flag for one of them resets the others from the file.
+_EXCLUSIVE = {"data": ("calib", "synthetic", "table"), "build": ("key", "unsigned")}
 
 
 def with_options(config: Config, **sections: Mapping[str, Any]) -> Config:
     """Lay a caller's options over the file's settings."""
-    for name, rivals in _RIVALS.items():
-        if any(sections.get(name, {}).get(key) for key in rivals):
+    for name, keys in _EXCLUSIVE.items():
+        if any(sections.get(name, {}).get(key) for key in keys):
             section = getattr(config, name)
-            defaults = {key: type(section).model_fields[key].default for key in rivals}
+            defaults = {key: type(section).model_fields[key].default for key in keys}
             config = config.model_copy(update={name: section.model_copy(update=defaults)})
     return config.override(**sections)
 
 
 def check_build_options(model: Path, config: Config) -> None:
-    _check_one_source(config)
+    _check_one_source(config.data)
     data, build = config.data, config.build
     has_source = data.calib or data.synthetic or data.table
     if "int8" in build.precision and not (has_source or _has_own_scales(model)):
@@ -44,7 +45,7 @@ def check_build_options(model: Path, config: Config) -> None:
 
 
 def check_calibrate_options(model: Path, config: Config) -> None:
-    _check_one_source(config)
+    _check_one_source(config.data)
     if not (config.data.calib or config.data.synthetic):
         raise UsageError("Give --calib PATH for your own data, or --synthetic to generate some.")
     _require_present(model, config.data.calib, config.data.tokenizer)
@@ -68,7 +69,7 @@ def _require_present(*paths: Path | None) -> None:
             raise file_error(path, error) from None
 
 
-def _check_one_source(config: Config) -> None:
-    given = [f"--{name}" for name in _RIVALS["data"] if getattr(config.data, name)]
+def _check_one_source(data: DataSettings) -> None:
+    given = [f"--{name}" for name in _EXCLUSIVE["data"] if getattr(data, name)]
     if len(given) > 1:
         raise UsageError(f"{' and '.join(given)} are each a source of calibration. Give only one.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from trtguard.core import progress
 from trtguard.core.child import Child, ChildDiedError
-from trtguard.core.config import Config
+from trtguard.core.config.scan import ScanSettings
 from trtguard.core.errors import BuildError, UnavailableError, VerificationError
 from trtguard.core.evidence import Protections
 from trtguard.core.isolation import forbid_core_dumps, forbid_network
@@ -19,9 +19,9 @@ class Sandbox:
     protections: Protections
 
 
-def fetch_detectors(config: Config) -> None:
+def fetch_detectors(settings: ScanSettings) -> None:
     """Download the detector models now, because the sandbox has no network."""
-    if not config.scan.offline:
+    if not settings.offline:
         try:
             models.fetch_all()
         except UnavailableError as error:
@@ -31,7 +31,7 @@ def fetch_detectors(config: Config) -> None:
 
 @contextmanager
 def open_sandbox(*, required: bool) -> Iterator[Sandbox]:
-    """The caller keeps its network, which downloads and a remote signer need, and the key."""
+    """Start a process with no network and no key. The caller keeps both, for signing."""
     try:
         with Child() as child:
             blocked_by = child.call(forbid_network)

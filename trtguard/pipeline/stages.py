@@ -1,6 +1,5 @@
 """The order of the stages that touch data. All of this runs in the sandbox."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -10,14 +9,14 @@ from typing import Literal
 
 from trtguard.attest.report import contact_sheet
 from trtguard.attest.report.page import ActivationRange, Figures
-from trtguard.calib.data.samples import Samples
-from trtguard.calib.outline import outline_inputs
+from trtguard.calib.data.samples import Samples, open_samples
+from trtguard.calib.input_summary import summarise_inputs
 from trtguard.calib.ranges.statistics import Statistics, collect
-from trtguard.calib.table import Preprocessing, TableRecord
+from trtguard.calib.table import CalibrationTable, Preprocessing, TableRecord
 from trtguard.calib.trt_cache import has_sound_scales, write_cache
 from trtguard.core import progress
 from trtguard.core.atomic import write_atomically
-from trtguard.core.config import Config
+from trtguard.core.cleared import Cleared
 from trtguard.core.errors import AccuracyError
 from trtguard.core.evidence import (
     CACHE_FILE,
@@ -25,20 +24,25 @@ from trtguard.core.evidence import (
     AccuracyReport,
     BuildRecord,
     CalibrationRecord,
+    DataSource,
     Measurement,
+    Method,
 )
 from trtguard.core.signature import ShapeRange
 from trtguard.core.snapshot import Role, Snapshot
 from trtguard.core.version import VERSION
-from trtguard.engine.backends.job import CalibrationData, Toolkit
+from trtguard.engine.backends.building import Engine, build_engine, check_operators
+from trtguard.engine.backends.job import CalibrationData
 from trtguard.engine.backends.on_gpu import measure_engine
-from trtguard.engine.backends.plans import Engine, build_engine, check_operators
 from trtguard.engine.graphs import Graph, make_graphs, tensors_to_measure
+from trtguard.model.generated import RECIPE_FILE, GeneratedInput, for_reading_set
 from trtguard.model.profile import choose_profile
-from trtguard.pipeline.clearing import Job, clear_for_build, clear_for_table
-from trtguard.pipeline.evidence import describe_options, describe_toolchain, file_records
+from trtguard.pipeline.evidence import describe_toolchain, file_records
+from trtguard.pipeline.plan import BuildPlan, DataPlan
 from trtguard.runtime.placeholders import REDACTED
+from trtguard.scan import gate
 from trtguard.scan.reports import render
+from trtguard.synth.recipe import generated_inputs
 
 
 @dataclass(frozen=True)
@@ -48,39 +52,37 @@ class _Evaluation:
 
 
 def make_engines(
-    snapshot: Snapshot,
-    model: Path,
-    out: Path,
-    config: Config,
-    toolkit: Toolkit,
-    trusted: Sequence[str] | None,
+    snapshot: Snapshot, plan: BuildPlan, out: Path, started: datetime
 ) -> tuple[BuildRecord, Figures]:
-    """snapshot → scan → calibrate → graphs → accuracy gate → TensorRT."""
-    started = _now()
-    job = clear_for_build(snapshot, model, config, trusted)
-    cleared, config = job.cleared, job.config
+    """scan → calibrate → graphs → accuracy gate → TensorRT. The files go into `out`."""
+    cleared, table, toolkit = clear(snapshot, plan.data), plan.table, plan.tensorrt.toolkit
+    inputs, source = plan.data.inputs, cleared.source(Role.CALIBRATION)
     check_operators(cleared, toolkit)
 
-    calibration = job.samples(Role.CALIBRATION)
-    evaluation = _evaluation(job, calibration)
-    seen = job.table.record.shapes if job.table else (calibration or evaluation.samples).shapes()
-    profile = choose_profile(job.signature, seen, config.build)
-    statistics = _statistics(job, calibration or evaluation.samples, snapshot)
+    calibration = samples_of(cleared, Role.CALIBRATION, plan.data)
+    evaluation = _evaluation(cleared, plan, calibration)
+    measured = calibration or evaluation.samples
+    seen = table.record.shapes if table else measured.shapes()
+    profile = choose_profile(inputs.signature, seen, inputs.options.shapes)
+    int8 = "int8" in plan.graphs.precisions
+    statistics = table.statistics if table else _measure(snapshot, cleared, measured, int8=int8)
 
     # A masked name would put brackets, which shells expand, into the engines' names.
     name = "model" if REDACTED in cleared.model.name else Path(cleared.model.name).stem
     graphs = make_graphs(
         cleared,
-        config,
+        plan.graphs,
         statistics=statistics,
         calibration=calibration,
         evaluation=evaluation.samples,
         out=out,
         name=name,
         workspace=snapshot.workspace("graphs"),
-        synthetic_table=bool(job.table and job.table.record.source == "synthetic"),
+        synthetic_ranges=(table.record.source if table else source) == "synthetic",
+        for_builder_flags=toolkit.backend == "trt10",
     )
-    built = [_build(job, graph, toolkit, profile, evaluation.samples) for graph in graphs]
+    data = CalibrationData(cleared, calibration.inputs, plan.data.samples) if calibration else None
+    built = [_build(cleared, plan, graph, profile, data, evaluation.samples) for graph in graphs]
     engines, measurements = zip(*built, strict=True)
 
     write_atomically(out / SCAN_FILE, render(cleared.report, "json"))
@@ -88,67 +90,84 @@ def make_engines(
     record = BuildRecord(
         name=name,
         started=started,
-        finished=_now(),
+        finished=now(),
         files=file_records(file for file in cleared.files if file.role is not unused),
         verdict=cleared.verdict,
-        options=describe_options(config),
-        inputs=job.signature.inputs,
+        options=plan.recorded_options,
+        inputs=inputs.signature.inputs,
         outputs=graphs[0].outputs,
         profile=profile,
-        calibration=_calibration_record(job, statistics, measurements[-1]),
+        calibration=_calibration_record(table, source, statistics, measurements[-1]),
         accuracy=AccuracyReport(
             data=evaluation.kind, samples=evaluation.samples.count, measurements=measurements
         ),
         engines=tuple(engine.record for engine in engines),
         toolchain=describe_toolchain(),
     )
-    shown = calibration if cleared.source(Role.CALIBRATION) == "synthetic" else None
+    shown = calibration if source == "synthetic" else None
     shown = shown or (evaluation.samples if evaluation.kind == "synthetic" else None)
     return record, _figures(statistics, graphs[-1], shown)
 
 
-def make_table(snapshot: Snapshot, model: Path, out: Path, config: Config) -> TableRecord:
-    """snapshot → scan → calibrate."""
-    job = clear_for_table(snapshot, model, config)
-    cleared, config = job.cleared, job.config
-    samples, source = job.samples(Role.CALIBRATION), cleared.source(Role.CALIBRATION)
+def make_table(snapshot: Snapshot, plan: DataPlan, method: Method, out: Path) -> TableRecord:
+    """scan → calibrate. The table has every method's ranges, and its cache those of `method`."""
+    cleared = clear(snapshot, plan)
+    samples, source = samples_of(cleared, Role.CALIBRATION, plan), cleared.source(Role.CALIBRATION)
     assert samples and source
-    statistics = _statistics(job, samples, snapshot)
+    statistics = _measure(snapshot, cleared, samples, int8=True)
     write_atomically(out / SCAN_FILE, render(cleared.report, "json"))
     return TableRecord(
-        made=_now(),
+        made=now(),
         trtguard=VERSION,
         source=source,
         samples=statistics.samples,
-        method=config.quantize.method or "entropy",
-        preprocessing=Preprocessing.of(config),
+        method=method,
+        preprocessing=Preprocessing.of(plan.inputs.options),
         shapes=dict(samples.shapes()),
-        outlines=outline_inputs(samples, config),
+        outlines=summarise_inputs(plan.inputs, samples),
         peaks=dict(statistics.peaks),
-        ranges={method: statistics.ranges(method) for method in statistics.by_method},
+        ranges={each: statistics.ranges(each) for each in statistics.by_method},
         verdict=cleared.verdict,
         files=file_records(file for file in cleared.files if file.role is not Role.TABLE),
     )
 
 
-def _evaluation(job: Job, calibration: Samples | None) -> _Evaluation:
-    real = job.cleared.source(Role.CALIBRATION) in ("real", "mixed")
-    if calibration and real and not job.config.data.eval:
+def clear(snapshot: Snapshot, plan: DataPlan) -> Cleared:
+    """Run the gate, and then show the notices that had to wait for it."""
+    progress.notice("Scanning for personal data")
+    cleared = gate.clear(snapshot, plan.gate, generate=plan.recipes)
+    for message in plan.notices:
+        progress.notice(message)
+    return cleared
+
+
+def samples_of(cleared: Cleared, role: Role, plan: DataPlan) -> Samples | None:
+    """A role's samples, or None if it has no files. A synthetic set is read as it was made."""
+    if not (files := cleared.of(role)):
+        return None
+    generated: dict[str, GeneratedInput] = {}
+    for file in files:
+        if file.synthetic and file.path.name == RECIPE_FILE:
+            generated |= generated_inputs(file.path.parent)
+    return open_samples(cleared, role, for_reading_set(plan.inputs, generated), plan.samples)
+
+
+def _evaluation(cleared: Cleared, plan: BuildPlan, calibration: Samples | None) -> _Evaluation:
+    """The samples to measure accuracy on: --eval, else real calibration data, else fresh ones."""
+    real = cleared.source(Role.CALIBRATION) in ("real", "mixed")
+    if calibration and real and not plan.has_evaluation_data:
         return _Evaluation(calibration, "calibration")
-    if samples := job.samples(Role.EVALUATION):
-        return _Evaluation(samples, "eval" if job.config.data.eval else "synthetic")
+    if samples := samples_of(cleared, Role.EVALUATION, plan.data):
+        return _Evaluation(samples, "eval" if plan.has_evaluation_data else "synthetic")
     assert calibration  # A part of a synthetic set, named without its recipe.
     return _Evaluation(calibration, "calibration")
 
 
-def _statistics(job: Job, samples: Samples, snapshot: Snapshot) -> Statistics:
-    if job.table:
-        return job.table.statistics
-    wanted = tensors_to_measure(job.cleared, job.config)
-    int8 = "int8" in job.config.build.precision
+def _measure(snapshot: Snapshot, cleared: Cleared, samples: Samples, *, int8: bool) -> Statistics:
+    wanted = tensors_to_measure(cleared)
     progress.notice(f"{'Calibrating' if int8 else 'Measuring ranges'} on {samples.count} samples")
     return collect(
-        job.cleared,
+        cleared,
         samples,
         histograms=wanted.histograms if int8 else (),
         peaks=wanted.peaks,
@@ -157,24 +176,32 @@ def _statistics(job: Job, samples: Samples, snapshot: Snapshot) -> Statistics:
 
 
 def _build(
-    job: Job, graph: Graph, toolkit: Toolkit, profile: dict[str, ShapeRange], evaluation: Samples
+    cleared: Cleared,
+    plan: BuildPlan,
+    graph: Graph,
+    profile: dict[str, ShapeRange],
+    calibration: CalibrationData | None,
+    evaluation: Samples,
 ) -> tuple[Engine, Measurement]:
-    cleared, config = job.cleared, job.config
+    """Build one graph's engine, and measure it if a GPU can run it."""
+    tensorrt, backend = plan.tensorrt, plan.tensorrt.toolkit.backend
 
     def attempt(data: CalibrationData | None) -> tuple[Engine, Measurement]:
-        engine = build_engine(graph, toolkit, profile, config.build, data)
-        measurement = measure_engine(cleared, config, graph, engine, toolkit, profile, evaluation)
+        engine = build_engine(graph, tensorrt, profile, data)
+        measurement = measure_engine(
+            cleared, plan.graphs, graph, engine, tensorrt, profile, evaluation
+        )
         if graph.ranges:
             cache = engine.cache or write_cache(graph.ranges)
             write_atomically(graph.path.with_name(CACHE_FILE), cache)
         return engine, measurement
 
-    progress.notice(f"Building the {graph.precision.upper()} engine with {toolkit.backend}")
-    # TensorRT 10's own calibrator knows entropy alone. For another method it gets our ranges.
-    entropy = config.quantize.method in (None, "entropy")
-    if toolkit.backend == "trt10" and graph.ranges and entropy and cleared.of(Role.CALIBRATION):
+    progress.notice(f"Building the {graph.precision.upper()} engine with {backend}")
+    # TensorRT 10's own calibrator has only the entropy method. For another, it gets our ranges.
+    entropy = plan.graphs.quantize.method in (None, "entropy")
+    if backend == "trt10" and graph.ranges and entropy and calibration:
         with suppress(AccuracyError):
-            engine, measurement = attempt(CalibrationData(cleared, job.signature, config))
+            engine, measurement = attempt(calibration)
             if engine.cache and has_sound_scales(engine.cache):
                 return engine, measurement.model_copy(update={"method": "entropy"})
         progress.notice("TensorRT's own calibration is not good enough. Trying trtguard's ranges.")
@@ -182,13 +209,15 @@ def _build(
 
 
 def _calibration_record(
-    job: Job, statistics: Statistics, last: Measurement
+    table: CalibrationTable | None,
+    source: DataSource | None,
+    statistics: Statistics,
+    last: Measurement,
 ) -> CalibrationRecord | None:
     if last.method is None:  # No INT8 engine, or a model that came with its own scales.
         return None
-    if job.table:
-        return job.table.calibration(last.method)
-    source = job.cleared.source(Role.CALIBRATION)
+    if table:
+        return table.calibration(last.method)
     assert source
     return CalibrationRecord(source=source, samples=statistics.samples, method=last.method)
 
@@ -205,9 +234,9 @@ def _figures(statistics: Statistics, last: Graph, synthetic: Samples | None) -> 
         {name: batch.feeds[name][0].copy() for name in synthetic.batched}
         for batch in islice(synthetic.batches(1), contact_sheet.SAMPLES)
     ]
-    sheets = {name: contact_sheet.thumbnails([one[name] for one in shown]) for name in shown[0]}
+    sheets = {name: contact_sheet.thumbnails([feeds[name] for feeds in shown]) for name in shown[0]}
     return Figures(ranges, sheets)
 
 
-def _now() -> datetime:
+def now() -> datetime:
     return datetime.now(UTC).replace(microsecond=0)

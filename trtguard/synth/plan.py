@@ -1,17 +1,21 @@
 """From a model's inputs and the settings to a recipe."""
 
 import math
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
 
 from pydantic import ValidationError
 
-from trtguard.core.config import Config, explain
-from trtguard.core.config.data import Correlation, InputSettings, Language
+from trtguard.core.config import explain
+from trtguard.core.config.accuracy import AccuracySettings
+from trtguard.core.config.data import Correlation, DataSettings, InputSettings, Language
 from trtguard.core.errors import UsageError
 from trtguard.core.progress import notice
-from trtguard.core.signature import ModelSignature, Shape
+from trtguard.core.signature import Shape
+from trtguard.core.snapshot import InputFile
 from trtguard.model.columns import check_width
-from trtguard.model.inputs import Axes, Input, describe_inputs, quoted
+from trtguard.model.inputs import Axes, ModelInput, ModelInputs, quoted
 from trtguard.model.presets import states_scaling, with_preset
 from trtguard.synth.recipe import Purpose, Recipe
 from trtguard.synth.sets import installed_libraries
@@ -24,19 +28,35 @@ _FEWEST = 16
 _USUAL_TOKENS = 128
 
 
-def plan(signature: ModelSignature, config: Config, purpose: Purpose = "calibration") -> Recipe:
-    """The recipe of a set for this model. The two purposes never share a sample."""
-    inputs = describe_inputs(signature, config)
-    parts = [part for one in inputs if (part := _part(one, config, purpose))]
+@dataclass(frozen=True)
+class GenerationOptions:
+    seed: int
+    samples: Mapping[Purpose, int | None]  # None leaves the number to the kind of input.
+    correlations: tuple[Correlation, ...]
+
+    @classmethod
+    def of(cls, data: DataSettings, accuracy: AccuracySettings) -> Self:
+        samples: dict[Purpose, int | None] = {
+            "calibration": data.samples,
+            "evaluation": accuracy.samples,
+        }
+        return cls(data.seed, samples, data.correlations)
+
+
+def plan_recipe(
+    inputs: ModelInputs, options: GenerationOptions, purpose: Purpose = "calibration"
+) -> Recipe:
+    """The recipe of a set for these inputs. The two purposes never share a sample."""
+    tokenizer = inputs.options.tokenizer
+    parts = [part for inp in inputs if (part := _part(inp, tokenizer, options, purpose))]
     if not parts:
         raise UsageError("Every input is a constant, so there is nothing to generate. Free one.")
-    _check_correlations(config.data.correlations, inputs)
-    asked = config.data.samples if purpose == "calibration" else config.accuracy.samples
+    _check_correlations(options.correlations, inputs)
     fields = {
         "libraries": installed_libraries([part["generator"] for part in parts]),
         "purpose": purpose,
-        "seed": config.data.seed,
-        "samples": asked or min(map(_usual_count, parts)),
+        "seed": options.seed,
+        "samples": options.samples[purpose] or min(map(_usual_count, parts)),
         "parts": parts,
     }
     try:
@@ -50,61 +70,63 @@ def _usual_count(part: dict[str, Any]) -> int:
     return min(_SAMPLES.get(part["generator"], _MOST_ROWS), affordable)
 
 
-def _part(one: Input, config: Config, purpose: Purpose) -> dict[str, Any] | None:
-    match one.kind:
+def _part(
+    inp: ModelInput, tokenizer: InputFile | None, options: GenerationOptions, purpose: Purpose
+) -> dict[str, Any] | None:
+    match inp.kind:
         case "picture" | "volume":
-            fields = _pictures(one, purpose)
+            fields = _pictures(inp, purpose)
         case "text":
-            fields = _text(one, config, purpose)
+            fields = _text(inp, tokenizer, purpose)
         case "table":
-            fields = _table(one, config)
+            fields = _table(inp, options.correlations)
         case "numbers":
-            fields = _numbers(one)
+            fields = _numbers(inp)
         case _:
             return None  # Constants, and what follows from a text, need no file.
-    return {"folder": one.folder, "generator": one.kind} | fields
+    return {"folder": inp.folder, "generator": inp.kind} | fields
 
 
-def _pictures(one: Input, purpose: Purpose) -> dict[str, Any]:
-    if purpose == "evaluation" and not states_scaling(one.settings):
+def _pictures(inp: ModelInput, purpose: Purpose) -> dict[str, Any]:
+    if purpose == "evaluation" and not states_scaling(inp.settings):
         notice(
-            f'The scaling of "{one.name}" is not known, so accuracy is measured on standardised '
+            f'The scaling of "{inp.name}" is not known, so accuracy is measured on standardised '
             "pictures. Give --preprocess for a truer figure."
         )
-        settings = with_preset(one.settings.model_copy(update={"preprocess": "zscore"}))
+        settings = with_preset(inp.settings.model_copy(update={"preprocess": "zscore"}))
     else:
-        settings = one.preparation()
-    sides = size = _known(one, one.sides)
+        settings = inp.preparation()
+    sides = size = _known(inp, inp.sides)
     if settings.resize == "crop":  # What the crop cuts away is drawn too, to spare a resize.
         sides = tuple(round(side / (settings.crop or 1)) for side in sides)
-    channels = one.channels if one.kind == "volume" else 1 if one.channels < 3 else 3
-    content = settings.content or ("mri" if one.kind == "volume" else "photo")
-    if one.kind == "volume" and content not in ("ct", "mri"):
-        raise UsageError(f'A volume\'s content is "ct" or "mri". Correct [inputs.{one.name}].')
-    is_open = not _fixed(one.shape)
+    channels = inp.channels if inp.kind == "volume" else 1 if inp.channels < 3 else 3
+    content = settings.content or ("mri" if inp.kind == "volume" else "photo")
+    if inp.kind == "volume" and content not in ("ct", "mri"):
+        raise UsageError(f'A volume\'s content is "ct" or "mri". Correct [inputs.{inp.name}].')
+    is_open = not _fixed(inp.shape)
     settings = settings.model_copy(update={"content": content, "size": size if is_open else None})
     return {"shape": (*sides, channels), "settings": settings}
 
 
-def _text(one: Input, config: Config, purpose: Purpose) -> dict[str, Any]:
-    length = one.max_length or _USUAL_TOKENS
-    if not config.data.tokenizer:
+def _text(inp: ModelInput, tokenizer: InputFile | None, purpose: Purpose) -> dict[str, Any]:
+    length = inp.max_length or _USUAL_TOKENS
+    if not tokenizer:
         if purpose == "calibration":
-            raise one.needs_tokenizer()
+            raise inp.needs_tokenizer()
         notice(
-            f'No tokenizer is known for "{one.name}", so accuracy is measured on random token ids. '
+            f'No tokenizer is known for "{inp.name}", so accuracy is measured on random token ids. '
             "Give --tokenizer for a truer figure."
         )
-        ids = InputSettings(range=one.settings.range or (1, 99))
+        ids = InputSettings(range=inp.settings.range or (1, 99))
         return {
             "generator": "numbers",
             "shape": (length,),
-            "dtype": one.spec.dtype,
+            "dtype": inp.spec.dtype,
             "settings": ids,
         }
-    language = one.settings.language or _language(config)
-    columns = one.settings.columns
-    pair = one.settings.pair or len(columns) == 2 or None
+    language = inp.settings.language or _language(tokenizer)
+    columns = inp.settings.columns
+    pair = inp.settings.pair or len(columns) == 2 or None
     return {
         "shape": (length,),
         "settings": InputSettings(
@@ -113,12 +135,11 @@ def _text(one: Input, config: Config, purpose: Purpose) -> dict[str, Any]:
     }
 
 
-def _language(config: Config) -> Language:
-    """Chinese where the tokenizer knows it, with English too where that is no worse."""
+def _language(file: InputFile) -> Language:
+    """The language to generate: whichever of Chinese and English the tokenizer spells well."""
     from trtguard.formats.text.tokenizer import load_tokenizer
 
-    assert config.data.tokenizer
-    tokenizer = load_tokenizer(config.data.tokenizer, str(config.data.tokenizer))
+    tokenizer = load_tokenizer(file.path, file.name)
 
     def tokens(text: str) -> int | None:
         ids = tokenizer.encode(text, max_length=256).ids
@@ -135,50 +156,50 @@ def _language(config: Config) -> Language:
     return "mixed" if (tokens(english) or math.inf) <= 8 else "zh"
 
 
-def _table(one: Input, config: Config) -> dict[str, Any]:
-    columns = one.settings.columns
-    check_width(one)
-    own = [c for c in config.data.correlations if set(c.columns) <= columns.keys()]
+def _table(inp: ModelInput, correlations: tuple[Correlation, ...]) -> dict[str, Any]:
+    columns = inp.settings.columns
+    check_width(inp)
+    own = [c for c in correlations if set(c.columns) <= columns.keys()]
     return {"settings": InputSettings(columns=columns), "correlations": own}
 
 
-def _numbers(one: Input) -> dict[str, Any]:
-    settings = one.settings
-    shape = _known(one, one.shape if _fixed(one.shape) else settings.size or one.usual or one.shape)
+def _numbers(inp: ModelInput) -> dict[str, Any]:
+    settings = inp.settings
+    shape = _known(inp, inp.shape if _fixed(inp.shape) else settings.size or inp.usual or inp.shape)
     for values in (settings.mean, settings.std):
         if values and len(values) not in (1, *shape[-1:]):
             raise UsageError(
-                f"In [inputs.{one.name}], give mean and std one number, or one for each place on "
-                f"the last axis of {one.spec}."
+                f"In [inputs.{inp.name}], give mean and std one number, or one for each place on "
+                f"the last axis of {inp.spec}."
             )
-    if not (settings.range or settings.mean or settings.std or one.spec.dtype == "bool"):
-        guess = "has mean 0 and deviation 1" if one.is_float else "is 0 or 1"
+    if not (settings.range or settings.mean or settings.std or inp.spec.dtype == "bool"):
+        guess = "has mean 0 and deviation 1" if inp.is_float else "is 0 or 1"
         notice(
-            f'Nothing says what values "{one.name}" takes, so its generated data {guess}. If '
+            f'Nothing says what values "{inp.name}" takes, so its generated data {guess}. If '
             "that is wrong, run `trtguard init MODEL` and describe it."
         )
-    size = None if _fixed(one.shape) else shape
+    size = None if _fixed(inp.shape) else shape
     kept = InputSettings(range=settings.range, mean=settings.mean, std=settings.std, size=size)
-    return {"shape": shape, "dtype": one.spec.dtype, "settings": kept}
+    return {"shape": shape, "dtype": inp.spec.dtype, "settings": kept}
 
 
 def _fixed(axes: Axes) -> bool:
     return all(isinstance(axis, int) for axis in axes)
 
 
-def _known(one: Input, axes: Axes) -> Shape:
+def _known(inp: ModelInput, axes: Axes) -> Shape:
     if not _fixed(axes):
-        example = "x".join(str(a) if isinstance(a, int) else a.upper() for a in one.spec.shape)
+        example = "x".join(str(a) if isinstance(a, int) else a.upper() for a in inp.spec.shape)
         raise UsageError(
-            f"{one.spec} leaves its size open, and there is no data to take it from. Give "
-            f"--opt-shapes {one.name}:{example} with numbers for the names, or set size in "
-            f"[inputs.{one.name}]."
+            f"{inp.spec} leaves its size open, and there is no data to take it from. Give "
+            f"--opt-shapes {inp.name}:{example} with numbers for the names, or set size in "
+            f"[inputs.{inp.name}]."
         )
     return tuple(map(int, axes))
 
 
-def _check_correlations(correlations: tuple[Correlation, ...], inputs: tuple[Input, ...]) -> None:
-    tables = [one.settings.columns.keys() for one in inputs if one.kind == "table"]
+def _check_correlations(correlations: tuple[Correlation, ...], inputs: ModelInputs) -> None:
+    tables = [inp.settings.columns.keys() for inp in inputs if inp.kind == "table"]
     for correlation in correlations:
         if not any(set(correlation.columns) <= columns for columns in tables):
             raise UsageError(

@@ -4,6 +4,7 @@ import json
 import math
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -13,9 +14,9 @@ from trtguard.core.config import explain
 from trtguard.core.config.data import Correlation, InputSettings, Seed, Side
 from trtguard.core.config.section import Section
 from trtguard.core.errors import UsageError
+from trtguard.model.generated import RECIPE_FILE as RECIPE_FILE
+from trtguard.model.generated import GeneratedInput, GeneratedInputs
 
-RECIPE_FILE = "trtguard-recipe.json"
-SIGNATURE_FILE = "trtguard-recipe.sigstore.json"
 # Raise this whenever a generator's bytes change.
 GENERATORS = 1
 MOST_SAMPLES = 1_000_000
@@ -66,7 +67,7 @@ class Part(Section):
         if self.generator == "table":
             # A CSV file does not state its separator or header, so it must leave no doubt of them.
             columns = self.settings.columns
-            words = [*columns, *(word for one in columns.values() for word in one.categories)]
+            words = [*columns, *(word for column in columns.values() for word in column.categories)]
             return "csv" if len(columns) > 1 and all(map(_PLAIN.fullmatch, words)) else "jsonl"
         # PNG cannot hold the negative numbers of a CT slice.
         if self.generator == "picture" and self.settings.content != "ct":
@@ -108,6 +109,15 @@ def parse_recipe(data: bytes, name: str) -> Recipe:
     except (ValueError, LookupError, TypeError, RecursionError):
         cause = ""
     raise UsageError(f"{name} is damaged.{cause} Restore it, or run `trtguard synth` again.")
+
+
+def generated_inputs(folder: Path | None) -> GeneratedInputs:
+    """What the recipe in a folder says of each input. The gate reports one that is damaged."""
+    with suppress(OSError, UsageError):
+        if folder:
+            recipe = parse_recipe((folder / RECIPE_FILE).read_bytes(), RECIPE_FILE)
+            return {p.folder: GeneratedInput(p.generator, p.settings) for p in recipe.parts}
+    return {}
 
 
 def find_recipe(path: Path) -> Path | None:

@@ -13,10 +13,10 @@ from trtguard.core.digests import sha256_bytes
 from trtguard.core.errors import file_error
 from trtguard.core.progress import progress
 from trtguard.core.scratch import private_directory
+from trtguard.model.generated import SIGNATURE_FILE
 from trtguard.synth.recipe import (
     GENERATORS,
     RECIPE_FILE,
-    SIGNATURE_FILE,
     Generator,
     Library,
     Part,

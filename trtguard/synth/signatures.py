@@ -11,7 +11,8 @@ from trtguard.attest.keys import Signer, load_public_key, parse_public_key
 from trtguard.core.atomic import write_atomically
 from trtguard.core.digests import sha256_bytes, sha256_file
 from trtguard.core.errors import UsageError, VerificationError
-from trtguard.synth.recipe import RECIPE_FILE, SIGNATURE_FILE, Recipe
+from trtguard.model.generated import RECIPE_FILE, SIGNATURE_FILE
+from trtguard.synth.recipe import Recipe
 
 _PREDICATE_TYPE = "urn:trtguard:synthetic-set:v1"
 _MOST_BYTES = 256 << 20

@@ -2,7 +2,8 @@ import pytest
 
 from trtguard.core.config.build import BuildSettings
 from trtguard.core.evidence import Measurement
-from trtguard.engine.backends.plans import build_engine, choose_toolkit
+from trtguard.engine.backends.building import build_engine, choose_toolkit
+from trtguard.engine.backends.job import TensorRtOptions
 from trtguard.engine.graphs import Graph
 
 
@@ -14,6 +15,8 @@ def plan():
         settings = BuildSettings(**more)
         measured = Measurement(precision=precision, measured="graph", metrics=(), **(kept or {}))
         graph = Graph(precision, path, measured, ranges or {}, (), None)
-        return build_engine(graph, choose_toolkit(settings), profile or {}, settings, data)
+        toolkit = choose_toolkit(settings.backend, settings.gpus)
+        options = TensorRtOptions(toolkit, settings.workspace, settings.timeout)
+        return build_engine(graph, options, profile or {}, data)
 
     return build

@@ -4,10 +4,9 @@ import pytest
 
 from tests.support.cleared import cleared
 from tests.support.models import Net, tabular
-from trtguard.core.config.build import BuildSettings
 from trtguard.core.errors import BuildError, UsageError
 from trtguard.core.signature import ShapeRange
-from trtguard.engine.backends.plans import check_operators, choose_toolkit
+from trtguard.engine.backends.building import check_operators, choose_toolkit
 
 BATCHES = {"input": ShapeRange((1, 4), (2, 4), (8, 4))}
 
@@ -21,18 +20,18 @@ def test_a_real_plan_is_built_for_the_targets_asked_for(plan):
 
 def test_a_target_that_it_lacks_is_named_with_those_that_it_has():
     with pytest.raises(UsageError, match=r"no target sm90; it has .*sm86"):
-        choose_toolkit(BuildSettings(backend="rtx", gpus=["sm90"]))
+        choose_toolkit("rtx", ("sm90",))
 
 
 def test_a_missing_library_names_its_extra():
     with pytest.raises(UsageError, match='"trt10" extra'):
-        choose_toolkit(BuildSettings(backend="trt10"))
+        choose_toolkit("trt10", ())
 
 
 def test_an_unknown_operator_is_named_before_any_build():
     net = Net()
     net.output(net.op("Frobnicate", net.input("x", [1, 4])), "y", [1, 4]).save("odd.onnx")
-    toolkit = choose_toolkit(BuildSettings(backend="rtx"))
+    toolkit = choose_toolkit("rtx", ())
     with pytest.raises(BuildError, match=r"odd\.onnx uses Frobnicate"):
         check_operators(cleared(model="odd.onnx"), toolkit)
 

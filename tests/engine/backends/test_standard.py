@@ -7,13 +7,12 @@ import pytest
 
 from tests.support import stand_in
 from tests.support.cleared import cleared
+from tests.support.data import inputs_of, sample_options
 from tests.support.models import INT64, Net, tabular
 from trtguard.calib.trt_cache import read_cache
-from trtguard.core.config import Config
-from trtguard.core.config.build import BuildSettings
 from trtguard.core.errors import BuildError, UsageError
+from trtguard.engine.backends.building import choose_toolkit
 from trtguard.engine.backends.job import CalibrationData
-from trtguard.engine.backends.plans import choose_toolkit
 from trtguard.formats.onnx.model import read_signature
 
 RANGES = {"input": 1.0}
@@ -27,23 +26,25 @@ def two_inputs(samples=33):
     rows[-1, 0] = 100
     np.savez("calib.npz", input=rows, age=np.arange(samples).reshape(-1, 1))
     files = cleared(model=model, calibration="calib.npz")
-    return model, CalibrationData(files, read_signature(model, "m.onnx"), Config())
+    return model, CalibrationData(
+        files, inputs_of(read_signature(model, "m.onnx")), sample_options()
+    )
 
 
 @pytest.mark.parametrize("backend", ["trt10", "trt11"])
 def test_auto_takes_standard_tensorrt_where_it_has_a_gpu(monkeypatch, backend):
     stand_in.install(monkeypatch, backend)
-    toolkit = choose_toolkit(BuildSettings())
+    toolkit = choose_toolkit("auto", ())
     assert (toolkit.backend, toolkit.targets, toolkit.can_run_engines) == (backend, ("sm90",), True)
     with pytest.raises(UsageError, match="only for the GPU that is present"):
-        choose_toolkit(BuildSettings(gpus=["sm86"]))
+        choose_toolkit("auto", ("sm86",))
 
 
 def test_with_no_gpu_auto_takes_rtx_and_standard_tensorrt_says_why_not(monkeypatch):
     stand_in.install(monkeypatch, "trt10", "no-gpu")
-    assert choose_toolkit(BuildSettings()).backend == "rtx"
+    assert choose_toolkit("auto", ()).backend == "rtx"
     with pytest.raises(UsageError, match="needs an NVIDIA GPU"):
-        choose_toolkit(BuildSettings(backend="trt10"))
+        choose_toolkit("trt10", ())
 
 
 def test_tensorrt_11_is_strongly_typed_and_gets_no_flag(monkeypatch, plan):

@@ -1,7 +1,7 @@
 """One cleared file, read through the gate's own readers."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePosixPath
 
@@ -9,28 +9,17 @@ import numpy as np
 import pyarrow as pa
 
 from trtguard.core.cleared import ClearedFile
-from trtguard.formats.items import Column, Picture, Tag, Tensor, Text, TextKind
-from trtguard.formats.read import ReadOptions, identify, read
+from trtguard.formats import registry
+from trtguard.formats.items import Column, Picture, Tensor, Text, TextKind
+from trtguard.formats.read import ReadOptions, format_of, read
 
 Content = Picture | Tensor | Column | Text
-
-_PLACING_TAGS = {
-    f"tag {key}"
-    for key in (
-        "SeriesInstanceUID",
-        "InstanceNumber",
-        "ImagePositionPatient",
-        "ImageOrientationPatient",
-    )
-}
 
 
 @dataclass(frozen=True)
 class DataFile:
     cleared: ClearedFile
     options: ReadOptions
-    # What places the DICOM slice that is being read in its series.
-    tags: dict[str, str] = field(default_factory=dict, repr=False)
 
     @property
     def name(self) -> str:
@@ -38,13 +27,7 @@ class DataFile:
 
     def items(self) -> Iterator[Content]:
         """What may be calibrated on: no metadata, and nothing that a reader could not open."""
-        members: tuple[str, ...] = ()
         for item in read(self.cleared.path, self.options):
-            if item.at.members != members:
-                members = item.at.members
-                self.tags.clear()
-            if isinstance(item, Tag) and item.at.where in _PLACING_TAGS:
-                self.tags[item.key] = item.value
             is_name = isinstance(item, Column | Text) and item.kind is not TextKind.PROSE
             if isinstance(item, Content) and item.sample and not is_name:
                 yield item
@@ -53,7 +36,7 @@ class DataFile:
 
     @cached_property
     def _is_jpeg(self) -> bool:
-        return identify(self.cleared.path) == "JPEG"
+        return format_of(self.cleared.path) is registry.JPEG
 
     def columns(self) -> Iterator[tuple[str, pa.Array]]:
         """Each run of a column, with its header."""
@@ -70,10 +53,10 @@ class DataFile:
 
 
 def whole(runs: list[Tensor]) -> Tensor:
-    """A large array's runs as one again."""
+    """Join the runs in which a large array was read."""
     return replace(runs[0], array=np.concatenate([run.array for run in runs]), total_rows=None)
 
 
 def header(column: Column | Text) -> str:
     """A column's header, or where it has none, its place."""
-    return column.context or column.at.where
+    return column.context or (f"column {column.at.column}" if column.at.column else "")

@@ -65,7 +65,7 @@ def _by_input(sample: Any, signature: ModelSignature, index: int) -> dict[str, A
 
 
 class _Writer:
-    """One input's files. Neighbours that are alike share one."""
+    """Writes one input's files. Consecutive samples of one shape and type share a file."""
 
     def __init__(self, folder: Path, name: str, signature: ModelSignature) -> None:
         self._folder, self._name = folder / folder_name(name), name

@@ -1,4 +1,4 @@
-"""Pixels to a model's input: resizing first, which is kept, and scaling when a batch is made."""
+"""Preprocessing a picture or volume. It is stored resized, and scaled when a batch is made."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -10,7 +10,7 @@ from trtguard.calib.data.store import Array, Finish
 from trtguard.core.config.data import InputSettings
 from trtguard.core.errors import UsageError
 from trtguard.core.signature import Shape
-from trtguard.model.inputs import Input
+from trtguard.model.inputs import ModelInput
 
 _FILTERS = {
     "nearest": Image.Resampling.NEAREST,
@@ -22,9 +22,9 @@ _FILTERS = {
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
-class Preparation:
-    def __init__(self, one: Input, settings: InputSettings) -> None:
-        self._one, self._settings = one, settings
+class Preprocessor:
+    def __init__(self, inp: ModelInput, settings: InputSettings) -> None:
+        self._input, self._settings = inp, settings
         self._filter = _FILTERS[settings.interpolation or "bilinear"]
         self._finishes: dict[float, Finish] = {}
 
@@ -32,7 +32,7 @@ class Preparation:
         """One picture or volume, channels last, in the input's shape; and how to scale it."""
         finish = self._finish(pixels, name)
         pixels = self._resized(self._coloured(pixels, name))
-        axis = self._one.channel_axis
+        axis = self._input.channel_axis
         return pixels[..., 0] if axis is None else np.moveaxis(pixels, -1, axis), finish
 
     def _finish(self, pixels: Array, name: str) -> Finish:
@@ -43,18 +43,19 @@ class Preparation:
             elif pixels.min() < 0 or pixels.max() > 1:
                 raise UsageError(
                     f"{name} holds measurements, such as Hounsfield units, and nothing says which "
-                    f"of them is white. Set window in [inputs.{self._one.name}], or use "
+                    f"of them is white. Set window in [inputs.{self._input.name}], or use "
                     "--preprocess ct, minmax or zscore."
                 )
         return self._finishes.setdefault(white, partial(self._scaled, white=white))
 
     def _coloured(self, pixels: Array, name: str) -> Array:
-        has, wanted = pixels.shape[-1], self._one.channels
-        if self._one.kind == "volume" or wanted == 2:
-            if has not in (1, wanted) or (has < wanted and self._one.kind == "volume"):
+        has, wanted = pixels.shape[-1], self._input.channels
+        if self._input.kind == "volume" or wanted == 2:
+            if has not in (1, wanted) or (has < wanted and self._input.kind == "volume"):
                 raise UsageError(
-                    f"{name} has {has} channel(s), and {self._one.spec} takes {wanted}. Save each "
-                    "sample's channels in one file, or number their files _0000, _0001 and so on."
+                    f"{name} has {has} channel(s), and {self._input.spec} takes {wanted}. "
+                    "Save each sample's channels in one file, or number their files _0000, _0001 "
+                    "and so on."
                 )
             return pixels if has == wanted else pixels.repeat(wanted, -1)
         colour = pixels[..., : 3 if has >= 3 else 1]
@@ -103,7 +104,7 @@ class Preparation:
 
     def _target(self, own: Shape) -> Shape:
         """The model's sides. An open one keeps the picture's proportions."""
-        pairs = list(zip(self._one.sides, own, strict=True))
+        pairs = list(zip(self._input.sides, own, strict=True))
         scale = next((side / mine for side, mine in pairs if isinstance(side, int)), 1)
         step = self._settings.multiple or 1
         return tuple(
@@ -145,25 +146,25 @@ class Preparation:
         elif settings.intensity == "zscore":
             values -= values.mean()
             white = float(values.std()) or 1
-        values *= self._per_channel(1 / self._widened(settings.std) / white)
-        values -= self._per_channel(
-            np.divide(self._widened(settings.mean), self._widened(settings.std))
+        values *= self._broadcast(1 / self._for_each_channel(settings.std) / white)
+        values -= self._broadcast(
+            np.divide(self._for_each_channel(settings.mean), self._for_each_channel(settings.std))
         )
-        if self._one.is_float:
+        if self._input.is_float:
             return values
-        limits = np.iinfo(self._one.spec.dtype)
+        limits = np.iinfo(self._input.spec.dtype)
         return np.asarray(np.rint(values, out=values).clip(limits.min, limits.max, out=values))
 
-    def _widened(self, numbers: Sequence[float] | None) -> Array:
+    def _for_each_channel(self, numbers: Sequence[float] | None) -> Array:
         """One number for each channel. A colour preset's are averaged for a grey model."""
-        array, channels = np.asarray(numbers), self._one.channels
+        array, channels = np.asarray(numbers), self._input.channels
         if len(array) == 3 and channels == 4:
             return np.append(array, array.mean())
         return array if len(array) == channels else np.full(channels, array.mean())
 
-    def _per_channel(self, numbers: Array) -> Array:
-        shape = [1] * len(self._one.shape)
-        shape[self._one.channel_axis or 0] = -1
+    def _broadcast(self, numbers: Array) -> Array:
+        shape = [1] * len(self._input.shape)
+        shape[self._input.channel_axis or 0] = -1
         return numbers.astype(np.float32).reshape(shape)
 
 

@@ -29,8 +29,8 @@ class _Run:
     finish: Finish | None
 
 
-class Store:
-    """Its file has no name, so not even `kill -9` leaves it behind."""
+class SampleStore:
+    """Samples in a temporary file that has no name, so not even `kill -9` leaves it behind."""
 
     def __init__(self) -> None:
         self.count = 0

@@ -23,7 +23,10 @@ _CANDIDATES = 384
 
 
 class Histogram:
-    """Its top is a power of two, so widening merges whole bins: order cannot matter."""
+    """Counts of magnitudes, the same in whatever order the samples come.
+
+    Its upper edge is a power of two, so that growing it merges whole bins.
+    """
 
     def __init__(self) -> None:
         self.largest = 0.0

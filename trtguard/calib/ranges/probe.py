@@ -1,17 +1,16 @@
 """The cleared model in onnxruntime, with some of its inner tensors as outputs."""
 
-import os
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import onnx
-import onnxruntime
 from numpy.typing import NDArray
 
 from trtguard.core.cleared import Cleared
 from trtguard.core.errors import UsageError
+from trtguard.core.inference import open_session
 from trtguard.core.signature import ModelSignature, spell_shape
 from trtguard.core.snapshot import Role
 
@@ -60,26 +59,20 @@ def _open(cleared: Cleared, added: Sequence[str], workspace: Path) -> Any:
     # Protocol buffers merge when joined, so outputs are added without parsing the weights.
     graph = onnx.GraphProto(output=[onnx.ValueInfoProto(name=name) for name in added])
     addition = onnx.ModelProto(graph=graph).SerializeToString()
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 4
-    if (threads := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
-        options.intra_op_num_threads = int(threads)
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    providers = ["CPUExecutionProvider"]
-    model = cleared.model
-    if cleared.of(Role.WEIGHTS) or model.size < _SMALL_MODEL:
-        options.add_session_config_entry(
-            "session.model_external_initializers_file_folder_path", str(model.path.parent)
-        )
-        if cleared.of(Role.WEIGHTS):  # They are mapped from disk, and packing would copy them.
-            options.add_session_config_entry("session.disable_prepacking", "1")
-        return onnxruntime.InferenceSession(model.path.read_bytes() + addition, options, providers)
+    model, has_side_files = cleared.model, bool(cleared.of(Role.WEIGHTS))
+    if has_side_files or model.size < _SMALL_MODEL:
+        entries = {
+            "session.model_external_initializers_file_folder_path": str(model.path.parent),
+            # Side files are mapped from disk, and packing would copy them.
+            "session.disable_prepacking": str(int(has_side_files)),
+        }
+        return open_session(model.path.read_bytes() + addition, entries=entries)
     # A session keeps the bytes that it was made from, so a large model goes by way of a file.
     copy = workspace / "calibrated.onnx"
     try:
         shutil.copyfile(model.path, copy)
         with copy.open("ab") as file:
             file.write(addition)
-        return onnxruntime.InferenceSession(copy, options, providers)
+        return open_session(copy)
     finally:
         copy.unlink(missing_ok=True)

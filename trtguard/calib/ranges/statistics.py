@@ -31,7 +31,7 @@ _SIGN_BIT = 1 << 31
 
 @dataclass(frozen=True)
 class Statistics:
-    """Five numbers for each tensor. It holds no histogram and no sample."""
+    """Each tensor's peak, and its range by each method. It holds no histogram and no sample."""
 
     samples: int
     peaks: Mapping[str, float]
@@ -55,7 +55,7 @@ def collect(
     workspace: Path,
 ) -> Statistics:
     names = sorted({*histograms, *peaks})
-    probe = Probe(cleared, samples.signature, names, workspace)
+    probe = Probe(cleared, samples.inputs.signature, names, workspace)
     tally = _Tally(samples, names, histograms)
     small = samples.mask is None and samples.largest <= _SMALL_SAMPLE
     # A fixed batch counts `unit` times, so that the share of its filling is a whole number.
@@ -64,16 +64,16 @@ def collect(
         for batch in samples.batches(_SMALL_BATCH if small else 1):
             tally.add(batch, probe, unit)
             if batch.count < unit:
-                # No one knows where each tensor keeps its batch axis. So the filling, all copies
-                # of one sample, is taken out again by running a batch of nothing else.
+                # Each tensor's batch axis is unknown, so the filler rows cannot be cut out. They
+                # are copies of one sample: a batch of only that, weighted negatively, cancels them.
                 for name in samples.batched:
                     batch.feeds[name][:] = batch.feeds[name][-1]
                 tally.add(batch, probe, batch.count - unit)
             advance(batch.count)
-    if tally.histograms and not any(one.largest for one in tally.histograms.values()):
+    if tally.histograms and not any(h.largest for h in tally.histograms.values()):
         notice("Every calibrated tensor was zero in every sample, so its range is a placeholder.")
     by_method = {
-        method: {name: one.range(method, unit) for name, one in tally.histograms.items()}
+        method: {name: h.range(method, unit) for name, h in tally.histograms.items()}
         for method in METHODS
     }
     return Statistics(samples.count, tally.peaks, by_method)

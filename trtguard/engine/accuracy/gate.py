@@ -1,47 +1,39 @@
 """The accuracy gate: nothing that is over its budget gets signed."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-from trtguard.core.config import Config
-from trtguard.core.config.accuracy import Budget
+from trtguard.calib.data.samples import Samples
+from trtguard.core.cleared import Cleared
 from trtguard.core.errors import AccuracyError
 from trtguard.core.evidence import Measurement, Metric, Precision
-from trtguard.engine.accuracy.reference import SampleSource, recorded
-from trtguard.engine.graph.prepared_model import PreparedModel
-
-if TYPE_CHECKING:
-    from trtguard.calib.data.samples import Samples
-    from trtguard.core.cleared import Cleared
-    from trtguard.engine.graph.sessions import Run
-    from trtguard.engine.graphs import Graph
+from trtguard.engine.accuracy.prepared_model import PreparedModel
+from trtguard.engine.accuracy.reference import SampleSource, record_reference
+from trtguard.engine.graph.sessions import Run
+from trtguard.engine.options import GraphOptions
 
 _MOST_LISTED = 4
-# How far an engine's picks may fall behind its graph's, when their scores cannot be seen.
+# An engine hides the scores behind a top-k, so the values that it picks are judged against the
+# graph's own SNR, less this many decibels.
 _PICKED_SLACK_DB = 10.0
 
 
-def budget_for(config: Config, *, int8: bool) -> Budget:
-    return config.accuracy.int8 if int8 else config.accuracy.fp16
-
-
 def measure_outputs(
-    cleared: Cleared, config: Config, graph: Graph, evaluation: Samples, run: Run
+    cleared: Cleared, options: GraphOptions, graph: Measurement, evaluation: Samples, run: Run
 ) -> tuple[Metric, ...]:
-    """Compare what `run` returns, such as a real engine's outputs, with FP32."""
-    with PreparedModel.open(cleared, config, None) as subject:
-        outputs = [output for output in subject.outputs if not output.inner]
-        source = SampleSource.of(evaluation, _smallest_batch(config))
-        with recorded(
-            subject.fp32(), outputs, source, subject.workspace, "Running FP32"
+    """Compare what `run` returns, such as a real engine's outputs, with FP32.
+
+    `graph` is the measurement of the graph that the engine was built from.
+    """
+    with PreparedModel.open(cleared, options, None) as prepared:
+        outputs = [output for output in prepared.outputs if not output.inner]
+        source = SampleSource.of(evaluation, evaluation.inputs.options.shapes.smallest_batch)
+        with record_reference(
+            prepared.fp32(), outputs, source, prepared.workspace, "Running FP32"
         ) as reference:
             score = reference.score(run, f"Measuring the {graph.precision.upper()} engine")
-    budget = budget_for(config, int8=graph.measurement.int8_share > 0)
+    budget = options.budget(int8=graph.int8_share > 0)
     picked = {output.name for output in outputs if output.kind == "picked"}
     floors = {
         metric.output: min(metric.value - _PICKED_SLACK_DB, budget.snr_db)
-        for metric in graph.measurement.metrics
+        for metric in graph.metrics
         if metric.name == "snr_db" and metric.output in picked
     }
     return tuple(
@@ -50,11 +42,6 @@ def measure_outputs(
         else metric
         for metric in score.metrics(budget)
     )
-
-
-def _smallest_batch(config: Config) -> int:
-    """A batch size that lies inside the engine's profile."""
-    return max((shape[0] for shape in config.build.min_shapes.values() if shape), default=1)
 
 
 def require_within_budget(measurement: Measurement) -> None:
@@ -70,9 +57,8 @@ def require_within_budget(measurement: Measurement) -> None:
     raise AccuracyError("\n".join(lines))
 
 
-def require_precision_reached(measurement: Measurement, config: Config) -> None:
-    """An engine must be what its name says."""
-    least = config.quantize.min_int8_share
+def require_precision_reached(measurement: Measurement, least: float) -> None:
+    """Refuse an INT8 graph that has less than the share `least` of its work in INT8."""
     if measurement.precision == "int8" and measurement.int8_share < max(least, 1e-9):
         cause = (
             f"Only {measurement.int8_share:.1%} of the multiply-accumulates can run in INT8, and "

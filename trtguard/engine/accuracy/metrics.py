@@ -8,8 +8,8 @@ import numpy as np
 
 from trtguard.core.config.accuracy import Budget
 from trtguard.core.evidence import Metric
-from trtguard.engine.accuracy.outputs import Output
-from trtguard.engine.passes.editing import Array
+from trtguard.engine.graph.editing import Array
+from trtguard.engine.graph.outputs import OutputInfo
 
 _MOST_DB = 120.0
 # Channels whose peaks are this many times apart are in different groups.
@@ -23,18 +23,18 @@ _LEAST_CLEAR = 8
 _EMBEDDINGS_KEPT = 128
 
 # A metric's name, its value, and whether there is evidence enough to gate on it.
-Reading = tuple[str, float, bool]
+MetricValue = tuple[str, float, bool]
 
 
 class Meter(Protocol):
     def add(self, expected: Array, actual: Array) -> None: ...
-    def readings(self) -> Iterator[Reading]: ...
+    def values(self) -> Iterator[MetricValue]: ...
 
 
 class Comparison:
     """Every metric that fits one output."""
 
-    def __init__(self, output: Output) -> None:
+    def __init__(self, output: OutputInfo) -> None:
         self._output = output
         self._finite = self._values = 0
         self._signal = _Signal(output)
@@ -68,8 +68,8 @@ class Comparison:
                 name="finite", output=name, value=share, minimum=None if kind == "ignore" else 1.0
             )
         for meter in self._meters:
-            for metric, value, telling in meter.readings():
-                gated = telling and kind not in ("ignore", "picked")
+            for metric, value, conclusive in meter.values():
+                gated = conclusive and kind not in ("ignore", "picked")
                 minimum = getattr(budget, metric) if gated else None
                 yield Metric(name=metric, output=name, value=round(value, 6), minimum=minimum)
 
@@ -85,8 +85,8 @@ def _same_shape(expected: Array, actual: Array) -> tuple[Array, Array]:
     if expected.shape == actual.shape:
         return expected, actual
     shape = np.maximum(expected.shape, actual.shape)
-    one, other = (np.pad(a, [(0, gap) for gap in shape - a.shape]) for a in (expected, actual))
-    return one, other
+    padded = [np.pad(a, [(0, gap) for gap in shape - a.shape]) for a in (expected, actual)]
+    return padded[0], padded[1]
 
 
 def _decibels(signal: float, noise: float) -> float:
@@ -98,7 +98,7 @@ def _decibels(signal: float, noise: float) -> float:
 class _Signal:
     """Sums per channel, from which come the signal-to-noise ratios and the centred cosine."""
 
-    def __init__(self, output: Output) -> None:
+    def __init__(self, output: OutputInfo) -> None:
         self._output = output
         self._sums: Array = np.zeros((6, 0))
         self._peaks: Array = np.zeros(0)
@@ -123,7 +123,7 @@ class _Signal:
         self._rows += len(a)
         self._samples += len(expected)
 
-    def readings(self) -> Iterator[Reading]:
+    def values(self) -> Iterator[MetricValue]:
         if not self._rows:
             return
         everything = np.arange(len(self._peaks))
@@ -195,7 +195,7 @@ class _Decisions:
             self._margins.append((first - second).ravel())
             self._agreed.append((expected.argmax(-1) == actual.argmax(-1)).ravel())
 
-    def readings(self) -> Iterator[Reading]:
+    def values(self) -> Iterator[MetricValue]:
         if self._agreed:
             agreed = np.concatenate(self._agreed)
             yield "top1_agreement", float(agreed.mean()), True
@@ -205,7 +205,7 @@ class _Decisions:
 
 
 class _Distances:
-    """Embeddings that collapse to one direction can each stay close to FP32's, and be useless."""
+    """How well the distances between embeddings are kept. SNR misses a collapse to one point."""
 
     def __init__(self) -> None:
         self._pairs: list[Array] = []
@@ -215,7 +215,7 @@ class _Distances:
             pair = np.stack([expected, actual], 1)[: _EMBEDDINGS_KEPT - len(self._pairs)]
             self._pairs += list(pair.mean(tuple(range(2, pair.ndim - 1))))  # Tokens are pooled.
 
-    def readings(self) -> Iterator[Reading]:
+    def values(self) -> Iterator[MetricValue]:
         if len(self._pairs) < 4:
             return
         vectors = np.stack(self._pairs, 1)
@@ -244,7 +244,7 @@ class _Masks:
         self._missed += int((a != b).sum())
         self._pixels += a.size
 
-    def readings(self) -> Iterator[Reading]:
+    def values(self) -> Iterator[MetricValue]:
         if self._pixels:
             yield (
                 "mask_overlap",
@@ -261,11 +261,11 @@ class _Labels:
     def add(self, expected: Array, actual: Array) -> None:
         if self._in_any_order:
             rows = zip(*(x.reshape(-1, x.shape[-1]) for x in (expected, actual)), strict=True)
-            self._same += sum(int(np.isin(one, other).sum()) for one, other in rows)
+            self._same += sum(int(np.isin(a, b).sum()) for a, b in rows)
         else:
             self._same += int((expected == actual).sum())
         self._count += expected.size
 
-    def readings(self) -> Iterator[Reading]:
+    def values(self) -> Iterator[MetricValue]:
         if self._count:
             yield "label_agreement", self._same / self._count, self._count >= _LEAST_CLEAR

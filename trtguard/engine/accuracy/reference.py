@@ -16,9 +16,9 @@ from trtguard.core.errors import file_error
 from trtguard.core.evidence import Metric
 from trtguard.core.progress import progress
 from trtguard.engine.accuracy.metrics import Comparison
-from trtguard.engine.accuracy.outputs import Output
+from trtguard.engine.graph.editing import Array
+from trtguard.engine.graph.outputs import OutputInfo
 from trtguard.engine.graph.sessions import Run, Tensors
-from trtguard.engine.passes.editing import Array
 
 if TYPE_CHECKING:
     from trtguard.calib.data.samples import Samples
@@ -72,7 +72,7 @@ class Score:
 
 @dataclass(frozen=True)
 class Reference:
-    outputs: Sequence[Output]
+    outputs: Sequence[OutputInfo]
     source: SampleSource
     results: IO[bytes]  # On disk, so that memory does not grow with the samples.
 
@@ -95,19 +95,19 @@ class Reference:
     def _without_padding(
         self, expected: Array, actual: Array, batch: FeedBatch
     ) -> list[tuple[Array, Array]]:
-        """What a model says about padding is never read, and was not calibrated for."""
+        """Leave out the outputs for padding tokens, which nobody reads or calibrated for."""
         if self.source.mask and expected.shape == actual.shape and expected.ndim == 3:
             tokens = batch.feeds[self.source.mask][: batch.count] > 0
             if tokens.shape == expected.shape[:2]:
                 rows = zip(expected, actual, tokens, strict=True)
-                return [(one[kept][None], other[kept][None]) for one, other, kept in rows]
+                return [(a[kept][None], b[kept][None]) for a, b, kept in rows]
         return [(expected, actual)]
 
 
 @contextmanager
-def recorded(
+def record_reference(
     fp32: AbstractContextManager[Run],
-    outputs: Sequence[Output],
+    outputs: Sequence[OutputInfo],
     source: SampleSource,
     workspace: Path,
     label: str | None,
@@ -130,7 +130,7 @@ def recorded(
 
 
 def _progress(label: str | None, count: int) -> AbstractContextManager[Callable[[int], None]]:
-    """A run without a label is one step of a stage that shows its own progress."""
+    """A progress bar, or none without a label: the caller then shows its own."""
     return progress(label, count) if label else nullcontext(lambda _: None)
 
 

@@ -23,7 +23,7 @@ _MOST_BYTES = 32 << 20
 
 
 @dataclass(frozen=True)
-class Held:
+class TuningBatch:
     feeds: Tensors
     count: int
 
@@ -41,27 +41,27 @@ class Held:
 
 
 @dataclass(frozen=True)
-class Tuning:
-    held: Sequence[Held]  # The smallest batches that the model takes.
+class TuningSet:
+    chosen: Sequence[TuningBatch]  # The smallest batches that the model takes.
     samples: Samples  # Where they are from.
 
     @property
     def count(self) -> int:
-        return sum(batch.count for batch in self.held)
+        return sum(batch.count for batch in self.chosen)
 
     @property
-    def typical(self) -> Held:
-        return sorted(self.held, key=lambda batch: batch.size)[len(self.held) // 2]
+    def typical(self) -> TuningBatch:
+        return sorted(self.chosen, key=lambda batch: batch.size)[len(self.chosen) // 2]
 
     @property
     def source(self) -> SampleSource:
         return SampleSource(self.batches, self.count, self.samples.mask, self.samples.fixed_batch)
 
-    def first(self, batches: float, *, fewest: int) -> Tuning:
-        return Tuning(self.held[: max(int(batches), fewest)], self.samples)
+    def first(self, batches: float, *, fewest: int) -> TuningSet:
+        return TuningSet(self.chosen[: max(int(batches), fewest)], self.samples)
 
-    def batches(self) -> Iterator[Held]:
-        for _, alike in groupby(sorted(self.held, key=lambda b: b.shapes), lambda b: b.shapes):
+    def batches(self) -> Iterator[TuningBatch]:
+        for _, alike in groupby(sorted(self.chosen, key=lambda b: b.shapes), lambda b: b.shapes):
             rows = list(alike)
             step = 1 if self.samples.fixed_batch else batch_size(rows[0].size)
             for start in range(0, len(rows), step):
@@ -71,38 +71,40 @@ class Tuning:
                 finally:
                     joined.erase()
 
-    def _join(self, rows: Sequence[Held]) -> Held:
+    def _join(self, rows: Sequence[TuningBatch]) -> TuningBatch:
         feeds = {
             name: np.concatenate([row.feeds[name] for row in rows])
             if name in self.samples.batched
             else feed.copy()
             for name, feed in rows[0].feeds.items()
         }
-        return Held(feeds, sum(row.count for row in rows))
+        return TuningBatch(feeds, sum(row.count for row in rows))
 
 
 @contextmanager
-def chosen_from(samples: Samples) -> Iterator[Tuning]:
-    """The samples with the lowest digests: a fair choice that their order cannot change."""
-    kept: list[tuple[bytes, Held]] = []
-    held_bytes = 0
+def tuning_set(samples: Samples) -> Iterator[TuningSet]:
+    """Choose the samples with the lowest digests: a random choice that ignores their order."""
+    kept: list[tuple[bytes, TuningBatch]] = []
+    chosen_bytes = 0
     try:
         for batch in samples.batches(1):
             digest = hashlib.sha256()
             for name in sorted(batch.feeds):
                 digest.update(np.ascontiguousarray(batch.feeds[name]).data)
-            copy = Held({name: feed.copy() for name, feed in batch.feeds.items()}, batch.count)
+            copy = TuningBatch(
+                {name: feed.copy() for name, feed in batch.feeds.items()}, batch.count
+            )
             bisect.insort(kept, (digest.digest(), copy), key=lambda entry: entry[0])
-            held_bytes += _bytes(copy)
-            while len(kept) > _MOST or (held_bytes > _MOST_BYTES and len(kept) > _FEWEST):
+            chosen_bytes += _bytes(copy)
+            while len(kept) > _MOST or (chosen_bytes > _MOST_BYTES and len(kept) > _FEWEST):
                 dropped = kept.pop()[1]
-                held_bytes -= _bytes(dropped)
+                chosen_bytes -= _bytes(dropped)
                 dropped.erase()
-        yield Tuning([batch for _, batch in kept], samples)
+        yield TuningSet([batch for _, batch in kept], samples)
     finally:
-        for _, held in kept:
-            held.erase()
+        for _, tuning_batch in kept:
+            tuning_batch.erase()
 
 
-def _bytes(batch: Held) -> int:
+def _bytes(batch: TuningBatch) -> int:
     return sum(feed.nbytes for feed in batch.feeds.values())

@@ -13,11 +13,11 @@ from trtguard.core.errors import BuildError
 from trtguard.core.signature import Shape
 from trtguard.core.snapshot import Role
 from trtguard.engine.backends import cuda
-from trtguard.engine.backends.interface import Build
-from trtguard.engine.backends.job import PlanJob
+from trtguard.engine.backends.interface import BuilderState
+from trtguard.engine.backends.job import EngineJob
 
 
-class Feed:
+class CalibrationFeed:
     """Copies batches to the GPU, one buffer for each input, and counts the samples."""
 
     def __init__(
@@ -43,18 +43,18 @@ class Feed:
 
 
 @contextmanager
-def calibrating(trt: Any, build: Build, job: PlanJob) -> Iterator[None]:
+def calibrating(trt: Any, build: BuilderState, job: EngineJob) -> Iterator[None]:
     """Attach a calibrator while the plan builds, then check that TensorRT really used it."""
     inputs = (build.network.get_input(index) for index in range(build.network.num_inputs))
     types = {tensor.name: np.dtype(trt.nptype(tensor.dtype)) for tensor in inputs}
     with ExitStack() as buffers:
         if job.data:
             data = job.data
-            samples = open_samples(data.cleared, Role.CALIBRATION, data.signature, data.config)
+            samples = open_samples(data.cleared, Role.CALIBRATION, data.inputs, data.options)
             shapes = {name: span.max for name, span in samples.shapes().items()}
             _set_calibration_profile(build, {name: shapes[name] for name in job.profile})
             cuda.use_first_gpu()
-            feed = Feed(iter(samples.batches(1)), shapes, buffers)
+            feed = CalibrationFeed(iter(samples.batches(1)), shapes, buffers)
             calibrator = make_calibrator(trt, types, feed=feed)
         else:
             _set_calibration_profile(build, {n: span.opt for n, span in job.profile.items()})
@@ -77,10 +77,10 @@ def make_calibrator(
     trt: Any,
     types: Mapping[str, np.dtype[Any]],
     *,
-    feed: Feed | None = None,
+    feed: CalibrationFeed | None = None,
     cache: str | None = None,
 ) -> Any:
-    """The class is made here because its base exists only once TensorRT 10 is imported."""
+    """An IInt8EntropyCalibrator2. Its class is local, as its base needs TensorRT imported."""
 
     class EntropyCalibrator(trt.IInt8EntropyCalibrator2):  # type: ignore[misc]
         def __init__(self) -> None:
@@ -113,7 +113,7 @@ def make_calibrator(
     return EntropyCalibrator()
 
 
-def _set_calibration_profile(build: Build, shapes: Mapping[str, Shape]) -> None:
+def _set_calibration_profile(build: BuilderState, shapes: Mapping[str, Shape]) -> None:
     if shapes:
         profile = build.builder.create_optimization_profile()
         for name, shape in shapes.items():

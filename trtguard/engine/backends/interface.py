@@ -12,14 +12,14 @@ from typing import Any, ClassVar, Literal
 import psutil
 
 from trtguard.core.errors import BuildError, UsageError
-from trtguard.engine.backends.job import BuiltPlan, Gpu, PlanJob
+from trtguard.engine.backends.job import BuiltEngine, EngineJob, Gpu
 
 _SHARED_LIBRARY = re.compile(r"\.(so(\.\d+)*|dll)$")
 _PYTHON_MODULE = re.compile(r"\.(cpython-[\w-]+|abi3)\.so$")
 
 
 @dataclass
-class Build:
+class BuilderState:
     """TensorRT's objects for one plan."""
 
     builder: Any
@@ -45,7 +45,7 @@ class Backend(ABC):
         """The GPUs that a plan will load on. Raises UsageError if `wanted` cannot be met."""
 
     @contextmanager
-    def configured(self, build: Build, job: PlanJob) -> Iterator[None]:
+    def configured(self, build: BuilderState, job: EngineJob) -> Iterator[None]:
         """Set what is particular to this library, for as long as the build runs."""
         yield
 
@@ -55,7 +55,7 @@ class Backend(ABC):
         parser = self.trt.OnnxParser(network, self.logger)
         return sorted(name for name in operators if not parser.supports_operator(name))
 
-    def build(self, job: PlanJob) -> BuiltPlan:
+    def build(self, job: EngineJob) -> BuiltEngine:
         self.trt.init_libnvinfer_plugins(self.logger, "")
         builder = self.trt.Builder(self.logger)
         network = builder.create_network(self._network_flags())
@@ -63,7 +63,7 @@ class Backend(ABC):
         parser = self.trt.OnnxParser(network, self.logger)
         if not parser.parse_from_file(str(job.graph)):
             raise self._parse_error(parser, job)
-        build = Build(builder, network, builder.create_builder_config())
+        build = BuilderState(builder, network, builder.create_builder_config())
         if job.workspace_mib:
             pool = self.trt.MemoryPoolType.WORKSPACE
             build.config.set_memory_pool_limit(pool, job.workspace_mib << 20)
@@ -76,7 +76,7 @@ class Backend(ABC):
                 "Check the shapes, --gpu and --workspace against that message."
             )
         job.plan.write_bytes(memoryview(plan))
-        return BuiltPlan(_loaded_libraries(), build.cache)
+        return BuiltEngine(_loaded_libraries(), build.cache)
 
     def last_errors(self) -> str:
         return " ".join(self.errors[-3:])[:900] or "it gave no reason."
@@ -85,7 +85,7 @@ class Backend(ABC):
         flag = self.trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED
         return 1 << int(flag) if self.strongly_typed else 0
 
-    def _add_profile(self, build: Build, job: PlanJob) -> None:
+    def _add_profile(self, build: BuilderState, job: EngineJob) -> None:
         for index in range(build.network.num_inputs):
             if (tensor := build.network.get_input(index)).is_shape_tensor:
                 raise BuildError(
@@ -98,7 +98,7 @@ class Backend(ABC):
                 profile.set_shape(name, shapes.min, shapes.opt, shapes.max)
             build.config.add_optimization_profile(profile)
 
-    def _parse_error(self, parser: Any, job: PlanJob) -> BuildError:
+    def _parse_error(self, parser: Any, job: EngineJob) -> BuildError:
         errors = [parser.get_error(index) for index in range(min(parser.num_errors, 3))]
         causes = " ".join(
             f'{error.node_operator()} node "{error.node_name()}": {error.desc().rstrip(".")}.'

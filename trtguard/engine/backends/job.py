@@ -1,13 +1,19 @@
 """What passes between trtguard and the process that runs TensorRT."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from trtguard.core.cleared import Cleared
-from trtguard.core.config import Config
 from trtguard.core.evidence import BackendName, Precision
-from trtguard.core.signature import ModelSignature, ShapeRange
+from trtguard.core.signature import ShapeRange
+
+if TYPE_CHECKING:  # Every TensorRT process imports this file, and few of them read samples.
+    from trtguard.calib.data.samples import SampleOptions
+    from trtguard.model.inputs import ModelInputs
 
 
 @dataclass(frozen=True)
@@ -31,14 +37,23 @@ class Toolkit:
 
 
 @dataclass(frozen=True)
-class CalibrationData:
-    cleared: Cleared
-    signature: ModelSignature
-    config: Config
+class TensorRtOptions:
+    toolkit: Toolkit
+    workspace_mib: int | None
+    timeout: int  # Seconds for one engine.
 
 
 @dataclass(frozen=True)
-class PlanJob:
+class CalibrationData:
+    """All that TensorRT's process needs to read the calibration samples itself."""
+
+    cleared: Cleared
+    inputs: ModelInputs
+    options: SampleOptions
+
+
+@dataclass(frozen=True)
+class EngineJob:
     toolkit: Toolkit
     precision: Precision
     graph: Path
@@ -53,6 +68,6 @@ class PlanJob:
 
 
 @dataclass(frozen=True)
-class BuiltPlan:
+class BuiltEngine:
     libraries: tuple[Path, ...]
     cache: str | None = None  # The calibration cache, if TensorRT wrote one.

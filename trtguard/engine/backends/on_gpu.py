@@ -8,39 +8,44 @@ import numpy as np
 from trtguard.calib.data.samples import Samples
 from trtguard.core import progress
 from trtguard.core.cleared import Cleared
-from trtguard.core.config import Config
 from trtguard.core.errors import UsageError
 from trtguard.core.evidence import Measurement
 from trtguard.core.signature import ShapeRange
 from trtguard.engine.accuracy.gate import measure_outputs, require_within_budget
 from trtguard.engine.backends import worker
+from trtguard.engine.backends.building import Engine, tensorrt_process
 from trtguard.engine.backends.inference import Arrays, UnmeasurableError
-from trtguard.engine.backends.job import Toolkit
-from trtguard.engine.backends.plans import Engine, tensorrt_process
+from trtguard.engine.backends.job import TensorRtOptions
 from trtguard.engine.graphs import Graph
+from trtguard.engine.options import GraphOptions
 
 
 def measure_engine(
     cleared: Cleared,
-    config: Config,
+    options: GraphOptions,
     graph: Graph,
     engine: Engine,
-    toolkit: Toolkit,
+    tensorrt: TensorRtOptions,
     profile: Mapping[str, ShapeRange],
     evaluation: Samples,
 ) -> Measurement:
     """The engine's own measurement if it can run here, else the graph's. Raises AccuracyError."""
+    toolkit = tensorrt.toolkit
     if not toolkit.can_run_engines:
         return graph.measurement
     with tensorrt_process(f"running {engine.path.name}") as child:
-        call = functools.partial(child.call, timeout=config.build.timeout)
+        call = functools.partial(child.call, timeout=tensorrt.timeout)
 
         def run(feeds: Arrays) -> Arrays:
             return call(worker.run, toolkit.backend, engine.path, feeds)
 
         try:
             metrics = measure_outputs(
-                cleared, config, graph, evaluation, lambda feeds: _in_profile(run, feeds, profile)
+                cleared,
+                options,
+                graph.measurement,
+                evaluation,
+                lambda feeds: _in_profile(run, feeds, profile),
             )
             sample = next(iter(evaluation.batches(1))).feeds
             typical = {

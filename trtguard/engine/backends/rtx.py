@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from trtguard.core.errors import BuildError, UsageError
-from trtguard.engine.backends.interface import Backend, Build
-from trtguard.engine.backends.job import Gpu, PlanJob
+from trtguard.engine.backends.interface import Backend, BuilderState
+from trtguard.engine.backends.job import EngineJob, Gpu
 
 # NVIDIA leaves Turing out of portable plans unless asked. It refuses FP32 matrix products.
 _ONLY_ON_REQUEST = "sm75"
@@ -26,7 +26,7 @@ class Rtx(Backend):
         return tuple(n for n in known if (n in wanted if wanted else n != _ONLY_ON_REQUEST))
 
     @contextmanager
-    def configured(self, build: Build, job: PlanJob) -> Iterator[None]:
+    def configured(self, build: BuilderState, job: EngineJob) -> Iterator[None]:
         build.config.num_compute_capabilities = len(job.toolkit.targets)
         for index, target in enumerate(job.toolkit.targets):
             capability = getattr(self.trt.ComputeCapability, target.upper())

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from trtguard.engine.backends.interface import Build, GpuBoundBackend
-from trtguard.engine.backends.job import PlanJob
+from trtguard.engine.backends.interface import BuilderState, GpuBoundBackend
+from trtguard.engine.backends.job import EngineJob
 
 _SOURCE_NODE = re.compile(r"\[ONNX Layer: (.*?)\]")
 
@@ -14,7 +14,7 @@ class Trt10(GpuBoundBackend):
     strongly_typed = False
 
     @contextmanager
-    def configured(self, build: Build, job: PlanJob) -> Iterator[None]:
+    def configured(self, build: BuilderState, job: EngineJob) -> Iterator[None]:
         if job.precision != "fp32":
             # In an INT8 engine, this lets the layers that are not INT8 run in FP16.
             build.config.set_flag(self.trt.BuilderFlag.FP16)
@@ -29,7 +29,7 @@ class Trt10(GpuBoundBackend):
         with calibrating(self.trt, build, job):
             yield
 
-    def _pin_layers(self, build: Build, job: PlanJob) -> None:
+    def _pin_layers(self, build: BuilderState, job: EngineJob) -> None:
         """Keep out of FP16 and INT8 the nodes that the measured graph keeps out of them."""
         trt = self.trt
         pinned = dict.fromkeys(job.kept_fp16, trt.DataType.HALF)

@@ -9,7 +9,7 @@ from trtguard.core.evidence import BackendName
 from trtguard.engine.backends import cuda
 from trtguard.engine.backends.inference import Arrays, LoadedEngine
 from trtguard.engine.backends.interface import Backend
-from trtguard.engine.backends.job import BuiltPlan, PlanJob, Toolkit
+from trtguard.engine.backends.job import BuiltEngine, EngineJob, Toolkit
 from trtguard.engine.backends.rtx import Rtx
 from trtguard.engine.backends.trt10 import Trt10
 from trtguard.engine.backends.trt11 import Trt11
@@ -38,7 +38,7 @@ def unsupported(name: BackendName, operators: Iterable[str]) -> list[str]:
     return _backend(name).unsupported(operators)
 
 
-def build(job: PlanJob) -> BuiltPlan:
+def build(job: EngineJob) -> BuiltEngine:
     return _backend(job.toolkit.backend).build(job)
 
 

@@ -5,18 +5,18 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 import onnx_ir as ir
 
-from trtguard.engine.passes.editing import (
+from trtguard.engine.graph.editing import (
     FLOAT,
     MOVES,
     QDQ,
     inputs_of,
     is_constant,
+    measured_name,
     name_of,
     only_consumer,
     read,
 )
 from trtguard.engine.passes.fp16_conversion import KEEP_FP32
-from trtguard.engine.passes.fp32_conversion import measured_name
 
 Peak = Callable[[str], float | None]
 
@@ -43,7 +43,7 @@ _MAKE_A_NORM = frozenset(
 
 
 def watched_tensors(model: ir.Model) -> list[str]:
-    """The tensors whose peaks decide. Each one that is measured slows calibration."""
+    """The tensors that could overflow in FP16: as few as possible, as each slows calibration."""
     inputs = [value for value in model.graph.inputs if value.dtype is FLOAT]
     results = [value for node in model.graph for value in node.outputs if _can_grow(node, value)]
     return [measured_name(value) for value in (*inputs, *results)]
@@ -128,7 +128,7 @@ def _fits(peak: float) -> bool:
 
 
 def _squares_too_far(node: ir.Node, peaks: dict[ir.Value, float]) -> bool:
-    """A norm's sum of squares is no tensor of the graph, but it is formed all the same."""
+    """Whether a norm's sum of squares overflows. It is computed, but is no tensor to measure."""
     if node.op_type == "ReduceL2":
         return not _fits(peaks.get(node.outputs[0], 0.0) ** 2)
     if node.op_type in ("LpNormalization", "MeanVarianceNormalization"):
@@ -137,7 +137,7 @@ def _squares_too_far(node: ir.Node, peaks: dict[ir.Value, float]) -> bool:
 
 
 def _matters(node: ir.Node, tiny: ir.Value) -> bool:
-    """A tiny factor or guard against zero matters. A tiny bias does not."""
+    """Whether FP16 must not flush this constant to zero: a factor or epsilon, but no bias."""
     if node.op_type in ("Add", "Sub"):
         return tiny.const_value is not None and tiny.const_value.size == 1
     return node.op_type not in ("Conv", "ConvTranspose", "Gemm") or tiny is node.inputs[1]

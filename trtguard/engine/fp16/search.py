@@ -9,23 +9,23 @@ import onnx_ir as ir
 from trtguard.core.config.accuracy import Budget
 from trtguard.core.progress import notice
 from trtguard.engine.accuracy.gate import shortfall
+from trtguard.engine.accuracy.prefix_search import shortest_prefix
+from trtguard.engine.accuracy.prepared_model import PreparedModel
 from trtguard.engine.accuracy.reference import Reference, Score
 from trtguard.engine.fp16.overflow import size_arithmetic
-from trtguard.engine.graph.layers import Work
-from trtguard.engine.graph.prefix_search import shortest_prefix
-from trtguard.engine.graph.prepared_model import PreparedModel
-from trtguard.engine.passes.editing import FLOAT, QDQ, inputs_of, is_constant, name_of
-from trtguard.engine.passes.fp16_conversion import KEEP_FP32, ToHalf
+from trtguard.engine.graph.editing import FLOAT, QDQ, inputs_of, is_constant, name_of
+from trtguard.engine.graph.layers import MacCounts
+from trtguard.engine.passes.fp16_conversion import KEEP_FP32, ToFp16
 
 
 @dataclass(frozen=True)
-class HalfPlan:
+class Fp16Choice:
     kept: frozenset[str]  # The nodes that stay in FP32.
     score: Score
     steps: tuple[str, ...] = ()
 
 
-def marked(model: ir.Model, kept: Collection[str]) -> ir.Model:
+def mark_fp32(model: ir.Model, kept: Collection[str]) -> ir.Model:
     """A copy of a model in which the named nodes are marked to stay in FP32."""
     model = model.clone()
     wide = {*kept, *size_arithmetic(model)}
@@ -37,43 +37,43 @@ def marked(model: ir.Model, kept: Collection[str]) -> ir.Model:
     return model
 
 
-def half_graph(model: ir.Model, kept: Collection[str]) -> ir.Model:
-    return ToHalf()(marked(model, kept)).model
+def fp16_graph(model: ir.Model, kept: Collection[str]) -> ir.Model:
+    return ToFp16()(mark_fp32(model, kept)).model
 
 
-def plan_half(
-    subject: PreparedModel,
+def choose_fp32_nodes(
+    prepared: PreparedModel,
     kept: frozenset[str],
     peaks: dict[ir.Value, float],
-    work: Work,
+    work: MacCounts,
     reference: Reference,
     budget: Budget,
     *,
     search: bool,
-) -> HalfPlan:
-    suspects = _suspects(subject.model, kept, peaks, work)
+) -> Fp16Choice:
+    suspects = _suspects(prepared.model, kept, peaks, work)
 
     @cache
     def attempt(count: int) -> Score:
-        graph = half_graph(subject.model, {*kept, *suspects[:count]})
-        return subject.score(graph, reference, "Measuring FP16")
+        graph = fp16_graph(prepared.model, {*kept, *suspects[:count]})
+        return prepared.score(graph, reference, "Measuring FP16")
 
     first = attempt(0)
     if first.meets(budget) or not search:
-        return HalfPlan(kept, first)
+        return Fp16Choice(kept, first)
     failed = next(metric for metric in first.metrics(budget) if not metric.passed)
     cause = f"In FP16, {shortfall(failed)}."
     notice(f"{cause} Repairing it.")
     count = shortest_prefix(len(suspects), lambda count: attempt(count).meets(budget))
     if count is None:
         step = "Keeping all but one layer in FP32 did not meet the budget."
-        return HalfPlan(kept, first, (cause, step))
+        return Fp16Choice(kept, first, (cause, step))
     step = f"Kept {count} more of the nodes in FP32, those with the largest values first."
-    return HalfPlan(kept | set(suspects[:count]), attempt(count), (cause, step))
+    return Fp16Choice(kept | set(suspects[:count]), attempt(count), (cause, step))
 
 
 def _suspects(
-    model: ir.Model, kept: Collection[str], peaks: dict[ir.Value, float], work: Work
+    model: ir.Model, kept: Collection[str], peaks: dict[ir.Value, float], work: MacCounts
 ) -> list[str]:
     """Nodes by how likely FP16 is to harm them. The heaviest layer is never among them."""
 

@@ -6,22 +6,22 @@ from dataclasses import dataclass
 
 import onnx_ir as ir
 
-from trtguard.engine.graph.sessions import Tensors
-from trtguard.engine.graph.weight_store import WeightStore
-from trtguard.engine.passes.editing import (
+from trtguard.engine.graph.editing import (
     FLOAT,
     HALF,
     Editor,
     input_of,
     inputs_of,
     is_constant,
+    measured_name,
     name_of,
     only_consumer,
+    output_axis,
     producer_op,
     tensor_of,
 )
-from trtguard.engine.passes.folding import output_axis
-from trtguard.engine.passes.fp32_conversion import measured_name
+from trtguard.engine.graph.sessions import Tensors
+from trtguard.engine.graph.weight_store import WeightStore
 
 _LAYERS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 _RECURRENT = ("GRU", "LSTM", "RNN")
@@ -31,7 +31,7 @@ _OVERHEAD_MACS = 5e8
 
 
 @dataclass(frozen=True)
-class Site:
+class QuantisedInput:
     """An input of a node that is read in INT8."""
 
     node: str
@@ -42,7 +42,7 @@ class Site:
 @dataclass(frozen=True)
 class Layer:
     name: str
-    sites: tuple[Site, ...]
+    sites: tuple[QuantisedInput, ...]
     weight: int | None  # Which input is the constant. A product of two activations has none.
     axis: int | None  # The weight's axis of output channels, or None for one scale in all.
     group: str  # The layers of a group are one kernel in TensorRT, so they share a precision.
@@ -57,7 +57,7 @@ def find_layers(model: ir.Model) -> tuple[Layer, ...]:
         slots = [(node, index) for index in (0, 1) if index != weight]
         slots += [*_residual(node), *_pooling(node)]
         sites = tuple(
-            Site(name_of(reader), index, measured_name(inputs_of(reader)[index]))
+            QuantisedInput(name_of(reader), index, measured_name(inputs_of(reader)[index]))
             for reader, index in slots
         )
         layers.append(Layer(name_of(node), sites, weight, _scale_axis(node, weight), groups[node]))
@@ -106,14 +106,14 @@ def _groups(nodes: Sequence[ir.Node]) -> dict[ir.Node, str]:
 
 
 def _residual(node: ir.Node) -> Iterator[tuple[ir.Node, int]]:
-    """With its shortcut in INT8 too, a convolution, the sum and the activation are one kernel."""
+    """The shortcut that is added to a convolution. With it in INT8, TensorRT fuses the sum."""
     output = node.outputs[0]
     add = only_consumer(output)
     if node.op_type != "Conv" or add is None or add.op_type != "Add" or add.graph is not node.graph:
         return
     index = 1 if add.inputs[0] is output else 0
     shortcut = inputs_of(add)[index]
-    if shortcut is output or is_constant(shortcut) or _differ(shortcut.shape, output.shape):
+    if shortcut is output or is_constant(shortcut) or _is_broadcast(shortcut.shape, output.shape):
         return
     # Where both sides are convolutions, the one at the end of the longer branch takes the sum.
     other = shortcut.producer()
@@ -126,17 +126,17 @@ def _is_branch_start(node: ir.Node) -> bool:
     return len(inputs_of(node)[0].consumers()) > 1
 
 
-def _differ(one: ir.Shape | None, other: ir.Shape | None) -> bool:
+def _is_broadcast(first: ir.Shape | None, second: ir.Shape | None) -> bool:
     """Whether one tensor is known to be broadcast to the other."""
-    if one is None or other is None:
+    if first is None or second is None:
         return False
-    return len(one) != len(other) or any(
-        (a == 1) != (b == 1) for a, b in zip(one[1:], other[1:], strict=True)
+    return len(first) != len(second) or any(
+        (a == 1) != (b == 1) for a, b in zip(first[1:], second[1:], strict=True)
     )
 
 
 def _pooling(node: ir.Node) -> Iterator[tuple[ir.Node, int]]:
-    """TensorRT moves Q/DQ across max pooling by itself, but an average needs its own."""
+    """The average pooling before a layer, which needs its own Q/DQ pair, unlike max pooling."""
     source = inputs_of(node)[0].producer()
     while source is not None and source.op_type in ("Flatten", "Reshape", "Squeeze"):
         source = inputs_of(source)[0].producer()
@@ -145,7 +145,7 @@ def _pooling(node: ir.Node) -> Iterator[tuple[ir.Node, int]]:
 
 
 @dataclass(frozen=True)
-class Work:
+class MacCounts:
     """The multiply-accumulates of each layer, for one batch."""
 
     macs: Mapping[str, float]
@@ -178,7 +178,7 @@ def _is_dequantised(value: ir.Value | None) -> bool:
     return producer_op(value) == "DequantizeLinear"
 
 
-def count_work(model: ir.Model, feeds: Tensors, shelf: WeightStore) -> Work:
+def count_macs(model: ir.Model, feeds: Tensors, weight_store: WeightStore) -> MacCounts:
     """Run the model once for the shapes that each layer sees."""
     probe = model.clone()
     graph, editor = probe.graph, Editor(probe)
@@ -193,7 +193,7 @@ def count_work(model: ir.Model, feeds: Tensors, shelf: WeightStore) -> Work:
         if value.name and not is_constant(value)
     }
     graph.outputs.extend(wanted.values())
-    with shelf.running(probe) as run:
+    with weight_store.running(probe) as run:
         results = run(feeds)
 
     def shape(value: ir.Value | None) -> list[int]:
@@ -203,7 +203,7 @@ def count_work(model: ir.Model, feeds: Tensors, shelf: WeightStore) -> Work:
         known = value.shape if value is not None and value.shape is not None else [1]
         return [size if isinstance(size, int) else 1 for size in known]
 
-    return Work(
+    return MacCounts(
         {
             name_of(node): _macs(
                 node, [shape(input_of(node, index)) for index in range(3)], shape(node.outputs[0])

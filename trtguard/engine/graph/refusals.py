@@ -11,7 +11,7 @@ import onnx
 import onnx_ir as ir
 
 from trtguard.core.errors import BuildError
-from trtguard.engine.passes.editing import QDQ, input_of, inputs_of, read
+from trtguard.engine.graph.editing import QDQ, input_of, inputs_of, read
 
 # Standard operators that TensorRT's ONNX parser has no importer for. A test keeps this true.
 UNSUPPORTED = frozenset(

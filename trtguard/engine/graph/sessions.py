@@ -1,6 +1,5 @@
 """Running graphs in onnxruntime on the CPU, and writing them to disk."""
 
-import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -8,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import onnx_ir as ir
-import onnxruntime as ort
 
 from trtguard.core.errors import BuildError, UsageError, file_error
-from trtguard.engine.passes.editing import Array, inputs_of, name_of, read, tensor_of, values_of
+from trtguard.core.inference import open_session
+from trtguard.engine.graph.editing import Array, inputs_of, name_of, read, tensor_of, values_of
 
 Tensors = dict[str, Array]
 Run = Callable[[Tensors], Tensors]
@@ -63,20 +62,14 @@ def expose(model: ir.Model, names: Sequence[str]) -> ir.Model:
 
 @contextmanager
 def running_file(path: Path, *, large: bool) -> Iterator[Run]:
-    options = _options()
-    # Its own INT8 kernels saturate on some CPUs, and compute what TensorRT does not.
-    options.add_session_config_entry("session.disable_quant_qdq", "1")
-    if large:
-        options.add_session_config_entry("session.disable_prepacking", "1")
+    entries = {
+        # Its own INT8 kernels saturate on some CPUs, and compute what TensorRT does not.
+        "session.disable_quant_qdq": "1",
+        "session.disable_prepacking": str(int(large)),
+    }
+    disabled = ["ConstantFolding"] if large else []
     try:
-        sessions = [
-            ort.InferenceSession(
-                path,
-                options,
-                providers=["CPUExecutionProvider"],
-                disabled_optimizers=["ConstantFolding"] if large else [],
-            )
-        ]
+        sessions = [open_session(path, entries=entries, disabled_optimizers=disabled)]
     except Exception as error:  # onnxruntime's errors share no base class.
         raise BuildError(
             f"onnxruntime cannot load the model{_culprit(error)}, so its accuracy cannot be "
@@ -116,24 +109,12 @@ def evaluate_node(node: ir.Node, model: ir.Model) -> Array | None:
         opset_imports=model.opset_imports,
         name="constant",
     )
-    options = _options()
-    options.intra_op_num_threads = 1
     try:
         proto = ir.serde.serialize_model(ir.Model(graph, ir_version=model.ir_version))
-        (result,) = ort.InferenceSession(proto.SerializeToString(), options).run(None, {})
+        (result,) = open_session(proto.SerializeToString(), threads=1).run(None, {})
     except Exception:
         return None
     return result if isinstance(result, np.ndarray) and result.dtype.kind in "biuf" else None
-
-
-def _options() -> ort.SessionOptions:
-    options = ort.SessionOptions()
-    options.log_severity_level = 4  # Its messages can quote values.
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    # onnxruntime reads this variable only in OpenMP builds, which its wheels are not.
-    threads = os.environ.get("OMP_NUM_THREADS", "")
-    options.intra_op_num_threads = int(threads) if threads.isdecimal() else 0
-    return options
 
 
 def _culprit(error: Exception) -> str:

@@ -9,9 +9,8 @@ from typing import IO
 import onnx_ir as ir
 
 from trtguard.core.errors import file_error
+from trtguard.engine.graph.editing import SMALL_BYTES, read, tensor_of
 from trtguard.engine.graph.sessions import Run, is_large, running_file
-from trtguard.engine.passes.editing import read, tensor_of
-from trtguard.engine.passes.prepare import SMALL_BYTES
 
 _PAGE = 4096  # onnxruntime maps the weights that start on a page.
 
@@ -21,11 +20,12 @@ class WeightStore:
         self._folder = folder
 
     def put(self, tensor: ir.TensorProtocol) -> ir.TensorProtocol:
-        """The same constant, out of memory."""
+        """Write a constant to disk, and return a tensor that refers to it there."""
         with _writing(), (self._folder / "weights").open("ab") as file:
             return self._append(tensor, file)
 
     def keep(self, model: ir.Model) -> None:
+        """Move all of a model's weights to disk."""
         with _writing(), (self._folder / "weights").open("ab") as file:
             self._move(model, file)
 

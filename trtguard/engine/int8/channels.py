@@ -7,33 +7,36 @@ import numpy as np
 import onnx_ir as ir
 
 from trtguard.core.progress import progress
-from trtguard.engine.accuracy.tuning import Tuning
+from trtguard.engine.accuracy.prepared_model import PreparedModel
+from trtguard.engine.accuracy.tuning import TuningSet
+from trtguard.engine.graph.editing import Array, name_of
 from trtguard.engine.graph.layers import Layer
-from trtguard.engine.graph.prepared_model import PreparedModel
 from trtguard.engine.graph.sessions import expose
-from trtguard.engine.passes.editing import Array, name_of
 
 
 @dataclass(frozen=True)
-class Channels:
+class ChannelStatistics:
     mean: Array
     variance: Array
     peak: Array
 
 
 def measure_channels(
-    subject: PreparedModel, layers: Sequence[Layer], tuning: Tuning
-) -> dict[str, Channels]:
+    prepared: PreparedModel, layers: Sequence[Layer], tuning: TuningSet
+) -> dict[str, ChannelStatistics]:
     """By layer, for those whose weights meet their input's channels in a plain way."""
-    nodes = {name_of(node): node for node in subject.model.graph}
+    nodes = {name_of(node): node for node in prepared.model.graph}
     sources = {
         layer.name: (name_of(nodes[layer.name].inputs[0]), axis)
         for layer in layers
         if (axis := _channel_axis(nodes[layer.name], layer)) is not None
     }
     sums = {source: _Sums() for source in sources.values()}
-    probe = expose(subject.model, [name for name, _ in sums])
-    with subject.shelf.running(probe) as run, progress("Measuring channels", tuning.count) as step:
+    probe = expose(prepared.model, [name for name, _ in sums])
+    with (
+        prepared.weight_store.running(probe) as run,
+        progress("Measuring channels", tuning.count) as step,
+    ):
         for batch in tuning.batches():
             tensors = run(batch.feeds)
             for (name, axis), total in sums.items():
@@ -70,6 +73,8 @@ class _Sums:
         self._squares = self._squares + np.einsum("cn,cn->c", values, values, dtype=np.float64)
         self._peak = np.maximum(self._peak, peak)
 
-    def channels(self) -> Channels:
+    def channels(self) -> ChannelStatistics:
         mean = self._total / self.rows
-        return Channels(mean, np.maximum(self._squares / self.rows - mean**2, 0), self._peak)
+        return ChannelStatistics(
+            mean, np.maximum(self._squares / self.rows - mean**2, 0), self._peak
+        )

@@ -6,9 +6,8 @@ real objects, so some of the layers that respond to objects reach less than half
 
 import onnx_ir as ir
 
+from trtguard.engine.graph.editing import MOVES, inputs_of, measured_name, name_of
 from trtguard.engine.graph.layers import Layer
-from trtguard.engine.passes.editing import MOVES, inputs_of, name_of
-from trtguard.engine.passes.fp32_conversion import measured_name
 
 # Other data cannot make these give much more.
 _BOUNDED = frozenset({"Clip", "HardSigmoid", "LayerNormalization", "Sigmoid", "Softmax", "Tanh"})

@@ -6,42 +6,42 @@ from dataclasses import dataclass, replace
 import onnx_ir as ir
 
 from trtguard.core.evidence import Method
-from trtguard.engine.fp16.search import marked
+from trtguard.engine.accuracy.prepared_model import PreparedModel
+from trtguard.engine.fp16.search import mark_fp32
+from trtguard.engine.graph.editing import name_of
 from trtguard.engine.graph.layers import Layer
-from trtguard.engine.graph.prepared_model import PreparedModel
-from trtguard.engine.graph.ranges import Ranges
-from trtguard.engine.int8.channels import Channels
+from trtguard.engine.int8.channels import ChannelStatistics
 from trtguard.engine.int8.weights import choose_smoothing, quantise_weight
-from trtguard.engine.passes.editing import name_of
-from trtguard.engine.passes.fp16_conversion import ToHalf
+from trtguard.engine.passes.fp16_conversion import ToFp16
 from trtguard.engine.passes.qdq_insertion import InsertQdq, Int8Weight, Smoothing
+from trtguard.engine.ranges import Ranges
 
 
 @dataclass(frozen=True)
 class QuantisationScheme:
     method: Method
     int8: frozenset[str]  # Groups of layers.
-    corrected: bool = False
-    smoothed: bool = False
+    corrected: bool = False  # Biases are corrected for the rounding of the weights.
+    smoothed: bool = False  # Outlying input channels are moved into the weights.
 
     def without(self, groups: Collection[str]) -> "QuantisationScheme":
         return replace(self, int8=self.int8 - set(groups))
 
 
 class Quantiser:
-    """Makes the graph of any recipe. Each weight is rounded once and then waits on disk."""
+    """Makes the graph for a scheme. Each weight is quantised once, and kept on disk."""
 
     def __init__(
         self,
-        subject: PreparedModel,
+        prepared: PreparedModel,
         layers: Sequence[Layer],
         kept_fp32: frozenset[str],
         ranges: Ranges,
-        channels: Mapping[str, Channels],
+        channels: Mapping[str, ChannelStatistics],
     ) -> None:
-        self._subject, self._ranges, self._channels = subject, ranges, channels
+        self._prepared, self._ranges, self._channels = prepared, ranges, channels
         self._layers, self._kept = layers, kept_fp32
-        self._model = marked(subject.model, kept_fp32)
+        self._model = mark_fp32(prepared.model, kept_fp32)
         self._nodes = {name_of(node): node for node in self._model.graph}
         self._weights: dict[tuple[str, bool], Int8Weight] = {}
         self._smoothings: dict[str, Smoothing | None] = {}
@@ -55,26 +55,26 @@ class Quantiser:
     def smoothable(self, groups: Collection[str]) -> list[Layer]:
         return [layer for layer in self.layers(groups) if self._smoothing(layer.group)]
 
-    def trial(self, recipe: QuantisationScheme) -> ir.Model:
+    def trial(self, scheme: QuantisationScheme) -> ir.Model:
         """The graph with its float part still in FP32, which is quicker to make and to run."""
-        layers = self.layers(recipe.int8)
+        layers = self.layers(scheme.int8)
         weights = {
-            layer.name: self._weight(layer, recipe) for layer in layers if layer.weight is not None
+            layer.name: self._weight(layer, scheme) for layer in layers if layer.weight is not None
         }
-        return InsertQdq(layers, self._ranges.of(recipe.method), weights)(self._model.clone()).model
+        return InsertQdq(layers, self._ranges.of(scheme.method), weights)(self._model.clone()).model
 
-    def graph(self, recipe: QuantisationScheme) -> ir.Model:
-        return ToHalf()(self.trial(recipe)).model
+    def graph(self, scheme: QuantisationScheme) -> ir.Model:
+        return ToFp16()(self.trial(scheme)).model
 
-    def _weight(self, layer: Layer, recipe: QuantisationScheme) -> Int8Weight:
-        smoothing = self._smoothing(layer.group) if recipe.smoothed else None
+    def _weight(self, layer: Layer, scheme: QuantisationScheme) -> Int8Weight:
+        smoothing = self._smoothing(layer.group) if scheme.smoothed else None
         key = layer.name, smoothing is not None
         if key not in self._weights:
             node, channels = self._nodes[layer.name], self._channels.get(layer.name)
             made = quantise_weight(node, layer, channels, smoothing, wide=layer.name in self._kept)
-            self._weights[key] = replace(made, values=self._subject.shelf.put(made.values))
+            self._weights[key] = replace(made, values=self._prepared.weight_store.put(made.values))
         weight = self._weights[key]
-        return weight if recipe.corrected else replace(weight, bias_shift=None)
+        return weight if scheme.corrected else replace(weight, bias_shift=None)
 
     def _smoothing(self, group: str) -> Smoothing | None:
         if group not in self._smoothings:

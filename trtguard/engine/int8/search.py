@@ -12,19 +12,19 @@ import onnx_ir as ir
 from trtguard.core.evidence import Method
 from trtguard.core.progress import notice, progress
 from trtguard.engine.accuracy.gate import shortfall
-from trtguard.engine.accuracy.tuning import Tuning, chosen_from
-from trtguard.engine.graph.prefix_search import shortest_prefix
+from trtguard.engine.accuracy.prefix_search import shortest_prefix
+from trtguard.engine.accuracy.tuning import TuningSet, tuning_set
 from trtguard.engine.int8.channels import measure_channels
 from trtguard.engine.int8.quantiser import QuantisationScheme, Quantiser
 from trtguard.engine.int8.sensitivity import Ranking, rank
 
 if TYPE_CHECKING:
     from trtguard.calib.data.samples import Samples
-    from trtguard.core.config import Config
+    from trtguard.engine.accuracy.prepared_model import PreparedModel
     from trtguard.engine.accuracy.reference import Reference, Score
-    from trtguard.engine.graph.layers import Layer, Work
-    from trtguard.engine.graph.prepared_model import PreparedModel
-    from trtguard.engine.graph.ranges import Ranges
+    from trtguard.engine.graph.layers import Layer, MacCounts
+    from trtguard.engine.options import GraphOptions
+    from trtguard.engine.ranges import Ranges
 
 METHODS: tuple[Method, ...] = get_args(Method)
 
@@ -48,76 +48,78 @@ class SearchResult:
 
 
 @dataclass(frozen=True)
-class Task:
-    subject: PreparedModel
-    config: Config
+class Int8Task:
+    prepared: PreparedModel
+    options: GraphOptions
     layers: Sequence[Layer]  # Those that may run in INT8.
     kept_fp32: frozenset[str]
-    work: Work
+    work: MacCounts
     ranges: Ranges
-    tuning: Tuning
+    tuning: TuningSet
     # False where the ranges come from a table. Smoothing would replace them with other data's.
     has_calibration_data: bool
     evaluation: Samples
     reference: Reference
 
 
-def search_int8(task: Task) -> SearchResult:
+def search_int8(task: Int8Task) -> SearchResult:
     """The best graph found. Whether it is good enough is for the gate to say."""
     search = _Search(task)
-    settings = task.config.quantize
+    settings = task.options.quantize
     every = frozenset(search.quantiser.groups)
     if settings.search:
         usual = QuantisationScheme(settings.method or "mse", every, True, task.has_calibration_data)
         # Sparing comes first, because one fragile layer would drown out every other choice.
-        recipe = search.repaired(search.tuned(search.spared(usual)))
+        scheme = search.repaired(search.tuned(search.spared(usual)))
     else:
-        recipe = QuantisationScheme(settings.method or "entropy", every)
-    names = frozenset(layer.name for layer in search.quantiser.layers(recipe.int8))
-    graph = search.quantiser.graph(recipe)
-    return SearchResult(graph, search.score(recipe), recipe.method, names, tuple(search.steps))
+        scheme = QuantisationScheme(settings.method or "entropy", every)
+    names = frozenset(layer.name for layer in search.quantiser.layers(scheme.int8))
+    graph = search.quantiser.graph(scheme)
+    return SearchResult(graph, search.score(scheme), scheme.method, names, tuple(search.steps))
 
 
 class _Search:
-    def __init__(self, task: Task) -> None:
-        self._task, self._settings = task, task.config.quantize
+    def __init__(self, task: Int8Task) -> None:
+        self._task, self._settings = task, task.options.quantize
         self._methods = (self._settings.method,) if self._settings.method else METHODS
         self._scores: dict[QuantisationScheme, Score] = {}
         self.steps: list[str] = []
         some = task.tuning.first(task.work.affords(_CHANNEL_MACS), fewest=_FEWEST_FOR_CHANNELS)
         channels = (
-            measure_channels(task.subject, task.layers, some) if self._settings.search else {}
+            measure_channels(task.prepared, task.layers, some) if self._settings.search else {}
         )
-        self.quantiser = Quantiser(task.subject, task.layers, task.kept_fp32, task.ranges, channels)
+        self.quantiser = Quantiser(
+            task.prepared, task.layers, task.kept_fp32, task.ranges, channels
+        )
 
-    def score(self, recipe: QuantisationScheme) -> Score:
-        if recipe not in self._scores:
-            graph, task = self.quantiser.graph(recipe), self._task
-            self._scores[recipe] = task.subject.score(graph, task.reference, "Measuring INT8")
-        return self._scores[recipe]
+    def score(self, scheme: QuantisationScheme) -> Score:
+        if scheme not in self._scores:
+            graph, task = self.quantiser.graph(scheme), self._task
+            self._scores[scheme] = task.prepared.score(graph, task.reference, "Measuring INT8")
+        return self._scores[scheme]
 
-    def tuned(self, recipe: QuantisationScheme) -> QuantisationScheme:
+    def tuned(self, scheme: QuantisationScheme) -> QuantisationScheme:
         """Choose the method, and whether to smooth and to correct biases."""
         task, noises = self._task, dict[QuantisationScheme, float]()
         few = task.tuning.first(task.work.affords(_TRIAL_MACS), fewest=_FEWEST_IN_TRIAL)
-        smoothable = self.quantiser.smoothable(recipe.int8) if recipe.smoothed else []
+        smoothable = self.quantiser.smoothable(scheme.int8) if scheme.smoothed else []
         with (
-            task.subject.reference(few.source, None) as reference,
+            task.prepared.reference(few.source, None) as reference,
             progress("Tuning INT8", len(self._methods) + 1 + bool(smoothable)) as advance,
         ):
 
-            def noise(one: QuantisationScheme) -> float:
-                if one not in noises:
-                    trial = self.quantiser.trial(one)
-                    noises[one] = task.subject.score(trial, reference, None).noise
+            def noise(candidate: QuantisationScheme) -> float:
+                if candidate not in noises:
+                    trial = self.quantiser.trial(candidate)
+                    noises[candidate] = task.prepared.score(trial, reference, None).noise
                     advance(1)
-                return noises[one]
+                return noises[candidate]
 
-            full = replace(recipe, smoothed=bool(smoothable))
+            full = replace(scheme, smoothed=bool(smoothable))
             candidates = [replace(full, method=method) for method in self._methods]
-            best = min(candidates, key=lambda one: noise(one) * _FAVOUR.get(one.method, 1))
+            best = min(candidates, key=lambda c: noise(c) * _FAVOUR.get(c.method, 1))
             if len(candidates) > 1:
-                ratios = ", ".join(f"{one.method} {_decibels(noise(one))}" for one in candidates)
+                ratios = ", ".join(f"{c.method} {_decibels(noise(c))}" for c in candidates)
                 self.steps.append(f"Chose {best.method} from {ratios}, on {few.count} samples.")
             for switch, change in (
                 ("smoothed", f"Smoothed the inputs of {_layers(len(smoothable))}"),
@@ -131,52 +133,53 @@ class _Search:
                     self.steps.append(f"{change}: from {gain}.")
         return best
 
-    def spared(self, recipe: QuantisationScheme) -> QuantisationScheme:
-        """Trade a little speed for much accuracy, which other data than ours may need."""
+    def spared(self, scheme: QuantisationScheme) -> QuantisationScheme:
+        """Keep the most sensitive layers out of INT8, as a margin for data unlike the samples."""
         least = max(1 - self._settings.spare_share, self._settings.min_int8_share)
-        room = self._share(recipe) - least
-        if room <= 1e-9 or len(recipe.int8) < 2:
-            return recipe
-        spared = self._rank(recipe, self._task.tuning).worth_sparing(room)
+        room = self._share(scheme) - least
+        if room <= 1e-9 or len(scheme.int8) < 2:
+            return scheme
+        spared = self._rank(scheme, self._task.tuning).worth_sparing(room)
         if spared:
             count = _layers(len(self.quantiser.layers(spared)))
             self.steps.append(f"Ranked the layers by sensitivity, and kept {count} out of INT8.")
-        return recipe.without(spared)
+        return scheme.without(spared)
 
-    def repaired(self, recipe: QuantisationScheme) -> QuantisationScheme:
-        if self._passes(recipe):
-            return recipe
-        metrics = self.score(recipe).metrics(self._task.config.accuracy.int8)
+    def repaired(self, scheme: QuantisationScheme) -> QuantisationScheme:
+        """The scheme if it meets the budget, else the nearest one that does, else the best."""
+        if self._passes(scheme):
+            return scheme
+        metrics = self.score(scheme).metrics(self._task.options.accuracy.int8)
         self.steps.append(f"In INT8, {shortfall(next(m for m in metrics if not m.passed))}.")
         notice(f"{self.steps[-1]} Repairing it.")
-        best = self._best_variant(recipe)
+        best = self._best_variant(scheme)
         return best if self._passes(best) else self._with_fewer_layers(best)
 
-    def _best_variant(self, recipe: QuantisationScheme) -> QuantisationScheme:
-        """The few samples of the tuning can mislead, so its choices are made again on all."""
+    def _best_variant(self, scheme: QuantisationScheme) -> QuantisationScheme:
+        """Try the other methods and switches on all samples, as the few tuned on can mislead."""
         # Max comes first: the usual cause is a rare large value that was clipped.
-        methods = sorted(set(self._methods) - {recipe.method})
+        methods = sorted(set(self._methods) - {scheme.method})
         methods.sort(key=lambda method: method != "max")
         changes: list[tuple[str, dict[str, object]]] = [
             (f"The {method} method", {"method": method}) for method in methods
         ]
-        switched = "Leaving out bias correction" if recipe.corrected else "Bias correction"
-        changes.append((switched, {"corrected": not recipe.corrected}))
-        if recipe.smoothed:
+        switched = "Leaving out bias correction" if scheme.corrected else "Bias correction"
+        changes.append((switched, {"corrected": not scheme.corrected}))
+        if scheme.smoothed:
             changes.append(("Leaving out smoothing", {"smoothed": False}))
         for name, change in changes:
-            variant = replace(recipe, **change)  # type: ignore[arg-type]
+            variant = replace(scheme, **change)  # type: ignore[arg-type]
             if self._passes(variant):
                 self.steps.append(f"{name} met the budget.")
                 return variant
-            better = self.score(variant).noise < self.score(recipe).noise
+            better = self.score(variant).noise < self.score(scheme).noise
             self.steps.append(f"{name} {'helped, but not enough' if better else 'did not help'}.")
-            recipe = variant if better else recipe
-        return recipe
+            scheme = variant if better else scheme
+        return scheme
 
     def _with_fewer_layers(self, failed: QuantisationScheme) -> QuantisationScheme:
         whole = replace(failed, int8=frozenset(self.quantiser.groups))
-        with chosen_from(self._task.evaluation) as judged:
+        with tuning_set(self._task.evaluation) as judged:
             ranking = self._rank(whole, judged)
         suspects: list[str] = []
         for group in ranking.ordered():
@@ -193,20 +196,20 @@ class _Search:
             return failed
         kept = suspects[:count]
         for group in sorted(kept[:-1], key=ranking.noise.__getitem__)[:_MOST_RETURNS]:
-            if self._passes(whole.without(fewer := [one for one in kept if one != group])):
+            if self._passes(whole.without(fewer := [g for g in kept if g != group])):
                 kept = fewer
         number = _layers(len(self.quantiser.layers(kept)))
         self.steps.append(f"Ranked the layers again, and met the budget with {number} out of INT8.")
         return whole.without(kept)
 
-    def _rank(self, recipe: QuantisationScheme, tuning: Tuning) -> Ranking:
-        return rank(self._task.subject, self.quantiser, recipe, self._task.work, tuning)
+    def _rank(self, scheme: QuantisationScheme, tuning: TuningSet) -> Ranking:
+        return rank(self._task.prepared, self.quantiser, scheme, self._task.work, tuning)
 
-    def _passes(self, recipe: QuantisationScheme) -> bool:
-        return self.score(recipe).meets(self._task.config.accuracy.int8)
+    def _passes(self, scheme: QuantisationScheme) -> bool:
+        return self.score(scheme).meets(self._task.options.accuracy.int8)
 
-    def _share(self, recipe: QuantisationScheme) -> float:
-        return self._task.work.share(layer.name for layer in self.quantiser.layers(recipe.int8))
+    def _share(self, scheme: QuantisationScheme) -> float:
+        return self._task.work.share(layer.name for layer in self.quantiser.layers(scheme.int8))
 
 
 def _decibels(noise: float) -> str:

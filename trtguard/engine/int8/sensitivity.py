@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from trtguard.core.progress import progress
-from trtguard.engine.accuracy.tuning import Tuning
-from trtguard.engine.graph.layers import Work
-from trtguard.engine.graph.prepared_model import PreparedModel
+from trtguard.engine.accuracy.prepared_model import PreparedModel
+from trtguard.engine.accuracy.tuning import TuningSet
+from trtguard.engine.graph.layers import MacCounts
 from trtguard.engine.int8.quantiser import QuantisationScheme, Quantiser
 
 # The multiply-accumulates that one ranking may spend: some ten seconds of one core.
@@ -45,23 +45,23 @@ class Ranking:
 
 
 def rank(
-    subject: PreparedModel,
+    prepared: PreparedModel,
     quantiser: Quantiser,
-    recipe: QuantisationScheme,
-    work: Work,
-    tuning: Tuning,
+    scheme: QuantisationScheme,
+    work: MacCounts,
+    tuning: TuningSet,
 ) -> Ranking:
     """Quantise one group at a time. Rounding errors are independent, so their noises add up."""
     groups = quantiser.groups
     few = tuning.first(work.affords(_RANKING_MACS / len(groups)), fewest=_FEWEST_SAMPLES)
     noise = {}
     with (
-        subject.reference(few.source, None) as reference,
+        prepared.reference(few.source, None) as reference,
         progress("Ranking layers", len(groups)) as advance,
     ):
         for group in groups:
-            alone = quantiser.trial(replace(recipe, int8=frozenset([group])))
-            noise[group] = subject.score(alone, reference, None).noise
+            alone = quantiser.trial(replace(scheme, int8=frozenset([group])))
+            noise[group] = prepared.score(alone, reference, None).noise
             advance(1)
     shares = {group: work.share(layer.name for layer in groups[group]) for group in groups}
     return Ranking(noise, shares)

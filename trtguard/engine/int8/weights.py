@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import onnx_ir as ir
 
+from trtguard.engine.graph.editing import Array, read, tensor_of
 from trtguard.engine.graph.layers import Layer
-from trtguard.engine.int8.channels import Channels
-from trtguard.engine.passes.editing import Array, read, tensor_of
+from trtguard.engine.int8.channels import ChannelStatistics
 from trtguard.engine.passes.folding import along
 from trtguard.engine.passes.qdq_insertion import LEVELS, Int8Weight, Smoothing, scale_for
 
@@ -15,7 +15,7 @@ _STRENGTHS = (0.0, 0.25, 0.5, 0.75, 1.0)
 # Smoothing costs a multiplication, so it must at least cut the layer's noise to this share.
 _WORTH_SMOOTHING = 0.7
 _SMALLEST_GAIN = float(np.finfo(np.float16).smallest_normal)
-_COLUMNS_JUDGED = 512
+_COLUMNS_SAMPLED = 512
 _OUTLIERS = 24
 # Evened channels all just reach the range, so on new samples some would pass it.
 _MARGIN = 1.3
@@ -24,7 +24,7 @@ _MARGIN = 1.3
 def quantise_weight(
     node: ir.Node,
     layer: Layer,
-    channels: Channels | None,
+    channels: ChannelStatistics | None,
     smoothing: Smoothing | None,
     *,
     wide: bool,
@@ -79,7 +79,7 @@ def _response(node: ir.Node, layer: Layer, weight: Array, mean: Array) -> Array:
 
 
 def choose_smoothing(
-    readers: Sequence[tuple[ir.Node, Layer]], channels: Channels, peak: float
+    readers: Sequence[tuple[ir.Node, Layer]], channels: ChannelStatistics, peak: float
 ) -> Smoothing | None:
     """Move an input's outlying channels into the matrices that read it, where that helps.
 
@@ -91,7 +91,7 @@ def choose_smoothing(
     for node, layer in readers:
         matrix = read(tensor_of(node.inputs[1]))
         matrix = matrix if layer.axis == 1 else matrix.T
-        matrices.append(np.abs(matrix[:, :: max(matrix.shape[1] // _COLUMNS_JUDGED, 1)]))
+        matrices.append(np.abs(matrix[:, :: max(matrix.shape[1] // _COLUMNS_SAMPLED, 1)]))
     weight = np.concatenate(matrices, 1)
     # Only a few are evened out: any channel that is quiet in these samples may be loud in service.
     peaks = np.sort(channels.peak[channels.peak > 0])
@@ -107,7 +107,7 @@ def choose_smoothing(
     return Smoothing(gains[best], _reach(channels, gains[best]) * unseen)
 
 
-def _reach(channels: Channels, gain: Array) -> float:
+def _reach(channels: ChannelStatistics, gain: Array) -> float:
     return float(min((channels.peak * gain).max() * _MARGIN, channels.peak.max()))
 
 
@@ -115,7 +115,7 @@ def _exact_in_half(gain: Array) -> Array:
     return np.asarray(np.maximum(gain, _SMALLEST_GAIN), np.float16).astype(np.float32)
 
 
-def _expected_noise(weight: Array, channels: Channels, gain: Array) -> float:
+def _expected_noise(weight: Array, channels: ChannelStatistics, gain: Array) -> float:
     """The output's error from rounding the input, and from rounding the weights."""
     weight = (weight / gain[:, None]).astype(np.float64)
     of_input = _reach(channels, gain) ** 2 * np.square(weight).sum()

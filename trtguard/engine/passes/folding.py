@@ -4,8 +4,7 @@ import numpy as np
 import onnx_ir as ir
 from onnx_ir.passes import PassResult
 
-from trtguard.engine.graph.sessions import evaluate_node
-from trtguard.engine.passes.editing import (
+from trtguard.engine.graph.editing import (
     QDQ,
     Array,
     Editor,
@@ -15,11 +14,13 @@ from trtguard.engine.passes.editing import (
     inputs_of,
     is_constant,
     only_consumer,
+    output_axis,
     read,
     replace_result,
     subgraphs_of,
     tensor_of,
 )
+from trtguard.engine.graph.sessions import evaluate_node
 
 # These would give another result on each run, make a weight of a few numbers, or undo INT8.
 _NEVER_FOLDED = frozenset(
@@ -110,13 +111,6 @@ def _affine(node: ir.Node, layer: ir.Node) -> tuple[Array, Array] | None:
     if not (np.abs(constant) <= np.finfo(np.float16).max).all():
         return None  # A mask would take the whole layer with it into FP32.
     return (ones, constant) if node.op_type == "Add" else (constant, 0 * ones)
-
-
-def output_axis(layer: ir.Node) -> int:
-    """The axis of a layer's weights that runs over its output channels."""
-    if layer.op_type == "Gemm":
-        return 0 if layer.attributes.get_int("transB", 0) else 1
-    return 0 if layer.op_type == "Conv" else 1
 
 
 def is_scalable(layer: ir.Node) -> bool:

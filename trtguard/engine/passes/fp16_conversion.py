@@ -6,7 +6,7 @@ import onnx
 import onnx_ir as ir
 from onnx_ir.passes import PassResult, common
 
-from trtguard.engine.passes.editing import (
+from trtguard.engine.graph.editing import (
     FLOAT,
     HALF,
     Editor,
@@ -30,7 +30,7 @@ _NEVER_HALF = frozenset(
 )
 
 
-class ToHalf(ir.passes.InPlacePass):
+class ToFp16(ir.passes.InPlacePass):
     """Run in FP16 every node that can and is not marked. Inputs and outputs keep their types."""
 
     def call(self, model: ir.Model) -> PassResult:

@@ -3,9 +3,10 @@
 import onnx_ir as ir
 from onnx_ir.passes import PassResult
 
-from trtguard.engine.passes.editing import (
+from trtguard.engine.graph.editing import (
     FLOAT,
     HALF,
+    MEASURED_AS,
     MOVES,
     Editor,
     converted,
@@ -17,15 +18,8 @@ from trtguard.engine.passes.editing import (
     values_of,
 )
 
-# In a value's `meta`: the name under which calibration saw it in the original model.
-MEASURED_AS = "measured_as"
 
-
-def measured_name(value: ir.Value) -> str:
-    return str(value.meta.get(MEASURED_AS, value.name))
-
-
-class Widen(ir.passes.InPlacePass):
+class ToFp32(ir.passes.InPlacePass):
     """Make every FP16 tensor FP32. The model's inputs and outputs keep their types."""
 
     def call(self, model: ir.Model) -> PassResult:
@@ -42,7 +36,7 @@ class Widen(ir.passes.InPlacePass):
             if value.const_value is not None:
                 value.const_value = converted(value.const_value, FLOAT)
             elif (node := value.producer()) is not None:
-                _widen_attributes(node)
+                _attributes_to_fp32(node)
                 self.after(editor, value)
         for index in outputs:
             main.outputs[index].meta[MEASURED_AS] = main.outputs[index].name
@@ -60,7 +54,7 @@ class Widen(ir.passes.InPlacePass):
             node.replace_input_with(index, wide)
 
 
-class SimulateHalf(Widen):
+class SimulateFp16(ToFp32):
     """Round each FP16 result, as a GPU does.
 
     onnxruntime runs FP16 nodes in FP32 on the CPU and drops the casts between them, which hides
@@ -89,7 +83,7 @@ class SimulateHalf(Widen):
                 node.graph.outputs[index] = rounded
 
 
-def _widen_attributes(node: ir.Node) -> None:
+def _attributes_to_fp32(node: ir.Node) -> None:
     for name, attribute in list(node.attributes.items()):
         if name in ("to", "dtype", "output_dtype") and attribute.value == HALF:
             node.attributes.add(ir.AttrInt64(name, int(FLOAT)))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import onnx_ir as ir
 from onnx_ir.passes import PassResult
 
-from trtguard.engine.passes.editing import (
+from trtguard.engine.graph.editing import (
     FLOAT,
     Array,
     inputs_of,
@@ -29,7 +29,7 @@ class RemoveIdentities(ir.passes.InPlacePass):
 
 
 class UnflattenSoftmax(ir.passes.InPlacePass):
-    """ONNX's converter wraps an old Softmax in Flatten and Reshape, even on the last axis."""
+    """Remove the Flatten and Reshape that ONNX's converter puts around a last-axis Softmax."""
 
     def call(self, model: ir.Model) -> PassResult:
         modified = False
@@ -52,7 +52,7 @@ class UnflattenSoftmax(ir.passes.InPlacePass):
 
 
 class FuseLayerNorm(ir.passes.InPlacePass):
-    """As one node it sums in FP32 by itself, so that it needs no casts around it."""
+    """Make a spelled-out layer norm one node, which sums in FP32 and so needs no casts."""
 
     def call(self, model: ir.Model) -> PassResult:
         modified = False

@@ -10,19 +10,17 @@ from onnx_ir.passes import PassResult, common
 
 from trtguard.core.errors import BuildError
 from trtguard.core.version import VERSION
-from trtguard.engine.passes.editing import Editor, input_of, inputs_of, values_of
+from trtguard.engine.graph.editing import SMALL_BYTES, Editor, input_of, inputs_of, values_of
 from trtguard.engine.passes.folding import FoldConstants, FoldIntoLayers
-from trtguard.engine.passes.fp32_conversion import Widen
+from trtguard.engine.passes.fp32_conversion import ToFp32
 from trtguard.engine.passes.fusing import FuseLayerNorm, RemoveIdentities, UnflattenSoftmax
 
 # The first opset whose QuantizeLinear and DequantizeLinear take FP16.
 OPSET = 19
-# Constants up to this size may be shapes or axes, which inference must see.
-SMALL_BYTES = 1024
 
 
 def load(path: Path) -> ir.Model:
-    """The model as it stands, but for its local functions, which are inlined."""
+    """Read a model, with its nodes sorted and its local functions inlined."""
     model = ir.load(path.absolute(), format="protobuf")
     if "ai.onnx" in model.opset_imports:
         model.opset_imports[""] = model.opset_imports.pop("ai.onnx")
@@ -47,7 +45,7 @@ def prepare(model: ir.Model) -> ir.Model:
         common.LiftSubgraphInitializersToMainGraphPass(),
         InferTypes(),
         SpellSliceAxes(),
-        Widen(),
+        ToFp32(),
         RemoveIdentities(),
         FoldConstants(),
         FoldIntoLayers(),
@@ -91,7 +89,7 @@ class UpgradeOpset(ir.passes.FunctionalPass):
 
 
 def _keep_old_resizing(graph: ir.Graph) -> None:
-    """ONNX's converter leaves Resize with the new defaults, which shift the picture."""
+    """Keep Resize's old behaviour. ONNX's converter leaves defaults that shift the picture."""
     for node in graph.all_nodes():
         if node.op_type == "Resize":
             node.attributes.add(ir.AttrString("coordinate_transformation_mode", "asymmetric"))
@@ -118,7 +116,7 @@ class InferTypes(ir.passes.InPlacePass):
 
 
 class SpellSliceAxes(ir.passes.InPlacePass):
-    """onnxruntime reads missing axes as the first few, and TensorRT's parser as all of them."""
+    """Give each Slice its axes: onnxruntime and TensorRT's parser differ on the default."""
 
     def call(self, model: ir.Model) -> PassResult:
         editor, modified = Editor(model), False
@@ -135,7 +133,7 @@ class SpellSliceAxes(ir.passes.InPlacePass):
 
 
 class StripMetadata(ir.passes.InPlacePass):
-    """Doc strings and metadata never reach an engine, so they need not travel with its graph."""
+    """Remove doc strings and metadata. No engine needs them, and the graph is published."""
 
     def call(self, model: ir.Model) -> PassResult:
         model.producer_name, model.producer_version = "trtguard", VERSION

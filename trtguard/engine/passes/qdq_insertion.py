@@ -7,8 +7,7 @@ import numpy as np
 import onnx_ir as ir
 from onnx_ir.passes import PassResult, common
 
-from trtguard.engine.graph.layers import Layer, Site
-from trtguard.engine.passes.editing import (
+from trtguard.engine.graph.editing import (
     FLOAT,
     Array,
     Editor,
@@ -20,6 +19,7 @@ from trtguard.engine.passes.editing import (
     read,
     tensor_of,
 )
+from trtguard.engine.graph.layers import Layer, QuantisedInput
 from trtguard.engine.passes.folding import is_scalable, set_bias
 from trtguard.engine.passes.fp16_conversion import KEEP_FP32
 
@@ -72,7 +72,7 @@ class InsertQdq(ir.passes.InPlacePass):
     def call(self, model: ir.Model) -> PassResult:
         self._editor = Editor(model)
         self._pairs: dict[tuple[ir.Value, bool, Smoothing | None], ir.Value] = {}
-        sites: dict[str, set[Site]] = {}
+        sites: dict[str, set[QuantisedInput]] = {}
         for layer in self._layers:
             for site in layer.sites:
                 sites.setdefault(site.node, set()).add(site)
@@ -86,7 +86,7 @@ class InsertQdq(ir.passes.InPlacePass):
         common.RemoveUnusedNodesPass()(model)
         return PassResult(model, modified=bool(self._layers))
 
-    def _quantise_input(self, node: ir.Node, site: Site) -> None:
+    def _quantise_input(self, node: ir.Node, site: QuantisedInput) -> None:
         value, wide = inputs_of(node)[site.index], bool(node.meta.get(KEEP_FP32))
         weight = self._weights.get(site.node)
         smoothing = weight.smoothing if weight else None

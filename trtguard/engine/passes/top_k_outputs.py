@@ -4,19 +4,19 @@ import numpy as np
 import onnx_ir as ir
 from onnx_ir.passes import PassResult, common
 
-from trtguard.core.config.build import BuildSettings
 from trtguard.core.errors import UsageError
-from trtguard.engine.accuracy.outputs import is_embedding, is_float, last_step
-from trtguard.engine.passes.editing import FLOAT, Editor, name_of
+from trtguard.engine.graph.editing import FLOAT, Editor, name_of
+from trtguard.engine.graph.outputs import is_embedding, is_float, last_step
+from trtguard.engine.options import OutputOptions
 from trtguard.engine.passes.fp16_conversion import KEEP_FP32
 
 _INT32 = ir.DataType.INT32
 _MOST_K = 3840  # TensorRT's limit.
 
 
-def score_outputs(model: ir.Model, settings: BuildSettings) -> list[ir.Value]:
+def score_outputs(model: ir.Model, options: OutputOptions) -> list[ir.Value]:
     """The outputs that `--top-k` and `--grades` apply to: those with classes on their last axis."""
-    option = "--top-k" if settings.top_k else "--grades"
+    option = "--top-k" if options.top_k else "--grades"
     candidates = [value for value in model.graph.outputs if is_float(value) and value.shape]
     candidates = [value for value in candidates if not is_embedding(value)]
     # Rows of scores if there are any, else scores for each token.
@@ -29,19 +29,19 @@ def score_outputs(model: ir.Model, settings: BuildSettings) -> list[ir.Value]:
             f"{option} needs an output of class scores, shaped [batch, classes], and the model has "
             f"none. Build without {option}."
         )
-    low, high = settings.grade_thresholds
-    if settings.grades and not 0 < low < high < 1:
+    low, high = options.grade_thresholds
+    if options.grades and not 0 < low < high < 1:
         raise UsageError(
             '"build.grade_thresholds" must be two rising probabilities, such as [0.5, 0.8].'
         )
-    if settings.top_k:
+    if options.top_k:
         most = max(min(_classes(value) or _MOST_K, _MOST_K) for value in outputs)
-        if settings.top_k > most:
+        if options.top_k > most:
             raise UsageError(
-                f"--top-k {settings.top_k} asks for more than the {most} classes that the engine "
+                f"--top-k {options.top_k} asks for more than the {most} classes that the engine "
                 "can return. Ask for fewer."
             )
-        return [value for value in outputs if (_classes(value) or _MOST_K) >= settings.top_k]
+        return [value for value in outputs if (_classes(value) or _MOST_K) >= options.top_k]
     return outputs
 
 
@@ -51,19 +51,21 @@ def _classes(scores: ir.Value) -> int | None:
     return size if isinstance(size, int) else None
 
 
-class Minimise(ir.passes.InPlacePass):
+class ReturnTopK(ir.passes.InPlacePass):
     """Replace each output of scores, NAME, by NAME_indices and NAME_scores or NAME_grades."""
 
-    def __init__(self, settings: BuildSettings) -> None:
+    def __init__(self, options: OutputOptions) -> None:
         super().__init__()
-        self._settings = settings
+        self._options = options
 
     def call(self, model: ir.Model) -> PassResult:
-        if not (self._settings.top_k or self._settings.grades):
+        if not self._options.replaces_scores:
             return PassResult(model, modified=False)
         self._editor, self._graph = Editor(model), model.graph
         earlier = set(model.graph)
-        replaced = {value: self._minimise(value) for value in score_outputs(model, self._settings)}
+        replaced = {
+            value: self._replacements(value) for value in score_outputs(model, self._options)
+        }
         outputs = [new for old in model.graph.outputs for new in replaced.get(old, [old])]
         model.graph.outputs.clear()
         model.graph.outputs.extend(outputs)
@@ -72,15 +74,15 @@ class Minimise(ir.passes.InPlacePass):
         common.RemoveUnusedNodesPass()(model)
         return PassResult(model, modified=True)
 
-    def _minimise(self, scores: ir.Value) -> list[ir.Value]:
+    def _replacements(self, scores: ir.Value) -> list[ir.Value]:
         assert scores.shape is not None
         name, shape, outputs = name_of(scores), scores.shape, []
         values = self._probabilities(scores)
-        if k := self._settings.top_k:
+        if k := self._options.top_k:
             shape = ir.Shape([*shape[:-1], k])
             values, indices = self._best(values, k, name)
             outputs.append(self._add("Cast", [indices], f"{name}_indices", _INT32, to=int(_INT32)))
-        outputs.append(self._grades(values, name) if self._settings.grades else values)
+        outputs.append(self._grades(values, name) if self._options.grades else values)
         for output in outputs:
             output.shape = shape
         return outputs
@@ -117,7 +119,7 @@ class Minimise(ir.passes.InPlacePass):
     def _grades(self, probabilities: ir.Value, name: str) -> ir.Value:
         """0, 1 or 2 for low, medium or high: how many thresholds a probability reaches."""
         reached = []
-        for threshold in self._settings.grade_thresholds:
+        for threshold in self._options.grade_thresholds:
             bound = self._editor.constant(f"{name}/threshold", np.array(threshold, np.float32))
             above = self._add(
                 "GreaterOrEqual", [probabilities, bound], f"{name}/reached", ir.DataType.BOOL

@@ -2,8 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
@@ -12,11 +11,11 @@ import numpy as np
 from trtguard.calib.data.datafile import DataFile
 from trtguard.calib.data.store import Array
 from trtguard.core.errors import UsageError
-from trtguard.formats.items import Location
+from trtguard.formats.items import Location, Picture
 
 Volume = tuple[str, Array]  # The name of its first file, and its voxels with the channels last.
 
-# nnU-Net numbers a case's channels so.
+# How nnU-Net numbers the files that hold one case's channels.
 _CHANNEL = re.compile(r"_000[0-9](?=\.[a-z.]+$)")
 
 
@@ -27,21 +26,21 @@ class _Stack:
     pieces: list[tuple[float, Array]] = field(default_factory=list)
 
 
-class Stacks:
+class VolumeAssembler:
     """One input's unfinished volumes. Only one folder's are held at a time."""
 
     def __init__(self) -> None:
         self._folder: object = None
         self._stacks: dict[object, _Stack] = defaultdict(_Stack)
 
-    def add_slice(self, file: DataFile, at: Location, pixels: Array) -> Iterator[Volume]:
-        path = PurePosixPath(file.cleared.path.as_posix(), *at.members)
+    def add_slice(self, file: DataFile, picture: Picture, pixels: Array) -> Iterator[Volume]:
+        path = PurePosixPath(file.cleared.path.as_posix(), *picture.at.members)
         # The frames of one file are a volume by themselves.
-        series = None if at.where else file.tags.get("SeriesInstanceUID")
+        series = picture.slice.series if picture.slice else None
         yield from self._enter(path.parent if series else path)
         stack = self._stacks[series]
         stack.name = stack.name or file.name
-        stack.pieces.append((_position(file.tags) if series else 0, pixels))
+        stack.pieces.append((picture.slice.position if picture.slice else 0, pixels))
 
     def add_channel(self, file: DataFile, at: Location, voxels: Array) -> Iterator[Volume]:
         path = PurePosixPath(file.cleared.path.as_posix(), *at.members)
@@ -70,17 +69,3 @@ class Stacks:
         if folder != self._folder:
             yield from self.finish()
         self._folder = folder
-
-
-def _position(tags: Mapping[str, str]) -> float:
-    """How far along its series a slice lies. File names rarely say."""
-
-    def numbers(key: str) -> list[float]:
-        return [float(number) for number in re.split(r"[\\,\s]+", tags[key].strip())]
-
-    with suppress(KeyError, ValueError):
-        orientation = np.reshape(numbers("ImageOrientationPatient"), (2, 3))
-        return float(np.dot(np.cross(*orientation), numbers("ImagePositionPatient")))
-    with suppress(KeyError, ValueError):
-        return numbers("InstanceNumber")[0]
-    return 0

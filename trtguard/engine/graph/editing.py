@@ -21,6 +21,14 @@ MOVES = frozenset(
         *("Squeeze", "Tile", "TopK", "Transpose", "Unsqueeze", "Where"),
     }
 )
+# Constants up to this size may be shapes or axes, which shape inference must see.
+SMALL_BYTES = 1024
+# In a value's `meta`: the name under which calibration saw it in the original model.
+MEASURED_AS = "measured_as"
+
+
+def measured_name(value: ir.Value) -> str:
+    return str(value.meta.get(MEASURED_AS, value.name))
 
 
 def name_of(item: ir.Value | ir.Node | None) -> str:
@@ -49,6 +57,13 @@ def only_consumer(value: ir.Value) -> ir.Node | None:
     """The one node that reads a value, if nothing else can see it."""
     consumers = value.consumers()
     return consumers[0] if len(consumers) == 1 and not value.is_graph_output() else None
+
+
+def output_axis(layer: ir.Node) -> int:
+    """The axis of a layer's weights that runs over its output channels."""
+    if layer.op_type == "Gemm":
+        return 0 if layer.attributes.get_int("transB", 0) else 1
+    return 0 if layer.op_type == "Conv" else 1
 
 
 def subgraphs_of(node: ir.Node) -> list[ir.Graph]:
@@ -106,7 +121,7 @@ def retype(value: ir.Value, dtype: ir.DataType) -> None:
 
 
 def replace_result(node: ir.Node, by: ir.Value) -> None:
-    """Remove a node. What stands in for it takes the name under which its result was measured."""
+    """Replace a node by a value, which takes over the name that calibration knows it by."""
     result, graph = node.outputs[0], node.graph
     assert graph is not None
     name, by.shape = result.name, result.shape
@@ -116,7 +131,7 @@ def replace_result(node: ir.Node, by: ir.Value) -> None:
 
 
 class Editor:
-    """Adds to a model under names that it does not use yet."""
+    """Adds nodes and constants to a model, each under a name that is still free."""
 
     def __init__(self, model: ir.Model) -> None:
         self._main = model.graph

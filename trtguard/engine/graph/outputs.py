@@ -9,7 +9,7 @@ import onnx_ir as ir
 
 from trtguard.core.config.accuracy import OutputKind
 from trtguard.core.signature import TensorSpec
-from trtguard.engine.passes.editing import inputs_of, is_constant, name_of
+from trtguard.engine.graph.editing import inputs_of, is_constant, name_of
 
 # "vector" is a row of numbers that may be class scores or an embedding, and is judged as both.
 # "ranking" is the indices of a top-k, and "picked" the values that a selection gathered.
@@ -25,23 +25,23 @@ _MASK = re.compile(r"mask|seg", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Output:
+class OutputInfo:
     name: str
     kind: Kind
     channel_axis: int | None = None
     inner: bool = False  # Scores that feed a selection. A graph can show them; an engine cannot.
 
 
-def describe_outputs(model: ir.Model, declared: Mapping[str, OutputKind]) -> tuple[Output, ...]:
+def describe_outputs(model: ir.Model, declared: Mapping[str, OutputKind]) -> tuple[OutputInfo, ...]:
     outputs, hidden = [], []
     for value in model.graph.outputs:
         scores = _selected_from(value)
         hidden += [source for source in scores if not source.is_graph_output()]
         kind = declared.get(name_of(value)) or _kind(value, selected=bool(scores))
-        outputs.append(Output(name_of(value), kind, _channel_axis(value)))
+        outputs.append(OutputInfo(name_of(value), kind, _channel_axis(value)))
     for value in dict.fromkeys(hidden):
         kind = declared.get(name_of(value)) or _kind(value, selected=False)
-        outputs.append(Output(name_of(value), kind, _channel_axis(value), inner=True))
+        outputs.append(OutputInfo(name_of(value), kind, _channel_axis(value), inner=True))
     return tuple(outputs)
 
 

@@ -9,17 +9,16 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from trtguard.core.child import Child, ChildDiedError
 from trtguard.core.cleared import Cleared
-from trtguard.core.config.build import BuildSettings
 from trtguard.core.digests import sha256_file
 from trtguard.core.errors import BuildError
-from trtguard.core.evidence import EngineRecord, FileRecord
+from trtguard.core.evidence import BackendName, EngineRecord, FileRecord
 from trtguard.core.signature import ShapeRange
 from trtguard.engine.backends import worker
-from trtguard.engine.backends.job import CalibrationData, PlanJob, Toolkit
+from trtguard.engine.backends.job import CalibrationData, EngineJob, TensorRtOptions, Toolkit
 
 if TYPE_CHECKING:
     import onnx
@@ -48,10 +47,11 @@ def tensorrt_process(task: str) -> Iterator[Child]:
         ) from None
 
 
-def choose_toolkit(settings: BuildSettings) -> Toolkit:
-    wanted = None if settings.backend == "auto" else settings.backend
+def choose_toolkit(backend: BackendName | Literal["auto"], gpus: tuple[str, ...]) -> Toolkit:
+    """Load the back end once, to learn that it works and what it will build for."""
+    wanted = None if backend == "auto" else backend
     with tensorrt_process("loading") as child:
-        return child.call(worker.probe, wanted, settings.gpus, timeout=_PROBE_SECONDS)
+        return child.call(worker.probe, wanted, gpus, timeout=_PROBE_SECONDS)
 
 
 def check_operators(cleared: Cleared, toolkit: Toolkit) -> None:
@@ -74,26 +74,26 @@ def check_operators(cleared: Cleared, toolkit: Toolkit) -> None:
 
 def build_engine(
     graph: Graph,
-    toolkit: Toolkit,
+    options: TensorRtOptions,
     profile: Mapping[str, ShapeRange],
-    settings: BuildSettings,
     data: CalibrationData | None,
 ) -> Engine:
     """Write the plan beside its graph. `data` lets TensorRT 10 run its own calibration."""
-    job = PlanJob(
+    toolkit = options.toolkit
+    job = EngineJob(
         toolkit=toolkit,
         precision=graph.precision,
         graph=graph.flagged or graph.path,
         plan=graph.path.with_suffix(".engine"),
         profile=profile,
-        workspace_mib=settings.workspace,
+        workspace_mib=options.workspace_mib,
         kept_fp32=graph.measurement.kept_fp32,
         kept_fp16=graph.measurement.kept_fp16,
         ranges=graph.ranges,
         data=data,
     )
     with tensorrt_process(f"building {job.plan.name}") as child:
-        built = child.call(worker.build, job, timeout=settings.timeout)
+        built = child.call(worker.build, job, timeout=options.timeout)
     record = EngineRecord(
         precision=graph.precision,
         file=job.plan.name,

@@ -9,16 +9,15 @@ import numpy as np
 
 from trtguard.core.progress import progress
 from trtguard.engine.fp16.overflow import watched_tensors
+from trtguard.engine.graph.editing import measured_name, name_of, values_of
 from trtguard.engine.graph.layers import find_layers
 from trtguard.engine.graph.sessions import expose
-from trtguard.engine.passes.editing import name_of, values_of
-from trtguard.engine.passes.fp32_conversion import measured_name
 
 if TYPE_CHECKING:
     from trtguard.calib.data.samples import Samples
     from trtguard.calib.ranges.statistics import Statistics
     from trtguard.core.evidence import Method
-    from trtguard.engine.graph.prepared_model import PreparedModel
+    from trtguard.engine.accuracy.prepared_model import PreparedModel
 
 
 @dataclass(frozen=True)
@@ -41,21 +40,21 @@ class Ranges:
 
 
 def complete_ranges(
-    subject: PreparedModel, statistics: Statistics | None, samples: Samples, *, int8: bool
+    prepared: PreparedModel, statistics: Statistics | None, samples: Samples, *, int8: bool
 ) -> Ranges:
-    """Calibration runs the user's file, where the tensors inside local functions have no name."""
+    """Measure the peaks that calibration lacks: it cannot name tensors in local functions."""
     known = Ranges(statistics, {})
-    missing = {name for name in watched_tensors(subject.model) if known.peak(name) is None}
+    missing = {name for name in watched_tensors(prepared.model) if known.peak(name) is None}
     if int8:
-        sites = {site.tensor for layer in find_layers(subject.model) for site in layer.sites}
+        sites = {site.tensor for layer in find_layers(prepared.model) for site in layer.sites}
         missing |= sites - known.calibrated("max").keys()
-    values = [value for value in values_of(subject.model.graph) if measured_name(value) in missing]
+    values = [value for value in values_of(prepared.model.graph) if measured_name(value) in missing]
     names = {name_of(value): measured_name(value) for value in values if not value.is_graph_input()}
     peaks = dict.fromkeys(missing, 0.0)
     if not missing:
         return known
     with (
-        subject.shelf.running(expose(subject.model, list(names))) as run,
+        prepared.weight_store.running(expose(prepared.model, list(names))) as run,
         progress("Measuring ranges", samples.count) as advance,
     ):
         for batch in samples.batches(1):

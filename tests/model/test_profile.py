@@ -5,6 +5,7 @@ from trtguard.core import progress
 from trtguard.core.config.build import BuildSettings
 from trtguard.core.errors import UsageError
 from trtguard.core.signature import ShapeRange
+from trtguard.model.options import ShapeFlags
 from trtguard.model.profile import choose_profile
 
 SEGMENTER = signature(x=("N", 1, "H", "W"))
@@ -14,13 +15,13 @@ SENTENCES = dict.fromkeys(TEXT, ShapeRange((1, 5), (1, 20), (1, 90)))
 
 def test_the_profile_is_proposed_from_the_data_and_stated(capsys):
     progress.enable()
-    profile = choose_profile(SEGMENTER, SEEN, BuildSettings())
+    profile = choose_profile(SEGMENTER, SEEN, ShapeFlags.of(BuildSettings()))
     assert profile == {"x": ShapeRange((1, 1, 16, 16), (8, 1, 24, 32), (32, 1, 32, 32))}
     assert "1x1x16x16 to 32x1x32x32" in capsys.readouterr().err
 
 
 def test_a_fixed_model_has_no_profile():
-    assert choose_profile(signature(x=(1, 4)), {}, BuildSettings()) == {}
+    assert choose_profile(signature(x=(1, 4)), {}, ShapeFlags.of(BuildSettings())) == {}
 
 
 @pytest.mark.parametrize(
@@ -32,12 +33,14 @@ def test_a_fixed_model_has_no_profile():
     ],
 )
 def test_the_other_bounds_make_room_for_a_flag(flags, expected):
-    assert choose_profile(SEGMENTER, SEEN, BuildSettings(**flags))["x"] == ShapeRange(*expected)
+    assert choose_profile(SEGMENTER, SEEN, ShapeFlags.of(BuildSettings(**flags)))[
+        "x"
+    ] == ShapeRange(*expected)
 
 
 def test_a_flag_for_one_input_reaches_those_that_share_its_axes():
     profile = choose_profile(
-        signature(**TEXT), SENTENCES, BuildSettings(max_shapes="input_ids:4x256")
+        signature(**TEXT), SENTENCES, ShapeFlags.of(BuildSettings(max_shapes="input_ids:4x256"))
     )
     assert profile == dict.fromkeys(TEXT, ShapeRange((1, 1), (4, 20), (4, 256)))
 
@@ -53,4 +56,4 @@ def test_a_flag_for_one_input_reaches_those_that_share_its_axes():
 )
 def test_shapes_that_cannot_hold_are_refused(flags, seen, message):
     with pytest.raises(UsageError, match=message):
-        choose_profile(SEGMENTER, seen, BuildSettings(**flags))
+        choose_profile(SEGMENTER, seen, ShapeFlags.of(BuildSettings(**flags)))

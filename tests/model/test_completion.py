@@ -9,8 +9,8 @@ import pytest
 from tests.support import models
 from tests.support.data import settings, tokenizer
 from trtguard.core.config import load_config
-from trtguard.formats.onnx.model import read_signature
-from trtguard.model.settings import complete_settings
+from trtguard.model.completion import read_inputs
+from trtguard.model.options import InputOptions
 
 CLIP = {
     "do_center_crop": True,
@@ -23,12 +23,12 @@ CLIP = {
 
 
 def completed(model, config=None):
-    return complete_settings(model, read_signature(model, "model"), config or settings())
+    return read_inputs(model, InputOptions.of(config or settings()), {}).options
 
 
 def told(model, config=None):
-    inputs = completed(model, config).inputs.values()
-    return next((one.model_dump(mode="json", exclude_defaults=True) for one in inputs), {})
+    inputs = completed(model, config).settings.values()
+    return next((s.model_dump(mode="json", exclude_defaults=True) for s in inputs), {})
 
 
 def scaling(shape, *steps, kind=models.FLOAT):
@@ -43,7 +43,7 @@ def test_a_hub_export_finds_its_tokenizer_and_limit_one_folder_up():
     model = models.encoder("repository/onnx/model.onnx")
     tokenizer("repository/tokenizer.json")
     Path("repository/config.json").write_text('{"max_position_embeddings": 40}')
-    assert completed(model).data.tokenizer.samefile("repository/tokenizer.json")
+    assert completed(model).tokenizer.path.samefile("repository/tokenizer.json")
     assert told(model) == {"max_length": 40}
 
 

@@ -9,48 +9,48 @@ from pathlib import Path
 import onnx_ir as ir
 
 from trtguard.core.cleared import Cleared
-from trtguard.core.config import Config
 from trtguard.core.errors import UsageError
 from trtguard.core.scratch import private_directory
-from trtguard.engine.accuracy.outputs import Output, describe_outputs
-from trtguard.engine.accuracy.reference import Reference, SampleSource, Score, recorded
+from trtguard.engine.accuracy.reference import Reference, SampleSource, Score, record_reference
+from trtguard.engine.graph.editing import name_of
+from trtguard.engine.graph.outputs import OutputInfo, describe_outputs
 from trtguard.engine.graph.sessions import Run, expose, is_large, running_file
 from trtguard.engine.graph.weight_store import WeightStore
-from trtguard.engine.passes.editing import name_of
-from trtguard.engine.passes.fp32_conversion import SimulateHalf
+from trtguard.engine.options import GraphOptions
+from trtguard.engine.passes.fp32_conversion import SimulateFp16
 from trtguard.engine.passes.prepare import load, prepare
-from trtguard.engine.passes.top_k_outputs import Minimise
+from trtguard.engine.passes.top_k_outputs import ReturnTopK
 
 
 @dataclass(frozen=True)
 class PreparedModel:
     path: Path
     model: ir.Model  # Prepared, with any top-k step. Rewrites work on copies of it.
-    outputs: tuple[Output, ...]
+    outputs: tuple[OutputInfo, ...]
     has_original_outputs: bool
     workspace: Path
-    shelf: WeightStore
+    weight_store: WeightStore
 
     @classmethod
     @contextmanager
     def open(
-        cls, cleared: Cleared, config: Config, parent: Path | None
+        cls, cleared: Cleared, options: GraphOptions, parent: Path | None
     ) -> Iterator["PreparedModel"]:
         model = prepare(load(cleared.model.path))
-        declared = config.accuracy.outputs
+        declared = options.accuracy.outputs
         names = [name_of(value) for value in model.graph.outputs]
         if unknown := sorted(set(declared) - set(names)):
             raise UsageError(
                 f'"accuracy.outputs" names "{unknown[0]}", and the outputs of {cleared.model.name} '
                 f"are {', '.join(names)}. Correct the name."
             )
-        Minimise(config.build)(model)
+        ReturnTopK(options.outputs)(model)
         outputs = describe_outputs(model, declared)
         same = [output.name for output in outputs] == names
         with private_directory(parent) as workspace:
-            shelf = WeightStore(workspace)
-            shelf.keep(model)
-            yield cls(cleared.model.path, model, outputs, same, workspace, shelf)
+            weight_store = WeightStore(workspace)
+            weight_store.keep(model)
+            yield cls(cleared.model.path, model, outputs, same, workspace, weight_store)
 
     def matching(self, patterns: Sequence[str], setting: str) -> set[str]:
         """The names of the nodes that a setting's patterns match."""
@@ -71,24 +71,26 @@ class PreparedModel:
         if self.has_original_outputs:
             session = running_file(self.path, large=is_large(self.model))
         else:
-            session = self.shelf.running(self._showing_scores(self.model))
+            session = self.weight_store.running(self._with_inner_scores(self.model))
         with session as run:
             yield run
 
     def reference(
         self, source: SampleSource, label: str | None
     ) -> AbstractContextManager[Reference]:
-        return recorded(self.fp32(), self.outputs, source, self.workspace, label)
+        return record_reference(self.fp32(), self.outputs, source, self.workspace, label)
 
     @contextmanager
     def simulated(self, candidate: ir.Model) -> Iterator[Run]:
-        """Run a rewritten graph with the rounding and the overflow that a GPU would show."""
-        with self.shelf.running(SimulateHalf()(self._showing_scores(candidate)).model) as run:
+        """Run a rewritten graph on the CPU, with the FP16 rounding and overflow of a GPU."""
+        with self.weight_store.running(
+            SimulateFp16()(self._with_inner_scores(candidate)).model
+        ) as run:
             yield run
 
     def score(self, candidate: ir.Model, reference: Reference, label: str | None) -> Score:
         with self.simulated(candidate) as run:
             return reference.score(run, label)
 
-    def _showing_scores(self, model: ir.Model) -> ir.Model:
+    def _with_inner_scores(self, model: ir.Model) -> ir.Model:
         return expose(model, [output.name for output in self.outputs if output.inner])

@@ -1,0 +1,38 @@
+"""The parts of a build's plan that the engine code takes."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from trtguard.core.config.accuracy import AccuracySettings, Budget, QuantizeSettings
+from trtguard.core.config.build import BuildSettings
+from trtguard.core.evidence import Precision
+
+
+@dataclass(frozen=True)
+class OutputOptions:
+    """--top-k and --grades: what an engine returns in place of its full scores."""
+
+    top_k: int | None
+    grades: bool
+    grade_thresholds: tuple[float, float]
+
+    @classmethod
+    def of(cls, settings: BuildSettings) -> Self:
+        return cls(settings.top_k, settings.grades, settings.grade_thresholds)
+
+    @property
+    def replaces_scores(self) -> bool:
+        return bool(self.top_k or self.grades)
+
+
+@dataclass(frozen=True)
+class GraphOptions:
+    """Which graphs to make, how to rewrite them, and the accuracy that they must keep."""
+
+    precisions: tuple[Precision, ...]
+    outputs: OutputOptions
+    quantize: QuantizeSettings
+    accuracy: AccuracySettings
+
+    def budget(self, *, int8: bool) -> Budget:
+        return self.accuracy.int8 if int8 else self.accuracy.fp16

@@ -1,0 +1,102 @@
+"""Settings that the user left open, filled in from the model and the files beside it."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from trtguard.core.config.data import InputSettings
+from trtguard.core.progress import notice
+from trtguard.core.signature import ModelSignature
+from trtguard.formats.onnx.model import read_signature
+from trtguard.model.companions import Companions, with_tokenizer_beside
+from trtguard.model.first_nodes import FirstNodes
+from trtguard.model.generated import GeneratedInputs, settings_from_set
+from trtguard.model.inputs import (
+    MOST_TOKENS,
+    PICTURE_KINDS,
+    ModelInput,
+    ModelInputs,
+    describe_inputs,
+)
+from trtguard.model.options import InputOptions
+from trtguard.model.presets import states_scaling
+
+_Clue = tuple[str, dict[str, Any]]  # Where it comes from, and the settings that it gives.
+# The values of ONNX's own Image.* metadata.
+_PIXEL_RANGES = {
+    "nominalrange_0_255": "raw",
+    "normalized_0_1": "unit",
+    "normalized_1_1": "symmetric",
+}
+_PIXEL_FORMATS = {"gray8": "grey", "rgb8": "rgb", "rgba8": "rgb", "bgr8": "bgr", "bgra8": "bgr"}
+
+
+def read_inputs(model: Path, options: InputOptions, generated: GeneratedInputs) -> ModelInputs:
+    """A model's inputs from its own folder, for the commands that take no snapshot."""
+    inputs = describe_inputs(read_signature(model, str(model)), options)
+    inputs = with_tokenizer_beside(model, inputs)
+    return complete_inputs(inputs, model, Companions.beside(model), generated)
+
+
+def complete_inputs(
+    inputs: ModelInputs, model: Path, companions: Companions, generated: GeneratedInputs
+) -> ModelInputs:
+    """Fill in each input's settings from the first source that has any. The user's own win."""
+    graph, completed = FirstNodes(model), {}
+    for inp in inputs:
+        own = inputs.options.for_input(inp.name).model_dump(exclude_defaults=True)
+        from_set = ("the synthetic set's recipe", settings_from_set(inp, generated))
+        for source, fields in (from_set, *_clues(inp, inputs, companions, graph)):
+            # Invalid settings are passed over, and the user is later asked for what is missing.
+            with suppress(ValidationError):
+                if fields:
+                    completed[inp.name] = InputSettings.model_validate(fields | own)
+                    notice(f'Taking settings for "{inp.name}" from {source}.')
+                    break
+    return inputs.with_settings(completed)
+
+
+def _clues(
+    inp: ModelInput, inputs: ModelInputs, companions: Companions, graph: FirstNodes
+) -> list[_Clue]:
+    settings = inp.settings
+    if inp.kind in PICTURE_KINDS and not states_scaling(settings):
+        beside = companions.preprocessing() if inp.kind == "picture" else {}
+        if len(beside.get("mean", ())) not in (0, 1, inp.channels):
+            beside = {}
+        stated = _from_metadata(inputs.signature)
+        if any(isinstance(side, int) for side in inp.sides):
+            for fields in (beside, stated):
+                fields.pop("size", None)
+        return [
+            ("the model's metadata", stated),
+            ("the configuration beside the model", beside),
+            ("the model's first nodes", graph.pixel_scale(inp.name)),
+        ]
+    if inp.kind == "text":
+        limit = None if inp.max_length else companions.most_tokens()
+        fields = {"max_length": limit} if limit and limit < MOST_TOKENS else {}
+        # With no tokenizer, accuracy is measured on random ids, which the model must know.
+        ids = {} if inputs.options.tokenizer or settings.range else graph.id_range(inp.name)
+        return [("the model and its configuration", fields | ids)]
+    if inp.kind == "numbers" and not (settings.range or settings.mean or settings.std):
+        width = inp.shape[-1] if inp.shape else 1
+        fields = graph.spread(inp.name, width) if inp.is_float else graph.id_range(inp.name)
+        return [("the model's first nodes", fields)]
+    return []
+
+
+def _from_metadata(signature: ModelSignature) -> dict[str, Any]:
+    metadata = {key.lower(): value.lower() for key, value in signature.metadata.items()}
+    if preset := _PIXEL_RANGES.get(metadata.get("image.nominalpixelrange", "")):
+        colour = _PIXEL_FORMATS.get(metadata.get("image.bitmappixelformat", ""))
+        return {"preprocess": preset} | ({"colour": colour} if colour else {})
+    if metadata.get("author") != "ultralytics":
+        return {}
+    sides = metadata.get("imgsz", "").strip("[]()").split(",")
+    size = {"size": sides} if len(sides) == 2 else {}
+    if metadata.get("task") == "classify":
+        return {"preprocess": "unit", "resize": "crop"} | size
+    return {"preprocess": "yolo"} | size

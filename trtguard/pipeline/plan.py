@@ -1,0 +1,39 @@
+"""What a build or a calibration will do, resolved once from the settings and then frozen.
+
+A plan holds no `Config`, and no path outside the snapshot. Each stage takes only its own part.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from pydantic import JsonValue
+
+from trtguard.calib.data.samples import SampleOptions
+from trtguard.calib.table import CalibrationTable
+from trtguard.core.snapshot import Role
+from trtguard.engine.backends.job import TensorRtOptions
+from trtguard.engine.options import GraphOptions
+from trtguard.model.inputs import ModelInputs
+from trtguard.scan.gate import GatePlan
+from trtguard.synth.recipe import Recipe
+
+
+@dataclass(frozen=True, repr=False)
+class DataPlan:
+    """How the snapshot becomes cleared samples. It is all that `trtguard calibrate` needs."""
+
+    gate: GatePlan
+    recipes: Mapping[Role, Recipe]  # The sets that the gate generates once it has passed.
+    inputs: ModelInputs
+    samples: SampleOptions
+    notices: tuple[str, ...]  # They quote the model's names, so they wait for the gate.
+
+
+@dataclass(frozen=True, repr=False)
+class BuildPlan:
+    data: DataPlan
+    table: CalibrationTable | None  # Where the ranges come from, if not from samples.
+    has_evaluation_data: bool  # Whether the user gave --eval.
+    graphs: GraphOptions
+    tensorrt: TensorRtOptions
+    recorded_options: dict[str, JsonValue]  # For the provenance.

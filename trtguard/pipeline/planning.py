@@ -1,0 +1,131 @@
+"""From the settings and the user's paths to a filled snapshot and a plan.
+
+This is the last code that sees the `Config` or opens a user's file.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from trtguard.calib.data.samples import SampleOptions, check_inputs
+from trtguard.calib.input_summary import for_generating_like
+from trtguard.calib.table import CalibrationTable, Preprocessing
+from trtguard.core import progress
+from trtguard.core.config import Config
+from trtguard.core.errors import BuildError, GateError, UsageError
+from trtguard.core.snapshot import Role, Snapshot
+from trtguard.engine.backends.job import TensorRtOptions, Toolkit
+from trtguard.engine.graphs import check_model
+from trtguard.engine.options import GraphOptions, OutputOptions
+from trtguard.formats.read import ReadOptions
+from trtguard.model.companions import Companions, with_tokenizer_beside
+from trtguard.model.completion import complete_inputs
+from trtguard.model.generated import RECIPE_FILE
+from trtguard.model.inputs import describe_inputs
+from trtguard.model.options import InputOptions
+from trtguard.pipeline.evidence import describe_options
+from trtguard.pipeline.plan import BuildPlan, DataPlan
+from trtguard.pipeline.snapshotting import copy_data, copy_model, copy_table, copy_tokenizer
+from trtguard.scan import gate
+from trtguard.scan.gate import GatePlan
+from trtguard.synth.plan import GenerationOptions, plan_recipe
+from trtguard.synth.recipe import Purpose, generated_inputs
+
+
+def plan_build(
+    snapshot: Snapshot, model: Path, config: Config, toolkit: Toolkit, trusted: Sequence[str] | None
+) -> BuildPlan:
+    """`trusted` is the PEM keys whose tables are accepted, or None to accept any table."""
+    data, build = config.data, config.build
+    table = copy_table(snapshot, data.table, trusted) if data.table else None
+    plan = _plan_data(snapshot, model, config, table, evaluates=True)
+    return BuildPlan(
+        data=plan,
+        table=table,
+        has_evaluation_data=data.eval is not None,
+        graphs=GraphOptions(
+            build.precision, OutputOptions.of(build), config.quantize, config.accuracy
+        ),
+        tensorrt=TensorRtOptions(toolkit, build.workspace, build.timeout),
+        recorded_options=describe_options(config, plan.inputs.options, toolkit.backend),
+    )
+
+
+def plan_calibration(snapshot: Snapshot, model: Path, config: Config) -> DataPlan:
+    plan = _plan_data(snapshot, model, config, None, evaluates=False)
+    # The table repeats these settings, and a list of categories could name people.
+    file = snapshot.folder(Role.TABLE) / "preprocessing.json"
+    file.write_text(Preprocessing.of(plan.inputs.options).model_dump_json(indent=1), "utf-8")
+    snapshot.adopt(Role.TABLE, file, "the [inputs] settings")
+    return plan
+
+
+def _plan_data(
+    snapshot: Snapshot,
+    model: Path,
+    config: Config,
+    table: CalibrationTable | None,
+    *,
+    evaluates: bool,
+) -> DataPlan:
+    data, gate_plan, notices = config.data, GatePlan.of(config), list[str]()
+    model_copy, signature = copy_model(snapshot, model)
+    companions = Companions.beside(model)
+    options = InputOptions.of(config)
+    if table:
+        options = table.applied_to(options)
+    # What is wrong with the model or the settings is said before any data is copied.
+    with _before_the_gate(snapshot, gate_plan, config.folder, notices):
+        inputs = with_tokenizer_beside(model, describe_inputs(signature, options))
+        check_model(model_copy, str(model), OutputOptions.of(config.build))
+
+    if inputs.options.tokenizer:
+        inputs = inputs.with_tokenizer(copy_tokenizer(snapshot, inputs.options.tokenizer))
+    named = {Role.CALIBRATION: data.calib, Role.EVALUATION: data.eval if evaluates else None}
+    for role, path in named.items():
+        if path:
+            copy_data(snapshot, role, path, config.scan.exclude, config.folder)
+    if table:
+        table.require_made_from([(file.role, file.sha256) for file in snapshot.files])
+
+    copies = {role: [file.path for file in snapshot.files if file.role is role] for role in named}
+    purposes: dict[Role, Purpose] = {Role.CALIBRATION: "calibration"} if data.synthetic else {}
+    if evaluates and not data.eval and not _is_real_data(copies[Role.CALIBRATION]):
+        purposes[Role.EVALUATION] = "evaluation"
+    with _before_the_gate(snapshot, gate_plan, config.folder, notices):
+        generated = generated_inputs(snapshot.folder(Role.CALIBRATION))
+        inputs = complete_inputs(inputs, model_copy, companions, generated)
+        check_inputs(inputs, copies.values())
+        if table and not data.eval:
+            inputs = for_generating_like(table.record.outlines, table.record.shapes, inputs)
+        generation = GenerationOptions.of(data, config.accuracy)
+        recipes = {role: plan_recipe(inputs, generation, use) for role, use in purposes.items()}
+    paths = [path for path in named.values() if path]
+    gate.complete_snapshot(snapshot, gate_plan, named=paths, folder=config.folder)
+    samples = SampleOptions(ReadOptions.of(config.scan), data.samples, data.seed)
+    return DataPlan(gate_plan, recipes, inputs, samples, tuple(dict.fromkeys(notices)))
+
+
+def _is_real_data(files: Sequence[Path]) -> bool:
+    """Whether there are files, and no recipe. Only the gate can tell if a recipe covers them."""
+    return bool(files) and all(file.name != RECIPE_FILE for file in files)
+
+
+@contextmanager
+def _before_the_gate(
+    snapshot: Snapshot, plan: GatePlan, folder: Path, notices: list[str]
+) -> Iterator[None]:
+    """Hold notices back, and scan the model before an error is shown. Both quote its names."""
+    try:
+        with progress.held(notices):
+            yield
+    except (UsageError, BuildError):
+        files = [file for file in snapshot.files if file.role in (Role.MODEL, Role.WEIGHTS)]
+        model_only = Snapshot(snapshot.root, files)
+        gate.complete_snapshot(model_only, plan, named=[], folder=folder)
+        try:
+            gate.clear(model_only, plan)
+        except GateError as refusal:
+            if refusal.report.findings:
+                raise refusal from None
+        raise

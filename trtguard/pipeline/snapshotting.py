@@ -1,0 +1,68 @@
+"""Copying everything that a build or a calibration will read into its snapshot."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from trtguard.attest.keys import parse_public_key
+from trtguard.calib.table import CalibrationTable, open_table
+from trtguard.core import progress
+from trtguard.core.errors import UsageError
+from trtguard.core.report import Unscanned
+from trtguard.core.signature import ModelSignature
+from trtguard.core.snapshot import InputFile, Role, Snapshot
+from trtguard.formats.discover.walk import walk
+from trtguard.formats.onnx.model import external_files, read_signature
+
+
+def copy_model(snapshot: Snapshot, model: Path) -> tuple[Path, ModelSignature]:
+    """Copy the model and its external data. Return the copy, and its inputs and outputs."""
+    origin = InputFile(model, str(model), model.name)
+    copy = _copy_one(snapshot, Role.MODEL, origin, "an ONNX model")
+    signature = read_signature(copy, str(model))
+    _copy(snapshot, Role.WEIGHTS, external_files(origin))
+    return copy, signature
+
+
+def copy_tokenizer(snapshot: Snapshot, origin: InputFile) -> InputFile:
+    """Return the copy, under the name that the user knows it by."""
+    return replace(origin, path=_copy_one(snapshot, Role.TOKENIZER, origin, "a tokenizer.json"))
+
+
+def copy_table(snapshot: Snapshot, path: Path, trusted: Sequence[str] | None) -> CalibrationTable:
+    """Copy, verify and read a table. Its copy then keeps only the text that the gate must scan."""
+    keys = None if trusted is None else [parse_public_key(pem, "--trust") for pem in trusted]
+    _copy(snapshot, Role.TABLE, walk([path]))
+    folder = snapshot.folder(Role.TABLE)
+    table = open_table(folder, str(path), keys)
+    for name, text in table.texts_to_scan(folder).items():
+        (folder / name).write_text(text, encoding="utf-8")
+    return table
+
+
+def copy_data(
+    snapshot: Snapshot, role: Role, path: Path, exclude: Sequence[str], base: Path
+) -> None:
+    found = list(walk([path], exclude=exclude, base=base))
+    # The gate would otherwise see only the model, and pass.
+    _copy(snapshot, role, found or [Unscanned(str(path), "it holds nothing to scan")])
+
+
+def _copy_one(snapshot: Snapshot, role: Role, origin: InputFile, wanted: str) -> Path:
+    if not origin.path.is_file():
+        raise UsageError(f"{origin.name} is not a file. Name {wanted}.")
+    missed = len(snapshot.missed)
+    _copy(snapshot, role, [origin])
+    if snapshot.missed[missed:]:
+        raise UsageError(f"{origin.name} {snapshot.missed[-1].reason}. Check its permissions.")
+    return snapshot.files[-1].path
+
+
+def _copy(snapshot: Snapshot, role: Role, found: Iterable[InputFile | Unscanned]) -> None:
+    entries = list(found)
+    files = [entry for entry in entries if isinstance(entry, InputFile)]
+    snapshot.missed += [entry for entry in entries if isinstance(entry, Unscanned)]
+    with progress.progress(f"Copying the {role} files", len(files)) as advance:
+        for file in files:
+            snapshot.add(role, file)
+            advance(1)
