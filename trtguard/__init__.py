@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     )
     from trtguard.core.report import Finding, ScanReport, Unscanned
     from trtguard.pipeline.api import Bundle, build, scan_files, verify
+    from trtguard.scan.detectors.text.presidio.recognizers import presidio_recognizers
 
 __all__ = [
     "AccuracyError",
@@ -30,11 +31,17 @@ __all__ = [
     "UsageError",
     "VerificationError",
     "build",
+    "presidio_recognizers",
     "scan_files",
     "verify",
 ]
 
-_HOMES = ("trtguard.core.errors", "trtguard.core.report", "trtguard.pipeline.api")
+_HOMES = (
+    "trtguard.core.errors",
+    "trtguard.core.report",
+    "trtguard.pipeline.api",
+    "trtguard.scan.detectors.text.presidio.recognizers",
+)
 
 if not TYPE_CHECKING:  # A type checker would otherwise accept any name.
 

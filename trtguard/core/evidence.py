@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from datetime import date, datetime
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, JsonValue
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from trtguard.core.digests import sha256_json
 from trtguard.core.signature import ShapeRange, TensorSpec
@@ -65,8 +65,21 @@ class ListRecord(Record):
         return cls(entries=len(entries), digest=sha256_json(list(entries)) if entries else None)
 
 
+class RecognizerRecord(Record):
+    name: str
+    rules: tuple[str, ...]
+    languages: tuple[str, ...]
+
+
+class RegistryRecord(Record):
+    """The user's Presidio recognisers. Their patterns and deny lists may be personal."""
+
+    sha256: str  # Of the registry file.
+    recognizers: tuple[RecognizerRecord, ...]
+
+
 class Verdict(Record):
-    """What the gate decided, and everything that it decided by."""
+    """What the gate decided, and the rules, models and exceptions that it used."""
 
     status: Literal["clean", "findings", "incomplete"]
     files: int
@@ -79,6 +92,8 @@ class Verdict(Record):
     deny_list: ListRecord = ListRecord()
     patterns: ListRecord = ListRecord()
     exclude: ListRecord = ListRecord()
+    # Left out when unset, so that an older record serialises to the same bytes.
+    presidio_registry: RegistryRecord | None = Field(None, exclude_if=lambda value: value is None)
 
 
 class CalibrationRecord(Record):

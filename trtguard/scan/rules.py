@@ -2,13 +2,14 @@
 
 import difflib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import Any
 
 from trtguard.core.config.rules import RuleSettings
+from trtguard.core.digests import sha256_bytes
 from trtguard.core.errors import UsageError
-from trtguard.core.evidence import ListRecord
+from trtguard.core.evidence import ListRecord, RecognizerRecord, RegistryRecord
 from trtguard.core.report import Severity
 from trtguard.scan.detectors.text.catalogue import TEXT_RULES
 from trtguard.scan.detectors.text.lists import pattern_rule
@@ -88,6 +89,10 @@ def enabled_rules(settings: RuleSettings) -> Mapping[str, Rule]:
                 "Rename it."
             )
         known[pattern.name] = _of_text(pattern_rule(pattern))
+    for recognizer in _registry_recognizers(settings):
+        for name in recognizer.rules:
+            own = TextRule(name, f"a match of your Presidio recogniser {recognizer.name}")
+            known[name] = replace(known.get(name) or _of_text(own), default=True)
     if both := sorted({*settings.disable} & {*settings.enable}):
         raise UsageError(f'[rules] both enables and disables "{both[0]}". Remove one of the two.')
     for name in (*settings.disable, *settings.enable):
@@ -104,10 +109,23 @@ def enabled_rules(settings: RuleSettings) -> Mapping[str, Rule]:
 
 def recorded_rules(settings: RuleSettings) -> dict[str, Any]:
     """The fields of a `Verdict` that say which rules were on."""
+    file = settings.presidio_registry
+    registry = file and RegistryRecord(
+        sha256=sha256_bytes(file.text.encode()), recognizers=_registry_recognizers(settings)
+    )
     return {
         "rules": tuple(sorted(enabled_rules(settings))),
         "disabled_rules": tuple(sorted(settings.disable)),
         "allow_list": ListRecord.of(settings.allow),
         "deny_list": ListRecord.of(settings.deny),
         "patterns": ListRecord.of([rule.model_dump(mode="json") for rule in settings.patterns]),
+        "presidio_registry": registry,
     }
+
+
+def _registry_recognizers(settings: RuleSettings) -> tuple[RecognizerRecord, ...]:
+    if not settings.presidio_registry:
+        return ()
+    from trtguard.scan.detectors.text.presidio.registry import describe
+
+    return describe(settings.presidio_registry)

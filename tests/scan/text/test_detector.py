@@ -112,7 +112,7 @@ def test_the_model_scores_a_phrase_alike_in_any_batch():
     assert alone[1] < 0.1 < 0.5 < alone[2]
 
 
-def test_a_search_loads_no_spacy_and_no_model_and_opens_no_socket(found):
+def test_a_search_loads_no_name_model_and_no_faker_for_a_listed_name(found):
     found("cat")  # Downloads the vocabulary, on a new machine.
     code = """
 import sys
@@ -120,8 +120,8 @@ sys.addaudithook(lambda event, _: event.startswith("socket.") and sys.exit(event
 from trtguard.core.config.rules import RuleSettings
 from trtguard.scan.detectors.text.detector import TextDetector
 detector = TextDetector(RuleSettings(), offline=True)
-spans = detector.spans("traffic light, bob@corp.internal, Marta Vogel, SSN 536-90-4399")
+spans = detector.spans("traffic light, Marta Vogel")
 print(len(spans), {"spacy", "onnxruntime", "faker", "tldextract"} & {*sys.modules})
 """
     result = subprocess.run([sys.executable, "-c", code], capture_output=True)
-    assert result.stdout.strip() == b"3 set()", result.stderr
+    assert result.stdout.strip() == b"1 set()", result.stderr

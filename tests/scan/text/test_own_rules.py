@@ -2,7 +2,7 @@ import pytest
 
 from trtguard.core.config.rules import RuleSettings
 from trtguard.core.errors import UnavailableError, UsageError
-from trtguard.scan.detectors.text import recognizer
+from trtguard.scan.detectors.text import matching
 from trtguard.scan.rules import enabled_rules
 
 
@@ -39,7 +39,7 @@ def test_a_pattern_sees_each_cell_alone(found, regex):
 
 
 def test_a_pattern_that_runs_out_of_time_is_never_clean(found, monkeypatch):
-    monkeypatch.setattr(recognizer, "TIME_LIMIT_SECONDS", 0.05)
+    monkeypatch.setattr(matching, "TIME_LIMIT_SECONDS", 0.05)
     with pytest.raises(UnavailableError, match="BADGE ran out of time"):
         found("a" * 60 + "!", pattern(regex=r"(a|aa)+$"))
 

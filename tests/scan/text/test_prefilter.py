@@ -8,7 +8,7 @@ from faker import Faker
 
 from tests.support.identifiers import examples
 from trtguard.core.config.rules import RuleSettings
-from trtguard.scan.detectors.text import prefilter, search
+from trtguard.scan.detectors.text import matching, prefilter, search
 from trtguard.scan.detectors.text.catalogue import TEXT_RULES
 from trtguard.scan.detectors.text.detector import TextDetector
 from trtguard.scan.detectors.text.prefilter import open_prefilter
@@ -31,15 +31,15 @@ def both_ways(monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(search.NameFinder, "find", lambda *_: ())  # It uses no pre-filter.
             filtered = spans()
-            patch.setattr(search, "open_prefilter", lambda *_, **__: None)
+            patch.setattr(matching, "open_prefilter", lambda *_, **__: None)
             return filtered, spans()
 
     return run
 
 
 def test_hyperscan_accepts_every_hint():
-    assert open_prefilter(search.HINTS, trust_cache=True)
-    assert open_prefilter((*search.HEADER_HINTS.values(),), trust_cache=True)
+    assert open_prefilter(matching.HINTS, trust_cache=True)
+    assert open_prefilter((*matching.HEADER_HINTS.values(),), trust_cache=True)
 
 
 @pytest.mark.parametrize("block", [7, 64])

@@ -1,8 +1,10 @@
 """The `[rules]` settings: what counts as personal data."""
 
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated
 
-from pydantic import Field, StringConstraints
+from pydantic import BeforeValidator, Field, StringConstraints, ValidationInfo
 
 from trtguard.core.config.section import Section
 from trtguard.core.report import Severity
@@ -25,6 +27,26 @@ class PatternSettings(Section):
     """What the rule finds, for reports."""
 
 
+@dataclass(frozen=True)
+class RegistryFile:
+    """A Presidio registry file by its content, so that every process sees the same recognisers."""
+
+    name: str
+    text: str = field(repr=False)  # Its deny lists may be personal.
+
+
+def _read_registry(value: object, info: ValidationInfo) -> object:
+    if not isinstance(value, str | Path):
+        return value
+    path = (info.context or {}).get("folder", Path()) / Path(value).expanduser()
+    try:
+        return RegistryFile(path.name, path.read_bytes().decode())
+    except OSError as error:
+        raise ValueError(f"{value} cannot be read: {error.strerror}. Correct the path") from None
+    except UnicodeDecodeError:
+        raise ValueError(f"{value} is not UTF-8 text. Save it as UTF-8") from None
+
+
 class RuleSettings(Section):
     disable: tuple[str, ...] = ()
     """Rules to turn off. The provenance records them."""
@@ -36,3 +58,7 @@ class RuleSettings(Section):
     """Words and phrases that are always findings, in any case."""
     patterns: tuple[PatternSettings, ...] = ()
     """Rules of your own."""
+    presidio_registry: Annotated[
+        RegistryFile | None, BeforeValidator(_read_registry, json_schema_input_type=Path | None)
+    ] = None
+    """A Presidio recogniser registry in YAML. Its recognisers run as rules on every text."""

@@ -2,10 +2,7 @@
 
 import functools
 import re
-import runpy
 from enum import Enum, auto
-from importlib import util
-from pathlib import Path
 
 from trtguard.runtime.placeholders import PLACEHOLDER
 
@@ -20,6 +17,7 @@ class Attribute(Enum):
     UNLISTED = auto()
 
 
+_EDITION = "dicomfields_2026c"
 _CHARACTERISTIC = re.compile(
     r"Patient(Sex|Age|Size|Weight)|EthnicGroup|SmokingStatus|PregnancyStatus|SexParameters"
 )
@@ -79,9 +77,7 @@ def is_stand_in_date(value: str, *, birth: bool = False) -> bool:
 
 @functools.cache
 def _table() -> frozenset[int]:
-    # Importing the package would import its whole anonymiser, for a list of numbers.
-    spec = util.find_spec("dicomanonymizer")
-    assert spec and spec.origin
-    editions = Path(spec.origin).parent.glob("dicom_anonymization_databases/dicomfields_*.py")
-    tags = runpy.run_path(str(max(editions)))["ALL_TAGS"]
+    from dicomanonymizer.dicomfields_selector import dicom_anonymization_database_selector
+
+    tags = dicom_anonymization_database_selector(_EDITION)["ALL_TAGS"]
     return frozenset(group << 16 | element for group, element, *_ in tags)

@@ -23,7 +23,7 @@ _SEAM = 1024
 class TextDetector:
     """A `Detector[Text | Column]`. Patterns, lists and the name model load on first need.
 
-    Without `trust_cache` the pre-filter is compiled afresh, as nothing can vouch for a saved one.
+    Without `trust_cache` the pre-filter is compiled afresh, because a saved one could be forged.
     """
 
     def __init__(self, settings: RuleSettings, *, offline: bool, trust_cache: bool = True) -> None:
@@ -40,7 +40,7 @@ class TextDetector:
         return self._search.has_fields(header)
 
     def spans(self, text: str, *, context: str = "", kind: TextKind = TextKind.PROSE) -> list[Span]:
-        """What stands in a text under the header or key `context`: in order, with no overlaps."""
+        """The matches in a text under the header or key `context`, in order, with no overlaps."""
         return self.spans_many([text], context=context, kind=kind)[0]
 
     def spans_many(
@@ -48,13 +48,13 @@ class TextDetector:
     ) -> list[list[Span]]:
         """The same for the values of one column, which are context for one another."""
         distinct = {text: index for index, text in enumerate(dict.fromkeys(texts))}
-        found = self._search.run([*distinct], context, kind)
-        if found.failure:
-            raise found.failure
-        return [[*found.spans.get(distinct[text], ())] for text in texts]
+        found, failure = self._search.run([*distinct], context, kind)
+        if failure:
+            raise failure
+        return [[*found.get(distinct[text], ())] for text in texts]
 
     def scan(self, item: Text | Column) -> Iterator[Hit]:
-        """If a rule cannot run, what the others found comes first, then UnavailableError."""
+        """Yield the item's hits. If a rule could not run, raise UnavailableError after them."""
         return self._scan_text(item) if isinstance(item, Text) else self._scan_column(item)
 
     def finish(self) -> Iterator[Hit]:
@@ -62,8 +62,8 @@ class TextDetector:
         return (hit for _, hit in held)
 
     def _scan_text(self, item: Text) -> Iterator[Hit]:
-        found = self._search.run([item.text], item.context, item.kind)
-        spans = [span for span in found.spans.get(0, ()) if span.end >= item.overlap]
+        found, failure = self._search.run([item.text], item.context, item.kind)
+        spans = [span for span in found.get(0, ()) if span.end >= item.overlap]
         if item.overlap and self._last_piece.endswith(item.text[: item.overlap]):
             self._drop_seen_again(spans, item.overlap)
         else:
@@ -73,15 +73,15 @@ class TextDetector:
         for span, hit in zip(
             spans, _hits(item.text, spans, item.at, counts_lines=True), strict=True
         ):
-            if len(item.text) - span.end < _SEAM and not found.failure:
+            if len(item.text) - span.end < _SEAM and not failure:
                 self._at_seam.append((span, hit))
             else:
                 yield hit
-        if found.failure:
-            raise found.failure
+        if failure:
+            raise failure
 
     def _drop_seen_again(self, spans: Sequence[Span], overlap: int) -> None:
-        """Of a value that the cut ran through, keep only what the later piece made of it."""
+        """Drop the held-back hits that were cut short, or that the next piece found again."""
         end = len(self._last_piece)
         shift = end - overlap
         self._at_seam = [
@@ -98,14 +98,14 @@ class TextDetector:
         texts = columns.searchable(item.values, plain_numbers=plain_numbers)
         if not texts:
             return
-        found = self._search.run(texts, item.context, item.kind)
-        spans_of = {texts[index]: spans for index, spans in found.spans.items()}
+        found, failure = self._search.run(texts, item.context, item.kind)
+        spans_of = {texts[index]: spans for index, spans in found.items()}
         for row, text in enumerate(columns.spelled(item.values) if spans_of else ()):
             if text in spans_of:
                 at = item.at if item.lines is None else replace(item.at, line=int(item.lines[row]))
                 yield from _hits(text, spans_of[text], at, counts_lines=False)
-        if found.failure:
-            raise found.failure
+        if failure:
+            raise failure
 
     @cached_property
     def _search(self) -> Search:

@@ -41,13 +41,13 @@ def words_of(header: str) -> str:
 def spellings(header: str) -> tuple[str, ...]:
     """A header's words as they are, and without any aside such as "(optional)"."""
     found = {words_of(header), words_of(_ASIDE.sub("", fold(header[-200:])))}
-    # "姓名 Name" says it twice.
+    # In a bilingual header such as "姓名 Name", the Chinese part is tried alone too.
     if not header.rpartition(".")[2].isascii():
         found |= {" ".join(re.findall("[\u4e00-\u9fff]+", words)) for words in found}
     return () if _ABOUT.search(words_of(header.rpartition(".")[2])) else tuple(found - {""})
 
 
-def names(header: str, labels: str) -> bool:
+def ends_in(header: str, labels: str) -> bool:
     """Whether a header ends in one of these labels."""
     return any(_ending(labels).search(words) for words in spellings(header))
 
@@ -70,5 +70,5 @@ def _ending(labels: str) -> re.Pattern[str]:
 
 
 def is_placeholder(value: str) -> bool:
-    """Whether a value only says that there is none."""
+    """Whether a value stands for a missing or removed one, as "N/A" and "[REDACTED]" do."""
     return len(value) < 200 and bool(_NOBODY.fullmatch(PLACEHOLDER.sub("", value)))

@@ -1,13 +1,16 @@
 """The user's own rules: patterns, the deny list and the allow list."""
 
 import re
-from collections.abc import Iterable, Iterator
-from itertools import groupby
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, groupby
 
 from trtguard.core.config.rules import PatternSettings
 from trtguard.core.errors import UsageError
+from trtguard.runtime.placeholders import PLACEHOLDER
+from trtguard.scan.detectors.interface import Span
 from trtguard.scan.detectors.text import headers
-from trtguard.scan.detectors.text.normalize import fold
+from trtguard.scan.detectors.text.normalize import NormalizedText, fold
 from trtguard.scan.detectors.text.rule import HeaderField, Shape, TextRule, before
 
 _CONTEXT_REACH = 60
@@ -65,17 +68,10 @@ def _require_usable(pattern: str, name: str) -> None:
         raise UsageError(f"{name} matches empty text. Make it require at least one character.")
 
 
-class Phrases:
-    """Finds whole words and phrases in any case, with any separators between their words."""
-
-    def __init__(self, phrases: Iterable[str]) -> None:
-        spelled = {_SEPARATORS.sub(" ", fold(phrase)).strip().lower() for phrase in phrases} - {""}
-        tree = _tree(sorted(spelled)) if spelled else None
-        self._pattern = re.compile(f"{_EDGE}{tree}{_EDGE}", re.IGNORECASE) if tree else None
-
-    def find(self, text: str) -> Iterator[tuple[int, int]]:
-        if self._pattern:
-            yield from (match.span() for match in self._pattern.finditer(text))
+def phrase_pattern(phrases: Iterable[str]) -> re.Pattern[str] | None:
+    """Matches these whole words and phrases in any case, with any separators between the words."""
+    spelled = {_SEPARATORS.sub(" ", fold(phrase)).strip().lower() for phrase in phrases} - {""}
+    return re.compile(f"{_EDGE}{_tree(sorted(spelled))}{_EDGE}", re.IGNORECASE) if spelled else None
 
 
 def _tree(phrases: list[str], depth: int = 0) -> str:
@@ -96,7 +92,7 @@ def _literal(phrase: str) -> str:
 class AllowList:
     def __init__(self, entries: Iterable[str]) -> None:
         folded = [fold(entry).lower() for entry in entries]
-        self.phrases = Phrases(entry for entry in folded if "*" not in entry)
+        self._phrases = phrase_pattern(entry for entry in folded if "*" not in entry)
         self._values = frozenset(folded)
         wild = [re.escape(entry).replace(r"\*", r"\S*") for entry in folded if "*" in entry]
         self._wild = re.compile("|".join(wild) or "(?!)")
@@ -104,3 +100,19 @@ class AllowList:
     def __contains__(self, value: str) -> bool:
         value = fold(value).strip().lower()
         return value in self._values or (len(value) < 500 and bool(self._wild.fullmatch(value)))
+
+    def filter(self, spans: Sequence[Span], reading: NormalizedText) -> Iterator[Span]:
+        """The spans outside any allowed value or placeholder, at their original offsets."""
+        if not spans:
+            return
+        text = reading.text
+        allowed = [match.span() for match in PLACEHOLDER.finditer(text)]
+        if self._values:
+            allowed += [(s.start, s.end) for s in spans if text[s.start : s.end] in self]
+        if self._phrases:
+            allowed += [match.span() for match in self._phrases.finditer(text)]
+        allowed.sort()
+        reach = list(accumulate((end for _, end in allowed), max, initial=0))
+        for span in spans:
+            if reach[bisect_right(allowed, (span.start, len(text)))] < span.end:
+                yield Span(span.rule, *reading.original_span(span.start, span.end), span.confidence)

@@ -6,8 +6,9 @@ its length that stand in the same column, or after the same word.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, KeysView, Mapping
+from collections.abc import Iterable, Iterator, KeysView
 from itertools import islice
+from typing import NamedTuple
 
 from trtguard.scan.detectors.interface import Span
 from trtguard.scan.detectors.text import headers
@@ -30,10 +31,17 @@ _COUNTER = re.compile(
     r"|barcode|tracking|imei)(?: no| number)?|编号|单号|流水号|序号|条码|时间戳|金额)$"
 )
 _UNIT = re.compile(r" ?(?:bytes|B|ns|us|ms|params|parameters|FLOPs)\b")
-_COLUMN = 8  # This many that all pass a checksum are no accident.
+_SMALLEST_COLUMN = 8  # So many numbers do not all pass a checksum by chance.
 
 
-def find(text: str, header: str, rules: Mapping[str, BareNumber]) -> Iterator[Span]:
+class NumberGroup(NamedTuple):
+    """The numbers of one length that stand in one column, or after one word."""
+
+    starts: dict[str, list[int]]  # Where each number stands.
+    is_counter: bool  # The header or the word names an id, a size or a time.
+
+
+def groups(text: str, header: str) -> list[NumberGroup]:
     peers: dict[tuple[str, int], dict[str, list[int]]] = defaultdict(dict)
     for match in _RUN.finditer(text):
         start, digits = match.start(), match[0]
@@ -44,18 +52,26 @@ def find(text: str, header: str, rules: Mapping[str, BareNumber]) -> Iterator[Sp
                 continue
             lead = word[1] if (word := _LEAD.search(preceding)) else ""
         peers[lead, len(digits)].setdefault(digits, []).append(start)
-    for (lead, length), starts in peers.items():
-        counter = bool(_COUNTER.search(headers.words_of(lead or header)))
-        for rule, number in rules.items():
-            for digits in _real_ones(number, starts.keys(), counter=counter):
-                yield from (Span(rule, start, start + length, 0.8) for start in starts[digits])
+    return [
+        NumberGroup(starts, bool(_COUNTER.search(headers.words_of(lead or header))))
+        for (lead, _), starts in peers.items()
+    ]
 
 
-def _real_ones(number: BareNumber, values: KeysView[str], *, counter: bool) -> list[str]:
+def find(rule: str, number: BareNumber, number_groups: Iterable[NumberGroup]) -> Iterator[Span]:
+    for starts, is_counter in number_groups:
+        for digits in _identifiers(number, starts.keys(), counter=is_counter):
+            yield from (Span(rule, start, start + len(digits), 0.8) for start in starts[digits])
+
+
+def _identifiers(number: BareNumber, values: KeysView[str], *, counter: bool) -> list[str]:
+    """The values that pass the check, if more of them do than chance explains."""
     fits = re.compile(number.digits).fullmatch
     if not number.alone and (
-        len(values) < _COLUMN
-        or not all(fits(value) and number.check(value) for value in islice(values, _COLUMN))
+        len(values) < _SMALLEST_COLUMN
+        or not all(
+            fits(value) and number.check(value) for value in islice(values, _SMALLEST_COLUMN)
+        )
     ):
         return []
     passed = [value for value in filter(fits, values) if number.check(value)]

@@ -5,6 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from trtguard.core.report import Severity
@@ -89,6 +92,7 @@ class TextRule:
     shapes: tuple[Shape, ...] = ()
     fields: tuple[HeaderField, ...] = ()
     number: BareNumber | None = None
+    phrases: re.Pattern[str] | None = None  # The user's deny list.
     severity: Severity = Severity.HIGH
     fix: str = "Remove or replace it, for example with `trtguard scrub`."
     default: bool = True
@@ -112,6 +116,23 @@ def labelled(
     start = r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z])|(?![A-Za-z])|(?<=\\[nrt]))"
     pattern = rf"{start}(?i:{label})(?![a-z]){gap}(?P<value>{value})"
     return Shape(pattern, Hint(f"(?i:{label})[^a-z]", _LONGEST_LABEL), confidence, check)
+
+
+def presidio_accepts(recognizer: str, value: str) -> bool:
+    """Whether Presidio's predefined recogniser of this class name takes the value as valid."""
+    from trtguard.scan.detectors.text.presidio.predefined import accepts
+
+    return accepts(recognizer, value)
+
+
+def stdnum_accepts(module: str, value: str) -> bool:
+    """Whether python-stdnum's module of this name, such as "nl.bsn", takes the value as valid."""
+    return bool(stdnum_module(module).is_valid(value))
+
+
+@cache
+def stdnum_module(name: str) -> ModuleType:
+    return import_module(f"stdnum.{name}")
 
 
 def digits_of(value: str) -> str:

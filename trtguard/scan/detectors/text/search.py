@@ -1,143 +1,135 @@
-"""Applies the enabled rules to texts, and settles what overlaps or is allowed."""
+"""Runs the enabled rules on texts, and settles what overlaps or is allowed.
+
+The pre-filter picks the rules that have a candidate, and Presidio's analyser runs those. A user's
+Presidio recognisers see every text. Names with no label go to the name finder, which has its own
+pre-filter in the word lists: importing Presidio for them would nearly double a scan of prose.
+"""
+
+from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from dataclasses import replace
+from functools import cached_property
 from itertools import accumulate
+from typing import TYPE_CHECKING
 
 from trtguard.core.config.rules import RuleSettings
 from trtguard.core.errors import UnavailableError
 from trtguard.formats.items import TextKind
-from trtguard.runtime.placeholders import PLACEHOLDER
 from trtguard.scan.detectors.interface import Span
-from trtguard.scan.detectors.text import headers, numbers
 from trtguard.scan.detectors.text.catalogue import TEXT_RULES
-from trtguard.scan.detectors.text.catalogue.people import WHOLE_NAME
-from trtguard.scan.detectors.text.lists import AllowList, Phrases, pattern_rule
+from trtguard.scan.detectors.text.catalogue.people import DENY_LIST, WHOLE_NAME
+from trtguard.scan.detectors.text.lists import AllowList, pattern_rule, phrase_pattern
+from trtguard.scan.detectors.text.matching import Passage, RuleSet, matches
 from trtguard.scan.detectors.text.names.finder import NameFinder
-from trtguard.scan.detectors.text.normalize import NormalizedText, readings
-from trtguard.scan.detectors.text.prefilter import Prefilter, open_prefilter
-from trtguard.scan.detectors.text.recognizer import RuleRecognizer, field_spans
-from trtguard.scan.detectors.text.rule import CELL_BREAK, HeaderField
+from trtguard.scan.detectors.text.normalize import NormalizedText
+from trtguard.scan.detectors.text.rule import CELL_BREAK
 from trtguard.scan.rules import enabled_rules
 
-# Of every built-in rule, on or off, so that one saved database serves all configurations.
-HINTS = (
-    numbers.HINT,
-    *{shape.hint: None for rule in TEXT_RULES for shape in rule.shapes if shape.hint},
-)
-HEADER_HINTS = {spec.labels: headers.hint(spec.labels) for r in TEXT_RULES for spec in r.fields}
-
-
-@dataclass(frozen=True)
-class Found:
-    spans: dict[int, list[Span]] = field(default_factory=dict)  # By the text's index.
-    # Set when a rule could not run. What the others found still counts.
-    failure: UnavailableError | None = None
+if TYPE_CHECKING:
+    from trtguard.scan.detectors.text.presidio.recognizers import RuleAnalyzer
+    from trtguard.scan.detectors.text.presidio.registry import RegistryAnalyzer
 
 
 class Search:
     def __init__(self, settings: RuleSettings, *, offline: bool, trust_cache: bool) -> None:
-        enabled = enabled_rules(settings)
-        self._trust_cache = trust_cache
+        self._settings = settings
+        self._enabled = set(enabled_rules(settings))
+        # A tokenizer's vocabulary is full of names that are nobody's.
+        self._enabled_in_vocabulary = self._enabled - {"PERSON"}
+        rules = [
+            *(rule for rule in TEXT_RULES if rule is not DENY_LIST),
+            replace(DENY_LIST, phrases=phrase_pattern(settings.deny)),
+            *map(pattern_rule, settings.patterns),
+        ]
+        self._rules = RuleSet([r for r in rules if r.id in self._enabled], trust_cache=trust_cache)
         self._names = NameFinder(offline, trust_cache)
-        own = [pattern_rule(pattern) for pattern in settings.patterns if pattern.name in enabled]
-        self._rules = [rule for rule in TEXT_RULES if rule.id in enabled] + own
-        self._recognizers = [RuleRecognizer(rule) for rule in self._rules]
-        self._hints = [{shape.hint for shape in rule.shapes} for rule in self._rules]
-        self._numbers = {rule.id: rule.number for rule in self._rules if rule.number}
-        self._finds_names = "PERSON" in enabled
-        self._denied = Phrases(settings.deny if "DENY_LIST" in enabled else ())
         self._allowed = AllowList(settings.allow)
-        self._has_own_rules = bool(own or settings.deny)
-        self._fields = lru_cache(maxsize=4096)(self._fields_under)
+        self._has_own_rules = bool(
+            settings.deny
+            or settings.presidio_registry
+            or any(pattern.name in self._enabled for pattern in settings.patterns)
+        )
 
     def has_fields(self, header: str) -> bool:
-        return bool(self._fields(header))
+        return bool(self._rules.fields_under(header))
 
     def reads_plain_numbers(self, header: str) -> bool:
         """Whether a short number or a decimal fraction can be a finding under this header."""
         return self._has_own_rules or self.has_fields(header)
 
-    def run(self, texts: Sequence[str], header: str, kind: TextKind) -> Found:
-        """Search texts that stand under one header, all in one pass."""
+    def run(
+        self, texts: Sequence[str], header: str, kind: TextKind
+    ) -> tuple[dict[int, list[Span]], UnavailableError | None]:
+        """Search texts that stand under one header, all in one pass.
+
+        Returns the spans by each text's index, and the error of a rule that could not run. What the
+        other rules found still counts.
+        """
         joined = CELL_BREAK.join(texts)
         if joined.count("\x00") >= len(texts):
             joined = CELL_BREAK.join(text.replace("\x00", "\u200b") for text in texts)
+        enabled = self._enabled_in_vocabulary if kind is TextKind.VOCABULARY else self._enabled
         spans: list[Span] = []
-        failure = None
-        for index, reading in enumerate(readings(joined)):
-            found: list[Span] = []
+        failures: list[UnavailableError] = []
+        # A user's patterns were written for the text as it is, so they also see it unnormalised.
+        readings = {joined: NormalizedText(joined)}
+        for passage in self._rules.passages(joined, header, kind):
+            found = self._rule_spans(passage, enabled, failures)
+            if "PERSON" in enabled:
+                found += _until_failure(self._name_spans(passage), failures)
+            spans += self._allowed.filter(found, passage.reading)
+            readings.setdefault(passage.text, passage.reading)
+        if registry := self._registry_analyzer:
+            for reading in readings.values():
+                found = list(_until_failure(registry.find(reading.text, header, enabled), failures))
+                spans += self._allowed.filter(found, reading)
+        return _by_text(spans, texts), failures[0] if failures else None
+
+    def _rule_spans(
+        self, passage: Passage, enabled: set[str], failures: list[UnavailableError]
+    ) -> list[Span]:
+        found: list[tuple[Span, int]] = []
+        for rule in self._rules.hinted(passage):
             try:
-                # What was appended before a failure stays.
-                for span in self._candidates(reading.text, header, kind, whole_cells=index == 0):
-                    found.append(span)
+                # Hints are loose, so the pre-filter goes on until it has a first real match.
+                if rule.id in enabled and any(matches(rule, passage)):
+                    found += self._rule_analyzer.find(rule, passage)
             except UnavailableError as error:
-                failure = error
-            spans += self._kept(found, reading)
-        return Found(_by_text(spans, texts), failure)
+                failures.append(error)
+        return [span for span, _ in sorted(found, key=lambda match: match[1])]
 
-    def _candidates(
-        self, text: str, header: str, kind: TextKind, *, whole_cells: bool
-    ) -> Iterator[Span]:
-        regions = self._prefilter.regions(text) if self._prefilter else None
-        exempt = "PERSON" if kind is TextKind.VOCABULARY else None
-        if regions is None or numbers.HINT in regions:
-            yield from numbers.find(text, header, self._numbers)
-        if whole_cells and kind is not TextKind.NAME:
-            for rule, spec in self._fields(header):
-                if rule != exempt:
-                    yield from field_spans(rule, spec, text)
-        yield from (Span("DENY_LIST", *span, 1.0) for span in self._denied.find(text))
-        for recognizer, hints in zip(self._recognizers, self._hints, strict=True):
-            hinted = regions is None or None in hints or not hints.isdisjoint(regions)
-            if hinted and recognizer.rule.id != exempt:
-                for result in recognizer.analyze(text, [], header=header, regions=regions):
-                    yield Span(result.entity_type, result.start, result.end, result.score)
+    def _name_spans(self, passage: Passage) -> Iterator[Span]:
         # Under a header such as patient_name, every value has been found already.
-        covered = kind is TextKind.PROSE and ("PERSON", WHOLE_NAME) in self._fields(header)
-        if self._finds_names and not exempt and not covered:
-            yield from self._names.find(text, header, kind)
-
-    def _kept(self, spans: list[Span], reading: NormalizedText) -> Iterator[Span]:
-        """Those that lie in nothing allowed and in no placeholder, at their original offsets."""
-        if not spans:
-            return
-        text = reading.text
-        shields = sorted(
-            [
-                *((s.start, s.end) for s in spans if text[s.start : s.end] in self._allowed),
-                *self._allowed.phrases.find(text),
-                *(match.span() for match in PLACEHOLDER.finditer(text)),
-            ]
-        )
-        reach = list(accumulate((end for _, end in shields), max, initial=0))
-        for span in spans:
-            if reach[bisect_right(shields, (span.start, len(text)))] < span.end:
-                yield Span(span.rule, *reading.original_span(span.start, span.end), span.confidence)
-
-    def _fields_under(self, header: str) -> list[tuple[str, HeaderField]]:
-        if not header:
-            return []
-        # Compiling every field's labels would be most of the time that a small table takes.
-        prefilter = open_prefilter((*HEADER_HINTS.values(),), trust_cache=self._trust_cache)
-        hinted = prefilter.regions("\n".join(headers.spellings(header))) if prefilter else None
-
-        def applies(spec: HeaderField) -> bool:
-            if spec.exact:
-                return headers.is_called(header, spec.labels)
-            may_apply = hinted is None or HEADER_HINTS[spec.labels] in hinted
-            return may_apply and headers.names(header, spec.labels)
-
-        return [(rule.id, spec) for rule in self._rules for spec in rule.fields if applies(spec)]
+        fields = self._rules.fields_under(passage.header)
+        if passage.kind is not TextKind.PROSE or ("PERSON", WHOLE_NAME) not in fields:
+            yield from self._names.find(passage.text, passage.header, passage.kind)
 
     @cached_property
-    def _prefilter(self) -> Prefilter | None:
-        return open_prefilter(HINTS, trust_cache=self._trust_cache)
+    def _rule_analyzer(self) -> RuleAnalyzer:
+        from trtguard.scan.detectors.text.presidio.recognizers import RuleAnalyzer
+
+        return RuleAnalyzer(self._rules.rules)
+
+    @cached_property
+    def _registry_analyzer(self) -> RegistryAnalyzer | None:
+        if not self._settings.presidio_registry:
+            return None
+        from trtguard.scan.detectors.text.presidio.registry import RegistryAnalyzer
+
+        return RegistryAnalyzer(self._settings.presidio_registry)
+
+
+def _until_failure(spans: Iterable[Span], failures: list[UnavailableError]) -> Iterator[Span]:
+    try:
+        yield from spans
+    except UnavailableError as error:
+        failures.append(error)
 
 
 def _by_text(spans: list[Span], texts: Sequence[str]) -> dict[int, list[Span]]:
+    """Share out the spans of the joined text among the texts that it was joined from."""
     if not spans:
         return {}
     starts = list(accumulate((len(text) + len(CELL_BREAK) for text in texts), initial=0))
@@ -151,7 +143,7 @@ def _by_text(spans: list[Span], texts: Sequence[str]) -> dict[int, list[Span]]:
 
 
 def _without_overlaps(spans: Iterable[Span], text: str) -> list[Span]:
-    """The longer span wins, then the surer. Every character that was found stays covered."""
+    """The longer span wins, then the more confident. Every found character stays covered."""
     kept: list[Span] = []
     for span in sorted(spans, key=lambda span: (span.start, -span.end, -span.confidence)):
         last = kept[-1] if kept else None

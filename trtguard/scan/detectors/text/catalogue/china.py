@@ -11,6 +11,7 @@ from trtguard.scan.detectors.text.rule import (
     Shape,
     TextRule,
     labelled,
+    stdnum_accepts,
 )
 
 _REGION = r"(?:1[1-5]|2[1-3]|3[1-7]|4[1-6]|5[0-4]|6[1-5]|71|8[1-3])\d{4}"
@@ -19,9 +20,8 @@ _ID_LABELS = "身份证|身份證|身份号|resident id|shen fen zheng|sfzh?"
 
 
 def _has_check_digit(number: str) -> bool:
-    """ISO 7064 MOD 11-2."""
-    digits = [10 if char in "xX" else int(char) for char in number if char.isalnum()]
-    return sum(digit << place for place, digit in enumerate(reversed(digits))) % 11 == 1
+    """Only the check digit: stdnum's `cn.ric` refuses real cards from districts that it lacks."""
+    return stdnum_accepts("iso7064.mod_11_2", "".join(filter(str.isalnum, number)).upper())
 
 
 CN_RESIDENT_ID = TextRule(

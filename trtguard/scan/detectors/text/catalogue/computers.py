@@ -7,7 +7,6 @@ import re
 from typing import TYPE_CHECKING
 
 from trtguard.core.report import Severity
-from trtguard.scan.detectors.text import presidio
 from trtguard.scan.detectors.text.headers import is_placeholder
 from trtguard.scan.detectors.text.rule import (
     ASSIGNED,
@@ -19,6 +18,7 @@ from trtguard.scan.detectors.text.rule import (
     TextRule,
     before,
     labelled,
+    presidio_accepts,
 )
 
 if TYPE_CHECKING:
@@ -93,7 +93,7 @@ MAC_ADDRESS = TextRule(
             rf"{LEFT}(?<!\b[0-9A-Fa-f]{{2}}[:-])[0-9A-Fa-f]{{2}}([:-])(?:[0-9A-Fa-f]{{2}}\1){{4}}"
             rf"[0-9A-Fa-f]{{2}}{RIGHT}(?!\1\w)",
             Hint(r"(?i)(?:[0-9a-f]{2}[:-]){5}"),
-            check=lambda match: presidio.accepts("generic.MacAddressRecognizer", match[0]),
+            check=lambda match: presidio_accepts("MacAddressRecognizer", match[0]),
         ),
     ),
     severity=Severity.LOW,

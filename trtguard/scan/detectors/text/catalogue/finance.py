@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from typing import TYPE_CHECKING
 
 from trtguard.core.report import Severity
-from trtguard.runtime.iban import has_iban_checksum
-from trtguard.scan.detectors.text import presidio
 from trtguard.scan.detectors.text.rule import (
     CODE,
     CODE_CELL,
@@ -24,6 +23,8 @@ from trtguard.scan.detectors.text.rule import (
     digits_of,
     is_among_numbers,
     labelled,
+    presidio_accepts,
+    stdnum_accepts,
 )
 
 if TYPE_CHECKING:
@@ -38,13 +39,7 @@ _CARD_LABELS = (
     "(?:credit|debit|bank|payment) card|card (?:number|num|no)|cc (?:number|num|no)|ccn|kreditkarte"
     "|银行卡|信用卡|借记卡|储蓄卡|卡号"
 )
-_DOUBLED = bytes.maketrans(b"0123456789", b"0246813579")
-
-
-def _passes_luhn(digits: str) -> bool:
-    # Presidio's check is ten times slower, and this one sees every long id in a table.
-    data = digits.encode()
-    return (sum(data[-1::-2]) + sum(data[-2::-2].translate(_DOUBLED)) - 48 * len(data)) % 10 == 0
+_passes_luhn = partial(stdnum_accepts, "luhn")
 
 
 def _is_card(match: Match[str]) -> bool:
@@ -102,7 +97,8 @@ def _is_iban(match: Match[str]) -> bool:
     # The last groups may be the words that follow it.
     spellings = ("".join(groups[:count]) for count in range(len(groups), 0, -1))
     return any(
-        has_iban_checksum(iban) and presidio.accepts("generic.IbanRecognizer", iban)
+        stdnum_accepts("iso7064.mod_97_10", iban[4:] + iban[:4])
+        and presidio_accepts("IbanRecognizer", iban)
         for iban in spellings
         if len(iban) >= 15
     )
@@ -145,7 +141,7 @@ CRYPTO = TextRule(
             rf"{LEFT}(?:bc1[a-z0-9]{{25,59}}|[13][a-km-zA-HJ-NP-Z1-9]{{25,34}}){RIGHT}",
             Hint(r"(?:bc1|[13])[a-zA-Z0-9]{25}"),
             1.0,
-            lambda match: presidio.accepts("generic.CryptoRecognizer", match[0]),
+            lambda match: presidio_accepts("CryptoRecognizer", match[0]),
         ),
     ),
     severity=Severity.MEDIUM,

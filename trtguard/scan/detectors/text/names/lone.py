@@ -25,13 +25,13 @@ _THINGS = (
 
 
 def holds_things(header: str) -> bool:
-    return headers.names(header, _THINGS) and not headers.names(header, _PEOPLE)
+    return headers.ends_in(header, _THINGS) and not headers.ends_in(header, _PEOPLE)
 
 
 def find(text: str, header: str, found: Sequence[Span], lexicon: Lexicon) -> Iterator[Span]:
     if holds_things(header):
         return
-    about_people = headers.names(header, _PEOPLE)
+    about_people = headers.ends_in(header, _PEOPLE)
     values = set(map(str.strip, text.split("\n"))) - {"", "\x00"}
     short = {value for value in filter(_SHORT.fullmatch, values) if _could_be_somebody(value)}
     if not short or (len(short) < 0.3 * len(values) and not about_people):
@@ -43,7 +43,7 @@ def find(text: str, header: str, found: Sequence[Span], lexicon: Lexicon) -> Ite
         if value in spelled or _looks_like_a_name(value, lexicon, expected=about_people)
     }
     share = len(names) / max(sum(not headers.is_placeholder(value) for value in values), 1)
-    about_names = about_people or headers.names(header, "name")
+    about_names = about_people or headers.ends_in(header, "name")
     mostly_names = len(names) >= 3 and share >= 0.5
     if mostly_names and about_names:
         names = short  # In a column of people, the values that no list knows are people too.

@@ -7,12 +7,13 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
+from importlib import import_module
+from importlib.metadata import version
 from pathlib import Path
 
 from trtguard.core.digests import sha256_file
 from trtguard.scan.detectors.text import models
 from trtguard.scan.detectors.text.names import lookalikes
-from trtguard.scan.detectors.text.partial_import import package_folder, without_init
 from trtguard.scan.detectors.text.saved import saved
 
 # fmt: off
@@ -110,9 +111,8 @@ class Lexicon:
 
 @cache
 def open_lexicon(*, offline: bool, trust_cache: bool) -> Lexicon:
-    # Faker's __init__ holds its version, and is quicker to read than the package's metadata.
-    sources = [Path(__file__), package_folder("faker") / "__init__.py"]
-    key = [models.VOCABULARY.sha256, *map(sha256_file, sources)]
+    """The word lists. They are saved, so that a scan need not import Faker's 33 locales."""
+    key = [models.VOCABULARY.sha256, sha256_file(Path(__file__)), version("faker")]
     make = partial(_word_lists, offline=offline)
     return Lexicon(json.loads(saved("words", key, make, trust_cache=trust_cache)))
 
@@ -121,11 +121,10 @@ def _word_lists(*, offline: bool) -> bytes:
     tokens = [token for token in models.vocabulary(offline=offline) if token.isalpha()]
     locales_of: Counter[str] = Counter()
     surnames: set[str] = set()
-    with without_init("faker") as load:
-        for locale in _LOCALES:
-            provider = vars(load(f"providers.person.{locale}").Provider)
-            locales_of.update(_names(provider, "first_"))
-            surnames |= _names(provider, "last_")
+    for locale in _LOCALES:
+        provider = vars(import_module(f"faker.providers.person.{locale}").Provider)
+        locales_of.update(_names(provider, "first_"))
+        surnames |= _names(provider, "last_")
     lists = {
         "ordinary": [token for token in tokens if token.islower()],
         "familiar": [token.lower() for token in tokens if token.istitle()],
