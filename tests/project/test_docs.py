@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.models import classifier
 from tests.support.reference_pages import pages
+from trtguard.core.config import Config, load_config
+from trtguard.scan.rules import RULES
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -31,6 +33,24 @@ def test_the_readme_s_commands_lead_to_a_verified_bundle():
 def test_the_reference_pages_are_current():
     for name, text in pages().items():
         assert (ROOT / "docs" / name).read_text() == text, "Run `make docs`."
+
+
+def test_every_setting_is_on_the_configuration_page():
+    sections = Config.model_json_schema()["$defs"].values()
+    page = pages()["configuration.md"]
+    keys = {key for section in sections for key in section.get("properties", ())}
+    assert {key for key in keys if not re.search(rf"`{key}`|\.{key}[].]", page)} == set()
+
+
+def test_every_example_of_settings_loads():
+    for block in (block for page in PAGES for block in blocks(page, "toml")):
+        Path("trtguard.toml").write_text(block, encoding="utf-8")
+        assert load_config().model_fields_set
+
+
+def test_every_rule_has_a_section_on_the_page_that_its_reports_name():
+    for rule in RULES.values():
+        assert re.search(rf"(?m)^#+ {rule.id}$", (ROOT / rule.docs).read_text()), rule.id
 
 
 def test_every_environment_variable_is_in_the_docs():
