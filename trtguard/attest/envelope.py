@@ -8,19 +8,21 @@ import base64
 import json
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from trtguard.attest.public_key import PublicKey, short_id
+from trtguard.attest.public_key import PublicKey, parse_public_key, short_id
 from trtguard.attest.signers.interface import Signer
 from trtguard.attest.signers.keyless import Identity, KeylessSigner, verify_keyless
 from trtguard.core.digests import canonical_json
-from trtguard.core.errors import VerificationError
+from trtguard.core.errors import UsageError, VerificationError
 
 _STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 _PAYLOAD_TYPE = "application/vnd.in-toto+json"
 _MEDIA_TYPE = "application/vnd.dev.sigstore.bundle.v0.3+json"
+# in-toto wants a field that extends another's predicate to be named by a URI.
+_SIGNER = "urn:trtguard:signer"
 _SHA256 = re.compile(r"[0-9a-f]{64}")
 # What reading JSON of an unknown shape can raise.
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
@@ -93,6 +95,24 @@ def verify_keyless_statement(
     if data != canonical_json(json.loads(data)) + b"\n":
         raise _changed(name)
     return parse_statement(payload, predicate_type, name=name), identity
+
+
+def self_sign(statement: Statement, signer: Signer) -> bytes:
+    """Sign a statement with the signer's public key in it, so anyone can see that it is intact."""
+    predicate = statement.predicate | {_SIGNER: signer.public_key.pem}
+    return sign_statement(replace(statement, predicate=predicate), signer)
+
+
+def verify_self_signed(data: bytes, predicate_type: str, name: str) -> tuple[Statement, PublicKey]:
+    """The statement, checked against the key in it, and that key, which is not yet trusted."""
+    claimed = read_unverified(data, predicate_type, name=name)
+    try:
+        key = parse_public_key(str(claimed.predicate.get(_SIGNER)), "the key")
+        return verify_statement(data, [key], predicate_type, name=name)
+    except (UsageError, VerificationError):
+        raise VerificationError(
+            f"{name} was changed after it was signed. Fetch it again."
+        ) from None
 
 
 def is_keyless(data: bytes, *, name: str) -> bool:

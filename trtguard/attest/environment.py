@@ -65,7 +65,7 @@ def read_lock(path: Path) -> Lock:
         data = path.read_bytes()
     except OSError as error:
         raise file_error(path, error) from None
-    text = data.decode(encoding_of(data), errors="replace")
+    text = data.decode(encoding_of(data), errors="replace").removeprefix("\ufeff")
     requirements: dict[str, Requirement] = {}
     for number, line in enumerate(text.splitlines(), 1):
         entry = re.split(r"(?:^|\s)(?:#|-)", line, maxsplit=1)[0].strip().rstrip("\\")

@@ -1,6 +1,8 @@
 """A build's record as SLSA provenance v1, and back."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +26,36 @@ UNSIGNED_FILE = "provenance.unsigned.json"
 _BUILD_TYPE = "urn:trtguard:build:v"
 _EXTERNAL = ("name", "options", "source")
 _BYPRODUCTS = ("verdict", "calibration", "accuracy", "engines")
+
+
+@dataclass(frozen=True)
+class BundleProvenance:
+    """A provenance statement, with the build record and the digests that follow from it."""
+
+    statement: Statement
+    record: BuildRecord
+
+    @classmethod
+    def of(cls, statement: Statement) -> "BundleProvenance":
+        record = record_of(statement, name=PROVENANCE_FILE)
+        if not record.engines or any(e.file not in statement.subjects for e in record.engines):
+            raise VerificationError(
+                f"{PROVENANCE_FILE} does not sign the engines that it describes. Build again."
+            )
+        return cls(statement, record)
+
+    @cached_property
+    def digest(self) -> str:
+        return bundle_digest(self.statement.subjects)
+
+    @cached_property
+    def statement_digest(self) -> str:
+        return sha256_json(self.statement.predicate)
+
+    @property
+    def engines(self) -> dict[str, str]:
+        """Each engine's digest, by precision."""
+        return {e.precision: self.statement.subjects[e.file] for e in self.record.engines}
 
 
 def write_provenance(

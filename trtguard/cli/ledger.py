@@ -33,7 +33,7 @@ def ledger(context: click.Context, config_file: Path | None) -> None:
 )
 @format_option
 @with_release_config
-def verify(checkpoints: tuple[str, ...], output_format: str | None, config: ReleaseConfig) -> None:
+def verify(checkpoints: tuple[str, ...], config: ReleaseConfig) -> None:
     """Find an edited, removed or reordered record.
 
     A checkpoint from a promotion also shows whether the end was cut off.
@@ -43,32 +43,31 @@ def verify(checkpoints: tuple[str, ...], output_format: str | None, config: Rele
     from trtguard.release.requirements import count
     from trtguard.release.results import render
 
-    output_format = output_format or config.settings.format
     try:
         verified = audit_ledger(config, checkpoints)
     except VerificationError as error:
-        if output_format == "json":
+        if config.settings.format == "json":
             click.echo(render("json", [], {"status": "failed", "error": str(error)}))
         raise
     line = f"Verified {verified.file}: {count(len(verified.entries), 'record')}"
     if checkpoints:
         line += f", {count(len(checkpoints), 'checkpoint')}"
     fields = {"status": "verified", "ledger": str(verified.file), "records": len(verified.entries)}
-    click.echo(render(output_format, [line], fields))
+    click.echo(render(config.settings.format, [line], fields))
 
 
 @ledger.command()
 @format_option
 @with_release_config
-def show(output_format: str | None, config: ReleaseConfig) -> None:
+def show(config: ReleaseConfig) -> None:
     """List the promotions, refusals and revocations."""
     from trtguard.release import results
     from trtguard.release.ledger.chain import read_ledger
 
     verified = read_ledger(config.require_ledger_file(), config)
     lines = results.ledger_lines(verified, config.named_keys())
-    fields = {"records": [results.entry_fields(entry) for entry in verified.entries]}
-    click.echo(results.render(output_format or config.settings.format, lines, fields))
+    fields = {"records": [e.model_dump(mode="json", exclude={"facts"}) for e in verified.entries]}
+    click.echo(results.render(config.settings.format, lines, fields))
 
 
 @ledger.command()

@@ -46,33 +46,25 @@ def _signer(key: str | None, config: ReleaseConfig) -> Signer:
 @click.option("--yes", "-y", is_flag=True, help="On a terminal, do not ask before signing.")
 @format_option
 @with_release_config
-def approve(
-    bundle: str,
-    env: str,
-    key: str | None,
-    yes: bool,
-    output_format: str | None,
-    config: ReleaseConfig,
-) -> None:
+def approve(bundle: str, env: str, key: str | None, yes: bool, config: ReleaseConfig) -> None:
     """Verify a bundle, show it, and approve it for one environment."""
     from trtguard.release import results
     from trtguard.release.approve import approve
 
-    output_format = output_format or config.settings.format
     fields: dict[str, Any] = {}
 
     def review(verification: Verification) -> None:
         fields.update(results.verification_fields(verification))
         lines = [*results.verification_lines(verification), ""]
         lines += results.review_lines(verification.require())
-        click.echo(results.render("text", lines, {}), err=output_format == "json")
+        click.echo(results.render("text", lines, {}), err=config.settings.format == "json")
         if not yes and sys.stdin is not None and sys.stdin.isatty():
             click.confirm(f"Approve it for {env}?", abort=True, err=True)
 
     file, is_new = approve(bundle, config, env, _signer(key, config), review)
     line = f"{'Approved' if is_new else 'Already approved'} for {env}: {file}"
     fields |= {"status": "approved", "approval": file, "repeated": not is_new}
-    click.echo(results.render(output_format, [line], fields))
+    click.echo(results.render(config.settings.format, [line], fields))
 
 
 @click.command()
@@ -91,14 +83,7 @@ def approve(
 @format_option
 @with_requirements
 @with_release_config
-def promote(
-    bundle: str,
-    env: str,
-    key: str | None,
-    output_format: str | None,
-    config: ReleaseConfig,
-    **options: Any,
-) -> None:
+def promote(bundle: str, env: str, key: str | None, config: ReleaseConfig, **options: Any) -> None:
     """Publish a verified and approved bundle, and record it.
 
     It copies the very bytes that it verified, never overwrites a version, and is safe to repeat.
@@ -119,7 +104,7 @@ def promote(
         "precision": promotion.precision,
         "repeated": promotion.repeated,
     }
-    click.echo(results.render(output_format or config.settings.format, lines, fields))
+    click.echo(results.render(config.settings.format, lines, fields))
     fail_unless_verified(promotion.verification, " Nothing was published.")
 
 
@@ -131,9 +116,7 @@ def promote(
 )
 @format_option
 @with_release_config
-def revoke(
-    bundle: str, key: str | None, reason: str, output_format: str | None, config: ReleaseConfig
-) -> None:
+def revoke(bundle: str, key: str | None, reason: str, config: ReleaseConfig) -> None:
     """Make a bundle fail verification, and say where it was promoted.
 
     BUNDLE is a folder, a remote address, or a digest from `trace` or `ledger show`.
@@ -148,7 +131,7 @@ def revoke(
     if release.places:
         lines.append("Nothing was deleted. Take these copies out of service yourself.")
     fields = {"status": "revoked", "repeated": not is_new, **results.release_fields(release)}
-    click.echo(results.render(output_format or config.settings.format, lines, fields))
+    click.echo(results.render(config.settings.format, lines, fields))
 
 
 @click.command()
@@ -162,12 +145,7 @@ def revoke(
 )
 @format_option
 @with_release_config
-def trace(
-    samples: tuple[str, ...],
-    bundles: tuple[str, ...],
-    output_format: str | None,
-    config: ReleaseConfig,
-) -> None:
+def trace(samples: tuple[str, ...], bundles: tuple[str, ...], config: ReleaseConfig) -> None:
     """Name the releases that used a file.
 
     SAMPLE is a file, a folder of files, or a file's SHA-256. Files match by content, not by name.
@@ -176,4 +154,4 @@ def trace(
 
     traces = erasure.trace(samples, config, bundles)
     lines, fields = results.trace_lines(traces), results.trace_fields(traces)
-    click.echo(results.render(output_format or config.settings.format, lines, fields))
+    click.echo(results.render(config.settings.format, lines, fields))

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 format_option = click.option(
     "--format",
-    "output_format",
+    "result_format",
     type=click.Choice(["text", "json"]),
     help="The result's format.  [default: text]",
 )
@@ -57,13 +57,14 @@ _REQUIREMENTS: dict[str, tuple[str, str, dict[str, Any]]] = {
 
 
 def with_release_config(command: Callable[..., None]) -> Callable[..., None]:
-    """Add --config, and pass its release settings to the command as `config`."""
+    """Add --config, and pass its release settings, under any `format_option`, as `config`."""
 
     @functools.wraps(command)
-    def narrowed(config: Config, **options: Any) -> None:
+    def narrowed(config: Config, result_format: str | None = None, **options: Any) -> None:
         from trtguard.release.config import ReleaseConfig
 
-        command(config=ReleaseConfig(config.release, config.file), **options)
+        settings = config.override(release={"format": result_format}).release
+        command(config=ReleaseConfig(settings, config.file), **options)
 
     return with_config(narrowed)
 
@@ -115,7 +116,6 @@ def verify(
     identity: str | None,
     issuer: str | None,
     env: str | None,
-    output_format: str | None,
     flags: Requirements,
     config: ReleaseConfig,
 ) -> None:
@@ -136,5 +136,5 @@ def verify(
     verification = examine(bundle, config, policy)
     lines = results.verification_lines(verification)
     fields = results.verification_fields(verification)
-    click.echo(results.render(output_format or config.settings.format, lines, fields))
+    click.echo(results.render(config.settings.format, lines, fields))
     fail_unless_verified(verification)

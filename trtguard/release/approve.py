@@ -44,5 +44,5 @@ def approve(
         with private_directory() as private:
             file = private / "approval"
             file.write_bytes(sign_approval(signed.bundle, policy, signer, datetime.now(UTC)))
-            opened.add_approval(name, file)
+            opened.target.add_approval(opened.version, name, file)
     return name, True

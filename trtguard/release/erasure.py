@@ -9,13 +9,12 @@ from pathlib import Path
 
 from trtguard.attest.envelope import read_unverified
 from trtguard.attest.keys import Signer
-from trtguard.attest.provenance import PREDICATE_TYPE
+from trtguard.attest.provenance import PREDICATE_TYPE, BundleProvenance
 from trtguard.core.digests import sha256_file
 from trtguard.core.errors import UsageError, VerificationError, file_error
 from trtguard.core.evidence import PROVENANCE_FILE
 from trtguard.core.progress import notice
 from trtguard.release.bundle.contents import read_statement_file, require_provenance
-from trtguard.release.bundle.provenance import BundleProvenance
 from trtguard.release.config import ReleaseConfig
 from trtguard.release.ledger.chain import Ledger, lock_ledger, read_ledger
 from trtguard.release.ledger.entries import (
@@ -154,10 +153,7 @@ def _unverified_provenance(address: str) -> BundleProvenance:
     """A bundle's provenance, unchecked, so that a damaged or distrusted bundle can be revoked."""
     with open_bundle(address) as opened:
         require_provenance(opened.folder)
-        try:
-            data = read_statement_file(opened.folder / PROVENANCE_FILE)
-        except OSError as error:
-            raise file_error(opened.location, error) from None
+        data = read_statement_file(opened.folder / PROVENANCE_FILE)
     return BundleProvenance.of(read_unverified(data, PREDICATE_TYPE, name=PROVENANCE_FILE))
 
 

@@ -10,7 +10,6 @@ from trtguard.core.evidence import BuildRecord
 from trtguard.release.bundle.contents import Differences
 from trtguard.release.erasure import Release, Trace
 from trtguard.release.ledger.chain import Ledger
-from trtguard.release.ledger.entries import Entry
 from trtguard.release.requirements import count, verdicts
 from trtguard.release.verify import SignedFolder, Verification
 
@@ -129,10 +128,6 @@ def ledger_lines(ledger: Ledger, keys: Sequence[PublicKey]) -> Iterator[str]:
         yield from (f"        {label:8}  {text}" for label, text in details.items() if text)
     if not ledger.entries:
         yield f"{ledger.file} has no records yet."
-
-
-def entry_fields(entry: Entry) -> dict[str, Any]:
-    return entry.model_dump(mode="json", exclude={"facts"})
 
 
 def _review(record: BuildRecord) -> Iterator[tuple[str, str]]:

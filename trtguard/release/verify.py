@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from trtguard.attest.envelope import is_keyless, verify_keyless_statement, verify_statement
 from trtguard.attest.keys import PublicKey, short_id
-from trtguard.attest.provenance import PREDICATE_TYPE
+from trtguard.attest.provenance import PREDICATE_TYPE, BundleProvenance
 from trtguard.attest.signers.keyless import Identity
 from trtguard.core.config import Config
 from trtguard.core.digests import sha256_bytes, sha256_file
 from trtguard.core.errors import VerificationError, file_error
-from trtguard.core.evidence import APPROVALS_FOLDER, PROVENANCE_FILE, BuildRecord, EngineRecord
+from trtguard.core.evidence import APPROVALS_FOLDER, PROVENANCE_FILE, EngineRecord
 from trtguard.release.bundle.approvals import (
     Approval,
     count_approvals,
@@ -27,7 +27,6 @@ from trtguard.release.bundle.contents import (
     read_statement_file,
     require_provenance,
 )
-from trtguard.release.bundle.provenance import BundleProvenance
 from trtguard.release.bundle.summary import (
     CHECKPOINT_FILE,
     PLAN_FILE,
@@ -82,21 +81,12 @@ class Verification:
         return self.signed
 
 
-@dataclass(frozen=True)
-class VerifiedBundle:
-    digest: str
-    record: BuildRecord
-    verification: Verification = field(repr=False)
-
-
 def verify_bundle(
     bundle: str | Path, config: Config, *, keys: Sequence[Path] = (), env: str | None = None
-) -> VerifiedBundle:
+) -> BundleProvenance:
     """Verify a bundle, or a published copy, against the policy. `keys` replace its builders."""
     release = ReleaseConfig(config.release, config.file)
-    verification = examine(str(bundle), release, load_policy(release, env, keys=keys))
-    verified = verification.require().bundle
-    return VerifiedBundle(verified.digest, verified.record, verification)
+    return examine(str(bundle), release, load_policy(release, env, keys=keys)).require().bundle
 
 
 def examine(address: str, config: ReleaseConfig, policy: Policy) -> Verification:

@@ -1,1 +1,1 @@
-"""What a bundle holds: its files, provenance, approvals and verification summary."""
+"""What a bundle holds: its files, its approvals and its verification summary."""

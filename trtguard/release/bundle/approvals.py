@@ -5,12 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from trtguard.attest.envelope import Statement
+from trtguard.attest.envelope import Statement, self_sign, verify_self_signed
 from trtguard.attest.keys import PublicKey, Signer, short_id
+from trtguard.attest.provenance import BundleProvenance
 from trtguard.core.errors import VerificationError
 from trtguard.core.evidence import APPROVALS_FOLDER
-from trtguard.release.bundle.provenance import BundleProvenance
-from trtguard.release.bundle.statements import self_sign, verify_self_signed
 from trtguard.release.policy import Policy
 from trtguard.release.requirements import Check
 

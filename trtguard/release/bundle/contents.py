@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trtguard.attest.provenance import UNSIGNED_FILE
-from trtguard.core.errors import VerificationError
+from trtguard.core.errors import VerificationError, file_error
 from trtguard.core.evidence import APPROVALS_FOLDER, PROVENANCE_FILE
 
 # Far above any real statement, and small enough to read into memory.
@@ -55,8 +55,11 @@ def require_provenance(folder: Path) -> None:
 
 
 def read_statement_file(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(min(os.fstat(file.fileno()).st_size, _MAX_STATEMENT_BYTES))
+    try:
+        with path.open("rb") as file:
+            return file.read(min(os.fstat(file.fileno()).st_size, _MAX_STATEMENT_BYTES))
+    except OSError as error:
+        raise file_error(path, error) from None
 
 
 def copy_bundle(source: Path, copy: Path) -> None:

@@ -4,14 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from trtguard.attest.envelope import MALFORMED, Statement
+from trtguard.attest.envelope import MALFORMED, Statement, self_sign, verify_self_signed
 from trtguard.attest.keys import PublicKey, Signer
 from trtguard.attest.model_signature import MODEL_SIGNATURE_FILE
+from trtguard.attest.provenance import BundleProvenance
 from trtguard.core.errors import VerificationError
 from trtguard.core.evidence import PROVENANCE_FILE
 from trtguard.core.version import VERSION
-from trtguard.release.bundle.provenance import BundleProvenance
-from trtguard.release.bundle.statements import self_sign, verify_self_signed
 from trtguard.release.policy import Policy
 
 SUMMARY_FILE = "verification-summary.sigstore.json"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from trtguard.attest.keys import short_id
-from trtguard.core.errors import UsageError, VerificationError, file_error
+from trtguard.core.errors import UsageError, VerificationError
 from trtguard.release.bundle.contents import read_statement_file
 from trtguard.release.bundle.summary import CHECKPOINT_FILE
 from trtguard.release.config import ReleaseConfig
@@ -33,10 +33,7 @@ def audit_ledger(config: ReleaseConfig, checkpoints: Sequence[str] = ()) -> Ledg
 
 def _fetch(address: str) -> bytes:
     if "://" not in address and not Path(address).is_dir():
-        try:
-            return read_statement_file(Path(address))
-        except OSError as error:
-            raise file_error(address, error) from None
+        return read_statement_file(Path(address))
     data = read_published(address.removesuffix(f"/{CHECKPOINT_FILE}"), CHECKPOINT_FILE)
     if data is None:
         raise UsageError(f"{address} holds no {CHECKPOINT_FILE}. Name a promoted version.")

@@ -12,13 +12,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from trtguard.attest.envelope import MALFORMED, Statement, signed_bytes
+from trtguard.attest.envelope import (
+    MALFORMED,
+    Statement,
+    self_sign,
+    signed_bytes,
+    verify_self_signed,
+)
 from trtguard.attest.keys import PublicKey, Signer, short_id
 from trtguard.core.atomic import write_atomically
 from trtguard.core.digests import canonical_json, sha256_bytes
 from trtguard.core.errors import VerificationError, file_error
 from trtguard.core.progress import notice
-from trtguard.release.bundle.statements import self_sign, verify_self_signed
 from trtguard.release.config import ReleaseConfig
 from trtguard.release.ledger.entries import Entry, Event
 

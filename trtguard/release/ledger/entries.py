@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Literal
 
+from trtguard.attest.provenance import BundleProvenance
 from trtguard.core.evidence import Record
-from trtguard.release.bundle.provenance import BundleProvenance
 from trtguard.release.requirements import input_files, verdicts
 
 

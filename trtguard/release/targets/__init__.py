@@ -20,9 +20,6 @@ class OpenBundle:
     target: Target
     version: str  # Empty where the address is the bundle's own folder.
 
-    def add_approval(self, name: str, file: Path) -> None:
-        self.target.add_approval(self.version, name, file)
-
 
 def open_target(address: str) -> Target:
     scheme, remote, _ = address.partition("://")
