@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.jobs import FOUND, Crash
 from trtguard.core.child import Child, ChildDiedError
 from trtguard.core.config import load_config
 from trtguard.core.errors import TrtguardError, UsageError
@@ -22,6 +23,13 @@ def test_results_and_our_errors_come_back_and_printing_does_not_disturb_them():
         assert child.call(os.write, 1, b"noise") == 5
         with pytest.raises(UsageError, match="does not exist"):
             child.call(load_config, Path("absent.toml"))
+
+
+def test_what_was_reported_before_a_crash_is_kept():
+    reported = []
+    with Child(quiet=True) as child, pytest.raises(ChildDiedError, match="was killed"):
+        child.call(Crash(1).run, None, on_report=reported.append)
+    assert reported == [[FOUND]]
 
 
 def test_an_unexpected_error_comes_back_without_its_text():

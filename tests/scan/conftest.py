@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.scans import Report
 from trtguard.scan.run import cache
-from trtguard.scan.run.workers.jobs import FileJob
+from trtguard.scan.run.jobs import FileJob
 from trtguard.scan.run.workers.worker import Worker
 
 
@@ -25,12 +25,12 @@ def scan(trtguard, results):
 @pytest.fixture
 def read_files(monkeypatch):
     """The name of each file that is handed to a worker."""
-    names, send = [], Worker.send
+    names, run = [], Worker.run
 
-    def watched(worker, setup, job):
+    def watched(worker, plan, job, report):
         if isinstance(job, FileJob):
             names.append(job.name)
-        send(worker, setup, job)
+        return run(worker, plan, job, report)
 
-    monkeypatch.setattr(Worker, "send", watched)
+    monkeypatch.setattr(Worker, "run", watched)
     return names

@@ -6,40 +6,41 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from trtguard.scan.run.workers.jobs import Answer, Job, Occurrence
+from trtguard.scan.run.jobs import ScanJob
+from trtguard.scan.run.results import JobResult, Occurrence
 
 FOUND = Occurrence("EMAIL_ADDRESS", 1.0, 1, 0, "ab" * 16)
 
 
 @dataclass(frozen=True, eq=False)
-class Nap(Job):
-    """Answers with its process id, after a while."""
+class Nap(ScanJob):
+    """Returns its process id, after a while."""
 
     seconds: float = 0.0
 
-    def run(self, examiner, report):
+    def run(self, scanner, report):
         print("A library talks on standard output.", flush=True)
         time.sleep(self.seconds)
-        return Answer(sha256=str(os.getpid()))
+        return JobResult(sha256=str(os.getpid()))
 
 
 @dataclass(frozen=True, eq=False)
-class Hang(Job):
-    def run(self, examiner, report):
+class Hang(ScanJob):
+    def run(self, scanner, report):
         report([FOUND])
         time.sleep(600)
 
 
 @dataclass(frozen=True, eq=False)
-class Crash(Job):
+class Crash(ScanJob):
     """Dies every time, or only while `marker` does not exist yet."""
 
     marker: Path | None = None
 
-    def run(self, examiner, report):
+    def run(self, scanner, report):
         report([FOUND])
         if not (self.marker and self.marker.exists()):
             if self.marker:
                 self.marker.touch()
             os.kill(os.getpid(), signal.SIGKILL)
-        return Answer()
+        return JobResult()

@@ -4,6 +4,10 @@ import json
 from datetime import date, timedelta
 from pathlib import Path
 
+from trtguard.core.config import Config
+from trtguard.scan.masking.fingerprints import DigestKey
+from trtguard.scan.plan import ScanPlan
+
 EMAIL, OTHER_EMAIL = "marta.vogel@posteo.de", "jonas.brandt@mailbox.org"
 CLEAN_CSV = "id,score,label\n1,0.5,cat\n2,0.25,dog\n"
 VIDEO = b"\0\0\0\x18ftypmp42\0\0\0\0mp42isom"
@@ -15,6 +19,10 @@ def write(name, content):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content.encode() if isinstance(content, str) else content)
     return path
+
+
+def scan_plan(**settings):
+    return ScanPlan.of(Config().override(scan=settings), DigestKey("key"))
 
 
 def notes(*values):

@@ -41,7 +41,7 @@ def recipe_of(folder):
 
 
 def unproven(folder, *keys):
-    files = digests(folder)
+    files, keys = digests(folder), [key.read_text() for key in keys]
     return (
         files.keys() - sets.vouched(recipe_of(folder), Path(folder), files, trusted_keys=keys).files
     )

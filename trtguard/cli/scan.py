@@ -13,7 +13,7 @@ from trtguard.cli.options import PATH, with_config
 
 if TYPE_CHECKING:
     from trtguard.core.config import Config
-    from trtguard.scan.run.targets import Subject
+    from trtguard.scan.run.targets import ScanKind
 
 Command = Callable[..., None]
 
@@ -64,10 +64,10 @@ def with_scan_flags(config: Config, tokenizer: Path | None, **flags: Any) -> Con
     return config.override(scan=flags, data={"tokenizer": tokenizer})
 
 
-def _scan_command(name: str, subject: Subject, metavar: str, help: str) -> click.Command:
+def _scan_command(name: str, kind: ScanKind, metavar: str, help: str) -> click.Command:
     @scan_options
     def command(paths: tuple[str, ...], allow_empty: bool, config: Config, **flags: Any) -> None:
-        _run(paths, with_scan_flags(config, **flags), subject, allow_empty)
+        _run(paths, with_scan_flags(config, **flags), kind, allow_empty)
 
     for option in reversed(_REPORT_OPTIONS):
         command = option(command)
@@ -77,7 +77,7 @@ def _scan_command(name: str, subject: Subject, metavar: str, help: str) -> click
     return click.command(name, help=help, epilog=codes)(paths(command))
 
 
-def _run(paths: tuple[str, ...], config: Config, subject: Subject, allow_empty: bool) -> None:
+def _run(paths: tuple[str, ...], config: Config, kind: ScanKind, allow_empty: bool) -> None:
     from trtguard.core import progress
     from trtguard.core.atomic import write_atomically
     from trtguard.core.errors import UsageError
@@ -90,7 +90,7 @@ def _run(paths: tuple[str, ...], config: Config, subject: Subject, allow_empty: 
         raise UsageError("--output names a folder. Name a file for the report.")
     if output and output.is_file() and any(Path(p).is_file() and output.samefile(p) for p in paths):
         raise UsageError("--output names a file that is to be scanned. Name another file.")
-    report = scan(paths, config, subject=subject, allow_empty=allow_empty)
+    report = scan(paths, config, subject=kind, allow_empty=allow_empty)
     if output:
         write_atomically(output, reports.render(report, settings.format))
         progress.notice(reports.render(report, "text").rstrip())

@@ -58,15 +58,15 @@ def waive(
     from trtguard.core.errors import UsageError
     from trtguard.core.exit_code import ExitCode
     from trtguard.scan.reports import render
-    from trtguard.scan.waivers.grant import Request, grant
+    from trtguard.scan.waivers.grant import WaiverRequest, grant
 
     if (dataset or lawful_basis is not None) and not (lawful_basis or "").strip():
         raise UsageError(
             'A data set is admitted only with its lawful basis. Add --lawful-basis "TEXT".'
         )
     config = with_scan_flags(config, **flags)
-    request = Request(reason, expires.date(), tuple(map(str.upper, rules)), lawful_basis)
-    granted = grant(paths, config, request, subject="logs" if logs else "anything")
+    request = WaiverRequest(reason, expires.date(), tuple(map(str.upper, rules)), lawful_basis)
+    granted = grant(paths, config, request, "logs" if logs else "anything")
     _print(granted, config)
     if granted.remaining.exit_code:
         click.echo(f"\nNot waived:\n\n{render(granted.remaining, 'text')}", nl=False)

@@ -10,9 +10,11 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import IO, Self, TypeVar
+from functools import partial
+from pathlib import Path
+from typing import IO, Any, Literal, Self, TypeVar
 
 from trtguard.core import progress
 from trtguard.core.errors import TrtguardError, describe_bug
@@ -25,52 +27,78 @@ _START = (
 
 
 class ChildDiedError(Exception):
-    """Its message completes the sentence "The process …"."""
+    """The child crashed or ran out of time. The message completes the sentence "The process …"."""
 
 
 class Child:
-    """A process that lives for one `with` block. Nothing that it started outlives the block."""
+    """A Python process that runs one call at a time, and dies with its parent.
 
-    def __init__(self, *, quiet: bool = False) -> None:
-        arguments = (json.dumps(sys.path), str(os.getpid()), str(progress.is_enabled()))
+    As a context manager, it ends with the block, and so does every process that it started.
+    """
+
+    def __init__(self, *, quiet: bool = False, env: Mapping[str, str] | None = None) -> None:
+        """`quiet` discards its standard error, where a library's warning may quote the data."""
+        paths = [str(working_directory() / entry) for entry in sys.path]
+        arguments = (json.dumps(paths), str(os.getpid()), str(progress.is_enabled()))
         self._timed_out = False
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-c", _START, *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL if quiet and not os.environ.get("TRTGUARD_DEBUG") else None,
+            env={**os.environ, **(env or {})},
         )
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._kill()
-        with suppress(BrokenPipeError):
-            self._process.__exit__(None, None, None)
+        self._kill_tree()
+        self.stop()
+
+    @property
+    def is_running(self) -> bool:
+        return self._process.poll() is None
 
     def call(
-        self, function: Callable[..., _Result], *arguments: object, timeout: float | None = None
+        self,
+        function: Callable[..., _Result],
+        *arguments: object,
+        timeout: float | None = None,
+        on_report: Callable[[Any], None] | None = None,
     ) -> _Result:
-        """Run a module-level function there, and return or raise what it does."""
+        """Run a module-level function in the child, and return or raise what it does.
+
+        With `on_report`, the function gets one more argument: a function that sends a value to
+        `on_report` at once. What was reported survives a later crash.
+        """
         assert self._process.stdin and self._process.stdout
         timer = threading.Timer(timeout or 0, self._time_out)
         timer.daemon = True
         try:
             if timeout:
                 timer.start()
-            _send(self._process.stdin, (function, arguments))
-            result: _Result
-            result, error = pickle.load(self._process.stdout)
+            _send(self._process.stdin, (function, arguments, on_report is not None))
+            kind, value = pickle.load(self._process.stdout)
+            while on_report and kind == "report":
+                on_report(value)
+                kind, value = pickle.load(self._process.stdout)
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
-            raise ChildDiedError(self._fate(timeout)) from None
+            raise ChildDiedError(self._cause_of_death(timeout)) from None
         finally:
             timer.cancel()
-        if error:
-            raise error
+        if kind == "raise":
+            raise value
+        result: _Result = value
         return result
 
-    def _fate(self, timeout: float | None) -> str:
+    def stop(self) -> None:
+        """Kill the process and wait for it. A call that runs on another thread then raises."""
+        self._process.kill()
+        with suppress(OSError):
+            self._process.__exit__(None, None, None)
+
+    def _cause_of_death(self, timeout: float | None) -> str:
         code = self._process.wait()
         if self._timed_out:
             return f"did not finish in {timeout:g} seconds"
@@ -80,13 +108,13 @@ class Child:
 
     def _time_out(self) -> None:
         self._timed_out = True
-        self._kill()
+        self._kill_tree()
 
-    def _kill(self) -> None:
+    def _kill_tree(self) -> None:
         import psutil
 
         descendants = []
-        if self._process.poll() is None:
+        if self.is_running:
             with suppress(psutil.Error):
                 descendants = psutil.Process(self._process.pid).children(recursive=True)
         for process in (self._process, *descendants):
@@ -94,27 +122,40 @@ class Child:
                 process.kill()
 
 
+def working_directory() -> Path:
+    """The working directory, or the root if it was removed, as a Dask worker's can be."""
+    try:
+        return Path.cwd()
+    except FileNotFoundError:
+        return Path(os.sep)
+
+
 def serve(parent: int, notices: bool) -> None:
-    """The child's side."""
-    # Ctrl-C reaches the whole process group. The parent answers it, and then ends this process.
+    """The child's main loop: run each call that comes, and send back its result."""
+    # Ctrl-C reaches the whole process group. The parent handles it, and then ends this process.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    die_with(parent)
+    _die_with(parent)
     progress.enable(notices)
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # What a native library prints must not land among the replies.
+
+    def reply(kind: Literal["report", "return", "raise"], value: object) -> None:
+        _send(replies, (kind, value))
+
     while requests.peek(1):
-        reply: tuple[object, Exception | None]
         try:
-            function, arguments = pickle.load(requests)
-            reply = (function(*arguments), None)
+            function, arguments, reports = pickle.load(requests)
+            result = function(*arguments, *([partial(reply, "report")] if reports else []))
         except Exception as error:
-            reply = (None, _portable(error))
-        _send(replies, reply)
+            reply("raise", _without_data(error))
+        else:
+            reply("return", result)
+            del result  # It may be large, and the next call may need the memory.
 
 
-def die_with(parent: int) -> None:
-    """Have Linux kill this process when `parent` dies, even by `kill -9`."""
+def _die_with(parent: int) -> None:
+    """End this process when `parent` dies, even by `kill -9`."""
     if sys.platform == "linux":
         import ctypes
 
@@ -122,9 +163,20 @@ def die_with(parent: int) -> None:
         ctypes.CDLL(None).prctl(set_parent_death_signal, signal.SIGKILL, 0, 0, 0)
         if os.getppid() != parent:
             os._exit(1)
+    else:
+        threading.Thread(target=_exit_after, args=(parent,), daemon=True).start()
 
 
-def _portable(error: Exception) -> Exception:
+def _exit_after(parent: int) -> None:
+    import psutil
+
+    with suppress(psutil.NoSuchProcess):
+        psutil.Process(parent).wait()
+    os._exit(1)
+
+
+def _without_data(error: Exception) -> Exception:
+    """The error to send to the parent. A library's own message may quote the data."""
     if isinstance(error, TrtguardError):
         return error
     if isinstance(error, MemoryError):

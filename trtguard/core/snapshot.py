@@ -45,12 +45,31 @@ class SnapshotFile:
     size: int
 
 
+@dataclass(frozen=True)
+class RecipeFile:
+    """The recipe of a synthetic set. The set's signature, if it has one, lies beside `path`."""
+
+    origin: InputFile
+    path: Path
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A set of files that a waiver can admit as a whole."""
+
+    digest: str
+    members: dict[str, str]  # Each file's absolute path or URL, and the SHA-256 of its content.
+
+
 @dataclass
 class Snapshot:
     root: Path
     files: list[SnapshotFile] = field(default_factory=list)
     # What could not be copied. The gate reports each as not scanned, and masks its name.
     missed: list[Unscanned] = field(default_factory=list)
+    # `gate.complete_snapshot` fills these two, so that the gate need not look at a user's folder.
+    recipes: dict[SnapshotFile, RecipeFile] = field(default_factory=dict)
+    datasets: list[Dataset] = field(default_factory=list)
 
     def folder(self, role: Role) -> Path:
         """Where a role's copies lie. External data lies beside its model, where ONNX looks."""

@@ -1,46 +1,82 @@
 """The gate: the only way from a snapshot to a `Cleared`."""
 
-from __future__ import annotations
-
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING
+from typing import Self
 
 from trtguard.core.cleared import Cleared, ClearedFile
 from trtguard.core.config import Config
 from trtguard.core.errors import GateError
 from trtguard.core.evidence import ListRecord, Verdict, WaiverRecord
-from trtguard.core.report import Status, Unscanned
+from trtguard.core.report import ScanReport, Status, Unscanned
 from trtguard.core.seal import SEAL
-from trtguard.core.snapshot import InputFile, Role, Snapshot, SnapshotFile
+from trtguard.core.snapshot import InputFile, RecipeFile, Role, Snapshot, SnapshotFile
+from trtguard.model.generated import RECIPE_FILE, SIGNATURE_FILE
 from trtguard.scan.detectors import models
+from trtguard.scan.plan import ScanPlan
 from trtguard.scan.rules import recorded_rules
 from trtguard.scan.run import contents
+from trtguard.scan.run.file_scanner import ReadMode
 from trtguard.scan.run.policy import policy_digest
-from trtguard.scan.run.scan_files import Session, open_session, survey
-from trtguard.scan.run.targets import ScanTarget
-from trtguard.scan.run.workers.jobs import Reading, Setup
-from trtguard.scan.waivers.apply_waivers import Judgement, judge, mask_reasons
-from trtguard.scan.waivers.file import Waivers, load_waivers
-from trtguard.synth.recipe import RECIPE_FILE
+from trtguard.scan.run.scanner import Scanner, open_scanner
+from trtguard.scan.run.targets import FileLister, RecipeFinder, ScanTarget, absolute
+from trtguard.scan.run.workers.worker import stop_idle_workers
+from trtguard.scan.waivers import datasets
+from trtguard.scan.waivers.apply_waivers import apply_waivers, mask_reasons
+from trtguard.scan.waivers.file import Waiver, Waivers, load_waivers
+from trtguard.synth.recipe import Recipe
 
-if TYPE_CHECKING:
-    from trtguard.synth.recipe import Recipe
-
-_READINGS = {Role.MODEL: Reading.MODEL, Role.TOKENIZER: Reading.TOKENIZER}
+_READ_MODES = {Role.MODEL: ReadMode.MODEL, Role.TOKENIZER: ReadMode.TOKENIZER}
 
 
 @dataclass(frozen=True)
 class GatePlan:
-    """The settings that the gate of a build scans by."""
+    """All that the gate of a build needs besides the snapshot. It names no file of the user's."""
 
-    config: Config
+    scan: ScanPlan
+    waivers: Waivers
 
     @classmethod
-    def of(cls, config: Config) -> GatePlan:
-        return cls(config)
+    def of(cls, config: Config) -> Self:
+        waivers = load_waivers(config.waivers_file)
+        # Neither a cache entry nor a cluster's result can be authenticated.
+        settings = config.scan.model_copy(
+            update={"cache": False, "offline": True, "scheduler": None, "output": None}
+        )
+        plan = ScanPlan.of(config, waivers.key)
+        return cls(replace(plan, settings=settings, tokenizer=None, trust_cache=False), waivers)
+
+
+def complete_snapshot(
+    snapshot: Snapshot, plan: GatePlan, named: Sequence[Path], folder: Path
+) -> None:
+    """Add what the gate needs from around the user's files. Call it once they are all copied.
+
+    That is the recipe above each file, and the waived data sets that hold it. `named` are the
+    data paths that the user gave, and `folder` is the project's.
+    """
+    copies = {absolute(file.origin.path): file for file in snapshot.files}
+
+    def digest_of(target: ScanTarget) -> str:
+        if not (copy := copies.get(absolute(target.origin.path))):
+            return datasets.content_digest(target)
+        is_model = contents.is_model(copy.path)
+        return contents.content_digest(copy.path, model=True) if is_model else copy.sha256
+
+    lister = FileLister(plan.scan.settings.exclude, folder)
+    finder = datasets.DatasetFinder(plan.waivers, named, lister, digest_of)
+    found = (finder.near(ScanTarget(file.origin, file.path)) for file in snapshot.files)
+    snapshot.datasets = list({id(dataset): dataset for near in found for dataset in near}.values())
+
+    recipes, copy_once = RecipeFinder(), cache(lambda recipe: _copy_recipe(recipe, snapshot))
+    for file in snapshot.files:
+        if recipe := recipes.above(file.origin.path):
+            snapshot.recipes[file] = copy_once(recipe)
 
 
 def clear(
@@ -48,12 +84,9 @@ def clear(
 ) -> Cleared:
     """Scan the snapshot, and then generate the sets in `generate` into it. Raises GateError.
 
-    It downloads nothing, as it runs with no network: call `models.fetch_all` before.
+    It reads only the snapshot, and downloads nothing: call `complete_snapshot` and
+    `models.fetch_all` before.
     """
-    # Neither a cache entry nor another machine's word can be authenticated.
-    config = plan.config.override(scan={"cache": False, "offline": True})
-    config = config.model_copy(update={"scan": config.scan.model_copy(update={"scheduler": None})})
-    waivers = load_waivers(config.waivers_file)
     tokenizer = next((f.path for f in snapshot.files if f.role is Role.TOKENIZER), None)
     targets = dict(_targets(snapshot))
     entries: list[ScanTarget | Unscanned] = [
@@ -61,37 +94,49 @@ def clear(
         *_recipes(generate),
         *snapshot.missed,
     ]
-    named = [path for path in (config.data.calib, config.data.eval) if path]
-
-    with open_session(Setup(config, waivers.key, tokenizer, trust_cache=False)) as session:
+    with open_scanner(replace(plan.scan, tokenizer=tokenizer)) as scanner:
         nothing = [Unscanned(".", "there is nothing to scan")]
-        surveyed = survey(entries or nothing, session, len(entries))
-        judgement = judge(surveyed, session, waivers, named)
-        if judgement.report.status is not Status.CLEAN:
-            raise GateError(judgement.report)
-        verdict = _verdict(judgement, session, waivers)
+        results = scanner.scan(entries or nothing, len(entries))
+        report, used = apply_waivers(results, scanner, plan.waivers, lambda _: snapshot.datasets)
+        if report.status is not Status.CLEAN:
+            raise GateError(report)
+        verdict = _verdict(report, used, scanner, plan.waivers)
+    stop_idle_workers()  # The stages that follow need the memory that their models take.
 
     files = [
-        _cleared(file, surveyed.names.show(file.origin.relative), target in surveyed.synthetic)
+        _cleared(file, results.names.show(file.origin.relative), target in results.synthetic)
         for file, target in targets.items()
     ]
     for role, recipe in generate.items():
         files += _generate(snapshot, role, recipe)
-    return Cleared(tuple(files), judgement.report, verdict, SEAL)
+    return Cleared(tuple(files), report, verdict, SEAL)
+
+
+def _copy_recipe(recipe: RecipeFile, snapshot: Snapshot) -> RecipeFile:
+    """Copy a recipe and its signature. If that fails, the set is scanned like any other data."""
+    folder = snapshot.workspace(f"recipe-{len(snapshot.recipes)}")
+    for name in (RECIPE_FILE, SIGNATURE_FILE):
+        with suppress(OSError):
+            if (original := recipe.path.with_name(name)).is_file():
+                shutil.copyfile(original, folder / name)
+    return replace(recipe, path=folder / RECIPE_FILE)
 
 
 def _targets(snapshot: Snapshot) -> Iterator[tuple[SnapshotFile, ScanTarget]]:
-    # Asked of the copy: a side file that the copy does not name is not read with it.
-    claimed = {
+    # A side file is read with the model only if the model's copy names it.
+    external = {
         path.resolve()
         for file in snapshot.files
         if file.role is Role.MODEL
         for path in contents.external_data(file.path)
     }
     for file in snapshot.files:
-        reading = _READINGS.get(file.role, Reading.DATA)
-        covered = file.role is Role.WEIGHTS and file.path.resolve() in claimed
-        yield file, ScanTarget(file.origin, file.path, reading, file.size, file.sha256, covered)
+        mode, recipe = _READ_MODES.get(file.role, ReadMode.DATA), snapshot.recipes.get(file)
+        covered = file.role is Role.WEIGHTS and file.path.resolve() in external
+        yield (
+            file,
+            ScanTarget(file.origin, file.path, mode, file.size, file.sha256, covered, recipe),
+        )
 
 
 def _recipes(generate: Mapping[Role, Recipe]) -> Iterator[ScanTarget]:
@@ -113,16 +158,16 @@ def _cleared(file: SnapshotFile, name: str, synthetic: bool) -> ClearedFile:
     return ClearedFile(file.role, file.path, name, file.sha256, file.size, synthetic)
 
 
-def _verdict(judgement: Judgement, session: Session, waivers: Waivers) -> Verdict:
-    config, report = session.setup.config, judgement.report
-    bases = mask_reasons(
-        [w.lawful_basis for w in judgement.used if w.lawful_basis], session, waivers
-    )
+def _verdict(
+    report: ScanReport, used: Mapping[Waiver, str], scanner: Scanner, waivers: Waivers
+) -> Verdict:
+    plan = scanner.plan
+    bases = mask_reasons([w.lawful_basis for w in used if w.lawful_basis], scanner, waivers)
     return Verdict(
         status=report.status.value,
         files=report.files,
-        **recorded_rules(config.rules),
-        rules_digest=policy_digest(config, session.setup.tokenizer),
+        **recorded_rules(plan.rules),
+        rules_digest=policy_digest(plan.rules, plan.settings, plan.tokenizer),
         models=tuple(models.describe()),
         waivers=tuple(
             WaiverRecord(
@@ -133,13 +178,7 @@ def _verdict(judgement: Judgement, session: Session, waivers: Waivers) -> Verdic
                 expires=waiver.expires,
                 lawful_basis=bases.get(waiver.lawful_basis or ""),
             )
-            for waiver, reason in judgement.used.items()
+            for waiver, reason in used.items()
         ),
-        exclude=ListRecord.of(config.scan.exclude),
+        exclude=ListRecord.of(plan.settings.exclude),
     )
-
-
-def complete_snapshot(
-    snapshot: Snapshot, plan: GatePlan, named: Sequence[Path], folder: Path
-) -> None:
-    """Add what the gate needs from around the user's files. Call it once they are all copied."""

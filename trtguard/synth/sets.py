@@ -80,9 +80,12 @@ def renew(folder: Path) -> list[Path]:
 
 
 def vouched(
-    recipe: Recipe, folder: Path, files: Mapping[str, str], *, trusted_keys: Sequence[Path] = ()
+    recipe: Recipe, folder: Path, files: Mapping[str, str], *, trusted_keys: Sequence[str] = ()
 ) -> Vouched:
-    """Of `files`, each a relative name with its SHA-256, those that are proven synthetic."""
+    """Of `files`, each a relative name with its SHA-256, those that are proven synthetic.
+
+    `folder` holds the set's signature, if it has one, and `trusted_keys` are in PEM.
+    """
     from trtguard.synth import signatures
 
     signature = signatures.read_signature(folder, recipe, trusted_keys)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trtguard.attest.envelope import Statement, read_unverified, sign_statement, verify_statement
-from trtguard.attest.keys import Signer, load_public_key, parse_public_key
+from trtguard.attest.keys import Signer, parse_public_key
 from trtguard.core.atomic import write_atomically
 from trtguard.core.digests import sha256_bytes, sha256_file
 from trtguard.core.errors import UsageError, VerificationError
@@ -33,7 +33,7 @@ def sign_set(folder: Path, files: Sequence[Path], signer: Signer) -> None:
 
 
 def read_signature(
-    folder: Path, recipe: Recipe, trusted_keys: Sequence[Path]
+    folder: Path, recipe: Recipe, trusted_keys: Sequence[str]
 ) -> SetSignature | None:
     """The set's signature, if it has an intact one that was made for this recipe."""
     try:
@@ -50,7 +50,7 @@ def read_signature(
         return None
     if claimed.subjects.get(RECIPE_FILE) != sha256_bytes(recipe.dumps()):
         return None
-    trusted = any(load_public_key(path).id == key.id for path in trusted_keys)
+    trusted = any(parse_public_key(pem, "trusted_keys").id == key.id for pem in trusted_keys)
     return SetSignature(sha256_bytes(data), claimed.subjects, trusted)
 
 

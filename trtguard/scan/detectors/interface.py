@@ -1,8 +1,8 @@
-"""What detectors yield. A hit holds its value; the finding that the runner makes of it does not."""
+"""The interface of every detector, and the records that detectors yield."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Protocol, TypeAlias, TypeVar
+from typing import NamedTuple, Protocol, TypeAlias, TypeVar
 
 from trtguard.formats.items import Location, Unreadable
 
@@ -21,6 +21,8 @@ class Span:
 
 @dataclass(frozen=True, slots=True)
 class Hit:
+    """Personal data that a detector found. It holds the value, so it never leaves a worker."""
+
     rule: str
     confidence: float
     at: Location
@@ -29,12 +31,11 @@ class Hit:
     box: Box | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Remark:
-    """A warning in our own words. It fails nothing."""
+class Remark(NamedTuple):
+    """A warning that fails nothing. It quotes nothing from the file, so it may leave the worker."""
 
     message: str
-    at: Location
+    line: int | None
 
 
 Outcome: TypeAlias = Hit | Remark | Unreadable

@@ -1,7 +1,6 @@
 """The detector models, taken together: which are here, and fetching the rest."""
 
 import shutil
-from collections.abc import Callable
 from pathlib import Path
 
 from trtguard.core import downloads
@@ -32,7 +31,7 @@ def statuses() -> list[tuple[DetectorModel, bool]]:
 
 
 def fetch_all() -> None:
-    """One download that fails does not keep the others from being tried."""
+    """Download every missing model. The first failure is raised once all have been tried."""
     failures = []
     for family in _FAMILIES:
         try:
@@ -43,10 +42,11 @@ def fetch_all() -> None:
         raise failures[0]
 
 
-def fetcher_for(reason: str) -> Callable[[], None] | None:
-    """What downloads the model that a worker's reason says it lacks."""
-    named = (f for f in _FAMILIES if any(pinned.name in reason for pinned in f.downloaded()))
-    return next((family.fetch for family in named), None)
+def fetch_for(file: str) -> None:
+    """Download and prepare the models of the detector that needs this pinned file."""
+    for family in _FAMILIES:
+        if any(pinned.name == file for pinned in family.downloaded()):
+            family.fetch()
 
 
 def copy_to(folder: Path) -> None:

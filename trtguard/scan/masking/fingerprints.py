@@ -28,7 +28,7 @@ class DigestKey:
 
     @property
     def id(self) -> str:
-        """Tells keys apart without giving one away."""
+        """An identifier for the key that does not reveal it."""
         return self._digest("key", "")[:16]
 
     def of_value(self, value: str) -> str:

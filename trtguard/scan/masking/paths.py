@@ -30,7 +30,7 @@ def parts_of(path: str) -> list[str]:
 
 
 def scanned_parts(file: InputFile) -> list[str]:
-    """The folder and file names that are the data's own, and so can be findings.
+    """The parts of a path that belong to the data, and so can be findings.
 
     Inside the working directory these do not depend on which path was named, so that a hook's
     list of files gives the same findings as their folder.
@@ -66,18 +66,18 @@ def mask_spans(text: str, spans: Iterable[tuple[int, int]]) -> str:
 
 
 def mask_whole(name: str) -> str:
-    """For a name that could not be checked. Its extension still helps to find the file."""
+    """Mask all of a name but its extension, which still helps to find the file."""
     suffix = _SUFFIX.search(name)
     return REDACTED + (suffix[0] if suffix else "")
 
 
 def is_one_word(name: str) -> bool:
-    """Too little for a full name."""
+    """Whether a file's name is one short word and a number, which cannot be a full name."""
     return bool(re.fullmatch(r"[a-z]{0,8}[\d_-]{0,8}", _SUFFIX.sub("", name)))
 
 
 def repeats(text: str, was_found: Callable[[str], bool]) -> Iterator[tuple[int, int]]:
-    """Where `text` spells a value that was found elsewhere, with more context than it has."""
+    """Where `text` spells a value that was found elsewhere, and that a rule might miss here."""
     words = [match.span() for match in _WORD.finditer(text)]
     for first, (start, _) in enumerate(words):
         for _, end in words[first : first + _MOST_WORDS]:

@@ -1,6 +1,6 @@
 """What earlier scans found, by digest. It holds no value and no name, and a build never reads it.
 
-A cache that is damaged, read-only or busy costs time and nothing else.
+A cache that is damaged, read-only or busy only makes the scan slower.
 """
 
 import hashlib
@@ -43,10 +43,12 @@ class Cache:
         try:
             rows = self._database.execute("SELECT value FROM results WHERE key = ?", (digest,))
             for (value,) in rows.fetchall():
-                if isinstance(value, bytes) and value == _sealed(digest, value[_CHECK_BYTES:]):
+                if isinstance(value, bytes) and value == _with_checksum(
+                    digest, value[_CHECK_BYTES:]
+                ):
                     return json.loads(zlib.decompress(value[_CHECK_BYTES:]))
         except (sqlite3.Error, ValueError) as error:
-            self._give_up(error)
+            self._remove_if_damaged(error)
         return None
 
     def put(self, *key: object, value: object) -> None:
@@ -54,7 +56,7 @@ class Cache:
             return
         digest = self._digest(key)
         packed = zlib.compress(_encode(value).encode(), 1)
-        self._unsaved.append((digest, _sealed(digest, packed)))
+        self._unsaved.append((digest, _with_checksum(digest, packed)))
         # So that a scan that is killed resumes about where it was.
         if time.monotonic() - self._saved > _SAVE_SECONDS:
             self._save()
@@ -84,9 +86,9 @@ class Cache:
                         "DELETE FROM results WHERE rowid < (SELECT avg(rowid) FROM results)"
                     )
         except (sqlite3.Error, ValueError) as error:
-            self._give_up(error)
+            self._remove_if_damaged(error)
 
-    def _give_up(self, error: Exception) -> None:
+    def _remove_if_damaged(self, error: Exception) -> None:
         if self._database and _is_damage(error):
             self._database.close()
             self._database = None
@@ -94,14 +96,20 @@ class Cache:
                 cache_file().unlink()
 
 
-def _sealed(digest: bytes, packed: bytes) -> bytes:
-    """SQLite does not notice a flipped bit, nor a row that has come under another's key."""
+def _with_checksum(digest: bytes, packed: bytes) -> bytes:
+    """Prefix a checksum: SQLite notices neither a flipped bit nor a value under a wrong key."""
     return hashlib.sha256(digest + packed).digest()[:_CHECK_BYTES] + packed
 
 
 def _is_damage(error: Exception) -> bool:
-    passing = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_READONLY", "SQLITE_FULL", "SQLITE_CANTOPEN")
-    return not getattr(error, "sqlite_errorname", "").startswith(passing)
+    transient = (
+        "SQLITE_BUSY",
+        "SQLITE_LOCKED",
+        "SQLITE_READONLY",
+        "SQLITE_FULL",
+        "SQLITE_CANTOPEN",
+    )
+    return not getattr(error, "sqlite_errorname", "").startswith(transient)
 
 
 def _open(path: Path) -> sqlite3.Connection | None:

@@ -1,4 +1,4 @@
-"""The digest of all that reading a file looks at: for a model, its external data too."""
+"""Identifying a file's content, which for a model includes its external data."""
 
 from pathlib import Path
 
@@ -8,9 +8,10 @@ from trtguard.core.snapshot import InputFile
 
 
 def is_model(path: Path) -> bool:
-    from trtguard.formats.read import identify
+    from trtguard.formats import registry
+    from trtguard.formats.read import format_of
 
-    return identify(path) == "ONNX"
+    return format_of(path) is registry.ONNX
 
 
 def external_data(model: Path) -> list[Path]:
@@ -30,6 +31,6 @@ def content_digest(path: Path, *, model: bool) -> str:
 
 
 def stamp(path: Path) -> tuple[int, ...]:
-    """Changes whenever the file is written to or replaced."""
+    """A value that changes whenever the file is written to or replaced."""
     status = path.stat()
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

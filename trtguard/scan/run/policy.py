@@ -8,7 +8,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from trtguard.core.config import Config
+from trtguard.core.config.rules import RuleSettings
+from trtguard.core.config.scan import ScanSettings
 from trtguard.core.digests import sha256_file, sha256_json
 from trtguard.core.errors import file_error
 from trtguard.scan.detectors import models
@@ -21,12 +22,15 @@ _LIBRARIES = re.compile(
 )
 
 
-def policy_digest(config: Config, tokenizer: Path | None) -> str:
+def policy_digest(rules: RuleSettings, scan: ScanSettings, tokenizer: Path | None) -> str:
     try:
         tokenizer_digest = sha256_file(tokenizer) if tokenizer else None
     except OSError as error:
         raise file_error("the tokenizer", error) from None
-    settings = config.model_dump(mode="json", include={"rules": True, "scan": {"limits", "raw"}})
+    settings = {
+        "rules": rules.model_dump(mode="json"),
+        "scan": scan.model_dump(mode="json", include={"encoding", "limits", "raw"}),
+    }
     return sha256_json([settings, tokenizer_digest, installation()])
 
 

@@ -49,7 +49,7 @@ def walk_url(url: str, exclude: Sequence[str]) -> Iterator[tuple[InputFile, int]
 
 @contextmanager
 def downloaded(url: str) -> Iterator[Path]:
-    """A private copy, because readers seek, and a file that changes must be read as one."""
+    """A private local copy, because readers seek and the remote file may change meanwhile."""
     with private_directory() as folder:
         system, path = _open(url)
         with system.open(path, "rb") as source, (folder / "copy").open("wb") as copy:

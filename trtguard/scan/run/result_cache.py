@@ -1,55 +1,62 @@
-"""Keeping a file's answer in the cache, and finding it there again."""
+"""Keeping a file's result in the cache, and finding it there again."""
 
 from pathlib import Path
 from typing import Any, cast
 
 from trtguard.core.digests import sha256_bytes
+from trtguard.scan.detectors.interface import Remark
+from trtguard.scan.masking.paths import parts_of
+from trtguard.scan.plan import ScanPlan
 from trtguard.scan.run import contents
 from trtguard.scan.run.cache import Cache
-from trtguard.scan.run.workers.jobs import Answer, FileJob, Note, Occurrence, Reading, Setup
+from trtguard.scan.run.file_scanner import ReadMode
+from trtguard.scan.run.jobs import FileJob
+from trtguard.scan.run.results import JobResult, Occurrence
 
 _MOST_OCCURRENCES = 200_000
 
 
-class Recall:
-    def __init__(self, cache: Cache, setup: Setup) -> None:
-        self._cache, self._key = cache, setup.key
-        self._key_id = setup.key.id
-        self._by_name = bool(setup.config.scan.raw)  # Raw layouts go by patterns of names.
+class ResultCache:
+    def __init__(self, cache: Cache, plan: ScanPlan) -> None:
+        self._cache, self._key = cache, plan.key
+        self._key_id = plan.key.id
+        self._by_name = bool(plan.settings.raw)  # Raw layouts are chosen by patterns of names.
 
-    def find(self, job: FileJob) -> tuple[Answer, str] | None:
-        """An earlier answer for these bytes, and the id of the key that its digests are under."""
+    def get(self, job: FileJob) -> tuple[JobResult, str] | None:
+        """An earlier result for these bytes, and the id of the key that its digests are under."""
         if not self._cache.in_use or isinstance(job.source, str):
             return None
         try:
-            sha256 = _digest(job.source, job)
+            sha256 = _digest(job.source, job.mode)
         except OSError:
             return None
-        entry = self._cache.get(*self._entry(job, sha256, digests=False))
-        entry = entry or self._cache.get(*self._entry(job, sha256, digests=True))
+        entry = self._cache.get(*self._entry(job, sha256, has_digests=False))
+        entry = entry or self._cache.get(*self._entry(job, sha256, has_digests=True))
         if not entry:
             return None
-        occurrences, notes, places, telling_parts, key_id = cast(list[Any], entry)
-        found, noted = [Occurrence(*row) for row in occurrences], [Note(*row) for row in notes]
-        return Answer(found, [], noted, places, sha256, telling_parts), key_id
+        found, remarked, places, parts_to_mask, key_id = cast(list[Any], entry)
+        occurrences, remarks = [*map(Occurrence._make, found)], [*map(Remark._make, remarked)]
+        return JobResult(occurrences, [], remarks, places, sha256, parts_to_mask), key_id
 
-    def keep(self, job: FileJob, answer: Answer) -> None:
-        """Under the digest of what the worker read. What went wrong may go right next time."""
-        if answer.problems or len(answer.occurrences) > _MOST_OCCURRENCES:
+    def put(self, job: FileJob, result: JobResult) -> None:
+        """Keep a result under the digest of what the worker read, unless the scan was partial."""
+        if result.problems or len(result.occurrences) > _MOST_OCCURRENCES:
             return
-        value = answer.occurrences, answer.notes, answer.places, answer.telling_parts, self._key_id
-        self._cache.put(*self._entry(job, answer.sha256, digests=answer.has_digests), value=value)
+        entry = self._entry(job, result.sha256, has_digests=result.has_digests)
+        value = result.occurrences, result.remarks, result.places, result.parts_to_mask
+        self._cache.put(*entry, value=(*value, self._key_id))
 
-    def _entry(self, job: FileJob, sha256: str, *, digests: bool) -> tuple[object, ...]:
-        hint = job.name if self._by_name else "".join(job.parts[-1:]).lower().split(".")[1:][-2:]
-        entry = "file", sha256, job.reading, hint
-        # Digests hold only under their key, and what gives them away depends on the path.
-        return (*entry, self._key.lasting and self._key_id, job.parts) if digests else entry
+    def _entry(self, job: FileJob, sha256: str, *, has_digests: bool) -> tuple[object, ...]:
+        parts = parts_of(job.name)
+        hint = job.name if self._by_name else "".join(parts[-1:]).lower().split(".")[1:][-2:]
+        entry = "file", sha256, job.mode, hint
+        # Digests depend on the key, and `parts_to_mask` on the path.
+        return (*entry, self._key.lasting and self._key_id, parts) if has_digests else entry
 
 
-def _digest(source: Path | bytes, job: FileJob) -> str:
+def _digest(source: Path | bytes, mode: ReadMode) -> str:
     if isinstance(source, bytes):
         return sha256_bytes(source)
-    # Under another name, a model with external data is never found here, and is scanned again.
-    model = job.reading is Reading.MODEL or source.suffix.lower() == ".onnx"
-    return contents.content_digest(source, model=model)
+    # Under another suffix, a model with external data misses the cache and is scanned again.
+    is_model = mode is ReadMode.MODEL or source.suffix.lower() == ".onnx"
+    return contents.content_digest(source, model=is_model)

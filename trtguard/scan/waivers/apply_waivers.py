@@ -1,187 +1,121 @@
-"""From a survey to a report: masking each name, and setting waived findings apart."""
+"""Making the report of a scan, with the findings that waivers admit set apart."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
-from pathlib import Path
 
 from trtguard.core.report import Advice, Finding, ScanReport, Severity, Unscanned, Waived
-from trtguard.formats.items import TextKind
-from trtguard.scan.masking.file_names import Names
-from trtguard.scan.masking.paths import mask_spans, parts_of, repeats, scanned_parts
-from trtguard.scan.rules import enabled_rules
-from trtguard.scan.run.scan_files import Session, Survey
+from trtguard.core.snapshot import Dataset
+from trtguard.scan.findings import FileFindings, findings_by_file, list_warnings
+from trtguard.scan.masking.paths import mask_spans, parts_of, repeats
+from trtguard.scan.run.scanner import Scanner, ScanResults
 from trtguard.scan.run.targets import ScanTarget
-from trtguard.scan.run.workers.jobs import Answer, Cause, Problem
-from trtguard.scan.waivers.datasets import DatasetFinder
+from trtguard.scan.waivers.datasets import member_key
 from trtguard.scan.waivers.file import NOT_SCANNED, Waiver, Waivers, today
 
-_NOTICE = timedelta(days=14)
+_WARN_BEFORE_EXPIRY = timedelta(days=14)
 
 
-@dataclass(frozen=True, slots=True)
-class Case:
-    """A finding, with what a waiver for it could bind to."""
+def apply_waivers(
+    results: ScanResults,
+    scanner: Scanner,
+    waivers: Waivers,
+    datasets_near: Callable[[ScanTarget], Iterable[Dataset]],
+) -> tuple[ScanReport, dict[Waiver, str]]:
+    """The report, and each waiver that admitted something with its reason masked.
 
-    finding: Finding
-    target: ScanTarget
-    has_value: bool
-    sha256: str | None  # Of the file. None for a finding in its name, which is not in its bytes.
-
-
-@dataclass(frozen=True)
-class Judgement:
-    report: ScanReport
-    used: dict[Waiver, str]  # Each waiver that admitted something, with its reason masked.
-
-
-def cases(survey: Survey, session: Session) -> Iterator[Case]:
-    """Everything that stands in the way and that a waiver could admit, file by file."""
-    key, names = session.setup.key, survey.names
-    rules = enabled_rules(session.setup.config.rules)
-
-    def finding(
-        rule: str, confidence: float, file: str, line: int | None, where: str, digest: str
-    ) -> Finding:
-        severity = rules[rule].severity if rule in rules else Severity.HIGH
-        return Finding(rule, severity, confidence, file, line, where, digest)
-
-    badly_named = set(survey.badly_named)
-    for target in sorted({*survey.answers, *badly_named}, key=_in_order):
-        file = names.show(target.origin.name)
-        parts = scanned_parts(target.origin) if target in badly_named else []
-        for depth, part in enumerate(parts, 1):
-            where = "file name" if depth == len(parts) else "folder name"
-            for rule, confidence, _, _, digest in names.occurrences.get(part, ()):
-                found = finding(rule, confidence, file, None, where, digest or "")
-                yield Case(found, target, True, None)
-        answer = survey.answers.get(target, Answer())
-        whole = key.of_file(answer.sha256)
-        for rule, confidence, line, place, digest in sorted(answer.occurrences, key=_by_line):
-            found = finding(rule, confidence, file, line, answer.place(place), digest or whole)
-            yield Case(found, target, digest is not None, answer.sha256)
-        for problem in answer.problems:
-            if problem.cause is Cause.CONTENT:
-                found = finding(NOT_SCANNED, 1.0, file, None, _reason(answer, problem), whole)
-                yield Case(found, target, False, answer.sha256)
-
-
-def judge(
-    survey: Survey, session: Session, waivers: Waivers, named: Sequence[Path | str]
-) -> Judgement:
-    matcher = _Matcher(waivers, named, session)
-    findings, admitted = [], []
-    unscanned = list(_faults(survey))
-    lapsed: dict[Waiver, Finding] = {}
-    for case in cases(survey, session):
-        finding, waiver = case.finding, matcher.best(case)
-        if waiver and not waiver.expired:
-            admitted.append((finding, waiver))
-            continue
-        if waiver:
-            lapsed.setdefault(waiver, finding)
-        if finding.rule == NOT_SCANNED:
-            unscanned.append(Unscanned(finding.file, finding.where))
-        else:
-            findings.append(finding)
-    first = {waiver: finding for finding, waiver in reversed(admitted)}
-    reasons = mask_reasons([waiver.reason for waiver in first], session, waivers)
+    `datasets_near` gives the data sets that may hold a file.
+    """
+    matcher = _WaiverMatcher(waivers)
+    findings: list[Finding] = []
+    unscanned = [Unscanned(results.names.show(miss.file), miss.reason) for miss in results.missed]
+    for file in findings_by_file(results, scanner.plan):
+        datasets = list(datasets_near(file.target)) if file.in_name or file.in_content else []
+        findings += matcher.unwaived_findings(file, datasets)
+        unscanned += (*file.failures, *matcher.unwaived_parts(file))
+    first_use = {waiver: finding for finding, waiver in reversed(matcher.waived)}
+    reasons = mask_reasons([waiver.reason for waiver in first_use], scanner, waivers)
+    warnings = (*list_warnings(results), *_expiry_warnings(matcher.expired | first_use))
     report = ScanReport(
-        survey.files,
+        results.files,
         tuple(findings),
         tuple(sorted(unscanned, key=lambda entry: parts_of(entry.file))),
-        tuple(Waived(found, reasons[waiver.reason], waiver.expires) for found, waiver in admitted),
-        tuple(dict.fromkeys((*_advice(survey), *_expiries(lapsed | first)))),
+        tuple(Waived(finding, reasons[w.reason], w.expires) for finding, w in matcher.waived),
+        tuple(dict.fromkeys(warnings)),
     )
-    return Judgement(report, {waiver: reasons[waiver.reason] for waiver in reversed(first)})
+    return report, {waiver: reasons[waiver.reason] for waiver in reversed(first_use)}
 
 
-def mask_reasons(reasons: Sequence[str], session: Session, waivers: Waivers) -> dict[str, str]:
-    """A reason is free text that reaches reports and the provenance, and may quote the value."""
+def mask_reasons(reasons: Iterable[str], scanner: Scanner, waivers: Waivers) -> dict[str, str]:
+    """Each reason, masked. It reaches reports and the provenance, and may quote a value."""
     digests = {waiver.digest for waiver in waivers.entries}
-    plain = {
-        reason: mask_spans(
-            reason, repeats(reason, lambda run: waivers.key.of_value(run) in digests)
-        )
-        for reason in set(reasons)
-    }
-    checked = Names(session.cache, TextKind.PROSE)
-    if job := checked.job(plain.values()):
-        for _, answer in session.workers.run([job]):
-            checked.learn(job, answer)
-    return {reason: checked.masked.get(text, text) for reason, text in plain.items()}
+    distinct = list(dict.fromkeys(reasons))
+    without_waived_values = [
+        mask_spans(reason, repeats(reason, lambda run: waivers.key.of_value(run) in digests))
+        for reason in distinct
+    ]
+    return dict(zip(distinct, scanner.mask(without_waived_values), strict=True))
 
 
-class _Matcher:
-    def __init__(self, waivers: Waivers, named: Sequence[Path | str], session: Session) -> None:
-        self._key = waivers.key
+class _WaiverMatcher:
+    """Finds the waiver for each finding, and remembers which were used and which had expired."""
+
+    def __init__(self, waivers: Waivers) -> None:
         # Of two waivers for one thing, the one that lasts longer comes later and wins.
         entries = sorted(waivers.entries, key=lambda waiver: waiver.expires)
         self._index = {waiver.identity: waiver for waiver in entries}
-        self._datasets = DatasetFinder(entries, named, session.setup.config, waivers.key)
-        self._file: tuple[ScanTarget, str | None] | None = None
-        self._file_digest, self._file_datasets = "", list[Waiver]()
+        self._for_datasets = [waiver for waiver in entries if waiver.kind == "dataset"]
+        self.waived: list[tuple[Finding, Waiver]] = []
+        self.expired: dict[Waiver, Finding] = {}
 
-    def best(self, case: Case) -> Waiver | None:
-        """The narrowest waiver in force for a case, else one that has expired."""
+    def unwaived_findings(self, file: FileFindings, datasets: list[Dataset]) -> list[Finding]:
         if not self._index:
-            return None
-        if self._file != (case.target, case.sha256):
-            self._file = case.target, case.sha256
-            self._file_digest = self._key.of_file(case.sha256) if case.sha256 else ""
-            self._file_datasets = self._datasets.waivers_for(case.target, case.sha256)
-        rule = case.finding.rule
-        matches = [
-            self._index.get(("value", rule, case.finding.fingerprint)) if case.has_value else None,
-            self._index.get(("file", rule, self._file_digest)),
-            *(w for w in self._file_datasets if rule != NOT_SCANNED and w.rule in (None, rule)),
-        ]
-        return min(filter(None, matches), key=lambda waiver: waiver.expired, default=None)
+            return file.in_name + file.in_content
+        key = member_key(file.target)
+        # A waiver for the file's bytes does not cover its name. One for a data set covers both.
+        by_name = self._dataset_waivers(d for d in datasets if key in d.members)
+        by_content = self._dataset_waivers(d for d in datasets if d.members.get(key) == file.sha256)
+        remaining = [f for f in file.in_name if not self._admits(f, self._by_value(f), *by_name)]
+        for finding in file.in_content:
+            by_value = None if finding.fingerprint == file.digest else self._by_value(finding)
+            if not self._admits(finding, by_value, self._by_file(finding.rule, file), *by_content):
+                remaining.append(finding)
+        return remaining
+
+    def unwaived_parts(self, file: FileFindings) -> Iterator[Unscanned]:
+        for part in file.unreadable:
+            # Reports list a waived part as a finding, with the reason as its place.
+            listed = Finding(
+                NOT_SCANNED, Severity.HIGH, 1.0, part.file, None, part.reason, file.digest
+            )
+            if not self._admits(listed, self._by_file(NOT_SCANNED, file)):
+                yield part
+
+    def _by_value(self, finding: Finding) -> Waiver | None:
+        return self._index.get(("value", finding.rule, finding.fingerprint))
+
+    def _by_file(self, rule: str, file: FileFindings) -> Waiver | None:
+        return self._index.get(("file", rule, file.digest)) if file.sha256 else None
+
+    def _dataset_waivers(self, datasets: Iterable[Dataset]) -> list[Waiver]:
+        digests = {dataset.digest for dataset in datasets}
+        return [waiver for waiver in self._for_datasets if waiver.digest in digests]
+
+    def _admits(self, finding: Finding, *candidates: Waiver | None) -> bool:
+        """Use the first candidate that is in force for the finding's rule, if there is one."""
+        matching = [w for w in candidates if w and w.rule in (None, finding.rule)]
+        if waiver := next((w for w in matching if not w.expired), None):
+            self.waived.append((finding, waiver))
+        elif matching:
+            self.expired.setdefault(matching[0], finding)
+        return waiver is not None
 
 
-def _faults(survey: Survey) -> Iterator[Unscanned]:
-    """What no waiver can admit, because there are no known bytes or no finished scan of them."""
-    names = survey.names
-    for entry in survey.missed:
-        yield Unscanned(names.show(entry.file), entry.reason)
-    for target in sorted({*survey.answers, *survey.badly_named}, key=_in_order):
-        answer = survey.answers.get(target, Answer())
-        reasons = [_reason(answer, p) for p in answer.problems if p.cause is not Cause.CONTENT]
-        for part in scanned_parts(target.origin):
-            if (problem := names.problems.get(part)) and not reasons:
-                reasons.append(f"its name could not be checked: {problem.reason}")
-        for reason in dict.fromkeys(reasons):
-            yield Unscanned(names.show(target.origin.name), reason)
-
-
-def _advice(survey: Survey) -> Iterator[Advice]:
-    for advice in survey.advice:
-        yield Advice(survey.names.show(advice.file), survey.names.show(advice.message))
-    for target in sorted(survey.answers, key=_in_order):
-        for message, line in survey.answers[target].notes:
-            yield Advice(survey.names.show(target.origin.name), message, line)
-
-
-def _expiries(waivers: dict[Waiver, Finding]) -> Iterator[Advice]:
+def _expiry_warnings(waivers: dict[Waiver, Finding]) -> Iterator[Advice]:
     for waiver, finding in waivers.items():
-        if waiver.expires < today() + _NOTICE:
+        if waiver.expires < today() + _WARN_BEFORE_EXPIRY:
             ends = "expired" if waiver.expired else "expires"
             yield Advice(
                 finding.file,
                 f"the waiver for {waiver.rule or 'this data set'} {ends} on {waiver.expires}; "
                 "review it, and renew it with `trtguard waive`",
             )
-
-
-def _reason(answer: Answer, problem: Problem) -> str:
-    line = f"line {problem.line}" if problem.line else ""
-    place = ", ".join(filter(None, (answer.place(problem.place), line)))
-    return f"{place}: {problem.reason}" if place else problem.reason
-
-
-def _in_order(target: ScanTarget) -> list[str]:
-    return parts_of(target.origin.name)
-
-
-def _by_line(occurrence: tuple[str, float, int | None, int, str | None]) -> int:
-    return occurrence[2] or 0

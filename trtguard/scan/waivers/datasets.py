@@ -1,96 +1,25 @@
 """Whole data sets, known by the digest of their files' names and bytes, wherever they lie."""
 
-import os
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from trtguard.core.config import Config
 from trtguard.core.digests import sha256_file
 from trtguard.core.errors import UsageError
+from trtguard.core.snapshot import Dataset
 from trtguard.scan.masking.fingerprints import DigestKey
 from trtguard.scan.run import contents, remote
-from trtguard.scan.run.targets import ScanTarget, list_files
-from trtguard.scan.waivers.file import Waiver
+from trtguard.scan.run.targets import FileLister, ScanTarget, absolute
+from trtguard.scan.waivers.file import Waivers
 
 
-@dataclass(frozen=True)
-class Dataset:
-    digest: str
-    members: dict[str, str]  # Each file's place, and the SHA-256 of its content.
+def member_key(target: ScanTarget) -> str:
+    """A file's key in `Dataset.members`."""
+    return target.source if isinstance(target.source, str) else str(absolute(target.origin.path))
 
 
-def read_dataset(path: Path | str, config: Config, key: DigestKey) -> Dataset:
-    return _dataset(_members(path, config), key)
-
-
-class DatasetFinder:
-    """Finds the waived sets that hold a file: among the named paths, and the file's folders."""
-
-    def __init__(
-        self, waivers: Iterable[Waiver], named: Sequence[Path | str], config: Config, key: DigestKey
-    ) -> None:
-        self._waivers = [waiver for waiver in waivers if waiver.kind == "dataset"]
-        self._sizes = {waiver.files or 0 for waiver in self._waivers}
-        self._named, self._config, self._key = named, config, key
-        self._seen: dict[Path | str, tuple[int, Dataset | None]] = {}
-        self._named_sets: list[Dataset] | None = None
-
-    def waivers_for(self, target: ScanTarget, sha256: str | None) -> list[Waiver]:
-        """`sha256` is of the bytes that were scanned, and None when only the name matters."""
-        if not self._waivers:
-            return []
-        place = _place(target)
-        digests = {
-            dataset.digest
-            for dataset in self._candidates(target)
-            if place in dataset.members and sha256 in (None, dataset.members[place])
-        }
-        return [waiver for waiver in self._waivers if waiver.digest in digests]
-
-    def _candidates(self, target: ScanTarget) -> Iterator[Dataset]:
-        if self._named_sets is None:
-            self._named_sets = [found for path in self._named if (found := self._look(path)[1])]
-        yield from self._named_sets
-        if isinstance(target.source, str):
-            return
-        path = Path(_place(target))
-        for candidate in (path, *path.parents):
-            count, dataset = self._look(candidate)
-            if dataset:
-                yield dataset
-            if count > max(self._sizes):
-                return
-
-    def _look(self, path: Path | str) -> tuple[int, Dataset | None]:
-        """Counting is cheap, so only a folder with as many files as a waived set is hashed."""
-        if path not in self._seen:
-            most = max(self._sizes) + 1
-            try:
-                members = list(islice(_members(path, self._config), most))
-                dataset = _dataset(members, self._key) if len(members) in self._sizes else None
-                self._seen[path] = len(members), dataset
-            except (OSError, UsageError):
-                self._seen[path] = most, None
-        return self._seen[path]
-
-
-def _members(path: Path | str, config: Config) -> Iterator[ScanTarget]:
-    own = {_absolute(config.waivers_file)}  # Writing the waiver must not change the set.
-    entries = list_files([path], config)
-    return (
-        entry for entry in entries if isinstance(entry, ScanTarget) and _place(entry) not in own
-    )
-
-
-def _dataset(targets: Iterable[ScanTarget], key: DigestKey) -> Dataset:
-    hashed = [(target, _sha256(target)) for target in targets]
-    digest = key.of_dataset((target.origin.relative, sha256) for target, sha256 in hashed)
-    return Dataset(digest, {_place(target): sha256 for target, sha256 in hashed})
-
-
-def _sha256(target: ScanTarget) -> str:
+def content_digest(target: ScanTarget) -> str:
     if isinstance(target.source, str):
         with remote.downloaded(target.source) as copy:
             return sha256_file(copy)
@@ -98,9 +27,67 @@ def _sha256(target: ScanTarget) -> str:
     return contents.content_digest(path, model=contents.is_model(path))
 
 
-def _place(target: ScanTarget) -> str:
-    return target.source if isinstance(target.source, str) else _absolute(target.origin.path)
+def read_dataset(path: Path | str, lister: FileLister, key: DigestKey) -> Dataset:
+    return _dataset(_members(path, lister), key, content_digest)
 
 
-def _absolute(path: Path) -> str:
-    return os.path.abspath(path)  # noqa: PTH100 - resolve() would follow a hub's links.
+class DatasetFinder:
+    """Looks for waived data sets among the named paths and the folders above a file."""
+
+    def __init__(
+        self,
+        waivers: Waivers,
+        named: Sequence[Path | str],
+        lister: FileLister,
+        digest_of: Callable[[ScanTarget], str] = content_digest,
+    ) -> None:
+        self._sizes = {w.files for w in waivers.entries if w.kind == "dataset" and w.files}
+        self._key, self._named, self._lister = waivers.key, named, lister
+        self._digest_of = digest_of
+        self._seen: dict[Path | str, tuple[int, Dataset | None]] = {}
+
+    def near(self, target: ScanTarget) -> Iterator[Dataset]:
+        """The sets that may hold this file and have as many files as a waived one."""
+        if not self._sizes:
+            return
+        yield from self._named_sets
+        if isinstance(target.source, str):
+            return
+        path = absolute(target.origin.path)
+        for candidate in (path, *path.parents):
+            count, dataset = self._read(candidate)
+            if dataset:
+                yield dataset
+            if count > max(self._sizes):
+                return
+
+    @cached_property
+    def _named_sets(self) -> list[Dataset]:
+        return [dataset for _, dataset in map(self._read, self._named) if dataset]
+
+    def _read(self, path: Path | str) -> tuple[int, Dataset | None]:
+        """Count the files under a path, and hash them only if a waived set has as many."""
+        if path not in self._seen:
+            most = max(self._sizes) + 1
+            try:
+                members = list(islice(_members(path, self._lister), most))
+                fits = len(members) in self._sizes
+                dataset = _dataset(members, self._key, self._digest_of) if fits else None
+                self._seen[path] = len(members), dataset
+            except (OSError, UsageError):
+                self._seen[path] = most, None
+        return self._seen[path]
+
+
+def _members(path: Path | str, lister: FileLister) -> Iterator[ScanTarget]:
+    waivers_file = str(absolute(lister.waivers_file))  # Writing a waiver must not change the set.
+    files = (entry for entry in lister.files([path]) if isinstance(entry, ScanTarget))
+    return (file for file in files if member_key(file) != waivers_file)
+
+
+def _dataset(
+    targets: Iterable[ScanTarget], key: DigestKey, digest_of: Callable[[ScanTarget], str]
+) -> Dataset:
+    hashed = [(target, digest_of(target)) for target in targets]
+    digest = key.of_dataset((target.origin.relative, sha256) for target, sha256 in hashed)
+    return Dataset(digest, {member_key(target): sha256 for target, sha256 in hashed})

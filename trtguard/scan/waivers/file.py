@@ -14,7 +14,7 @@ from trtguard.core.errors import UsageError
 from trtguard.scan.masking.fingerprints import KEY_VARIABLE, DigestKey
 
 Kind = Literal["value", "file", "dataset"]
-# Stands in a file waiver's `rule`, to admit what could not be looked at.
+# Stands in a file waiver's `rule`, to admit what could not be read.
 NOT_SCANNED = "NOT_SCANNED"
 
 _Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -24,7 +24,7 @@ _Digest = Annotated[
 
 
 def today() -> date:
-    """In UTC, so that a waiver ends at the same moment for everyone."""
+    """The date in UTC, so that a waiver ends at the same moment for everyone."""
     return datetime.now(UTC).date()
 
 
@@ -50,7 +50,7 @@ class Waiver(Section):
 
     @property
     def identity(self) -> tuple[Kind, str | None, str]:
-        """What it admits."""
+        """The fields that say what it waives. Two waivers with the same ones are duplicates."""
         return self.kind, self.rule, self.digest
 
     @property
@@ -58,7 +58,7 @@ class Waiver(Section):
         return self.expires < today()
 
 
-class _Content(Section):
+class _WaiversFile(Section):
     version: Literal[1] = 1
     key: _Words | None = Field(None, repr=False)
     key_id: _Words | None = None
@@ -67,14 +67,13 @@ class _Content(Section):
 
 @dataclass(frozen=True)
 class Waivers:
-    path: Path
     key: DigestKey
     entries: tuple[Waiver, ...] = ()
 
 
 def load_waivers(path: Path) -> Waivers:
     """The waivers, with the key from the environment, else from the file, else for this run."""
-    content = _read(path) if path.exists() else _Content()
+    content = _read(path) if path.exists() else _WaiversFile()
     secret = os.environ.get(KEY_VARIABLE, "").strip()
     key = DigestKey(given) if (given := secret or content.key) else DigestKey.random(lasting=False)
     made_under = content.key_id or (content.key and DigestKey(content.key).id)
@@ -93,14 +92,14 @@ def load_waivers(path: Path) -> Waivers:
             f"The waivers in {path} were made under another key. {step}, or remove the file and "
             "run `trtguard waive` again."
         )
-    return Waivers(path, key, content.waiver)
+    return Waivers(key, content.waiver)
 
 
-def _read(path: Path) -> _Content:
+def _read(path: Path) -> _WaiversFile:
     settings = read_toml(path)
     if isinstance(version := settings.get("version"), int) and version > 1:
         raise UsageError(f"{path} has format version {version}. Upgrade trtguard to read it.")
     try:
-        return _Content.model_validate(settings)
+        return _WaiversFile.model_validate(settings)
     except ValidationError as error:
-        raise UsageError(f"{path}: {explain(error, _Content)}") from None
+        raise UsageError(f"{path}: {explain(error, _WaiversFile)}") from None

@@ -1,23 +1,25 @@
 """Turning what a scan finds today into waivers."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
 from trtguard.core.config import Config
+from trtguard.core.config.rules import RuleSettings
 from trtguard.core.errors import UsageError
 from trtguard.core.report import ScanReport
+from trtguard.scan.findings import FileFindings, findings_by_file
 from trtguard.scan.masking.fingerprints import DigestKey
 from trtguard.scan.masking.paths import mask_spans, repeats
+from trtguard.scan.plan import ScanPlan
 from trtguard.scan.rules import enabled_rules
-from trtguard.scan.run.runner import scan_session, survey_paths
-from trtguard.scan.run.scan_files import Session, Survey
-from trtguard.scan.run.targets import Subject
-from trtguard.scan.waivers.apply_waivers import Case, cases, judge
-from trtguard.scan.waivers.datasets import read_dataset
-from trtguard.scan.waivers.file import NOT_SCANNED, Waiver, load_waivers, today
+from trtguard.scan.run.runner import scan_paths
+from trtguard.scan.run.scanner import open_scanner
+from trtguard.scan.run.targets import FileLister, ScanKind
+from trtguard.scan.waivers.apply_waivers import apply_waivers
+from trtguard.scan.waivers.datasets import DatasetFinder, read_dataset
+from trtguard.scan.waivers.file import NOT_SCANNED, Kind, Waiver, load_waivers, today
 from trtguard.scan.waivers.writing import add_waivers, lasting_key
 
 # Nobody reviews more entries than this for one rule in one file, so the file gets one instead.
@@ -25,39 +27,67 @@ MOST_VALUES = 100
 
 
 @dataclass(frozen=True)
-class Request:
+class WaiverRequest:
     reason: str
     expires: date
-    rules: tuple[str, ...] = ()  # None named: every rule that finds something.
+    rules: tuple[str, ...] = ()  # If empty: every rule that finds something, but not NOT_SCANNED.
     lawful_basis: str | None = None  # With it, each path is admitted as a whole data set.
+
+    def covers(self, rule: str) -> bool:
+        """Nobody has seen what an unreadable file holds, so that is waived only when named."""
+        return rule in self.rules if self.rules else rule != NOT_SCANNED
+
+    def waiver(
+        self, kind: Kind, rule: str | None, digest: str, seen_in: str, files: int | None = None
+    ) -> Waiver:
+        return Waiver(
+            kind=kind,
+            rule=rule,
+            digest=digest,
+            reason=self.reason,
+            expires=self.expires,
+            lawful_basis=self.lawful_basis or None,
+            files=files,
+            seen_in=seen_in,
+        )
 
 
 @dataclass(frozen=True)
 class Grant:
     waivers: tuple[Waiver, ...]
-    remaining: ScanReport  # The same scan, judged with the new waivers.
+    remaining: ScanReport  # The same scan, with the new waivers applied.
 
 
 def grant(
-    paths: Sequence[Path | str], config: Config, request: Request, *, subject: Subject = "data"
+    paths: Sequence[Path | str], config: Config, request: WaiverRequest, kind: ScanKind
 ) -> Grant:
-    _check(request, config)
-    with lasting_key(config.waivers_file) as key, scan_session(config, key) as session:
-        surveyed = survey_paths(paths, session, subject)
-        found = [case for case in cases(surveyed, session) if _is_meant(case, request)]
-        request = _without_values(request, found, key)
+    """Scan the paths, and add a waiver to the project's file for what the request covers."""
+    _check(request, config.rules)
+    lister = FileLister(config.scan.exclude, config.folder)
+    with lasting_key(config.waivers_file) as key, open_scanner(ScanPlan.of(config, key)) as scanner:
+        results = scan_paths(paths, scanner, lister, kind)
+        files = list(findings_by_file(results, scanner.plan))
+        request = _without_values(request, files, key)
         if request.lawful_basis:
-            new = list(_for_datasets(paths, surveyed, session, request))
+            named = [(read_dataset(p, lister, key), results.names.show(str(p))) for p in paths]
+            wanted = [
+                request.waiver("dataset", rule, dataset.digest, name, len(dataset.members))
+                for dataset, name in named
+                for rule in request.rules or [None]
+                if dataset.members
+            ]
         else:
-            new = list(_for_cases(found, key, request))
-        new = list({waiver.identity: waiver for waiver in reversed(new)}.values())[::-1]
+            wanted = [waiver for file in files for waiver in _waivers_for(file, request)]
+        new = list({waiver.identity: waiver for waiver in reversed(wanted)}.values())[::-1]
         if new:
             add_waivers(config.waivers_file, key, new)
-        remaining = judge(surveyed, session, load_waivers(config.waivers_file), paths).report
+        waivers = load_waivers(config.waivers_file)
+        datasets = DatasetFinder(waivers, paths, lister)
+        remaining, _ = apply_waivers(results, scanner, waivers, datasets.near)
     return Grant(tuple(new), remaining)
 
 
-def _check(request: Request, config: Config) -> None:
+def _check(request: WaiverRequest, rules: RuleSettings) -> None:
     if not request.reason.strip():
         raise UsageError("--reason is empty. Say why this is accepted, for whoever reviews it.")
     if request.expires < today():
@@ -66,7 +96,7 @@ def _check(request: Request, config: Config) -> None:
         raise UsageError(
             f"A data set's waiver cannot admit {NOT_SCANNED}. Waive those files alone."
         )
-    known = [*enabled_rules(config.rules), NOT_SCANNED]
+    known = [*enabled_rules(rules), NOT_SCANNED]
     for rule in request.rules:
         if rule not in known:
             from difflib import get_close_matches
@@ -76,15 +106,11 @@ def _check(request: Request, config: Config) -> None:
             raise UsageError(f'--rule "{rule}" is not a rule that is on. {step}')
 
 
-def _is_meant(case: Case, request: Request) -> bool:
-    """Nobody has seen what an unreadable file holds, so that is waived only when asked for."""
-    rule = case.finding.rule
-    return rule in request.rules if request.rules else rule != NOT_SCANNED
-
-
-def _without_values(request: Request, found: Iterable[Case], key: DigestKey) -> Request:
-    """The waivers file is committed, and a reason may quote the very value."""
-    digests = {case.finding.fingerprint for case in found}
+def _without_values(
+    request: WaiverRequest, files: Iterable[FileFindings], key: DigestKey
+) -> WaiverRequest:
+    """Mask any found value that the request quotes, because the waivers file is committed."""
+    digests = {found.fingerprint for file in files for found in file.in_name + file.in_content}
 
     def masked(text: str) -> str:
         return mask_spans(text, repeats(text, lambda run: key.of_value(run) in digests))
@@ -93,38 +119,19 @@ def _without_values(request: Request, found: Iterable[Case], key: DigestKey) -> 
     return replace(request, reason=masked(request.reason), lawful_basis=basis)
 
 
-def _for_cases(found: Sequence[Case], key: DigestKey, request: Request) -> Iterator[Waiver]:
-    distinct = {(c.target, c.finding.rule, c.finding.fingerprint): c for c in found}
-    values = Counter((target, rule) for target, rule, _ in distinct)
-    whole = set()
-    for (target, rule, digest), case in distinct.items():
-        by_value = case.has_value and (not case.sha256 or values[target, rule] <= MOST_VALUES)
-        if by_value or (target, rule) not in whole:
-            if not by_value:
-                whole.add((target, rule))
-            yield Waiver(
-                kind="value" if by_value else "file",
-                rule=rule,
-                digest=digest if by_value else key.of_file(case.sha256 or ""),
-                reason=request.reason,
-                expires=request.expires,
-                seen_in=case.finding.file,
-            )
-
-
-def _for_datasets(
-    paths: Sequence[Path | str], surveyed: Survey, session: Session, request: Request
-) -> Iterator[Waiver]:
-    for path in paths:
-        dataset = read_dataset(path, session.setup.config, session.setup.key)
-        for rule in (request.rules or [None]) if dataset.members else ():
-            yield Waiver(
-                kind="dataset",
-                rule=rule,
-                digest=dataset.digest,
-                reason=request.reason,
-                expires=request.expires,
-                lawful_basis=request.lawful_basis,
-                files=len(dataset.members),
-                seen_in=surveyed.names.show(str(path)),
+def _waivers_for(file: FileFindings, request: WaiverRequest) -> Iterator[Waiver]:
+    """A waiver for each value, or one for the file where a rule found no value or very many."""
+    for finding in file.in_name:
+        if request.covers(finding.rule):
+            yield request.waiver("value", finding.rule, finding.fingerprint, file.name)
+    fingerprints: dict[str, dict[str, None]] = {}
+    for finding in file.in_content:
+        fingerprints.setdefault(finding.rule, {})[finding.fingerprint] = None
+    if file.unreadable:
+        fingerprints[NOT_SCANNED] = {file.digest: None}
+    for rule in filter(request.covers, fingerprints):
+        is_too_many = file.sha256 and len(fingerprints[rule]) > MOST_VALUES
+        for digest in [file.digest] if is_too_many else fingerprints[rule]:
+            yield request.waiver(
+                "file" if digest == file.digest else "value", rule, digest, file.name
             )

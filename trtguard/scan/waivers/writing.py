@@ -27,7 +27,7 @@ version = 1
 
 @contextmanager
 def lasting_key(path: Path) -> Iterator[DigestKey]:
-    """The key for new waivers. Other runs wait, or two could each make up a key of their own."""
+    """The key for new waivers. A lock keeps two runs from each making up a key of their own."""
     name = sha256_bytes(os.fsencode(path.resolve()) + os.fsencode(Path("~").expanduser()))[:16]
     with FileLock(Path(tempfile.gettempdir(), f"trtguard-waivers-{name}.lock")):
         key = load_waivers(path).key
@@ -35,7 +35,7 @@ def lasting_key(path: Path) -> Iterator[DigestKey]:
 
 
 def add_waivers(path: Path, key: DigestKey, waivers: Sequence[Waiver]) -> None:
-    """A waiver for something that already has one renews it in place."""
+    """Append waivers to the file. One for something that is already waived replaces it."""
     places = {old.identity: index for index, old in enumerate(load_waivers(path).entries)}
     document = tomlkit.parse(_text(path) if path.exists() else _HEADING)
     if os.environ.get(KEY_VARIABLE, "").strip() != key.secret:
@@ -66,5 +66,5 @@ def _text(path: Path) -> str:
 
 
 def _storable(value: object) -> object:
-    """A path can hold bytes that are not text."""
+    """Replace the bytes of a path that are not text, which TOML cannot hold."""
     return value.encode(errors="replace").decode() if isinstance(value, str) else value

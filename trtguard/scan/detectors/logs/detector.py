@@ -87,7 +87,7 @@ class LogDetector:
         overlap, text = len(self._overlap), self._overlap + text
         self._overlap = text[-_OVERLAP:].rpartition("\n")[2]
         for place, message in verbose_frameworks(text):
-            yield Remark(message, _moved(at, text.count("\n", 0, place)))
+            yield Remark(message, _moved(at, text.count("\n", 0, place)).line)
         if IMAGE_PATH in self._rules:
             paths = (Span(IMAGE_PATH, *path, 0.9) for path in image_paths(text))
             hits = _hits(text, paths, at, overlap)

@@ -1,1 +1,1 @@
-"""Running the detectors: in worker processes here, or on a cluster. Workers return no data."""
+"""Where jobs run: in worker processes on this machine, or on a Dask cluster."""

@@ -1,4 +1,4 @@
-"""Workers on a Dask cluster. They read the files themselves, and send back only answers."""
+"""Workers on a Dask cluster. They read the files themselves, and send back only results."""
 
 from __future__ import annotations
 
@@ -13,23 +13,26 @@ from typing import Any
 
 from trtguard.core import progress
 from trtguard.core.errors import TrtguardError, UsageError, missing_extra
+from trtguard.scan.plan import ScanPlan
+from trtguard.scan.run.jobs import FileJob, ScanJob
 from trtguard.scan.run.policy import installation, policy_digest
-from trtguard.scan.run.workers.jobs import Answer, Cause, FileJob, Job, Problem, Setup, Tick
+from trtguard.scan.run.results import JobResult, Problem
+from trtguard.scan.run.workers.interface import Finished, Tick
 from trtguard.scan.run.workers.pool import local_workers
 
 # A task holds about this much work: enough to hide the scheduler, and little to lose.
 _TASK_SECONDS, _MOST_JOBS = 1.0, 256
 _TASKS_PER_THREAD = 3
 _CONNECT_SECONDS = 15
-_LOOK_SECONDS = 2.0
+_CHECK_SECONDS = 2.0
 # How long a cluster with no workers gets to start or replace one.
 PATIENCE_SECONDS = 120.0
 
-Batch = tuple[Job, ...]
+_Batch = tuple[ScanJob, ...]
 
 
 @contextmanager
-def connect(address: str, setup: Setup) -> Iterator[Cluster]:
+def connect(address: str, plan: ScanPlan) -> Iterator[Cluster]:
     try:
         import distributed
     except ImportError:
@@ -45,77 +48,77 @@ def connect(address: str, setup: Setup) -> Iterator[Cluster]:
         ) from None
     try:
         _require_same_installation(client)
-        yield Cluster(client, setup)
+        yield Cluster(client, plan)
     finally:
         with suppress(OSError):
             client.close(timeout=_CONNECT_SECONDS)
 
 
 class Cluster:
-    def __init__(self, client: Any, setup: Setup) -> None:
-        self._client, self._setup = client, setup
-        self._policy = policy_digest(setup.config, setup.tokenizer)
-        self._threads, self._looked, self._staffed = 1, 0.0, time.monotonic()
+    """`Workers` on a Dask cluster. Jobs go to it in batches."""
+
+    def __init__(self, client: Any, plan: ScanPlan) -> None:
+        self._client, self._plan = client, plan
+        self._policy = policy_digest(plan.rules, plan.settings, plan.tokenizer)
+        self._threads, self._checked_at, self._had_workers_at = 1, 0.0, time.monotonic()
         self._lost: str | None = None  # Why the cluster can do no more.
 
-    def run(self, jobs: Iterable[Job], tick: Tick = lambda: None) -> Iterator[tuple[Job, Answer]]:
-        batches, again = _batches(jobs), deque[Batch]()
-        running: dict[Any, Batch] = {}
+    def run(self, jobs: Iterable[ScanJob], tick: Tick = lambda: None) -> Iterator[Finished]:
+        batches, retries = _batches(jobs), deque[_Batch]()
+        running: dict[Any, _Batch] = {}
         finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
         while not self._is_lost():
             while len(running) < _TASKS_PER_THREAD * max(1, self._threads) and not self._lost:
-                if not (batch := again.popleft() if again else next(batches, None)):
+                if not (batch := retries.popleft() if retries else next(batches, None)):
                     break
                 if future := self._submit(batch):
                     running[future] = batch
                     future.add_done_callback(finished.put)
                 else:
-                    again.append(batch)
-            if not (running or again):
+                    retries.append(batch)
+            if not (running or retries):
                 return
             with suppress(queue.Empty):
-                future = finished.get(timeout=_LOOK_SECONDS)
-                yield from self._collect(future, running.pop(future), again)
+                future = finished.get(timeout=_CHECK_SECONDS)
+                yield from self._collect(future, running.pop(future), retries)
             tick()
-        for rest in (running.values(), again, batches):
+        for rest in (running.values(), retries, batches):
             yield from (_failure(job, str(self._lost)) for batch in rest for job in batch)
 
-    def _submit(self, batch: Batch) -> Any:
+    def _submit(self, batch: _Batch) -> Any:
         try:
-            return self._client.submit(_answer, self._setup, self._policy, batch, pure=False)
+            return self._client.submit(_run_batch, self._plan, self._policy, batch, pure=False)
         except Exception:  # Dask has several errors for a connection that has closed.
             self._lost = "the cluster's scheduler went away; scan again"
             return None
 
-    def _collect(
-        self, future: Any, batch: Batch, again: deque[Batch]
-    ) -> Iterator[tuple[Job, Answer]]:
-        """Dask has already moved a lost worker's tasks to others, a few times over."""
+    def _collect(self, future: Any, batch: _Batch, retries: deque[_Batch]) -> Iterator[Finished]:
+        """A batch's results. If it failed after Dask's own retries, its jobs are tried singly."""
         try:
-            answers = future.result(timeout=PATIENCE_SECONDS)
+            results = future.result(timeout=PATIENCE_SECONDS)
         except TrtguardError:
             raise
         except Exception as error:
             if len(batch) > 1:  # One file may be to blame.
-                again.extend((job,) for job in batch)
+                retries.extend((job,) for job in batch)
             else:
                 cause = type(error).__name__
                 yield _failure(batch[0], f"the cluster lost its scan ({cause}); scan it again")
         else:
-            yield from zip(batch, answers, strict=True)
+            yield from zip(batch, results, strict=True)
 
     def _is_lost(self) -> bool:
         now = time.monotonic()
-        if not self._lost and now - self._looked > _LOOK_SECONDS:
-            self._looked = now
+        if not self._lost and now - self._checked_at > _CHECK_SECONDS:
+            self._checked_at = now
             try:
                 threads = sum(self._client.nthreads().values())
             except Exception:
                 self._lost = "the cluster's scheduler went away; scan again"
                 return True
             if threads:
-                self._staffed = now
-            elif now - self._staffed > PATIENCE_SECONDS:
+                self._had_workers_at = now
+            elif now - self._had_workers_at > PATIENCE_SECONDS:
                 self._lost = "the cluster has no workers; start some and scan again"
             elif self._threads:
                 progress.notice("Waiting for the cluster to have a worker.")
@@ -123,8 +126,8 @@ class Cluster:
         return bool(self._lost)
 
 
-def _batches(jobs: Iterable[Job]) -> Iterator[Batch]:
-    batch, seconds = list[Job](), 0.0
+def _batches(jobs: Iterable[ScanJob]) -> Iterator[_Batch]:
+    batch, seconds = list[ScanJob](), 0.0
     for job in jobs:
         batch.append(job)
         seconds += job.expected_seconds
@@ -135,8 +138,8 @@ def _batches(jobs: Iterable[Job]) -> Iterator[Batch]:
         yield tuple(batch)
 
 
-def _failure(job: Job, reason: str) -> tuple[Job, Answer]:
-    return job, Answer(problems=[Problem(reason, Cause.FAULT)])
+def _failure(job: ScanJob, reason: str) -> Finished:
+    return job, JobResult(problems=[Problem(reason)])
 
 
 def _require_same_installation(client: Any) -> None:
@@ -157,20 +160,20 @@ def _require_same_installation(client: Any) -> None:
             )
 
 
-def _answer(setup: Setup, policy: str, batch: Sequence[Job]) -> list[Answer]:
-    """Runs on a Dask worker, whose own process never opens a file's content."""
-    if policy_digest(setup.config, setup.tokenizer) != policy:
+def _run_batch(plan: ScanPlan, policy: str, batch: Sequence[ScanJob]) -> list[JobResult]:
+    """The task for a Dask worker, which hands the jobs to a local worker process."""
+    if policy_digest(plan.rules, plan.settings, plan.tokenizer) != policy:
         raise UsageError(
             "A Dask worker has other rules, models or another tokenizer. Install the same "
             "trtguard and libraries on every worker, and share the tokenizer."
         )
     reason = "the worker sees no such file, or another; share the folder under the same path"
-    answers = dict(_failure(job, reason) for job in batch if not _is_shared(job))
-    answers.update(local_workers(setup, most=1).run([job for job in batch if job not in answers]))
-    return [answers[job] for job in batch]
+    results = dict(_failure(job, reason) for job in batch if not _is_shared(job))
+    results.update(local_workers(plan, most=1).run([job for job in batch if job not in results]))
+    return [results[job] for job in batch]
 
 
-def _is_shared(job: Job) -> bool:
+def _is_shared(job: ScanJob) -> bool:
     if not (isinstance(job, FileJob) and isinstance(job.source, Path)):
         return True
     try:

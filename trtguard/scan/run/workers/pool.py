@@ -2,7 +2,7 @@
 
 import os
 import queue
-import signal
+import threading
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -11,147 +11,151 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
+from trtguard.core.child import ChildDiedError
 from trtguard.core.errors import UsageError
-from trtguard.scan.run.workers import worker as workers
-from trtguard.scan.run.workers.fetching import Fetching
-from trtguard.scan.run.workers.jobs import (
-    Answer,
-    Cause,
-    Job,
-    Occurrence,
-    Problem,
-    Setup,
-    Tick,
-    Workers,
-)
-from trtguard.scan.run.workers.worker import Worker
+from trtguard.scan.plan import ScanPlan
+from trtguard.scan.run.jobs import ScanJob
+from trtguard.scan.run.results import JobResult, Occurrence, Problem
+from trtguard.scan.run.workers.downloading import DownloadingWorkers
+from trtguard.scan.run.workers.interface import Finished, Tick, Workers
+from trtguard.scan.run.workers.worker import Worker, keep_idle, start_worker
 
 _MEMORY_PER_WORKER = 1 << 30  # With every model loaded and a large picture in hand.
 _START_SECONDS = 1.5  # What a new worker spends before it is of use.
+# The default time limit. The slowest work, finding names in prose, takes two minutes a megabyte.
+_BASE_SECONDS, _SECONDS_PER_MEGABYTE = 300, 300
 _STALL_SECONDS = 600.0  # No single item takes this long, however large its file is.
-_AHEAD = 256
+_JOBS_AHEAD = 256
+
+
+def local_workers(plan: ScanPlan, most: int | None) -> Workers:
+    pool = Pool(plan, most)
+    return pool if plan.settings.offline else DownloadingWorkers(pool)
 
 
 @dataclass
 class _Attempt:
-    job: Job
-    again: bool = False
-    started: float = 0.0
-    heard: float = 0.0
+    job: ScanJob
+    is_retry: bool = False
+    started_at: float = 0.0
+    reported_at: float = 0.0
     occurrences: list[Occurrence] = field(default_factory=list)
 
-    def failure(self, reason: str) -> tuple[Job, Answer]:
-        return self.job, Answer(self.occurrences, [Problem(reason, Cause.FAULT)])
+    def report(self, occurrences: list[Occurrence]) -> None:
+        self.occurrences += occurrences
+        self.reported_at = time.monotonic()
 
+    def is_overdue(self, timeout: float | None) -> bool:
+        now = time.monotonic()
+        limit = timeout or _BASE_SECONDS + _SECONDS_PER_MEGABYTE * self.job.size / 1e6
+        has_stalled = not timeout and now - self.reported_at > _STALL_SECONDS
+        return has_stalled or now - self.started_at > limit
 
-def local_workers(setup: Setup, most: int | None) -> Workers:
-    pool = Pool(setup, most)
-    return pool if setup.config.scan.offline else Fetching(pool)
+    def failed(self, problem: Problem) -> Finished:
+        return self.job, JobResult(list(self.occurrences), [problem])
 
 
 class Pool:
-    def __init__(self, setup: Setup, most: int | None) -> None:
-        self._setup, self._most = setup, most
+    """`Workers` on this machine. `most` defaults to what the cores and the memory allow."""
 
-    def run(self, jobs: Iterable[Job], tick: Tick = lambda: None) -> Iterator[tuple[Job, Answer]]:
-        shift = _Shift(self._setup, self._most)
-        coming = iter(jobs)
+    def __init__(self, plan: ScanPlan, most: int | None) -> None:
+        self._plan, self._most = plan, most
+
+    def run(self, jobs: Iterable[ScanJob], tick: Tick = lambda: None) -> Iterator[Finished]:
+        scheduler, jobs = _Scheduler(self._plan, self._most), iter(jobs)
+        waiting = scheduler.waiting
         try:
             while True:
-                shift.waiting.extend(map(_Attempt, islice(coming, _AHEAD - len(shift.waiting))))
-                if not (shift.waiting or shift.busy):
+                waiting.extend(map(_Attempt, islice(jobs, max(0, _JOBS_AHEAD - len(waiting)))))
+                if not (waiting or scheduler.busy):
                     return
-                shift.hand_out()
-                yield from shift.collect()
+                scheduler.start_jobs()
+                yield from scheduler.collect()
                 tick()
         finally:
-            shift.end()
+            scheduler.close()
 
 
-class _Shift:
-    """The workers of one run, and what each of them is doing."""
+class _Scheduler:
+    """The state of one `Pool.run`. Each running job has a thread that waits for its worker."""
 
-    def __init__(self, setup: Setup, most: int | None) -> None:
-        self._setup, self._most = setup, most
-        self._inbox: queue.SimpleQueue[tuple[Worker, object]] = queue.SimpleQueue()
+    def __init__(self, plan: ScanPlan, most: int | None) -> None:
+        self._plan, self._most = plan, most
+        self._ended: queue.SimpleQueue[tuple[Worker, JobResult | Exception]] = queue.SimpleQueue()
         self._idle: list[Worker] = []
-        self._slowness = 1.0  # Seconds taken for each second expected, of late.
+        self._slowness = 1.0  # A moving average of the seconds taken for each second expected.
         self.waiting: deque[_Attempt] = deque()
         self.busy: dict[Worker, _Attempt] = {}
 
-    def hand_out(self) -> None:
-        while self.waiting and (self._idle or self._another_pays()):
-            worker = self._idle.pop() if self._idle else workers.hire()
-            worker.listener = lambda worker, message: self._inbox.put((worker, message))
+    def start_jobs(self) -> None:
+        while self.waiting and (self._idle or self._needs_another_worker()):
+            # Not on the job's thread: Linux kills a child when the thread that started it ends.
+            worker = self._idle.pop() if self._idle else start_worker()
             attempt = self.busy[worker] = self.waiting.popleft()
-            attempt.started = attempt.heard = time.monotonic()
-            worker.send(self._setup, attempt.job)
+            attempt.started_at = attempt.reported_at = time.monotonic()
+            threading.Thread(target=self._wait_for, args=(worker, attempt), daemon=True).start()
 
-    def collect(self) -> Iterator[tuple[Job, Answer]]:
+    def collect(self) -> Iterator[Finished]:
+        """Wait briefly for a job to end, and then stop the workers that are over their limit."""
         with suppress(queue.Empty):
-            yield from self._hear(*self._inbox.get(timeout=0.25))
-        if not self._inbox.empty():
-            return  # An answer that is already here was in time.
-        now = time.monotonic()
-        config = self._setup.config
+            yield from self._finish(*self._ended.get(timeout=0.25))
         for worker, attempt in list(self.busy.items()):
-            stalled = not config.scan.timeout and now - attempt.heard > _STALL_SECONDS
-            if stalled or now - attempt.started > attempt.job.time_limit(config):
+            # A result that is already in the queue came in time.
+            if self._ended.empty() and attempt.is_overdue(self._plan.settings.timeout):
                 del self.busy[worker]
-                worker.kill()
-                yield attempt.failure(
-                    f"its scan was stopped after {now - attempt.started:.0f} s; "
-                    "split the file or raise --timeout"
+                worker.stop()
+                taken = time.monotonic() - attempt.started_at
+                reason = (
+                    f"its scan was stopped after {taken:.0f} s; split the file or raise --timeout"
                 )
+                yield attempt.failed(Problem(reason))
 
-    def end(self) -> None:
+    def close(self) -> None:
         for worker in (*self.busy, *self._idle[1:]):
-            worker.kill()
+            worker.stop()
         if self._idle:
-            workers.rest(self._idle[0])
+            keep_idle(self._idle[0])
 
-    def _hear(self, worker: Worker, message: object) -> Iterator[tuple[Job, Answer]]:
-        attempt = self.busy.get(worker)
-        if isinstance(message, UsageError):
-            raise message
-        if message is None:
-            yield from self._bury(worker)
-        elif attempt and isinstance(message, list):
-            attempt.occurrences += message
-            attempt.heard = time.monotonic()
-        elif attempt and isinstance(message, Answer):
-            del self.busy[worker]
-            self._idle.append(worker)
-            taken = min(time.monotonic() - attempt.started, 200 * attempt.job.expected_seconds)
-            self._slowness += 0.1 * (taken / attempt.job.expected_seconds - self._slowness)
-            message.occurrences[:0] = attempt.occurrences
-            self.hand_out()  # The caller may take its time with the answer.
-            yield attempt.job, message
+    def _wait_for(self, worker: Worker, attempt: _Attempt) -> None:
+        try:
+            self._ended.put((worker, worker.run(self._plan, attempt.job, attempt.report)))
+        except Exception as error:
+            self._ended.put((worker, error))
 
-    def _bury(self, worker: Worker) -> Iterator[tuple[Job, Answer]]:
-        """The kernel may have killed it for another's memory, so its job gets one more try."""
-        worker.kill()
-        if worker in self._idle:
-            self._idle.remove(worker)
-        if not (attempt := self.busy.pop(worker, None)):
+    def _finish(self, worker: Worker, result: JobResult | Exception) -> Iterator[Finished]:
+        if not (attempt := self.busy.pop(worker, None)):  # It was stopped at its time limit.
             return
-        if not attempt.again:
-            self.waiting.appendleft(_Attempt(attempt.job, again=True))
+        if isinstance(result, Exception):
+            worker.stop()
+            yield from self._retry_or_fail(attempt, result)
             return
-        code = worker.process.returncode
-        how = (signal.strsignal(-code) or "").lower() if code < 0 else f"exit code {code}"
-        yield attempt.failure(
-            f"the process that scanned it died twice ({how}); if memory ran out, use fewer --jobs"
-        )
+        self._idle.append(worker)
+        taken = min(time.monotonic() - attempt.started_at, 200 * attempt.job.expected_seconds)
+        self._slowness += 0.1 * (taken / attempt.job.expected_seconds - self._slowness)
+        result.occurrences[:0] = attempt.occurrences
+        self.start_jobs()  # The caller may take its time with the result.
+        yield attempt.job, result
 
-    def _another_pays(self) -> bool:
+    def _retry_or_fail(self, attempt: _Attempt, error: Exception) -> Iterator[Finished]:
+        """Try a job twice, as the kernel may have killed its worker for another's memory."""
+        if isinstance(error, UsageError):
+            raise error
+        if not attempt.is_retry:
+            self.waiting.appendleft(_Attempt(attempt.job, is_retry=True))
+        elif isinstance(error, ChildDiedError):
+            cause = f"the process that scanned it died twice: it {error}"
+            yield attempt.failed(Problem(f"{cause}; if memory ran out, use fewer --jobs"))
+        else:
+            yield attempt.failed(Problem.of_error(error, "worker"))
+
+    def _needs_another_worker(self) -> bool:
         if not self.busy:
             return True
         if self._most and len(self.busy) >= self._most:
             return False
         ahead = self._slowness * sum(attempt.job.expected_seconds for attempt in self.waiting)
         # A job that has run for long will probably run for as long again.
-        wait = time.monotonic() - max(attempt.started for attempt in self.busy.values())
+        wait = time.monotonic() - max(attempt.started_at for attempt in self.busy.values())
         if ahead / len(self.busy) < _START_SECONDS and wait < 2 * _START_SECONDS:
             return False
         self._most = self._most or capacity()

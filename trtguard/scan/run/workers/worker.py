@@ -1,114 +1,99 @@
-"""A worker process, from the outside. Readers and detectors run there, so they can be killed."""
+"""One worker: a child process that runs readers and detectors, so that they can be killed."""
 
 import atexit
+import gc
 import os
-import pickle
-import subprocess
 import sys
 import threading
-from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
-from typing import IO, cast
 
-from trtguard.scan.run.workers.jobs import Job, Setup
+from trtguard.core.child import Child, working_directory
+from trtguard.scan.plan import ScanPlan
+from trtguard.scan.run.file_scanner import FileScanner
+from trtguard.scan.run.jobs import ScanJob
+from trtguard.scan.run.results import JobResult, Reporter
 
-# A new interpreter that imports nothing of the caller's, whose script may have no __main__ guard.
-_START = (
-    "import sys; sys.path[:] = sys.argv[1:]; "
-    "from trtguard.scan.run.workers.child import serve; serve()"
-)
 _ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS")
-_SETTINGS = ("TRTGUARD_", "HF_", "XDG_", "HOME", "TMPDIR", "PYTHONPATH", "AWS_", "FSSPEC_")
-# A program that scans again soon finds the models still loaded.
-_LINGER_SECONDS = 30.0
+# An idle worker is used again only while the variables that start with these are unchanged.
+_VARIABLES = ("TRTGUARD_", "HF_", "XDG_", "HOME", "TMPDIR", "PYTHONPATH", "AWS_", "FSSPEC_")
+_IDLE_SECONDS = 30.0
+
+_lock = threading.Lock()
+_idle: dict["Worker", threading.Timer] = {}
+_scanner: FileScanner  # Set only in a worker's own process.
 
 
 class Worker:
     def __init__(self) -> None:
-        self.surroundings = _surroundings()
-        # Gets this worker and each of its messages, on another thread. None says that it ended.
-        self.listener: Callable[[Worker, object], None] = lambda worker, message: None
-        self._run: str | None = None
-        self.process = subprocess.Popen(
-            [sys.executable, "-c", _START, *(str(_here() / entry) for entry in sys.path)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            # A library's warning may quote the data.
-            stderr=None if os.environ.get("TRTGUARD_DEBUG") else subprocess.DEVNULL,
-            env=os.environ | dict.fromkeys((*_ONE_THREAD, "ORT_DISABLE_TELEMETRY"), "1"),
-        )
-        self._requests = cast(IO[bytes], self.process.stdin)
-        threading.Thread(target=self._listen, daemon=True).start()
+        self._environment = _environment()
+        self._plan_id: str | None = None
+        self._child = Child(quiet=True, env=dict.fromkeys(_ONE_THREAD, "1"))
 
-    def send(self, setup: Setup, job: Job) -> None:
-        start = None if setup.run == self._run else (_here(), setup)
-        self._run = setup.run
-        with suppress(OSError):  # It has died, and the listener hears of that.
-            pickle.dump((start, job), self._requests, pickle.HIGHEST_PROTOCOL)
-            self._requests.flush()
+    @property
+    def is_reusable(self) -> bool:
+        return self._child.is_running and self._environment == _environment()
 
-    def kill(self) -> None:
-        self.process.kill()
-        self.process.wait()
-        with suppress(OSError):
-            self._requests.close()
+    def run(self, plan: ScanPlan, job: ScanJob, report: Reporter) -> JobResult:
+        """Wait for one job. Raises ChildDiedError if the process dies or is stopped meanwhile."""
+        if self._plan_id is None:
+            # At the default threshold, collecting garbage takes a tenth of the start-up.
+            self._child.call(gc.set_threshold, 50_000)
+        if self._plan_id != plan.id:
+            self._child.call(_load_plan, plan, working_directory())
+            self._plan_id = plan.id
+        return self._child.call(_run_job, job, on_report=report)
 
-    def _listen(self) -> None:
-        with suppress(Exception), cast(IO[bytes], self.process.stdout) as replies:
-            while True:
-                message = pickle.load(replies)
-                self.listener(self, message)
-        self.listener(self, None)
+    def stop(self) -> None:
+        self._child.stop()
 
 
-_lock = threading.Lock()
-_resting: dict[Worker, threading.Timer] = {}
-
-
-def hire() -> Worker:
-    """A resting worker that was started under today's environment, else a new one."""
+def start_worker() -> Worker:
+    """An idle worker if one can be used again, else a new one."""
     while True:
         with _lock:
-            if not _resting:
+            if not _idle:
                 return Worker()
-            worker, timer = _resting.popitem()
+            worker, timer = _idle.popitem()
         timer.cancel()
-        if worker.surroundings == _surroundings() and worker.process.poll() is None:
+        if worker.is_reusable:
             return worker
-        worker.kill()
+        worker.stop()
 
 
-def rest(worker: Worker) -> None:
-    """Keep an idle worker for a short while."""
-    worker.listener = lambda worker, message: None
-    timer = threading.Timer(_LINGER_SECONDS, dismiss, (worker,))
+def keep_idle(worker: Worker) -> None:
+    """Keep a worker for a short while, so that the next scan finds its models loaded."""
+    timer = threading.Timer(_IDLE_SECONDS, stop_idle_workers, (worker,))
     timer.daemon = True
     with _lock:
-        _resting[worker] = timer
+        _idle[worker] = timer
     timer.start()
 
 
 @atexit.register
-def dismiss(only: Worker | None = None) -> None:
-    """End the resting workers, and so free their memory."""
+def stop_idle_workers(only: Worker | None = None) -> None:
     with _lock:
-        leaving = {w: _resting.pop(w) for w in list(_resting) if only in (None, w)}
-    for worker, timer in leaving.items():
+        stopping = {worker: _idle.pop(worker) for worker in list(_idle) if only in (None, worker)}
+    for worker, timer in stopping.items():
         timer.cancel()
-        worker.kill()
+        worker.stop()
 
 
-def _here() -> Path:
-    try:
-        return Path.cwd()
-    except FileNotFoundError:  # A long-lived Dask worker's folder may have been removed.
-        return Path(os.sep)
+def _environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name.startswith(_VARIABLES)}
 
 
-def _surroundings() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name.startswith(_SETTINGS)}
+def _load_plan(plan: ScanPlan, folder: Path) -> None:
+    from trtguard.core.isolation import forbid_core_dumps
+
+    global _scanner
+    forbid_core_dumps()  # A core dump would hold the data.
+    os.chdir(folder)
+    _scanner = FileScanner(plan)
+
+
+def _run_job(job: ScanJob, report: Reporter) -> JobResult:
+    return job.run(_scanner, report)
 
 
 if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_resting.clear)  # They answer to the parent.
+    os.register_at_fork(after_in_child=_idle.clear)  # They belong to the parent.

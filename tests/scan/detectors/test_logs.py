@@ -119,7 +119,7 @@ def test_a_picture_of_nobody_and_a_damaged_one_are_only_dumps(scan):
 )
 def test_verbose_logging_is_a_warning_that_names_its_setting(scan, line, setting):
     [remark] = scan(f"start\n{line}\n{line}\n")
-    assert not isinstance(remark, Hit) and setting in remark.message and remark.at.line == 2
+    assert not isinstance(remark, Hit) and setting in remark.message and remark.line == 2
 
 
 def test_a_warning_fails_nothing(trtguard):

@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from trtguard.formats.items import TextKind
 from trtguard.scan.masking.paths import mask_path, mask_whole
 from trtguard.scan.run.cache import Cache
-from trtguard.scan.run.workers.jobs import Answer, Occurrence, Problem, TextsJob
+from trtguard.scan.run.jobs import TextsJob
+from trtguard.scan.run.results import JobResult, Occurrence, Problem
 
 
 @dataclass
-class Names:
-    """Only names that are personal, or that could not be checked, take any memory here."""
+class CheckedNames:
+    """The names that are personal or could not be checked. Clean ones take no memory here."""
 
     cache: Cache
     kind: TextKind = TextKind.NAME
@@ -20,7 +21,7 @@ class Names:
     problems: dict[str, Problem] = field(default_factory=dict)
 
     def job(self, names: Iterable[str]) -> TextsJob | None:
-        """The job that checks these names, unless the cache knows them all to be clean."""
+        """The job that checks these names, or None if they have all been checked before."""
         texts = tuple(
             name
             for name in dict.fromkeys(names)
@@ -28,20 +29,20 @@ class Names:
         )
         return TextsJob(sum(map(len, texts)), texts, self.kind) if texts else None
 
-    def learn(self, job: TextsJob, answer: Answer) -> None:
+    def record(self, job: TextsJob, result: JobResult) -> None:
         found: dict[int, list[Occurrence]] = {}
-        for occurrence in answer.occurrences:
+        for occurrence in result.occurrences:
             found.setdefault(occurrence.place, []).append(occurrence)
-        problems = {problem.place: problem for problem in answer.problems}
+        problems = {problem.place: problem for problem in result.problems}
         for index, name in enumerate(job.texts):
             if problem := problems.get(index) or problems.get(None):
                 self.problems[name] = problem
-                self.masked[name] = answer.place(problem.place) or mask_whole(name)
+                self.masked[name] = result.place(problem.place) or mask_whole(name)
             elif index in found:
                 self.occurrences[name] = found[index]
-                self.masked.setdefault(name, answer.places[index])
+                self.masked.setdefault(name, result.places[index])
             else:
-                # Never a personal name: its digest could be guessed.
+                # Only clean names are cached: a personal one could be guessed from its digest.
                 self.cache.put("name", self.kind, name, value=True)
 
     def hide(self, name: str) -> None:
@@ -50,4 +51,5 @@ class Names:
             self.masked[name] = mask_whole(name)
 
     def show(self, path: str) -> str:
+        """The path with its personal parts masked."""
         return mask_path(path, self.masked)

@@ -10,16 +10,14 @@ from distributed import Client, LocalCluster
 
 from tests.support import pictures
 from tests.support.jobs import Crash, Nap
-from tests.support.scans import CLEAN_CSV, EMAIL, OTHER_EMAIL, VIDEO, notes, write
-from trtguard.core.config import Config
+from tests.support.scans import CLEAN_CSV, EMAIL, OTHER_EMAIL, VIDEO, notes, scan_plan, write
 from trtguard.core.errors import UsageError
-from trtguard.scan.masking.fingerprints import DigestKey
 from trtguard.scan.run import policy
+from trtguard.scan.run.jobs import FileJob
 from trtguard.scan.run.workers import cluster
-from trtguard.scan.run.workers.jobs import FileJob, Setup
 
 KEY = {"TRTGUARD_DIGEST_KEY": "a key for tests"}
-SETUP = Setup(Config(), DigestKey("key"))
+PLAN = scan_plan()
 SLOW = 10**7  # A job of this size gets a task to itself.
 
 
@@ -49,7 +47,7 @@ def test_a_cluster_finds_what_a_local_run_finds(scan, address, tmp_path, monkeyp
 
 def test_a_worker_killed_halfway_loses_no_job(address):
     jobs, answers = [Nap(SLOW, 0.1) for _ in range(20)], []
-    with Client(address) as client, cluster.connect(address, SETUP) as workers:
+    with Client(address) as client, cluster.connect(address, PLAN) as workers:
         victim = min(client.run(os.getpid).values())
         for answered in workers.run(jobs):
             answers.append(answered)
@@ -62,7 +60,7 @@ def test_a_worker_killed_halfway_loses_no_job(address):
 
 def test_a_file_that_crashes_its_reader_fails_alone(address):
     crash, other = Crash(1), Nap(1)
-    with cluster.connect(address, SETUP) as workers:
+    with cluster.connect(address, PLAN) as workers:
         answers = dict(workers.run([crash, other]))
     assert (len(answers[crash].problems), answers[other].problems) == (1, [])
 
@@ -70,26 +68,26 @@ def test_a_file_that_crashes_its_reader_fails_alone(address):
 def test_a_file_that_the_workers_do_not_share_is_not_scanned(address):
     path = write("a.csv", CLEAN_CSV).absolute()
     jobs = [FileJob(1, path, "a.csv"), FileJob(1, Path("/nowhere/b.csv"), "b.csv")]
-    with cluster.connect(address, SETUP) as workers:
+    with cluster.connect(address, PLAN) as workers:
         assert all("share the folder" in a.problems[0].reason for _, a in workers.run(jobs))
 
 
 def test_workers_with_other_rules_or_models_are_refused(address):
-    with cluster.connect(address, SETUP) as workers:
+    with cluster.connect(address, PLAN) as workers:
         ours = policy.installation()
         try:
             ours["onnxruntime"] = "0.1"
             with pytest.raises(UsageError, match="another version of onnxruntime"):
-                cluster.connect(address, SETUP).__enter__()
+                cluster.connect(address, PLAN).__enter__()
             with pytest.raises(UsageError, match="other rules"):  # As one that joins later is.
-                dict(cluster.Cluster(workers._client, SETUP).run([Nap(1)]))
+                dict(cluster.Cluster(workers._client, PLAN).run([Nap(1)]))
         finally:
             policy.installation.cache_clear()
 
 
 def test_with_no_workers_every_file_is_reported_as_not_scanned(scan, monkeypatch):
     monkeypatch.setattr(cluster, "PATIENCE_SECONDS", 0.5)
-    monkeypatch.setattr(cluster, "_LOOK_SECONDS", 0.1)
+    monkeypatch.setattr(cluster, "_CHECK_SECONDS", 0.1)
     write("calib/a.csv", CLEAN_CSV), write("calib/b.csv", CLEAN_CSV)
     with start(0) as local:
         report = scan("calib", "--scheduler", local.scheduler_address)
@@ -100,7 +98,7 @@ def test_with_no_workers_every_file_is_reported_as_not_scanned(scan, monkeypatch
 def test_when_the_scheduler_goes_away_no_job_is_dropped(monkeypatch):
     monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 2)
     jobs, answers = [Nap(SLOW, 0.1) for _ in range(30)], {}
-    with start(1) as local, cluster.connect(local.scheduler_address, SETUP) as workers:
+    with start(1) as local, cluster.connect(local.scheduler_address, PLAN) as workers:
         for job, answer in workers.run(jobs):
             answers[job] = answer
             if len(answers) == 2:

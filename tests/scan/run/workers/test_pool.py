@@ -9,40 +9,34 @@ import psutil
 import pytest
 
 from tests.support.jobs import FOUND, Crash, Hang, Nap
-from tests.support.scans import EMAIL, notes, write
-from trtguard.core.config import Config
-from trtguard.scan.masking.fingerprints import DigestKey
+from tests.support.scans import EMAIL, notes, scan_plan, write
 from trtguard.scan.run.workers import pool
-from trtguard.scan.run.workers.jobs import Cause, Setup
 
 
 def run(jobs, most=1, **settings):
-    setup = Setup(Config().override(scan=settings), DigestKey("key"))
-    return pool.Pool(setup, most).run(jobs)
+    return pool.Pool(scan_plan(**settings), most).run(jobs)
 
 
 def test_little_work_gets_one_worker():
-    answers = dict(run([Nap(10) for _ in range(20)], most=4))
-    assert (len(answers), len({answer.sha256 for answer in answers.values()})) == (20, 1)
+    results = dict(run([Nap(10) for _ in range(20)], most=4))
+    assert (len(results), len({result.sha256 for result in results.values()})) == (20, 1)
 
 
 def test_much_work_gets_as_many_workers_as_allowed():
-    answers = dict(run([Nap(10**9, 0.05) for _ in range(6)], most=2))
-    assert (len(answers), len({answer.sha256 for answer in answers.values()})) == (6, 2)
+    results = dict(run([Nap(10**9, 0.05) for _ in range(6)], most=2))
+    assert (len(results), len({result.sha256 for result in results.values()})) == (6, 2)
 
 
 def test_only_a_few_jobs_are_taken_ahead():
     jobs = (Nap(1) for _ in range(10_000))
-    answers = run(jobs)
-    next(answers), answers.close()
+    results = run(jobs)
+    next(results), results.close()
     assert len(list(jobs)) > 9000
 
 
 def test_one_long_job_still_shows_progress():
     ticks = []
-    dict(
-        pool.Pool(Setup(Config(), DigestKey("key")), 1).run([Nap(1, 0.8)], lambda: ticks.append(1))
-    )
+    dict(pool.Pool(scan_plan(), 1).run([Nap(1, 0.8)], lambda: ticks.append(1)))
     assert len(ticks) > 1
 
 
@@ -53,22 +47,22 @@ def test_memory_limits_the_number_of_workers(monkeypatch):
 
 
 def test_a_killed_workers_job_is_done_again_and_counted_once(tmp_path):
-    ((_, answer),) = run([Crash(1, tmp_path / "died")])
-    assert (answer.problems, answer.occurrences) == ([], [FOUND])
+    ((_, result),) = run([Crash(1, tmp_path / "died")])
+    assert (result.problems, result.occurrences) == ([], [FOUND])
 
 
 def test_a_job_that_always_kills_its_worker_fails_alone_and_keeps_its_findings():
     crash, other = Crash(1), Nap(1)
-    answers = dict(run([crash, other]))
-    (problem,) = answers[crash].problems
-    assert (problem.cause, "died twice" in problem.reason) == (Cause.FAULT, True)
-    assert (answers[crash].occurrences, answers[other].problems) == ([FOUND], [])
+    results = dict(run([crash, other]))
+    (problem,) = results[crash].problems
+    assert (problem.waivable, "died twice" in problem.reason) == (False, True)
+    assert (results[crash].occurrences, results[other].problems) == ([FOUND], [])
 
 
 def test_a_job_that_hangs_is_stopped_and_keeps_its_findings():
     dict(run([Nap(1)]))  # A started worker, so that the limit is spent on the job.
-    ((_, answer),) = run([Hang(1)], timeout=1.5)
-    assert ("--timeout" in answer.problems[0].reason, answer.occurrences) == (True, [FOUND])
+    ((_, result),) = run([Hang(1)], timeout=1.5)
+    assert ("--timeout" in result.problems[0].reason, result.occurrences) == (True, [FOUND])
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])

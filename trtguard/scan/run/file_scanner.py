@@ -1,0 +1,216 @@
+"""The work inside a worker: read one file, run the detectors, and digest what they find.
+
+A value that is found goes no further than this module.
+"""
+
+import io
+import re
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from enum import StrEnum
+from pathlib import Path
+
+from trtguard.core.digests import sha256_bytes
+from trtguard.formats.items import Item, Location, TextKind, Unreadable
+from trtguard.scan.detectors.dispatch import Detectors
+from trtguard.scan.detectors.interface import Hit, Outcome, Remark, Span
+from trtguard.scan.masking.fingerprints import DigestKey, fold
+from trtguard.scan.masking.paths import is_one_word, mask_spans, mask_whole, parts_of, repeats
+from trtguard.scan.plan import ScanPlan
+from trtguard.scan.run import contents, remote
+from trtguard.scan.run.results import JobResult, Occurrence, Problem, Reporter
+
+# Row, frame and sample numbers. Places that differ only in these are masked with one search.
+_COUNTER = re.compile(r"(?:(?<=\[)|(?<=\brow )|(?<=\bframe )|(?<=\bsample ))\d{1,8}\b")
+_HEARTBEAT_SECONDS = 1.0
+
+
+class ReadMode(StrEnum):
+    DATA = "data"
+    MODEL = "model"  # As data, but anything other than an ONNX model is a problem.
+    LOG = "log"
+    TOKENIZER = "tokenizer"
+
+
+class FileScanner:
+    def __init__(self, plan: ScanPlan) -> None:
+        self._plan = plan
+        self._tokenizer = None
+        if plan.tokenizer:
+            from trtguard.formats.text.tokenizer import load_tokenizer
+
+            self._tokenizer = load_tokenizer(plan.tokenizer, "the tokenizer")
+        self._detectors = self._new_detectors()
+
+    def scan_file(
+        self, source: Path | str | bytes, name: str, mode: ReadMode, report: Reporter
+    ) -> JobResult:
+        """Scan a path, an fsspec URL or a file's content. The occurrences go to `report`."""
+        collector = _Collector(self._plan.key, report)
+        result = collector.result
+        with collector.catching("reader"):
+            for item in self._items(source, name, mode, result):
+                with collector.catching("detector"):
+                    collector.add(self._detectors.scan(item))
+                collector.flush()
+        with collector.catching("detector"):
+            collector.add(self._detectors.finish())
+        collector.flush()
+        if not all(problem.waivable for problem in result.problems):
+            self._detectors = self._new_detectors()  # One that failed may still hold this file.
+        if collector.places:
+            result.places = self._mask_places(list(collector.places), collector.was_found)
+            result.parts_to_mask = [
+                index
+                for index, part in enumerate(parts_of(name))
+                if any(repeats(part, collector.was_found))
+            ]
+        return result
+
+    def scan_texts(self, texts: Sequence[str], kind: TextKind) -> JobResult:
+        """Scan short texts that reports will show. The result's `places` are the texts, masked."""
+        result = JobResult()
+        for index, (text, spans) in enumerate(zip(texts, self._spans(texts, kind), strict=True)):
+            if isinstance(spans, Problem):
+                result.problems.append(replace(spans, place=index))
+                result.places.append(text if self._is_plain_word(text) else mask_whole(text))
+                continue
+            for span in spans:
+                digest = self._plan.key.of_value(text[span.start : span.end])
+                result.occurrences.append(
+                    Occurrence(span.rule, span.confidence, None, index, digest)
+                )
+            result.places.append(mask_spans(text, ((span.start, span.end) for span in spans)))
+        return result
+
+    def _new_detectors(self) -> Detectors:
+        # A missing model is downloaded by the parent: once, and outside any time limit.
+        plan = self._plan
+        return Detectors(plan.rules, self._tokenizer, offline=True, trust_cache=plan.trust_cache)
+
+    def _items(
+        self, source: Path | str | bytes, name: str, mode: ReadMode, result: JobResult
+    ) -> Iterator[Item]:
+        """Read the file, and put the digest of the bytes that were read into `result`."""
+        if isinstance(source, bytes):
+            result.sha256 = sha256_bytes(source)
+            yield from self._read(io.BytesIO(source), name, mode)
+            return
+        with nullcontext(source) if isinstance(source, Path) else remote.downloaded(source) as path:
+            before = contents.stamp(path)
+            is_model = contents.is_model(path)
+            result.sha256 = contents.content_digest(path, model=is_model)
+            if mode is ReadMode.MODEL and not is_model:
+                reason = "it is no ONNX model; export it to ONNX, or use scan-calib for data"
+                result.problems.append(Problem(reason))
+            yield from self._read(path, name, mode)
+            if contents.stamp(path) != before:
+                reason = "it changed while it was being scanned; scan it again"
+                result.problems.append(Problem(reason))
+
+    def _read(self, source: Path | io.BytesIO, name: str, mode: ReadMode) -> Iterator[Item]:
+        from trtguard.formats import read
+
+        options = read.ReadOptions.of(self._plan.settings)
+        if mode is ReadMode.LOG:
+            return read.read_log(source, options)
+        if mode is ReadMode.TOKENIZER:
+            return read.read_tokenizer(source, options)
+        return read.read(source, options, name=name)
+
+    def _is_plain_word(self, name: str) -> bool:
+        """Whether a name such as "notes.csv" is safe to show although the name model is missing."""
+        return is_one_word(name) and self._spans((name,), TextKind.VOCABULARY) == [[]]
+
+    def _mask_places(self, places: list[Location], was_found: Callable[[str], bool]) -> list[str]:
+        """Each place as reports show it, masked: keys and member names come from the file."""
+        searched = {
+            piece: _COUNTER.sub(lambda match: "1" * len(match[0]), piece)
+            for at in places
+            for piece in (*at.members, at.where)
+        }
+        texts = tuple(dict.fromkeys(filter(None, searched.values())))
+        hidden = {
+            text: [(0, len(text))]
+            if isinstance(spans, Problem)
+            else [*((span.start, span.end) for span in spans), *repeats(text, was_found)]
+            for text, spans in zip(texts, self._spans(texts, TextKind.NAME), strict=True)
+        }
+
+        def shown(piece: str) -> str:
+            return mask_spans(piece, hidden.get(searched[piece], ()))
+
+        return [
+            ", ".join(filter(None, (*(f"member {shown(m)}" for m in at.members), shown(at.where))))
+            for at in places
+        ]
+
+    def _spans(self, texts: Sequence[str], kind: TextKind) -> list[list[Span] | Problem]:
+        """Each text's spans. After a failure they are tried one by one, so only its cause fails."""
+        try:
+            return [*self._detectors.text.spans_many(texts, kind=kind)] if texts else []
+        except Exception as error:
+            if len(texts) == 1:
+                return [Problem.of_error(error, "text detector")]
+            return [spans for text in texts for spans in self._spans((text,), kind)]
+
+
+class _Collector:
+    """Turns one file's outcomes into its result, and reports its occurrences as they come."""
+
+    def __init__(self, key: DigestKey, report: Reporter) -> None:
+        self._key, self._report = key, report
+        self._reported_at = time.monotonic()
+        self._unreported: list[Occurrence] = []
+        self._digests: dict[str, str] = {}  # By the folded value.
+        self._problems: set[Problem] = set()
+        self.places: dict[Location, int] = {}
+        self.result = JobResult()
+
+    def add(self, outcomes: Iterable[Outcome]) -> None:
+        for outcome in outcomes:
+            match outcome:
+                case Hit():
+                    self._unreported.append(self._occurrence(outcome))
+                case Unreadable(reason, at):
+                    self._fail(Problem(reason, at.line, self._place(at), waivable=True))
+                case Remark(message):
+                    if all(remark.message != message for remark in self.result.remarks):
+                        self.result.remarks.append(outcome)
+
+    def was_found(self, text: str) -> bool:
+        return fold(text) in self._digests
+
+    def flush(self) -> None:
+        """Report what is new. An empty report tells the parent that the scan has not stalled."""
+        if self._unreported or time.monotonic() - self._reported_at > _HEARTBEAT_SECONDS:
+            self._report(self._unreported)
+            self._unreported, self._reported_at = [], time.monotonic()
+
+    @contextmanager
+    def catching(self, component: str) -> Iterator[None]:
+        """Record an error as a problem, so that the file fails and the scan goes on."""
+        try:
+            yield
+        except Exception as error:
+            self._fail(Problem.of_error(error, component))
+
+    def _occurrence(self, hit: Hit) -> Occurrence:
+        digest = None
+        if hit.value is not None:
+            value = fold(hit.value)
+            digest = self._digests.get(value)
+            if digest is None:
+                digest = self._digests[value] = self._key.of_value(value)
+        confidence = round(float(hit.confidence), 2)
+        return Occurrence(hit.rule, confidence, hit.at.line, self._place(hit.at), digest)
+
+    def _place(self, at: Location) -> int:
+        return self.places.setdefault(Location(at.where, None, at.members), len(self.places))
+
+    def _fail(self, problem: Problem) -> None:
+        if problem not in self._problems:
+            self._problems.add(problem)
+            self.result.problems.append(problem)

@@ -1,0 +1,191 @@
+"""Scanning many files: their names and contents go to workers, unless the cache knows them."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+from trtguard.core import progress
+from trtguard.core.report import Advice, Unscanned
+from trtguard.formats.items import TextKind
+from trtguard.scan.masking.paths import parts_of, scanned_parts
+from trtguard.scan.plan import ScanPlan
+from trtguard.scan.rules import enabled_rules
+from trtguard.scan.run.cache import Cache
+from trtguard.scan.run.file_names import CheckedNames
+from trtguard.scan.run.jobs import FileJob, ScanJob, TextsJob
+from trtguard.scan.run.policy import policy_digest
+from trtguard.scan.run.result_cache import ResultCache
+from trtguard.scan.run.results import JobResult
+from trtguard.scan.run.synthetic import SyntheticSets
+from trtguard.scan.run.targets import ScanTarget
+from trtguard.scan.run.workers.interface import Workers
+from trtguard.scan.run.workers.pool import local_workers
+
+_NAMES_PER_JOB = 512
+
+
+@dataclass
+class ScanResults:
+    """What the workers found. Its paths are not masked yet: show them with `names.show`."""
+
+    names: CheckedNames
+    files: int = 0  # A clean file with a clean name leaves nothing here but this count.
+    by_file: dict[ScanTarget, JobResult] = field(default_factory=dict)
+    badly_named: set[ScanTarget] = field(default_factory=set)
+    missed: list[Unscanned] = field(default_factory=list)
+    synthetic: set[ScanTarget] = field(default_factory=set)
+    advice: list[Advice] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Scanner:
+    plan: ScanPlan
+    workers: Workers
+    cache: Cache
+
+    def scan(
+        self, entries: Iterable[ScanTarget | Unscanned], total: int | None = None
+    ) -> ScanResults:
+        with progress.progress("Scanning files", total) as advance:
+            return _ScanRun(self, advance).run(iter(entries))
+
+    def mask(self, texts: list[str]) -> list[str]:
+        """Short pieces of prose, with any personal data in them masked."""
+        checked = CheckedNames(self.cache, TextKind.PROSE)
+        if job := checked.job(texts):
+            for _, result in self.workers.run([job]):
+                checked.record(job, result)
+        return [checked.masked.get(text, text) for text in texts]
+
+
+@contextmanager
+def open_scanner(plan: ScanPlan) -> Iterator[Scanner]:
+    settings = plan.settings
+    enabled_rules(plan.rules)  # A misspelt rule is an error before any work.
+    if settings.scheduler:
+        from trtguard.scan.run.workers.cluster import connect
+
+        with connect(settings.scheduler, plan) as cluster:
+            yield Scanner(plan, cluster, Cache(None))
+        return
+    policy = policy_digest(plan.rules, settings, plan.tokenizer) if settings.cache else None
+    with closing(Cache(policy)) as cache:
+        yield Scanner(plan, local_workers(plan, settings.jobs), cache)
+
+
+class _ScanRun:
+    """The state of one `Scanner.scan`."""
+
+    def __init__(self, scanner: Scanner, advance: Callable[[int], None]) -> None:
+        self._workers, self._key, self._advance = scanner.workers, scanner.plan.key, advance
+        self._sets = SyntheticSets(scanner.plan.trusted_keys, scanner.cache)
+        self._cache = ResultCache(scanner.cache, scanner.plan)
+        self._names = CheckedNames(scanner.cache)
+        self._results = ScanResults(
+            self._names, synthetic=self._sets.synthetic, advice=self._sets.advice
+        )
+        self._pending: dict[ScanJob, list[ScanTarget]] = {}
+        self._cached_under: dict[ScanTarget, str] = {}  # The key id of each cached result.
+
+    def run(self, entries: Iterator[ScanTarget | Unscanned]) -> ScanResults:
+        self._run_jobs(self._jobs(entries))
+        self._unify_cached_digests()
+        for target, result in self._results.by_file.items():
+            for index in result.parts_to_mask:
+                self._names.hide(parts_of(target.origin.name)[index])
+        return self._results
+
+    def _run_jobs(self, jobs: Iterator[ScanJob]) -> None:
+        for job, result in self._workers.run(jobs, lambda: self._advance(0)):
+            targets = self._pending.pop(job)
+            if isinstance(job, TextsJob):
+                self._names.record(job, result)
+                self._record_names(targets)
+            elif isinstance(job, FileJob):
+                self._cache.put(job, result)
+                self._record_file(targets[0], result)
+        if next(jobs, None) or self._pending:
+            raise RuntimeError("A job got no result, and its file would have passed as clean.")
+
+    def _jobs(self, entries: Iterator[ScanTarget | Unscanned]) -> Iterator[ScanJob]:
+        while batch := list(islice(entries, _NAMES_PER_JOB)):
+            missed = [entry for entry in batch if isinstance(entry, Unscanned)]
+            targets = [entry for entry in batch if isinstance(entry, ScanTarget)]
+            self._results.missed += missed
+            self._results.files += len(batch)
+            yield from self._name_job(targets, [entry.file for entry in missed])
+            for target in targets:
+                if not (self._sets.hold(target) or target.covered):
+                    yield from self._file_job(target)
+        for target in self._sets.release():
+            if isinstance(target.source, bytes):  # A recipe, which need not be among the entries.
+                yield from self._name_job([], [target.origin.name])
+            yield from self._file_job(target)
+        yield from self._name_job([], [advice.file for advice in self._sets.advice])
+
+    def _name_job(self, targets: list[ScanTarget], paths: list[str]) -> Iterator[ScanJob]:
+        """The job that checks the names of these files and paths, unless the cache knows them."""
+        names = [part for path in paths for part in parts_of(path)]
+        for origin in (target.origin for target in targets):
+            names += (*parts_of(origin.name), *parts_of(origin.relative), *scanned_parts(origin))
+        if job := self._names.job(names):
+            self._pending[job] = targets
+            yield job
+        else:
+            self._record_names(targets)
+
+    def _file_job(self, target: ScanTarget, *, use_cache: bool = True) -> Iterator[ScanJob]:
+        """The job that scans this file, unless the cache has its result."""
+        job = FileJob(_size(target), target.source, target.origin.name, target.mode)
+        if use_cache and (cached := self._cache.get(job)):
+            result, key_id = cached
+            if result.has_digests:
+                self._cached_under[target] = key_id
+            self._record_file(target, result)
+        else:
+            self._pending[job] = [target]
+            yield job
+
+    def _record_file(self, target: ScanTarget, result: JobResult) -> None:
+        self._advance(1)
+        if result.occurrences or result.problems or result.remarks:
+            self._results.by_file[target] = result
+        else:
+            self._results.by_file.pop(target, None)
+
+    def _record_names(self, targets: list[ScanTarget]) -> None:
+        if masked := self._names.masked:
+            self._results.badly_named.update(
+                target
+                for target in targets
+                if any(part in masked for part in scanned_parts(target.origin))
+            )
+
+    def _unify_cached_digests(self) -> None:
+        """Give each value one fingerprint, when the key was made up for this run.
+
+        Cached digests are then under the keys of earlier runs. If they are all under one key and
+        the only digests, they are digested again under this run's key. Else they are made afresh.
+        """
+        cached, by_file = self._cached_under, self._results.by_file
+        if self._key.lasting or not cached:
+            return
+        has_fresh = any(r.has_digests for target, r in by_file.items() if target not in cached)
+        if has_fresh or self._names.occurrences or len(set(cached.values())) > 1:
+            self._run_jobs(job for t in cached for job in self._file_job(t, use_cache=False))
+            return
+        for result in (by_file[target] for target in cached):
+            digests = {occurrence.digest for occurrence in result.occurrences}
+            new = {digest: digest and self._key.of_value(digest) for digest in digests}
+            result.occurrences = [o._replace(digest=new[o.digest]) for o in result.occurrences]
+
+
+def _size(target: ScanTarget) -> int:
+    if target.size is None and isinstance(target.source, Path):
+        try:
+            return target.source.stat().st_size
+        except OSError:  # Reading it will say why.
+            return 0
+    return target.size or 0
