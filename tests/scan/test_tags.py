@@ -2,12 +2,12 @@ import pytest
 from pydicom.datadict import dictionary_VR, tag_for_keyword
 
 from tests.support import pictures
-from tests.support.detectors import detectors, in_file, rules
+from tests.support.detectors import dispatcher, in_file, rules
 from trtguard.formats.items import Location, Tag
 
 
 def judge(scheme, key, value, code=None, vr=None):
-    return rules(detectors().find([Tag(scheme, key, value, Location(), code, vr)]))
+    return rules(dispatcher().find([Tag(scheme, key, value, Location(), code, vr)]))
 
 
 def judge_dicom(keyword, value):

@@ -81,7 +81,8 @@ def _dicom_rule(tag: Tag, value: str) -> str | None:
         years = re.fullmatch(r"(\d+)Y", value)
         identifies = bool(years and int(years[1]) > _OLDEST_AGE)
     elif tag.key == "CodeValue":
-        identifies = "IdentificationCodeSequence" in tag.at.where and not is_stand_in(value)
+        names_a_person = any(name.endswith("IdentificationCodeSequence") for name in tag.sequences)
+        identifies = names_a_person and not is_stand_in(value)
     elif tag.vr == "DA":
         identifies = attribute is Attribute.IDENTIFIER and not is_stand_in_date(value, birth=True)
     else:

@@ -3,25 +3,26 @@
 import re
 from functools import cache, lru_cache
 
+from trtguard.runtime.patterns import label_pattern
 from trtguard.runtime.placeholders import PLACEHOLDER
 from trtguard.scan.detectors.text.normalize import fold
-from trtguard.scan.detectors.text.rule import Hint, spelled
+from trtguard.scan.detectors.text.rule import Hint
 
 _WORD = re.compile(
     r"[A-Z]+(?![^\W\d_A-Z\u4e00-\u9fff])|[A-Z]?[^\W\d_A-Z\u4e00-\u9fff]+|[\u4e00-\u9fff]+"
 )
-_ASIDE = re.compile(r"(?<=\S) ?[(\[][^()\[\]]{0,40}[)\]]")
+_BRACKETED = re.compile(r"(?<=\S) ?[(\[][^()\[\]]{0,40}[)\]]")
 # Words that may follow a label without changing what it names.
 _TRAILING = (
     r"(?: ?(?:number|num|nummer|no|nr|id|code|value|text|str|string|raw|full|list|line|hash|hashed"
     r"|md|sha|masked|en|cn|zh|deg|degrees|x|y|primary|home|work|号码|号|码|信息)|s|es){0,3}$"
 )
-# A header with one of these is about the thing, and does not hold it.
+# A header with one of these words, such as has_phone, holds a flag or a count, not the value.
 _ABOUT = re.compile(
     r"\b(?:has|have|is|use|uses|show|hide|enable|require|include|valid|same|n|count|freq|avg|mean"
     r"|len|length|num(?= )|number of|feature importance|label id)\b|是否|有无"
 )
-_NOBODY = re.compile(
+_NO_VALUE = re.compile(
     r"(?i)[\W_]*(?:n/?a|nan|nat|null|none|nil|unknown|unk|undefined|missing|empty|blank|tbd|x+|0+"
     r"|not (?:available|applicable|provided|given|specified|set)|true|false|yes|no|string|str"
     r"|(?:anonymous|anonymi[sz]ed|anon|redacted|removed|deleted|masked|withheld|de-?identified)"
@@ -39,8 +40,8 @@ def words_of(header: str) -> str:
 
 @lru_cache(maxsize=4096)
 def spellings(header: str) -> tuple[str, ...]:
-    """A header's words as they are, and without any aside such as "(optional)"."""
-    found = {words_of(header), words_of(_ASIDE.sub("", fold(header[-200:])))}
+    """A header's words, with and without a remark in brackets such as "(optional)"."""
+    found = {words_of(header), words_of(_BRACKETED.sub("", fold(header[-200:])))}
     # In a bilingual header such as "姓名 Name", the Chinese part is tried alone too.
     if not header.rpartition(".")[2].isascii():
         found |= {" ".join(re.findall("[\u4e00-\u9fff]+", words)) for words in found}
@@ -60,15 +61,15 @@ def is_called(header: str, name: str) -> bool:
 
 
 def hint(labels: str) -> Hint:
-    """For the pre-filter: what the spellings of a header hold, one to a line, if it names these."""
-    return Hint("(?m)" + spelled(labels))
+    """The pre-filter's hint for these labels. It is matched against a header's spellings."""
+    return Hint("(?m)" + label_pattern(labels))
 
 
 @cache
 def _ending(labels: str) -> re.Pattern[str]:
-    return re.compile(rf"(?:(?<![a-z])|(?![a-z])){spelled(labels)}{_TRAILING}")
+    return re.compile(rf"(?:(?<![a-z])|(?![a-z])){label_pattern(labels)}{_TRAILING}")
 
 
 def is_placeholder(value: str) -> bool:
     """Whether a value stands for a missing or removed one, as "N/A" and "[REDACTED]" do."""
-    return len(value) < 200 and bool(_NOBODY.fullmatch(PLACEHOLDER.sub("", value)))
+    return len(value) < 200 and bool(_NO_VALUE.fullmatch(PLACEHOLDER.sub("", value)))

@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from trtguard.core.report import Severity
+from trtguard.runtime.patterns import LABEL_START, RIGHT, label_pattern
 
 if TYPE_CHECKING:
     from regex import Match
@@ -20,12 +21,6 @@ Check: TypeAlias = "Callable[[Match[str]], bool]"
 # Cells are searched in bulk, joined by this. No built-in pattern matches across it.
 CELL_BREAK = "\n\x00\n"
 
-# \b would miss values that touch Chinese characters or underscores.
-LEFT = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
-RIGHT = r"(?![A-Za-z0-9])"
-# Around a number that is not part of a decimal fraction, a version or a UUID.
-NUMBER_LEFT = rf"{LEFT}(?<!\d[.-])(?<![0-9a-f]{{4}}-)"
-NUMBER_RIGHT = rf"{RIGHT}(?![.-]\d)"
 HAN = r"[\u4e00-\u9fff]"
 HAN_HINT = r"[\xe4-\xe9]"  # The first byte of a Chinese character in UTF-8.
 
@@ -56,13 +51,13 @@ class Hint(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Shape:
-    """A spelling that is a finding wherever it stands."""
+    """A pattern whose matches are findings, with no need for a header."""
 
     pattern: str  # Its group "value", or else the whole match, is the finding.
     hint: Hint | None  # None: it is always tried.
     confidence: float = 0.85
     check: Check | None = None
-    unless_under: str | None = None  # Headers under which this spelling means something else.
+    unless_under: str | None = None  # Headers under which a match means something else.
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +82,8 @@ class BareNumber:
 
 @dataclass(frozen=True, slots=True)
 class TextRule:
+    """One kind of personal data, and the ways in which it is found in text."""
+
     id: str
     summary: str
     shapes: tuple[Shape, ...] = ()
@@ -98,11 +95,6 @@ class TextRule:
     default: bool = True
 
 
-def spelled(labels: str) -> str:
-    """Labels are alternatives in lower case, in which a space is any separator or none."""
-    return "(?:" + labels.replace(" ", "[ _.-]?") + ")"
-
-
 def labelled(
     labels: str,
     value: str,
@@ -111,10 +103,9 @@ def labelled(
     confidence: float = 0.85,
     check: Check | None = None,
 ) -> Shape:
-    """A value that is a finding after one of these labels."""
-    label = spelled(labels)
-    start = r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z])|(?![A-Za-z])|(?<=\\[nrt]))"
-    pattern = rf"{start}(?i:{label})(?![a-z]){gap}(?P<value>{value})"
+    """The shape of a value that follows one of these labels. Its hint is made from the labels."""
+    label = label_pattern(labels)
+    pattern = rf"{LABEL_START}(?i:{label})(?![a-z]){gap}(?P<value>{value})"
     return Shape(pattern, Hint(f"(?i:{label})[^a-z]", _LONGEST_LABEL), confidence, check)
 
 
@@ -140,7 +131,7 @@ def digits_of(value: str) -> str:
 
 
 def is_among_numbers(match: Match[str]) -> bool:
-    """Whether it is part of a row of whole numbers, such as token ids, or of a table of boxes."""
+    """Whether the match is in a row of whole numbers, such as token ids or a table of boxes."""
     text, (start, end) = match.string, match.span()
     sides = before(match)[::-1], text[end : end + 40]
     if sum(re.findall(r"(?: \d+\b)*", side)[0].count(" ") for side in sides) >= 4:

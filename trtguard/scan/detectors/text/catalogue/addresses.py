@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
+from trtguard.runtime.patterns import LEFT
 from trtguard.runtime.placeholders import PLACEHOLDER
 from trtguard.scan.detectors.text.rule import (
     HAN,
-    LEFT,
     HeaderField,
     Hint,
     Shape,
@@ -85,8 +85,8 @@ def _names_a_street(match: Match[str]) -> bool:
     return not re.search(_NOT_A_STREET, match["street"])
 
 
-def _is_no_entry(match: Match[str]) -> bool:
-    """In a numbered list of classes, "23 Slippery road" is no house."""
+def _is_outside_numbered_list(match: Match[str]) -> bool:
+    """Whether the match is not an entry in a numbered list, as the class "23 Slippery road" is."""
     text, start = match.string, match.start()
     if text[max(start - 1, 0) : start].strip("\n"):
         return True
@@ -117,7 +117,7 @@ _ENGLISH = Shape(
     rf"(?i:{_STREETS}){_END}"
     rf"(?! (?:signs?|scenes?|images?|view|segments?|maps?)\b){_REST}",
     Hint(rf"(?i)[ _](?:{_STREETS})(?:[^a-z]|$)"),
-    check=_is_no_entry,
+    check=_is_outside_numbered_list,
 )
 # 742 Evergreen Terrace
 _ENGLISH_WAY = Shape(
@@ -125,7 +125,7 @@ _ENGLISH_WAY = Shape(
     rf"(?:{_WAYS}|{_WAYS.upper()}){_END}{_REST}",
     Hint(rf" (?:{_WAYS}|{_WAYS.upper()})(?:[^a-z]|$)"),
     0.75,
-    _is_no_entry,
+    _is_outside_numbered_list,
 )
 # Hauptstraße 5
 _NUMBER_LAST = Shape(

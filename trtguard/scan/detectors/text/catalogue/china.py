@@ -1,11 +1,10 @@
 """Mainland China's own numbers. The general rules find its mobiles, cards, names and addresses."""
 
 from trtguard.core.report import Severity
+from trtguard.runtime.patterns import NUMBER_RIGHT, RIGHT
 from trtguard.scan.detectors.text.rule import (
     ASSIGNED,
     CODE_CELL,
-    NUMBER_RIGHT,
-    RIGHT,
     HeaderField,
     Hint,
     Shape,

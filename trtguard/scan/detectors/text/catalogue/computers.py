@@ -1,4 +1,4 @@
-"""What computers leave in data: network addresses, home folders and credentials."""
+"""Network addresses, home folders and credentials."""
 
 from __future__ import annotations
 
@@ -7,11 +7,19 @@ import re
 from typing import TYPE_CHECKING
 
 from trtguard.core.report import Severity
+from trtguard.runtime.patterns import (
+    API_TOKEN,
+    KEY_LABELS,
+    LEFT,
+    LOCAL_IPV4,
+    PASSWORD_LABELS,
+    RIGHT,
+    SERVICE_ACCOUNTS,
+    looks_like_version,
+)
 from trtguard.scan.detectors.text.headers import is_placeholder
 from trtguard.scan.detectors.text.rule import (
     ASSIGNED,
-    LEFT,
-    RIGHT,
     HeaderField,
     Hint,
     Shape,
@@ -25,28 +33,24 @@ if TYPE_CHECKING:
     from regex import Match
 
 _OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
-# Private, loopback, link-local, carrier and multicast ranges, networks, and public resolvers.
-_NOBODYS_IPV4 = (
-    r"(?:0|10|127|22[4-9]|2[3-5]\d|192\.168|169\.254|172\.(?:1[6-9]|2\d|3[01])|198\.1[89]"
-    r"|100\.(?:6[4-9]|[7-9]\d|1[01]\d|12[0-7]))\.|\d+\.\d+\.0\.0\b"
+# Local addresses, the benchmarking range, whole networks and public resolvers.
+_IMPERSONAL_IPV4 = (
+    rf"{LOCAL_IPV4}|198\.1[89]\.|\d+\.\d+\.0\.0\b"
     r"|(?:8\.8\.8\.8|8\.8\.4\.4|1\.1\.1\.1|1\.0\.0\.1|9\.9\.9\.9|114\.114\.114\.114)\b"
 )
-_IPV4 = rf"{LEFT}(?<!\d\.)(?!{_NOBODYS_IPV4}){_OCTET}(?:\.{_OCTET}){{3}}{RIGHT}(?!\.\d)"
+_IPV4 = rf"{LEFT}(?<!\d\.)(?!{_IMPERSONAL_IPV4}){_OCTET}(?:\.{_OCTET}){{3}}{RIGHT}(?!\.\d)"
 _IPV4_HINT = r"\d\.\d{1,3}\.\d{1,3}\.\d"
 _IP_LABELS = "ip(?:v4)?(?: addr(?:ess)?)?|address|addr|client|remote|peer|host|forwarded for|ip地址"
 _VERSION = r"(?:\b(?:version|ver|v|release|build|firmware|driver|section|oid)s?|版本号?)"
 
 
 def _is_address(match: Match[str]) -> bool:
-    """Four small numbers, such as 8.6.1.6, are a version unless something says otherwise."""
+    """Whether it is no version. Small numbers need a label, a port or an access log's dash."""
     preceding = before(match).replace("_", " ")
     if re.search(rf"(?:{_VERSION}\W{{0,5}}|[=~><]=|(?:chrome|edg|firefox|safari)/)$", preceding):
         return False
-    first, second, third, _ = map(int, match[0].split("."))
     return (
-        first > 30
-        or second > 30
-        or third > 99
+        not looks_like_version(match[0])
         or bool(
             re.search(rf"(?:\b(?:{_IP_LABELS.replace(' ', ' ?')})(?:\W|is){{0,5}}|//)$", preceding)
         )
@@ -100,21 +104,10 @@ MAC_ADDRESS = TextRule(
     default=False,
 )
 
-# Accounts that images, CI services and examples bring with them.
-SERVICE_ACCOUNTS = (
-    r"(?i:root|runner(?:admin)?|ubuntu|debian|centos|ec2-user|azureuser|admin(?:istrator)?|users?"
-    r"|username|user_?name|your_?(?:user_?)?name|name|me|you|app(?:user)?|jovyan|vscode|codespace"
-    r"|node|docker|jenkins|circleci|travis|gitlab-runner|vsts(?:_azpcontainer)?|cloudtest|buildbot"
-    r"|build(?:er)?|ci|conda|task_\d+|vagrant|pi|nvidia|jetson|triton(?:-server)?|model-server"
-    r"|sagemaker-user|jupyter|kaggle|colab|aistudio|ma-user|ray|airflow|hadoop|spark|linuxbrew|git"
-    r"|www(?:-data)?|nobody|nonroot|guest|shared|public|default|all|test|dev(?:eloper)?|demo|system"
-    r"|service|worker|work(?:space)?|data(?:sets?)?|models?|site|postgres|onnxruntimedev"
-    r"|containeradministrator|containeruser|assistant|bot|unknown|anonymous|x+)[_-]?\d{0,9}"
-)
 _USER = r"(?P<value>[\w][\w.@-]{0,63}(?:(?: [\w.-]{1,30}){1,2}(?=\\))?)(?<!\.)"
 
 
-def _is_somebody(match: Match[str]) -> bool:
+def _is_personal_account(match: Match[str]) -> bool:
     user = match["value"]
     return not (
         re.fullmatch(SERVICE_ACCOUNTS, user)
@@ -136,7 +129,7 @@ HOME_PATH = TextRule(
             rf"(?:\\{{1,4}}|/))|\\Users\\{{1,4}}){_USER}",
             Hint(r"(?i)/home\d?\d?\\?/|[/\\](?:users|documents and settings|用户)[/\\]"),
             0.9,
-            _is_somebody,
+            _is_personal_account,
         ),
     ),
     severity=Severity.MEDIUM,
@@ -147,18 +140,8 @@ _TOKEN_PREFIXES = (
     "AKIA|ASIA|LTAI|AIza|gh[pousr]_|github_pat_|glpat-|hf_|xox[abprs]-|[sr]k_live_|sk-|nvapi-"
     "|pypi-AgE|npm_|eyJ"
 )
-_TOKEN = (
-    r"A[KS]IA[A-Z0-9]{16}|LTAI[A-Za-z0-9]{12,20}|AIza[\w-]{35}|"
-    r"(?:gh[pousr]|hf|npm)_[A-Za-z0-9]{30,}"
-    r"|(?:github_pat_|glpat-|xox[abprs]-|[sr]k_live_|nvapi-|pypi-AgE)[\w-]{20,}"
-    r"|sk-(?=[\w-]{0,40}[A-Za-z0-9]{20})[\w-]{20,}|eyJ[\w-]{8,200}\.eyJ[\w-]{8,}(?:\.[\w-]*)?"
-)
-_PASSWORD_LABELS = "password|passwd|pwd|passphrase|passwort|密码|口令"
-_KEY_LABELS = (
-    "(?:api|secret|access|private|account|secret access) key|"
-    "(?:access|auth|api|refresh|session) token"
-    "|(?:client|app) secret|secret|密钥"
-)
+_PASSWORD_LABELS = f"{PASSWORD_LABELS}|pwd|passwort"
+_KEY_LABELS = f"{KEY_LABELS}|(?:account|secret access) key|(?:client|app) secret"
 _KEY = r"(?=[\w+/=.~-]{0,40}\d)[A-Za-z0-9][\w+/=.~-]{15,}"
 
 
@@ -174,7 +157,7 @@ SECRET = TextRule(
     "SECRET",
     "a password, token or private key",
     shapes=(
-        Shape(rf"{LEFT}(?a:{_TOKEN}){RIGHT}", Hint(_TOKEN_PREFIXES), 0.95),
+        Shape(rf"{LEFT}(?a:{API_TOKEN}){RIGHT}", Hint(_TOKEN_PREFIXES), 0.95),
         Shape(
             r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
             r"(?:(?:\s|\\n){1,8}[A-Za-z0-9+/=]{16,})*"

@@ -5,12 +5,16 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from trtguard.scan.detectors.text.rule import (
+from trtguard.runtime.patterns import (
+    CHINESE_MOBILE,
     LEFT,
-    NEAR,
     NUMBER_LEFT,
     NUMBER_RIGHT,
     RIGHT,
+    is_round_number,
+)
+from trtguard.scan.detectors.text.rule import (
+    NEAR,
     BareNumber,
     HeaderField,
     Hint,
@@ -87,7 +91,7 @@ _NOT_DIALLED = (
 )
 # Countries whose numbers are written with a leading zero.
 _TRUNK_REGIONS = ("GB", "DE", "FR", "CN", "NL", "IT", "CH", "SE", "AU", "IN", "JP")
-_BARE_MOBILE = r"1[3-9]\d{9}|07[1-9]\d{8}"  # Chinese or British.
+_BARE_MOBILE = rf"{CHINESE_MOBILE}|07[1-9]\d{{8}}"  # Or a British one.
 
 
 def _could_be_dialled(match: Match[str]) -> bool:
@@ -182,10 +186,9 @@ PHONE_NUMBER = TextRule(
         ),
     ),
     fields=(HeaderField(_PHONE_LABELS, r"^(?!-?\d*\.\d*[1-9]\d*$)(?=(?:\D{0,12}\d){6}).{6,60}$"),),
-    # Byte counts such as 17179869184 are multiples of the page size.
     number=BareNumber(
         _BARE_MOBILE,
-        lambda digits: int(digits) % 4096 > 0 and int(digits) % 10**6 > 0,
+        lambda digits: not is_round_number(digits),
         alone=True,
         varied_digits=2,
     ),

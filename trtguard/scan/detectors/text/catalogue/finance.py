@@ -7,14 +7,11 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from trtguard.core.report import Severity
+from trtguard.runtime.patterns import ISSUED_CARD, LEFT, NUMBER_LEFT, NUMBER_RIGHT, RIGHT
 from trtguard.scan.detectors.text.rule import (
     CODE,
     CODE_CELL,
-    LEFT,
     NEAR,
-    NUMBER_LEFT,
-    NUMBER_RIGHT,
-    RIGHT,
     BareNumber,
     HeaderField,
     Hint,
@@ -30,11 +27,6 @@ from trtguard.scan.detectors.text.rule import (
 if TYPE_CHECKING:
     from regex import Match
 
-# Visa, Mastercard, Mir, American Express, Diners Club, JCB, Discover and UnionPay.
-_ISSUED = (
-    r"4\d{15}(?:\d{3})?|(?:5[1-5]|2[2-7]|35|6[045])\d{14}|3[47]\d{13}|3[068]\d{12}"
-    r"|(?:2131|1800)\d{11}|62\d{14,17}"
-)
 _CARD_LABELS = (
     "(?:credit|debit|bank|payment) card|card (?:number|num|no)|cc (?:number|num|no)|ccn|kreditkarte"
     "|银行卡|信用卡|借记卡|储蓄卡|卡号"
@@ -51,7 +43,7 @@ def _is_issued_card(match: Match[str]) -> bool:
     digits = digits_of(match["value"])
     # A short last group may be the security code.
     return not is_among_numbers(match) and any(
-        re.fullmatch(_ISSUED, card) and _passes_luhn(card) for card in (digits, digits[:16])
+        re.fullmatch(ISSUED_CARD, card) and _passes_luhn(card) for card in (digits, digits[:16])
     )
 
 
@@ -85,7 +77,7 @@ CREDIT_CARD = TextRule(
             f"{_CARD_LABELS}|card$|cc$|pan$", r"^(?:[ -]?[\d*xX]){8,15}(?:[ -]?\d){4}(?:\.0)?$"
         ),
     ),
-    number=BareNumber(_ISSUED, _passes_luhn, alone=True),
+    number=BareNumber(ISSUED_CARD, _passes_luhn, alone=True),
     severity=Severity.CRITICAL,
 )
 

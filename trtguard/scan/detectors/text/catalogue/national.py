@@ -4,11 +4,10 @@ import re
 from collections.abc import Callable
 from functools import partial
 
+from trtguard.runtime.patterns import NUMBER_LEFT, NUMBER_RIGHT
 from trtguard.scan.detectors.text.rule import (
     CODE,
     CODE_CELL,
-    NUMBER_LEFT,
-    NUMBER_RIGHT,
     BareNumber,
     HeaderField,
     Hint,

@@ -1,11 +1,11 @@
-"""Names that a label gives away, birth dates and record numbers. `names/` finds other names."""
+"""Names after a label, birth dates and record numbers. `names/` finds other names."""
 
 from __future__ import annotations
 
 import re
 from typing import TYPE_CHECKING
 
-from trtguard.scan.detectors.text.catalogue.computers import SERVICE_ACCOUNTS
+from trtguard.runtime.patterns import SERVICE_ACCOUNTS
 from trtguard.scan.detectors.text.headers import is_placeholder
 from trtguard.scan.detectors.text.names import chinese
 from trtguard.scan.detectors.text.rule import (

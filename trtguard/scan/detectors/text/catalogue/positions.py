@@ -1,9 +1,8 @@
 """Positions on the map."""
 
+from trtguard.runtime.patterns import LEFT, RIGHT
 from trtguard.scan.detectors.text.rule import (
     ASSIGNED,
-    LEFT,
-    RIGHT,
     HeaderField,
     Hint,
     Shape,

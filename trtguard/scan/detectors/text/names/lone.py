@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from trtguard.runtime.patterns import SERVICE_ACCOUNTS
 from trtguard.scan.detectors.interface import Span
 from trtguard.scan.detectors.text import headers
-from trtguard.scan.detectors.text.catalogue.computers import SERVICE_ACCOUNTS
 from trtguard.scan.detectors.text.catalogue.people import CHINESE_ROLES, ROLES
 from trtguard.scan.detectors.text.names import chinese
 from trtguard.scan.detectors.text.names.runs import WORD
