@@ -73,7 +73,9 @@ def test_a_clean_numeric_file_never_imports_presidio(trtguard_process):
 def test_a_worker_imports_presidio_once_for_all_its_candidates(trtguard_process):
     for name in ("a.csv", "b.csv"):
         write(name, notes(EMAIL, "4111 1111 1111 1111"))
-    run = trtguard_process("scan-calib", "a.csv", "b.csv", "--no-cache", env=LIST_IMPORTS)
+    run = trtguard_process(
+        "scan-calib", "a.csv", "b.csv", "--no-cache", "--jobs=1", env=LIST_IMPORTS
+    )
     assert run.code == 1
     assert run.err.count(" presidio_analyzer.analyzer_engine\n") == 1
 
