@@ -82,8 +82,10 @@ def centre(path: Path, share: float) -> Image.Image:
         return photo.convert("RGB").resize((224, 224), Image.Resampling.BILINEAR, box)
 
 
-def photo_case(name: str, data: Path, photos: Path) -> Case:
+def photo_case(name: str, data: Path, photos: Path, *, held_out: bool) -> Case:
     rows = labelled_photos(data, photos)
+    listed = [path for path, _, _ in rows]
+    measured = sorted(set(photos.glob("*.JPEG")) - set(listed)) if held_out else listed
     faceless = [path for path, _, label in rows if label == "no-hit"]
     chosen = faceless[:: len(faceless) // _CALIBRATION_PHOTOS][:_CALIBRATION_PHOTOS]
     preset, mean, std = "imagenet", (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -91,7 +93,7 @@ def photo_case(name: str, data: Path, photos: Path) -> Case:
         preset, mean, std = "symmetric", (0.5,), (0.5,)
     return Case(
         f'data.preprocess = "{preset}"\ninputs.input.crop = 1.0',
-        [centre(path, 0.875) for path, _, _ in rows],
+        [centre(path, 0.875) for path in measured],
         lambda picture: {"input": pixels(picture, mean, std)},
         lambda folder: write_pictures([centre(path, 0.875) for path in chosen], folder),
         agreement,
@@ -218,6 +220,7 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", choices=MODELS, default=["resnet18"])
     parser.add_argument("--sources", nargs="+", choices=SOURCES, default=SOURCES)
     parser.add_argument("--every", type=int, default=1, help="measure on every Nth input only")
+    parser.add_argument("--held-out", action="store_true", help="measure on the unlisted photos")
     parser.add_argument("--set", action="append", default=[], help="a line for trtguard.toml")
     options = parser.parse_args()
     if not (options.data and options.photos):
@@ -232,7 +235,9 @@ def main() -> None:
     def every_row() -> Iterator[list[object]]:
         for name in options.models:
             case = (
-                cases[name]() if name in cases else photo_case(name, options.data, options.photos)
+                cases[name]()
+                if name in cases
+                else photo_case(name, options.data, options.photos, held_out=options.held_out)
             )
             with tempfile.TemporaryDirectory() as folder:
                 yield from rows(name, case, options, Path(folder))

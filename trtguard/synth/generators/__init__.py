@@ -1,4 +1,4 @@
-"""One module for each kind of input, with `make(part, random, count)` giving one file's bytes.
+"""One generator for each kind of input (see `interface`), and the drawing code that they share.
 
 The gate compares bytes, so they must be the same on every machine. Pixels are therefore made only
 with integer operations and with +, -, *, / and square roots, which IEEE 754 fixes to the last bit.

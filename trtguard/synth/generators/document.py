@@ -1,4 +1,4 @@
-"""Pages of made-up writing. The glyphs are random strokes, so they need no font and say nothing."""
+"""Pages of made-up writing. The glyphs are random strokes, which need no font and spell nothing."""
 
 import cv2
 import numpy as np

@@ -1,4 +1,4 @@
-"""Arrays as files, spelled the same whichever zlib and Pillow are installed."""
+"""Arrays as files whose bytes do not depend on the installed zlib or Pillow."""
 
 import io
 import struct

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from trtguard.core.signature import Shape
 
-Field = NDArray[np.float32]
+Intensities = NDArray[np.float32]
 
 # Each tissue's usual Hounsfield units, and a plausible brightness in an MRI scan.
 _AIR, _LUNG, _FAT, _FLUID = (-1000, 0), (-820, 60), (-100, 950), (8, 250)
@@ -32,7 +32,7 @@ def phantom(
     axes = np.meshgrid(*(_ramp(side) for side in sides), indexing="ij", sparse=True)
     wobble = 1 + np.float32(0.25) * _smooth(random, sides, 7)
 
-    def distance(centre: NDArray[np.float64], radii: NDArray[np.float64]) -> Field:
+    def distance(centre: NDArray[np.float64], radii: NDArray[np.float64]) -> Intensities:
         terms = zip(axes, centre.tolist(), radii.tolist(), strict=True)
         return np.asarray(sum(np.square((axis - c) / r) for axis, c, r in terms) * wobble)
 
@@ -64,7 +64,7 @@ def phantom(
     return np.asarray(np.abs(values) if column else np.maximum(values, -1024), np.int16)
 
 
-def radiograph(random: np.random.Generator, sides: Shape) -> Field:
+def radiograph(random: np.random.Generator, sides: Shape) -> Intensities:
     """Brightness of 0 to 1: what a body's whole depth absorbs, with ribs across it."""
     absorbed = np.zeros(sides, np.float32)
     for _ in range(4):
@@ -76,11 +76,11 @@ def radiograph(random: np.random.Generator, sides: Shape) -> Field:
     return np.asarray(absorbed / max(absorbed.max(), np.float32(1)))
 
 
-def _ramp(side: int) -> Field:
+def _ramp(side: int) -> Intensities:
     return np.asarray((2 * np.arange(side, dtype=np.float32) + 1) / side - 1, np.float32)
 
 
-def _smooth(random: np.random.Generator, sides: Shape, knots: int) -> Field:
+def _smooth(random: np.random.Generator, sides: Shape, knots: int) -> Intensities:
     """Values of -1 to 1 that change `knots` times along each side."""
     field = 2 * random.random((knots + 1,) * len(sides), np.float32) - 1
     for axis, side in enumerate(sides):

@@ -1,7 +1,7 @@
 """Scenes with the colours, edges and grain of photographs.
 
-Dead leaves alone give a network's first layers their ranges. Its deep layers answer to repetition
-and symmetry, so the scenes have those too.
+The "dead leaves" model of overlapping shapes gives a network's first layers their ranges. Its deep
+layers respond to repetition and symmetry, so the scenes have those too.
 """
 
 import cv2

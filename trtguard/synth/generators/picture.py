@@ -15,7 +15,7 @@ _ASPECTS = ((1, 1), (0.75, 1), (0.67, 1), (0.56, 1), (1, 0.75))
 def make(part: Part, random: np.random.Generator, count: int) -> bytes:
     height, width, channels = part.shape
     settings = part.settings
-    if settings.resize == "letterbox":  # The model must meet the border too.
+    if settings.resize == "letterbox":  # Vary the aspect, so that some samples get a border.
         down, across = _ASPECTS[random.integers(len(_ASPECTS))]
         height, width = max(1, round(height * down)), max(1, round(width * across))
     if settings.content == "ct":

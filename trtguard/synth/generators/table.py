@@ -32,7 +32,7 @@ def make(part: Part, random: np.random.Generator, count: int) -> bytes:
 
 
 def _correlated(part: Part, random: np.random.Generator, count: int) -> NDArray[np.float64]:
-    """A standard normal for each column, which its own distribution is then laid over."""
+    """Correlated standard normals, which are then mapped to each column's own distribution."""
     place = {name: index for index, name in enumerate(part.settings.columns)}
     matrix = np.eye(len(place))
     for correlation in part.correlations:

@@ -40,7 +40,7 @@ class _Writer:
         self._space = "" if language == "zh" else " "
 
     def write(self, sentences: int) -> str:
-        """So many sentences, or for 0 a phrase such as a query or a title."""
+        """A text of this many sentences. With 0, a short phrase such as a query or a title."""
         if not sentences:
             return self._expand("fragment")
         written = (self._expand("statement") for _ in range(sentences))
