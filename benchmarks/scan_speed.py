@@ -101,7 +101,7 @@ class Bench:
             yield from _growth("photos", self._first_scan, tenth)
 
     def cluster(self) -> Iterator[Row]:
-        """The two figures that docs/many-machines.md sizes a scan from."""
+        """The two figures that docs/scanning.md sizes a scan from."""
         from distributed import LocalCluster
 
         labels = scan_inputs.label_files(self._folder / "labels", _SMALL_FILES)
