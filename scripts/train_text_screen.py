@@ -2,7 +2,7 @@
 
     python -m scripts.train_text_screen --data DIR --photos DIR --fonts /usr/share/fonts
 
-It learns from invented captions drawn on photos and on plain grounds, and from the text that
+It learns from invented captions drawn on photos and on plain backgrounds, and from the text that
 PP-OCR finds in the photos themselves. Every fifth photo is kept back for the benchmark.
 """
 
@@ -18,14 +18,14 @@ from torch import nn
 
 from benchmarks.measure import arguments, labelled_photos
 from trtguard.core.graph_builder import GraphBuilder
-from trtguard.scan.detectors.pictures.lettering import CELL, SCREEN
 from trtguard.scan.detectors.pictures.ocr import extent, load_ocr
 from trtguard.scan.detectors.pictures.pixels import resized
+from trtguard.scan.detectors.pictures.text_screen import CELL, SCREEN
 
 SIDE, BATCH = 96, 32
 LAYERS = [(3, 8, 2), (8, 16, 2), (16, 16, 1), (16, 32, 2), (32, 32, 1), (32, 32, 1), (32, 32, 1)]
 COLOURS = [(255,) * 3, (0,) * 3] * 3 + [(255, 255, 0), (255, 0, 0), (0, 255, 0), (255, 140, 0)]
-UNSURE = 128  # In a label: text that is too small or too large to be this scale's business.
+UNSURE = 128  # In a label: text that is too small or too large to count at this scale.
 
 
 def captions(fonts: Path, count: int) -> list[np.ndarray]:
@@ -57,20 +57,20 @@ def captions(fonts: Path, count: int) -> list[np.ndarray]:
 
 
 def stroked(text: str, size: int) -> Image.Image:
-    """In OpenCV's lettering, which many programs burn in."""
+    """A caption in one of OpenCV's fonts, which many programs burn into pictures."""
     mask = np.zeros((3 * size, 22 * size), np.uint8)
     font, thickness = random.randrange(5), random.randint(1, 1 + size // 16)
     cv2.putText(mask, text, (2, 2 * size), font, size / 28, 255, thickness)
     return Image.fromarray(mask)
 
 
-def grounds(paths: list[Path]) -> list[tuple[np.ndarray, np.ndarray]]:
+def backgrounds(paths: list[Path]) -> list[tuple[np.ndarray, np.ndarray]]:
     """Photos at two scales, each with a mask of its own text."""
     found = []
     for path in paths:
         photo = np.array(Image.open(path).convert("RGB"))
         photo = resized(photo, min(1, 640 / max(photo.shape)))
-        lines = list(load_ocr(1).find_lines(photo))
+        lines = list(load_ocr().find_lines(photo))
         for scale in (1, 1, 1, 0.4):
             rgb = resized(photo, scale)
             label = np.zeros(rgb.shape[:2], np.uint8)
@@ -182,7 +182,7 @@ def main() -> None:
     torch.manual_seed(0)
     torch.set_num_threads(1)
     rows = labelled_photos(options.data, options.photos)
-    photos = grounds([path for index, (path, _, _) in enumerate(rows) if index % 5])
+    photos = backgrounds([path for index, (path, _, _) in enumerate(rows) if index % 5])
     SCREEN.write_bytes(export(train(photos, captions(options.fonts, 8_000), options.steps)))
 
 

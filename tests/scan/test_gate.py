@@ -21,6 +21,7 @@ from trtguard.scan.run.jobs import FileJob
 from trtguard.scan.run.policy import policy_digest
 from trtguard.scan.run.result_cache import ResultCache
 from trtguard.scan.run.results import JobResult
+from trtguard.scan.run.workers.worker import stop_idle_workers
 from trtguard.synth import sets
 from trtguard.synth.recipe import Part, Recipe
 from trtguard.synth.signatures import sign_set
@@ -29,7 +30,9 @@ RECIPE = Recipe(samples=4, parts=(Part(folder="input", generator="numbers", shap
 
 
 @pytest.fixture
-def snapshot(results):
+def snapshot(results, monkeypatch):
+    # A new worker would compile the pre-filter again for each test.
+    monkeypatch.setattr(gate, "stop_idle_workers", lambda: None)
     with open_snapshot() as snapshot:
         snapshot.add(Role.MODEL, next(walk([models.tabular()])))
         yield snapshot
@@ -169,7 +172,8 @@ def test_the_plan_names_no_file_of_the_users():
     assert b"mine" not in pickle.dumps(gate.GatePlan.of(config))
 
 
-def test_no_worker_keeps_its_memory_once_the_gate_has_passed(snapshot):
+def test_no_worker_keeps_its_memory_once_the_gate_has_passed(snapshot, monkeypatch):
+    monkeypatch.setattr(gate, "stop_idle_workers", stop_idle_workers)
     clear(snapshot)
     commands = (" ".join(child.cmdline()) for child in psutil.Process().children())
     assert not [command for command in commands if "trtguard.core.child" in command]

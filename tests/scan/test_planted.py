@@ -8,7 +8,7 @@ from tests.support.containers import TEXT_PLACES, WRAPPERS
 from tests.support.scans import write
 from trtguard.core.config import Config
 from trtguard.scan.reports import render
-from trtguard.scan.run.runner import scan
+from trtguard.scan.runner import scan
 
 # Each value, and a part of it that gives it away.
 VALUES = {

@@ -82,7 +82,7 @@ def _run(paths: tuple[str, ...], config: Config, kind: ScanKind, allow_empty: bo
     from trtguard.core.atomic import write_atomically
     from trtguard.core.errors import UsageError
     from trtguard.scan import reports
-    from trtguard.scan.run.runner import scan
+    from trtguard.scan.runner import scan
 
     settings = config.scan
     output = None if settings.output == Path("-") else settings.output

@@ -1,4 +1,4 @@
-"""What the formats for people share: repeats as one group, and the words for each rule."""
+"""Helpers that the report formats share: grouping findings, and describing rules."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -27,15 +27,14 @@ class Group:
         """Such as "column note, lines 2, 3, 4, 5, 6 and 12 more"."""
         wheres = dict.fromkeys(finding.where for finding in self.findings if finding.where)
         lines = dict.fromkeys(str(finding.line) for finding in self.findings if finding.line)
-        where = _some(wheres, _SHOWN_PLACES, "; ")
-        on = (
-            lines and f"{'line' if len(lines) == 1 else 'lines'} {_some(lines, _SHOWN_LINES, ', ')}"
-        )
-        return ", ".join(filter(None, (where, on or "")))
+        where = _first_few(wheres, _SHOWN_PLACES, "; ")
+        word = "line" if len(lines) == 1 else "lines"
+        on = f"{word} {_first_few(lines, _SHOWN_LINES, ', ')}" if lines else ""
+        return ", ".join(filter(None, (where, on)))
 
 
 def group(findings: Iterable[Finding]) -> dict[str, list[Group]]:
-    """Each file's groups, the gravest first."""
+    """Each file's groups, the most severe first."""
     files: dict[str, dict[str, list[Finding]]] = {}
     for finding in findings:
         files.setdefault(finding.file, {}).setdefault(finding.rule, []).append(finding)
@@ -61,12 +60,12 @@ def count(number: int, noun: str) -> str:
 
 
 def printable(text: str) -> str:
-    """A file name can hold line breaks, terminal escapes and bytes that are not text."""
+    """Escape the line breaks, terminal codes and stray bytes that a file name can hold."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
-def _some(words: dict[str, None], most: int, separator: str) -> str:
+def _first_few(words: dict[str, None], most: int, separator: str) -> str:
     more = f" and {len(words) - most:,} more" if len(words) > most else ""
     return separator.join(islice(words, most)) + more

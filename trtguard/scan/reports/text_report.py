@@ -13,7 +13,7 @@ _SHOWN_PER_REASON = 5
 
 
 def write(report: ScanReport) -> Iterator[str]:
-    sections = (_findings, _unscanned, _warnings, _advice, _summary)
+    sections = (_findings, _unscanned, _warnings, _next_steps, _summary)
     blocks = ("".join(f"{printable(line)}\n" for line in section(report)) for section in sections)
     yield "\n".join(filter(None, blocks))
 
@@ -56,7 +56,7 @@ def _warnings(report: ScanReport) -> Iterator[str]:
         yield f"and {count(len(report.warnings) - _SHOWN_FILES, 'more warning')}"
 
 
-def _advice(report: ScanReport) -> Iterator[str]:
+def _next_steps(report: ScanReport) -> Iterator[str]:
     if report.status is Status.CLEAN:
         return
     yield "What to do"

@@ -1,17 +1,19 @@
 """Scanning many files: their names and contents go to workers, unless the cache knows them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
 from trtguard.core import progress
+from trtguard.core.errors import UsageError, file_error
 from trtguard.core.report import Advice, Unscanned
 from trtguard.formats.items import TextKind
 from trtguard.scan.masking.paths import parts_of, scanned_parts
 from trtguard.scan.plan import ScanPlan
 from trtguard.scan.rules import enabled_rules
+from trtguard.scan.run import remote
 from trtguard.scan.run.cache import Cache
 from trtguard.scan.run.file_names import CheckedNames
 from trtguard.scan.run.jobs import FileJob, ScanJob, TextsJob
@@ -19,11 +21,12 @@ from trtguard.scan.run.policy import policy_digest
 from trtguard.scan.run.result_cache import ResultCache
 from trtguard.scan.run.results import JobResult
 from trtguard.scan.run.synthetic import SyntheticSets
-from trtguard.scan.run.targets import ScanTarget
+from trtguard.scan.run.targets import FileLister, ScanKind, ScanTarget, find_targets
 from trtguard.scan.run.workers.interface import Workers
 from trtguard.scan.run.workers.pool import local_workers
 
 _NAMES_PER_JOB = 512
+_NOTHING = "there is nothing to scan here; check the path and the exclude patterns"
 
 
 @dataclass
@@ -51,6 +54,17 @@ class Scanner:
         with progress.progress("Scanning files", total) as advance:
             return _ScanRun(self, advance).run(iter(entries))
 
+    def scan_paths(
+        self, paths: Sequence[Path | str], lister: FileLister, kind: ScanKind
+    ) -> ScanResults:
+        """Scan every file under the paths. If there is none, the paths count as not scanned."""
+        for path in paths:
+            self._require_present(path)
+        results = self.scan(find_targets(paths, lister, kind, self.plan.tokenizer))
+        if results.files:
+            return results
+        return replace(self.scan([Unscanned(str(p), _NOTHING) for p in paths or ["."]]), files=0)
+
     def mask(self, texts: list[str]) -> list[str]:
         """Short pieces of prose, with any personal data in them masked."""
         checked = CheckedNames(self.cache, TextKind.PROSE)
@@ -58,6 +72,16 @@ class Scanner:
             for _, result in self.workers.run([job]):
                 checked.record(job, result)
         return [checked.masked.get(text, text) for text in texts]
+
+    def _require_present(self, path: Path | str) -> None:
+        if path == "":  # An unset variable in a CI job, which must not mean the working directory.
+            raise UsageError("A path is empty. Name a file or a folder.")
+        try:
+            if not remote.is_url(path):
+                Path(path).stat()
+        except OSError as error:
+            names = self.scan([Unscanned(str(path), "")]).names  # The path may be personal.
+            raise file_error(names.show(str(path)), error) from None
 
 
 @contextmanager

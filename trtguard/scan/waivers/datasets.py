@@ -41,13 +41,15 @@ class DatasetFinder:
         lister: FileLister,
         digest_of: Callable[[ScanTarget], str] = content_digest,
     ) -> None:
-        self._sizes = {w.files for w in waivers.entries if w.kind == "dataset" and w.files}
+        waived = [waiver for waiver in waivers.entries if waiver.kind == "dataset"]
+        self._sizes = {waiver.files or 0 for waiver in waived}
+        self._digests = {waiver.digest for waiver in waived}
         self._key, self._named, self._lister = waivers.key, named, lister
         self._digest_of = digest_of
         self._seen: dict[Path | str, tuple[int, Dataset | None]] = {}
 
     def near(self, target: ScanTarget) -> Iterator[Dataset]:
-        """The sets that may hold this file and have as many files as a waived one."""
+        """The waived sets that may hold this file."""
         if not self._sizes:
             return
         yield from self._named_sets
@@ -66,14 +68,15 @@ class DatasetFinder:
         return [dataset for _, dataset in map(self._read, self._named) if dataset]
 
     def _read(self, path: Path | str) -> tuple[int, Dataset | None]:
-        """Count the files under a path, and hash them only if a waived set has as many."""
+        """Count a path's files, and hash them only if a waived set has as many."""
         if path not in self._seen:
-            most = max(self._sizes) + 1
+            most, waived = max(self._sizes) + 1, None
             try:
                 members = list(islice(_members(path, self._lister), most))
-                fits = len(members) in self._sizes
-                dataset = _dataset(members, self._key, self._digest_of) if fits else None
-                self._seen[path] = len(members), dataset
+                if len(members) in self._sizes:
+                    dataset = _dataset(members, self._key, self._digest_of)
+                    waived = dataset if dataset.digest in self._digests else None
+                self._seen[path] = len(members), waived
             except (OSError, UsageError):
                 self._seen[path] = most, None
         return self._seen[path]

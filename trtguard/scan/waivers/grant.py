@@ -14,7 +14,6 @@ from trtguard.scan.masking.fingerprints import DigestKey
 from trtguard.scan.masking.paths import mask_spans, repeats
 from trtguard.scan.plan import ScanPlan
 from trtguard.scan.rules import enabled_rules
-from trtguard.scan.run.runner import scan_paths
 from trtguard.scan.run.scanner import open_scanner
 from trtguard.scan.run.targets import FileLister, ScanKind
 from trtguard.scan.waivers.apply_waivers import apply_waivers
@@ -65,7 +64,7 @@ def grant(
     _check(request, config.rules)
     lister = FileLister(config.scan.exclude, config.folder)
     with lasting_key(config.waivers_file) as key, open_scanner(ScanPlan.of(config, key)) as scanner:
-        results = scan_paths(paths, scanner, lister, kind)
+        results = scanner.scan_paths(paths, lister, kind)
         files = list(findings_by_file(results, scanner.plan))
         request = _without_values(request, files, key)
         if request.lawful_basis:

@@ -103,7 +103,7 @@ def test_without_the_wheel_a_missing_model_is_an_error_and_not_a_clean_picture(
     monkeypatch.setattr(downloads, "find", lambda pinned: None)
     assert models.FACE_FINDER in models.downloaded()
     with pytest.raises(UnavailableError, match="models fetch"):
-        yunet.load_yunet.__wrapped__(offline=True, threads=1)
+        yunet.load_yunet.__wrapped__(offline=True)
 
 
 def test_without_the_wheel_the_model_comes_from_a_folder(without_wheel, monkeypatch, tmp_path):
@@ -120,5 +120,5 @@ def test_without_the_wheel_the_model_comes_from_a_folder(without_wheel, monkeypa
     monkeypatch.setattr(
         models, "FACE_FINDER", replace(models.FACE_FINDER, sha256=sha256_file(path))
     )
-    finder = yunet.load_yunet.__wrapped__(offline=True, threads=1)
+    finder = yunet.load_yunet.__wrapped__(offline=True)
     assert len(finder.propose(pictures.portrait(), 0.8)) == 1

@@ -45,7 +45,7 @@ class LogDetector:
         if not self._scanner:
             self._scanner = DumpScanner(Style(b""), self._rules, keep_values=True)
             self._at = replace(item.at, line=item.at.line or 1)
-        yield from self._examine(self._scanner.feed(item.text))
+        yield from self._scan_pieces(self._scanner.feed(item.text))
         self._raise_failure()
 
     def finish(self) -> Iterator[Outcome]:
@@ -56,34 +56,34 @@ class LogDetector:
     def _close(self) -> Iterator[Outcome]:
         scanner, self._scanner = self._scanner, None
         if scanner:
-            yield from self._examine(scanner.close())
-        yield from self._settle(keep=0)
+            yield from self._scan_pieces(scanner.close())
+        yield from self._close_dumps(keep=0)
         yield from self._text.finish()
         self._overlap = ""
 
     def _raise_failure(self) -> None:
-        """A missing model is raised last, so that what the other rules found still counts."""
+        """Raise a postponed error. It comes last, so that what the other rules found counts."""
         failure, self._failure = self._failure, None
         if failure:
             raise failure
 
-    def _examine(self, pieces: list[Piece]) -> Iterator[Outcome]:
+    def _scan_pieces(self, pieces: list[Piece]) -> Iterator[Outcome]:
         start, line = self._at, self._at.line or 1
         texts = []
         for piece in pieces:
             if isinstance(piece, Dump):
                 hit = Hit(piece.rule, 1.0, replace(start, line=line))
                 self._open.setdefault(piece.run, hit)
-                yield from self._settle(keep=2)
+                yield from self._close_dumps(keep=2)
                 # With as many lines as the dump had, so that later ones keep their numbers.
                 piece = piece.redacted + "\n" * (piece.line_breaks - piece.redacted.count("\n"))
             texts.append(piece)
             line += piece.count("\n")
         self._at = replace(start, line=line)
         if text := "".join(texts):
-            yield from self._examine_text(text, start)
+            yield from self._scan_text(text, start)
 
-    def _examine_text(self, text: str, at: Location) -> Iterator[Outcome]:
+    def _scan_text(self, text: str, at: Location) -> Iterator[Outcome]:
         overlap, text = len(self._overlap), self._overlap + text
         self._overlap = text[-_OVERLAP:].rpartition("\n")[2]
         for place, message in verbose_frameworks(text):
@@ -103,27 +103,28 @@ class LogDetector:
             if not self._overlap:
                 yield from self._text.finish()
 
-        told: dict[int | None, list[str]] = defaultdict(list)
+        seen: dict[int | None, list[str]] = defaultdict(list)
         for hit in in_running_text():
-            told[hit.at.line].append(hit.value or "")
+            seen[hit.at.line].append(hit.value or "")
             yield hit
         for hit in _hits(text, field_spans(text, self._text), at, overlap):
             value = hit.value or ""
-            if not any(value in other or other in value for other in told[hit.at.line]):
+            if not any(value in other or other in value for other in seen[hit.at.line]):
                 yield hit
 
-    def _settle(self, *, keep: int) -> Iterator[Outcome]:
+    def _close_dumps(self, *, keep: int) -> Iterator[Outcome]:
+        """Yield the hit for each open dump but the last `keep`, and what its pictures show."""
         while len(self._open) > keep:
             run = next(iter(self._open))
             hit = replace(self._open.pop(run), value=run.digest().hex())
             yield hit
             if hit.rule == TENSOR_DUMP and self._rebuilt < _MOST_PICTURES:
                 try:
-                    yield from self._recover(run, hit)
+                    yield from self._scan_dumped_pictures(run, hit)
                 except UnavailableError as error:
                     self._failure = error
 
-    def _recover(self, run: Run, dump: Hit) -> Iterator[Hit]:
+    def _scan_dumped_pictures(self, run: Run, dump: Hit) -> Iterator[Hit]:
         from trtguard.scan.detectors.logs.dumped_pictures import pictures_in_dump
 
         for picture in pictures_in_dump(run, dump.at):

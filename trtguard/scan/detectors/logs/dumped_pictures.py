@@ -19,7 +19,7 @@ _MOST_PIXELS = 1 << 25
 
 
 def pictures_in_dump(run: Run, at: Location) -> Iterator[Picture]:
-    for array in _readings(run):
+    for array in _candidate_arrays(run):
         found = False
         for picture in pictures_in(array, TensorKind.DATA):
             found = True
@@ -28,7 +28,7 @@ def pictures_in_dump(run: Run, at: Location) -> Iterator[Picture]:
             return
 
 
-def _readings(run: Run) -> Iterator[Array]:
+def _candidate_arrays(run: Run) -> Iterator[Array]:
     """The arrays that the dump may stand for, the likeliest first."""
     if isinstance(run, NumberRun) and (values := run.values.kept()) is not None:
         sizes = [1, *run.sizes, values.size]

@@ -1,4 +1,4 @@
-"""Judges `"key": "value"` and `key=value` in a log as a table's cell is judged: by its key."""
+"""Scans `"key": "value"` and `key=value` in a log with the key as context, like a table's cell."""
 
 import re
 from collections import defaultdict
@@ -8,7 +8,7 @@ from trtguard.formats.items import TextKind
 from trtguard.scan.detectors.interface import Span
 from trtguard.scan.detectors.text.detector import TextDetector
 
-# Backwards, because a search is quick only from a fixed character.
+# These match the reversed text, because a search is quick only from a fixed character.
 _KEYS = (re.compile(r"=([\w.-]{2,64}+)"), re.compile(r""":["']\\{0,3}([\w .-]{2,64}+)["']"""))
 _VALUE = re.compile(
     r""" ?(?:"((?:[^"\\\n]|\\.){1,400}+)"|\\"([^"\\\n]{1,400}+)\\"|'([^'"\\\n]{1,400}+)')"""
@@ -28,8 +28,8 @@ def field_spans(text: str, detector: TextDetector) -> Iterator[Span]:
                 values[key].append(value)
     for key, matches in values.items():
         cells = [match[match.lastindex or 0] for match in matches]
-        judged = detector.spans_many(cells, context=key, kind=TextKind.LOG)
-        for match, spans in zip(matches, judged, strict=True):
+        found_in = detector.spans_many(cells, context=key, kind=TextKind.LOG)
+        for match, spans in zip(matches, found_in, strict=True):
             start = match.start(match.lastindex or 0)
             for span in spans:
                 yield Span(span.rule, start + span.start, start + span.end, span.confidence)

@@ -1,4 +1,4 @@
-"""What QR codes and barcodes say."""
+"""Decoding the QR codes and barcodes in a picture."""
 
 import re
 from collections.abc import Iterator
@@ -47,7 +47,7 @@ def read_barcodes(rgb: Bytes) -> Iterator[Barcode]:
 
 
 def _is_product_number(text: str) -> bool:
-    """A GTIN, by its length and check digit."""
+    """Whether the text is a GTIN, by its length and check digit."""
     if not re.fullmatch(r"[0-9]{8}|[0-9]{12,14}", text):
         return False
     return sum(int(digit) * (3 if i % 2 else 1) for i, digit in enumerate(text[::-1])) % 10 == 0

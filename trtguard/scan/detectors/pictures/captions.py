@@ -13,12 +13,12 @@ from trtguard.scan.detectors.pictures.pixels import Floats
 from trtguard.scan.detectors.text.detector import TextDetector
 
 _LABEL = re.compile(r"(?i)(name|patient|pt|dr|mrs?|ms|miss|by|dear|to|from|[\u4e00-\u9fff]\W)\W*$")
-# What a record, a card or a scanner prints beside a name, and a shop sign does not.
+# Words and dates that stand beside a name on a record, a card or a scan, but not on a shop sign.
 _RECORD = re.compile(
     r"(?i)\b(patient|name|dob|born|birth|mrn|id|acc|age|sex|hospital|clinic|kvp?|mas?|valid|exp)\b"
     r"|\b\d{1,4}[-./]\d\d?[-./]\d{2,4}\b|\b(19|20)\d{6}\b|\b\d{2,3} ?Y\b"
 )
-# What a scanner prints about the view. In capitals, it passes for a name.
+# Medical scanners' words for the view, which in capitals can be mistaken for a name.
 _VIEW = re.compile(
     r"(?i)\b(ap|pa|lat|lateral|supine|prone|erect|semi|upright|decub(itus)?|portable|mobile|oblique"
     r"|axial|ax|coronal|cor|sagittal|sag|trans|trv|left|right|[lr]t|[lr]?(cc|mlo)|[lr][lu]q|chest"
@@ -41,7 +41,7 @@ def identifiers(
     if is_record and (cased := _in_title_case(page)) != page:
         spans += [span for span in text.spans(cased) if span.rule == "PERSON"]
     values = {span: page[span.start : span.end] for span in spans}
-    # A space that is misread leaves the groups of a card or an account in a form that is no one's.
+    # OCR misplaces the spaces in card and account numbers, so search again without them.
     closed = _LONG_NUMBER.sub(lambda number: number[0].replace(" ", "").ljust(len(number[0])), page)
     if closed != page:
         values = {span: closed[span.start : span.end] for span in text.spans(closed)} | values
@@ -61,7 +61,7 @@ def identifiers(
 
 
 def _is_brand(span: Span, page: str, is_record: bool) -> bool:
-    """Signs and products bear single names and names in capitals, with no label before them."""
+    """Whether a name is probably on a sign or product: unlabelled, and one word or capitals."""
     value = page[span.start : span.end]
     if span.rule != "PERSON" or "^" in value or not value.isascii():
         return False
@@ -72,7 +72,7 @@ def _is_brand(span: Span, page: str, is_record: bool) -> bool:
 
 
 def _in_title_case(page: str) -> str:
-    """The name model goes by capitals and by given names first. No word changes its length."""
+    """The page in title case with given names first, for the name model. Offsets are kept."""
     cased = re.sub(r"\b[A-Z]{2,}\b", lambda word: word[0].title(), page)
     return _FAMILY_FIRST.sub(lambda name: f"{name[2]} {name[1]}".ljust(len(name[0])), cased)
 

@@ -16,9 +16,9 @@ _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255
 
 
 class Classifier:
-    def __init__(self, weights: Path, threads: int) -> None:
+    def __init__(self, weights: Path) -> None:
         model = resnet.assemble(load_file(weights), "resnet18", ("height", "width"))
-        self._session = open_session(model.SerializeToString(), threads=threads)
+        self._session = open_session(model.SerializeToString(), threads=1)
 
     def classify(self, rgb: Bytes) -> Floats:
         """The probability of each of ImageNet's 1,000 classes."""
@@ -30,5 +30,5 @@ class Classifier:
 
 
 @functools.cache
-def load_classifier(*, offline: bool, threads: int) -> Classifier:
-    return Classifier(downloads.fetch(models.CLASSIFIER, offline=offline), threads)
+def load_classifier(*, offline: bool) -> Classifier:
+    return Classifier(downloads.fetch(models.CLASSIFIER, offline=offline))

@@ -16,10 +16,8 @@ if TYPE_CHECKING:
 class PictureDetector:
     """A `Detector[Picture]`. Its libraries and models load only when a picture comes."""
 
-    def __init__(
-        self, text: TextDetector, rules: Collection[str], *, offline: bool, threads: int = 1
-    ) -> None:
-        self._text, self._rules, self._offline, self._threads = text, rules, offline, threads
+    def __init__(self, text: TextDetector, rules: Collection[str], *, offline: bool) -> None:
+        self._text, self._rules, self._offline = text, rules, offline
 
     def scan(self, item: Picture, *, any_order: bool = False) -> Iterator[Hit]:
         """`any_order` says that channels and axes may be in any order, as a tensor's may."""
@@ -44,12 +42,10 @@ class PictureDetector:
         from trtguard.scan.detectors.pictures.pixels import bounds, is_grey
 
         if "FACE" in self._rules:
-            faces = find_faces(
-                rgb, offline=self._offline, threads=self._threads, any_order=any_order
-            )
+            faces = find_faces(rgb, offline=self._offline, any_order=any_order)
             yield from (Hit("FACE", face.confidence, at, box=face.box) for face in faces)
         yield from self._scan_barcodes(rgb, at)
-        if lines := read_lines(rgb, self._threads, may_be_mirrored=any_order):
+        if lines := read_lines(rgb, may_be_mirrored=any_order):
             for span, value, corners in identifiers(lines, self._text, is_grey=is_grey(rgb)):
                 if span.rule in self._rules:
                     yield Hit(span.rule, span.confidence, at, value, bounds(corners, rgb.shape))

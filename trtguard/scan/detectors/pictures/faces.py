@@ -1,4 +1,4 @@
-"""Human faces: proposed generously from all four sides, then each looked at again, up close."""
+"""Finding human faces: YuNet proposes them in four rotations, and a close-up confirms each."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -17,11 +17,11 @@ from trtguard.scan.detectors.pictures.yunet import Proposal, YuNet, load_yunet
 _UPRIGHT_SIDE, _TURNED_SIDE, _LARGEST_SIDE, _CROP_SIDE = 640, 384, 2560, 96
 _MOST_ENLARGED = 1.3
 _UPRIGHT_LEAST, _TURNED_LEAST = 0.3, 0.45
-_LIKELY, _CERTAIN = 0.72, 0.86  # Between these scores, dogs and monkeys are among the people.
-_LIKELY_TURNED = 0.78  # Turned faces are rare, and three more sides triple the chance likenesses.
+_LIKELY, _CERTAIN = 0.72, 0.86  # Between these scores, the face may be a dog's or a monkey's.
+_LIKELY_TURNED = 0.78  # Higher, as rotated faces are rare and rotations add false alarms.
 _STRONG, _STRONG_CROP = 0.78, 0.68
 _SMALLEST_ANIMAL = 16  # The classifier needs pixels, and small animals do not pass for people.
-_SMALLEST = 9  # Fewer pixels show that somebody is there, and not who.
+_SMALLEST = 9  # In pixels. A smaller face identifies nobody.
 _ROTATIONS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 _GREY = (114, 114, 114)
 # ImageNet's animals and its teddy bear, but for the fish that anglers hold up to their faces.
@@ -34,11 +34,9 @@ class Face:
     confidence: float
 
 
-def find_faces(
-    rgb: Bytes, *, offline: bool, threads: int, any_order: bool = False
-) -> Iterator[Face]:
-    yunet = load_yunet(offline=offline, threads=threads)
-    classifier = partial(load_classifier, offline=offline, threads=threads)
+def find_faces(rgb: Bytes, *, offline: bool, any_order: bool = False) -> Iterator[Face]:
+    yunet = load_yunet(offline=offline)
+    classifier = partial(load_classifier, offline=offline)
     proposals = [(proposal, rgb) for proposal in _proposals(yunet, rgb)]
     if any_order and not is_grey(rgb):
         swapped = np.ascontiguousarray(rgb[..., ::-1])
@@ -57,7 +55,7 @@ def find_faces(
 
 def _proposals(yunet: YuNet, rgb: Bytes) -> Iterator[Proposal]:
     long, short = max(rgb.shape[:2]), min(rgb.shape[:2])
-    # A strip of pictures, or a panorama, is as detailed as its short side says.
+    # A panorama or a strip of pictures is scaled by its short side.
     side = min(long, 2 * short)
     upright = min(_UPRIGHT_SIDE / side, _MOST_ENLARGED)
     turned = min(_TURNED_SIDE / side, _MOST_ENLARGED)
@@ -97,7 +95,7 @@ def _confirm(
     can_classify = face.size >= _SMALLEST_ANIMAL
     if min(close, score) >= (_LIKELY_TURNED if face.turn else _LIKELY):
         is_doubtful = score < _CERTAIN and can_classify
-        if is_doubtful and all(odds > 0.5 for odds in _animal_odds(classifier(), rgb, face)):
+        if is_doubtful and all(p > 0.5 for p in _animal_probabilities(classifier(), rgb, face)):
             return None
         return score
     # A profile, a face under a hat and a tight crop score well as a whole and badly up close.
@@ -106,14 +104,14 @@ def _confirm(
     if (
         is_strong
         and not face.turn
-        and all(odds < 0.3 for odds in _animal_odds(classifier(), rgb, face))
+        and all(p < 0.3 for p in _animal_probabilities(classifier(), rgb, face))
     ):
         return _LIKELY
     return None
 
 
 def _score_up_close(yunet: YuNet, rgb: Bytes, proposal: Proposal) -> float:
-    """The mean score at two sizes, mirrored and not. A chance likeness does not survive that."""
+    """The mean score of close-ups at two sizes, mirrored and not, which false alarms fail."""
     scores: list[float] = []
     for size, side in ((40, 96), (64, 128)):
         view = _close_up(rgb, proposal, size, side)
@@ -125,8 +123,8 @@ def _score_up_close(yunet: YuNet, rgb: Bytes, proposal: Proposal) -> float:
     return float(np.mean(scores))
 
 
-def _animal_odds(classifier: Classifier, rgb: Bytes, face: Proposal) -> Iterator[float]:
-    """By a close view, and by a wider one, which may show the dog that a person is holding."""
+def _animal_probabilities(classifier: Classifier, rgb: Bytes, face: Proposal) -> Iterator[float]:
+    """The probability of an animal in a close view, and in a wider one that may show a pet."""
     for size in (64, 40):
         yield float(classifier.classify(_close_up(rgb, face, size, 128))[_ANIMALS].sum())
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from trtguard.scan.detectors.interface import Box
-from trtguard.scan.detectors.pictures.lettering import lettered_regions
 from trtguard.scan.detectors.pictures.ocr import Line, extent, load_ocr
 from trtguard.scan.detectors.pictures.pixels import Bytes, Floats, bounds, resized, tiles
+from trtguard.scan.detectors.pictures.text_screen import text_regions
 
 _LONGEST_SIDE, _SHORTEST_SIDE = 4096, 80
 _SHRINK = 0.3  # From one scale to the next. The screen sees letters over a sixfold range.
@@ -16,19 +16,19 @@ _LOWEST = 8  # With its margins. Lower lines are rails and wires, or too small t
 _LOWEST_WHEN_SHRUNK = 14  # A lower line was seen better at the scale before.
 _BAND_PIXELS, _BAND_OVERLAP = 1_500_000, 96  # The line finder needs 300 bytes for each pixel.
 _LEAST_CONFIDENCE = 0.6
-# As lengths in heights. An identifier needs five letters or three Chinese characters, and
+# Aspect ratios. An identifier needs five letters or three Chinese characters, and
 # anything shorter matters only beside such a line.
 _SHORTEST, _SHORTEST_ALONE = 1.3, 2.4
 
 
-def read_lines(rgb: Bytes, threads: int, *, may_be_mirrored: bool = False) -> list[Line]:
+def read_lines(rgb: Bytes, _threads: int = 1, *, may_be_mirrored: bool = False) -> list[Line]:
     scale = min(1, _LONGEST_SIDE / max(rgb.shape))
     view = resized(rgb, scale)
-    found = _joined(line for line in _at_every_scale(view, threads) if _slimness(line) >= _SHORTEST)
+    found = _joined(line for line in _at_every_scale(view) if _aspect_ratio(line) >= _SHORTEST)
     found = [corners for corners in found if extent(corners)[1] >= _LOWEST]
-    if max(map(_slimness, found), default=0) < _SHORTEST_ALONE:
+    if max(map(_aspect_ratio, found), default=0) < _SHORTEST_ALONE:
         return []
-    ocr = load_ocr(threads)
+    ocr = load_ocr()
     lines = (ocr.read_line(view, corners, may_be_mirrored=may_be_mirrored) for corners in found)
     return [
         replace(line, corners=line.corners / np.float32(scale))
@@ -37,53 +37,53 @@ def read_lines(rgb: Bytes, threads: int, *, may_be_mirrored: bool = False) -> li
     ]
 
 
-def _at_every_scale(rgb: Bytes, threads: int) -> list[Floats]:
+def _at_every_scale(rgb: Bytes) -> list[Floats]:
     view = rgb
     finer: list[Floats] = []
     while max(view.shape) >= _SHORTEST_SIDE or view is rgb:
         lines = [
             corners * np.float32(max(rgb.shape) / max(view.shape))
-            for region in lettered_regions(view, threads)
-            for corners in _around(view, region, threads)
+            for region in text_regions(view)
+            for corners in _lines_around(view, region)
             if view is rgb or extent(corners)[1] >= _LOWEST_WHEN_SHRUNK
         ]
-        finer += [line for line in lines if not any(_blurs(line, other) for other in finer)]
+        finer += [line for line in lines if not any(_is_duplicate(line, other) for other in finer)]
         view = resized(view, _SHRINK)
     return finer
 
 
-def _blurs(coarse: Floats, fine: Floats) -> bool:
+def _is_duplicate(coarse: Floats, fine: Floats) -> bool:
     """Whether a line in a shrunk picture is one that was seen whole, and sharper, before."""
     length, height = extent(coarse)
     is_there = np.linalg.norm(coarse.mean(axis=0) - fine.mean(axis=0)) < height / 2
     return bool(is_there and extent(fine)[0] > length - height)
 
 
-def _around(rgb: Bytes, region: Box, threads: int, reach: int = 64) -> list[Floats]:
+def _lines_around(rgb: Bytes, region: Box, reach: int = 64) -> list[Floats]:
     """The lines in a region, which grows for as long as a line runs into its edge."""
-    lines = list(_in_region(rgb, region, threads))
+    lines = list(_in_region(rgb, region))
     points = [np.reshape(region, (2, 2))]
     for corners in lines:
         ends = np.array([corners[[0, 3]].mean(axis=0), corners[[1, 2]].mean(axis=0)])
         is_cut = ((ends < np.add(region[:2], 2)) | (ends > np.subtract(region[2:], 2))).any(axis=1)
         outwards = (ends - ends[::-1]) * reach / extent(corners)[0]
-        if _slimness(corners) >= _SHORTEST_ALONE:
+        if _aspect_ratio(corners) >= _SHORTEST_ALONE:
             points.append((ends + outwards)[is_cut])
     wider = bounds(np.concatenate(points), rgb.shape)
     has_grown = np.abs(np.subtract(wider, region)).max() > 8
-    return _around(rgb, wider, threads, 2 * reach) if has_grown else lines
+    return _lines_around(rgb, wider, 2 * reach) if has_grown else lines
 
 
-def _in_region(rgb: Bytes, region: Box, threads: int) -> Iterator[Floats]:
+def _in_region(rgb: Bytes, region: Box) -> Iterator[Floats]:
     left, top, right, bottom = region
     rows = _BAND_PIXELS // (right - left)
     for _, start, _, end in tiles((0, top, 1, bottom), rows, _BAND_OVERLAP):
-        for corners in load_ocr(threads).find_lines(rgb[start:end, left:right]):
+        for corners in load_ocr().find_lines(rgb[start:end, left:right]):
             yield corners + np.array([left, start], np.float32)
 
 
 def _joined(pieces: Iterable[Floats]) -> list[Floats]:
-    """Scales, regions and bands overlap, and a busy ground breaks a line into pieces."""
+    """Merge the pieces of each line: searches overlap, and a busy background breaks lines up."""
     lines: list[Floats] = []
     for piece in sorted(pieces, key=extent, reverse=True):
         for index, line in enumerate(lines):
@@ -109,6 +109,6 @@ def _extended(line: Floats, piece: Floats) -> Floats | None:
     return np.asarray(line + np.outer([before, after, after, before], along), np.float32)
 
 
-def _slimness(corners: Floats) -> float:
+def _aspect_ratio(corners: Floats) -> float:
     length, height = extent(corners)
     return length / height

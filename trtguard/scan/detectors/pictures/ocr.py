@@ -19,7 +19,7 @@ _LINE_HEIGHT, _WIDEST_STRIP, _TURNER_WIDTH = 48, 4800, 192  # What the models ta
 # In a fixed-width font, a full stop leaves room that is read as a space.
 _GAP_IN_ADDRESS = re.compile(r"(\w@[\w-]+\.) (?=[a-z]{2,3}\b)")
 _INK, _LEAST_INK = 0.3, 0.55  # For a pixel, and for a line's mean.
-_LEGIBLE, _LEGIBLE_UNMIRRORED = 0.85, 0.96  # Many letters are letters in a mirror too.
+_LEGIBLE, _LEGIBLE_UNMIRRORED = 0.85, 0.96  # Higher, as many mirrored letters are legible too.
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,9 +30,9 @@ class Line:
 
 
 class Ocr:
-    def __init__(self, threads: int) -> None:
+    def __init__(self) -> None:
         self._finder, self._turner, self._reader = (
-            open_session(models.text_model(name), threads=threads, fixed_shapes=False)
+            open_session(models.text_model(name), threads=1, fixed_shapes=False)
             for name in (models.LINE_FINDER, models.LINE_TURNER, models.LINE_READER)
         )
         characters = self._reader.get_modelmeta().custom_metadata_map["character"]
@@ -85,12 +85,12 @@ class Ocr:
 
 
 @functools.cache
-def load_ocr(threads: int) -> Ocr:
-    return Ocr(threads)
+def load_ocr() -> Ocr:
+    return Ocr()
 
 
 def extent(corners: Floats) -> tuple[float, float]:
-    """A line's length and height."""
+    """A line's length and height, in pixels."""
     length, height = np.linalg.norm(corners[[1, 3]] - corners[0], axis=1)
     return float(length), float(height)
 

@@ -17,7 +17,7 @@ cv2.setNumThreads(1)
 
 
 def views(pixels: NDArray[Any]) -> Iterator[Bytes]:
-    """Each way of showing the pixels that may reveal something, and none if they are blank."""
+    """The RGB views to search: colour, alpha and contrast stretches. A blank picture has none."""
     if pixels.ndim == 3 and pixels.shape[2] in (2, 4):
         # A viewer shows what the alpha channel draws; a model sees what lies under it.
         yield from views(pixels[..., :-1])
@@ -63,7 +63,7 @@ def resized(rgb: Bytes, scale: float) -> Bytes:
 
 
 def padded(rgb: Bytes, multiple: int) -> Bytes:
-    """With its last row and column repeated, until each side is a multiple of this."""
+    """The picture with its edges repeated until each side is a multiple of `multiple`."""
     below, right = (-side % multiple for side in rgb.shape[:2])
     return cast(Bytes, cv2.copyMakeBorder(rgb, 0, below, 0, right, cv2.BORDER_REPLICATE))
 
@@ -81,7 +81,7 @@ def grey(rgb: Bytes) -> Bytes:
 
 
 def is_grey(rgb: Bytes) -> bool:
-    """Whether it has no colour, but for some annotations."""
+    """Whether the picture is greyscale, apart from a few coloured annotations."""
     return bool(np.mean(np.ptp(rgb[::8, ::8], axis=2) > 8) < 0.03)
 
 
@@ -90,7 +90,7 @@ def overlap(a: Box | None, b: Box | None) -> bool:
 
 
 def tiles(box: Box, side: int, overlap: int) -> Iterator[Box]:
-    """Equal parts of a box, none over `side`. Anything under `overlap` is whole in one."""
+    """Equal tiles of at most `side`, overlapping so that a smaller object is whole in one."""
 
     def cuts(start: int, end: int) -> list[tuple[int, int]]:
         count = max(1, -(-(end - start - overlap) // (side - overlap)))

@@ -26,39 +26,41 @@ _WIDEST_TABLE = 256
 
 
 class TensorDetector:
+    """A `Detector[Tensor]`. It hands what it finds to the text and picture detectors."""
+
     def __init__(
         self, text: TextDetector, pictures: PictureDetector, tokenizer: Tokenizer | None
     ) -> None:
         self._text, self._pictures, self.tokenizer = text, pictures, tokenizer
-        self._blameless: set[bytes] = set()  # Models and padded batches repeat their planes.
+        self._clean_pictures: set[bytes] = set()  # By digest, as padded batches repeat them.
 
     def scan(self, item: Tensor) -> Iterator[Outcome]:
         whole = None if item.kind is TensorKind.VOLUME else whole_numbers(item.array)
         pixels = 0
         for picture in pictures_in(item.array, item.kind):
             pixels += picture.values.size
-            yield from self._scan_picture(picture.values, _within(item, picture.index))
+            yield from self._scan_picture(picture.values, _picture_location(item, picture.index))
         if whole is None:
             return
         # Padding and templates can make rows of text as smooth as a picture.
         is_picture = pixels * 2 > whole.size and (whole.ndim > 2 or _changes_slowly(whole))
         if not is_picture:
-            yield from self._scan_words(item, whole)
+            yield from self._scan_as_text(item, whole)
         yield from self._scan_numbers(item, whole)
 
     def finish(self) -> Iterator[Outcome]:
-        self._blameless.clear()
+        self._clean_pictures.clear()
         yield from self._text.finish()
 
     def _scan_picture(self, values: Array, at: Location) -> Iterator[Outcome]:
         digest = hashlib.sha256(values.tobytes()).digest()
-        if digest not in self._blameless:
+        if digest not in self._clean_pictures:
             hits = list(self._pictures.scan(Picture(as_pixels(values), at), any_order=True))
             yield from hits
             if not hits:
-                self._blameless.add(digest)
+                self._clean_pictures.add(digest)
 
-    def _scan_words(self, item: Tensor, whole: Array) -> Iterator[Outcome]:
+    def _scan_as_text(self, item: Tensor, whole: Array) -> Iterator[Outcome]:
         if texts := [text for _, text in texts_in(whole)]:
             yield from self._scan_rows(item, texts, item.name)
             return
@@ -128,7 +130,7 @@ def _changes_slowly(whole: Array) -> bool:
     return not steps.any() or bool(np.median(steps[steps > 0]) < sample.std() / 6)
 
 
-def _within(item: Tensor, index: tuple[int, ...]) -> Location:
+def _picture_location(item: Tensor, index: tuple[int, ...]) -> Location:
     if not index:
         return item.at
     place = ", ".join(map(str, (index[0] + item.first_row, *index[1:])))

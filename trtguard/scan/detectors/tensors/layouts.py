@@ -13,29 +13,29 @@ from trtguard.formats.items import TensorKind
 Array: TypeAlias = NDArray[Any]
 
 SMALLEST_SIDE = 20
-# How alike neighbours must be. Photos are above 0.5 and trained weights below 0.1, but in data a
-# small face or caption may lie on a noisy background.
-_LEAST_LIKENESS = {TensorKind.DATA: 0.04, TensorKind.VOLUME: 0.04, TensorKind.CONSTANT: 0.3}
+# The least correlation between neighbours. Photos are above 0.5 and trained weights below 0.1,
+# but in data a small face or caption may lie on a noisy background.
+_LEAST_SMOOTHNESS = {TensorKind.DATA: 0.04, TensorKind.VOLUME: 0.04, TensorKind.CONSTANT: 0.3}
 _SAMPLED_ROWS = 64
 
 
 @dataclass(frozen=True, slots=True)
-class Embedded:
+class EmbeddedPicture:
     """A picture in an array: height x width, or height x width x 3."""
 
     values: Array = field(repr=False)  # A view, if the array is contiguous.
     index: tuple[int, ...]  # Where it is along the array's other axes.
 
 
-def pictures_in(array: Array, kind: TensorKind) -> Iterator[Embedded]:
+def pictures_in(array: Array, kind: TensorKind) -> Iterator[EmbeddedPicture]:
     if array.size < SMALLEST_SIDE**2:
         return
     if kind is TensorKind.VOLUME and array.ndim > 2:
         colour = array.ndim > 3 and array.shape[-1] in (3, 4)
         for index in np.ndindex(array.shape[: -3 if colour else -2]):
-            yield Embedded(array[index][..., :3] if colour else array[index], index)
+            yield EmbeddedPicture(array[index][..., :3] if colour else array[index], index)
         return
-    least = _LEAST_LIKENESS[kind]
+    least = _LEAST_SMOOTHNESS[kind]
     # The first axis stays even if it is 1, so that an index counts samples.
     array = array.squeeze(tuple(i for i in range(1, array.ndim) if array.shape[i] == 1))
     for stack in _layouts(array):
@@ -43,7 +43,7 @@ def pictures_in(array: Array, kind: TensorKind) -> Iterator[Embedded]:
         for index in np.ndindex(stack.shape[:-3]):
             for values in _pictures_among(stack[index], least):
                 found += 1
-                yield Embedded(values, index)
+                yield EmbeddedPicture(values, index)
         if found * 2 > math.prod(stack.shape[:-3]):
             return
     if array.ndim > 1 and array.shape[-1] in (3, 4):  # A list of pixels.
@@ -51,7 +51,7 @@ def pictures_in(array: Array, kind: TensorKind) -> Iterator[Embedded]:
     if array.shape[-1] >= SMALLEST_SIDE**2:
         for index in map(tuple, np.argwhere(_is_smooth(array)).tolist()):
             for values in _pictures_among(_unflattened(array[index]), least):
-                yield Embedded(values, index)
+                yield EmbeddedPicture(values, index)
 
 
 def _layouts(array: Array) -> Iterator[Array]:
@@ -67,15 +67,15 @@ def _layouts(array: Array) -> Iterator[Array]:
 
 
 def _pictures_among(planes: Array, least: float) -> Iterator[Array]:
-    """Planes are the colours of one picture if their edges agree, and else pictures each."""
-    smooth = [_likeness(plane) > least for plane in planes]
+    """One colour picture if the planes' edges agree, and else one for each smooth plane."""
+    smooth = [_smoothness(plane) > least for plane in planes]
     if len(planes) >= 3 and any(smooth[:3]) and _edges_agree(planes):
         yield np.moveaxis(planes[:3], 0, -1)
         planes, smooth = planes[3:], smooth[3:]
     yield from (plane for plane, is_picture in zip(planes, smooth, strict=True) if is_picture)
 
 
-def _likeness(plane: Array) -> float:
+def _smoothness(plane: Array) -> float:
     """How well a value predicts its neighbours across and down, less what chance explains."""
     if min(plane.shape) < SMALLEST_SIDE:
         return 0.0
@@ -94,11 +94,11 @@ def _edges_agree(planes: Array) -> bool:
 
 
 def _is_smooth(rows: Array) -> NDArray[np.bool_]:
-    """For each row, whether values follow those 12 before: a whole number of pixels, and near."""
+    """For each row, whether values resemble those 12 before, which is 3, 4 or 12 pixels back."""
     runs = rows[..., : rows.shape[-1] // 48 * 48].reshape(*rows.shape[:-1], -1, 48)
     sample = _numbers(runs[..., :: max(1, runs.shape[-2] // 16), :])
     near = np.abs(sample[..., 12:] - sample[..., :-12]).mean(axis=(-1, -2))
-    # One distance could be just that from a colour or a frame to the next.
+    # Two distances, as one could happen to be the size of a colour plane or a frame.
     shifts = (np.roll(sample, sample.shape[-2] // part, axis=-2) for part in (2, 5))
     far = np.max([np.abs(sample - shifted).mean(axis=(-1, -2)) for shifted in shifts], axis=0)
     # In a tiny picture 12 values are half a row, so its next value or pixel counts too.

@@ -37,13 +37,13 @@ def token_rows(tensor: Tensor, whole: Array, *, can_decode: bool) -> Array | Non
         return rows if can_decode and _is_like_language(rows) else None
     if whole.ndim == 2 and whole.shape[1] > 1 and tensor.array.dtype in (np.int32, np.int64):
         return rows
-    # Lists, sensor readings and floats are token ids less often, so they must show it.
-    is_anonymous = tensor.array.dtype.kind != "f" and (whole.ndim > 1 or not tensor.name)
-    return rows if (can_decode or is_anonymous) and _is_like_language(rows) else None
+    # Lists, sensor readings and floats are token ids less often, so they must look like language.
+    is_unnamed = tensor.array.dtype.kind != "f" and (whole.ndim > 1 or not tensor.name)
+    return rows if (can_decode or is_unnamed) and _is_like_language(rows) else None
 
 
 def rejoined(text: str) -> str:
-    """WordPiece puts spaces around punctuation, which takes addresses and numbers apart."""
+    """Remove the spaces that WordPiece puts around punctuation in addresses and numbers."""
     text = re.sub(r"(?<=[\u3000-\u9fff\uff00-\uffef]) | (?=[\u3000-\u9fff\uff00-\uffef])", "", text)
     text = re.sub(r"(?<=\w) ?([-_@/']) (?=\w)|(?<=\d) ?([.:]) (?=\d)", r"\1\2", text)
     text = re.sub(r"([+(]) (?=\d)|(?<=\d) (\))", r"\1\2", text)
@@ -52,14 +52,14 @@ def rejoined(text: str) -> str:
 
 
 def _counts_up(rows: Array) -> bool:
-    """Positions, offsets and sorted indices do, but for padding and restarts."""
+    """Whether the values mostly rise, as positions, offsets and sorted indices do."""
     steps = np.diff(rows.astype(np.int64))
     moves = np.count_nonzero(steps)
     return bool(moves >= 8 and np.count_nonzero(steps > 0) > 0.85 * moves)
 
 
 def _is_table(rows: Array) -> bool:
-    """A table's columns each have a scale of their own; a token may stand in any column."""
+    """Whether each column has a scale of its own, as a table's do and token ids do not."""
     if len(rows) < 8:
         return False
     varying = np.log1p(rows[:, (rows != rows[0]).any(axis=0)].clip(0))
@@ -70,7 +70,7 @@ def _is_table(rows: Array) -> bool:
 
 
 def _is_like_language(rows: Array) -> bool:
-    """Common words have low ids and, in a text of any length, a few of them are very common."""
+    """Whether the ids are distributed as words are: mostly low, with a few very frequent."""
     ids = rows.ravel()[:20_000]
     ids = ids[(ids > 0) & (np.diff(ids, prepend=0) != 0)]
     counts = np.sort(np.unique(ids, return_counts=True)[1])

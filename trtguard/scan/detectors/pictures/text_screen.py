@@ -21,9 +21,9 @@ _LIKELY, _POSSIBLE = 0.88, 0.25
 _FEWEST_CELLS = 5
 
 
-def lettered_regions(rgb: Bytes, threads: int) -> list[Box]:
+def text_regions(rgb: Bytes) -> list[Box]:
     """Boxes that do not overlap, with room around any text in them."""
-    scores = _scores(rgb, threads)
+    scores = _scores(rgb)
     count, labels, stats, _ = cv2.connectedComponentsWithStats((scores > _POSSIBLE).view(np.uint8))
     mask = np.zeros(scores.shape, np.uint8)
     for label in np.intersect1d(labels[scores > _LIKELY], np.arange(1, count)):
@@ -41,17 +41,18 @@ def lettered_regions(rgb: Bytes, threads: int) -> list[Box]:
     ]
 
 
-def _scores(rgb: Bytes, threads: int) -> np.ndarray:
+def _scores(rgb: Bytes) -> np.ndarray:
     rows, columns = (-(-side // CELL) for side in rgb.shape[:2])
     scores = np.zeros((rows, columns), np.float32)
     for left, top, right, bottom in tiles((0, 0, columns, rows), 128, 4):
         tile = rgb[top * CELL : bottom * CELL, left * CELL : right * CELL]
         part = scores[top:bottom, left:right]
-        np.maximum(part, _screen(threads).run(None, {"input": signed(tile)})[0][0, 0], out=part)
+        np.maximum(part, _screen().run(None, {"input": signed(tile)})[0][0, 0], out=part)
     return scores
 
 
 def _merged(mask: Bytes) -> list[list[int]]:
+    """The bounding boxes of the mask's regions, merged until none overlaps another."""
     while True:
         stats = cv2.connectedComponentsWithStats(mask)[2][1:]
         if (stats[:, 2] * stats[:, 3] == stats[:, 4]).all():
@@ -61,5 +62,5 @@ def _merged(mask: Bytes) -> list[list[int]]:
 
 
 @functools.cache
-def _screen(threads: int) -> InferenceSession:
-    return open_session(SCREEN, threads=threads, fixed_shapes=False)
+def _screen() -> InferenceSession:
+    return open_session(SCREEN, threads=1, fixed_shapes=False)
