@@ -10,7 +10,7 @@ import pytest
 from tests.support import logs
 from trtguard.runtime import RedactingFilter
 from trtguard.runtime.logs import messages
-from trtguard.runtime.logs.run import Style
+from trtguard.runtime.logs.interface import Style
 
 EMAIL = "marta.vogel@example.org"
 KEY = "a key that is long enough"

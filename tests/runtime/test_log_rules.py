@@ -8,9 +8,9 @@ import pytest
 
 from tests.support import logs
 from trtguard.runtime.logs import scanner
+from trtguard.runtime.logs.interface import Style
 from trtguard.runtime.logs.paths import image_paths
 from trtguard.runtime.logs.redactor import Redactor
-from trtguard.runtime.logs.run import Style
 from trtguard.runtime.logs.values import Values
 
 KEY = b"k" * 16
@@ -86,7 +86,7 @@ def test_the_quick_parser_reads_what_python_reads(spelling):
     words = [spelling.format(v) for v in np.random.default_rng(0).normal(0, 50, 20_000).tolist()]
     values = Values(keep=True)
     values.add_text(", ".join(words))
-    values.settle()
+    values.flush()
     np.testing.assert_allclose(values.kept(), [float(word) for word in words], rtol=1e-6)
 
 

@@ -1,4 +1,4 @@
-"""What a serving process imports. It needs only the standard library and numpy."""
+"""Privacy helpers for a serving process. They need only the standard library and numpy."""
 
 import importlib
 from typing import TYPE_CHECKING

@@ -1,4 +1,4 @@
-"""A record of who was served and when, with no room for what they sent."""
+"""An audit log of who was served and when. It has no field for what they sent."""
 
 import json
 import math
@@ -23,7 +23,7 @@ _TIME = re.compile(rb'"time": "([^"]+)"')
 
 
 class AuditLog:
-    """JSON Lines of five fields: time, user, request, latency_ms and status. None is free text.
+    """JSON Lines of five fields: time, user, request, latency_ms and status. No field is free text.
 
     `key` defaults to TRTGUARD_PSEUDONYM_KEY. Threads, and on POSIX processes, may share the file.
     """
@@ -69,18 +69,18 @@ class AuditLog:
             file.write(start + json.dumps(entry).encode() + b"\n")
 
     def pseudonym(self, user: str | int) -> str:
-        """What stands for this user in the file, for answering their request for access."""
+        """The user's pseudonym in the file, for answering their request for access."""
         if not isinstance(user, str | int):
             raise TypeError("A user id is a string or an integer.")
         return pseudonym(self._key, str(user))
 
     def forget(self, user: str | int) -> int:
-        """Remove all of a user's entries, and say how many there were."""
+        """Remove all of a user's entries, and return how many there were."""
         name = self.pseudonym(user).encode()
         return self._remove(lambda line: name in line)
 
     def expire(self, days: float) -> int:
-        """Remove the entries that are older than this, and say how many there were."""
+        """Remove the entries that are older than this, and return how many there were."""
         if not 0 <= days < math.inf:
             raise ValueError("days must be zero or more.")
         limit = _stamp(datetime.now(UTC) - timedelta(days=days)).encode()

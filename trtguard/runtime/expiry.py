@@ -1,4 +1,4 @@
-"""Data that goes away by itself: results in memory, and temporary files."""
+"""Expiry of cached results and of temporary files."""
 
 import fnmatch
 import math
@@ -56,7 +56,7 @@ class ExpiringCache(Generic[_Value]):
         return value if deadline > time.monotonic() else None
 
     def forget(self, user: str | int) -> int:
-        """Drop all of a user's entries now, and say how many there were."""
+        """Drop all of a user's entries now, and return how many there were."""
         owner = self._slot(user, None)[0]
         with self._lock:
             slots = [slot for slot in self._entries if slot[0] == owner]
@@ -91,14 +91,14 @@ class ExpiringCache(Generic[_Value]):
 
 
 def _reap(reference: "weakref.ref[ExpiringCache[_Value]]") -> None:
-    # It sleeps without the cache, so that one which nobody holds is freed at once.
+    # It sleeps with no reference to the cache, so that an unused cache is freed at once.
     while (cache := reference()) is not None and (wait := cache._drop_expired()) is not None:
         del cache
         time.sleep(min(wait, 60))
 
 
 def _empty_after_fork() -> None:
-    """A child has no reaper, so it must not keep its parent's entries."""
+    """Empty every cache in a forked child, which has no thread to expire their entries."""
     for cache in _CACHES:
         cache._start_empty()
 

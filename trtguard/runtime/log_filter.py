@@ -12,8 +12,8 @@ import numpy as np
 
 from trtguard.runtime.keys import chosen_key
 from trtguard.runtime.logs import arrays
+from trtguard.runtime.logs.interface import Style
 from trtguard.runtime.logs.messages import MessageRedactor
-from trtguard.runtime.logs.run import Style
 from trtguard.runtime.placeholders import REDACTED
 
 _PLAIN = frozenset({str, int, float, bool, type(None), np.float32, np.float64, np.int64})
@@ -117,14 +117,14 @@ class RedactingFilter(logging.Filter):
     def _cleaned(self, value: Any, key: str, parents: tuple[int, ...] = ()) -> Any:
         """The value itself if it is clean. The caller's containers are never changed."""
         if type(value) in _PLAIN:
-            return self._spelled(value, key, str(value))
+            return self._checked_as_text(value, key, str(value))
         if id(value) in parents or len(parents) > _DEEPEST:
             return REDACTED
         parents = (*parents, id(value))
         if arrays.is_large(value):
             text = arrays.describe(value, f"{key}: ", self._style)
-            is_spelled = text[1:2] not in ("t", "e")  # And not a tensor's or embedding's summary.
-            return self._spelled(value if is_spelled else text, key, text)
+            is_printed = text[1:2] not in ("t", "e")  # And not a tensor's or embedding's summary.
+            return self._checked_as_text(value if is_printed else text, key, text)
         if isinstance(value, Mapping):
             items = {
                 self._cleaned(name, "", parents): self._cleaned(item, str(name), parents)
@@ -141,12 +141,12 @@ class RedactingFilter(logging.Filter):
             if any(part is not item for part, item in zip(parts, value, strict=True)):
                 return parts
         # Formatters show an object either way, and numbers may be a box only when taken together.
-        cleaned = self._spelled(value, key, str(value))
-        if cleaned is value and self._spelled(value, key, repr(value)) is not value:
+        cleaned = self._checked_as_text(value, key, str(value))
+        if cleaned is value and self._checked_as_text(value, key, repr(value)) is not value:
             return str(value)
         return cleaned
 
-    def _spelled(self, value: Any, key: str, text: str) -> Any:
+    def _checked_as_text(self, value: Any, key: str, text: str) -> Any:
         """`value` if its text is clean under this key, and else the redacted text."""
         label = f"{key}: " if key else ""
         is_quoted = type(value) is str and bool(key) and '"' not in text

@@ -1,4 +1,4 @@
-"""Says less about a model's outputs, since exact scores help to rebuild its inputs."""
+"""Reduces a model's outputs, because exact scores help to rebuild its inputs."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""What takes the place of removed data. Every rule accepts these."""
+"""The placeholders that replace removed data. Every rule accepts them."""
 
 import hashlib
 import hmac

@@ -11,9 +11,9 @@ from trtguard.core.config.rules import RuleSettings
 from trtguard.scan.detectors.text import matching, prefilter, search
 from trtguard.scan.detectors.text.catalogue import TEXT_RULES
 from trtguard.scan.detectors.text.detector import TextDetector
+from trtguard.scan.detectors.text.disk_cache import load_or_make
 from trtguard.scan.detectors.text.prefilter import open_prefilter
 from trtguard.scan.detectors.text.rule import Hint
-from trtguard.scan.detectors.text.saved import saved
 from trtguard.scan.rules import RULES
 
 PATTERNS_ONLY = RuleSettings(enable=tuple(rule for rule in RULES if not RULES[rule].default))
@@ -96,7 +96,7 @@ def test_a_cache_that_cannot_be_written_costs_only_time(cache):
 
 
 def test_what_was_saved_is_used_only_when_the_cache_is_trusted(cache):
-    saved("words", "sources", lambda: b"forged", trust_cache=True)
-    assert saved("words", "sources", lambda: b"real", trust_cache=True) == b"forged"
-    assert saved("words", "other sources", lambda: b"real", trust_cache=True) == b"real"
-    assert saved("words", "sources", lambda: b"real", trust_cache=False) == b"real"
+    load_or_make("words", "sources", lambda: b"forged", trust_cache=True)
+    assert load_or_make("words", "sources", lambda: b"real", trust_cache=True) == b"forged"
+    assert load_or_make("words", "other sources", lambda: b"real", trust_cache=True) == b"real"
+    assert load_or_make("words", "sources", lambda: b"real", trust_cache=False) == b"real"

@@ -77,29 +77,29 @@ def _data_evidence(record: BuildRecord) -> tuple[str, ...]:
 
 
 def _changes(record: BuildRecord, previous: BuildRecord | None) -> tuple[str, ...]:
-    now = _ports(record)
+    now = _inputs_and_outputs(record)
     if previous is None:
         return ("No earlier bundle was named with --previous, so all count as new.", *now)
-    before = _ports(previous)
-    changes = [f"New: {port}" for port in now if port not in before]
-    changes += [f"Gone: {port}" for port in before if port not in now]
+    before = _inputs_and_outputs(previous)
+    changes = [f"New: {each}" for each in now if each not in before]
+    changes += [f"Gone: {each}" for each in before if each not in now]
     since = f"the bundle built on {previous.finished:%Y-%m-%d}"
     return (f"Changed since {since}:", *changes) if changes else (f"None since {since}.",)
 
 
-def _ports(record: BuildRecord) -> list[str]:
+def _inputs_and_outputs(record: BuildRecord) -> list[str]:
     return [f"input {spec}" for spec in record.inputs] + [f"output {s}" for s in record.outputs]
 
 
 def _exposure(spec: TensorSpec, record: BuildRecord) -> str:
     build = record.options.get("build")
-    minimised = isinstance(build, dict) and (build.get("top_k") or build.get("grades"))
+    is_reduced = isinstance(build, dict) and (build.get("top_k") or build.get("grades"))
     width = math.prod(size for size in spec.shape[1:] or spec.shape if isinstance(size, int))
     if not spec.dtype.startswith("float"):
         kind = "gives labels, indices or grades"
     elif _EMBEDDING.search(spec.name):
         kind = "looks like an embedding"
-    elif minimised and len(spec.shape) <= 2:
+    elif is_reduced and len(spec.shape) <= 2:
         kind = "gives scores that were cut down inside the engine"
     elif len(spec.shape) > 2:
         kind = "is a dense map or sequence, which can carry much of the input"

@@ -1,4 +1,4 @@
-"""Filling in the page's template."""
+"""Renders a bundle's HTML report from its build record."""
 
 import math
 from collections import Counter
@@ -70,9 +70,8 @@ class _LogAxis:
 
     @classmethod
     def over(cls, ranges: Sequence[ActivationRange]) -> "_LogAxis":
-        powers = [math.log10(v) for r in ranges for v in (r.peak, r.clip) if 0 < v < math.inf] or [
-            0
-        ]
+        values = [v for r in ranges for v in (r.peak, r.clip) if 0 < v < math.inf]
+        powers = [math.log10(value) for value in values] or [0]
         high = math.floor(max(powers)) + 1
         return cls(max(math.ceil(min(powers)) - 1, high - 8), high)
 

@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from trtguard.runtime.logs.interface import Style
 from trtguard.runtime.logs.labels import Label, label_of
 from trtguard.runtime.logs.numbers import describe_embedding, is_unit_vector
 from trtguard.runtime.logs.payloads import describe_bytes
-from trtguard.runtime.logs.run import Style
 from trtguard.runtime.logs.values import Values
 
-_FEWEST_VALUES = 16  # Fewer are cheap to format, and the text rules judge them.
+_FEWEST_VALUES = 16  # Fewer are cheap to format, and the text rules check them.
 _FEWEST_BYTES = 256
 _SLICE = 1 << 16
 _SEQUENCES = (list, tuple, deque, array.array)
 # The most values that the text rules may keep, or turn into relative boxes, under these labels.
-_MOST_SPELLED = {Label.METRIC: 10_000, Label.SHAPE: 512, Label.SETTING: 36, Label.BOX: 400}
+_MOST_PRINTED = {Label.METRIC: 10_000, Label.SHAPE: 512, Label.SETTING: 36, Label.BOX: 400}
 
 
 def is_large(value: Any) -> bool:
@@ -39,14 +39,14 @@ def is_large(value: Any) -> bool:
 
 
 def describe(value: Any, before: str, style: Style) -> str:
-    """What stands for a large value after the text `before`."""
+    """The replacement for a large value that follows the text `before`."""
     if isinstance(value, bytes | bytearray | memoryview):
         return describe_bytes(memoryview(value).nbytes)
     numbers = _numbers(value)
     if numbers is None:
         return f"[tensor count={_size(value) if _is_array(value) else len(value)}]"
     label = label_of(before)
-    if numbers.size <= _MOST_SPELLED.get(label, 0):
+    if numbers.size <= _MOST_PRINTED.get(label, 0):
         return str(numbers.tolist())
     values = Values()
     for start in range(0, numbers.size, _SLICE):
@@ -58,7 +58,7 @@ def describe(value: Any, before: str, style: Style) -> str:
 
 
 def _is_array(value: Any) -> bool:
-    """Numpy's, or one of torch, TensorFlow, JAX, CuPy or pandas."""
+    """Whether it is an array of numpy, torch, TensorFlow, JAX, CuPy or pandas."""
     kind = type(value)
     is_numeric = hasattr(kind, "__array__") or hasattr(kind, "__cuda_array_interface__")
     return is_numeric and hasattr(value, "shape")

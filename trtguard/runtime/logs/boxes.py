@@ -1,11 +1,11 @@
-"""Boxes and points: those spelled out with keys, and how any box becomes relative."""
+"""Reads boxes and points that are written with keys, and makes any box relative to its frame."""
 
 import hashlib
 import re
 from collections.abc import Sequence
 
+from trtguard.runtime.logs.interface import BOX_COORDINATES, FrameSize, Place, Run, Style
 from trtguard.runtime.logs.labels import Label, mentions
-from trtguard.runtime.logs.run import BOX_COORDINATES, FrameSize, Place, Run, Style
 from trtguard.runtime.placeholders import REDACTED
 
 _ACROSS = r"[xX](?:_?(?:[012]|min|max|Min|Max))?|left|right|w|width|cx|origin_?[xX]"

@@ -1,4 +1,4 @@
-"""What the words in front of some numbers say that they are."""
+"""Classifies the words in front of some numbers: a tensor, a box, a metric and so on."""
 
 import re
 from enum import IntEnum
@@ -7,7 +7,7 @@ from trtguard.runtime.placeholders import REDACTED
 
 
 class Label(IntEnum):
-    """Among the labels up to LANDMARKS, the greatest in a phrase wins."""
+    """What some numbers are. Among the labels up to LANDMARKS, the greatest in a phrase wins."""
 
     NONE = 0
     VALUES = 1  # "data" or "values", which any other word explains better.
@@ -56,7 +56,7 @@ _PLACE = re.compile("|".join(word for word, label in _LABELS.items() if label in
 _ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|([nr])|t)|\x1b\[[\d;]*m")
 # These two read backwards, so that they need no search for the end of the text.
 _WRAPPER = re.compile(r"(?i:(?:yarra|rosnet)[\w.]*(?: ?= ?ypmun)?|f?tcer\b)", re.ASCII)
-_ASIDE = re.compile(r"[)\]）][^()\[\]（）\n]{0,40}[(\[（]")
+_BRACKETED = re.compile(r"[)\]）][^()\[\]（）\n]{0,40}[(\[（]")
 _PHRASE_END = re.compile(r"[\n,;|{}\]):=，；：]")
 _LINKS = ("of", "for", "per", "from")
 _OPENING = " \t\r\n[({\"'\\"
@@ -77,8 +77,8 @@ def label_of(before: str) -> Label:
     is_key = phrase.endswith((":", "=", "：", "->"))
     if is_key or "\n" not in skipped.rpartition("[")[0 if "[" in skipped else 2]:
         backwards = phrase.rstrip(":=：->\"'\\ \t")[::-1]
-        if is_key and (aside := _ASIDE.match(backwards)):  # As in `latency (ms):`.
-            backwards = backwards[aside.end() :]
+        if is_key and (bracketed := _BRACKETED.match(backwards)):  # As in `latency (ms):`.
+            backwards = backwards[bracketed.end() :]
         end = _PHRASE_END.search(backwards)
         label = _label_of_phrase(backwards[: end.start() if end else None][::-1])
     is_array = wrapper and "tcer" not in wrapper[0].lower()
@@ -118,12 +118,12 @@ def _label_of_words(words: list[str]) -> Label:
                 continue
         if label:
             labels.append(label)
-    telling = [label for label in labels if label is not Label.VALUES] or labels or [Label.NONE]
-    if telling[-1] > Label.LANDMARKS:
-        return telling[-1]
-    if Label.SETTING in telling:  # As in "top 10 scores" and "mean pixel".
+    specific = [label for label in labels if label is not Label.VALUES] or labels or [Label.NONE]
+    if specific[-1] > Label.LANDMARKS:
+        return specific[-1]
+    if Label.SETTING in specific:  # As in "top 10 scores" and "mean pixel".
         return Label.SETTING
-    return max(label for label in telling if label <= Label.LANDMARKS)
+    return max(label for label in specific if label <= Label.LANDMARKS)
 
 
 def _label_of_word(word: str) -> Label:

@@ -1,18 +1,18 @@
-"""Redacts one message at a time, and learns which kinds of message need no work."""
+"""Redacts one message at a time, and learns which kinds of message need no checking."""
 
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from trtguard.runtime.logs.identifiers import IDENTIFIERS, Identifier
+from trtguard.runtime.logs.interface import Style
 from trtguard.runtime.logs.paths import ENDING, image_paths
 from trtguard.runtime.logs.quoting import Quoting
 from trtguard.runtime.logs.redactor import Stretch, merged, replaced
-from trtguard.runtime.logs.run import Style
 from trtguard.runtime.logs.scanner import DumpScanner
 
-# A message's outline has this digit for every digit. No rule excuses numbers made of it, as
-# they do a box of zeros and ones or a shape that starts with 1.
+# A message's outline has 7 for every digit. No rule passes numbers made of sevens as harmless,
+# as rules do a box of zeros and ones or a shape that starts with 1.
 _OUTLINE = bytes.maketrans(b"0123456789", b"7777777777")
 # Request ids would make every outline a new one.
 _HEX_ID = re.compile(rb"[ =:/\"'\[(](?:[7a-f]{8}(?:-[7a-f]{4}){3}-|7{0,31}+[a-f])[7a-f]{7,39}+\b")
@@ -23,50 +23,50 @@ _BLOCK = 1 << 20
 _MOST_OUTLINES = 1 << 14
 
 
-class _Work(NamedTuple):
-    """What the messages of one outline may hold."""
+class _Checks(NamedTuple):
+    """The checks that the messages of one outline need."""
 
     dumps: bool
     paths: bool
     identifiers: tuple[Identifier, ...]
 
 
-_NOTHING, _EVERYTHING = _Work(False, False, ()), _Work(True, True, IDENTIFIERS)
+_NOTHING, _EVERYTHING = _Checks(False, False, ()), _Checks(True, True, IDENTIFIERS)
 
 
 class MessageRedactor:
     def __init__(self, style: Style) -> None:
         self.style = style
-        self._work: dict[int, _Work] = {}  # By the outline's hash: an outline may hold a name.
+        self._checks: dict[int, _Checks] = {}  # By the outline's hash: an outline may hold a name.
 
     def redact(self, text: str) -> str:
-        """The same object, if there is nothing to remove."""
-        work = _EVERYTHING
+        """The redacted text, or the same object if there is nothing to remove."""
+        checks = _EVERYTHING
         if len(text) <= _LONGEST_OUTLINE:
             outline = text.encode("utf-8", "replace").translate(_OUTLINE)
-            work = self._work.get(hash(outline)) or self._learn(outline)
-            if work is _NOTHING:
+            checks = self._checks.get(hash(outline)) or self._learn(outline)
+            if checks is _NOTHING:
                 return text
-        done = self._without_dumps(text) if work.dumps else text
-        if found := merged(_find(done, work)):
+        done = self._without_dumps(text) if checks.dumps else text
+        if found := merged(_find(done, checks)):
             done = replaced(done, found, Quoting())
         return text if done == text else done
 
-    def _learn(self, outline: bytes) -> _Work:
+    def _learn(self, outline: bytes) -> _Checks:
         kind = hash((_HEX_ID.sub(b"#", outline), len(outline)))
-        if work := self._work.get(kind):
-            return work
+        if checks := self._checks.get(kind):
+            return checks
         text = outline.decode()
-        work = _Work(
+        checks = _Checks(
             bool(_PAYLOAD.search(text)) or self._without_dumps(text) != text,
             bool(ENDING.search(text)),
             tuple(rule for rule in IDENTIFIERS if rule.pattern.search(text)),
         )
-        work = _NOTHING if work == _NOTHING else work
-        if len(self._work) >= _MOST_OUTLINES:
-            self._work = {}
-        self._work[kind] = self._work[hash(outline)] = work
-        return work
+        checks = _NOTHING if checks == _NOTHING else checks
+        if len(self._checks) >= _MOST_OUTLINES:
+            self._checks = {}
+        self._checks[kind] = self._checks[hash(outline)] = checks
+        return checks
 
     def _without_dumps(self, text: str) -> str:
         scanner = DumpScanner(self.style)
@@ -75,8 +75,8 @@ class MessageRedactor:
         return "".join(piece if isinstance(piece, str) else piece.redacted for piece in pieces)
 
 
-def _find(text: str, work: _Work) -> Iterator[Stretch]:
-    if work.paths:
+def _find(text: str, checks: _Checks) -> Iterator[Stretch]:
+    if checks.paths:
         yield from image_paths(text)
-    for rule in work.identifiers:
+    for rule in checks.identifiers:
         yield from rule.find(text)

@@ -4,9 +4,7 @@ import re
 from itertools import accumulate, islice
 
 from trtguard.runtime.logs.boxes import relative_boxes
-from trtguard.runtime.logs.labels import Label, label_of, mentions
-from trtguard.runtime.logs.quoting import quote_for_value
-from trtguard.runtime.logs.run import (
+from trtguard.runtime.logs.interface import (
     BOX_COORDINATES,
     EMBEDDING_DUMP,
     TENSOR_DUMP,
@@ -14,6 +12,8 @@ from trtguard.runtime.logs.run import (
     Run,
     Style,
 )
+from trtguard.runtime.logs.labels import Label, label_of, mentions
+from trtguard.runtime.logs.quoting import quote_for_value
 from trtguard.runtime.logs.values import Values
 from trtguard.runtime.placeholders import REDACTED, pseudonym
 
@@ -145,7 +145,7 @@ class NumberRun(Run):
         if self._depth or not self._opener:
             return True
         # Short rows in brackets of their own, one a line, are one tensor. Long ones are one each.
-        self.values.settle()
+        self.values.flush()
         return self.values.count < _SHORT_ROW * self._lines and self.label < Label.EMBEDDING
 
     def is_cut_short(self) -> bool:
@@ -160,11 +160,11 @@ class NumberRun(Run):
         return leading.end()
 
     def rule(self) -> str | None:
-        self.values.settle()
+        self.values.flush()
         values, label = self.values, self.label
         if self._is_box():
             return None if label is not Label.LANDMARKS and self._is_relative() else BOX_COORDINATES
-        if self._is_excused() or values.count < self._fewest():
+        if self._is_harmless() or values.count < self._min_count():
             return None
         if label is Label.EMBEDDING:
             return EMBEDDING_DUMP
@@ -176,8 +176,8 @@ class NumberRun(Run):
         return self.values.digest()
 
     def replacement(self, rule: str, text: str, style: Style) -> str:
-        self.values.settle()
-        # A later part's figures, taken with the earlier ones, would give its own values away.
+        self.values.flush()
+        # A later part's values could be worked out from its statistics and the earlier ones.
         if self._is_later_part and (self._depth or not self._opener):
             words = REDACTED
         elif rule == TENSOR_DUMP:
@@ -221,12 +221,12 @@ class NumberRun(Run):
             if self._floor is None or self._depth < self._floor:
                 self._floor = self._depth
                 if self._depth:
-                    self.values.settle()
+                    self.values.flush()
                     self.sizes.append(self.values.count)
         return end
 
     def _is_next_row(self, group: re.Match[str], opened: int) -> bool:
-        """Outside all brackets: whether the group is more of the same."""
+        """Whether a group outside all brackets is another row of this run."""
         if not self._opener:
             return not opened
         if self.label is Label.SHAPE and self._groups == 1 and self._length < 40:
@@ -282,14 +282,14 @@ class NumberRun(Run):
         self.values.add_text(text)
 
     def _goes_on_after(self, prefix: str, gap: str) -> bool:
-        """With no bracket open: whether a line with this prefix is not a message of its own."""
+        """Whether a line with this prefix continues a run that has no bracket open."""
         if self._is_element:
             return Label.NONE < self.label <= Label.LANDMARKS
         has_no_label = len(prefix) < len(self._place.before.rpartition("\n")[2])
         return not self._opener and ("," in gap or has_no_label) and self.rule() is not None
 
-    def _fewest(self) -> int:
-        """How many values make a dump."""
+    def _min_count(self) -> int:
+        """The fewest values that count as a dump under this label."""
         fractional, label = self.values.fractional, self.label
         is_named = Label.VALUES <= label <= Label.LANDMARKS
         if self._truncated and (self._opener or is_named):
@@ -305,7 +305,7 @@ class NumberRun(Run):
             return 16 if per_line >= _SHORT_ROW else 32 if fractional and per_line >= 4 else 64
         return 16 if self._opener or fractional or is_named else 32
 
-    def _is_excused(self) -> bool:
+    def _is_harmless(self) -> bool:
         values = self.values
         if self.label is Label.SHAPE:
             return not values.fractional and values.count <= 512

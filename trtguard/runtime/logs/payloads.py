@@ -8,8 +8,8 @@ from abc import abstractmethod
 from string import ascii_lowercase, ascii_uppercase
 from urllib.parse import unquote
 
+from trtguard.runtime.logs.interface import EMBEDDING_DUMP, TENSOR_DUMP, Place, Run, Style
 from trtguard.runtime.logs.labels import Label, label_of
-from trtguard.runtime.logs.run import EMBEDDING_DUMP, TENSOR_DUMP, Place, Run, Style
 from trtguard.runtime.placeholders import REDACTED, pseudonym
 
 _SYMBOL = r"\\{1,3}/|%2[BbFf]|\\u002[Bb]"
@@ -129,7 +129,7 @@ class Base64Run(PayloadRun):
         return self._column >= max(self._width, 60) and (self._is_hex or self._looks_random())
 
     def _continues(self, text: str, start: int, stop: int) -> bool:
-        """A full line, or a shorter last one that no word could be taken for."""
+        """Whether the line is a full one, or a shorter last one that cannot be a word."""
         body = self._BODY.match(text, start, min(stop, start + 256))
         assert body
         line = body[0]
@@ -163,7 +163,7 @@ class Base64Run(PayloadRun):
         return body.end()
 
     def _looks_random(self) -> bool:
-        """Paths and the names of layers and kernels are long too, but are made of words."""
+        """Whether the letters are mixed as in base64, and not as in a path or a kernel's name."""
         if self._is_symbol:
             return False
         return self._length >= 1024 or (
@@ -246,7 +246,7 @@ class EscapedRun(PayloadRun):
 
     @classmethod
     def holds_bytes(cls, text: str, start: int, stop: int, place: Place) -> bool:
-        """Whether the string is no text, which the other rules would have to look into."""
+        """Whether the string holds binary data. One that holds text is left to the other rules."""
         body = _string_body(place.before[-1], place.in_string).match(
             text, start, min(stop, start + 2048)
         )

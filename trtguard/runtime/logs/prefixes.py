@@ -9,7 +9,7 @@ _LONGEST = 400
 
 
 class Prefix:
-    """Learnt from the text before a dump: a later line repeats its start, with other numbers."""
+    """Recognises, on later lines, the start of a dump's first line with other numbers in it."""
 
     def __init__(self, before: str) -> None:
         self._first = before.rpartition("\n")[2]
@@ -38,7 +38,7 @@ class Prefix:
         return line[:end]
 
     def is_new(self, prefix: str) -> bool:
-        """Whether a line that went on with the dump has a timestamp, say, of its own."""
+        """Whether this prefix differs from the last, as one with a later timestamp does."""
         earlier = self._last or self._first
         if len(prefix) >= len(self._last):
             self._last, self._outline = prefix, _outline(prefix)

@@ -4,7 +4,7 @@ import copy
 import re
 from typing import Self
 
-from trtguard.runtime.logs.run import Place
+from trtguard.runtime.logs.interface import Place
 
 _INNER_KEY = re.compile(r'(\\+)":[ \t]*[\[ \t]*\Z')
 _NUMBERS = re.compile(r"-?\d[-+\d.eE, ]*")
@@ -46,7 +46,7 @@ def quote_for_value(place: Place) -> str:
 
 
 def quote_for_number(before: str, rest: str, length: int, quoting: Quoting) -> str:
-    """The same for a value that is the first `length` characters of `rest`, if that is a number."""
+    """`quote_for_value` for the first `length` characters of `rest`, if they are a number."""
     if not _NUMBERS.fullmatch(rest, 0, length) or not _AFTER_VALUE.match(rest, length):
         return ""
     line = before.rpartition("\n")[2]

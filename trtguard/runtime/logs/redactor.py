@@ -1,11 +1,11 @@
-"""Rewrites a stream of log text: first its dumps, then the values that a finder points out."""
+"""Rewrites a stream of log text: first its dumps, then the values that a finder returns."""
 
 import re
 from collections.abc import Callable, Collection, Iterable
 from typing import TypeAlias
 
+from trtguard.runtime.logs.interface import DUMP_RULES, Style
 from trtguard.runtime.logs.quoting import Quoting, quote_for_number, whole_escapes
-from trtguard.runtime.logs.run import DUMP_RULES, Style
 from trtguard.runtime.logs.scanner import DumpScanner, Piece
 from trtguard.runtime.placeholders import REDACTED
 
@@ -64,13 +64,13 @@ class Redactor:
         self._held, text = text[cut:], text[:cut]
         done = replaced(text, found, self._quoting.copy(), self._context)
         if found and is_whole_lines:
-            done = self._settled(text, done)
+            done = self._rescanned(text, done)
         self._quoting.advance(text)
         self._context = (self._context + done[-_MARGIN:])[-_MARGIN:].rpartition("\n")[2]
         return done
 
-    def _settled(self, original: str, text: str) -> str:
-        """Removing one value can bring a label next to another, so changed lines are read again."""
+    def _rescanned(self, original: str, text: str) -> str:
+        """Search the changed lines again: removing one value can bring a label next to another."""
         earlier, lines = original.split("\n"), text.split("\n")
         for _ in range(_MOST_PASSES):
             changed = [place for place, line in enumerate(lines) if line != earlier[place]]

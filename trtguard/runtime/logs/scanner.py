@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from trtguard.runtime.logs import boxes, numbers, payloads
+from trtguard.runtime.logs.interface import BOX_COORDINATES, DUMP_RULES, Place, Run, Style
 from trtguard.runtime.logs.labels import may_name_a_place
 from trtguard.runtime.logs.prefixes import Prefix
 from trtguard.runtime.logs.quoting import Quoting
-from trtguard.runtime.logs.run import BOX_COORDINATES, DUMP_RULES, Place, Run, Style
 from trtguard.runtime.logs.screen import Screen
 from trtguard.runtime.placeholders import REDACTED
 
@@ -37,7 +37,7 @@ _LOOKAHEAD = 4096  # What a run's start may need to see.
 _LOOKBEHIND = 400
 _MOST_HELD = 1 << 20
 _MOST_PREFIXES = 4096
-_FOREIGN_LINES = 32  # How many lines from elsewhere a dump may go on after.
+_UNRELATED_LINES = 32  # A dump may continue after this many lines from elsewhere.
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +48,7 @@ class Dump:
     run: Run = field(repr=False)
     replacement: str
     line_breaks: int
-    # The prefixes of its later lines that say something new, each with the line break before it.
+    # The prefixes of its later lines that differ, each with the line break before it.
     prefixes: tuple[str, ...] = field(default=(), repr=False)
 
     @property
@@ -61,7 +61,7 @@ Piece: TypeAlias = str | Dump
 
 @dataclass(slots=True)
 class _Part:
-    """A run, and the part of it that has been read but not yet given out."""
+    """A run, and the part of it that has been read but not yet emitted."""
 
     run: Run
     before: str
@@ -71,34 +71,34 @@ class _Part:
     length: int = 0
     line_breaks: int = 0
     prefixes: list[str] = field(default_factory=list)
-    patience: int = 0  # While it is set aside: how many more lines may be tried.
+    lines_left: int = 0  # While it is suspended: how many more lines may be tried.
 
 
 class DumpScanner:
-    """Give it text in pieces of any size. It holds back only what it cannot yet judge."""
+    """Give it text in pieces of any size. It holds back only what it cannot yet classify."""
 
     def __init__(
         self, style: Style, rules: Collection[str] = DUMP_RULES, *, keep_values: bool = False
     ) -> None:
         self._style, self._rules, self._keep = style, rules, keep_values
         self._frame = style.frame
-        self._text = ""  # A little that was given out, and then all that was not.
-        self._given = self._at = 0
+        self._text = ""  # The end of what was emitted, then all that was not.
+        self._emitted = self._at = 0
         self._before = ""
         self._quoting = Quoting()
         self._part: _Part | None = None
-        self._aside: _Part | None = None
+        self._suspended: _Part | None = None
         self._pieces: list[Piece] = []
 
     @property
     def is_waiting(self) -> bool:
-        """Whether `pause` would give anything out."""
+        """Whether `pause` would emit anything."""
         return self._part is not None and self._text.find("\n", self._at) >= 0
 
     def feed(self, text: str) -> list[Piece]:
-        kept = max(0, self._given - 16)
+        kept = max(0, self._emitted - 16)
         self._text = self._text[kept:] + text
-        self._given, self._at = self._given - kept, self._at - kept
+        self._emitted, self._at = self._emitted - kept, self._at - kept
         stop = limit = max(self._text.rfind("\n"), self._text.rfind("\r", 0, -1)) + 1
         if len(self._text) - max(stop, self._at) > _LONG_LINE:
             stop = _cut_near(self._text, len(self._text) - 16)
@@ -108,19 +108,19 @@ class DumpScanner:
         return self._drain()
 
     def pause(self) -> list[Piece]:
-        """No more text is at hand: give out every whole line. A dump may still go on later."""
+        """Emit every whole line, because no more text is at hand. A dump may continue later."""
         if self.is_waiting:
             self._end_part(paused=True)
-            self._give(self._text.rfind("\n") + 1)
+            self._emit(self._text.rfind("\n") + 1)
         return self._drain()
 
     def close(self) -> list[Piece]:
-        # The rules look for the ends of lines, so the last line borrows one.
+        # The rules look for the ends of lines, so one is added to the last line for now.
         self._text += "\n"
         self._scan(len(self._text), len(self._text))
         if self._part:
             self._end_part()
-            self._give(len(self._text))
+            self._emit(len(self._text))
         pieces = self._drain()
         last = pieces.pop()
         assert isinstance(last, str)
@@ -131,19 +131,19 @@ class DumpScanner:
         return pieces
 
     def _scan(self, stop: int, limit: int) -> None:
-        """Runs may start before `limit`, and be read up to `stop`."""
+        """Scan for runs that start before `limit`, reading them up to `stop`."""
         screen = Screen(self._text, stop)
         while self._part or self._start_part(screen, stop, limit):
-            if not self._follow(stop, limit):
+            if not self._read_to_end(stop, limit):
                 return
             self._end_part()
-        self._give(limit)
+        self._emit(limit)
 
     def _start_part(self, screen: Screen, stop: int, limit: int) -> bool:
         text = self._text
         while self._at < limit:
-            if self._aside:
-                if text[self._at - 1] == "\n" and self._resume(self._aside, stop):
+            if self._suspended:
+                if text[self._at - 1] == "\n" and self._resume(self._suspended, stop):
                     return True
                 end = text.find("\n", self._at, stop) + 1 or stop
             else:
@@ -157,7 +157,7 @@ class DumpScanner:
             if found.lastgroup == "opens" and (past := self._end_of_shape(start, stop)):
                 self._at = past
                 continue
-            self._give(start)
+            self._emit(start)
             place = Place(self._before, self._quoting.in_string, self._keep)
             if found["escaped"] and not payloads.EscapedRun.holds_bytes(text, start, stop, place):
                 continue
@@ -172,18 +172,18 @@ class DumpScanner:
         return False
 
     def _end_of_shape(self, start: int, stop: int) -> int | None:
-        """Logs are full of shapes and process ids, which are not worth a run each."""
+        """The end of a shape or process id at `start`, if any. They are too common to be runs."""
         few = numbers.TOO_FEW.match(self._text, start, stop)
         if not few:
             return None
-        before = self._before[-96:] + self._text[max(self._given, start - 96) : start]
+        before = self._before[-96:] + self._text[max(self._emitted, start - 96) : start]
         return None if may_name_a_place(before) else few.end()
 
     def _resume(self, part: _Part, stop: int) -> bool:
-        """Go on with a run that was set aside, if the line at hand is its own."""
-        part.patience -= 1
-        if part.patience <= 0:
-            self._aside = None
+        """Resume a suspended run, if the current line belongs to it."""
+        part.lines_left -= 1
+        if part.lines_left <= 0:
+            self._suspended = None
         line = self._at
         for prefix in self._prefixes_to_try(part, line, stop):
             if not part.run.owns_line("", self._text, line + len(prefix), stop, prefix):
@@ -191,16 +191,16 @@ class DumpScanner:
             start = part.run.start_part(self._text, line + len(prefix), stop)
             end = part.run.read_line(" ", self._text, start, stop, prefix)
             if end == start:  # It held only closing brackets.
-                self._aside = part if part.run.may_go_on() else None
-                part.patience += 1
+                self._suspended = part if part.run.may_go_on() else None
+                part.lines_left += 1
                 return False
-            self._give(start)
-            self._part, self._aside = part, None
+            self._emit(start)
+            self._part, self._suspended = part, None
             self._hold(part, end)
             return True
         return False
 
-    def _follow(self, stop: int, limit: int) -> bool:
+    def _read_to_end(self, stop: int, limit: int) -> bool:
         """Read the run to its end. False if that has not come yet."""
         text, part = self._text, self._part
         assert part
@@ -238,7 +238,7 @@ class DumpScanner:
 
     def _hold(self, part: _Part, end: int) -> None:
         text = self._text[self._at : end]
-        self._given = self._at = end
+        self._emitted = self._at = end
         part.line_breaks += text.count("\n")
         if part.rule and not part.run.needs_text:
             return
@@ -269,9 +269,11 @@ class DumpScanner:
         else:
             self._add_text(text)
         if run.is_cut_short() and self._may_resume(run, rule):
-            self._aside = _Part(run, part.before, part.prefix, rule, patience=_FOREIGN_LINES)
+            self._suspended = _Part(
+                run, part.before, part.prefix, rule, lines_left=_UNRELATED_LINES
+            )
         elif paused or len(part.prefixes) >= _MOST_PREFIXES:
-            self._aside = _Part(run, part.before, part.prefix, rule, patience=1)
+            self._suspended = _Part(run, part.before, part.prefix, rule, lines_left=1)
 
     def _may_resume(self, run: Run, rule: str | None) -> bool:
         """Whether only a line's end stopped the run, and not an array's item of another kind."""
@@ -290,10 +292,10 @@ class DumpScanner:
         stated = boxes.stated_frame(self._before.rpartition("\n")[2]) or boxes.stated_frame(rest)
         return Style(self._style.key, stated or self._frame)
 
-    def _give(self, end: int) -> None:
-        if end > self._given:
-            self._add_text(self._text[self._given : end])
-            self._given = end
+    def _emit(self, end: int) -> None:
+        if end > self._emitted:
+            self._add_text(self._text[self._emitted : end])
+            self._emitted = end
         self._at = max(self._at, end)
 
     def _add_text(self, text: str) -> None:

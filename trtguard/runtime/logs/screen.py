@@ -1,4 +1,4 @@
-"""Passes over the lines in which no dump can start, ten times as fast as looking for one."""
+"""Skips the lines in which no dump can start, ten times as fast as searching them."""
 
 import re
 import string

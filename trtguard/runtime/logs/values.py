@@ -1,4 +1,4 @@
-"""The numbers of one dump: parsed quickly, and summed up in constant memory."""
+"""The numbers of one dump: parsed quickly, and summarised in constant memory."""
 
 import hashlib
 import math
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 
 _BATCH = 1 << 16
-_FEWEST_SUMMED = 8  # Four figures would give fewer values away.
+_FEWEST_SUMMED = 8  # Fewer values could be worked out from their four statistics.
 _MOST_KEPT = 1 << 25  # A 4K picture in colour.
 _SPACED = bytes(c if chr(c) in "0123456789+-.eE" else 32 for c in range(256)).replace(b"E", b"e")
 _PLAIN = b"0123456789+-.eE,;| \t\r\n[](){}\"'"
@@ -21,7 +21,7 @@ _POWERS = 10.0 ** np.arange(300)
 
 
 class Values:
-    """Takes numbers as text or as arrays. `settle` brings the figures up to date."""
+    """Takes numbers as text or as arrays. `flush` brings the statistics up to date."""
 
     def __init__(self, *, keep: bool = False) -> None:
         self.count = 0
@@ -37,7 +37,7 @@ class Values:
         self._length = 0
 
     def add_text(self, text: str) -> None:
-        """A number may go on in the next text."""
+        """Add numbers as text. The last one may continue in the next call."""
         self._text.append(text)
         self._length += len(text)
         if self._length > _BATCH:
@@ -46,7 +46,7 @@ class Values:
             self._text, self._length = [text[cut:]], len(text) - cut
             self._parse(text[:cut])
 
-    def settle(self) -> None:
+    def flush(self) -> None:
         if self._text:
             text = "".join(self._text)
             self._text, self._length = [], 0
@@ -64,7 +64,7 @@ class Values:
             self._hash.update(single.data)
             if self._kept is not None and self.count <= _MOST_KEPT:
                 self._kept.append(single)
-            self._add_figures(numbers.astype(np.float64, copy=False))
+            self._add_statistics(numbers.astype(np.float64, copy=False))
 
     @property
     def deviation(self) -> float:
@@ -90,7 +90,7 @@ class Values:
             f"mean={self.mean:.4g} std={self.deviation:.4g}]"
         )
 
-    def _add_figures(self, numbers: Floats) -> None:
+    def _add_statistics(self, numbers: Floats) -> None:
         total = float(numbers.sum())
         if not math.isfinite(total):
             numbers = numbers[np.isfinite(numbers)]

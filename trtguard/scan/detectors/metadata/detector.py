@@ -1,4 +1,4 @@
-"""Judges metadata fields by what their standard says they hold, and the rest by their text."""
+"""Finds personal data in metadata fields: by what their standard says, then by their text."""
 
 import re
 from collections.abc import Iterator
@@ -32,7 +32,7 @@ _PROGRAM = re.compile(
     r"|admin(istrator)?|owner|author|picasa|(adobe|gimp|matplotlib|libreoffice)\b.*"
 )
 _NUMERIC_VRS = {"AT", "DS", "FD", "FL", "IS", "SL", "SS", "SV", "UL", "US", "UV", "DA", "DT", "TM"}
-# De-identifiers cap ages here: so few people are older that the age points at one.
+# De-identifiers cap ages here: so few people are older that the age could identify one.
 _OLDEST_AGE = 90
 
 
@@ -58,7 +58,7 @@ class TagDetector:
             yield from (Hit("DICOM_IDENTIFIER", 0.8, item.at, name) for name in names)
         is_term = item.vr == "CS" or _PRODUCT.search(key)
         kind = TextKind.VOCABULARY if is_term else TextKind.PROSE
-        # Where a standard fixes the key, the tables above have said all that it means.
+        # Only a key that the file's author chose is read as a header.
         context = item.key if item.scheme in ("png", "xmp", "document") and not is_term else ""
         yield from self._text.scan(Text(value, item.at, context, kind))
 
@@ -81,8 +81,8 @@ def _dicom_rule(tag: Tag, value: str) -> str | None:
         years = re.fullmatch(r"(\d+)Y", value)
         identifies = bool(years and int(years[1]) > _OLDEST_AGE)
     elif tag.key == "CodeValue":
-        names_a_person = any(name.endswith("IdentificationCodeSequence") for name in tag.sequences)
-        identifies = names_a_person and not is_stand_in(value)
+        is_of_person = any(name.endswith("IdentificationCodeSequence") for name in tag.sequences)
+        identifies = is_of_person and not is_stand_in(value)
     elif tag.vr == "DA":
         identifies = attribute is Attribute.IDENTIFIER and not is_stand_in_date(value, birth=True)
     else:

@@ -1,4 +1,4 @@
-"""What each DICOM attribute is to the gate and to `scrub`, by table E.1-1 of PS3.15."""
+"""Classifies DICOM attributes for the gate and for `scrub`, by table E.1-1 of PS3.15."""
 
 import functools
 import re
@@ -13,7 +13,7 @@ class Attribute(Enum):
     TIME = auto()
     UID = auto()  # A fresh one cannot be told from an original.
     CHARACTERISTIC = auto()  # The standard's Retain Patient Characteristics option.
-    DESCRIPTOR = auto()  # Its Clean Descriptors option: free text, judged by what it says.
+    DESCRIPTOR = auto()  # Its Clean Descriptors option: free text, which the text rules scan.
     UNLISTED = auto()
 
 
@@ -66,7 +66,7 @@ def is_stand_in(value: str) -> bool:
 
 
 def is_stand_in_date(value: str, *, birth: bool = False) -> bool:
-    """An impossible year, or the first of January, which keeps a study's year alone."""
+    """Whether the year is impossible, or the date is 1 January and gives only a study's year."""
     return all(
         not date[:4].isdigit()
         or not "1901" <= date[:4] <= "2200"

@@ -21,19 +21,19 @@ def searchable(values: pa.Array, *, plain_numbers: bool) -> list[str]:
     """Each distinct value as text. Plain numbers are left out unless asked for."""
     is_small = len(values) <= _SMALL
     if not (is_small or plain_numbers):
-        values = _screened(values)
-    texts = [text for text in dict.fromkeys(spelled(values)) if text]
+        values = _without_plain_numbers(values)
+    texts = [text for text in dict.fromkeys(as_texts(values)) if text]
     if is_small and not plain_numbers:
         return list(filterfalse(re.compile(_PLAIN, re.ASCII).fullmatch, texts))
     return texts
 
 
-def spelled(values: pa.Array) -> list[str]:
+def as_texts(values: pa.Array) -> list[str]:
     """Each row's value as text."""
     return [value if isinstance(value, str) else _as_text(value) for value in values.to_pylist()]
 
 
-def _screened(values: pa.Array) -> pa.Array:
+def _without_plain_numbers(values: pa.Array) -> pa.Array:
     import pyarrow as pa
     import pyarrow.compute as pc
 

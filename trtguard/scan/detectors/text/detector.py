@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from trtguard.scan.detectors.text.search import Search
 
 # What is found this near the end of a piece waits for the next piece, which may see more of it.
-_SEAM = 1024
+_HOLD_BACK = 1024
 
 
 class TextDetector:
@@ -29,7 +29,7 @@ class TextDetector:
     def __init__(self, settings: RuleSettings, *, offline: bool, trust_cache: bool = True) -> None:
         self._settings, self._offline, self._trust_cache = settings, offline, trust_cache
         self._last_piece = ""
-        self._at_seam: list[tuple[Span, Hit]] = []
+        self._held_back: list[tuple[Span, Hit]] = []
 
     def allows(self, value: str) -> bool:
         """Whether the allow list holds this value."""
@@ -46,7 +46,7 @@ class TextDetector:
     def spans_many(
         self, texts: Sequence[str], *, context: str = "", kind: TextKind = TextKind.PROSE
     ) -> list[list[Span]]:
-        """The same for the values of one column, which are context for one another."""
+        """`spans` for each value of one column. The values are context for one another."""
         distinct = {text: index for index, text in enumerate(dict.fromkeys(texts))}
         found, failure = self._search.run([*distinct], context, kind)
         if failure:
@@ -58,7 +58,7 @@ class TextDetector:
         return self._scan_text(item) if isinstance(item, Text) else self._scan_column(item)
 
     def finish(self) -> Iterator[Hit]:
-        held, self._at_seam, self._last_piece = self._at_seam, [], ""
+        held, self._held_back, self._last_piece = self._held_back, [], ""
         return (hit for _, hit in held)
 
     def _scan_text(self, item: Text) -> Iterator[Hit]:
@@ -73,8 +73,8 @@ class TextDetector:
         for span, hit in zip(
             spans, _hits(item.text, spans, item.at, counts_lines=True), strict=True
         ):
-            if len(item.text) - span.end < _SEAM and not failure:
-                self._at_seam.append((span, hit))
+            if len(item.text) - span.end < _HOLD_BACK and not failure:
+                self._held_back.append((span, hit))
             else:
                 yield hit
         if failure:
@@ -84,9 +84,9 @@ class TextDetector:
         """Drop the held-back hits that were cut short, or that the next piece found again."""
         end = len(self._last_piece)
         shift = end - overlap
-        self._at_seam = [
+        self._held_back = [
             (old, hit)
-            for old, hit in self._at_seam
+            for old, hit in self._held_back
             if not (old.end == end and old.start > shift)
             and not any(
                 new.start + shift < old.end and old.start < new.end + shift for new in spans
@@ -100,7 +100,7 @@ class TextDetector:
             return
         found, failure = self._search.run(texts, item.context, item.kind)
         spans_of = {texts[index]: spans for index, spans in found.items()}
-        for row, text in enumerate(columns.spelled(item.values) if spans_of else ()):
+        for row, text in enumerate(columns.as_texts(item.values) if spans_of else ()):
             if text in spans_of:
                 at = item.at if item.lines is None else replace(item.at, line=int(item.lines[row]))
                 yield from _hits(text, spans_of[text], at, counts_lines=False)

@@ -35,8 +35,6 @@ LABELS = ("O", "B-PER", "I-PER", "B-ORG", "I-ORG", "B-LOC", "I-LOC", "B-MISC", "
 # Assembly is deterministic, so the graph is pinned too, and a forged one in the cache is ignored.
 GRAPH_SHA256 = "0d3e282f1701a21cc0665b86deb841865cb7c19680f4b9e22c9dae3c900e1783"
 
-# Their patterns, numbering plans and lists of names decide findings as much as the model does.
-
 
 def downloaded() -> list[PinnedFile]:
     return [VOCABULARY, WEIGHTS]

@@ -24,7 +24,7 @@ _INVISIBLE = re.compile("[\u034f\u115f\u1160\u3164\ufe00-\ufe0f]")
 
 @dataclass(frozen=True, slots=True)
 class NormalizedText:
-    """A text as the rules see it."""
+    """A normalised text, with the edits that map its offsets back to the original."""
 
     text: str = field(repr=False)
     # Each stretch whose length changed: its start and end here, then its start and end before.

@@ -1,7 +1,7 @@
 """Bare runs of digits: tells card, phone and ID numbers from ids that pass a checksum by chance.
 
-One long id in ten passes Luhn's check, so a number is judged with its peers: the other numbers of
-its length that stand in the same column, or after the same word.
+One long id in ten passes Luhn's check, so a number is compared with its peers: the other numbers
+of its length that stand in the same column, or after the same word.
 """
 
 import re

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any, TypeAlias
 
+from trtguard.scan.detectors.text.disk_cache import load_or_make
 from trtguard.scan.detectors.text.rule import Hint
-from trtguard.scan.detectors.text.saved import saved
 
 # For each hint that occurs, the stretches of the text in which a match that holds it can start.
 Regions: TypeAlias = dict[Hint, list[tuple[int, int]]]
@@ -26,7 +26,7 @@ class Prefilter:
     def regions(self, text: str) -> Regions:
         stretches: dict[int, list[tuple[int, int]]] = defaultdict(list)
 
-        def note(index: int, _start: int, end: int, _flags: int, _context: None) -> None:
+        def on_match(index: int, _start: int, end: int, _flags: int, _context: None) -> None:
             if lead := self._hints[index].lead:
                 end = block + (end if is_ascii else len(data[:end].decode(errors="ignore")))
                 stretches[index].append((max(end - lead, 0), end))
@@ -37,7 +37,7 @@ class Prefilter:
             for block in range(0, len(text), BLOCK):
                 data = text[block : block + BLOCK + REACH].encode(errors="replace")
                 is_ascii = data.isascii()
-                self._database.scan(data, match_event_handler=note)
+                self._database.scan(data, match_event_handler=on_match)
         return {self._hints[index]: _merged(found) for index, found in stretches.items()}
 
 
@@ -50,7 +50,7 @@ def _merged(stretches: list[tuple[int, int]]) -> list[tuple[int, int]]:
 
 @cache
 def open_prefilter(hints: tuple[Hint, ...], *, trust_cache: bool) -> Prefilter | None:
-    """None where hyperscan is missing or cannot run, and every pattern has to be tried."""
+    """The pre-filter for these hints, or None if hyperscan is missing or cannot run."""
     try:
         import hyperscan
     except ImportError:
@@ -68,7 +68,7 @@ def open_prefilter(hints: tuple[Hint, ...], *, trust_cache: bool) -> Prefilter |
     # A database that was saved on another kind of processor is refused, and is then compiled here.
     for trusted in (True, False) if trust_cache else (False,):
         try:
-            compiled = saved("prefilter", sources, compile_hints, trust_cache=trusted)
+            compiled = load_or_make("prefilter", sources, compile_hints, trust_cache=trusted)
             database = hyperscan.loadb(compiled, hyperscan.HS_MODE_BLOCK)
             database.scratch = hyperscan.Scratch(database)
         except hyperscan.error:

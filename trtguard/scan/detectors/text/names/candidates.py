@@ -1,4 +1,4 @@
-"""Judges each run of words: a name by the lists and the words around it, a doubt, or nothing."""
+"""Picks the runs of words that may be names, and the score that each needs from the model."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -21,7 +21,7 @@ from trtguard.scan.detectors.text.names.lookalikes import (
 from trtguard.scan.detectors.text.names.runs import Token
 from trtguard.scan.detectors.text.names.words import Lexicon
 
-SETTLED = 0.0  # The score that a name needs from the model when the model is not asked.
+CERTAIN = 0.0  # The `min_score` of a name that the word lists decide without the model.
 
 _REACH = 60
 _ONLY_ENGLISH = (SENTENCE_WORDS | PERSONAL_WORDS) - IN_BOTH_LANGUAGES
@@ -51,14 +51,14 @@ _GLUED_RIGHT = re.compile(r"[\w/\\(=\[]|[.-]\w", re.ASCII)
 @dataclass(frozen=True, slots=True)
 class Candidate:
     tokens: tuple[Token, ...]
-    needs: float  # The least score from the model that makes it a name.
+    min_score: float  # The least score from the model that makes it a name.
     in_sentence: bool = False
-    # It stands alone and no list knows it, so it is judged with the other such entries.
+    # It stands alone and no list knows it, so it is decided with the other such entries.
     is_entry: bool = False
 
 
 @dataclass(frozen=True, slots=True)
-class _Setting:
+class _Surroundings:
     """What stands around a run of words."""
 
     before: str
@@ -76,7 +76,7 @@ def find(text: str, kind: TextKind, lexicon: Lexicon) -> Iterator[Candidate]:
         if anchor.start < done or (template := _template(text, anchor)) in harmless:
             continue
         run = runs.run_around(text, anchor, done, lexicon)
-        candidate = _judge(text, run, kind)
+        candidate = _classify(text, run, kind)
         if not candidate:
             harmless.add(template)
             continue
@@ -92,7 +92,7 @@ def _template(text: str, anchor: Token) -> tuple[str, str, str]:
     return _NUMBER.sub("0", before), anchor.text, _NUMBER.sub("0", after)
 
 
-def _judge(text: str, run: list[Token], kind: TextKind) -> Candidate | None:
+def _classify(text: str, run: list[Token], kind: TextKind) -> Candidate | None:
     tokens = tuple(token for token in run if token.lower not in TITLES)
     words = [token for token in tokens if not token.is_filler]
     if not words or text.startswith("@", tokens[-1].end):
@@ -101,48 +101,50 @@ def _judge(text: str, run: list[Token], kind: TextKind) -> Candidate | None:
     if kind is not TextKind.NAME and _is_double_barrelled(text, run):
         return None
     if any(_is_listed_pair(text, *pair) for pair in pairwise(words)):
-        return Candidate(tokens, SETTLED)
+        return Candidate(tokens, CERTAIN)
     if run[0].lower in TITLES and " " in text[run[0].end : run[1].start]:
         listed = first.word.plain_given or first.word.plain_surname
-        return Candidate(tokens, SETTLED if listed and first.is_capitalised else 0.4, True)
+        return Candidate(tokens, CERTAIN if listed and first.is_capitalised else 0.4, True)
     if len(tokens) == 1 and not (first.is_capitalised or first.word.plain_given):
         return None
-    setting = _setting(text, tokens, kind)
-    if first.word.plain_given and _ASSIGNED_TO.search(setting.before):
-        return Candidate(tokens, SETTLED)
+    around = _surroundings(text, tokens, kind)
+    if first.word.plain_given and _ASSIGNED_TO.search(around.before):
+        return Candidate(tokens, CERTAIN)
     nameable = first.word.given or not (first.word.ordinary or first.word.familiar)
-    if first.is_capitalised and nameable and _INTRODUCED.search(setting.before):
-        if first.word.frequent and not setting.is_glued:
-            return Candidate(tokens, SETTLED)
+    if first.is_capitalised and nameable and _INTRODUCED.search(around.before):
+        if first.word.frequent and not around.is_glued:
+            return Candidate(tokens, CERTAIN)
         return Candidate(tokens, 0.5 if first.word.given else 0.9, True)
-    if setting.is_foreign and not (first.word.frequent and first.is_capitalised):
+    if around.is_foreign and not (first.word.frequent and first.is_capitalised):
         return None
     if len(words) > 1:
-        return _judge_several(text, tokens, words, setting)
-    needs = _needed_alone(first, setting, kind, has_initial=len(tokens) > 1)
-    return Candidate(tokens, needs, setting.in_sentence) if needs else None
+        return _classify_several(text, tokens, words, around)
+    min_score = _min_score_alone(first, around, kind, has_initial=len(tokens) > 1)
+    return Candidate(tokens, min_score, around.in_sentence) if min_score else None
 
 
-def _setting(text: str, tokens: Sequence[Token], kind: TextKind) -> _Setting:
+def _surroundings(text: str, tokens: Sequence[Token], kind: TextKind) -> _Surroundings:
     start, end = tokens[0].start, tokens[-1].end
     line = text[max(start - _REACH, 0) : start].rpartition("\n")[2]
     after = _BOUNDARY.split(text[end : end + _REACH], maxsplit=1)[0]
     glued = bool(_GLUED_LEFT.search(line[-2:]) or _GLUED_RIGHT.match(after))
     if glued or kind is TextKind.NAME:
-        return _Setting(line, after, glued, in_sentence=False, is_personal=False)
-    around = f"{_BOUNDARY.split(line)[-1]} {after}".lower().split()
-    words = {word.strip(",.!?:;\"'").partition("'")[0] for word in around}
+        return _Surroundings(line, after, glued, in_sentence=False, is_personal=False)
+    sentence = f"{_BOUNDARY.split(line)[-1]} {after}".lower().split()
+    words = {word.strip(",.!?:;\"'").partition("'")[0] for word in sentence}
     if len(words & FOREIGN_WORDS) > len(words & _ONLY_ENGLISH):
-        return _Setting(line, after, glued, in_sentence=False, is_personal=False, is_foreign=True)
+        return _Surroundings(
+            line, after, glued, in_sentence=False, is_personal=False, is_foreign=True
+        )
     personal = not PERSONAL_WORDS.isdisjoint(words)
     in_sentence = personal or not SENTENCE_WORDS.isdisjoint(words)
-    return _Setting(
+    return _Surroundings(
         line, after, glued, in_sentence or bool(re.match(r" \w{3,}ed ", after)), personal
     )
 
 
 def _is_double_barrelled(text: str, run: Sequence[Token]) -> bool:
-    """Two surnames and a hyphen, with no given name or title, name a firm or a method."""
+    """Whether the run is two surnames with a hyphen, which alone name a firm or a method."""
     start, end = run[0].start, run[-1].end
     return (
         len(run) == 2
@@ -177,51 +179,53 @@ def _is_listed_pair(text: str, first: Token, second: Token) -> bool:
     return a.plain_surname and b.plain_given and (b.frequent or "^" in joiner) and marked
 
 
-def _judge_several(
-    text: str, tokens: tuple[Token, ...], words: Sequence[Token], setting: _Setting
+def _classify_several(
+    text: str, tokens: tuple[Token, ...], words: Sequence[Token], around: _Surroundings
 ) -> Candidate | None:
     first, last = words[0].word, words[-1].word
     listed = first.plain_given or last.plain_surname
     if not words[0].is_capitalised:
         # The capitals that we add for the model make any odd word look like a name.
         solid = all(len(token.text) > 2 for token in words) and not last.ordinary
-        uncased = setting.in_sentence and f"{setting.before}{setting.after}".islower()
-        likely = (first.plain_given and first.frequent) or (listed and setting.is_personal)
+        uncased = around.in_sentence and f"{around.before}{around.after}".islower()
+        likely = (first.plain_given and first.frequent) or (listed and around.is_personal)
         if solid and not likely and uncased and (listed or first.given):
             return Candidate(tokens, 0.97, True)
-        return Candidate(tokens, 0.9, setting.in_sentence) if solid and likely else None
+        return Candidate(tokens, 0.9, around.in_sentence) if solid and likely else None
     if all(left.end == right.start for left, right in pairwise(words)):  # As in a class's name.
         return Candidate(tokens, 0.9) if first.plain_given and first.frequent else None
     if first.ordinary and not first.given:
         return None
-    if setting.in_sentence:
+    if around.in_sentence:
         return Candidate(tokens, 0.5 if listed else 0.85, True)
     if (first.plain_given and first.frequent) or (listed and not (first.ordinary or last.ordinary)):
         return Candidate(tokens, 0.6)
-    is_entry = not (setting.is_glued or last.ordinary)
+    is_entry = not (around.is_glued or last.ordinary)
     return Candidate(tokens, 0.9, is_entry=True) if is_entry else None
 
 
-def _needed_alone(token: Token, setting: _Setting, kind: TextKind, *, has_initial: bool) -> float:
+def _min_score_alone(
+    token: Token, around: _Surroundings, kind: TextKind, *, has_initial: bool
+) -> float:
     """The score that one word needs from the model, or 0 if it is not worth asking about."""
     word = token.word
     if has_initial and token.is_capitalised and (word.plain_surname or word.plain_given):
-        return 0.9 if setting.in_sentence or word.frequent or word.familiar else 0
-    if not setting.in_sentence:
+        return 0.9 if around.in_sentence or word.frequent or word.familiar else 0
+    if not around.in_sentence:
         return 0
     if not token.is_capitalised:
         return 0.95 if word.frequent and word.familiar and kind is not TextKind.LOG else 0
     if word.plain_given:
         return 0.5 if word.frequent else 0.7
-    opens = bool(_OPENS_SENTENCE.search(setting.before))
-    if kind is TextKind.LOG or (opens and not _SPOKEN_TO_OR_OF.match(setting.after)):
+    opens = bool(_OPENS_SENTENCE.search(around.before))
+    if kind is TextKind.LOG or (opens and not _SPOKEN_TO_OR_OF.match(around.after)):
         return 0
     if token.lower in TERMS_AND_NAMES:
-        is_addressed = setting.is_personal and setting.after.startswith(",")
-        return 0.8 if is_addressed or _HUMAN_VERB.match(setting.after) else 0
+        is_addressed = around.is_personal and around.after.startswith(",")
+        return 0.8 if is_addressed or _HUMAN_VERB.match(around.after) else 0
     if word.given:
-        return 0.8 if setting.is_personal or not opens else 0
+        return 0.8 if around.is_personal or not opens else 0
     if word.surname:
         return 0.85
-    is_human = setting.is_personal or _HUMAN_VERB.match(setting.after)
+    is_human = around.is_personal or _HUMAN_VERB.match(around.after)
     return 0.9 if is_human and not word.ordinary else 0

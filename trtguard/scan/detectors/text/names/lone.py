@@ -25,6 +25,7 @@ _THINGS = (
 
 
 def holds_things(header: str) -> bool:
+    """Whether the header names things, such as classes or cities, and not people."""
     return headers.ends_in(header, _THINGS) and not headers.ends_in(header, _PEOPLE)
 
 
@@ -33,14 +34,14 @@ def find(text: str, header: str, found: Sequence[Span], lexicon: Lexicon) -> Ite
         return
     about_people = headers.ends_in(header, _PEOPLE)
     values = set(map(str.strip, text.split("\n"))) - {"", "\x00"}
-    short = {value for value in filter(_SHORT.fullmatch, values) if _could_be_somebody(value)}
+    short = {value for value in filter(_SHORT.fullmatch, values) if _could_be_a_person(value)}
     if not short or (len(short) < 0.3 * len(values) and not about_people):
         return
-    spelled = {text[span.start : span.end] for span in found}
+    already_found = {text[span.start : span.end] for span in found}
     names = {
         value
         for value in short
-        if value in spelled or _looks_like_a_name(value, lexicon, expected=about_people)
+        if value in already_found or _looks_like_a_name(value, lexicon, expected=about_people)
     }
     share = len(names) / max(sum(not headers.is_placeholder(value) for value in values), 1)
     about_names = about_people or headers.ends_in(header, "name")
@@ -52,7 +53,7 @@ def find(text: str, header: str, found: Sequence[Span], lexicon: Lexicon) -> Ite
     yield from (Span("PERSON", *m.span(1), 0.7) for m in _LINE.finditer(text) if m[1] in names)
 
 
-def _could_be_somebody(value: str) -> bool:
+def _could_be_a_person(value: str) -> bool:
     return not (headers.is_placeholder(value) or re.fullmatch(SERVICE_ACCOUNTS, value))
 
 

@@ -98,7 +98,7 @@ PERSONAL_WORDS = _words("""
     i am you he she me him her my your his who said says hi hello hey dear thanks thank please
     regards sincerely ask tell meet met told asked named wrote born died lives married
 """)
-# More of these than of those show another language, whose ordinary words the lists do not know.
+# Where these outnumber the English words above, the lists do not know the ordinary words.
 FOREIGN_WORDS = _words("""
     der die das und ist nicht ein eine einen mit von für auf dem den zu sich wird sind auch bei im
     le les des du une est et dans pour qui que pas sur avec au el los las una es en por para con

@@ -1,4 +1,4 @@
-"""Where a name can be: runs of words that start from one which no ordinary sentence needs."""
+"""Finds the words that may be part of a name, and grows each into a run with its neighbours."""
 
 import re
 from collections.abc import Iterator
@@ -56,14 +56,14 @@ def anchors(text: str, lexicon: Lexicon) -> Iterator[Token]:
 
 
 def _blanked_if_encoded(match: re.Match[str]) -> str:
-    """Base64 is all odd words. It has more capitals and changes of case than any path."""
+    """Blank out base64, which is told from a path by its many capitals and changes of case."""
     blob = match[0]
     changes, capitals = len(re.findall("[a-z][A-Z]", blob)), sum(map(str.isupper, blob))
     return " " * len(blob) if changes > len(blob) / 10 and capitals > len(blob) / 3 else blob
 
 
 def _is_hexadecimal(text: str, match: re.Match[str]) -> bool:
-    """Digests spell "abe" and "dee"."""
+    """Whether the word is part of a hexadecimal digest, which can spell "abe" or "dee"."""
     edges = text[max(match.start() - 1, 0) : match.end() + 1]
     return not match[0].strip("abcdef") and any(map(str.isdigit, edges))
 

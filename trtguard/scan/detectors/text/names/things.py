@@ -70,7 +70,7 @@ def _is_a_firm(text: str, tokens: Sequence[Token]) -> bool:
 
 
 def is_encoded(text: str, tokens: Sequence[Token]) -> bool:
-    """Base64 spells short names by chance."""
+    """Whether the words are inside base64, which spells short names by chance."""
     start, end = tokens[0].start, tokens[-1].end
     if sum(len(token.text) for token in tokens if token.word.given or token.word.surname) >= 9:
         return False

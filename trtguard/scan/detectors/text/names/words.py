@@ -13,8 +13,8 @@ from pathlib import Path
 
 from trtguard.core.digests import sha256_file
 from trtguard.scan.detectors.text import models
+from trtguard.scan.detectors.text.disk_cache import load_or_make
 from trtguard.scan.detectors.text.names import lookalikes
-from trtguard.scan.detectors.text.saved import saved
 
 # fmt: off
 _LOCALES = (
@@ -114,7 +114,7 @@ def open_lexicon(*, offline: bool, trust_cache: bool) -> Lexicon:
     """The word lists. They are saved, so that a scan need not import Faker's 33 locales."""
     key = [models.VOCABULARY.sha256, sha256_file(Path(__file__)), version("faker")]
     make = partial(_word_lists, offline=offline)
-    return Lexicon(json.loads(saved("words", key, make, trust_cache=trust_cache)))
+    return Lexicon(json.loads(load_or_make("words", key, make, trust_cache=trust_cache)))
 
 
 def _word_lists(*, offline: bool) -> bytes:

@@ -48,6 +48,8 @@ def presidio_recognizers(
 class RuleRecognizer(EntityRecognizer):
     """Runs one text rule on the passage that the pre-filter prepared."""
 
+    name: str
+
     def __init__(self, rule: TextRule, language: str = "en") -> None:
         self._rule = rule
         super().__init__([rule.id], f"trtguard.{rule.id}", language)

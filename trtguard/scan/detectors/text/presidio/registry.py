@@ -35,7 +35,7 @@ def describe(file: RegistryFile) -> tuple[RecognizerRecord, ...]:
     languages: dict[tuple[str, tuple[str, ...]], list[str]] = defaultdict(list)
     for recognizer in _load(file):
         rules = tuple(map(_rule_id, recognizer.supported_entities))
-        languages[recognizer.name, rules].append(recognizer.supported_language)
+        languages[recognizer.to_dict()["name"], rules].append(recognizer.supported_language)
     return tuple(
         RecognizerRecord(name=name, rules=rules, languages=tuple(codes))
         for (name, rules), codes in languages.items()
@@ -67,7 +67,7 @@ def _load(file: RegistryFile) -> tuple[EntityRecognizer, ...]:
         except (ValueError, TypeError, LookupError, regex.error) as error:
             raise UsageError(
                 f'{file.name}: recogniser {number}, "{fields.get("name", "")}", cannot be loaded: '
-                f"{_cause(error)}. Correct it or remove it."
+                f'{_cause(error)}. Correct it, or give it "enabled: false".'
             ) from None
     return tuple(recognizers)
 
@@ -136,7 +136,7 @@ def _offline(recognizer: EntityRecognizer) -> EntityRecognizer:
         context=recognizer.context,
         supported_language=recognizer.supported_language,
         supported_entity=recognizer.supported_entities[0],
-        name=recognizer.name,
+        name=recognizer.to_dict()["name"],
     )
     offline.score_thresholds = recognizer.score_thresholds
     return offline
@@ -144,13 +144,11 @@ def _offline(recognizer: EntityRecognizer) -> EntityRecognizer:
 
 def _patterns(recognizer: EntityRecognizer) -> list[regex.Pattern[str]]:
     """Patterns of which one matches in any text in which the recogniser can find something."""
-    if isinstance(recognizer, PatternRecognizer) and (
-        type(recognizer).analyze is PatternRecognizer.analyze
-    ):
-        return [
-            regex.compile(p.regex, recognizer.global_regex_flags or 0) for p in recognizer.patterns
-        ]
-    return [regex.compile("")]
+    if type(recognizer).analyze is not PatternRecognizer.analyze:
+        return [regex.compile("")]
+    assert isinstance(recognizer, PatternRecognizer)
+    flags = recognizer.global_regex_flags or 0
+    return [regex.compile(pattern["regex"], flags) for pattern in recognizer.to_dict()["patterns"]]
 
 
 class RegistryAnalyzer:

@@ -1,4 +1,4 @@
-"""Keeps what is slow to make in the cache folder, under a seal that shows damage."""
+"""Saves data that is slow to make in the cache folder, with a checksum that shows damage."""
 
 import contextlib
 import hashlib
@@ -10,23 +10,25 @@ from trtguard.core.downloads import cache_directory
 from trtguard.core.errors import UsageError
 
 
-def saved(name: str, sources: object, make: Callable[[], bytes], *, trust_cache: bool) -> bytes:
+def load_or_make(
+    name: str, sources: object, make: Callable[[], bytes], *, trust_cache: bool
+) -> bytes:
     """What `make` gives for these `sources`, from an earlier run if the cache is trusted.
 
-    The seal cannot show a deliberate forgery, so a build does not trust the cache.
+    The checksum cannot show a deliberate forgery, so a build does not trust the cache.
     """
     key = sha256_json(sources)
     path = cache_directory() / name / key[:32]
     if trust_cache:
         with contextlib.suppress(OSError):
-            sealed = path.read_bytes()
-            if sealed[:32] == _seal(key, sealed[32:]):
-                return sealed[32:]
+            stored = path.read_bytes()
+            if stored[:32] == _checksum(key, stored[32:]):
+                return stored[32:]
     data = make()
     with contextlib.suppress(UsageError):  # A read-only cache costs only time.
-        write_atomically(path, _seal(key, data) + data)
+        write_atomically(path, _checksum(key, data) + data)
     return data
 
 
-def _seal(key: str, data: bytes) -> bytes:
+def _checksum(key: str, data: bytes) -> bytes:
     return hashlib.sha256(key.encode() + data).digest()
