@@ -73,10 +73,10 @@ class Child:
         `on_report` at once. What was reported survives a later crash.
         """
         assert self._process.stdin and self._process.stdout
-        timer = threading.Timer(timeout or 0, self._time_out)
-        timer.daemon = True
+        timer = threading.Timer(timeout, self._time_out) if timeout else None
         try:
-            if timeout:
+            if timer:
+                timer.daemon = True
                 timer.start()
             _send(self._process.stdin, (function, arguments, on_report is not None))
             kind, value = pickle.load(self._process.stdout)
@@ -86,7 +86,8 @@ class Child:
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
             raise ChildDiedError(self._cause_of_death(timeout)) from None
         finally:
-            timer.cancel()
+            if timer:
+                timer.cancel()
         if kind == "raise":
             raise value
         result: _Result = value

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from trtguard.core.errors import UnavailableError
 from trtguard.formats.items import Location, Text, TextKind
+from trtguard.runtime.logs.interface import IMAGE_PATH, TENSOR_DUMP, Run, Style
 from trtguard.runtime.logs.paths import image_paths
-from trtguard.runtime.logs.run import IMAGE_PATH, TENSOR_DUMP, Run, Style
 from trtguard.runtime.logs.scanner import Dump, DumpScanner, Piece
 from trtguard.scan.detectors.interface import Hit, Outcome, Remark, Span
 from trtguard.scan.detectors.logs.fields import field_spans

@@ -9,9 +9,9 @@ from itertools import pairwise
 import numpy as np
 
 from trtguard.formats.items import Location, Picture, TensorKind
+from trtguard.runtime.logs.interface import Run
 from trtguard.runtime.logs.numbers import NumberRun
 from trtguard.runtime.logs.payloads import PayloadRun
-from trtguard.runtime.logs.run import Run
 from trtguard.scan.detectors.tensors.detector import as_pixels
 from trtguard.scan.detectors.tensors.layouts import SMALLEST_SIDE, Array, pictures_in
 

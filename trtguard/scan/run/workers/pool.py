@@ -77,10 +77,12 @@ class Pool:
 
 
 class _Scheduler:
-    """The state of one `Pool.run`. Each running job has a thread that waits for its worker."""
+    """The state of one `Pool.run`. For each worker, a thread waits for its results."""
 
     def __init__(self, plan: ScanPlan, most: int | None) -> None:
         self._plan, self._most = plan, most
+        self._threads = 0
+        self._started: queue.SimpleQueue[tuple[Worker, _Attempt] | None] = queue.SimpleQueue()
         self._ended: queue.SimpleQueue[tuple[Worker, JobResult | Exception]] = queue.SimpleQueue()
         self._idle: list[Worker] = []
         self._slowness = 1.0  # A moving average of the seconds taken for each second expected.
@@ -89,11 +91,10 @@ class _Scheduler:
 
     def start_jobs(self) -> None:
         while self.waiting and (self._idle or self._needs_another_worker()):
-            # Not on the job's thread: Linux kills a child when the thread that started it ends.
-            worker = self._idle.pop() if self._idle else start_worker()
+            worker = self._idle.pop() if self._idle else self._start_worker()
             attempt = self.busy[worker] = self.waiting.popleft()
             attempt.started_at = attempt.reported_at = time.monotonic()
-            threading.Thread(target=self._wait_for, args=(worker, attempt), daemon=True).start()
+            self._started.put((worker, attempt))
 
     def collect(self) -> Iterator[Finished]:
         """Wait briefly for a job to end, and then stop the workers that are over their limit."""
@@ -105,22 +106,29 @@ class _Scheduler:
                 del self.busy[worker]
                 worker.stop()
                 taken = time.monotonic() - attempt.started_at
-                reason = (
-                    f"its scan was stopped after {taken:.0f} s; split the file or raise --timeout"
-                )
-                yield attempt.failed(Problem(reason))
+                cause = f"its scan was stopped after {taken:.0f} s"
+                yield attempt.failed(Problem(f"{cause}; split the file or raise --timeout"))
 
     def close(self) -> None:
+        for _ in range(self._threads):
+            self._started.put(None)
         for worker in (*self.busy, *self._idle[1:]):
             worker.stop()
         if self._idle:
             keep_idle(self._idle[0])
 
-    def _wait_for(self, worker: Worker, attempt: _Attempt) -> None:
-        try:
-            self._ended.put((worker, worker.run(self._plan, attempt.job, attempt.report)))
-        except Exception as error:
-            self._ended.put((worker, error))
+    def _start_worker(self) -> Worker:
+        threading.Thread(target=self._wait_for_jobs, daemon=True).start()
+        self._threads += 1
+        # Not on that thread: Linux kills a child when the thread that started it ends.
+        return start_worker()
+
+    def _wait_for_jobs(self) -> None:
+        for worker, attempt in iter(self._started.get, None):
+            try:
+                self._ended.put((worker, worker.run(self._plan, attempt.job, attempt.report)))
+            except Exception as error:
+                self._ended.put((worker, error))
 
     def _finish(self, worker: Worker, result: JobResult | Exception) -> Iterator[Finished]:
         if not (attempt := self.busy.pop(worker, None)):  # It was stopped at its time limit.
