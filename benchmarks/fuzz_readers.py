@@ -19,7 +19,7 @@ from trtguard.core.snapshot import InputFile
 from trtguard.formats.discover.walk import walk
 from trtguard.formats.items import Column, Picture, Tag, Tensor, Text, Unreadable
 from trtguard.formats.onnx.model import external_files, read_signature
-from trtguard.formats.read import ReadOptions, identify, read, read_log, read_tokenizer
+from trtguard.formats.read import ReadOptions, format_of, read, read_log, read_tokenizer
 
 PLANTED = "marta.vogel@klinik-nord.de"
 # Low limits, so that whatever gets past them stands out against the caps.
@@ -126,7 +126,7 @@ def fuzz(options: argparse.Namespace, folder: Path) -> dict[str, Counter[str]]:
     for name, data in seeds:  # This also imports every reader once, before the forks.
         (folder / name).write_bytes(data)
         assert examine(folder / name) is None, name
-        formats.append((identify(folder / name) or "", name, data))
+        formats.append((format_of(folder / name).name, name, data))
     formats = [seed for seed in formats if not options.only or seed[0] in options.only]
     dice, results = random.Random(options.seed), defaultdict(Counter)
     end = time.monotonic() + options.seconds

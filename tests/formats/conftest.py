@@ -54,9 +54,9 @@ class Contents:
 def contents():
     """Save a file, if its bytes or text are given, and read it."""
 
-    def save_and_read(name, data=None, *, reader=read, raw=(), **limits):
+    def save_and_read(name, data=None, *, reader=read, raw=(), encoding=None, **limits):
         if data is not None:
             Path(name).write_bytes(data.encode() if isinstance(data, str) else data)
-        return Contents(list(reader(Path(name), ReadOptions(Limits(**limits), raw))))
+        return Contents(list(reader(Path(name), ReadOptions(Limits(**limits), raw, encoding))))
 
     return save_and_read

@@ -11,9 +11,10 @@ from onnx import helper, numpy_helper
 from tests.support.containers import COLOUR, GREY, model, picture
 from trtguard.core.errors import UsageError
 from trtguard.core.snapshot import InputFile
+from trtguard.formats import registry
 from trtguard.formats.items import Tensor, TensorKind, TextKind
 from trtguard.formats.onnx.model import external_files, read_signature
-from trtguard.formats.read import identify, read_tokenizer
+from trtguard.formats.read import format_of, read_tokenizer
 from trtguard.formats.text.tokenizer import load_tokenizer
 
 ADDRESS = "marta.vogel@klinik-nord.de"
@@ -50,7 +51,7 @@ def test_a_models_weights_are_constants_and_its_names_are_names(contents):
     found = contents("a.onnx", model([helper.make_node("Relu", ["x"], ["P3"])], [WEIGHT]))
     assert [(t.name, t.kind) for t in found.of(Tensor)] == [("weight", TensorKind.CONSTANT)]
     assert {item.kind for item in found.holding("P3")} == {TextKind.NAME}
-    assert identify(Path("a.onnx")) == "ONNX"
+    assert format_of(Path("a.onnx")) is registry.ONNX
 
 
 def test_metadata_has_its_key_as_context(contents):

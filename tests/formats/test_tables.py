@@ -235,3 +235,12 @@ def test_a_long_sheet_is_read_to_its_end(contents):
         sheet.append([1, ADDRESS])
 
     assert contents("a.xlsx", workbook(fill)).lines_of(ADDRESS) == {202}
+
+
+@pytest.mark.parametrize("delimiter", [";", "\t", "|"])
+@pytest.mark.parametrize("title", ["", "Ward export, March\n\n"])
+@pytest.mark.parametrize("end", ["", "3\n", "\nTotal: 131,75\n"])
+def test_decimal_commas_do_not_split_a_table(contents, delimiter, title, end):
+    rows = [["id", "name", "weight"], [1, "Rose", "61,5"], [2, "Jan", "70,25"]]
+    found = contents("a.csv", title + csv_text(rows, delimiter=delimiter) + end)
+    assert found.column("weight")[:2] == ["61,5", "70,25"]

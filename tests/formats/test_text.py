@@ -6,9 +6,12 @@ import io
 
 import numpy as np
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from tests.support.containers import GREY, picture
 from tests.support.pictures import portrait
+from trtguard.core.decoding import decode
 from trtguard.formats.items import Picture, Tensor, Text, TextKind
 from trtguard.formats.read import ReadOptions, read, read_log
 from trtguard.formats.text.prose import LONGEST_TEXT
@@ -52,9 +55,59 @@ def test_no_cut_hides_a_value(contents, cut, filler):
         assert max(len(item.text) for item in found.of(Text)) < LONGEST_TEXT + 1000
 
 
-def test_another_encoding_far_down_a_file_is_decoded(contents):
-    data = FILLER.encode() * 20_000 + "患者张伟已登记\n".encode("gb18030")
+@pytest.mark.parametrize("encoding", ["utf-8", "gb18030"])
+def test_another_encoding_far_down_a_file_is_decoded(contents, encoding):
+    data = FILLER.encode() * 20_000 + "患者张伟已登记\n".encode(encoding)
     assert contents("a.txt", data).lines_of("张伟") == {20_001}
+
+
+@given(st.text(st.characters(exclude_categories=["Cc", "Cs"], exclude_characters="\ufeff")))
+@example("BMI é")
+@example("+AGE-")
+@example('<meta charset="cp1251">é')
+def test_utf8_is_never_misread(text):
+    assert decode(text.encode()) == decode(text.encode(), "gb18030") == text
+
+
+@pytest.mark.parametrize("start", ["BMI,", "\x1b[32mok\x1b[0m,"])
+def test_text_that_chardet_would_call_binary_is_decoded(contents, start):
+    assert contents("a.txt", f"{start}患者张伟已登记\n".encode("gb18030")).holding("张伟")
+
+
+@pytest.mark.parametrize("gap", [0, 20_000])
+@pytest.mark.parametrize("word", ["患者张伟", "Jürgen", "Петров"])
+def test_a_file_that_mixes_utf8_with_a_code_page_is_not_scanned(contents, word, gap):
+    western = "Grüße aus Köln\n".encode("cp1252") * (1 + gap // 2)
+    for first, last in [(western, word.encode()), (word.encode() * (1 + gap) + b"\n", western)]:
+        found = contents("a.txt", first + last + f"\n{ADDRESS}".encode())
+        assert "mixes encodings" in found.reasons[0] and "encoding in [scan]" in found.reasons[0]
+        assert found.holding(ADDRESS)
+
+
+def test_the_line_that_does_not_decode_is_named(contents):
+    data = "患者\r\n".encode() + FILLER.encode() * 20_000 + b"\xff\n"
+    assert contents("a.txt", data).reasons[0].startswith("line 20002 is not valid utf-8")
+
+
+def test_a_stated_encoding_is_for_text_that_is_not_unicode(contents):
+    for encoding in ("koi8-r", "utf-8", "utf-16"):
+        data = "Иван Петров\n".encode(encoding)
+        assert contents("a.txt", data, encoding="koi8-r").holding("Иван Петров")
+    found = contents("a.txt", "Köln \xff\n".encode("cp1252"), encoding="gb18030")
+    assert "not valid gb18030" in found.reasons[0]
+
+
+@pytest.mark.parametrize("encoding", [None, "cp1252", "utf-16"])
+def test_arrays_with_no_header_do_not_pass_as_text(contents, encoding):
+    random = np.random.default_rng(0)
+    for array in (
+        random.integers(0, 256, 5000, np.uint8),
+        random.integers(1000, 30_000, 5000, np.uint16),
+        random.integers(32, 30_000, 5000, np.uint32),
+        portrait().astype(np.uint16) // 2 + 100,
+    ):
+        found = contents("a.dat", array.tobytes(), encoding=encoding)
+        assert "format is not known" in found.reasons[0]
 
 
 def test_binary_data_after_text_is_not_scanned(contents):
@@ -126,9 +179,10 @@ def test_a_log_with_raw_bytes_in_it_is_still_a_log(contents):
     assert contents("a.log", data, reader=read_log).holding(ADDRESS)
 
 
-def test_a_line_that_powershell_appended_in_utf16_is_read(contents):
+def test_a_line_that_powershell_appended_in_utf16_is_not_scanned(contents):
     data = FILLER.encode() * 99 + f"{ADDRESS}\r\n".encode("utf-16-le")
-    assert contents("a.txt", data).lines_of(ADDRESS) == {100}
+    assert contents("a.txt", data).reasons
+    assert "line 100 is not valid" in contents("a.log", data, reader=read_log).reasons[0]
 
 
 def test_the_raw_pixels_of_a_bright_picture_do_not_pass_as_text(contents):

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.support.detectors import detectors, in_file
+from tests.support.detectors import in_file
+from tests.support.scrubbers import scrubber
 
 
 @pytest.fixture(autouse=True)
@@ -14,7 +15,7 @@ def scrubbed():
 
     def scrub(data, name=""):
         assert in_file(data, name)
-        copy = detectors().scrub(data, name)
+        copy = scrubber().scrub(data, name)
         assert in_file(copy, name) == []
         return copy
 

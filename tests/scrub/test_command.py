@@ -94,3 +94,17 @@ def test_an_interrupted_run_leaves_nothing(trtguard, data, monkeypatch):
     monkeypatch.setattr(Scrubber, "scrub", interrupt)
     assert trtguard("scrub", data, "--out", "clean").code != 0
     assert [path.name for path in Path().iterdir()] == ["data"]
+
+
+def test_scrub_and_the_gate_read_a_file_in_the_stated_encoding(trtguard):
+    Path("trtguard.toml").write_text('[scan]\nencoding = "koi8-r"\n')
+    Path("a.csv").write_bytes("город,почта\nКиров,m@klinik-nord.de\n".encode("koi8-r"))
+    assert "column почта" in trtguard("scan-calib", "a.csv").out
+    assert trtguard("scrub", "a.csv", "--out", "b.csv").code == 0
+    assert Path("b.csv").read_text("utf-8") == "город,почта\nКиров,[REDACTED]\n"
+
+
+def test_a_file_that_does_not_decode_is_left_out(trtguard):
+    Path("a.txt").write_bytes("患者 m@klinik-nord.de\n".encode() + b"\xff\n")
+    run = trtguard("scrub", "a.txt", "--out", "b.txt")
+    assert run.code == 3 and "encoding in [scan]" in run.out and not Path("b.txt").exists()

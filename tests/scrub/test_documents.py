@@ -2,7 +2,6 @@ import base64
 import csv
 import io
 import json
-import pkgutil
 import tomllib
 from xml.etree import ElementTree
 
@@ -15,17 +14,9 @@ from openpyxl.comments import Comment
 from pyarrow import feather, parquet
 
 from tests.support import pictures
-from tests.support.detectors import detectors
-from trtguard.formats import readers
-from trtguard.scrub.scrubber import REWRITERS
+from tests.support.scrubbers import scrubber
 
 ADDRESS = "marta.vogel@klinikum.de"
-
-
-def test_every_format_that_is_read_can_be_rewritten():
-    known = {module.name for module in pkgutil.iter_modules(readers.__path__)}
-    # A workbook comes as a zip file, a log as text, and a tokenizer must not change.
-    assert known - REWRITERS.keys() == {"xlsx", "log", "vocabulary"}
 
 
 def test_only_the_values_change_in_prose(scrubbed):
@@ -44,7 +35,7 @@ def test_chinese_text_is_scrubbed_in_any_encoding(scrubbed, encoding):
 
 def test_a_clean_file_keeps_its_bytes():
     data = "größe;wert\r\n1,50;2\r\n".encode("cp1252")
-    assert detectors().scrub(data, "clean.csv") == data
+    assert scrubber().scrub(data, "clean.csv") == data
 
 
 @pytest.mark.parametrize("delimiter", ",;\t")

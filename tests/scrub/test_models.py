@@ -5,8 +5,9 @@ import onnx
 import onnxruntime
 
 from tests.support import pictures
-from tests.support.detectors import detectors, in_file, rules
+from tests.support.detectors import in_file, rules
 from tests.support.models import Net
+from tests.support.scrubbers import scrubber
 
 TRACE = 'File "/home/mvogel/project/net.py", line 12, in forward'
 
@@ -55,7 +56,7 @@ def test_an_unused_picture_goes_and_a_used_one_is_left_to_be_reported(scrubbed):
         len(onnx.load_from_string(scrubbed(net.proto().SerializeToString())).graph.initializer) == 2
     )
     net.output(net.op("Relu", "example"), "z", face.shape)
-    assert rules(in_file(detectors().scrub(net.proto().SerializeToString()))) == {"FACE"}
+    assert rules(in_file(scrubber().scrub(net.proto().SerializeToString()))) == {"FACE"}
 
 
 def test_weights_in_a_side_file_are_copied_beside_the_model(trtguard):

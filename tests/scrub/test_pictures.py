@@ -8,7 +8,7 @@ from PIL import ExifTags, Image, PngImagePlugin
 from pydicom import uid
 
 from tests.support import pictures
-from tests.support.detectors import detectors
+from tests.support.scrubbers import scrubber
 from trtguard.scan.detectors.pictures.lines import read_lines
 from trtguard.scan.detectors.pictures.pixels import views
 
@@ -65,7 +65,7 @@ def test_every_page_is_kept_and_scrubbed(scrubbed):
 
 def test_a_caption_goes_whole(scrubbed):
     captioned = pictures.with_text(pictures.radiograph(), "VOGEL^MARTA\n4417093 / 61 F")
-    assert read_lines(next(views(decoded(scrubbed(pictures.encoded(captioned))))), 1) == []
+    assert read_lines(next(views(decoded(scrubbed(pictures.encoded(captioned)))))) == []
 
 
 def test_a_contact_code_is_blacked_out(scrubbed):
@@ -149,4 +149,4 @@ def test_files_from_real_scanners_come_out_clean_and_readable(scrubbed, name):
 
 def test_a_picture_with_nothing_to_hide_keeps_its_bytes():
     data = pictures.encoded(pictures.still_life(), "WEBP")
-    assert detectors().scrub(data) == data
+    assert scrubber().scrub(data) == data

@@ -156,3 +156,21 @@ def test_a_log_is_not_appended_to_itself():
     with Path("service.log").open("ab") as out:
         run = subprocess.run([*COMMAND, "service.log"], stdout=out, stderr=subprocess.PIPE)
     assert (run.returncode, Path("service.log").read_text()) == (2, LINE)
+
+
+@pytest.mark.parametrize("stated", [[], ["--encoding", "koi8-r"]])
+def test_no_mix_of_encodings_and_stray_bytes_loses_a_byte(stated):
+    chance = random.Random(0)
+    words = [
+        "处理完成".encode("gb18030"),
+        "处理完成".encode(),
+        "größer".encode("cp1252"),
+        b"\x81\xff",
+        b" ok ",
+        b"\n",
+        b"\r\n",
+        b"\r",
+    ]
+    for _ in range(30):
+        log = b"".join(chance.choices(words, k=40))
+        assert redact(log + b" m@example.org", *stated) == log + b" [REDACTED]"

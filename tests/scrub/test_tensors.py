@@ -12,7 +12,7 @@ import safetensors.numpy
 
 from tests.support import pictures
 from trtguard.core.config import Config
-from trtguard.scrub.scrubber import Scrubber
+from trtguard.scrub.copy import make_scrubber
 
 ADDRESS = "marta.vogel@klinikum.de"
 
@@ -53,13 +53,13 @@ def test_text_stored_as_bytes_is_overwritten(scrubbed):
 def test_the_tokens_of_a_value_become_padding():
     tokenizer = pictures.word_pieces("tokenizer.json")
     ids = pictures.token_ids(tokenizer, f"please mail {ADDRESS} today", "the weather was good")
-    scrubber = Scrubber.of(Config().override(data={"tokenizer": Path("tokenizer.json")}))
+    scrubber = make_scrubber(Config().override(data={"tokenizer": Path("tokenizer.json")}))
     copy = np.load(io.BytesIO(scrubber.scrub(npy(ids))))
     assert [tokenizer.decode(row) for row in copy] == ["please mail today", "the weather was good"]
 
 
 def test_raw_numbers_are_scrubbed_by_their_stated_shape():
-    scrubber = Scrubber.of(Config().override(scan={"raw": [{"shape": (3, 128, 128)}]}))
+    scrubber = make_scrubber(Config().override(scan={"raw": [{"shape": (3, 128, 128)}]}))
     copy = np.frombuffer(scrubber.scrub(batch().tobytes(), "a.bin"), np.float32)
     assert 0.01 < np.mean(copy != batch().ravel()) < 0.15
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     metavar="WIDTHxHEIGHT",
     help="Write boxes relative to this size.  [default: the size that the log states]",
 )
-@click.option("--encoding", metavar="NAME", help="The log's encoding.  [default: by its bytes]")
+@click.option("--encoding", metavar="NAME", help="The log's encoding.  [default: detected]")
 @click.option("--offline/--online", default=None, help="Never download a detector model.")
 @with_config
 def redact_logs(

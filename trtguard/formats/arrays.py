@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from trtguard.formats.dispatch import named, read_source
 from trtguard.formats.items import Column, Item, Location, Tensor, TensorKind, Unreadable
 from trtguard.formats.registry import by_signature
 from trtguard.formats.source import MB, Source
-from trtguard.formats.text import decoding
+from trtguard.formats.text import binary, decoding
 from trtguard.formats.text.opaque_bytes import read_leftover
 
 _RUN_BYTES = 8 * MB
@@ -38,7 +38,7 @@ def read_runs(
     rows, row_bytes = (shape[0] if shape else 1), math.prod(shape[1:]) * itemsize
     if not rows or not row_bytes:
         return
-    source.hold(row_bytes)
+    source.require_memory(row_bytes)
     whole = _may_be_picture(shape) and rows * row_bytes <= _LARGEST_WHOLE_PICTURE
     step = rows if whole else max(1, _RUN_BYTES // row_bytes)
     for start in range(0, rows, step):
@@ -131,23 +131,31 @@ def _read_objects(run: Tensor, source: Source) -> Iterator[Item]:
         if flat.view(np.uint32).max() > sys.maxunicode:
             raise ValueError("not text")
     for start in range(0, len(flat), _RUN_STRINGS):
-        values: list[str | None] = []
-        for index, value in enumerate(flat[start : start + _RUN_STRINGS].tolist(), 1):
-            if isinstance(value, np.ndarray):
-                yield from read_array(Tensor(value, run.at, run.name, run.kind), source)
-            elif isinstance(value, bytes) and (flat.dtype.kind == "V" or not is_string(value)):
-                yield from read_blob(value, source, run.at, run.name)
-            elif isinstance(value, bytes):
-                values.append(decoding.decode(value.rstrip(b"\0")))
-            elif isinstance(value, str):
-                values.append(value)
-            if len(values) < index:  # It keeps the rows of the strings after it.
-                values.append(None)
+        cells = flat[start : start + _RUN_STRINGS].tolist()
+        may_be_text = flat.dtype.kind != "V"
+        packed = [cell if may_be_text and isinstance(cell, bytes) else b"" for cell in cells]
+        values = decode_strings(packed, source)
+        for index, cell in enumerate(cells):
+            if isinstance(cell, np.ndarray):
+                yield from read_array(Tensor(cell, run.at, run.name, run.kind), source)
+            elif isinstance(cell, str):
+                values[index] = cell
+            elif isinstance(cell, bytes) and cell and values[index] is None:
+                yield from read_blob(cell, source, run.at, run.name)
+            elif isinstance(cell, bytes) and not cell:
+                values[index] = ""
         if any(values):
             column = Column(strings(values), run.at, run.name, run.first_row + start)
             yield from read_cells(column, source)
 
 
+def decode_strings(values: Sequence[bytes], source: Source) -> list[str | None]:
+    """The text of a column's binary values. None for those that are empty, files or records."""
+    kept = [value if value and is_string(value) else b"" for value in values]
+    texts = decoding.decode_values(kept, source.options.encoding)
+    return [text if value else None for value, text in zip(kept, texts, strict=True)]
+
+
 def is_string(value: bytes) -> bool:
     """Whether a value of a binary type is text, and not a file or a record."""
-    return not by_signature(value[:4096]) and not decoding.is_binary(value[:4096])
+    return not by_signature(value[:4096]) and not binary.is_binary(value[:4096])

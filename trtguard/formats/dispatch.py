@@ -3,21 +3,23 @@
 import errno
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from importlib import import_module
 
 from trtguard.formats.items import Item, Location, Tag, Tensor, Unreadable
-from trtguard.formats.registry import Format, recognise
+from trtguard.formats.readers.interface import load_reader
+from trtguard.formats.recognition import recognise
+from trtguard.formats.registry import Format
 from trtguard.formats.source import Source, UnreadableError, over_limit, spooled
 
 
 def read_source(source: Source, known: Format | None = None) -> Iterator[Item]:
+    """Read a source with the reader of its format, which is recognised unless it is `known`."""
     try:
         if source.depth > source.options.limits.nesting:
             raise over_limit("it holds too many files inside one another", "nesting")
         known = known or recognise(source)
         if not known.reader:
             raise UnreadableError(known.refusal)
-        reader = import_module(f"trtguard.formats.readers.{known.reader}")
+        reader, source = load_reader(known.reader), replace(source, format=known)
         if known.seeks and source.rewinds:
             with spooled(source.stream) as (copy, _):
                 yield from reader.read(replace(source, stream=copy, rewinds=False))
@@ -48,7 +50,7 @@ def named(items: Iterable[Item], name: str) -> Iterator[Item]:
 
 
 def explain(error: Exception, what: str) -> str:
-    """The reason in our own words. A library's message may quote the data."""
+    """Why `what` could not be read. A library's own message is never used: it may quote data."""
     if isinstance(error, UnreadableError):
         return str(error)
     if isinstance(error, MemoryError):

@@ -1,18 +1,24 @@
 """Reading a file as a stream of items. Scanning and calibration both come through here."""
 
-import io
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from trtguard.formats import registry
 from trtguard.formats.dispatch import explain, read_source
 from trtguard.formats.items import Item, Unreadable
-from trtguard.formats.source import MB, Allowance, ReadOptions, Source, spooled
+from trtguard.formats.recognition import recognise
+from trtguard.formats.source import ReadOptions, Source, open_source
 
-__all__ = ["ReadOptions", "format_of", "identify", "read", "read_log", "read_tokenizer"]
+__all__ = [
+    "ReadOptions",
+    "format_of",
+    "open_source",
+    "read",
+    "read_log",
+    "read_tokenizer",
+]
 
 
 def read(source: Path | BinaryIO, options: ReadOptions, *, name: str = "") -> Iterator[Item]:
@@ -36,32 +42,9 @@ def format_of(path: Path) -> registry.Format:
     """A file's format, to compare with the registry's constants. UNKNOWN if it cannot be opened."""
     try:
         with open_source(path, ReadOptions()) as source:
-            return registry.recognise(source)
+            return recognise(source)
     except OSError:
         return registry.UNKNOWN
-
-
-def identify(path: Path) -> str | None:
-    """The name of a file's format, such as "JPEG" or "CSV"; None if it is not known."""
-    known = format_of(path)
-    return None if known is registry.UNKNOWN else known.name
-
-
-@contextmanager
-def open_source(file: Path | BinaryIO, options: ReadOptions, name: str = "") -> Iterator[Source]:
-    with ExitStack() as stack:
-        path = file if isinstance(file, Path) else None
-        stream: BinaryIO = stack.enter_context(file.open("rb")) if isinstance(file, Path) else file
-        if not stream.seekable():
-            (stream, _), path = stack.enter_context(spooled(stream)), None
-        stream.seek(0, io.SEEK_END)
-        size = stream.tell()
-        stream.seek(0)
-        limits = options.limits
-        allowance = Allowance(max(limits.unpacked_mb * MB, limits.expansion * size))
-        yield Source(
-            stream, size, name or (path.as_posix() if path else ""), options, allowance, path
-        )
 
 
 def _read(

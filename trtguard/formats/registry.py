@@ -1,47 +1,138 @@
-"""The formats that trtguard knows, and how it tells them apart by their first bytes."""
+"""Every format that trtguard knows: its signature, its reader and its rewriter.
+
+Readers and rewriters are named here and imported on first use, because most need a large library,
+and because the rewriters lie in `scrub`, above this package.
+"""
 
 import re
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
-
-from trtguard.core.config.limits import RawLayout
-from trtguard.formats.onnx import protobuf
-from trtguard.formats.source import Source
-from trtguard.formats.tables.dialects import sniff_delimiter
-from trtguard.formats.text import decoding
-
-HEAD = 1 << 16
+from enum import Enum, StrEnum, auto
 
 
-@dataclass(frozen=True)
+class ReaderName(StrEnum):
+    """The modules of `formats.readers` that implement `Reader`."""
+
+    ARROW = auto()
+    COMPRESSED = auto()
+    CSV = auto()
+    DICOM = auto()
+    HDF5 = auto()
+    JSON = auto()
+    NIFTI = auto()
+    NPY = auto()
+    ONNX = auto()
+    PARQUET = auto()
+    PICTURE = auto()
+    RAW = auto()
+    SAFETENSORS = auto()
+    TAR = auto()
+    TEXT = auto()
+    TIFF = auto()
+    TOML = auto()
+    VOCABULARY = auto()
+    XML = auto()
+    YAML = auto()
+    ZIP = auto()
+
+
+class RewriterName(StrEnum):
+    """The modules of `scrub.rewriters` that implement `Rewriter`."""
+
+    COLUMNAR = auto()
+    COMPRESSED = auto()
+    CSV = auto()
+    DICOM = auto()
+    HDF5 = auto()
+    JSON = auto()
+    NIFTI = auto()
+    NPY = auto()
+    ONNX = auto()
+    PICTURE = auto()
+    RAW = auto()
+    SAFETENSORS = auto()
+    TAR = auto()
+    TEXT = auto()
+    ZIP = auto()
+
+
+class Rewrite(Enum):
+    """When `scrub` runs a format's rewriter."""
+
+    WHILE_FOUND = auto()  # Until the gate finds nothing.
+    AT_LEAST_ONCE = auto()  # On a clean file too, to drop its metadata.
+    ONCE = auto()  # Whatever the gate finds: for archives, and DICOM, whose UIDs change each time.
+
+
+@dataclass(frozen=True, eq=False)
 class Format:
-    name: str
-    reader: str = ""  # Its module in `readers`.
+    """A file format. Compare it with this module's constants, never by `name`."""
+
+    name: str  # For messages.
+    reader: ReaderName | None = None
+    rewriter: RewriterName | None = None  # None for a file that `scrub` copies unchanged.
+    rewrite: Rewrite = Rewrite.WHILE_FOUND
     refusal: str = ""  # For a format with no reader: why it is not scanned, and what to do.
-    seeks: bool = False  # Whether its reader jumps about in the file.
+    seeks: bool = False  # Whether its reader needs random access.
+    pillow: str = ""  # For a picture format: the name of Pillow's plugin.
+    is_pointer: bool = False  # Whether the file only stands for data that was not fetched.
 
 
-def _picture(name: str) -> Format:
-    return Format(name, "picture")
+def _picture(name: str, pillow: str) -> Format:
+    return Format(
+        name, ReaderName.PICTURE, RewriterName.PICTURE, Rewrite.AT_LEAST_ONCE, pillow=pillow
+    )
+
+
+def _compressed(name: str) -> Format:
+    return Format(name, ReaderName.COMPRESSED, RewriterName.COMPRESSED, Rewrite.ONCE)
 
 
 def _refused(name: str, step: str) -> Format:
     return Format(name, refusal=f"{name} is not supported. {step}")
 
 
-TEXT = Format("text", "text")
-CSV = Format("CSV", "csv")
-JSON = Format("JSON", "json")
-YAML = Format("YAML", "yaml")
-TOML = Format("TOML", "toml")
-XML = Format("XML", "xml")
-TOKENIZER = Format("tokenizer", "vocabulary")
-RAW = Format("raw tensor", "raw")
-ONNX = Format("ONNX", "onnx", seeks=True)
-ONNX_TENSOR = Format("ONNX tensor", "onnx", seeks=True)
-JPEG = _picture("JPEG")
-PNG = _picture("PNG")
-DICOM = Format("DICOM", "dicom", seeks=True)
+def _pointer(system: str, step: str) -> Format:
+    return Format(f"{system} pointer", refusal=f"it is a {system} pointer. {step}", is_pointer=True)
+
+
+TEXT = Format("text", ReaderName.TEXT, RewriterName.TEXT)
+CSV = Format("CSV", ReaderName.CSV, RewriterName.CSV)
+JSON = Format("JSON", ReaderName.JSON, RewriterName.JSON)
+YAML = Format("YAML", ReaderName.YAML, RewriterName.TEXT)
+TOML = Format("TOML", ReaderName.TOML, RewriterName.TEXT)
+XML = Format("XML", ReaderName.XML, RewriterName.TEXT)
+TOKENIZER = Format("tokenizer", ReaderName.VOCABULARY)
+
+PARQUET = Format("Parquet", ReaderName.PARQUET, RewriterName.COLUMNAR, seeks=True)
+ARROW = Format("Arrow", ReaderName.ARROW, RewriterName.COLUMNAR, seeks=True)
+NPY = Format("npy", ReaderName.NPY, RewriterName.NPY)
+SAFETENSORS = Format("safetensors", ReaderName.SAFETENSORS, RewriterName.SAFETENSORS)
+HDF5 = Format("HDF5", ReaderName.HDF5, RewriterName.HDF5, seeks=True)
+RAW = Format("raw tensor", ReaderName.RAW, RewriterName.RAW)
+ONNX = Format("ONNX", ReaderName.ONNX, RewriterName.ONNX, seeks=True)
+ONNX_TENSOR = Format("ONNX tensor", ReaderName.ONNX, seeks=True)
+
+JPEG = _picture("JPEG", "JPEG")
+PNG = _picture("PNG", "PNG")
+GIF = _picture("GIF", "GIF")
+WEBP = _picture("WebP", "WEBP")
+BMP = _picture("BMP", "BMP")
+PPM = _picture("PPM", "PPM")
+JPEG_2000 = _picture("JPEG 2000", "JPEG2000")
+AVIF = _picture("AVIF", "AVIF")
+HEIC = _picture("HEIC", "HEIF")
+TIFF = Format(
+    "TIFF", ReaderName.TIFF, RewriterName.PICTURE, Rewrite.AT_LEAST_ONCE, seeks=True, pillow="TIFF"
+)
+DICOM = Format("DICOM", ReaderName.DICOM, RewriterName.DICOM, Rewrite.ONCE, seeks=True)
+NIFTI = Format("NIfTI", ReaderName.NIFTI, RewriterName.NIFTI)
+
+ZIP = Format("zip", ReaderName.ZIP, RewriterName.ZIP, Rewrite.ONCE, seeks=True)
+TAR = Format("tar", ReaderName.TAR, RewriterName.TAR, Rewrite.ONCE)
+GZIP = _compressed("gzip")
+BZIP2 = _compressed("bzip2")
+XZ = _compressed("xz")
+
 PICKLE = Format(
     "pickle",
     refusal="pickles and PyTorch files can run code, so they are never opened. Save the data as "
@@ -60,54 +151,46 @@ UNKNOWN = Format(
 OFFICE = _refused("this office format", "Save it as xlsx, CSV or text.")
 _VIDEO = _refused("video", "Extract its frames as pictures.")
 _AUDIO = _refused("audio", "Remove it, or review it and waive it.")
-_HDF5 = Format("HDF5", "hdf5", seeks=True)
 
-# Each pattern is matched at the start of the file. The first that fits wins.
+# Each pattern is matched at the start of the file, and the first that fits wins. Formats with no
+# signature are told apart in `recognition`.
 _SIGNATURES: tuple[tuple[bytes, Format], ...] = (
     (rb".{128}DICM[\x00-\x08]\x00", DICOM),  # Its preamble may be a TIFF header.
-    (rb".{257}ustar(?:\x0000|  \x00)", Format("tar", "tar")),  # It starts with a file's name.
+    (rb".{257}ustar(?:\x0000|  \x00)", TAR),  # It starts with a file's name.
     (rb"\xff\xd8\xff", JPEG),
     (rb"\x89PNG\r\n\x1a\n", PNG),
-    (rb"GIF8[79]a", _picture("GIF")),
-    (rb"RIFF....WEBP", _picture("WebP")),
-    (rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\x00\x00\x00", _picture("BMP")),
-    (rb"II[*+]\x00|MM\x00[*+]", Format("TIFF", "tiff", seeks=True)),
-    (rb"P[2-6]\s+(?:#[^\n]*\n\s*)*+\d+\s+\d+\s", _picture("PPM")),
-    (rb"\x00\x00\x00\x0cjP  |\xff\x4f\xff\x51", _picture("JPEG 2000")),
-    (rb"\x00...ftypavi[fs]", _picture("AVIF")),
-    (rb"\x00...ftyp(?:he[iv][cxms]|m[is]f1)", _picture("HEIC")),
-    (rb"\x93NUMPY", Format("npy", "npy")),
-    (rb"PK(?:\x03\x04|\x05\x06)", Format("zip", "zip", seeks=True)),
-    (rb"\x1f\x8b\x08", Format("gzip", "compressed")),
-    (rb"BZh[1-9]1AY&SY", Format("bzip2", "compressed")),
-    (rb"\xfd7zXZ\x00", Format("xz", "compressed")),
-    (rb"PAR1\x15", Format("Parquet", "parquet", seeks=True)),
-    (
-        rb"ARROW1\x00\x00|\xff{4}..\x00\x00[\x10\x14]\x00\x00\x00",
-        Format("Arrow", "arrow", seeks=True),
-    ),
-    (rb"(?:.{512}|.{1024}|.{2048})?\x89HDF\r\n\x1a\n", _HDF5),
-    (rb".{4}\x00{4}\{\s*[\x22}]", Format("safetensors", "safetensors")),
-    (rb".{344}n\+1\x00|.{4}n\+2\x00\r\n", Format("NIfTI", "nifti")),
+    (rb"GIF8[79]a", GIF),
+    (rb"RIFF....WEBP", WEBP),
+    (rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\x00\x00\x00", BMP),
+    (rb"II[*+]\x00|MM\x00[*+]", TIFF),
+    (rb"P[2-6]\s+(?:#[^\n]*\n\s*)*+\d+\s+\d+\s", PPM),
+    (rb"\x00\x00\x00\x0cjP  |\xff\x4f\xff\x51", JPEG_2000),
+    (rb"\x00...ftypavi[fs]", AVIF),
+    (rb"\x00...ftyp(?:he[iv][cxms]|m[is]f1)", HEIC),
+    (rb"\x93NUMPY", NPY),
+    (rb"PK(?:\x03\x04|\x05\x06)", ZIP),
+    (rb"\x1f\x8b\x08", GZIP),
+    (rb"BZh[1-9]1AY&SY", BZIP2),
+    (rb"\xfd7zXZ\x00", XZ),
+    (rb"PAR1\x15", PARQUET),
+    (rb"ARROW1\x00\x00|\xff{4}..\x00\x00[\x10\x14]\x00\x00\x00", ARROW),
+    (rb"(?:.{512}|.{1024}|.{2048})?\x89HDF\r\n\x1a\n", HDF5),
+    (rb".{4}\x00{4}\{\s*[\x22}]", SAFETENSORS),
+    (rb".{344}n\+1\x00|.{4}n\+2\x00\r\n", NIFTI),
     (rb".{344}ni1\x00", _refused("NIfTI in two files", "Save it as one .nii file.")),
     (rb"\x80[\x02\x03][\x28\x4b-\x8f]|\x80[\x04\x05]\x95", PICKLE),
     (rb"\((?:[dl]p[01]\n)|c(?:numpy|copy_reg)[\w.]*\n\w+\np\d", PICKLE),
     (
         rb"version https://(?:git-lfs|hawser)\.github\.com/spec/",
-        Format("Git LFS pointer", refusal="it is a Git LFS pointer. Run git lfs pull first."),
+        _pointer("Git LFS", "Run git lfs pull first."),
     ),
     (
         rb"(?:[^\n]*\n){0,20}?outs:\r?\n\s*- (?:md5|hash|etag|checksum): ",
-        Format(
-            "DVC pointer",
-            refusal="it is a DVC pointer. Run dvc pull, scan the data itself, and list *.dvc "
-            "under exclude in [scan].",
+        _pointer(
+            "DVC", "Run dvc pull, scan the data itself, and list *.dvc under exclude in [scan]."
         ),
     ),
-    (
-        rb"/annex/objects/",
-        Format("git-annex pointer", refusal="it is a git-annex pointer. Run git annex get first."),
-    ),
+    (rb"/annex/objects/", _pointer("git-annex", "Run git annex get first.")),
     (rb"\s{0,8}%PDF-", _refused("PDF", "Export its pages as pictures.")),
     (rb"%!PS", _refused("PostScript", "Export its pages as pictures.")),
     (rb"\xd0\xcf\x11\xe0|\{\\rtf", OFFICE),
@@ -125,70 +208,8 @@ _SIGNATURES: tuple[tuple[bytes, Format], ...] = (
 )
 _SIGNATURE = re.compile(b"|".join(b"(%s)" % pattern for pattern, _ in _SIGNATURES), re.DOTALL)
 
-# A data set with no preamble starts at a low element of the file meta or of group 8.
-_BARE_DICOM = re.compile(
-    rb"[\x02\x08]\x00[\x00-\x60]\x00(?:[A-Z]{2}.\x00|.\x00\x00\x00)|\x00\x08\x00.[A-Z]{2}\x00",
-    re.DOTALL,
-)
-_JSON = re.compile(
-    r'\s*(?://[^\n]*\n\s*)*+(?:\[\s*)*+(?:\{\s*["}/]|(?<=[\[\s])(?:"[^\n]*?"|[-\d.eE+]+)\s*[,\]])'
-)
-_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson", ".geojson", ".ipynb")
-_TOKENIZER = re.compile(r'\s*\{\s*"version":\s*"1\.0",\s*"truncation".{0,999}"added_tokens"', re.S)
-WORD_PIECES = re.compile(r"\[PAD\]\n\[(?:unused\d|UNK)\]\n|#version: 0\.2\b")
-_BY_SUFFIX = {
-    **dict.fromkeys((".csv", ".tsv", ".psv", ".tab"), CSV),
-    **dict.fromkeys((".yaml", ".yml"), YAML),
-    ".toml": TOML,
-}
-
 
 def by_signature(head: bytes) -> Format | None:
+    """The format that a file's first bytes prove, if any."""
     match = _SIGNATURE.match(head)
     return _SIGNATURES[match.lastindex - 1][1] if match and match.lastindex else None
-
-
-def raw_layout(source: Source) -> RawLayout | None:
-    name = source.name.replace("\\", "/").lower()
-    for layout in source.options.raw:
-        if any(fnmatchcase(name, prefix + layout.files.lower()) for prefix in ("", "*/")):
-            return layout
-    return None
-
-
-def recognise(source: Source) -> Format:
-    """The format by content. The name only settles what the content leaves open."""
-    head = source.peek(HEAD)
-    if known := by_signature(head):
-        return known
-    if raw_layout(source):
-        return RAW
-    if _BARE_DICOM.match(head) and b"1.2.840.10008" in head:
-        return DICOM
-    if protobuf.is_model(head):
-        return ONNX
-    if source.suffix in (".pkl", ".pickle", ".pt", ".pth", ".ckpt", ".joblib"):
-        return PICKLE
-    if protobuf.is_tensor(head, source.size):
-        return ONNX_TENSOR
-    if source.suffix in (".bin", ".raw") and not decoding.is_plain(head):
-        return HEADERLESS
-    text = decoding.decode_head(head)
-    if text is None:
-        return ONNX if source.suffix == ".onnx" else UNKNOWN
-    return _text_format(text, source.suffix, whole=source.size <= HEAD)
-
-
-def _text_format(text: str, suffix: str, *, whole: bool) -> Format:
-    start = text.lstrip()
-    if _TOKENIZER.match(text) or WORD_PIECES.match(text):
-        return TOKENIZER
-    if start.startswith(("{", "[", "//")) and (suffix in _JSON_SUFFIXES or _JSON.match(start)):
-        return JSON
-    if re.match(r"<[?!\w]", start):
-        return XML
-    if suffix in _BY_SUFFIX:
-        return _BY_SUFFIX[suffix]
-    if start.startswith(("%YAML", "---\n")) and suffix not in (".md", ".txt"):
-        return YAML
-    return CSV if sniff_delimiter(text, whole=whole, expected=False) else TEXT

@@ -6,7 +6,7 @@ import io
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import IO, BinaryIO, Self, cast
@@ -14,20 +14,25 @@ from typing import IO, BinaryIO, Self, cast
 from trtguard.core.config.limits import Limits, RawLayout
 from trtguard.core.config.scan import ScanSettings
 from trtguard.formats.items import Location
+from trtguard.formats.registry import UNKNOWN, Format
 
 MB = 1 << 20
+HEAD = 1 << 16  # How much of a file its format is told by.
 HELD_IN_MEMORY = 16 * MB  # A larger copy goes to a temporary file.
 FRAME_COST = 1 << 16  # What a frame counts as, however small, since every detector runs on it.
 
 
 @dataclass(frozen=True)
 class ReadOptions:
+    """The `[scan]` settings that change how a file is read."""
+
     limits: Limits = field(default_factory=Limits)
     raw: tuple[RawLayout, ...] = ()
+    encoding: str | None = None
 
     @classmethod
     def of(cls, settings: ScanSettings) -> Self:
-        return cls(settings.limits, settings.raw)
+        return cls(settings.limits, settings.raw, settings.encoding)
 
 
 class UnreadableError(Exception):
@@ -52,27 +57,30 @@ class Allowance:
 
 @dataclass(frozen=True, repr=False)
 class Source:
+    """A file, or a file inside another, that is open for reading."""
+
     stream: BinaryIO  # Seekable, and at its start when a reader gets it.
     size: int
-    name: str  # Only a hint.
+    name: str  # It settles the format only where the content does not.
     options: ReadOptions
     allowance: Allowance
     path: Path | None = None  # Set when the stream is a whole file on disk.
     origin: Location = field(default_factory=Location)
     depth: int = 0
     rewinds: bool = False  # Seeking back means unpacking again from the start.
+    format: Format = UNKNOWN  # Set by the time that a reader gets it.
 
     @property
     def suffix(self) -> str:
         return PurePosixPath(self.name).suffix.lower()
 
     def at(self, where: str = "", line: int | None = None, column: int | None = None) -> Location:
-        """A place in this source. What is embedded in a line stays on that line."""
+        """A location in this source. A file that is embedded in a line keeps that line."""
         joined = ", ".join(part for part in (self.origin.where, where) if part)
         return Location(joined, self.origin.line or line, self.origin.members, column)
 
     def within(self, where: str, line: int | None = None) -> Self:
-        """The same bytes, with every place said to be inside `where`."""
+        """The same source, with `where` in front of each of its locations."""
         return replace(self, origin=self.at(where, line))
 
     def inner(self, stream: BinaryIO, size: int, origin: Location, name: str = "") -> Source:
@@ -93,8 +101,8 @@ class Source:
         self.stream.seek(0)
         return head
 
-    def hold(self, size: int) -> None:
-        """Refuse to hold `size` bytes at once, if that is over the limit."""
+    def require_memory(self, size: int) -> None:
+        """Raise if holding `size` bytes at once is over the memory limit."""
         if size > self.options.limits.memory_mb * MB:
             raise over_limit(f"it needs {size // MB} MB of memory at once", "memory_mb")
 
@@ -102,7 +110,7 @@ class Source:
         """Exactly the next `size` bytes."""
         if not 0 <= size <= self.size - self.stream.tell():
             raise EOFError
-        self.hold(size)
+        self.require_memory(size)
         data = self.stream.read(size)
         if len(data) < size:
             raise EOFError
@@ -114,6 +122,23 @@ class Source:
     def require_pixels(self, count: int) -> None:
         if count > self.options.limits.pixels:
             raise over_limit(f"the picture has {count:,} pixels", "pixels")
+
+
+@contextmanager
+def open_source(file: Path | BinaryIO, options: ReadOptions, name: str = "") -> Iterator[Source]:
+    with ExitStack() as stack:
+        path = file if isinstance(file, Path) else None
+        stream: BinaryIO = stack.enter_context(file.open("rb")) if isinstance(file, Path) else file
+        if not stream.seekable():
+            (stream, _), path = stack.enter_context(spooled(stream)), None
+        stream.seek(0, io.SEEK_END)
+        size = stream.tell()
+        stream.seek(0)
+        limits = options.limits
+        allowance = Allowance(max(limits.unpacked_mb * MB, limits.expansion * size))
+        yield Source(
+            stream, size, name or (path.as_posix() if path else ""), options, allowance, path
+        )
 
 
 @contextmanager

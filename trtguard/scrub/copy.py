@@ -13,34 +13,40 @@ from trtguard.core.errors import TrtguardError, UsageError, file_error
 from trtguard.core.report import ScanReport, Unscanned
 from trtguard.core.scratch import private_directory
 from trtguard.core.snapshot import InputFile
+from trtguard.formats import registry
 from trtguard.formats.discover.walk import walk
 from trtguard.formats.dispatch import explain
 from trtguard.formats.onnx.model import external_files
-from trtguard.formats.read import identify
-from trtguard.formats.source import MB, UnreadableError, over_limit
-from trtguard.scan.run.runner import scan
+from trtguard.formats.read import format_of
+from trtguard.formats.source import MB, ReadOptions, UnreadableError, over_limit
+from trtguard.formats.text.tokenizer import load_tokenizer
+from trtguard.scan.detectors.dispatch import Detectors
+from trtguard.scan.runner import scan
+from trtguard.scrub.replacer import Replacer
 from trtguard.scrub.scrubber import Scrubber
 
 
 @dataclass(frozen=True)
-class Copy:
+class ScrubResult:
     path: Path
     written: int
     changed: int
     report: ScanReport  # What remains in the copy, and what was left out of it.
 
 
-def scrub(path: Path, out: Path, config: Config) -> Copy:
-    scrubber = Scrubber.of(config)
+def scrub(path: Path, out: Path, config: Config) -> ScrubResult:
+    scrubber = make_scrubber(config)
     try:
         path.stat()
     except OSError as error:
         raise file_error(scrubber.replacer.path(path.as_posix()), error) from None
-    found = list(walk([path], exclude=config.scan.exclude, base=config.folder))
+    found = list(
+        walk([path], exclude=config.scan.exclude, base=config.folder, encoding=config.scan.encoding)
+    )
     is_folder = path.is_dir()
     if not is_folder and out.is_dir():
         out /= scrubber.replacer.path(path.name)
-    _check_places(path, out)
+    _check_destination(path, out)
     # A list file may name files elsewhere, which are no part of what is being copied.
     inside = [each for each in found if isinstance(each, InputFile) and _is_in(each.path, path)]
     if not is_folder:
@@ -60,10 +66,18 @@ def scrub(path: Path, out: Path, config: Config) -> Copy:
         for each in left_out
     )
     report = replace(report, unscanned=(*report.unscanned, *listed))
-    return Copy(out, len(changes), sum(changes), report)
+    return ScrubResult(out, len(changes), sum(changes), report)
 
 
-def _check_places(path: Path, out: Path) -> None:
+def make_scrubber(config: Config) -> Scrubber:
+    file = config.data.tokenizer
+    tokenizer = load_tokenizer(file, str(file)) if file else None
+    detectors = Detectors(config.rules, tokenizer, offline=config.scan.offline)
+    replacer = Replacer.of(detectors.text, config.scrub)
+    return Scrubber(detectors, replacer, ReadOptions.of(config.scan))
+
+
+def _check_destination(path: Path, out: Path) -> None:
     if path.is_dir() and out.resolve().is_relative_to(path.resolve()):
         raise UsageError("--out lies in the folder to scrub. Name a place outside it.")
     if not path.is_dir() and os.path.lexists(out):
@@ -83,7 +97,7 @@ def _staged_files(out: Path) -> Iterator[Path]:
             yield folder
             drafts = sorted(folder.iterdir(), key=lambda draft: draft.name == out.name)
             for draft in drafts:
-                _check_places(draft, out.with_name(draft.name))
+                _check_destination(draft, out.with_name(draft.name))
                 with draft.open("rb+") as file:
                     os.fsync(file.fileno())
             for draft in drafts:
@@ -121,9 +135,9 @@ def _copy_file(file: InputFile, target: Path, scrubber: Scrubber, has_weights: b
         data = file.path.read_bytes()
         scrubbed = b"" if has_weights else scrubber.scrub(data, file.relative)
     if has_weights:
-        from trtguard.scrub.models import copy_with_weights
+        from trtguard.scrub.rewriters.onnx import copy_with_weights
 
-        copy_with_weights(file.path, target, scrubber)
+        copy_with_weights(file.path, target, scrubber.tools)
         return True
     with target.open("xb") as copy:
         copy.write(scrubbed)
@@ -132,7 +146,7 @@ def _copy_file(file: InputFile, target: Path, scrubber: Scrubber, has_weights: b
 
 @contextmanager
 def _reading() -> Iterator[None]:
-    """Whatever a library raises on one file's bytes leaves that file out, and not the others."""
+    """Turn a library's error into an UnreadableError, which leaves only that file out."""
     try:
         yield
     except TrtguardError:
@@ -146,7 +160,7 @@ def _reading() -> Iterator[None]:
 
 
 def _weight_files(file: InputFile) -> list[Path]:
-    if identify(file.path) != "ONNX":
+    if format_of(file.path) is not registry.ONNX:
         return []
     return [weights.path.resolve() for weights in external_files(file)]
 
@@ -154,5 +168,5 @@ def _weight_files(file: InputFile) -> list[Path]:
 def _rescan(out: Path, config: Config) -> ScanReport:
     # The copy may well lie in a folder that the configuration excludes.
     whole = config.model_copy(update={"scan": config.scan.model_copy(update={"exclude": ()})})
-    is_model = out.is_file() and identify(out) == "ONNX"
+    is_model = out.is_file() and format_of(out) is registry.ONNX
     return scan([out], whole, subject="model" if is_model else "data")

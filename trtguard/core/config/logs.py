@@ -2,14 +2,15 @@
 
 from pydantic import field_validator
 
+from trtguard.core.config.scan import EncodingName
 from trtguard.core.config.section import Section
 
 
 class LogSettings(Section):
     frame_size: str | None = None
     """The frames' size in pixels, such as "640x480". By default, the last that the log states."""
-    encoding: str | None = None
-    """The log's encoding. By default UTF-8, unless its bytes point to UTF-16 or GB18030."""
+    encoding: EncodingName | None = None
+    """The log's encoding. By default it is found as for any text, with `[scan] encoding`."""
 
     @field_validator("frame_size")
     @classmethod
@@ -20,15 +21,6 @@ class LogSettings(Section):
         ):
             raise ValueError("give the width and the height in pixels, such as 640x480")
         return size
-
-    @field_validator("encoding")
-    @classmethod
-    def _is_known(cls, encoding: str | None) -> str | None:
-        try:
-            " ".encode("utf-8" if encoding is None else encoding)
-        except (LookupError, ValueError):
-            raise ValueError("name a text encoding, such as utf-8 or gb18030") from None
-        return encoding
 
     @property
     def frame(self) -> tuple[int, int] | None:

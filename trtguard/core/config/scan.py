@@ -1,11 +1,22 @@
 """The `[scan]` settings: how a scan runs and reports."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import AfterValidator, PositiveFloat, PositiveInt
 
 from trtguard.core.config.limits import Limits, RawLayout
 from trtguard.core.config.section import ConfigPath, Section
+
+
+def _text_encoding(name: str) -> str:
+    try:
+        " ".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError("name a text encoding, such as utf-8 or gb18030") from None
+    return name
+
+
+EncodingName = Annotated[str, AfterValidator(_text_encoding)]
 
 
 class ScanSettings(Section):
@@ -25,5 +36,7 @@ class ScanSettings(Section):
     """The address of a Dask scheduler to scan on."""
     exclude: tuple[str, ...] = ()
     """Patterns of files that are neither scanned nor calibrated on."""
+    encoding: EncodingName | None = None
+    """The encoding of text that is not Unicode, such as "gb18030". By default it is detected."""
     limits: Limits = Limits()
     raw: tuple[RawLayout, ...] = ()

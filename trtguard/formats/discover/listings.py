@@ -3,10 +3,12 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from trtguard.formats.source import HEAD, ReadOptions, UnreadableError, open_source
 from trtguard.formats.text import decoding
 
 _LIST_SUFFIXES = (".txt", ".list", ".lst")
@@ -20,7 +22,6 @@ _ENTRY = re.compile(
     rf"(?:[ \t,]+(?:[-\d.,\s]*+|(\S+\.(?:{_DATA}))|[\w-]+))?"
 )
 _SPLITS = ("train", "val", "test")
-_HEAD = 1 << 16
 
 
 def is_listing(path: Path) -> bool:
@@ -32,7 +33,7 @@ def is_list_file(path: Path) -> bool:
     if path.suffix.lower() not in _LIST_SUFFIXES:
         return False
     text = _head(path)
-    lines = list(islice(_entries(text.split("\n")[: -1 if len(text) > _HEAD // 4 else None]), 200))
+    lines = list(islice(_entries(text.split("\n")[: -1 if len(text) > HEAD // 4 else None]), 200))
     return (
         bool(lines)
         and all(_ENTRY.fullmatch(line) and line.count(" ") < 400 for line in lines)
@@ -40,10 +41,10 @@ def is_list_file(path: Path) -> bool:
     )
 
 
-def listed_names(path: Path) -> Iterator[str]:
-    """The paths in a list file, as it spells them."""
-    with path.open("rb") as file:
-        for block in decoding.blocks(file, strict=False):
+def listed_names(path: Path, encoding: str | None) -> Iterator[str]:
+    """The paths in a list file, as it spells them. Scanning the list reports any damage in it."""
+    with open_source(path, ReadOptions(encoding=encoding)) as source, suppress(UnreadableError):
+        for block in decoding.blocks(source, allow_binary=True):
             for line in _entries(block.split("\n")):
                 match = _ENTRY.fullmatch(line)
                 for name in match.groups() if match else [line]:
@@ -51,11 +52,11 @@ def listed_names(path: Path) -> Iterator[str]:
                         yield name.replace("\\", "/")
 
 
-def read_dataset(path: Path) -> dict[str, Any] | None:
+def read_dataset(path: Path, encoding: str | None = None) -> dict[str, Any] | None:
     """The settings in an Ultralytics data.yaml; None for any other file."""
     if path.suffix.lower() not in (".yaml", ".yml"):
         return None
-    text = _head(path, 16 * _HEAD)
+    text = _head(path, 16 * HEAD, encoding)
     if not re.search(r"(?m)^(?:names|nc)\s*:", text):
         return None
     import yaml
@@ -85,7 +86,7 @@ def locate(name: str, folders: Sequence[Path]) -> Path | None:
     for spelling in dict.fromkeys((name, name.removeprefix("../"))):
         for folder in folders:
             if os.path.exists(folder / spelling):  # noqa: PTH110  # It takes any spelling.
-                return _shortest(folder / spelling)
+                return _normalised(folder / spelling)
     return None
 
 
@@ -99,7 +100,7 @@ def labels_of(pictures: Path) -> Path | None:
     return labels if labels.exists() else None
 
 
-def _shortest(path: Path) -> Path:
+def _normalised(path: Path) -> Path:
     short = Path(os.path.normpath(path))
     return short if short.exists() and short.samefile(path) else path
 
@@ -113,9 +114,9 @@ def _entries(lines: Sequence[str]) -> Iterator[str]:
     return (line for raw in lines if (line := raw.strip()) and not line.startswith("#"))
 
 
-def _head(path: Path, size: int = _HEAD) -> str:
+def _head(path: Path, size: int = HEAD, encoding: str | None = None) -> str:
     try:
         with path.open("rb") as file:
-            return decoding.decode_head(file.read(size)) or ""
+            return decoding.decode_head(file.read(size), encoding) or ""
     except OSError:
         return ""

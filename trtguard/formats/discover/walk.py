@@ -20,7 +20,11 @@ _SPECIAL = "it is a pipe, socket or device, not a file. Save its data to a file.
 
 
 def walk(
-    paths: Sequence[Path], *, exclude: Sequence[str] = (), base: Path = Path()
+    paths: Sequence[Path],
+    *,
+    exclude: Sequence[str] = (),
+    base: Path = Path(),
+    encoding: str | None = None,
 ) -> Iterator[Found]:
     """Each file once, in a fixed order. A named path that does not exist is refused at once."""
     for path in paths:
@@ -28,7 +32,7 @@ def walk(
             path.stat()
         except OSError as error:
             raise file_error(path, error) from None
-    return _Walk(_matcher(exclude, base)).start(paths)
+    return _Walk(_matcher(exclude, base), encoding).start(paths)
 
 
 def _matcher(patterns: Sequence[str], base: Path) -> Callable[[Path, bool], bool]:
@@ -55,8 +59,8 @@ def _matcher(patterns: Sequence[str], base: Path) -> Callable[[Path, bool], bool
 
 
 class _Walk:
-    def __init__(self, excluded: Callable[[Path, bool], bool]) -> None:
-        self._excluded = excluded
+    def __init__(self, excluded: Callable[[Path, bool], bool], encoding: str | None) -> None:
+        self._excluded, self._encoding = excluded, encoding
         self._folders: set[Path] = set()  # Those that are walked whole, with links resolved.
         self._files: set[Path] = set()  # Those that were named or listed, outside such folders.
 
@@ -98,8 +102,10 @@ class _Walk:
         yield InputFile(path, str(path), relative)
         if listings.is_list_file(path):
             folders = [path.parent, Path(), path.parent.parent]
-            yield from self._follow(path, listings.listed_names(path), folders, named)
-        elif settings := listings.read_dataset(path):
+            yield from self._follow(
+                path, listings.listed_names(path, self._encoding), folders, named
+            )
+        elif settings := listings.read_dataset(path, self._encoding):
             folders = listings.dataset_folders(path, settings)
             yield from self._follow(path, listings.dataset_names(settings), folders, named)
 

@@ -15,8 +15,8 @@ from trtguard.formats import registry
 from trtguard.formats.onnx import protobuf
 from trtguard.formats.onnx.messages import mapped, tensors_in
 from trtguard.formats.onnx.weights import StoredTensor, locate_weights
-from trtguard.formats.read import open_source
-from trtguard.formats.source import ReadOptions, UnreadableError
+from trtguard.formats.recognition import recognise
+from trtguard.formats.source import ReadOptions, UnreadableError, open_source
 
 if TYPE_CHECKING:
     import onnx
@@ -85,10 +85,10 @@ def _open_model(path: Path, name: str) -> Iterator[memoryview]:
         raise UsageError(f"{name} is a folder. Name the .onnx file in it.")
     try:
         with open_source(path, ReadOptions()) as source:
-            known = registry.recognise(source)
+            known = recognise(source)
             if not source.size:
                 raise UsageError(f"{name} is empty. Export or download the model again.")
-            if known.name.endswith("pointer"):
+            if known.is_pointer:
                 raise UsageError(f"{name} is not an ONNX model: {known.refusal}")
             if known is not registry.ONNX:
                 seen = "" if known is registry.UNKNOWN else f" (its format is {known.name})"

@@ -38,7 +38,7 @@ def read_frames(
     options["pixel_keyword"] = datadict.keyword_for_tag(element.tag)
     area, count = options["rows"] * options["columns"], options["number_of_frames"]
     source.require_pixels(area)
-    source.hold(area * options["samples_per_pixel"] * options["bits_allocated"] // 8)
+    source.require_memory(area * options["samples_per_pixel"] * options["bits_allocated"] // 8)
     if syntax.is_encapsulated:
         yield from _read_compressed(dataset, syntax, options, source)
         return
@@ -130,7 +130,7 @@ def is_overlay(tag: Any) -> bool:
 def read_overlay(dataset: Dataset, tag: Any, data: bytes, source: Source) -> Iterator[Item]:
     """A plane of one bit a pixel, which viewers draw over the picture. It often holds text."""
     rows, columns = (dataset[tag.group, element].value for element in (_ROWS, _COLUMNS))
-    source.hold(8 * len(data))
+    source.require_memory(8 * len(data))
     bits = np.unpackbits(np.frombuffer(data, np.uint8), bitorder="little")
     count = len(bits) // (rows * columns)
     for plane in bits[: count * rows * columns].reshape(count, rows, columns):

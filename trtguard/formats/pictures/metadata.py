@@ -11,14 +11,19 @@ from PIL import ExifTags, Image
 
 from trtguard.formats.dispatch import aside
 from trtguard.formats.items import Item, Tag, TextKind
-from trtguard.formats.pictures.segments import Holds, Segment
+from trtguard.formats.pictures.segments import Segment, SegmentKind
 from trtguard.formats.pictures.tags import read_tag
 from trtguard.formats.source import Source
-from trtguard.formats.text import decoding
+from trtguard.formats.text import binary, decoding
 from trtguard.formats.text.opaque_bytes import read_private, words
 from trtguard.formats.text.prose import Cutter
 
-_BLOCKS = {700: Holds.XMP, 33723: Holds.PHOTOSHOP, 34377: Holds.PHOTOSHOP, 34675: Holds.PROFILE}
+_BLOCKS = {
+    700: SegmentKind.XMP,
+    33723: SegmentKind.PHOTOSHOP,
+    34377: SegmentKind.PHOTOSHOP,
+    34675: SegmentKind.PROFILE,
+}
 _COMMENTS = (0x9286, 0x1B, 0x1C)  # UserComment and two GPS fields, which start with an encoding.
 _WINDOWS = range(0x9C9B, 0x9CA0)
 _IPTC_RESOURCE = 0x0404
@@ -44,20 +49,20 @@ _IPTC = {
 def read_segment(segment: Segment, source: Source) -> Iterator[Item]:
     data = segment.data
     source.allowance.spend(len(data))
-    if segment.holds is Holds.EXIF:
+    if segment.kind is SegmentKind.EXIF:
         yield from _read_exif_block(data.removeprefix(b"Exif\0\0"), source)
-    elif segment.holds is Holds.XMP:
+    elif segment.kind is SegmentKind.XMP:
         yield from _read_xmp(data, source)
-    elif segment.holds is Holds.PHOTOSHOP:
+    elif segment.kind is SegmentKind.PHOTOSHOP:
         yield from _read_photoshop(data, source)
-    elif segment.holds is Holds.PROFILE:
+    elif segment.kind is SegmentKind.PROFILE:
         # A colour profile credits its makers, who are not the people in the data.
         cutter = Cutter(source.at("colour profile"), kind=TextKind.VOCABULARY)
         yield from aside(cutter.cut(words(data)))
-    elif segment.holds is Holds.TEXT and not decoding.is_binary(data):
+    elif segment.kind is SegmentKind.TEXT and not binary.is_binary(data):
         at = source.at(f"text chunk {segment.key}")
         yield from aside(Cutter(source.at("text chunk"), kind=TextKind.NAME).cut(segment.key))
-        yield from read_tag(Tag("png", segment.key, decoding.decode(data), at), source)
+        yield from read_tag(Tag("png", segment.key, decoding.decode_value(data), at), source)
     else:
         yield from read_private(data, source, "private metadata")
 
@@ -118,7 +123,7 @@ def _exif_text(code: int, value: bytes) -> str:
     if code in _COMMENTS and value.startswith((b"ASCII\0\0\0", b"JIS\0", bytes(8))):
         value = value[8:]
     value = value.strip(b"\0")
-    return "" if re.search(rb"[\x01-\x08\x0e-\x1f]", value) else decoding.decode(value)
+    return "" if re.search(rb"[\x01-\x08\x0e-\x1f]", value) else decoding.decode_value(value)
 
 
 def _read_xmp(data: bytes, source: Source) -> Iterator[Item]:
@@ -176,11 +181,15 @@ def _read_iptc(data: bytes, source: Source) -> Iterator[Item]:
             break
         value, position = data[position + 5 : position + 5 + size], position + 5 + size
         key = (record == 2 and _IPTC.get(number)) or f"{record}:{number}"
-        if decoding.is_binary(value):
+        if binary.is_binary(value):
             yield from read_private(value, source, "IPTC")
         elif size > 3 or key in _IPTC.values():
             tag = Tag(
-                "iptc", key, decoding.decode(value), source.at(f"IPTC {key}"), record << 8 | number
+                "iptc",
+                key,
+                decoding.decode_value(value),
+                source.at(f"IPTC {key}"),
+                record << 8 | number,
             )
             yield from read_tag(tag, source)
     yield from read_private(data[position:], source, "IPTC")

@@ -16,7 +16,7 @@ from trtguard.formats.source import MB, UnreadableError
 _LONGEST_TEXT = 64 * MB
 
 
-class Holds(Enum):
+class SegmentKind(Enum):
     EXIF = auto()
     XMP = auto()
     PHOTOSHOP = auto()
@@ -27,7 +27,9 @@ class Holds(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Segment:
-    holds: Holds
+    """A block of metadata, and the kind of content that it has."""
+
+    kind: SegmentKind
     data: bytes = field(repr=False)
     key: str = field(default="", repr=False)
 
@@ -47,62 +49,79 @@ def picture_end(data: bytes) -> int:
         return len(data)
 
 
+JPEG_END, _JPEG_SCAN, JPEG_APP0, _JPEG_COMMENT = 0xD9, 0xDA, 0xE0, 0xFE
+JPEG_PIXELS, JPEG_STRAY = 0, 1  # No markers: a scan's coded data, and bytes outside any segment.
 _MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")
 _APPLICATIONS = (
-    (b"Exif\0\0", Holds.EXIF),
-    (b"http://ns.adobe.com/xap/1.0/\0", Holds.XMP),
-    (b"Photoshop 3.0\0", Holds.PHOTOSHOP),
-    (b"ICC_PROFILE\0", Holds.PROFILE),
+    (b"Exif\0\0", SegmentKind.EXIF),
+    (b"http://ns.adobe.com/xap/1.0/\0", SegmentKind.XMP),
+    (b"Photoshop 3.0\0", SegmentKind.PHOTOSHOP),
+    (b"ICC_PROFILE\0", SegmentKind.PROFILE),
 )
 _PRINTABLE = string.printable.encode()
 _XMP_EXTENSION = b"http://ns.adobe.com/xmp/extension/\0"
 
 
+def jpeg_parts(data: bytes) -> Iterator[tuple[int, int, int]]:
+    """The marker code, start and end of each segment, and of the bytes between segments."""
+    position, code = 2, JPEG_STRAY
+    while code != JPEG_END and (marker := _MARKER.search(data, position)):
+        if marker.start() > position:
+            yield JPEG_PIXELS if code == _JPEG_SCAN else JPEG_STRAY, position, marker.start()
+        code, position = marker[0][1], marker.end()
+        position += 0 if code == JPEG_END else int.from_bytes(data[position : position + 2])
+        yield code, marker.start(), position
+    if code != JPEG_END:
+        yield JPEG_PIXELS, position, len(data)
+
+
 def _jpeg(data: bytes) -> Iterator[Segment | int]:
     # A segment holds 64 kB, so longer data goes on in the next one of its kind.
-    joined: dict[tuple[Holds, str], list[bytes]] = {}
-    position, in_scan = 2, False
-    while marker := _MARKER.search(data, position):
-        code, start = marker[0][1], marker.end()
-        if not in_scan and marker.start() > position:
-            yield Segment(Holds.PRIVATE, data[position : marker.start()])
-        if code == 0xD9:
-            break
-        position, in_scan = start + int.from_bytes(data[start : start + 2]), code == 0xDA
-        body = data[start + 2 : position]
-        if code == 0xFE:
-            yield Segment(Holds.TEXT, body, "Comment")
+    joined: dict[tuple[SegmentKind, str], list[bytes]] = {}
+    for code, start, end in jpeg_parts(data):
+        body = b"" if code == JPEG_PIXELS else data[start + 4 : end]
+        if code == JPEG_STRAY:
+            yield Segment(SegmentKind.PRIVATE, data[start:end])
+        elif code == _JPEG_COMMENT:
+            yield Segment(SegmentKind.TEXT, body, "Comment")
         elif body.startswith(_XMP_EXTENSION):
-            joined.setdefault((Holds.XMP, ""), []).append(body[len(_XMP_EXTENSION) + 40 :])
-        elif code >= 0xE0:
+            joined.setdefault((SegmentKind.XMP, ""), []).append(body[len(_XMP_EXTENSION) + 40 :])
+        elif code >= JPEG_APP0:
             known = (pair for pair in _APPLICATIONS if body.startswith(pair[0]))
-            prefix, holds = next(known, (b"", Holds.PRIVATE))
-            if holds in (Holds.EXIF, Holds.XMP):
-                yield Segment(holds, body[len(prefix) :])
+            prefix, kind = next(known, (b"", SegmentKind.PRIVATE))
+            if kind in (SegmentKind.EXIF, SegmentKind.XMP):
+                yield Segment(kind, body[len(prefix) :])
             else:
-                joined.setdefault((holds, f"APP{code - 0xE0}"), []).append(body[len(prefix) :])
-    for (holds, key), bodies in joined.items():
-        yield Segment(holds, b"".join(bodies), key)
+                joined.setdefault((kind, f"APP{code - JPEG_APP0}"), []).append(body[len(prefix) :])
+    for (kind, key), bodies in joined.items():
+        yield Segment(kind, b"".join(bodies), key)
     # With no end marker, the picture ends where any text after it starts.
-    yield marker.end() if marker else len(data.rstrip(_PRINTABLE))
+    yield end if code == JPEG_END else len(data.rstrip(_PRINTABLE))
 
 
 _PNG_PIXELS = (b"IHDR", b"IDAT", b"PLTE", b"tRNS", b"fdAT", b"fcTL", b"acTL", b"hIST", b"cHRM")
 
 
+def png_chunks(data: bytes) -> Iterator[tuple[bytes, int, int]]:
+    """The type, start and end of each chunk up to IEND, with its length and checksum."""
+    end, kind = 8, b""
+    while kind != b"IEND" and end + 8 <= len(data):
+        size, kind = struct.unpack_from(">I4s", data, end)
+        start, end = end, end + 12 + size
+        yield kind, start, end
+
+
 def _png(data: bytes) -> Iterator[Segment | int]:
-    position, kind = 8, b""
-    while kind != b"IEND" and position < len(data):
-        size, kind = struct.unpack_from(">I4s", data, position)
-        start, position = position + 8, position + 12 + size
+    end = 8
+    for kind, start, end in png_chunks(data):
         if kind in _PNG_PIXELS:
             continue
-        body = data[start : start + size]
+        body = data[start + 8 : end - 4]
         if kind in (b"tEXt", b"zTXt", b"iTXt", b"iCCP"):
             yield from _png_text(kind, body)
         else:
-            yield Segment(Holds.EXIF if kind == b"eXIf" else Holds.PRIVATE, body)
-    yield position
+            yield Segment(SegmentKind.EXIF if kind == b"eXIf" else SegmentKind.PRIVATE, body)
+    yield end
 
 
 def _png_text(kind: bytes, body: bytes) -> Iterator[Segment]:
@@ -111,7 +130,7 @@ def _png_text(kind: bytes, body: bytes) -> Iterator[Segment]:
     if kind == b"iTXt":
         packed = text[0] == 1
         _, translated, text = text[2:].split(b"\0", 2)
-        yield Segment(Holds.PRIVATE, translated)
+        yield Segment(SegmentKind.PRIVATE, translated)
     elif packed:
         text = text[1:]
     if packed:
@@ -120,21 +139,30 @@ def _png_text(kind: bytes, body: bytes) -> Iterator[Segment]:
             raise UnreadableError("a text chunk in it is too large. Save it without metadata.")
     if key.startswith("Raw profile type "):  # ImageMagick's hex, after a name and a length.
         text = bytes.fromhex(text.split(None, 2)[2].decode())
-        kinds = {"exif": Holds.EXIF, "app1": Holds.EXIF, "xmp": Holds.XMP, "icc": Holds.PROFILE}
-        yield Segment(kinds.get(key.split()[-1].lower(), Holds.PHOTOSHOP), text)
+        kinds = {
+            "exif": SegmentKind.EXIF,
+            "app1": SegmentKind.EXIF,
+            "xmp": SegmentKind.XMP,
+            "icc": SegmentKind.PROFILE,
+        }
+        yield Segment(kinds.get(key.split()[-1].lower(), SegmentKind.PHOTOSHOP), text)
     elif kind == b"iCCP":
-        yield Segment(Holds.PROFILE, name + b"\0" + text)
+        yield Segment(SegmentKind.PROFILE, name + b"\0" + text)
     else:
-        yield Segment(Holds.XMP if key == "XML:com.adobe.xmp" else Holds.TEXT, text, key)
+        yield Segment(
+            SegmentKind.XMP if key == "XML:com.adobe.xmp" else SegmentKind.TEXT, text, key
+        )
 
 
 def _webp(data: bytes) -> Iterator[Segment | int]:
-    kinds = {b"EXIF": Holds.EXIF, b"XMP ": Holds.XMP, b"ICCP": Holds.PROFILE}
+    kinds = {b"EXIF": SegmentKind.EXIF, b"XMP ": SegmentKind.XMP, b"ICCP": SegmentKind.PROFILE}
     position, end = 12, 8 + int.from_bytes(data[4:8], "little")
     while position + 8 <= end:
         kind, size = struct.unpack_from("<4sI", data, position)
         if not kind.startswith((b"VP8", b"ALPH", b"ANMF", b"ANIM")):
-            yield Segment(kinds.get(kind, Holds.PRIVATE), data[position + 8 : position + 8 + size])
+            yield Segment(
+                kinds.get(kind, SegmentKind.PRIVATE), data[position + 8 : position + 8 + size]
+            )
         position += 8 + size + size % 2
     yield position
 
@@ -152,11 +180,13 @@ def _gif(data: bytes) -> Iterator[Segment | int]:
             blocks.append(data[position + 1 : position + 1 + size] if label else b"")
             position += 1 + size
         if label == 0xFE:
-            yield Segment(Holds.TEXT, b"".join(blocks), "Comment")
+            yield Segment(SegmentKind.TEXT, b"".join(blocks), "Comment")
         elif blocks and blocks[0] == b"XMP DataXMP":  # It is written without the blocks' lengths.
-            yield Segment(Holds.XMP, data[start + 12 : position].rpartition(b"\x01\xff\xfe")[0])
+            yield Segment(
+                SegmentKind.XMP, data[start + 12 : position].rpartition(b"\x01\xff\xfe")[0]
+            )
         elif label and label != 0xF9:
-            yield Segment(Holds.PRIVATE, b"".join(blocks))
+            yield Segment(SegmentKind.PRIVATE, b"".join(blocks))
         position += 1
     yield position + (data[position : position + 1] == b";")
 
@@ -168,11 +198,11 @@ def _bmp(data: bytes) -> Iterator[Segment | int]:
     if header == 12:
         (width, height, _, bits), packing = struct.unpack_from("<4H", data, 18), 0
     palette = 4 << bits if bits <= 8 else 16
-    yield Segment(Holds.PRIVATE, data[14 + header + palette : offset])
+    yield Segment(SegmentKind.PRIVATE, data[14 + header + palette : offset])
     end = offset + (size if packing in (1, 2) else (width * bits + 31) // 32 * 4 * abs(height))
     if data[end + 36 : end + 40] == b"acsp":
         profile = int.from_bytes(data[end : end + 4])
-        yield Segment(Holds.PROFILE, data[end : end + profile])
+        yield Segment(SegmentKind.PROFILE, data[end : end + profile])
         end += profile
     yield end
 
@@ -185,7 +215,7 @@ def _netpbm(data: bytes) -> Iterator[Segment | int]:
     width, height, *depth = map(int, header.groups())
     plain = data[1:2] in b"23"
     for comment in re.findall(rb"#([^\n]*)", data if plain else header[0]):
-        yield Segment(Holds.TEXT, comment, "Comment")
+        yield Segment(SegmentKind.TEXT, comment, "Comment")
     count = width * height * (3 if data[1:2] in b"36" else 1)
     if plain:
         pixels = re.compile(rb"(?:(?:\s|#[^\n]*+)*+\d++){0,%d}+" % min(count, 1 << 30))
@@ -209,7 +239,7 @@ def _boxes(data: bytes) -> Iterator[Segment | int]:
         if kind not in (b"mdat", b"jp2c"):
             described = kind in (b"ftyp", b"meta", b"moov", b"jp2h")
             body = data[position + 8 : position + size]
-            yield Segment(Holds.PROFILE if described else Holds.PRIVATE, body)
+            yield Segment(SegmentKind.PROFILE if described else SegmentKind.PRIVATE, body)
         position += size
     yield position
 

@@ -95,7 +95,7 @@ def _read_header(data: bytes, source: Source) -> Iterator[Item]:
     for flag, kind in ((_NAME, TextKind.NAME), (_COMMENT, TextKind.PROSE)):
         if flags & flag:
             end = data.index(b"\0", position)
-            text = decoding.decode(data[position:end])
+            text = decoding.decode_value(data[position:end])
             yield Text(text, source.at("gzip header"), kind=kind, sample=False)
             position = end + 1
 

@@ -1,4 +1,4 @@
-"""CSV with any separator, title rows and ragged rows. Every cell stays the string that it is."""
+"""CSV with any delimiter, title rows and ragged rows. Every cell stays the string that it is."""
 
 import csv
 import io
@@ -9,25 +9,21 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from trtguard.formats.items import Item
-from trtguard.formats.registry import HEAD
-from trtguard.formats.source import MB, Source
-from trtguard.formats.tables.dialects import sniff_delimiter
+from trtguard.formats.source import HEAD, MB, Source
+from trtguard.formats.tables.dialects import FIRST_ROWS, NO_DELIMITER, delimiter_of
 from trtguard.formats.tables.rows import MOST_COLUMNS, Row, Table
 from trtguard.formats.text import decoding
 
 _BLOCK = 2 * MB
 _LONGEST_QUOTE = 8 * MB
-_FIRST_ROWS = 60
 
 
 def read(source: Source) -> Iterator[Item]:
     table, delimiter, line = None, "", 1
-    for block in _whole_rows(decoding.whole_lines(decoding.blocks(source.stream, _BLOCK))):
+    for block in _whole_rows(decoding.whole_lines(decoding.blocks(source, _BLOCK))):
         if table is None:
-            head = block[: max(HEAD, block.find("\n") + 1)]
-            # A table of one column has no separator, so it gets one that text does not hold.
-            delimiter = sniff_delimiter(head, whole=head == block, expected=True) or "\x1f"
-            rows = _parse(block, delimiter, line, _FIRST_ROWS)
+            delimiter = delimiter_of(block) or NO_DELIMITER
+            rows = _parse(block, delimiter, line, FIRST_ROWS)
             table, items, skipped = Table.starting(source, rows)
             yield from items
             line = rows[skipped][0] if skipped < len(rows) else block.count("\n") + 1
@@ -41,7 +37,7 @@ def read(source: Source) -> Iterator[Item]:
 
 
 def _whole_rows(blocks: Iterable[str]) -> Iterator[str]:
-    """Move each cut out of any quoted cell that spans lines."""
+    """Cut the blocks again, so that none ends inside a quoted cell that spans lines."""
     held = ""
     for block in blocks:
         held += block
@@ -59,7 +55,7 @@ def _whole_rows(blocks: Iterable[str]) -> Iterator[str]:
 
 
 def _parse_regular(block: str, delimiter: str, count: int) -> list[pa.Array] | None:
-    """The quick way, for when each line is one row and all are as wide as the first."""
+    """Parse with Arrow, which is many times faster. None unless each line is one full row."""
     first = block[: block.find("\n")]
     if not delimiter.isascii() or f'{delimiter} "' in block or block.count('"') % 2:
         return None
@@ -87,7 +83,7 @@ def _parse_regular(block: str, delimiter: str, count: int) -> list[pa.Array] | N
 
 
 def _parse(block: str, delimiter: str, line: int, most: int | None = None) -> list[Row]:
-    """The tolerant way. A row whose quotes do not pair up is split as if it had none."""
+    """Parse rows of any widths. A row whose quotes do not pair up is split as if it had none."""
     rows: list[Row] = []
     text = io.StringIO(block)
     reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True)

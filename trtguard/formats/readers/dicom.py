@@ -22,7 +22,7 @@ from trtguard.formats.dispatch import aside, guarded, read_source
 from trtguard.formats.items import Item, Tag, Tensor, TensorKind
 from trtguard.formats.pictures import dicom_frames
 from trtguard.formats.pictures.metadata import read_segment
-from trtguard.formats.pictures.segments import Holds, Segment
+from trtguard.formats.pictures.segments import Segment, SegmentKind
 from trtguard.formats.pictures.tags import read_tag
 from trtguard.formats.source import HELD_IN_MEMORY, MB, Source
 from trtguard.formats.text import decoding
@@ -205,7 +205,7 @@ class _Walk:
         elif tag == _DOCUMENT:
             yield from aside(read_source(source.embedded(value, at)))
         elif tag == _COLOUR_PROFILE:
-            yield from read_segment(Segment(Holds.PROFILE, value), source)
+            yield from read_segment(Segment(SegmentKind.PROFILE, value), source)
         elif vr in _NUMBERS and not (tag.is_private and vr == "OW"):
             dtype = np.dtype(("<" if element.is_little_endian else ">") + _NUMBERS[vr])
             array = np.frombuffer(value, dtype, len(value) // dtype.itemsize).astype(_NUMBERS[vr])
@@ -234,7 +234,7 @@ class _Walk:
     def _decode(self, value: bytes) -> str:
         # Scanners in China often write GB18030 and declare Latin-1, or nothing.
         if self._encodings in ([], ["latin_1"], [charset.default_encoding]):
-            return decoding.decode(value)
+            return decoding.decode_value(value)
         return charset.decode_bytes(value, self._encodings, set(b"\r\n\t\f^=\\"))
 
 

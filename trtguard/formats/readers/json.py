@@ -33,7 +33,7 @@ def read(source: Source) -> Iterator[Item]:
 class _Document:
     def __init__(self, source: Source) -> None:
         self._source, self._fields = source, Fields(source)
-        self._blocks = decoding.blocks(source.stream)
+        self._blocks = decoding.blocks(source)
         self._text, self._ended = "", False
         self._no_list_before = 0
 
@@ -92,7 +92,7 @@ class _Document:
         if self._ended:
             return False
         parts = [self._text[keep_from:]]
-        self._source.hold(8 * len(parts[0]))
+        self._source.require_memory(8 * len(parts[0]))
         wanted = len(parts[0])
         while wanted >= 0 and not self._ended:
             block = next(self._blocks, None)

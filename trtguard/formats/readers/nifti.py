@@ -29,7 +29,7 @@ def read(source: Source) -> Iterator[Item]:
     header = kind(source.take(kind.template_dtype.itemsize), check=False)
     for key in _TEXT_FIELDS:
         if key in header:
-            text = decoding.decode(header[key].tobytes())
+            text = decoding.decode_value(header[key].tobytes())
             yield from read_tag(Tag("nifti", key, text, source.at(f"header {key}")), source)
     # Some writers leave the offset at zero, and mean the least that the format allows.
     between = source.take(max(4, int(header["vox_offset"]) - source.stream.tell()))

@@ -31,7 +31,7 @@ _LONGEST_NAME = 1000
 
 
 def read(source: Source) -> Iterator[Item]:
-    is_tensor = registry.recognise(source) is registry.ONNX_TENSOR
+    is_tensor = source.format is registry.ONNX_TENSOR
     model = _Model(source, TensorKind.DATA if is_tensor else TensorKind.CONSTANT)
     data = mapped(source)
     # Whatever was gathered before any damage is still reported.
@@ -74,7 +74,7 @@ class _Model:
             raise EOFError  # It has no graph.
 
     def flush(self) -> Iterator[Item]:
-        found = [decoding.decode(name) for name in self._names]
+        found = [decoding.decode_value(name) for name in self._names]
         for start in range(0, len(found), _BATCH):
             yield from names(found[start : start + _BATCH], self._source.at("names"))
         for (where, context), values in self._notes.items():
@@ -95,13 +95,13 @@ class _Model:
         if field.holds == "unknown":
             yield from read_leftover(data, self._source, f"unknown field of a {owner}")
         elif field.name == "doc_string":
-            self._notes[f"{owner} doc string", ""].append(decoding.decode(data))
+            self._notes[f"{owner} doc string", ""].append(decoding.decode_value(data))
         elif field.name in ("s", "strings") and not is_string(data):
             yield from read_leftover(data, self._source, f"attribute {field.owner}")
         elif field.name in ("s", "strings"):
-            self._notes[f"attribute {field.owner}", field.owner].append(decoding.decode(data))
+            self._notes[f"attribute {field.owner}", field.owner].append(decoding.decode_value(data))
         elif field.name.startswith("producer") or len(data) > _LONGEST_NAME:
-            self._notes[f"{owner} {field.name}", ""].append(decoding.decode(data))
+            self._notes[f"{owner} {field.name}", ""].append(decoding.decode_value(data))
         else:
             self._names[data] = None
 
@@ -180,7 +180,7 @@ class _Model:
             shape, dtype.itemsize, fetch, self._source, at, tensor.name, self._kind
         )
         if size < length:
-            self._source.hold(length - size)
+            self._source.require_memory(length - size)
             yield from read_leftover(window(size, length).tobytes(), self._source, at.where)
 
     def read_unclaimed(self) -> Iterator[Item]:

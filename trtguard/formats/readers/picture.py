@@ -15,12 +15,11 @@ from trtguard.formats.dispatch import aside, guarded
 from trtguard.formats.items import Item, Picture
 from trtguard.formats.pictures import segments
 from trtguard.formats.pictures.metadata import read_segment
-from trtguard.formats.pictures.segments import Holds, Segment
+from trtguard.formats.pictures.segments import Segment, SegmentKind
 from trtguard.formats.source import FRAME_COST, Source, UnreadableError, over_limit
 from trtguard.formats.text.opaque_bytes import read_leftover, read_private
 
-_PLUGINS = {"WebP": "WEBP", "JPEG 2000": "JPEG2000", "HEIC": "HEIF"}
-_BOXED = {"exif": Holds.EXIF, "xmp": Holds.XMP, "comment": Holds.TEXT}
+_BOXED = {"exif": SegmentKind.EXIF, "xmp": SegmentKind.XMP, "comment": SegmentKind.TEXT}
 # EXIF's orientations, as a mirroring and then quarter turns anticlockwise.
 _UPRIGHT = {
     2: (True, 0),
@@ -34,24 +33,23 @@ _UPRIGHT = {
 
 
 def read(source: Source) -> Iterator[Item]:
-    name = registry.recognise(source).name
     data = source.rest()
-    data = yield from _read_one(data, name, source)
+    data = yield from _read_picture(data, source)
     # An MPO file is whole JPEG files, one after another.
     for frame in count(2):
-        if name != "JPEG" or not data.lstrip(b"\0").startswith(b"\xff\xd8\xff"):
+        if source.format is not registry.JPEG or not data.lstrip(b"\0").startswith(b"\xff\xd8\xff"):
             break
         source.allowance.spend(max(len(data), FRAME_COST))
-        extra = _read_one(data.lstrip(b"\0"), name, source.within(f"frame {frame}"), sample=False)
+        extra = _read_picture(data.lstrip(b"\0"), source.within(f"frame {frame}"), sample=False)
         data = yield from extra
     yield from read_leftover(data, source, "after the end")
 
 
-def _read_one(
-    data: bytes, name: str, source: Source, *, sample: bool = True
+def _read_picture(
+    data: bytes, source: Source, *, sample: bool = True
 ) -> Generator[Item, None, bytes]:
     """Yield one picture's items, and return the bytes that follow it."""
-    frames = guarded(_read_pixels(data, name, source), f"{name} file", source.at())
+    frames = guarded(_read_pixels(data, source), f"{source.format.name} file", source.at())
     yield from frames if sample else aside(frames)
     for part in segments.split(data):
         if isinstance(part, int):
@@ -60,21 +58,21 @@ def _read_one(
     return b""
 
 
-def _read_pixels(data: bytes, name: str, source: Source) -> Iterator[Item]:
-    with open_picture(io.BytesIO(data), name, source) as image:
-        for index in range(1 if name == "JPEG" else getattr(image, "n_frames", 1)):
+def _read_pixels(data: bytes, source: Source) -> Iterator[Item]:
+    with open_picture(io.BytesIO(data), source) as image:
+        for index in range(1 if source.format is registry.JPEG else getattr(image, "n_frames", 1)):
             image.seek(index)
-            if name in ("HEIC", "AVIF", "JPEG 2000"):
+            if source.format in (registry.HEIC, registry.AVIF, registry.JPEG_2000):
                 yield from _read_boxed(image, source)
             yield frame_of(image, index, source)
-    if name == "HEIC":
+    if source.format is registry.HEIC:
         yield from _read_heic_companions(data, source)
 
 
 def _read_boxed(image: Image.Image, source: Source) -> Iterator[Item]:
-    for key, holds in _BOXED.items():
+    for key, kind in _BOXED.items():
         if value := image.info.get(key):
-            yield from read_segment(Segment(holds, value, "Comment"), source)
+            yield from read_segment(Segment(kind, value, "Comment"), source)
 
 
 def _read_heic_companions(data: bytes, source: Source) -> Iterator[Item]:
@@ -97,8 +95,8 @@ def _read_heic_companions(data: bytes, source: Source) -> Iterator[Item]:
             yield from read_private(block["data"], source, "private metadata")
 
 
-def open_picture(stream: IO[bytes], name: str, source: Source) -> ImageFile.ImageFile:
-    if name == "HEIC":
+def open_picture(stream: IO[bytes], source: Source) -> ImageFile.ImageFile:
+    if source.format is registry.HEIC:
         try:
             from pillow_heif import register_heif_opener
         except ImportError:
@@ -109,7 +107,7 @@ def open_picture(stream: IO[bytes], name: str, source: Source) -> ImageFile.Imag
     if Image.MAX_IMAGE_PIXELS:  # Pillow's own limit must not come before the configured one.
         Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, source.options.limits.pixels // 2 + 1)
     try:
-        return Image.open(stream, formats=[_PLUGINS.get(name, name)])
+        return Image.open(stream, formats=[source.format.pillow])
     except Image.DecompressionBombError:
         raise over_limit("the picture has too many pixels", "pixels") from None
 

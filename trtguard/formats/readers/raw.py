@@ -7,12 +7,12 @@ import numpy as np
 
 from trtguard.formats.arrays import read_stream
 from trtguard.formats.items import Item
-from trtguard.formats.registry import raw_layout
+from trtguard.formats.recognition import raw_layout
 from trtguard.formats.source import Source, UnreadableError
 
 
 def read(source: Source) -> Iterator[Item]:
-    layout = raw_layout(source)
+    layout = raw_layout(source.name, source.options)
     assert layout  # That is how the file was recognised.
     dtype = np.dtype(layout.dtype).newbyteorder("<")
     sample_bytes = math.prod(layout.shape) * dtype.itemsize

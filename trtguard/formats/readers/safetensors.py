@@ -29,7 +29,7 @@ _DESCRIPTION = ("dtype", "shape", "data_offsets")
 
 def read(source: Source) -> Iterator[Item]:
     size = int.from_bytes(source.take(8), "little")
-    source.hold(8 * size)
+    source.require_memory(8 * size)
     header = json.loads(source.take(size), object_pairs_hook=_without_repeats)
     metadata = header.pop("__metadata__", None) or {}
     yield from names([*header, *metadata], source.at("names"))

@@ -58,4 +58,4 @@ def _read_content(
 
 
 def _decode(text: str) -> str:
-    return decoding.decode(text.encode("utf-8", "surrogateescape"))
+    return decoding.decode_value(text.encode("utf-8", "surrogateescape"))

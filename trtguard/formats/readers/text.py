@@ -15,10 +15,9 @@ _LINE_OF_NUMBERS = re.compile(
 
 
 def read(source: Source) -> Iterator[Item]:
-    source.stream.seek(0)
     counts = source.origin.line is None
     cutter, line = Cutter(source.at(line=1), counts_lines=counts), 1
-    for block in decoding.whole_lines(decoding.blocks(source.stream)):
+    for block in decoding.whole_lines(decoding.blocks(source)):
         text = yield from encoded.reveal(block, source, source.at(line=line), counts_lines=counts)
         yield from cutter.cut(text)
         if _LINE_OF_NUMBERS.search(text):

@@ -37,7 +37,7 @@ def read(source: Source) -> Iterator[Item]:
 
 def _read_pictures(source: Source, covered: _Covered) -> Iterator[Item]:
     image: Any
-    with open_picture(source.stream, "TIFF", source) as image:
+    with open_picture(source.stream, source) as image:
         for index in range(image.n_frames):
             image.seek(index)
             place = source.within(f"frame {index + 1}") if index else source
@@ -64,7 +64,7 @@ def _read_arrays(source: Source, covered: _Covered) -> Iterator[Item]:
             place = source.within(f"frame {number}") if number > 1 else source
             yield from _read_tags(page, place, covered)
             source.require_pixels(page.imagewidth * page.imagelength)
-            source.hold(page.nbytes)
+            source.require_memory(page.nbytes)
             source.allowance.spend(max(page.nbytes, FRAME_COST))
             if page.compression not in tifffile.TIFF.DECOMPRESSORS:
                 raise UnreadableError("its compression is not supported. Save it with deflate.")

@@ -25,7 +25,7 @@ _HEADER = re.compile(rf"\[\[?[ \t]*({_KEY})[ \t]*\]\]?")
 
 def read(source: Source) -> Iterator[Item]:
     document = (
-        "".join(decoding.blocks(source.stream, strict=False)) if source.size <= _LARGEST else ""
+        "".join(decoding.blocks(source, allow_binary=True)) if source.size <= _LARGEST else ""
     )
     if not _is_valid(document):
         yield from text.read(source)

@@ -9,6 +9,7 @@ from typing import Any
 from trtguard.formats import registry
 from trtguard.formats.dispatch import aside, read_source
 from trtguard.formats.items import Column, Item, TextKind
+from trtguard.formats.recognition import WORD_PIECES
 from trtguard.formats.source import Source
 from trtguard.formats.tables.cells import strings
 from trtguard.formats.text import decoding
@@ -19,9 +20,9 @@ _RUN = 1 << 15
 
 
 def read(source: Source) -> Iterator[Item]:
-    source.hold(16 * source.size)
-    text = "".join(decoding.blocks(source.stream, strict=False))
-    if registry.WORD_PIECES.match(text):
+    source.require_memory(16 * source.size)
+    text = "".join(decoding.blocks(source, allow_binary=True))
+    if WORD_PIECES.match(text):
         lines = text.split("\n")
         yield from _read_tokens(lines, source, range(1, len(lines) + 1))
         return

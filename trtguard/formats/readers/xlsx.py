@@ -73,7 +73,7 @@ class _Workbook:
         rest = Element("rest")
         rows = self._rows(member, rest)
         batch = _batch(rows)
-        table, items, skipped = Table.starting(source, batch[:60])
+        table, items, skipped = Table.starting(source, batch)
         yield from items
         del batch[:skipped]
         while batch or len(rest):
@@ -94,7 +94,7 @@ class _Workbook:
             if part not in self._archive.NameToInfo:
                 return Element("missing")
             part = self._archive.getinfo(part)
-        self._source.hold(8 * part.file_size)
+        self._source.require_memory(8 * part.file_size)
         data = self._archive.read(part)
         # Excel leaves line breaks unclosed in its legacy drawings.
         root: Element = ElementTree.fromstring(data.replace(b"<br>", b"<br/>"))

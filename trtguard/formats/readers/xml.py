@@ -18,9 +18,8 @@ def read(source: Source) -> Iterator[Item]:
     if not _is_plain_xml(source):
         yield from text.read(source)
         return
-    source.stream.seek(0)
     document = _Document(source)
-    for block in decoding.blocks(source.stream, _BLOCK):
+    for block in decoding.blocks(source, _BLOCK):
         document.parser.Parse(block)
         if document.fields.is_full:
             yield from document.fields.flush()
@@ -37,7 +36,7 @@ def _is_plain_xml(source: Source) -> bool:
     parser = expat.ParserCreate()
     parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse
     try:
-        for block in decoding.blocks(source.stream, _BLOCK, strict=False):
+        for block in decoding.blocks(source, _BLOCK, allow_binary=True):
             parser.Parse(block)
         parser.Parse("", True)
     except expat.ExpatError:
@@ -88,7 +87,7 @@ class _Document:
             self._line = self.parser.CurrentLineNumber
         self._text.append(data)
         self._held += len(data)
-        self._source.hold(8 * self._held)
+        self._source.require_memory(8 * self._held)
 
     def _end_text(self) -> None:
         if self._text:

@@ -45,8 +45,7 @@ class _Characters:
     """A file in any encoding, for the parser to read."""
 
     def __init__(self, source: Source) -> None:
-        source.stream.seek(0)
-        self._blocks = decoding.blocks(source.stream, 1 << 16, strict=False)
+        self._blocks = decoding.blocks(source, 1 << 16, allow_binary=True)
 
     def read(self, _: int = 0, /) -> str:
         return next(filter(None, self._blocks), "")
@@ -105,9 +104,8 @@ def _end_list(ended: _Collection, fields: Fields, *, part: bool) -> None:
 
 def _read_comments(source: Source, fields: Fields) -> Iterator[Item]:
     """The parser drops them. A # inside a string is read a second time here, which does no harm."""
-    source.stream.seek(0)
     line = 1
-    for block in decoding.whole_lines(decoding.blocks(source.stream)):
+    for block in decoding.whole_lines(decoding.blocks(source)):
         offset = 0
         for comment in _COMMENT.finditer(block):
             line, offset = line + block.count("\n", offset, comment.start()), comment.start()

@@ -8,7 +8,7 @@ from trtguard.formats import registry
 from trtguard.formats.dispatch import aside
 from trtguard.formats.items import Item, Unreadable
 from trtguard.formats.members import MEMBER_COST, read_member, read_name
-from trtguard.formats.source import Source, UnreadableError
+from trtguard.formats.source import ReadOptions, Source, UnreadableError
 from trtguard.formats.text import decoding
 from trtguard.formats.text.opaque_bytes import read_leftover, read_private
 
@@ -33,22 +33,32 @@ def read(source: Source) -> Iterator[Item]:
             from trtguard.formats.readers import xlsx
 
             yield from xlsx.read(source, archive)
-        for member in members:
+        for member, name in zip(members, member_names(members, source.options), strict=True):
             yield from read_private(member.comment, source, "member comment")
             if len(member.extra) > _USUAL_EXTRA:
                 yield from read_private(member.extra, source, "member header")
             if not (workbook and member.filename.endswith(xlsx.PARTS)):
-                yield from _read_member(member, archive, source, workbook)
+                yield from _read_member(member, name, archive, source, workbook)
         yield from read_private(archive.comment, source, "archive comment")
         yield from _read_gaps(members, archive, source)
 
 
+def member_names(members: Sequence[zipfile.ZipInfo], options: ReadOptions) -> list[str]:
+    """The members' names. Where one is not marked as UTF-8, Windows wrote its own code page."""
+    unmarked = [
+        b"" if member.flag_bits & _UTF8 else member.orig_filename.encode("cp437", "replace")
+        for member in members
+    ]
+    decoded = decoding.decode_values(unmarked, options.encoding)
+    return [
+        name or decoding.decode_value(raw) or member.orig_filename
+        for member, raw, name in zip(members, unmarked, decoded, strict=True)
+    ]
+
+
 def _read_member(
-    member: zipfile.ZipInfo, archive: zipfile.ZipFile, source: Source, workbook: bool
+    member: zipfile.ZipInfo, name: str, archive: zipfile.ZipFile, source: Source, workbook: bool
 ) -> Iterator[Item]:
-    name = member.orig_filename
-    if not member.flag_bits & _UTF8:  # Windows writes its own code page here.
-        name = decoding.decode(name.encode("cp437", "replace"))
     yield read_name(name, source)
     at = source.member(name)
     if member.flag_bits & _ENCRYPTED:

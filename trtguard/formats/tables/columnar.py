@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pyarrow import types
 
-from trtguard.formats.arrays import is_string, read_array, read_blob
+from trtguard.formats.arrays import decode_strings, read_array, read_blob
 from trtguard.formats.dispatch import aside, guarded
 from trtguard.formats.items import Column, Item, Tensor
 from trtguard.formats.source import MB, Source
@@ -43,11 +43,11 @@ def read_batches(
 
 def read_metadata(metadata: Mapping[bytes, bytes], source: Source) -> Iterator[Item]:
     for raw, value in metadata.items():
-        key = decoding.decode(raw)
+        key = decoding.decode_value(raw)
         yield from names([key], source.at("metadata"))
         at = source.at(f"metadata {key}")
-        if is_string(value):
-            yield from read_note(decoding.decode(value), source, at, key)
+        if (text := decode_strings([value], source)[0]) is not None:
+            yield from read_note(text, source, at, key)
         else:
             yield from aside(read_blob(value, source, at))
 
@@ -185,12 +185,10 @@ def _regular(values: pa.Array) -> NDArray[Any] | None:
 
 
 def _read_binary(column: Column, source: Source, *, are_files: bool = False) -> Iterator[Item]:
-    texts: list[str | None] = []
-    for row, cell in enumerate(column.values, column.first_row + 1):
-        value = cell.as_py() or b""
-        is_text = value and not are_files and is_string(value)
-        texts.append(decoding.decode(value) if is_text else None)
-        if value and texts[-1] is None:
+    values = [value or b"" for value in column.values.to_pylist()]
+    texts = [None] * len(values) if are_files else decode_strings(values, source)
+    for row, (value, text) in enumerate(zip(values, texts, strict=True), column.first_row + 1):
+        if value and text is None:
             at = replace(column.at, where=f"{column.at.where}, row {row}")
             yield from read_blob(value, source, at, column.context)
     if any(texts):

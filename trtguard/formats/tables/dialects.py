@@ -1,4 +1,4 @@
-"""How a table was saved: its separator, and which of its rows is the header."""
+"""How a table was saved: its delimiter, and which of its rows is the header."""
 
 import csv
 import re
@@ -6,8 +6,14 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import islice, pairwise
 
+from trtguard.formats.source import HEAD
+
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
+FIRST_ROWS = 60  # How many rows show the delimiter and the header.
+NO_DELIMITER = "\x1f"  # For a table of one column: a character that text does not hold.
+
+_SAMPLE = 1 << 13
 _DELIMITERS = "\t;|,，"
 _CHINESE = re.compile(r"[\u4e00-\u9fff]")
 _DATA = re.compile(r"[-+(]?[\d.,][-+\d.,eE:/() %]*|\S+@\S+\.\S+|.{100,}", re.DOTALL)
@@ -15,46 +21,58 @@ _DATA = re.compile(r"[-+(]?[\d.,][-+\d.,eE:/() %]*|\S+@\S+\.\S+|.{100,}", re.DOT
 csv.field_size_limit(max(csv.field_size_limit(), 1 << 30))
 
 
-def sniff_delimiter(head: str, *, whole: bool, expected: bool) -> str | None:
-    """The separator that gives the most regular rows. `expected` when the name promises a table."""
-    if declared := re.match(r'"?sep=(.)"?\n', head):
+def delimiter_of(text: str, *, whole: bool = True, expected: bool = True) -> str | None:
+    """The delimiter of the table that `text` starts, or None for prose or a single column.
+
+    `whole` is false if the text may end in the middle of a line, and `expected` is true if the
+    file's name promises a table. CleverCSV takes a third of a second to import, so it is asked only
+    when several delimiters would make a table, and none alone splits every row evenly.
+    """
+    if declared := re.match(r'"?sep=(.)"?\n', text):  # Excel's own way to state it.
         return declared[1]
+    head = text[: max(HEAD, text.find("\n") + 1)]
     lines = head.splitlines(keepends=True)
-    if not whole and len(lines) > 1:
+    if len(lines) > 1 and not (whole and head == text):
         lines.pop()
-    best, best_score = None, 0.0
-    for delimiter in _DELIMITERS:
-        if delimiter not in head:
-            continue
-        parsed = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        rows = [row for row in islice(parsed, 200) if any(row)]
-        widths = Counter(len(row) for row in rows if len(row) > 1)
-        if not widths:
-            continue
-        width, count = widths.most_common(1)[0]
-        first = next(index for index, row in enumerate(rows) if len(row) == width)
-        score = count / len(rows) + min(width, 100) / 1e4
-        if delimiter in ",，" and best:
-            score -= 0.02  # Between semicolons or tabs, commas are decimal points.
-        if expected:
-            # In a table of one column, a comma in a few of the values is no separator.
-            regular = count * 2 >= max(3, len(rows) - first) and _is_labels(rows[first])
-            spaced = first == 1 and " " not in rows[0][0] and f"{delimiter} " in lines[1]
-            fits = len(rows[0]) > 1 or (regular and not spaced)
-        else:
-            regular = count >= max(2, 0.9 * (len(rows) - first)) and first <= min(10, count)
-            prose = f"{delimiter} " in lines[-1] or delimiter == "，"
-            fits = regular and (_is_labels(rows[first], words=1 if prose else 4) or not prose)
-            if delimiter == "，" and any(re.search(r"\d{4}", cell) for cell in rows[first]):
-                continue  # Sentences, since a header holds no long numbers.
-        if fits and score > best_score:
-            best, best_score = delimiter, score
-    return best
+    splits = {mark: _split(lines, mark) for mark in _DELIMITERS if mark in head}
+    possible = [mark for mark, rows in splits.items() if _is_table(rows, lines, mark, expected)]
+    possible = [mark for mark in possible if len(set(map(len, splits[mark]))) == 1] or possible
+    if len(possible) < 2:
+        return possible[0] if possible else None
+    import clevercsv
+
+    sample = "".join(lines[:FIRST_ROWS])[:_SAMPLE].replace("\0", "")
+    dialect = clevercsv.Detector().detect(sample, delimiters=possible)
+    return dialect.delimiter if dialect and dialect.delimiter else possible[0]
+
+
+def _split(lines: Sequence[str], delimiter: str) -> list[list[str]]:
+    rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    return [row for row in islice(rows, 200) if any(row)]
+
+
+def _is_table(rows: list[list[str]], lines: Sequence[str], delimiter: str, expected: bool) -> bool:
+    """Whether these are a table's rows, and not sentences or single values with commas in them."""
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    if not widths:
+        return False
+    width, count = widths.most_common(1)[0]
+    first = next(index for index, row in enumerate(rows) if len(row) == width)
+    if expected:
+        is_regular = count * 2 >= max(3, len(rows) - first) and _is_labels(rows[first])
+        # One header over values such as "Vogel, Jan".
+        is_one_column = first == 1 and " " not in rows[0][0] and f"{delimiter} " in lines[1]
+        return len(rows[0]) > 1 or (is_regular and not is_one_column)
+    if delimiter == "，" and any(re.search(r"\d{4}", cell) for cell in rows[first]):
+        return False  # Sentences, since a header holds no long numbers.
+    is_regular = count >= max(2, 0.9 * (len(rows) - first)) and first <= min(10, count)
+    may_be_prose = f"{delimiter} " in lines[-1] or delimiter == "，"
+    return is_regular and (not may_be_prose or _is_labels(rows[first], words=1))
 
 
 def find_header(rows: Sequence[Sequence[str]]) -> tuple[int, bool]:
     """The index of the table's first row, below any title, and whether that row is a header."""
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows[:FIRST_ROWS]]
     usual = sorted(count for count in filled if count) or [0]
     full = usual[len(usual) // 2]
     if full == 1 and usual[-1] > 1:
@@ -83,6 +101,7 @@ def _is_header(row: Sequence[str]) -> bool:
 
 
 def _is_labels(row: Sequence[str], words: int = 6) -> bool:
+    """Whether every cell is short, and none is a sentence."""
     return all(
         max(len(cell.split()), len(_CHINESE.findall(cell)) // 4) <= words
         and not cell.endswith((".", "。", "!", "?"))

@@ -1,95 +1,67 @@
-"""Bytes into text, a block at a time."""
+"""Decodes a text file a block at a time, and the byte strings that other files hold."""
 
 import codecs
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
 from typing import BinaryIO
 
-from trtguard.formats.source import MB, UnreadableError
+from trtguard.core import decoding
+from trtguard.formats.source import MB, Source, UnreadableError
+from trtguard.formats.text import binary
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_LEGACY = ["cp1252", "cp1250", "cp1251", "cp1253", "gb18030", "big5", "cp932", "cp949"]
-# Bytes that text does not hold. NUL is counted apart: it pads files that a crash cut short.
-_CONTROLS = bytes([*range(1, 7), *range(14, 26), 28])
-_WIDE_WORDS = re.compile(rb"(?:[\t\n\r -~]\0){6,}+")
+_SAMPLE = 1 << 16
 _LONGEST_LINE = 64 * MB
-_FEWEST_TO_GUESS = 256
+# Windows PowerShell appends UTF-16 to a file in any encoding.
+_UTF16_WORD = re.compile(r"\0(?:[ -~]\0){5}")
+_MISMATCH = (
+    "line {} is not valid {} text, so the file is damaged or mixes encodings. Save it as UTF-8, "
+    "or state its encoding as encoding in [scan]."
+)
 
 
-def is_binary(data: bytes) -> bool:
-    controls = len(data) - len(data.translate(None, _CONTROLS))
-    return controls > 2 + len(data) // 100 or data.strip(b"\0").count(0) > 2 + len(data) // 20
+def decode_head(head: bytes, stated: str | None) -> str | None:
+    """The start of a file as text, to tell its format by. None if the file is not text."""
+    encoding = decoding.detect_encoding(head, stated)
+    text = head.decode(encoding, "replace")
+    if decoding.is_wide(encoding):
+        is_binary = binary.is_wide_numbers(text)
+    else:
+        is_empty = head.count(0) > len(head) * 0.9
+        is_binary = is_empty or binary.is_binary(head) or binary.is_8_bit_numbers(head)
+    return None if is_binary else _normalised(text.removeprefix("\ufeff"))
 
 
-def is_plain(data: bytes) -> bool:
-    """Whether this is beyond doubt UTF-8 text. It may end in the middle of a character."""
-    try:
-        if not data.isascii():
-            codecs.getincrementaldecoder("utf-8")().decode(data)
-    except UnicodeDecodeError:
-        return False
-    return len(data.translate(None, _CONTROLS + b"\0")) == len(data)
+def blocks(source: Source, size: int = MB, *, allow_binary: bool = False) -> Iterator[str]:
+    """A file's text from its start, with `\\n` for every line end, cut at line ends if possible.
 
-
-def has_mark(data: bytes) -> bool:
-    """Whether this starts with the byte-order mark of UTF-16 or UTF-32."""
-    return data.startswith(tuple(mark for mark, _ in _MARKS))
-
-
-def decode_head(head: bytes) -> str | None:
-    """The start of a file as text, or None if it is not text."""
-    if wide := _wide_encoding(head):
-        text = head.decode(wide, "ignore")
-        return None if is_binary(text.encode()) else _tidy(text)
-    if is_binary(head) or head.count(0) > len(head) * 0.9:
-        return None
-    whole = head[: _cut(head)] if len(head) > 4096 else head
-    if _is_raw(whole):
-        return None
-    return _tidy(decode(whole, is_file=True))
-
-
-def decode(data: bytes, *, is_file: bool = False) -> str:
-    """UTF-8 where a line is valid as such, else the legacy encoding that fits the other lines."""
-    with suppress(UnicodeDecodeError):
-        return data.decode()
-    lines = data.splitlines(keepends=True)
-    foreign = [line for line in lines if not _is_utf8(line)]
-    encoding = _legacy_encoding(b"".join(foreign)[: 1 << 15], is_file)
-    # A few Chinese words in GB18030 are valid UTF-8 by chance, but give no Chinese that way.
-    if encoding == "gb18030" and not any(_is_utf8_chinese(line) for line in lines):
-        return data.decode(encoding, "replace")
-    return "".join(
-        line.decode("utf-8" if _is_utf8(line) else encoding, "replace") for line in lines
-    )
-
-
-def blocks(stream: BinaryIO, size: int = MB, *, strict: bool = True) -> Iterator[str]:
-    """A file's text, with `\\n` for every line end, cut at line ends where there are any.
-
-    If `strict`, binary data further down the file is an error once all the text has been given.
+    Bytes that do not decode, and binary data, raise an UnreadableError. That comes after all the
+    text, so that what can be read is still scanned.
     """
+    stream, stated = source.stream, source.options.encoding
+    encoding = decoding.detect_encoding(_sample(stream), stated)
+    is_unicode = encoding.startswith("utf")
+    decoder = codecs.getincrementaldecoder(encoding)("replace")
+    held, line, failure = "", 1, ""
+    stream.seek(0)
     data = stream.read(size)
-    wide = _wide_encoding(data[:4096])
-    decoder = codecs.getincrementaldecoder(wide)("replace") if wide else None
-    held, binary = b"", False
     while data:
-        held += decoder.decode(data).encode() if decoder else data
+        pending, _ = decoder.getstate()
+        text = decoder.decode(data)
+        if not failure:
+            valid = _before_mismatch(pending + data, text, encoding, not (is_unicode or stated))
+            if valid is not None:
+                failure = _MISMATCH.format(line + _normalised(held + valid).count("\n"), encoding)
+        if not allow_binary and binary.holds_binary(text.encode() if is_unicode else data):
+            failure = "it starts as text and goes on as binary data. Split the two."
         data = stream.read(size)
+        # After a failure, a last line end keeps readers from holding that line back.
+        held += text + "\n" * bool(failure and not data)
         end = _cut(held) if data else len(held)
-        block, held = held[:end], held[end:]
-        block = _narrowed(block)
-        if strict and _holds_binary(block):
-            binary, block = True, block + b"\n" * (not data)  # So that no reader holds it back.
-        yield _tidy(decode(block, is_file=True))
-    if binary:
-        raise UnreadableError("it starts as text and goes on as binary data. Split the two.")
+        block, held = _normalised(held[:end]), held[end:]
+        yield block.removeprefix("\ufeff")
+        line += block.count("\n")
+    if failure:
+        raise UnreadableError(failure)
 
 
 def whole_lines(parts: Iterable[str]) -> Iterator[str]:
@@ -104,94 +76,60 @@ def whole_lines(parts: Iterable[str]) -> Iterator[str]:
         yield "".join(held)
 
 
-def _is_raw(data: bytes) -> bool:
-    """Whether bytes that avoid the control codes are numbers, such as a bright picture's pixels."""
-    if len(data) <= 1024 or is_plain(data):
-        return False
-    controls = len(data) - len(data.translate(None, _CONTROLS))
-    line_ends = data.count(b"\n") + data.count(b"\r")
-    # Among numbers a line end is one value like any other, and no more common than the controls.
-    if line_ends * 2000 >= len(data) or controls > 2:
-        return controls > 2 + line_ends // 2
-    if len(data) > 4096 and not re.search(rb"[\n\r ]|\xa3\xac", data):
-        return True
-    # A pixel is close to its neighbour, one to four bytes on. A letter is not.
-    places = range(0, len(data) - 4, len(data) // 1000 | 1)
-    near = (sum(abs(data[n] - data[n + step]) < 8 for n in places) for step in (1, 2, 3, 4))
-    return max(near) * 2 > len(places)
+def decode_values(values: Sequence[bytes], stated: str | None = None) -> list[str | None]:
+    """Byte strings that share an encoding, such as a column's. None for any that do not decode."""
+    encoding = decoding.detect_encoding(b"\n".join(values).replace(b"\0", b" "), stated)
+    return [_decoded(value.rstrip(b"\0"), encoding) for value in values]
 
 
-def _holds_binary(block: bytes) -> bool:
-    if is_plain(block):
-        return False
-    windows = (block[start : start + 2048] for start in range(0, len(block), 2048))
-    return _is_raw(block) or any(map(is_binary, windows))
+def decode_value(value: bytes) -> str:
+    """A name or a field of metadata. Programs write these, so no stated encoding applies."""
+    if (text := decode_values([value])[0]) is None:
+        raise UnreadableError(
+            "a name or a note in it is damaged or mixes encodings. Save it again, in UTF-8."
+        )
+    return text
 
 
-def _narrowed(data: bytes) -> bytes:
-    """Windows PowerShell appends UTF-16 to a file in any encoding."""
-    if b"\0" not in data:
-        return data
-    return _WIDE_WORDS.sub(lambda run: run[0].replace(b"\0", b""), data)
-
-
-def _cut(data: bytes) -> int:
-    """Where to end a block: after a line, else after a byte that is in no longer character."""
-    if end := data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1:
-        return end
-    tail = max(0, len(data) - 4096)
-    for pattern in (rb"(?s).*[ -/]", rb"(?s).*(?=[\xe0-\xef][\x80-\xbf]{2})", rb"(?s).*[^\r]"):
-        if match := re.match(pattern, data[tail:]):
-            return tail + match.end()
-    return len(data)
-
-
-def _tidy(text: str) -> str:
-    text = text.removeprefix("\ufeff")
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-
-
-def _wide_encoding(head: bytes) -> str | None:
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    even, odd = head[0::2].count(0), head[1::2].count(0)
-    if max(even, odd) < max(2, len(head) // 16) or min(even, odd) * 4 > max(even, odd):
+def _decoded(value: bytes, encoding: str) -> str | None:
+    try:
+        # Incremental, because a field of fixed size may end in the middle of a character.
+        return codecs.getincrementaldecoder(encoding)().decode(value)
+    except UnicodeDecodeError:
         return None
-    encoding = "utf-16-le" if odd > even else "utf-16-be"
-    # 16-bit numbers have the same zeros, so this must read as words in Latin or Chinese.
-    text = head.decode(encoding, "replace")
-    strange = re.findall(r"[^\t\n\r -~\xa0-\u017f\u2010-\u20ac\u3000-\u9fff\uff00-\uffee]", text)
-    plain = re.findall(r"[\n ,0-9a-z]", text)
-    return encoding if len(strange) * 50 <= len(text) <= len(plain) * 8 and _spaced(text) else None
 
 
-def _spaced(text: str) -> bool:
-    return len(text) < 200 or len(re.findall(r"[\s,;，。]", text)) * 50 > len(text)
+def _sample(stream: BinaryIO) -> bytes:
+    """The bytes that show a file's encoding: its first that are not ASCII, however far down."""
+    stream.seek(0)
+    sample = b""
+    while len(sample) < _SAMPLE and (data := stream.read(_SAMPLE) + stream.readline(_SAMPLE)):
+        if b"\0" in data and stream.tell() == len(data):
+            return data  # UTF-16 shows in the places of its NULs.
+        if not data.isascii():
+            sample += decoding.without_long_ascii(data)
+    return sample
 
 
-def _is_utf8(line: bytes) -> bool:
-    return line.isascii() or len(line.decode("utf-8", "ignore").encode()) == len(line)
+def _before_mismatch(data: bytes, text: str, encoding: str, may_hide_utf8: bool) -> str | None:
+    """The text before the first bytes that are not in `encoding`. None if all of them are."""
+    if "\ufffd" in text:
+        try:
+            codecs.getincrementaldecoder(encoding)().decode(data)
+        except UnicodeDecodeError as error:
+            return data[: error.start].decode(encoding, "replace")
+    if "\0" in text and (word := _UTF16_WORD.search(text)):
+        return text[: word.start()]
+    if may_hide_utf8 and (start := decoding.find_utf8_word(data)) >= 0:
+        return data[:start].decode(encoding, "replace")
+    return None
 
 
-def _is_utf8_chinese(line: bytes) -> bool:
-    return _is_utf8(line) and re.search(rb"[\xe4-\xe9]", line) is not None
+def _cut(text: str) -> int:
+    """Where to end a block: after a line, or else a word. Never between `\\r` and `\\n`."""
+    end = text.rfind("\n") + 1 or text.rfind("\r", 0, -1) + 1 or text.rfind(" ", -4096) + 1
+    return end or len(text) - text.endswith("\r")
 
 
-def _legacy_encoding(sample: bytes, is_file: bool) -> str:
-    # Detectors guess badly from a few words, and a calibration table often has no more.
-    high = len(re.findall(rb"[\x80-\xff]", sample))
-    if len(sample.decode("utf-8", "ignore").encode()) >= len(sample) - high // 10:
-        return "utf-8"  # With a few damaged characters.
-    chinese = sample.decode("gb18030", "replace")
-    common = len(chinese.encode("gb2312", "ignore")) - len(chinese.encode("ascii", "ignore"))
-    if common >= high * 0.7 and chinese.count("\ufffd") <= 1 + high // 200:
-        return "gb18030"
-    if len(re.findall(rb"[\x80-\xff]{2}", sample)) * 6 < high and b"\x81" not in sample:
-        return "cp1252"  # Accents stand alone among Latin letters.
-    if not is_file and len(sample) < _FEWEST_TO_GUESS:  # A column of digests would take hours.
-        return "cp1252"
-    from charset_normalizer import from_bytes
-
-    best = from_bytes(sample[: _cut(sample)], cp_isolation=_LEGACY).best()
-    return best.encoding if best else "cp1252"
+def _normalised(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

@@ -13,7 +13,7 @@ from trtguard.formats.dispatch import aside, named, read_source
 from trtguard.formats.items import Item, Location, Unreadable
 from trtguard.formats.registry import PICKLE, by_signature
 from trtguard.formats.source import Source
-from trtguard.formats.text import decoding
+from trtguard.formats.text import binary, decoding
 from trtguard.formats.text.prose import Cutter
 
 _B64 = "[A-Za-z0-9+/_-]"
@@ -53,7 +53,7 @@ def reveal(
         known = by_signature(data[:4096])
         if known and (known is not PICKLE or len(data) > 64) and len(data) > 24:
             yield from read_file(data, source, lines.at(match.start()), context)
-        elif len(data) >= 10 and decoding.is_plain(data):
+        elif len(data) >= 10 and binary.is_plain_text(data):
             yield from aside(read_source(source.embedded(data, lines.at(match.start()))))
             if len(data) < _OPAQUE:
                 continue
@@ -125,5 +125,5 @@ def _unescaped(text: str, lines: _Lines, context: str) -> Iterator[Item]:
 
 def _unescape(match: re.Match[str]) -> str:
     if match[0][1] == "x":
-        return decoding.decode(bytes.fromhex(match[0].replace("\\x", "")))
+        return decoding.decode_values([bytes.fromhex(match[0].replace("\\x", ""))])[0] or ""
     return bytes.fromhex(match[0].replace("\\u", "")).decode("utf-16-be", "replace")

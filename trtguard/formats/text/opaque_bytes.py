@@ -1,5 +1,6 @@
 """Bytes that a format does not describe: what follows its end, and its makers' private fields."""
 
+import codecs
 import re
 from collections.abc import Generator, Iterator, Sequence
 
@@ -8,10 +9,11 @@ from trtguard.formats.items import Item, Location, Unreadable
 from trtguard.formats.pictures.segments import picture_end
 from trtguard.formats.registry import by_signature
 from trtguard.formats.source import Source
-from trtguard.formats.text import decoding
+from trtguard.formats.text import binary, decoding
 from trtguard.formats.text.prose import Cutter
 
 _PADDING = b"\0\xff \t\r\n"
+_CONTROL = re.compile(rb"[\0-\x08\x0e-\x19]")
 _RUN = re.compile(
     rb"((?:[ -~]\0){6,}+)|(?:[ -~]|[\xc3-\xc5][\x80-\xbf]|[\xe3-\xef][\x80-\xbf]{2}){6,}+"
 )
@@ -49,19 +51,20 @@ def _read(
         if known and (known.reader or len(file) > _TOO_SMALL_FOR_A_PICTURE):
             yield from aside(read_source(source.embedded(file, at), known))
             return
-    if decoding.has_mark(data) and (text := decoding.decode_head(data)) and len(data) <= tolerated:
-        yield from aside(Cutter(at).cut(text))
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and len(data) <= tolerated:
+        yield from aside(Cutter(at).cut(decoding.decode_head(data, None) or ""))
     for value in sorted(without, key=len, reverse=True):
         # A short value could also stand, by chance, in the middle of a thumbnail.
         data = data.replace(value, b"\0", 1) if len(value) >= 6 else data
     data = yield from _read_previews(data, source, at)
     core = data.strip(_PADDING)
-    if len(core) >= 6 and decoding.is_plain(core):
+    if len(core) >= 6 and binary.is_plain_text(core):
         yield from aside(read_source(source.embedded(core, at)))
         return
     # Short text in another encoding, or else the words among the binary data.
-    short = 6 <= len(core) <= _TOO_SMALL_FOR_A_PICTURE and not re.search(rb"[\0-\x08]", core)
-    yield from aside(Cutter(at).cut(decoding.decode(core) if short else words(data)))
+    short = 6 <= len(core) <= _TOO_SMALL_FOR_A_PICTURE and not _CONTROL.search(core)
+    text = decoding.decode_values([core])[0] if short else None
+    yield from aside(Cutter(at).cut(text or words(data)))
     if len(core) - core.count(0) > tolerated:
         yield Unreadable("it holds extra bytes of no known format. Save it again without them.", at)
 

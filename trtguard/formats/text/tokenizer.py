@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from trtguard.core.decoding import decode
 from trtguard.core.errors import UsageError, file_error
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def load_tokenizer(path: Path, name: str) -> Tokenizer:
     except OSError as error:
         raise file_error(name, error) from None
     try:
-        loaded = tokenizers.Tokenizer.from_str(data.decode(json.detect_encoding(data)))
+        loaded = tokenizers.Tokenizer.from_str(decode(data))
         compiled = loaded.compile()
     except Exception:
         raise UsageError(

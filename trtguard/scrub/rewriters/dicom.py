@@ -17,12 +17,13 @@ from trtguard.scan.detectors.metadata.dicom_profile import (
     is_listed,
     is_stand_in,
 )
-from trtguard.scrub.blackout import black_out, boxes_to_hide
-from trtguard.scrub.scrubber import Original, Scrubber
+from trtguard.scrub.rewriters.interface import Original
+from trtguard.scrub.tools import ScrubTools
+from trtguard.scrub.values.blackout import black_out, boxes_to_hide
 
 _TEXT_VRS = ("AE", "CS", "LO", "LT", "SH", "ST", "UC", "UR", "UT")
 _LINKS = ("ReferencedImageSequence", "SourceImageSequence")  # Kept, with their UIDs replaced.
-_STAND_INS = ("PatientName", "PatientID")
+_REPLACED = ("PatientName", "PatientID")
 
 
 def rewrite(original: Original) -> bytes:
@@ -33,7 +34,7 @@ def rewrite(original: Original) -> bytes:
     dataset.file_meta = FileMetaDataset()
     dataset.file_meta.TransferSyntaxUID = syntax
     _hide_burned_in(dataset, original)
-    _scrub_tags(dataset, original.scrubber, _words_of_identifiers(dataset))
+    _scrub_tags(dataset, original.tools, _words_of_identifiers(dataset))
     dataset.preamble = bytes(128)
     dataset.PatientIdentityRemoved = "YES"
     dataset.DeidentificationMethod = "trtguard scrub"
@@ -45,7 +46,7 @@ def rewrite(original: Original) -> bytes:
     return file.getvalue()
 
 
-def _scrub_tags(dataset: Dataset, scrubber: Scrubber, known: frozenset[str]) -> None:
+def _scrub_tags(dataset: Dataset, tools: ScrubTools, known: frozenset[str]) -> None:
     for tag in list(dataset.keys()):
         # Curves and overlays can hold a drawing of anything.
         if tag.is_private or tag.group >> 8 in (0x50, 0x60):
@@ -55,37 +56,37 @@ def _scrub_tags(dataset: Dataset, scrubber: Scrubber, known: frozenset[str]) -> 
         attribute = classify(tag, element.keyword, element.VR)
         if element.VR == "SQ" and (not is_listed(tag) or element.keyword in _LINKS):
             for item in element.value:
-                _scrub_tags(item, scrubber, known)
+                _scrub_tags(item, tools, known)
         elif element.VR in ("SQ", "UN") or (element.VR == "OB" and is_listed(tag)):
             del dataset[tag]
         elif element.is_empty:
             continue
         elif attribute is Attribute.UID:
             uids = element.value if element.VM > 1 else [element.value]
-            element.value = [u if UID(u).keyword else scrubber.replacer.uid(u) for u in uids]
-        elif element.keyword in _STAND_INS:
+            element.value = [u if UID(u).keyword else tools.replacer.uid(u) for u in uids]
+        elif element.keyword in _REPLACED:
             value = str(element.value)
-            element.value = value if is_stand_in(value) else scrubber.replacer.stand_in(value)
+            element.value = value if is_stand_in(value) else tools.replacer.stand_in(value)
         elif attribute in (Attribute.IDENTIFIER, Attribute.DATE, Attribute.TIME):
             element.clear()
-        elif element.keyword == "PatientAge" and _is_found(element, scrubber):
+        elif element.keyword == "PatientAge" and _is_found(element, tools):
             element.value = "090Y"
-        elif element.VR in _TEXT_VRS and _may_identify(element, scrubber, known):
+        elif element.VR in _TEXT_VRS and _may_identify(element, tools, known):
             element.clear()
 
 
-def _may_identify(element: DataElement, scrubber: Scrubber, known: frozenset[str]) -> bool:
-    """Remarks go unread; descriptions stay unless they give a rule or an identifier away."""
+def _may_identify(element: DataElement, tools: ScrubTools, known: frozenset[str]) -> bool:
+    """True for free text, and for a description that has a finding or repeats an identifier."""
     if is_listed(element.tag) and element.VR in ("LT", "ST", "UT"):
         return True
     repeats = element.VR != "CS" and not known.isdisjoint(_words(element))
-    return (repeats and is_listed(element.tag)) or _is_found(element, scrubber)
+    return (repeats and is_listed(element.tag)) or _is_found(element, tools)
 
 
-def _is_found(element: DataElement, scrubber: Scrubber) -> bool:
+def _is_found(element: DataElement, tools: ScrubTools) -> bool:
     value = "\\".join(element.value) if element.VM > 1 else str(element.value)
     tag = Tag("dicom", element.keyword, value, Location(), int(element.tag), element.VR)
-    return bool(scrubber.find([tag]))
+    return bool(tools.detectors.find([tag]))
 
 
 def _words_of_identifiers(dataset: Dataset) -> frozenset[str]:
@@ -99,8 +100,8 @@ def _words(element: DataElement) -> list[str]:
 
 def _hide_burned_in(dataset: Dataset, original: Original) -> None:
     frames = (item for item in original.items() if isinstance(item, Picture) and item.sample)
-    detector = original.scrubber.pictures
-    # Text stands still from frame to frame, also where one frame makes it hard to read.
+    detector = original.tools.detectors.pictures
+    # Burned-in text does not move, so a box that is found in one frame is hidden in all.
     boxes = list({box for f in frames for box in boxes_to_hide(f.pixels, detector, all_text=True)})
     if not boxes:
         return

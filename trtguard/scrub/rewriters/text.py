@@ -1,32 +1,26 @@
-"""Text, YAML, TOML, XML and JSON."""
+"""Text, YAML, TOML and XML: values are replaced where they stand, so the layout stays."""
 
 import base64
 import binascii
-import codecs
 import html
-import io
 import json
 import re
 import secrets
 from collections import defaultdict
-from collections.abc import Sequence
 
 from trtguard.formats import registry
-from trtguard.formats.text import decoding
 from trtguard.runtime.placeholders import REDACTED
-from trtguard.scrub.scrubber import Original, Scrubber
-from trtguard.scrub.trees import scrub_tree
+from trtguard.scrub.rewriters.interface import Original
+from trtguard.scrub.tools import ScrubTools
 
 _BASE64 = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{200,}={0,2}")
 _MOST_REPEATED = 1000
 
 
-def rewrite_text(original: Original) -> bytes:
+def rewrite(original: Original) -> bytes:
     """Replace each value on the line where the gate found it, and leave all else as it is."""
-    if not original.hits:
-        return original.data
-    replacer = original.scrubber.replacer
-    text = before = decoded(original.data)
+    replacer = original.tools.replacer
+    text = before = original.text()
     by_line: dict[int, set[str]] = defaultdict(set)
     everywhere: dict[str, None] = {}
     for hit in original.hits:
@@ -43,41 +37,12 @@ def rewrite_text(original: Original) -> bytes:
     names = (hit.value for hit in original.hits if hit.rule == "PERSON" and hit.value)
     everywhere |= dict.fromkeys(name for name in names if " " in name or not name.isascii())
     text = replacer.within("\n".join(lines), list(everywhere)[:_MOST_REPEATED])
-    text = _with_stand_ins_quoted(_scrub_embedded(text, original.scrubber), original.format)
-    return original.data if text == before else encoded_like(text, original.data)
-
-
-def rewrite_json(original: Original) -> bytes:
-    if not original.hits:
-        return original.data
-    text = decoded(original.data)
-    try:
-        documents = _documents(text)
-    except ValueError:  # It has comments, or is cut short.
-        return rewrite_text(original)
-    scrubbed = scrub_tree(documents, original.scrubber, embedded=_scrub_embedded)
-    if scrubbed == documents:
-        return rewrite_text(original)
-    layout = re.match(r"\s*[\[{]\n([ \t]+)", text)
-    indent = layout[1] if layout else None
-    lines = (json.dumps(each, ensure_ascii=text.isascii(), indent=indent) for each in scrubbed)
-    return ("\n".join(lines) + "\n").encode(errors="backslashreplace")
-
-
-def decoded(data: bytes) -> str:
-    return "".join(decoding.blocks(io.BytesIO(data), strict=False))
-
-
-def encoded_like(text: str, original: bytes) -> bytes:
-    """As UTF-8, with the original's line ends and byte-order mark."""
-    if b"\r\n" in original or b"\r\0\n" in original:
-        text = text.replace("\n", "\r\n")
-    marks = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    return text.encode("utf-8-sig" if original.startswith(marks) else "utf-8", "replace")
+    text = _made_valid(scrub_embedded(text, original.tools), original.format)
+    return original.data if text == before else original.encode(text)
 
 
 def _as_written(value: str, text: str) -> str:
-    """Readers undo the escapes of XML, YAML and TOML, which the file still has."""
+    """The value as the file spells it, with the XML, YAML or TOML escapes that readers undo."""
     if value.isascii() and not re.search(r"""[&<>"'\\]""", value):
         return value
     entities = html.escape(value)
@@ -98,18 +63,8 @@ def _yaml_escape(match: re.Match[str]) -> str:
     return f"\\x{code:02X}" if code < 256 else f"\\u{code:04X}"
 
 
-def _documents(text: str) -> Sequence[object]:
-    """One document, or one to a line."""
-    decoder, documents, start = json.JSONDecoder(strict=False), [], re.compile(r"\S")
-    end = 0
-    while begins := start.search(text, end):
-        document, end = decoder.raw_decode(text, begins.start())
-        documents.append(document)
-    return documents
-
-
-def _scrub_embedded(text: str, scrubber: Scrubber) -> str:
-    """Pictures and other files in base64, as labelling tools and notebooks keep them."""
+def scrub_embedded(text: str, tools: ScrubTools) -> str:
+    """Scrub the files in base64, such as the pictures in a labelling tool's export."""
 
     def scrub(match: re.Match[str]) -> str:
         try:
@@ -117,24 +72,24 @@ def _scrub_embedded(text: str, scrubber: Scrubber) -> str:
         except binascii.Error:
             return match[0]
         is_file = registry.by_signature(data[:4096]) is not None
-        return base64.b64encode(scrubber.scrub_inner(data)).decode() if is_file else match[0]
+        return base64.b64encode(tools.scrub_inner(data, "")).decode() if is_file else match[0]
 
     return _BASE64.sub(scrub, text)
 
 
-def _with_stand_ins_quoted(text: str, format_name: str) -> str:
-    """Bare, [REDACTED] would be a list in YAML, and neither stand-in a value in TOML."""
-    if format_name == "XML":
+def _made_valid(text: str, known: registry.Format) -> str:
+    """Keep the text valid in its format: declare UTF-8 in XML, and quote the replacements."""
+    if known is registry.XML:
         return re.sub(r"""\A(<\?xml[^>]*encoding=["'])[^"']*""", r"\1UTF-8", text)
-    if format_name == "TOML":
+    if known is registry.TOML:
         return re.sub(r"(?m)(= *)(\[REDACTED\]|pseudonym-\w+)(?= *(#.*)?$)", r'\1"\2"', text)
-    return _quoted_for_yaml(text) if format_name == "YAML" else text
+    return _quoted_for_yaml(text) if known is registry.YAML else text
 
 
 def _quoted_for_yaml(text: str) -> str:
     import yaml
 
-    word = "redacted" + secrets.token_hex(8)  # Which a parser takes as part of any scalar.
+    word = "redacted" + secrets.token_hex(8)  # Bare, [REDACTED] would parse as a list.
     marked = text.replace(REDACTED, word)
     try:
         tokens = [token for token in yaml.scan(marked) if isinstance(token, yaml.ScalarToken)]

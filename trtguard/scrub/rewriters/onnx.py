@@ -1,14 +1,19 @@
 """ONNX models: notes dropped and names replaced. Nothing that the model computes with changes."""
 
 import functools
+import io
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import onnx
 
+from trtguard.formats.items import Location
 from trtguard.formats.onnx.weights import StoredTensor, locate_weights
-from trtguard.scrub.scrubber import Original, Scrubber
+from trtguard.formats.source import open_source
+from trtguard.formats.tables.cells import read_note
+from trtguard.scrub.rewriters.interface import Original
+from trtguard.scrub.tools import ScrubTools
 
 _NOTES = ("doc_string", "producer_name", "producer_version", "denotation")
 _NAMES = ("name", "input", "output", "dim_param", "tensor_name")
@@ -16,17 +21,15 @@ _PAGE = 4096
 
 
 def rewrite(original: Original) -> bytes:
-    if not original.hits or original.format != "ONNX":
-        return original.data
     model = onnx.load_model_from_string(original.data)
-    _scrub_model(model, original.scrubber)
+    _scrub_model(model, original.tools)
     return bytes(model.SerializeToString())
 
 
-def copy_with_weights(source: Path, target: Path, scrubber: Scrubber) -> None:
+def copy_with_weights(source: Path, target: Path, tools: ScrubTools) -> None:
     """Write a model and `<target>.data`, which has only the bytes that its tensors claim."""
     model = onnx.load(source, load_external_data=False)
-    _scrub_model(model, scrubber)
+    _scrub_model(model, tools)
     with target.with_name(target.name + ".data").open("xb") as weights:
         for tensor in _messages(model):
             if isinstance(tensor, onnx.TensorProto) and tensor.external_data:
@@ -44,23 +47,25 @@ def copy_with_weights(source: Path, target: Path, scrubber: Scrubber) -> None:
     target.write_bytes(model.SerializeToString())
 
 
-def _scrub_model(model: onnx.ModelProto, scrubber: Scrubber) -> None:
+def _scrub_model(model: onnx.ModelProto, tools: ScrubTools) -> None:
     model.DiscardUnknownFields()
     _drop_unused_constants(model)
     messages = list(_messages(model))
-    is_personal = functools.cache(scrubber.is_personal)  # Exporters repeat a note on every node.
+
+    @functools.cache  # Exporters repeat a note on every node.
+    def is_personal(note: str, key: str) -> bool:
+        with open_source(io.BytesIO(), tools.options) as source:
+            return bool(tools.detectors.find(read_note(note, source, Location(), key)))
+
     names = {name for message in messages for _, name in _names(message)}
-    renamed = {name: new for name in names if (new := scrubber.replacer.name(name)) != name}
+    renamed = {name: new for name in names if (new := tools.replacer.name(name)) != name}
     for message in messages:
         fields = message.DESCRIPTOR.fields_by_name
         for note in _NOTES:
             if note in fields and is_personal(getattr(message, note), ""):
                 message.ClearField(note)
         for entry in list(message.metadata_props) if "metadata_props" in fields else ():
-            if (
-                is_personal(entry.value, entry.key)
-                or scrubber.replacer.name(entry.key) != entry.key
-            ):
+            if is_personal(entry.value, entry.key) or tools.replacer.name(entry.key) != entry.key:
                 message.metadata_props.remove(entry)
         for field in {field for field, name in _names(message) if name in renamed}:
             value = getattr(message, field)

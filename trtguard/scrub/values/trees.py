@@ -1,4 +1,4 @@
-"""Nested values, as JSON and Parquet hold them, scrubbed one path of keys at a time."""
+"""Scrubs nested values, as JSON and Parquet hold them, one path of keys at a time."""
 
 import datetime
 import decimal
@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from trtguard.formats.arrays import is_string
-from trtguard.scrub.arrays import scrub_numbers
-from trtguard.scrub.scrubber import Scrubber
+from trtguard.formats.text.decoding import decode_values
+from trtguard.scrub.tools import ScrubTools
+from trtguard.scrub.values.numbers import scrub_numbers
 
 _SCALARS = (str, int, float, decimal.Decimal, datetime.date)
 _SMALLEST_TENSOR = 8
@@ -19,15 +20,15 @@ _SMALLEST_TENSOR = 8
 
 def scrub_tree(
     roots: Sequence[Any],
-    scrubber: Scrubber,
+    tools: ScrubTools,
     *,
     path: str = "",
     typed: bool = False,
-    embedded: Callable[[str, Scrubber], str] = lambda text, _: text,
+    embedded: Callable[[str, ScrubTools], str] = lambda text, _: text,
 ) -> list[Any]:
     """A scrubbed copy. If `typed`, keys stay and a number or date that must go becomes null."""
     leaves: dict[str, list[tuple[Any, Any]]] = defaultdict(list)  # Each as container and key.
-    rename = functools.cache(scrubber.replacer.name)
+    rename = functools.cache(tools.replacer.name)
 
     def fill(container: Any, key: Any, value: Any, path: str) -> None:
         if isinstance(value, dict):
@@ -36,15 +37,15 @@ def scrub_tree(
             for name, inner in value.items():
                 fill(copy, name if typed else rename(name), inner, f"{path}.{name}".lstrip("."))
         elif isinstance(value, list | tuple) and (array := _as_tensor(value)) is not None:
-            container[key] = array.tolist() if scrub_numbers(array, path, scrubber) else value
+            container[key] = array.tolist() if scrub_numbers(array, path, tools) else value
         elif isinstance(value, list | tuple):
             container[key] = items = [None] * len(value)
             for index, inner in enumerate(value):
                 fill(items, index, inner, path)
         elif isinstance(value, bytes) and not is_string(value):
-            container[key] = scrubber.scrub_inner(value)
+            container[key] = tools.scrub_inner(value, "")
         else:
-            container[key] = embedded(value, scrubber) if isinstance(value, str) else value
+            container[key] = embedded(value, tools) if isinstance(value, str) else value
             if isinstance(value, (*_SCALARS, bytes)) and not isinstance(value, bool):
                 leaves[path].append((container, key))
 
@@ -52,8 +53,15 @@ def scrub_tree(
     for index, root in enumerate(roots):
         fill(copies, index, root, path)
     for context, places in leaves.items():
-        before = [spelled(container[key]) for container, key in places]
-        after = scrubber.replacer.cells(before, context)
+        values = [container[key] for container, key in places]
+        packed = [value if isinstance(value, bytes) else b"" for value in values]
+        before = [
+            (text or "") if isinstance(value, bytes) else as_cell(value)
+            for value, text in zip(
+                values, decode_values(packed, tools.options.encoding), strict=True
+            )
+        ]
+        after = tools.replacer.cells(before, context)
         for (container, key), old, new in zip(places, before, after, strict=True):
             if new != old and isinstance(container[key], bytes):
                 container[key] = new.encode()
@@ -62,10 +70,8 @@ def scrub_tree(
     return copies
 
 
-def spelled(value: object) -> str:
-    """A cell as it would stand in a CSV file."""
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
+def as_cell(value: object) -> str:
+    """A value as a CSV file would spell it."""
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return "" if value is None else str(value)

@@ -6,28 +6,30 @@ from collections.abc import Iterable, Iterator
 import pyarrow as pa
 from pyarrow import parquet
 
-from trtguard.scrub.scrubber import Original, Scrubber
-from trtguard.scrub.trees import scrub_tree
+from trtguard.formats import registry
+from trtguard.scrub.rewriters.interface import Original
+from trtguard.scrub.tools import ScrubTools
+from trtguard.scrub.values.trees import scrub_tree
 
 
-def rewrite_parquet(original: Original) -> bytes:
-    if not original.hits:
-        return original.data
+def rewrite(original: Original) -> bytes:
+    return _parquet(original) if original.format is registry.PARQUET else _arrow(original)
+
+
+def _parquet(original: Original) -> bytes:
     source, file = parquet.ParquetFile(pa.BufferReader(original.data)), io.BytesIO()
     schema = _scrub_schema(source.schema_arrow, original)
     with parquet.ParquetWriter(file, schema) as writer:
-        for batch in _scrub_batches(source.iter_batches(), schema, original.scrubber):
+        for batch in _scrub_batches(source.iter_batches(), schema, original.tools):
             writer.write_batch(batch)
     return file.getvalue()
 
 
-def rewrite_arrow(original: Original) -> bytes:
-    if not original.hits:
-        return original.data
+def _arrow(original: Original) -> bytes:
     is_file, file = original.data.startswith(b"ARROW1"), io.BytesIO()
     source = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(original.data).read_all()
     schema = _scrub_schema(source.schema, original)
-    batches = _scrub_batches(source.to_batches(), schema, original.scrubber)
+    batches = _scrub_batches(source.to_batches(), schema, original.tools)
     with (pa.ipc.new_file if is_file else pa.ipc.new_stream)(file, schema) as writer:
         writer.write_table(pa.Table.from_batches(batches, schema).unify_dictionaries())
     return file.getvalue()
@@ -40,18 +42,18 @@ def _scrub_schema(schema: pa.Schema, original: Original) -> pa.Schema:
         for key, note in (schema.metadata or {}).items()
         if not any(value in key + note for value in found)
     }
-    rename = original.scrubber.replacer.name
+    rename = original.tools.replacer.name
     return pa.schema([pa.field(rename(field.name), field.type) for field in schema], harmless)
 
 
 def _scrub_batches(
-    batches: Iterable[pa.RecordBatch], schema: pa.Schema, scrubber: Scrubber
+    batches: Iterable[pa.RecordBatch], schema: pa.Schema, tools: ScrubTools
 ) -> Iterator[pa.RecordBatch]:
     for batch in batches:
         columns = []
         for name, column in zip(batch.schema.names, batch.columns, strict=True):
             values = column.to_pylist()
-            scrubbed = scrub_tree(values, scrubber, path=name, typed=True)
+            scrubbed = scrub_tree(values, tools, path=name, typed=True)
             # A dictionary may hold values that no row uses.
             is_same = scrubbed == values and not pa.types.is_dictionary(column.type)
             columns.append(column if is_same else pa.array(scrubbed, column.type))

@@ -1,4 +1,4 @@
-"""Painting over faces, text and barcodes."""
+"""Paints over faces, text and barcodes."""
 
 from typing import Any
 
@@ -18,19 +18,22 @@ _MARGIN = 3
 def boxes_to_hide(
     pixels: NDArray[Any], detector: PictureDetector, *, all_text: bool = False
 ) -> list[Box]:
-    """What the gate finds. A caption goes whole: its dates and numbers are the same person's."""
+    """The boxes that the gate finds, and every line of a caption that has a finding.
+
+    The dates and numbers in such a caption belong to the same person.
+    """
     hits = list(detector.scan(Picture(pixels, Location()), any_order=pixels.dtype.kind == "f"))
     boxes = [hit.box for hit in hits if hit.box]
     if all_text or any(hit.rule != "FACE" for hit in hits):
         for view in views(pixels):
-            lines = read_lines(view, 1)
+            lines = read_lines(view)
             if all_text or len(lines) <= _LONGEST_CAPTION:
                 boxes += [bounds(line.corners, view.shape) for line in lines]
     return boxes
 
 
 def black_out(pixels: NDArray[Any], boxes: list[Box], black: object = None) -> None:
-    """In place. Black is each channel's least value, which holds under any normalisation."""
+    """Fill the boxes in place. Black is each channel's least value, whatever its normalisation."""
     if boxes and black is None:
         is_plain = pixels.dtype.kind == "u"
         black = 0 if is_plain else np.nanmin(pixels, axis=(0, 1))

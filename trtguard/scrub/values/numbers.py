@@ -1,4 +1,4 @@
-"""Arrays: pictures blacked out, and text, token ids and long numbers overwritten."""
+"""Scrubs numeric arrays: pictures are blacked out; text, tokens and long numbers overwritten."""
 
 import re
 from collections.abc import Collection
@@ -9,55 +9,28 @@ from trtguard.formats.items import Location, Tensor, TensorKind
 from trtguard.formats.text.tokenizer import Tokenizer
 from trtguard.scan.detectors.tensors.detector import as_pixels
 from trtguard.scan.detectors.tensors.layouts import Array, pictures_in
-from trtguard.scrub.blackout import black_out, boxes_to_hide
-from trtguard.scrub.scrubber import Scrubber
-
-
-def scrub_array(array: Array, name: str, scrubber: Scrubber) -> Array:
-    """A scrubbed copy with the same shape. Strings may grow wider."""
-    if array.dtype.names:
-        fields = {key: scrub_array(array[key], key, scrubber) for key in array.dtype.names}
-        layout = [(key, part.dtype, part.shape[array.ndim :]) for key, part in fields.items()]
-        records = np.zeros(array.shape, layout)
-        for key, part in fields.items():
-            records[key] = part
-        return records
-    if array.dtype.kind in "USO":
-        return _scrub_strings(array, name, scrubber)
-    copy = np.array(array, order="C")
-    if copy.dtype.kind in "biuf":
-        scrub_numbers(copy, name, scrubber)
-    return copy
+from trtguard.scrub.tools import ScrubTools
+from trtguard.scrub.values.blackout import black_out, boxes_to_hide
 
 
 def scrub_numbers(
-    array: Array, name: str, scrubber: Scrubber, kind: TensorKind = TensorKind.DATA
+    array: Array, name: str, tools: ScrubTools, kind: TensorKind = TensorKind.DATA
 ) -> bool:
-    """In place. Whether there was anything to scrub."""
-    hits = scrubber.find([Tensor(array, Location(), name, kind)])
+    """Scrub the array in place, and return whether anything was found in it."""
+    hits = tools.detectors.find([Tensor(array, Location(), name, kind)])
     if any(hit.box for hit in hits):
         for picture in pictures_in(array, kind):
-            black_out(picture.values, boxes_to_hide(as_pixels(picture.values), scrubber.pictures))
+            black_out(
+                picture.values, boxes_to_hide(as_pixels(picture.values), tools.detectors.pictures)
+            )
     if values := {hit.value for hit in hits if hit.value and not hit.box}:
         numbers = [int(value) for value in values if re.fullmatch(r"[0-9]{1,19}", value)]
         array[np.isin(array, np.array(numbers, np.uint64).astype(np.int64))] = 0
         is_text = _overwrite_characters(array.reshape(-1), values)
-        if not is_text and (tokenizer := scrubber.tensors.tokenizer):
+        if not is_text and (tokenizer := tools.detectors.tokenizer):
             for row in array.reshape(-1, array.squeeze().shape[-1] if array.size > 1 else 1):
                 _overwrite_tokens(row, values, tokenizer)
     return bool(hits)
-
-
-def _scrub_strings(array: Array, name: str, scrubber: Scrubber) -> Array:
-    from trtguard.scrub.trees import scrub_tree
-
-    scrubbed = scrub_tree(array.ravel().tolist(), scrubber, path=name, typed=True)
-    if array.dtype.kind != "O":
-        return np.array(scrubbed, array.dtype.kind).reshape(array.shape)
-    copy = array.copy().reshape(-1)
-    for index, value in enumerate(scrubbed):
-        copy[index] = scrub_array(value, name, scrubber) if isinstance(value, np.ndarray) else value
-    return copy.reshape(array.shape)
 
 
 def _overwrite_characters(flat: Array, values: Collection[str]) -> bool:
@@ -71,7 +44,7 @@ def _overwrite_characters(flat: Array, values: Collection[str]) -> bool:
 
 
 def _overwrite_tokens(row: Array, values: Collection[str], tokenizer: Tokenizer) -> None:
-    """Padding takes the place of the tokens that spell a value, so the row keeps its length."""
+    """Replace the tokens that spell a value with padding, so that the row keeps its length."""
 
     def spelled(count: int) -> str:
         return "".join(tokenizer.decode(row[:count].tolist()).split())

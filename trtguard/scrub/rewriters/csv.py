@@ -1,0 +1,24 @@
+"""CSV: cells are replaced, and rows and columns stay."""
+
+import csv
+import io
+
+from trtguard.formats.tables.dialects import NO_DELIMITER, delimiter_of
+from trtguard.scrub.rewriters import text as text_rewriter
+from trtguard.scrub.rewriters.interface import Original
+from trtguard.scrub.values.rows import scrub_rows
+
+
+def rewrite(original: Original) -> bytes:
+    text = original.text()
+    delimiter = delimiter_of(text) or NO_DELIMITER
+    try:
+        rows = list(csv.reader(io.StringIO(text), delimiter=delimiter, strict=True))
+    except csv.Error:  # Its quotes do not pair up.
+        return text_rewriter.rewrite(original)
+    scrubbed = scrub_rows(rows, original.tools.replacer)
+    if scrubbed == rows:  # What is left is inside a cell, or has its label in the cell before.
+        return text_rewriter.rewrite(original)
+    file = io.StringIO()
+    csv.writer(file, delimiter=delimiter, lineterminator="\n").writerows(scrubbed)
+    return original.encode(file.getvalue())

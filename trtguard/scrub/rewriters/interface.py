@@ -1,0 +1,64 @@
+"""What a rewriter is. Each is a module of this package that `registry.RewriterName` lists."""
+
+import codecs
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from importlib import import_module
+from typing import Protocol, cast
+
+from trtguard.formats.items import Item
+from trtguard.formats.read import read
+from trtguard.formats.registry import Format, RewriterName
+from trtguard.formats.source import MB, open_source, over_limit
+from trtguard.formats.text import decoding
+from trtguard.scan.detectors.interface import Hit
+from trtguard.scrub.tools import ScrubTools
+
+
+@dataclass(frozen=True)
+class Original:
+    """The file that a rewriter is given."""
+
+    data: bytes = field(repr=False)
+    name: str = field(repr=False)
+    format: Format
+    tools: ScrubTools
+
+    def items(self) -> Iterator[Item]:
+        return read(io.BytesIO(self.data), self.tools.options, name=self.name)
+
+    @cached_property
+    def hits(self) -> list[Hit]:
+        """What the gate finds in the file."""
+        return self.tools.detectors.find(self.items())
+
+    def text(self) -> str:
+        """The file as the gate decodes it, with `\\n` for every line end."""
+        with open_source(io.BytesIO(self.data), self.tools.options) as source:
+            return "".join(decoding.blocks(source, allow_binary=True))
+
+    def encode(self, text: str) -> bytes:
+        """`text` as UTF-8, with this file's line ends, and a byte-order mark if it has one."""
+        if b"\r\n" in self.data or b"\r\0\n" in self.data:
+            text = text.replace("\n", "\r\n")
+        marks = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+        return text.encode("utf-8-sig" if self.data.startswith(marks) else "utf-8", "replace")
+
+    def require_memory(self, unpacked_size: int) -> None:
+        if unpacked_size > self.tools.options.limits.memory_mb * MB:
+            raise over_limit("it unpacks to more than scrub may hold in memory", "memory_mb")
+
+
+class Rewriter(Protocol):
+    def rewrite(self, original: Original) -> bytes:
+        """The file in the same format, without its personal data.
+
+        Return `original.data` if nothing can be changed, and raise `UnreadableError` to leave the
+        file out of the copy. The copy is scanned afterwards, so what is missed here is reported.
+        """
+
+
+def load_rewriter(name: RewriterName) -> Rewriter:
+    return cast(Rewriter, import_module(f"{__package__}.{name}"))

@@ -1,0 +1,34 @@
+"""JSON and JSON Lines: values are replaced, and the result is still JSON."""
+
+import json
+import re
+from collections.abc import Sequence
+
+from trtguard.scrub.rewriters import text as text_rewriter
+from trtguard.scrub.rewriters.interface import Original
+from trtguard.scrub.values.trees import scrub_tree
+
+
+def rewrite(original: Original) -> bytes:
+    text = original.text()
+    try:
+        documents = _documents(text)
+    except ValueError:  # It has comments, or is cut short.
+        return text_rewriter.rewrite(original)
+    scrubbed = scrub_tree(documents, original.tools, embedded=text_rewriter.scrub_embedded)
+    if scrubbed == documents:
+        return text_rewriter.rewrite(original)
+    layout = re.match(r"\s*[\[{]\n([ \t]+)", text)
+    indent = layout[1] if layout else None
+    lines = (json.dumps(each, ensure_ascii=text.isascii(), indent=indent) for each in scrubbed)
+    return ("\n".join(lines) + "\n").encode(errors="backslashreplace")
+
+
+def _documents(text: str) -> Sequence[object]:
+    """Parse a JSON file, or each document of a JSON Lines file."""
+    decoder, documents, start = json.JSONDecoder(strict=False), [], re.compile(r"\S")
+    end = 0
+    while begins := start.search(text, end):
+        document, end = decoder.raw_decode(text, begins.start())
+        documents.append(document)
+    return documents
