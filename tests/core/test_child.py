@@ -6,13 +6,14 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
 import pytest
 
 from tests.support.jobs import FOUND, Crash
-from trtguard.core.child import Child, ChildDiedError
+from trtguard.core.child import Child, ChildDiedError, _exit_after
 from trtguard.core.config import load_config
 from trtguard.core.errors import TrtguardError, UsageError
 from trtguard.core.isolation import forbid_core_dumps, forbid_network
@@ -44,6 +45,13 @@ def test_a_crash_and_a_hang_are_told_apart():
         child.call(signal.raise_signal, signal.SIGSEGV)
     with Child() as child, pytest.raises(ChildDiedError, match=r"did not finish in 0\.5 seconds"):
         child.call(time.sleep, 600, timeout=0.5)
+
+
+def test_without_linuxs_death_signal_a_child_still_ends_with_its_parent():
+    parent = subprocess.Popen([sys.executable, "-c", ""])
+    threading.Thread(target=parent.wait).start()
+    with Child() as child, pytest.raises(ChildDiedError, match="exit status 1"):
+        child.call(_exit_after, parent.pid)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="isolation needs Linux")

@@ -1,1 +1,1 @@
-"""Rules, detectors, policy and waivers, the runner, the gate and its reports."""
+"""Finding personal data. `runner.scan` serves the scan commands, and `gate.clear` a build."""

@@ -48,3 +48,9 @@ def test_a_marker_that_is_no_recipe_clears_nothing(scan, content):
     write(RECIPE, content)
     report = scan("set")
     assert (report.code, "cannot be used" in report["warnings"][0]["message"]) == (1, True)
+
+
+def test_a_trusted_key_that_cannot_be_read_is_named_and_the_set_is_regenerated(scan):
+    write("trtguard.toml", '[data]\ntrusted_keys = ["absent.pub"]\n')
+    report = scan("set")
+    assert (report.code, "absent.pub" in report.output) == (0, True)

@@ -108,6 +108,12 @@ def test_very_many_values_become_one_waiver_for_the_file(scan, waive):
     assert scan(write("a.csv", notes(*many, EMAIL))).code == 1
 
 
+def test_a_value_in_the_name_of_a_file_that_is_waived_whole_gets_its_own_waiver(scan, waive):
+    path = write(f"{EMAIL}.csv", notes(EMAIL, *(f"k{n}@posteo.de" for n in range(MOST_VALUES))))
+    waive(path)
+    assert ([entry["kind"] for entry in entries()], scan(path).code) == (["value", "file"], 0)
+
+
 def test_an_unreadable_file_is_waived_only_on_request(scan, waive):
     assert (waive(write("clip.mp4", VIDEO)).code, WAIVERS.exists()) == (3, False)
     assert waive("clip.mp4", "--rule", "NOT_SCANNED").code == 0

@@ -1,1 +1,1 @@
-"""Running a scan: which files to read, who reads them, and what is cached."""
+"""Running a scan: listing the files, sending them to workers, and caching the results."""

@@ -14,7 +14,6 @@ from trtguard.model.generated import RECIPE_FILE
 from trtguard.scan.run.cache import Cache
 from trtguard.scan.run.file_scanner import ReadMode
 from trtguard.scan.run.targets import ScanTarget
-from trtguard.synth.recipe import parse_recipe
 
 _MOST_RECIPE_BYTES = 16 << 20
 
@@ -75,6 +74,7 @@ class SyntheticSets:
         if proven and not rest:
             return proven
         from trtguard.synth import sets
+        from trtguard.synth.recipe import parse_recipe
 
         # A file that is named twice may change in between. Only the bytes asked about count.
         asked = dict(rest.values())

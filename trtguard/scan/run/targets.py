@@ -11,9 +11,9 @@ from trtguard.core.config import WAIVERS_FILE
 from trtguard.core.report import Unscanned
 from trtguard.core.snapshot import InputFile, RecipeFile
 from trtguard.formats.discover.walk import walk
+from trtguard.model.generated import RECIPE_FILE
 from trtguard.scan.run import contents, remote
 from trtguard.scan.run.file_scanner import ReadMode
-from trtguard.synth.recipe import find_recipe
 
 # "anything" is for waivers: data and models alike, with files named as logs read both ways.
 ScanKind = Literal["data", "model", "logs", "anything"]
@@ -64,7 +64,9 @@ class RecipeFinder:
     def above(self, file: Path) -> RecipeFile | None:
         folder = os.path.abspath(file).rpartition(os.sep)[0]  # noqa: PTH100 - links stay links.
         if folder not in self._by_folder:
-            self._by_folder[folder] = find_recipe(absolute(file))
+            candidates = (parent / RECIPE_FILE for parent in absolute(file).parents)
+            # Unlike Path.is_file, this passes over a folder that may not be searched.
+            self._by_folder[folder] = next(filter(os.path.isfile, candidates), None)
         if not (path := self._by_folder[folder]):
             return None
         if path not in self._recipes:
