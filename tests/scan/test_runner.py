@@ -284,3 +284,9 @@ def test_scan_model_does_not_pass_what_is_no_model(scan):
     shutil.copy("data/a.csv", "text.onnx")
     for path in ("cut.onnx", "text.onnx", "data/a.csv", "data"):
         assert scan(path, command="scan-model").code == 3
+
+
+def test_a_stated_encoding_is_used_and_is_not_answered_from_the_cache(scan):
+    write("trtguard.toml", '[rules]\ndeny = ["Пётр"]\n'), write("a.txt", "Пётр\n".encode("koi8-r"))
+    assert ("DENY_LIST", "a.txt", 1) not in scan("a.txt").found
+    assert ("DENY_LIST", "a.txt", 1) in scan("a.txt", "--encoding", "koi8-r").found

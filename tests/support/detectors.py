@@ -7,12 +7,6 @@ from trtguard.core.config import Config
 from trtguard.formats.items import Location, Picture
 from trtguard.formats.read import ReadOptions, read
 from trtguard.scan.detectors.dispatch import Detectors
-from trtguard.scrub.scrubber import Scrubber
-
-
-@functools.cache
-def detectors():
-    return Scrubber.of(Config())
 
 
 @functools.cache

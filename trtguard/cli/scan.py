@@ -46,6 +46,11 @@ _SCAN_OPTIONS = (
         metavar="SECONDS",
         help="The time that one file may take.  [default: by its size]",
     ),
+    click.option(
+        "--encoding",
+        metavar="NAME",
+        help="The encoding of text that is not Unicode.  [default: detected]",
+    ),
     click.option("--cache/--no-cache", default=None, help="Reuse the results of unchanged files."),
     click.option("--offline/--online", default=None, help="Never download a detector model."),
     click.option("--scheduler", metavar="ADDRESS", help="Scan on this Dask cluster."),

@@ -68,7 +68,7 @@ def complete_snapshot(
         is_model = contents.is_model(copy.path)
         return contents.content_digest(copy.path, model=True) if is_model else copy.sha256
 
-    lister = FileLister(plan.scan.settings.exclude, folder)
+    lister = FileLister(plan.scan.settings, folder)
     finder = datasets.DatasetFinder(plan.waivers, named, lister, digest_of)
     found = (finder.near(ScanTarget(file.origin, file.path)) for file in snapshot.files)
     snapshot.datasets = list({id(dataset): dataset for near in found for dataset in near}.values())

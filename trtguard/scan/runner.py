@@ -22,7 +22,7 @@ def scan(
 ) -> ScanReport:
     """Scan files, folders and fsspec URLs. What is found is in the report, and raises nothing."""
     waivers = load_waivers(config.waivers_file)
-    lister = FileLister(config.scan.exclude, config.folder)
+    lister = FileLister(config.scan, config.folder)
     with open_scanner(ScanPlan.of(config, waivers.key)) as scanner:
         results = scanner.scan_paths(paths, lister, subject)
         if allow_empty and not results.files:

@@ -24,7 +24,7 @@ def downloaded() -> list[downloads.PinnedFile]:
 def statuses() -> list[tuple[DetectorModel, bool]]:
     """Each model, and whether it is on this machine. One with no digest came in a package."""
     return [
-        (model, model.sha256 is None or family.is_ready())
+        (model, model.sha256 is None or all(map(downloads.find, family.downloaded())))
         for family in _FAMILIES
         for model in family.describe()
     ]

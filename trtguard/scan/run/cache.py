@@ -43,9 +43,7 @@ class Cache:
         try:
             rows = self._database.execute("SELECT value FROM results WHERE key = ?", (digest,))
             for (value,) in rows.fetchall():
-                if isinstance(value, bytes) and value == _with_checksum(
-                    digest, value[_CHECK_BYTES:]
-                ):
+                if isinstance(value, bytes) and value == _checked(digest, value[_CHECK_BYTES:]):
                     return json.loads(zlib.decompress(value[_CHECK_BYTES:]))
         except (sqlite3.Error, ValueError) as error:
             self._remove_if_damaged(error)
@@ -56,7 +54,7 @@ class Cache:
             return
         digest = self._digest(key)
         packed = zlib.compress(_encode(value).encode(), 1)
-        self._unsaved.append((digest, _with_checksum(digest, packed)))
+        self._unsaved.append((digest, _checked(digest, packed)))
         # So that a scan that is killed resumes about where it was.
         if time.monotonic() - self._saved > _SAVE_SECONDS:
             self._save()
@@ -96,7 +94,7 @@ class Cache:
                 cache_file().unlink()
 
 
-def _with_checksum(digest: bytes, packed: bytes) -> bytes:
+def _checked(digest: bytes, packed: bytes) -> bytes:
     """Prefix a checksum: SQLite notices neither a flipped bit nor a value under a wrong key."""
     return hashlib.sha256(digest + packed).digest()[:_CHECK_BYTES] + packed
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from trtguard.core.config import WAIVERS_FILE
+from trtguard.core.config.scan import ScanSettings
 from trtguard.core.report import Unscanned
 from trtguard.core.snapshot import InputFile, RecipeFile
 from trtguard.formats.discover.walk import walk
@@ -37,7 +38,7 @@ class ScanTarget:
 class FileLister:
     """Lists the files under paths and URLs, but for those that the project excludes."""
 
-    exclude: tuple[str, ...]
+    settings: ScanSettings
     folder: Path  # The project's. Patterns are relative to it, and the waivers file lies in it.
 
     @property
@@ -46,11 +47,11 @@ class FileLister:
 
     def files(self, paths: Sequence[Path | str]) -> Iterator[ScanTarget | Unscanned]:
         local = [Path(path) for path in paths if not remote.is_url(path)]
-        here = Path.cwd()
-        for entry in walk(local, exclude=self.exclude, base=self.folder) if local else ():
+        here, exclude, encoding = Path.cwd(), self.settings.exclude, self.settings.encoding
+        for entry in walk(local, exclude=exclude, base=self.folder, encoding=encoding):
             yield entry if isinstance(entry, Unscanned) else ScanTarget(entry, here / entry.path)
         for url in dict.fromkeys(str(path) for path in paths if remote.is_url(path)):
-            for file, size in remote.walk_url(url, self.exclude):
+            for file, size in remote.walk_url(url, exclude):
                 yield ScanTarget(file, file.name, size=size)
 
 

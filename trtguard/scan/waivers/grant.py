@@ -62,7 +62,7 @@ def grant(
 ) -> Grant:
     """Scan the paths, and add a waiver to the project's file for what the request covers."""
     _check(request, config.rules)
-    lister = FileLister(config.scan.exclude, config.folder)
+    lister = FileLister(config.scan, config.folder)
     with lasting_key(config.waivers_file) as key, open_scanner(ScanPlan.of(config, key)) as scanner:
         results = scanner.scan_paths(paths, lister, kind)
         files = list(findings_by_file(results, scanner.plan))

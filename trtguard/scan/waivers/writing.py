@@ -12,7 +12,7 @@ import tomlkit
 from filelock import FileLock
 
 from trtguard.core.atomic import write_atomically
-from trtguard.core.decoding import encoding_of
+from trtguard.core.decoding import decode
 from trtguard.core.digests import sha256_bytes
 from trtguard.scan.masking.fingerprints import KEY_VARIABLE, DigestKey
 from trtguard.scan.waivers.file import Waiver, load_waivers
@@ -59,8 +59,7 @@ def add_waivers(path: Path, key: DigestKey, waivers: Sequence[Waiver]) -> None:
 
 
 def _text(path: Path) -> str:
-    data = path.read_bytes()
-    text = data.decode(encoding_of(data))
+    text = decode(path.read_bytes(), "utf-8")
     # Without a last line break, tomlkit would put the next entry on that line.
     return text.replace("\r\n", "\n").rstrip() + "\n"
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import zxingcpp
+from stdnum import ean
 
 from trtguard.scan.detectors.interface import Box
 from trtguard.scan.detectors.pictures.pixels import Bytes, bounds, grey
@@ -32,8 +33,8 @@ class Barcode:
 
 def read_barcodes(rgb: Bytes) -> Iterator[Barcode]:
     for code in zxingcpp.read_barcodes(grey(rgb), _FORMATS, text_mode=zxingcpp.TextMode.Plain):
-        is_product = code.content_type == zxingcpp.ContentType.GS1 or _is_product_number(code.text)
-        if is_product:
+        is_gtin = code.text.isdecimal() and ean.is_valid(code.text)
+        if is_gtin or code.content_type == zxingcpp.ContentType.GS1:  # A product's number.
             continue
         place = code.position
         corners = (place.top_left, place.top_right, place.bottom_right, place.bottom_left)
@@ -44,10 +45,3 @@ def read_barcodes(rgb: Bytes) -> Iterator[Barcode]:
             named.span(named.lastgroup) if named and named.lastgroup else None,
             bounds(np.concatenate([points - 6, points + 6]), rgb.shape),
         )
-
-
-def _is_product_number(text: str) -> bool:
-    """Whether the text is a GTIN, by its length and check digit."""
-    if not re.fullmatch(r"[0-9]{8}|[0-9]{12,14}", text):
-        return False
-    return sum(int(digit) * (3 if i % 2 else 1) for i, digit in enumerate(text[::-1])) % 10 == 0

@@ -1,15 +1,14 @@
 """Finding human faces: YuNet proposes them in four rotations, and a close-up confirms each."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import cast
 
 import cv2
 import numpy as np
 
 from trtguard.scan.detectors.interface import Box
-from trtguard.scan.detectors.pictures.classifier import Classifier, load_classifier
+from trtguard.scan.detectors.pictures.classifier import classify
 from trtguard.scan.detectors.pictures.pixels import Bytes, bounds, is_grey, resized, tiles
 from trtguard.scan.detectors.pictures.yunet import Proposal, YuNet, load_yunet
 
@@ -36,7 +35,6 @@ class Face:
 
 def find_faces(rgb: Bytes, *, offline: bool, any_order: bool = False) -> Iterator[Face]:
     yunet = load_yunet(offline=offline)
-    classifier = partial(load_classifier, offline=offline)
     proposals = [(proposal, rgb) for proposal in _proposals(yunet, rgb)]
     if any_order and not is_grey(rgb):
         swapped = np.ascontiguousarray(rgb[..., ::-1])
@@ -45,7 +43,7 @@ def find_faces(rgb: Bytes, *, offline: bool, any_order: bool = False) -> Iterato
     for proposal, source in sorted(proposals, key=lambda pair: -pair[0].score):
         if proposal.size < _SMALLEST or any(_is_at(proposal, f.x, f.y, f.size) for f in found):
             continue
-        score = _confirm(yunet, classifier, source, proposal)
+        score = _confirm(yunet, source, proposal, offline)
         if score is None:
             continue
         found.append(proposal)
@@ -86,26 +84,21 @@ def _propose(
                 yield replace(p, x=x, y=y, size=p.size / scale, turn=turn)
 
 
-def _confirm(
-    yunet: YuNet, classifier: Callable[[], Classifier], rgb: Bytes, face: Proposal
-) -> float | None:
+def _confirm(yunet: YuNet, rgb: Bytes, face: Proposal, offline: bool) -> float | None:
     """The confidence that a proposal is a person's face, or None if it is not one."""
     close = _score_up_close(yunet, rgb, face)
     score = 0.8 * close + 0.2 * face.score
+    animal = _animal_probabilities(rgb, face, offline)  # Lazy: most faces need no classifier.
     can_classify = face.size >= _SMALLEST_ANIMAL
     if min(close, score) >= (_LIKELY_TURNED if face.turn else _LIKELY):
         is_doubtful = score < _CERTAIN and can_classify
-        if is_doubtful and all(p > 0.5 for p in _animal_probabilities(classifier(), rgb, face)):
+        if is_doubtful and all(p > 0.5 for p in animal):
             return None
         return score
     # A profile, a face under a hat and a tight crop score well as a whole and badly up close.
     is_crop = face.size > 0.7 * max(rgb.shape[:2])
     is_strong = face.score >= (_STRONG_CROP if is_crop else _STRONG) and can_classify
-    if (
-        is_strong
-        and not face.turn
-        and all(p < 0.3 for p in _animal_probabilities(classifier(), rgb, face))
-    ):
+    if is_strong and not face.turn and all(p < 0.3 for p in animal):
         return _LIKELY
     return None
 
@@ -123,10 +116,10 @@ def _score_up_close(yunet: YuNet, rgb: Bytes, proposal: Proposal) -> float:
     return float(np.mean(scores))
 
 
-def _animal_probabilities(classifier: Classifier, rgb: Bytes, face: Proposal) -> Iterator[float]:
+def _animal_probabilities(rgb: Bytes, face: Proposal, offline: bool) -> Iterator[float]:
     """The probability of an animal in a close view, and in a wider one that may show a pet."""
     for size in (64, 40):
-        yield float(classifier.classify(_close_up(rgb, face, size, 128))[_ANIMALS].sum())
+        yield float(classify(_close_up(rgb, face, size, 128), offline=offline)[_ANIMALS].sum())
 
 
 def _close_up(rgb: Bytes, face: Proposal, size: int, side: int) -> Bytes:

@@ -21,7 +21,7 @@ _LEAST_CONFIDENCE = 0.6
 _SHORTEST, _SHORTEST_ALONE = 1.3, 2.4
 
 
-def read_lines(rgb: Bytes, _threads: int = 1, *, may_be_mirrored: bool = False) -> list[Line]:
+def read_lines(rgb: Bytes, *, may_be_mirrored: bool = False) -> list[Line]:
     scale = min(1, _LONGEST_SIDE / max(rgb.shape))
     view = resized(rgb, scale)
     found = _joined(line for line in _at_every_scale(view) if _aspect_ratio(line) >= _SHORTEST)

@@ -44,10 +44,6 @@ def fetch(offline: bool = False) -> None:
         downloads.fetch(pinned, offline=offline)
 
 
-def is_ready() -> bool:
-    return all(downloads.find(pinned) for pinned in downloaded())
-
-
 def describe() -> list[DetectorModel]:
     from importlib import metadata
 

@@ -36,7 +36,7 @@ def texts_in(whole: Array) -> Iterator[tuple[int, str]]:
             if (
                 len(run) >= _SHORTEST_AMID_NUMBERS
                 and _SEPARATOR.search(run)
-                and _is_readable(run, 0.9)
+                and _is_wordlike(run, 0.9)
             ):
                 yield 0, run
 
@@ -51,7 +51,7 @@ def _is_all_text(sample: Array, is_bytes: bool) -> bool:
         common = len(text.encode("gb2312", errors="ignore").decode("gb2312"))
         if known.sum() < 0.98 * used.size or common < 0.8 * len(text):
             return False
-    return _is_readable(text, 0.85)
+    return _is_wordlike(text, 0.85)
 
 
 def _decode(row: Array, is_bytes: bool) -> str:
@@ -63,6 +63,6 @@ def _decode(row: Array, is_bytes: bool) -> str:
     return data.decode("latin-1") if "\ufffd" in text.rstrip("\0\ufffd") else text
 
 
-def _is_readable(text: str, share: float) -> bool:
+def _is_wordlike(text: str, share: float) -> bool:
     """Whether at least `share` of the characters are ones that words and numbers use."""
     return len(set(text)) > 3 and len(_WORDLIKE.findall(text)) >= share * len(text)

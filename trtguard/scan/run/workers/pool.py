@@ -60,62 +60,54 @@ class Pool:
 
     def __init__(self, plan: ScanPlan, most: int | None) -> None:
         self._plan, self._most = plan, most
-
-    def run(self, jobs: Iterable[ScanJob], tick: Tick = lambda: None) -> Iterator[Finished]:
-        scheduler, jobs = _Scheduler(self._plan, self._most), iter(jobs)
-        waiting = scheduler.waiting
-        try:
-            while True:
-                waiting.extend(map(_Attempt, islice(jobs, max(0, _JOBS_AHEAD - len(waiting)))))
-                if not (waiting or scheduler.busy):
-                    return
-                scheduler.start_jobs()
-                yield from scheduler.collect()
-                tick()
-        finally:
-            scheduler.close()
-
-
-class _Scheduler:
-    """The state of one `Pool.run`. For each worker, a thread waits for its results."""
-
-    def __init__(self, plan: ScanPlan, most: int | None) -> None:
-        self._plan, self._most = plan, most
+        self._waiting: deque[_Attempt] = deque()
+        self._busy: dict[Worker, _Attempt] = {}
+        self._idle: list[Worker] = []
+        self._slowness = 1.0  # A moving average of the seconds taken for each second expected.
+        # One thread for each worker takes jobs from `_started` and puts their results in `_ended`.
         self._threads = 0
         self._started: queue.SimpleQueue[tuple[Worker, _Attempt] | None] = queue.SimpleQueue()
         self._ended: queue.SimpleQueue[tuple[Worker, JobResult | Exception]] = queue.SimpleQueue()
-        self._idle: list[Worker] = []
-        self._slowness = 1.0  # A moving average of the seconds taken for each second expected.
-        self.waiting: deque[_Attempt] = deque()
-        self.busy: dict[Worker, _Attempt] = {}
 
-    def start_jobs(self) -> None:
-        while self.waiting and (self._idle or self._needs_another_worker()):
+    def run(self, jobs: Iterable[ScanJob], tick: Tick = lambda: None) -> Iterator[Finished]:
+        attempts = map(_Attempt, jobs)
+        try:
+            while True:
+                self._waiting.extend(islice(attempts, max(0, _JOBS_AHEAD - len(self._waiting))))
+                if not (self._waiting or self._busy):
+                    return
+                self._start_jobs()
+                with suppress(queue.Empty):
+                    yield from self._finish(*self._ended.get(timeout=0.25))
+                yield from self._stop_overdue()
+                tick()
+        finally:
+            self._stop_all()
+
+    def _start_jobs(self) -> None:
+        while self._waiting and (self._idle or self._needs_another_worker()):
             worker = self._idle.pop() if self._idle else self._start_worker()
-            attempt = self.busy[worker] = self.waiting.popleft()
+            attempt = self._busy[worker] = self._waiting.popleft()
             attempt.started_at = attempt.reported_at = time.monotonic()
             self._started.put((worker, attempt))
 
-    def collect(self) -> Iterator[Finished]:
-        """Wait briefly for a job to end, and then stop the workers that are over their limit."""
-        with suppress(queue.Empty):
-            yield from self._finish(*self._ended.get(timeout=0.25))
-        for worker, attempt in list(self.busy.items()):
+    def _stop_overdue(self) -> Iterator[Finished]:
+        for worker, attempt in list(self._busy.items()):
             # A result that is already in the queue came in time.
             if self._ended.empty() and attempt.is_overdue(self._plan.settings.timeout):
-                del self.busy[worker]
+                del self._busy[worker]
                 worker.stop()
-                taken = time.monotonic() - attempt.started_at
-                cause = f"its scan was stopped after {taken:.0f} s"
+                cause = f"its scan was stopped after {time.monotonic() - attempt.started_at:.0f} s"
                 yield attempt.failed(Problem(f"{cause}; split the file or raise --timeout"))
 
-    def close(self) -> None:
+    def _stop_all(self) -> None:
         for _ in range(self._threads):
             self._started.put(None)
-        for worker in (*self.busy, *self._idle[1:]):
+        for worker in (*self._busy, *self._idle[1:]):
             worker.stop()
         if self._idle:
             keep_idle(self._idle[0])
+        self._waiting, self._busy, self._idle, self._threads = deque(), {}, [], 0
 
     def _start_worker(self) -> Worker:
         threading.Thread(target=self._wait_for_jobs, daemon=True).start()
@@ -131,7 +123,7 @@ class _Scheduler:
                 self._ended.put((worker, error))
 
     def _finish(self, worker: Worker, result: JobResult | Exception) -> Iterator[Finished]:
-        if not (attempt := self.busy.pop(worker, None)):  # It was stopped at its time limit.
+        if not (attempt := self._busy.pop(worker, None)):  # It was stopped at its time limit.
             return
         if isinstance(result, Exception):
             worker.stop()
@@ -141,7 +133,7 @@ class _Scheduler:
         taken = min(time.monotonic() - attempt.started_at, 200 * attempt.job.expected_seconds)
         self._slowness += 0.1 * (taken / attempt.job.expected_seconds - self._slowness)
         result.occurrences[:0] = attempt.occurrences
-        self.start_jobs()  # The caller may take its time with the result.
+        self._start_jobs()  # The caller may take its time with the result.
         yield attempt.job, result
 
     def _retry_or_fail(self, attempt: _Attempt, error: Exception) -> Iterator[Finished]:
@@ -149,7 +141,7 @@ class _Scheduler:
         if isinstance(error, UsageError):
             raise error
         if not attempt.is_retry:
-            self.waiting.appendleft(_Attempt(attempt.job, is_retry=True))
+            self._waiting.appendleft(_Attempt(attempt.job, is_retry=True))
         elif isinstance(error, ChildDiedError):
             cause = f"the process that scanned it died twice: it {error}"
             yield attempt.failed(Problem(f"{cause}; if memory ran out, use fewer --jobs"))
@@ -157,17 +149,17 @@ class _Scheduler:
             yield attempt.failed(Problem.of_error(error, "worker"))
 
     def _needs_another_worker(self) -> bool:
-        if not self.busy:
+        if not self._busy:
             return True
-        if self._most and len(self.busy) >= self._most:
+        if self._most and len(self._busy) >= self._most:
             return False
-        ahead = self._slowness * sum(attempt.job.expected_seconds for attempt in self.waiting)
+        ahead = self._slowness * sum(attempt.job.expected_seconds for attempt in self._waiting)
         # A job that has run for long will probably run for as long again.
-        wait = time.monotonic() - max(attempt.started_at for attempt in self.busy.values())
-        if ahead / len(self.busy) < _START_SECONDS and wait < 2 * _START_SECONDS:
+        wait = time.monotonic() - max(attempt.started_at for attempt in self._busy.values())
+        if ahead / len(self._busy) < _START_SECONDS and wait < 2 * _START_SECONDS:
             return False
         self._most = self._most or capacity()
-        return len(self.busy) < self._most
+        return len(self._busy) < self._most
 
 
 def capacity() -> int:
