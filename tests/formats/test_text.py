@@ -188,3 +188,24 @@ def test_a_line_that_powershell_appended_in_utf16_is_not_scanned(contents):
 def test_the_raw_pixels_of_a_bright_picture_do_not_pass_as_text(contents):
     pixels = portrait() // 2 + 100
     assert "format is not known" in contents("a.dat", pixels.tobytes()).reasons[0]
+
+
+@pytest.mark.parametrize(("encoding", "name"), [("gb18030", "刘桂珍"), ("big5", "賴淑美")])
+def test_english_around_one_chinese_name_does_not_outweigh_it(contents, encoding, name):
+    assert contents("a.txt", f"{FILLER}Signed by {name} today.\n".encode(encoding)).holding(name)
+
+
+@pytest.mark.parametrize(
+    ("name", "layout"),
+    [
+        ("a.csv", "a,b\n1,{}\n"),
+        ("a.json", '{{"a": "{}"}}'),
+        ("a.toml", 'a = "{}"'),
+        ("a.xml", "<a>{}</a>"),
+        ("a.yaml", "a: {}"),
+    ],
+)
+def test_a_document_that_does_not_decode_is_still_searched(contents, name, layout):
+    data = layout.format(f"患者 ? {ADDRESS}").encode().replace(b"?", b"\xff")
+    found = contents(name, data)
+    assert found.holding(ADDRESS) and "mixes encodings" in found.reasons[0]

@@ -14,7 +14,11 @@ _FEW_BYTES = 16
 
 _ASCII = bytes(range(128))
 _ASCII_RUN = rb"(?<![\0-\x7f])([\0-\x7f]{%d})[\0-\x7f]+([\0-\x7f]{%d})"
-_OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{4}")
+_ASCII_CHARACTER = re.compile(rb"(?<![\x80-\xff])[\0-\x7f]|[\0-?]")  # Not a second byte.
+# Accents in Latin words do not stand this close together.
+_OTHER_SCRIPT = re.compile(
+    rb"[\x80-\xff]{2}(?:[@-~]?[\x80-\xff]){2}|(?:[\x80-\xff][@-~]?){2}[\x80-\xff]{2}"
+)
 # UTF-8 that no other encoding forms by chance: its byte-order mark, an accent in a Latin word,
 # a Cyrillic word, or two East Asian characters.
 _UTF8_WORD = re.compile(
@@ -35,7 +39,7 @@ def detect_encoding(data: bytes, stated: str | None = None) -> str:
 
     few = len(data.translate(None, _ASCII)) < _FEW_BYTES
     detected = chardet.detect(
-        data if b"\0" in data else _sample(data),
+        data if b"\0" in data else _sample(data, few),
         include_encodings=(*_WIDE, *_LEGACY, *(() if few else _LEGACY_IN_LONGER_TEXT)),
         compat_names=False,
     )["encoding"]
@@ -85,14 +89,17 @@ def without_long_ascii(data: bytes, kept: int = 48) -> bytes:
     return re.sub(_ASCII_RUN % (kept, kept), rb"\1\2", data)
 
 
-def _sample(data: bytes) -> bytes:
+def _sample(data: bytes, few: bool) -> bytes:
     """The bytes that chardet should judge by.
 
     English around a few words of another script would outweigh them. And chardet calls text binary
     if it has colour codes, or starts like a file type, as "BMI" does.
     """
-    sample = without_long_ascii(data, 2 if _OTHER_SCRIPT.search(data) else 48)
-    return b"\n" * data[:1].isascii() + sample.replace(b"\x1b", b"")
+    if not _OTHER_SCRIPT.search(data):
+        sample = without_long_ascii(data)
+    else:
+        sample = _ASCII_CHARACTER.sub(b"", data) if few else without_long_ascii(data, 2)
+    return b"\n" * sample[:1].isascii() + sample.replace(b"\x1b", b"")
 
 
 def encoding_of(data: bytes) -> str:

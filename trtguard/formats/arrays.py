@@ -1,4 +1,4 @@
-"""Arrays of every element type, as npy, HDF5, safetensors and ONNX share them."""
+"""Reads arrays of every element type, for npy, HDF5, safetensors and ONNX."""
 
 import math
 import sys
@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trtguard.formats.dispatch import named, read_source
+from trtguard.formats.dispatch import read_source, with_array_name
 from trtguard.formats.items import Column, Item, Location, Tensor, TensorKind, Unreadable
 from trtguard.formats.registry import by_signature
 from trtguard.formats.source import MB, Source
 from trtguard.formats.text import binary, decoding
-from trtguard.formats.text.opaque_bytes import read_leftover
+from trtguard.formats.text.opaque_bytes import read_stray_bytes
 
 _RUN_BYTES = 8 * MB
 _LARGEST_WHOLE_PICTURE = 256 * MB
@@ -34,7 +34,7 @@ def read_runs(
     name: str,
     kind: TensorKind = TensorKind.DATA,
 ) -> Iterator[Item]:
-    """An array that may be too large to hold. `fetch` gives its rows from a start to a stop."""
+    """Read an array a run of rows at a time. `fetch(start, stop)` returns those rows."""
     rows, row_bytes = (shape[0] if shape else 1), math.prod(shape[1:]) * itemsize
     if not rows or not row_bytes:
         return
@@ -50,7 +50,7 @@ def read_runs(
 def read_stream(
     shape: Shape, dtype: np.dtype[Any], source: Source, at: Location, name: str
 ) -> Iterator[Item]:
-    """An array whose bytes come next in the stream."""
+    """Read the array whose bytes come next in the stream."""
     row_bytes = math.prod(shape[1:]) * dtype.itemsize
 
     def fetch(start: int, stop: int) -> NDArray[Any]:
@@ -61,7 +61,7 @@ def read_stream(
 
 
 def read_array(run: Tensor, source: Source) -> Iterator[Item]:
-    """Give an array as what its elements are: numbers, strings, records or whole files."""
+    """Read an array by the type of its elements: numbers, strings, records or whole files."""
     array, dtype = run.array, run.array.dtype
     if not array.size:
         return
@@ -83,11 +83,11 @@ def read_array(run: Tensor, source: Source) -> Iterator[Item]:
 
 
 def read_blob(value: bytes, source: Source, at: Location, name: str = "") -> Iterator[Item]:
-    """A binary value: a whole file, or else something as small as a digest."""
+    """Read a binary value as a file, unless it has no signature and is as small as a digest."""
     if len(value) > _LARGEST_DIGEST or by_signature(value):
-        yield from named(read_source(source.embedded(value, at)), name)
+        yield from with_array_name(read_source(source.embedded(value, at)), name)
     else:
-        yield from read_leftover(value, replace(source, origin=at), "")
+        yield from read_stray_bytes(value, replace(source, origin=at), "")
 
 
 def _is_file(run: Tensor) -> bool:
@@ -96,7 +96,7 @@ def _is_file(run: Tensor) -> bool:
 
 
 def _may_be_picture(shape: Shape) -> bool:
-    """Whether the whole array could be one picture, which a cut would spoil."""
+    """Whether the whole array could be one picture, and so must not be cut into runs."""
     if len(shape) == 3 and min(shape[0], shape[2]) <= 4:
         shape = shape[1:] if shape[0] <= 4 else shape[:2]
     return len(shape) == 1 or (len(shape) == 2 and max(shape) <= 4 * min(shape))
@@ -105,11 +105,11 @@ def _may_be_picture(shape: Shape) -> bool:
 def _read_records(run: Tensor, source: Source) -> Iterator[Item]:
     import pyarrow as pa
 
-    from trtguard.formats.tables.cells import names
+    from trtguard.formats.tables.cells import read_names
 
     fields = run.array.dtype.names or ()
     if not run.first_row:
-        yield from names(fields, run.at)
+        yield from read_names(fields, run.at)
     for field in fields:
         at = replace(run.at, where=", ".join(filter(None, (run.at.where, f"field {field}"))))
         part = replace(run, array=run.array[field], at=at, name=field)

@@ -37,14 +37,14 @@ def guarded(items: Iterable[Item], what: str, at: Location) -> Iterator[Item]:
         yield Unreadable(explain(error, what), at)
 
 
-def aside(items: Iterable[Item]) -> Iterator[Item]:
-    """Mark items as metadata: scanned, but never calibrated on."""
+def not_samples(items: Iterable[Item]) -> Iterator[Item]:
+    """Mark items to be scanned but never calibrated on, as metadata is."""
     for item in items:
         yield item if isinstance(item, Tag | Unreadable) else replace(item, sample=False)
 
 
-def named(items: Iterable[Item], name: str) -> Iterator[Item]:
-    """Give the arrays of an embedded file the key or column that the file stands under."""
+def with_array_name(items: Iterable[Item], name: str) -> Iterator[Item]:
+    """Name an embedded file's unnamed arrays after the key or column that holds the file."""
     for item in items:
         yield replace(item, name=name) if isinstance(item, Tensor) and not item.name else item
 

@@ -48,7 +48,7 @@ class Text:
     kind: TextKind = TextKind.PROSE
     # Its first `overlap` characters repeat the end of the item before, so no cut hides a value.
     overlap: int = 0
-    sample: bool = True  # False for comments, metadata and second views: scanned but not used.
+    sample: bool = True  # False for comments, metadata and repeated text: scanned but not used.
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +61,7 @@ class Column:
     first_row: int = 0  # How many of the table's rows came before this run.
     lines: Sequence[int] | None = field(default=None, repr=False)  # Each value's line.
     kind: TextKind = TextKind.PROSE
-    sample: bool = True  # False for keys, metadata and second views: scanned but not used.
+    sample: bool = True  # False for keys, metadata and repeated values: scanned but not used.
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +95,7 @@ class Tensor:
     kind: TensorKind = TensorKind.DATA
     first_row: int = 0
     total_rows: int | None = None  # Set when `array` is only a run.
-    sample: bool = True  # False for a second view of numbers that another item already gave.
+    sample: bool = True  # False for metadata, and for numbers that another item already gave.
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""One file in an archive."""
+"""Reads the members of an archive."""
 
 from collections.abc import Callable, Iterator
 from typing import IO
@@ -8,7 +8,7 @@ from trtguard.formats.dispatch import guarded, read_source
 from trtguard.formats.items import Item, Text, TextKind
 from trtguard.formats.source import Source, spooled
 
-# What a member counts as, however small, so that millions of empty ones are a bomb too.
+# The least that a member costs of the unpack budget, so that millions of empty ones exhaust it.
 MEMBER_COST = 4096
 
 

@@ -63,7 +63,7 @@ def _read(
 
 
 def _without_warnings(items: Iterator[Item]) -> Iterator[Item]:
-    """Libraries quote the values that they dislike in their warnings."""
+    """Silence the libraries' warnings, which quote invalid values, while a reader runs."""
     while True:
         with warnings.catch_warnings(action="ignore"):
             item = next(items, None)

@@ -19,7 +19,7 @@ from trtguard.formats.registry import UNKNOWN, Format
 MB = 1 << 20
 HEAD = 1 << 16  # How much of a file its format is told by.
 HELD_IN_MEMORY = 16 * MB  # A larger copy goes to a temporary file.
-FRAME_COST = 1 << 16  # What a frame counts as, however small, since every detector runs on it.
+FRAME_COST = 1 << 16  # The least that a frame costs of the unpack budget.
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,8 @@ def over_limit(what: str, setting: str) -> UnreadableError:
 
 
 @dataclass
-class Allowance:
-    """The bytes that one of the user's files may still unpack to, at all depths together."""
+class UnpackBudget:
+    """The bytes that one of the user's files may still unpack to. It stops archive bombs."""
 
     left: int
 
@@ -63,7 +63,7 @@ class Source:
     size: int
     name: str  # It settles the format only where the content does not.
     options: ReadOptions
-    allowance: Allowance
+    budget: UnpackBudget
     path: Path | None = None  # Set when the stream is a whole file on disk.
     origin: Location = field(default_factory=Location)
     depth: int = 0
@@ -84,10 +84,8 @@ class Source:
         return replace(self, origin=self.at(where, line))
 
     def inner(self, stream: BinaryIO, size: int, origin: Location, name: str = "") -> Source:
-        """A file inside this one."""
-        return Source(
-            stream, size, name, self.options, self.allowance, None, origin, self.depth + 1
-        )
+        """A source for a file inside this one."""
+        return Source(stream, size, name, self.options, self.budget, None, origin, self.depth + 1)
 
     def embedded(self, data: bytes, origin: Location) -> Source:
         return self.inner(io.BytesIO(data), len(data), origin)
@@ -135,10 +133,8 @@ def open_source(file: Path | BinaryIO, options: ReadOptions, name: str = "") -> 
         size = stream.tell()
         stream.seek(0)
         limits = options.limits
-        allowance = Allowance(max(limits.unpacked_mb * MB, limits.expansion * size))
-        yield Source(
-            stream, size, name or (path.as_posix() if path else ""), options, allowance, path
-        )
+        budget = UnpackBudget(max(limits.unpacked_mb * MB, limits.expansion * size))
+        yield Source(stream, size, name or (path.as_posix() if path else ""), options, budget, path)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Puts placeholders or pseudonyms in the place of what the text rules find."""
+"""Replaces what the text rules find with placeholders or pseudonyms."""
 
 import hmac
 import re
@@ -29,7 +29,7 @@ class Replacer:
 
     @classmethod
     def of(cls, text: TextDetector, settings: ScrubSettings) -> Self:
-        """With no key of the user's, names and UIDs get one that is forgotten after the run."""
+        """Without the user's key, names and UIDs are hashed with a random key for this run."""
         try:
             key = keys.key_from_environment()
         except ValueError as error:
@@ -48,7 +48,7 @@ class Replacer:
         return f"2.25.{int.from_bytes(hmac.digest(self.key, original.encode(), 'sha256')[:16])}"
 
     def cells(self, values: Sequence[str], context: str = "") -> list[str]:
-        """Values under one header or key, judged together as the gate judges them."""
+        """Scrub the values under one header or key, scanned as a column as the gate does."""
         found: dict[int, set[str]] = defaultdict(set)
         for start in range(0, len(values), _RUN):
             run = values[start : start + _RUN]
@@ -73,14 +73,14 @@ class Replacer:
         return re.sub(pattern, lambda match: self.stand_in(match[0]), text)
 
     def name(self, name: str) -> str:
-        """A key, header or tensor name. Names must stay distinct, so they get pseudonyms."""
+        """Scrub a key, header or tensor name. Names must stay distinct, so they get pseudonyms."""
         for span in reversed(self.text.spans(name, kind=TextKind.NAME)):
             stand_in = pseudonym(self.key, name[span.start : span.end])
             name = name[: span.start] + stand_in + name[span.end :]
         return name
 
     def path(self, path: str) -> str:
-        """A relative path. It keeps its ending, which an e-mail address would take with it."""
+        """Scrub a relative path. It keeps its suffix, even where that ends an e-mail address."""
         suffix = PurePosixPath(path).suffix
         *folders, file = (self.name(part) for part in self.name(path).split("/"))
         is_lost = not file.endswith(suffix) and re.fullmatch(r"\.\w{1,11}", suffix)

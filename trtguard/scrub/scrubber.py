@@ -41,7 +41,7 @@ class Scrubber:
             original = Original(data, name, known, self.tools)
             if (passes or known.rewrite is Rewrite.WHILE_FOUND) and not original.hits:
                 break
-            # Libraries quote the values that they dislike in their warnings.
+            # Libraries quote invalid values in their warnings.
             with warnings.catch_warnings(action="ignore"):
                 data = load_rewriter(known.rewriter).rewrite(original)
             if data == original.data:

@@ -85,7 +85,7 @@ def locate(name: str, folders: Sequence[Path]) -> Path | None:
     # Roboflow writes "../train/images" for a folder that lies beside the file.
     for spelling in dict.fromkeys((name, name.removeprefix("../"))):
         for folder in folders:
-            if os.path.exists(folder / spelling):  # noqa: PTH110  # It takes any spelling.
+            if os.path.exists(folder / spelling):  # noqa: PTH110  # It never raises.
                 return _normalised(folder / spelling)
     return None
 
@@ -106,7 +106,7 @@ def _normalised(path: Path) -> Path:
 
 
 def _is_prose(lines: Sequence[str]) -> bool:
-    """Sentences that happen to end in a file's name."""
+    """Whether the lines are sentences that happen to end in a file's name."""
     return all(re.match(r"(?:[^\s/\\.]+ ){3}", line) for line in lines)
 
 

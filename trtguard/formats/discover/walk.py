@@ -14,7 +14,7 @@ from trtguard.formats.discover.listings import is_listing
 
 __all__ = ["is_listing", "walk"]
 
-Found = InputFile | Unscanned
+WalkEntry = InputFile | Unscanned
 
 _SPECIAL = "it is a pipe, socket or device, not a file. Save its data to a file."
 
@@ -25,14 +25,14 @@ def walk(
     exclude: Sequence[str] = (),
     base: Path = Path(),
     encoding: str | None = None,
-) -> Iterator[Found]:
+) -> Iterator[WalkEntry]:
     """Each file once, in a fixed order. A named path that does not exist is refused at once."""
     for path in paths:
         try:
             path.stat()
         except OSError as error:
             raise file_error(path, error) from None
-    return _Walk(_matcher(exclude, base), encoding).start(paths)
+    return _FileFinder(_matcher(exclude, base), encoding).start(paths)
 
 
 def _matcher(patterns: Sequence[str], base: Path) -> Callable[[Path, bool], bool]:
@@ -58,13 +58,13 @@ def _matcher(patterns: Sequence[str], base: Path) -> Callable[[Path, bool], bool
     return matches
 
 
-class _Walk:
+class _FileFinder:
     def __init__(self, excluded: Callable[[Path, bool], bool], encoding: str | None) -> None:
         self._excluded, self._encoding = excluded, encoding
         self._folders: set[Path] = set()  # Those that are walked whole, with links resolved.
         self._files: set[Path] = set()  # Those that were named or listed, outside such folders.
 
-    def start(self, paths: Sequence[Path]) -> Iterator[Found]:
+    def start(self, paths: Sequence[Path]) -> Iterator[WalkEntry]:
         folders = {path.resolve(): path for path in reversed(paths) if path.is_dir()}
         self._folders.update(
             real for real, path in folders.items() if not self._excluded(path, True)
@@ -86,7 +86,7 @@ class _Walk:
             below = parent
         return False
 
-    def _named_file(self, path: Path, relative: str, *, named: bool) -> Iterator[Found]:
+    def _named_file(self, path: Path, relative: str, *, named: bool) -> Iterator[WalkEntry]:
         """A file that the user or a listing names. If it is a link, it is followed."""
         place = path.parent.resolve() / path.name
         if place in self._files or (self._is_covered(place) and not path.is_symlink()):
@@ -95,7 +95,7 @@ class _Walk:
         if not self._excluded(path, False) and not is_ignored_file(path):
             yield from self._file(path, relative, named=named)
 
-    def _file(self, path: Path, relative: str, *, named: bool) -> Iterator[Found]:
+    def _file(self, path: Path, relative: str, *, named: bool) -> Iterator[WalkEntry]:
         if not path.is_file():
             yield Unscanned(str(path), _SPECIAL)
             return
@@ -109,7 +109,7 @@ class _Walk:
             folders = listings.dataset_folders(path, settings)
             yield from self._follow(path, listings.dataset_names(settings), folders, named)
 
-    def _folder(self, top: Path, root: Path, prefix: str) -> Iterator[Found]:
+    def _folder(self, top: Path, root: Path, prefix: str) -> Iterator[WalkEntry]:
         real_root = root.resolve()
         pending = [(top, prefix.rstrip("/"), True, False)]
         while pending:
@@ -138,7 +138,7 @@ class _Walk:
                         (path / name, f"{relative}/{name}".lstrip("/"), kinds[0], kinds[1])
                     )
 
-    def _link(self, path: Path, relative: str, real_root: Path) -> Iterator[Found]:
+    def _link(self, path: Path, relative: str, real_root: Path) -> Iterator[WalkEntry]:
         if path.parent.resolve() / path.name in self._files:
             return
         try:
@@ -152,14 +152,12 @@ class _Walk:
                 "it is a link that leads out of the folder. Name it or its target as a path too."
             )
             yield Unscanned(str(path), reason)
-        elif not is_folder and not self._excluded(
-            real, False
-        ):  # A folder's files come in their turn.
+        elif not is_folder and not self._excluded(real, False):  # A folder is walked where it is.
             yield from self._file(path, relative, named=False)
 
     def _follow(
         self, listing: Path, names: Iterable[str], folders: Sequence[Path], named: bool
-    ) -> Iterator[Found]:
+    ) -> Iterator[WalkEntry]:
         found = missing = 0
         has_folders = False
         for name in names:
@@ -171,7 +169,7 @@ class _Walk:
             found += 1
             for target in filter(None, (path, listings.labels_of(path))):
                 yield from self._listed(target, listing)
-        # Names of which none is here are a table of labels, unless the user asked for these paths.
+        # If no name exists, the file is taken for a table of labels, unless the user named it.
         if missing and (found or (named and has_folders)):
             yield Unscanned(
                 str(listing),
@@ -179,7 +177,7 @@ class _Walk:
                 "them, or correct the paths.",
             )
 
-    def _listed(self, path: Path, listing: Path) -> Iterator[Found]:
+    def _listed(self, path: Path, listing: Path) -> Iterator[WalkEntry]:
         relative = Path(os.path.relpath(path, listing.parent)).as_posix()
         if not path.is_dir():
             yield from self._named_file(path, relative, named=True)

@@ -26,9 +26,7 @@ class StoredTensor:
     name: str = ""
     type: int = 0
     shape: tuple[int, ...] = ()
-    raw: list[memoryview] = field(
-        default_factory=list
-    )  # More than one only if it was tampered with.
+    raw: list[memoryview] = field(default_factory=list)  # Several only if it was tampered with.
     strings: list[bytes] = field(default_factory=list)
     external: dict[str, str] = field(default_factory=dict)
     is_external: bool = False

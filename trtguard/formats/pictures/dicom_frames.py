@@ -17,7 +17,7 @@ from trtguard.formats.items import Item, Picture, SeriesSlice
 from trtguard.formats.pictures import segments
 from trtguard.formats.pictures.metadata import read_segment
 from trtguard.formats.source import FRAME_COST, Source, UnreadableError
-from trtguard.formats.text.opaque_bytes import read_leftover
+from trtguard.formats.text.opaque_bytes import read_stray_bytes
 
 Options = dict[str, Any]
 
@@ -32,7 +32,7 @@ _PLUGINS = ("pydicom", "pyjpegls", "pillow", "gdcm")
 def read_frames(
     dataset: Dataset, element: RawDataElement, syntax: uid.UID, source: Source
 ) -> Iterator[Item]:
-    """The frames that start where the source's stream stands, and end where it does."""
+    """Read the frames between the stream's position and the source's end."""
     start = source.stream.tell()
     options = as_pixel_options(dataset, pixel_vr=element.VR)
     options["pixel_keyword"] = datadict.keyword_for_tag(element.tag)
@@ -43,14 +43,14 @@ def read_frames(
         yield from _read_compressed(dataset, syntax, options, source)
         return
     for number, frame in enumerate(_plain_frames(source, syntax, options), 1):
-        source.allowance.spend(FRAME_COST)
+        source.budget.spend(FRAME_COST)
         at = source.at(f"frame {number}" if count > 1 else "")
-        yield Picture(_shown(frame, dataset), at, slice=_series_slice(dataset, count))
+        yield Picture(_displayed(frame, dataset), at, slice=_series_slice(dataset, count))
     source.stream.seek(start)
     yield from _read_high_bits(dataset, source, syntax, options)
     source.stream.seek(start + get_expected_length(dataset))
     if source.stream.tell() < source.size:
-        yield from read_leftover(source.rest(), source, "after the last frame")
+        yield from read_stray_bytes(source.rest(), source, "after the last frame")
 
 
 def _plain_frames(source: Source, syntax: uid.UID, options: Options) -> Iterator[NDArray[Any]]:
@@ -64,14 +64,14 @@ def _read_compressed(
     offsets = options.pop("extended_offsets", None)
     stored = encaps.generate_frames(source.stream, number_of_frames=count, extended_offsets=offsets)
     for number, data in enumerate(stored, 1):
-        source.allowance.spend(max(options["rows"] * options["columns"], FRAME_COST))
+        source.budget.spend(max(options["rows"] * options["columns"], FRAME_COST))
         place = source.within(f"frame {number}") if count > 1 else source
-        pixels = _shown(_decode(data, syntax, options), dataset)
+        pixels = _displayed(_decode(data, syntax, options), dataset)
         yield Picture(pixels, place.at(), slice=_series_slice(dataset, count))
         # A camera's JPEG keeps its EXIF and comments when it is wrapped in DICOM.
         for part in segments.split(data):
             if isinstance(part, int):
-                yield from read_leftover(data[part:], place, "after the end")
+                yield from read_stray_bytes(data[part:], place, "after the end")
             else:
                 yield from read_segment(part, place)
     if number < count:
@@ -81,12 +81,12 @@ def _read_compressed(
 def _decode(data: bytes, syntax: uid.UID, options: Options) -> NDArray[Any]:
     with suppress(NotImplementedError):
         decoder = get_decoder(syntax)
-        one: Options = options | {"number_of_frames": 1}
+        single: Options = options | {"number_of_frames": 1}
         plugins = [name for name in _PLUGINS if name in decoder.available_plugins]
         for plugin in plugins if syntax in uid.JPEG2000TransferSyntaxes else plugins[:1]:
             with suppress(RuntimeError):
                 frame, _ = decoder.as_array(
-                    encaps.encapsulate([data]), decoding_plugin=plugin, **one
+                    encaps.encapsulate([data]), decoding_plugin=plugin, **single
                 )
                 return frame
     raise UnreadableError(
@@ -95,7 +95,7 @@ def _decode(data: bytes, syntax: uid.UID, options: Options) -> NDArray[Any]:
     )
 
 
-def _shown(frame: NDArray[Any], dataset: Dataset) -> NDArray[Any]:
+def _displayed(frame: NDArray[Any], dataset: Dataset) -> NDArray[Any]:
     frame = frame.astype(frame.dtype.newbyteorder("="), copy=False)
     if dataset.PhotometricInterpretation == "PALETTE COLOR":
         return np.asarray(apply_color_lut(frame, dataset))
@@ -134,15 +134,15 @@ def read_overlay(dataset: Dataset, tag: Any, data: bytes, source: Source) -> Ite
     bits = np.unpackbits(np.frombuffer(data, np.uint8), bitorder="little")
     count = len(bits) // (rows * columns)
     for plane in bits[: count * rows * columns].reshape(count, rows, columns):
-        source.allowance.spend(FRAME_COST)
+        source.budget.spend(FRAME_COST)
         yield Picture(plane * np.uint8(255), source.at(), sample=False)
-    yield from read_leftover(data[(count * rows * columns + 7) // 8 :], source, "")
+    yield from read_stray_bytes(data[(count * rows * columns + 7) // 8 :], source, "")
 
 
 def _read_high_bits(
     dataset: Dataset, source: Source, syntax: uid.UID, options: Options
 ) -> Iterator[Item]:
-    """Old scanners keep an overlay in the bits that the pixels leave free."""
+    """Read the overlay that old scanners keep in the pixels' unused high bits."""
     if any(
         (group, _BITS) in dataset and (group, _DATA) not in dataset for group in _OVERLAY_GROUPS
     ):

@@ -9,13 +9,14 @@ from xml.parsers import expat
 
 from PIL import ExifTags, Image
 
-from trtguard.formats.dispatch import aside
+from trtguard.core.decoding import detect_encoding, is_wide
+from trtguard.formats.dispatch import not_samples
 from trtguard.formats.items import Item, Tag, TextKind
 from trtguard.formats.pictures.segments import Segment, SegmentKind
 from trtguard.formats.pictures.tags import read_tag
 from trtguard.formats.source import Source
 from trtguard.formats.text import binary, decoding
-from trtguard.formats.text.opaque_bytes import read_private, words
+from trtguard.formats.text.opaque_bytes import read_private, strings_in_binary
 from trtguard.formats.text.prose import Cutter
 
 _BLOCKS = {
@@ -47,8 +48,9 @@ _IPTC = {
 
 
 def read_segment(segment: Segment, source: Source) -> Iterator[Item]:
+    """The tags, text and embedded files in one block of metadata."""
     data = segment.data
-    source.allowance.spend(len(data))
+    source.budget.spend(len(data))
     if segment.kind is SegmentKind.EXIF:
         yield from _read_exif_block(data.removeprefix(b"Exif\0\0"), source)
     elif segment.kind is SegmentKind.XMP:
@@ -58,10 +60,10 @@ def read_segment(segment: Segment, source: Source) -> Iterator[Item]:
     elif segment.kind is SegmentKind.PROFILE:
         # A colour profile credits its makers, who are not the people in the data.
         cutter = Cutter(source.at("colour profile"), kind=TextKind.VOCABULARY)
-        yield from aside(cutter.cut(words(data)))
+        yield from not_samples(cutter.cut(strings_in_binary(data)))
     elif segment.kind is SegmentKind.TEXT and not binary.is_binary(data):
         at = source.at(f"text chunk {segment.key}")
-        yield from aside(Cutter(source.at("text chunk"), kind=TextKind.NAME).cut(segment.key))
+        yield from not_samples(Cutter(source.at("text chunk"), kind=TextKind.NAME).cut(segment.key))
         yield from read_tag(Tag("png", segment.key, decoding.decode_value(data), at), source)
     else:
         yield from read_private(data, source, "private metadata")
@@ -113,13 +115,10 @@ def _exif_text(code: int, value: bytes) -> str:
     if code in _WINDOWS:
         return value.decode("utf-16-le", "ignore")
     if code in _COMMENTS and value.startswith(b"UNICODE\0"):
-        orders = [value[8:].decode(order, "ignore") for order in ("utf-16-le", "utf-16-be")]
-        return max(
-            orders,
-            key=lambda text: (
-                len(text.encode("gb2312", "ignore")) + 2 * len(text.encode("ascii", "ignore"))
-            ),
-        )
+        # Writers disagree on the byte order. Where the bytes do not show it, both are scanned.
+        found = detect_encoding(value[8:])
+        orders = [found] if is_wide(found) else ["utf-16-le", "utf-16-be"]
+        return "\n".join(value[8:].decode(order, "ignore") for order in orders)
     if code in _COMMENTS and value.startswith((b"ASCII\0\0\0", b"JIS\0", bytes(8))):
         value = value[8:]
     value = value.strip(b"\0")

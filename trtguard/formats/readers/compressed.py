@@ -52,8 +52,8 @@ def _measure(
         while (data := source.stream.read(1 << 17)).startswith(mark):
             if len(mark) == 2:
                 yield from _read_header(data, source)
-            for length in _unpack_one(data, source):
-                source.allowance.spend(length)
+            for length in _unpack_stream(data, source):
+                source.budget.spend(length)
                 size += length
             end = source.stream.tell()
     except _ERRORS as error:
@@ -61,7 +61,7 @@ def _measure(
     return size, end, None
 
 
-def _unpack_one(data: bytes, source: Source) -> Iterator[int]:
+def _unpack_stream(data: bytes, source: Source) -> Iterator[int]:
     """The lengths that one stream unpacks to. The source is left at the stream's end."""
     if data.startswith(b"\x1f\x8b"):
         inflater = zlib.decompressobj(zlib.MAX_WBITS | 16)

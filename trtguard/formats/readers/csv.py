@@ -11,7 +11,7 @@ from pyarrow import csv as arrow_csv
 from trtguard.formats.items import Item
 from trtguard.formats.source import HEAD, MB, Source
 from trtguard.formats.tables.dialects import FIRST_ROWS, NO_DELIMITER, delimiter_of
-from trtguard.formats.tables.rows import MOST_COLUMNS, Row, Table
+from trtguard.formats.tables.rows import MOST_COLUMNS, Row, TableReader
 from trtguard.formats.text import decoding
 
 _BLOCK = 2 * MB
@@ -24,7 +24,7 @@ def read(source: Source) -> Iterator[Item]:
         if table is None:
             delimiter = delimiter_of(block) or NO_DELIMITER
             rows = _parse(block, delimiter, line, FIRST_ROWS)
-            table, items, skipped = Table.starting(source, rows)
+            table, items, skipped = TableReader.starting(source, rows)
             yield from items
             line = rows[skipped][0] if skipped < len(rows) else block.count("\n") + 1
             block = block.split("\n", line - 1)[-1] if skipped < len(rows) else ""

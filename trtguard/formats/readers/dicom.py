@@ -18,7 +18,7 @@ from pydicom.filereader import data_element_generator
 from pydicom.values import convert_SQ
 
 from trtguard.formats.arrays import is_string
-from trtguard.formats.dispatch import aside, guarded, read_source
+from trtguard.formats.dispatch import guarded, not_samples, read_source
 from trtguard.formats.items import Item, Tag, Tensor, TensorKind
 from trtguard.formats.pictures import dicom_frames
 from trtguard.formats.pictures.metadata import read_segment
@@ -27,9 +27,9 @@ from trtguard.formats.pictures.tags import read_tag
 from trtguard.formats.source import HELD_IN_MEMORY, MB, Source
 from trtguard.formats.text import decoding
 from trtguard.formats.text.fields import require_depth
-from trtguard.formats.text.opaque_bytes import read_leftover, read_private, read_trailer
+from trtguard.formats.text.opaque_bytes import read_private, read_stray_bytes, read_trailer
 
-# It logs the values that it dislikes.
+# pydicom quotes invalid values in its log.
 logging.getLogger("pydicom").disabled = True
 
 _PREAMBLE = 128
@@ -57,10 +57,14 @@ _MOST_NUMBERS_IN_A_TAG = 64
 
 def read(source: Source) -> Iterator[Item]:
     if source.peek(_PREAMBLE + 4).endswith(b"DICM"):
-        yield from read_leftover(source.take(_PREAMBLE).removeprefix(b"II*\0"), source, "preamble")
+        yield from read_stray_bytes(
+            source.take(_PREAMBLE).removeprefix(b"II*\0"), source, "preamble"
+        )
         source.take(4)
     meta = Dataset()
-    yield from _Walk(source, meta, uid.ExplicitVRLittleEndian).read(_stored(source, "<", 2))
+    yield from _DataSetReader(source, meta, uid.ExplicitVRLittleEndian).read(
+        _elements(source, "<", 2)
+    )
     syntax = uid.UID(meta.get("TransferSyntaxUID") or _guessed_syntax(source))
     if syntax != uid.DeflatedExplicitVRLittleEndian:
         yield from _read_body(source, syntax)
@@ -73,12 +77,12 @@ def read(source: Source) -> Iterator[Item]:
 
 def _read_body(source: Source, syntax: uid.UID) -> Iterator[Item]:
     order = ">" if syntax == uid.ExplicitVRBigEndian else "<"
-    yield from _Walk(source, Dataset(), syntax).read(_stored(source, order))
+    yield from _DataSetReader(source, Dataset(), syntax).read(_elements(source, order))
     yield from read_trailer(source)
 
 
 def _is_explicit(source: Source) -> bool:
-    """By the next element itself, since the file meta is often wrong about it."""
+    """Whether the next element has an explicit VR. The file meta is often wrong about this."""
     start = source.stream.read(6)
     source.stream.seek(-len(start), io.SEEK_CUR)
     return start[4:].isalpha() and start[4:].isupper()
@@ -96,14 +100,14 @@ def _inflate(source: Source, copy: BinaryIO) -> int:
         data = inflater.unconsumed_tail or source.stream.read(MB)
         if not (piece := inflater.decompress(data, MB)) and not data:
             raise EOFError
-        source.allowance.spend(copy.write(piece))
+        source.budget.spend(copy.write(piece))
     source.stream.seek(-len(inflater.unused_data), io.SEEK_CUR)
     size = copy.tell()
     copy.seek(0)
     return size
 
 
-def _stored(source: Source, order: str, only_group: int | None = None) -> Iterator[Any]:
+def _elements(source: Source, order: str, only_group: int | None = None) -> Iterator[Any]:
     """The top-level elements, repeats included. The stream is left where they end."""
     stream = source.stream
     elements = data_element_generator(stream, not _is_explicit(source), order == "<", defer_size=MB)
@@ -123,8 +127,8 @@ def _stored(source: Source, order: str, only_group: int | None = None) -> Iterat
     stream.seek(-len(header), io.SEEK_CUR)
 
 
-class _Walk:
-    """One data set: the file's own, or an item of a sequence."""
+class _DataSetReader:
+    """Reads one data set: the file's own, or an item of a sequence."""
 
     def __init__(
         self,
@@ -177,7 +181,7 @@ class _Walk:
         plain = element.length != _UNDEFINED_LENGTH and self._syntax != uid.ExplicitVRBigEndian
         syntax = uid.ExplicitVRLittleEndian if plain else self._syntax
         items = dicom_frames.read_frames(self._dataset, element, syntax, source)
-        yield from aside(items) if self._path else items
+        yield from not_samples(items) if self._path else items
 
     def _vr(self, element: RawDataElement) -> str:
         tag = element.tag
@@ -189,7 +193,7 @@ class _Walk:
             creator = self._dataset.get_item((tag.group, tag.element >> 8)).value
             name = creator.decode("latin-1") if isinstance(creator, bytes) else creator
             vr = datadict.private_dictionary_VR(tag, name.strip(" \0"))
-            # Makers reuse their tags, so the dictionary is believed only where it says more.
+            # Makers reuse their tags, so the dictionary is trusted only for these specific types.
             return vr if vr in ("PN", "DA", "DT", "UI", "DS", "IS", "TM") else "UN"
         return "LO" if tag.is_private_creator else "UL" if not tag.element else "UN"
 
@@ -203,7 +207,7 @@ class _Walk:
         elif dicom_frames.is_overlay(tag):
             yield from dicom_frames.read_overlay(self._dataset, tag, value, source.within(where))
         elif tag == _DOCUMENT:
-            yield from aside(read_source(source.embedded(value, at)))
+            yield from not_samples(read_source(source.embedded(value, at)))
         elif tag == _COLOUR_PROFILE:
             yield from read_segment(Segment(SegmentKind.PROFILE, value), source)
         elif vr in _NUMBERS and not (tag.is_private and vr == "OW"):
@@ -228,7 +232,7 @@ class _Walk:
         path = (*self._path, _keyword(tag))
         require_depth(10 * len(path))
         for item in items:
-            walk = _Walk(self._source, item, self._syntax, self._encodings, path)
+            walk = _DataSetReader(self._source, item, self._syntax, self._encodings, path)
             yield from walk.read(list(item.elements()))
 
     def _decode(self, value: bytes) -> str:
@@ -239,7 +243,7 @@ class _Walk:
 
 
 def _as_raw(element: DataElement) -> RawDataElement:
-    """pydicom has already decoded this one, as it does the makers' names in a sequence."""
+    """Encode an element again that pydicom has decoded, as it does private creators."""
     value = element.value if isinstance(element.value, bytes) else str(element.value or "").encode()
     return RawDataElement(element.tag, element.VR, len(value), value, 0, False, True)
 

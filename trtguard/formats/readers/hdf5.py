@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trtguard.formats.arrays import read_array, read_runs
-from trtguard.formats.dispatch import aside, guarded
+from trtguard.formats.dispatch import guarded, not_samples
 from trtguard.formats.items import Item, Location, Tensor, Unreadable
 from trtguard.formats.source import MB, Source, UnreadableError
-from trtguard.formats.tables.cells import names
-from trtguard.formats.text.opaque_bytes import read_private, words
+from trtguard.formats.tables.cells import read_names
+from trtguard.formats.text.opaque_bytes import read_private, strings_in_binary
 from trtguard.formats.text.prose import Cutter
 
 # Generous sizes of the format's own records.
@@ -26,7 +26,7 @@ _ELSEWHERE = "its data lies in another file. Copy it in, or scan that file and w
 
 def read(source: Source) -> Iterator[Item]:
     with h5py.File(source.stream, "r") as file:
-        space = _Space(file.userblock_size)
+        space = _SpaceAccount(file.userblock_size)
         yield from _read_links(file, source, space)
         header = file.userblock_size
     source.stream.seek(0)
@@ -34,11 +34,11 @@ def read(source: Source) -> Iterator[Item]:
     yield from space.read_unused(source)
 
 
-def _read_links(file: h5py.File, source: Source, space: "_Space") -> Iterator[Item]:
+def _read_links(file: h5py.File, source: Source, space: "_SpaceAccount") -> Iterator[Item]:
     links: list[tuple[bytes, int]] = []
     file.id.links.visit(lambda name, info: links.append((name, info.type)), info=True)
     paths = [name.decode(errors="replace") for name, _ in links]
-    yield from names(paths, source.at("names"))
+    yield from read_names(paths, source.at("names"))
     yield from _read_attributes(file, source.within("root"), space)
     for (name, kind), path in zip(links, paths, strict=True):
         space.note(name.rpartition(b"/")[2], _OBJECT_OVERHEAD)
@@ -48,12 +48,14 @@ def _read_links(file: h5py.File, source: Source, space: "_Space") -> Iterator[It
         elif kind == h5py.h5l.TYPE_SOFT:
             target = file.id.links.get_val(name)
             space.note(target)
-            yield from names([target.decode(errors="replace")], place.at())
+            yield from read_names([target.decode(errors="replace")], place.at())
         else:
             yield Unreadable(_ELSEWHERE, place.at())
 
 
-def _read_object(file: h5py.File, name: bytes, source: Source, space: "_Space") -> Iterator[Item]:
+def _read_object(
+    file: h5py.File, name: bytes, source: Source, space: "_SpaceAccount"
+) -> Iterator[Item]:
     node = file[name]
     yield from _read_attributes(node, source, space)
     if not isinstance(node, h5py.Dataset) or node.shape is None:
@@ -65,10 +67,10 @@ def _read_object(file: h5py.File, name: bytes, source: Source, space: "_Space") 
         h5py.h5z.filter_avail(filters.get_filter(n)[0]) for n in range(filters.get_nfilters())
     ):
         raise UnreadableError("its compression is not supported. Save it with gzip or lzf.")
-    source.allowance.spend(node.size * node.dtype.itemsize)
+    source.budget.spend(node.size * node.dtype.itemsize)
     space.claim(node)
     if labels := h5py.check_enum_dtype(node.dtype):
-        yield from names(list(labels), source.at())
+        yield from read_names(list(labels), source.at())
 
     def fetch(start: int, stop: int) -> NDArray[Any]:
         return space.noted(node[start:stop] if node.shape else _as_array(node[()]))
@@ -80,9 +82,9 @@ def _read_object(file: h5py.File, name: bytes, source: Source, space: "_Space") 
     yield from read_runs(node.shape, itemsize, fetch, source, source.at(), path)
 
 
-def _read_attributes(node: Any, source: Source, space: "_Space") -> Iterator[Item]:
+def _read_attributes(node: Any, source: Source, space: "_SpaceAccount") -> Iterator[Item]:
     keys = list(node.attrs)
-    yield from names([str(key) for key in keys], source.at("attribute names"))
+    yield from read_names([str(key) for key in keys], source.at("attribute names"))
     for key in keys:
         space.note(str(key).encode(errors="replace"), _OBJECT_OVERHEAD // 16)
         at = source.at(f"attribute {key}")
@@ -90,13 +92,13 @@ def _read_attributes(node: Any, source: Source, space: "_Space") -> Iterator[Ite
 
 
 def _read_attribute(
-    node: Any, key: str, source: Source, at: Location, space: "_Space"
+    node: Any, key: str, source: Source, at: Location, space: "_SpaceAccount"
 ) -> Iterator[Item]:
     value = node.attrs[key]
     if not isinstance(value, h5py.Empty):
         array = space.noted(_as_array(value))
         space.note(b"" if array.dtype.hasobject else array.tobytes())
-        yield from aside(read_array(Tensor(array, at, str(key)), source))
+        yield from not_samples(read_array(Tensor(array, at, str(key)), source))
 
 
 def _as_array(value: Any) -> NDArray[Any]:
@@ -105,7 +107,7 @@ def _as_array(value: Any) -> NDArray[Any]:
     return np.atleast_1d(np.array(value, object if isinstance(value, bytes) else None))
 
 
-class _Space:
+class _SpaceAccount:
     """Accounts for the file's bytes, since HDF5 does not erase what is deleted from it."""
 
     def __init__(self, start: int) -> None:
@@ -127,7 +129,7 @@ class _Space:
         """Count a value that is stored among the records, in heaps that are never quite full."""
         self._explained += 2 * len(value) + overhead
         if self._explained < 4 * _LARGEST_SEARCHED:
-            self._words.update(words(value).split("\n"))
+            self._words.update(strings_in_binary(value).split("\n"))
 
     def noted(self, array: NDArray[Any]) -> NDArray[Any]:
         for field in array.dtype.names or ():
@@ -151,7 +153,7 @@ class _Space:
         elif total <= _LARGEST_SEARCHED and self._explained < 4 * _LARGEST_SEARCHED:
             for start, size in gaps:
                 source.stream.seek(start)
-                runs = words(source.stream.read(size)).split("\n")
+                runs = strings_in_binary(source.stream.read(size)).split("\n")
                 # A value that fills its slot runs on into the number of the next.
                 new = (run for run in runs if self._words.isdisjoint(_trimmed(run)))
                 yield from (replace(text, sample=False) for text in Cutter(at).cut("\n".join(new)))

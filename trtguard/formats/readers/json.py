@@ -11,8 +11,8 @@ from collections.abc import Generator, Iterator
 from trtguard.formats.items import Item, Tensor
 from trtguard.formats.source import MB, Source
 from trtguard.formats.text import decoding
-from trtguard.formats.text.fields import Fields, require_depth
-from trtguard.formats.text.number_lists import as_array, identifiers
+from trtguard.formats.text.fields import FieldCollector, require_depth
+from trtguard.formats.text.number_lists import as_array, read_identifier_numbers
 
 _STRING = r'"((?:[^"\\\n]++|\\.)*+)"'
 _TOKEN = re.compile(
@@ -27,12 +27,12 @@ _DECODER = json.JSONDecoder()
 
 
 def read(source: Source) -> Iterator[Item]:
-    return _Document(source).read()
+    return _JsonReader(source).read()
 
 
-class _Document:
+class _JsonReader:
     def __init__(self, source: Source) -> None:
-        self._source, self._fields = source, Fields(source)
+        self._source, self._fields = source, FieldCollector(source)
         self._blocks = decoding.blocks(source)
         self._text, self._ended = "", False
         self._no_list_before = 0
@@ -88,7 +88,7 @@ class _Document:
                 yield from fields.flush()
 
     def _extend(self, keep_from: int) -> bool:
-        """Read on, by at least as much again, and drop what is before `keep_from`."""
+        """Drop the buffer before `keep_from` and at least double the rest. False at the end."""
         if self._ended:
             return False
         parts = [self._text[keep_from:]]
@@ -128,7 +128,7 @@ class _Document:
         if depth == 1 and in_list and array.ndim > 1:
             at = self._fields.at(path, line)  # The document is one array, as an npy file is.
             yield Tensor(array, at)
-            yield from identifiers(array, at, path, [at.line] * len(array))
+            yield from read_identifier_numbers(array, at, path, [at.line] * len(array))
         else:
             self._fields.add_numbers(path, array, line, part=in_list and depth > 1)
         return end

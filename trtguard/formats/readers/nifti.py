@@ -12,13 +12,13 @@ from numpy.lib.recfunctions import structured_to_unstructured
 from numpy.typing import NDArray
 
 from trtguard.formats import registry
-from trtguard.formats.dispatch import aside, read_source
+from trtguard.formats.dispatch import not_samples, read_source
 from trtguard.formats.items import Item, Tag, Tensor, TensorKind
 from trtguard.formats.members import MEMBER_COST
 from trtguard.formats.pictures.tags import read_tag
 from trtguard.formats.source import Source
 from trtguard.formats.text import decoding
-from trtguard.formats.text.opaque_bytes import read_leftover, read_private, read_trailer
+from trtguard.formats.text.opaque_bytes import read_private, read_stray_bytes, read_trailer
 
 _TEXT_FIELDS = ("descrip", "aux_file", "db_name", "intent_name", "data_type", "unused_str")
 _DICOM_EXTENSION = 2
@@ -47,11 +47,11 @@ def _read_extensions(data: bytes, order: str, source: Source) -> Iterator[Item]:
         body = data[position + 8 : position + size]
         if code == _DICOM_EXTENSION:
             inner = source.embedded(body, source.at("extension"))
-            yield from aside(read_source(inner, registry.DICOM))
+            yield from not_samples(read_source(inner, registry.DICOM))
         else:
             yield from read_private(body, source, "extension")
         position += size
-    yield from read_leftover(data[position:], source, "before the voxels")
+    yield from read_stray_bytes(data[position:], source, "before the voxels")
 
 
 def _read_volumes(header: Any, source: Source) -> Iterator[Item]:
@@ -63,7 +63,7 @@ def _read_volumes(header: Any, source: Source) -> Iterator[Item]:
     size = math.prod(shape) * dtype.itemsize
     slope, intercept = header.get_slope_inter()
     for index in range(count if size else 0):
-        source.allowance.spend(MEMBER_COST)
+        source.budget.spend(MEMBER_COST)
         voxels = _numbers(np.frombuffer(source.take(size), dtype).reshape(shape))
         if slope is not None and (slope, intercept) != (1, 0):
             voxels = voxels * np.float32(slope) + np.float32(intercept)

@@ -11,7 +11,7 @@ from numpy.lib import format as npy
 from trtguard.formats.arrays import read_runs, read_stream
 from trtguard.formats.items import Item
 from trtguard.formats.source import MB, Source, UnreadableError
-from trtguard.formats.text.opaque_bytes import read_leftover, read_trailer
+from trtguard.formats.text.opaque_bytes import read_stray_bytes, read_trailer
 
 
 def read(source: Source) -> Iterator[Item]:
@@ -31,7 +31,7 @@ def read(source: Source) -> Iterator[Item]:
         )
     if min(shape, default=0) < 0 or set(fields) != {"descr", "fortran_order", "shape"}:
         raise ValueError("not an npy header")
-    yield from read_leftover(padding, source, "header")
+    yield from read_stray_bytes(padding, source, "header")
     # numpy.savez names a member after its key.
     in_archive = source.origin.members and source.origin.members[-1] == source.name
     name = source.name.removesuffix(".npy") if in_archive else ""

@@ -13,15 +13,15 @@ from numpy.typing import NDArray
 
 from trtguard.formats import registry
 from trtguard.formats.arrays import is_string, read_array, read_runs
-from trtguard.formats.dispatch import aside, guarded
+from trtguard.formats.dispatch import guarded, not_samples
 from trtguard.formats.items import Column, Item, Location, Tensor, TensorKind, Unreadable
 from trtguard.formats.onnx import protobuf
 from trtguard.formats.onnx.messages import MessageField, mapped, release, walk_message
 from trtguard.formats.onnx.weights import StoredTensor, entry, locate_weights
 from trtguard.formats.source import Source, UnreadableError
-from trtguard.formats.tables.cells import names, read_cells, strings
+from trtguard.formats.tables.cells import read_cells, read_names, strings
 from trtguard.formats.text import decoding
-from trtguard.formats.text.opaque_bytes import read_leftover
+from trtguard.formats.text.opaque_bytes import read_stray_bytes
 
 _OWNERS = {"ModelProto": "model", "ValueInfoProto": "value", "TrainingInfoProto": "training"}
 _FEWEST_NUMBERS = 8
@@ -32,7 +32,7 @@ _LONGEST_NAME = 1000
 
 def read(source: Source) -> Iterator[Item]:
     is_tensor = source.format is registry.ONNX_TENSOR
-    model = _Model(source, TensorKind.DATA if is_tensor else TensorKind.CONSTANT)
+    model = _ModelReader(source, TensorKind.DATA if is_tensor else TensorKind.CONSTANT)
     data = mapped(source)
     # Whatever was gathered before any damage is still reported.
     items = model.read_tensor(data, "") if is_tensor else model.read(data)
@@ -47,7 +47,7 @@ def _window(raw: memoryview, start: int, stop: int) -> NDArray[np.uint8]:
     return np.frombuffer(raw[start:stop], np.uint8)
 
 
-class _Model:
+class _ModelReader:
     def __init__(self, source: Source, kind: TensorKind) -> None:
         self._source, self._kind = source, kind
         self._names: dict[bytes, None] = {}
@@ -76,10 +76,10 @@ class _Model:
     def flush(self) -> Iterator[Item]:
         found = [decoding.decode_value(name) for name in self._names]
         for start in range(0, len(found), _BATCH):
-            yield from names(found[start : start + _BATCH], self._source.at("names"))
+            yield from read_names(found[start : start + _BATCH], self._source.at("names"))
         for (where, context), values in self._notes.items():
             column = Column(strings(values), self._source.at(where), context)
-            yield from aside(read_cells(column, self._source))
+            yield from not_samples(read_cells(column, self._source))
 
     def _note(self, field: MessageField) -> Iterator[Item]:
         owner = _OWNERS.get(field.message) or field.message.removesuffix("Proto").lower()
@@ -93,11 +93,11 @@ class _Model:
             return
         data = bytes(field.data)
         if field.holds == "unknown":
-            yield from read_leftover(data, self._source, f"unknown field of a {owner}")
+            yield from read_stray_bytes(data, self._source, f"unknown field of a {owner}")
         elif field.name == "doc_string":
             self._notes[f"{owner} doc string", ""].append(decoding.decode_value(data))
         elif field.name in ("s", "strings") and not is_string(data):
-            yield from read_leftover(data, self._source, f"attribute {field.owner}")
+            yield from read_stray_bytes(data, self._source, f"attribute {field.owner}")
         elif field.name in ("s", "strings"):
             self._notes[f"attribute {field.owner}", field.owner].append(decoding.decode_value(data))
         elif field.name.startswith("producer") or len(data) > _LONGEST_NAME:
@@ -181,7 +181,7 @@ class _Model:
         )
         if size < length:
             self._source.require_memory(length - size)
-            yield from read_leftover(window(size, length).tobytes(), self._source, at.where)
+            yield from read_stray_bytes(window(size, length).tobytes(), self._source, at.where)
 
     def read_unclaimed(self) -> Iterator[Item]:
         """Bytes of the external data that no tensor claims, as saving over an old file leaves."""
@@ -193,5 +193,5 @@ class _Model:
                     if start > end:
                         file.seek(end)
                         gap = side.take(start - end)
-                        yield from read_leftover(gap, side, "external data that no tensor uses")
+                        yield from read_stray_bytes(gap, side, "external data that no tensor uses")
                     end = max(end, stop)

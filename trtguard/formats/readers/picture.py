@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageFile
 
 from trtguard.formats import registry
-from trtguard.formats.dispatch import aside, guarded
+from trtguard.formats.dispatch import guarded, not_samples
 from trtguard.formats.items import Item, Picture
 from trtguard.formats.pictures import segments
 from trtguard.formats.pictures.metadata import read_segment
 from trtguard.formats.pictures.segments import Segment, SegmentKind
 from trtguard.formats.source import FRAME_COST, Source, UnreadableError, over_limit
-from trtguard.formats.text.opaque_bytes import read_leftover, read_private
+from trtguard.formats.text.opaque_bytes import read_private, read_stray_bytes
 
 _BOXED = {"exif": SegmentKind.EXIF, "xmp": SegmentKind.XMP, "comment": SegmentKind.TEXT}
 # EXIF's orientations, as a mirroring and then quarter turns anticlockwise.
@@ -39,10 +39,10 @@ def read(source: Source) -> Iterator[Item]:
     for frame in count(2):
         if source.format is not registry.JPEG or not data.lstrip(b"\0").startswith(b"\xff\xd8\xff"):
             break
-        source.allowance.spend(max(len(data), FRAME_COST))
+        source.budget.spend(max(len(data), FRAME_COST))
         extra = _read_picture(data.lstrip(b"\0"), source.within(f"frame {frame}"), sample=False)
         data = yield from extra
-    yield from read_leftover(data, source, "after the end")
+    yield from read_stray_bytes(data, source, "after the end")
 
 
 def _read_picture(
@@ -50,7 +50,7 @@ def _read_picture(
 ) -> Generator[Item, None, bytes]:
     """Yield one picture's items, and return the bytes that follow it."""
     frames = guarded(_read_pixels(data, source), f"{source.format.name} file", source.at())
-    yield from frames if sample else aside(frames)
+    yield from frames if sample else not_samples(frames)
     for part in segments.split(data):
         if isinstance(part, int):
             return data[part:]
@@ -115,7 +115,7 @@ def open_picture(stream: IO[bytes], source: Source) -> ImageFile.ImageFile:
 def frame_of(image: Image.Image, index: int, source: Source) -> Picture:
     source.require_pixels(image.width * image.height)
     if index:
-        source.allowance.spend(max(image.width * image.height, FRAME_COST))
+        source.budget.spend(max(image.width * image.height, FRAME_COST))
     pixels = pixels_of(image)
     # Pillow turns TIFF and HEIC itself, and then drops the tag.
     mirrored, turns = _UPRIGHT.get(_orientation(image), (False, 0))

@@ -11,8 +11,8 @@ import numpy as np
 from trtguard.formats.arrays import read_stream
 from trtguard.formats.items import Item, Location, Unreadable
 from trtguard.formats.source import Source
-from trtguard.formats.tables.cells import names, read_note
-from trtguard.formats.text.opaque_bytes import read_leftover, read_trailer
+from trtguard.formats.tables.cells import read_names, read_note
+from trtguard.formats.text.opaque_bytes import read_stray_bytes, read_trailer
 
 _TYPES: dict[str, Any] = {
     **{f"{kind}{8 * size}": f"<{kind.lower()}{size}" for kind in "IU" for size in (1, 2, 4, 8)},
@@ -32,14 +32,16 @@ def read(source: Source) -> Iterator[Item]:
     source.require_memory(8 * size)
     header = json.loads(source.take(size), object_pairs_hook=_without_repeats)
     metadata = header.pop("__metadata__", None) or {}
-    yield from names([*header, *metadata], source.at("names"))
+    yield from read_names([*header, *metadata], source.at("names"))
     for key, value in metadata.items():
         yield from read_note(str(value), source, source.at(f"metadata {key}"), key)
     for name, entry in sorted(header.items(), key=lambda pair: pair[1]["data_offsets"]):
         if sorted(entry) != sorted(_DESCRIPTION):
             raise ValueError("not a tensor's description")
         start, stop = (8 + size + offset for offset in entry["data_offsets"])
-        yield from read_leftover(source.take(start - source.stream.tell()), source, "unused bytes")
+        yield from read_stray_bytes(
+            source.take(start - source.stream.tell()), source, "unused bytes"
+        )
         yield from _read_tensor(name, entry, stop - start, source, source.at(f"tensor {name}"))
         source.stream.seek(stop)
     yield from read_trailer(source)

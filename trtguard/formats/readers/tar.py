@@ -52,8 +52,8 @@ def _read_content(
             yield Unreadable(reason, source.member(name))
     elif member.size:
         if member.issparse():
-            source.allowance.spend(member.size)
-        source.allowance.spend(MEMBER_COST)
+            source.budget.spend(member.size)
+        source.budget.spend(MEMBER_COST)
         yield from read_member(name, lambda: cast(IO[bytes], archive.extractfile(member)), source)
 
 

@@ -18,7 +18,9 @@ def read(source: Source) -> Iterator[Item]:
     counts = source.origin.line is None
     cutter, line = Cutter(source.at(line=1), counts_lines=counts), 1
     for block in decoding.whole_lines(decoding.blocks(source)):
-        text = yield from encoded.reveal(block, source, source.at(line=line), counts_lines=counts)
+        text = yield from encoded.read_embedded(
+            block, source, source.at(line=line), counts_lines=counts
+        )
         yield from cutter.cut(text)
         if _LINE_OF_NUMBERS.search(text):
             yield from _read_numbers(text, source, line)

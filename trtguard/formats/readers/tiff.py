@@ -20,7 +20,7 @@ _STRIPS = ((273, 279), (324, 325))  # The tags for the offsets and sizes of stri
 
 @dataclass
 class _Covered:
-    """What has been read."""
+    """The pixel strips and tag values that have been read, to tell the other bytes by."""
 
     strips: list[tuple[int, int]] = field(default_factory=list)
     values: list[bytes] = field(default_factory=list, repr=False)
@@ -54,7 +54,7 @@ def _read_arrays(source: Source, covered: _Covered) -> Iterator[Item]:
     """The pages that Pillow has no mode for, such as those of many bands or of floats in colour."""
     import tifffile
 
-    logging.getLogger("tifffile").disabled = True  # It logs the values that it dislikes.
+    logging.getLogger("tifffile").disabled = True  # It quotes invalid values.
     source.stream.seek(0)
     with tifffile.TiffFile(source.stream, name="picture") as file:
         if not file.pages:
@@ -65,7 +65,7 @@ def _read_arrays(source: Source, covered: _Covered) -> Iterator[Item]:
             yield from _read_tags(page, place, covered)
             source.require_pixels(page.imagewidth * page.imagelength)
             source.require_memory(page.nbytes)
-            source.allowance.spend(max(page.nbytes, FRAME_COST))
+            source.budget.spend(max(page.nbytes, FRAME_COST))
             if page.compression not in tifffile.TIFF.DECOMPRESSORS:
                 raise UnreadableError("its compression is not supported. Save it with deflate.")
             covered.strips += zip(page.dataoffsets, page.databytecounts, strict=True)

@@ -8,7 +8,7 @@ from trtguard.formats.items import Item
 from trtguard.formats.readers import text
 from trtguard.formats.source import MB, Source
 from trtguard.formats.text import decoding
-from trtguard.formats.text.fields import Fields, require_depth
+from trtguard.formats.text.fields import FieldCollector, require_depth
 
 _LARGEST = 16 * MB  # A larger one is streamed as text.
 _LINE_STRING = r""""(?:[^"\\\n]++|\\.)*+"|'[^'\n]*+'"""
@@ -24,13 +24,10 @@ _HEADER = re.compile(rf"\[\[?[ \t]*({_KEY})[ \t]*\]\]?")
 
 
 def read(source: Source) -> Iterator[Item]:
-    document = (
-        "".join(decoding.blocks(source, allow_binary=True)) if source.size <= _LARGEST else ""
-    )
-    if not _is_valid(document):
+    if not (document := _valid_document(source)):
         yield from text.read(source)
         return
-    fields, parents = Fields(source), [""]
+    fields, parents = FieldCollector(source), [""]
     path, position, counted, line = "", 0, 0, 1
     while token := _TOKEN.search(document, position):
         line += document.count("\n", counted, token.start())
@@ -54,14 +51,18 @@ def read(source: Source) -> Iterator[Item]:
     yield from fields.flush()
 
 
-def _is_valid(document: str) -> bool:
+def _valid_document(source: Source) -> str:
+    """The file's text, or "" if it is too large or is not TOML with at least one key."""
+    if source.size > _LARGEST:
+        return ""
     try:
-        return bool(tomllib.loads(document))
-    except (ValueError, RecursionError):
-        return False
+        document = "".join(decoding.blocks(source, allow_binary=True))
+        return document if tomllib.loads(document) else ""
+    except (ValueError, RecursionError, decoding.NotTextError):
+        return ""
 
 
-def _path(fields: Fields, parent: str, dotted: str, line: int) -> str:
+def _path(fields: FieldCollector, parent: str, dotted: str, line: int) -> str:
     for key in re.findall(rf"[\w-]+|{_LINE_STRING}", dotted):
         parent = fields.path(parent, _unquoted(key), line)
     return parent

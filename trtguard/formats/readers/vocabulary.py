@@ -1,4 +1,4 @@
-"""Tokenizers. Their tokens are full of names that belong to nobody, so they are marked."""
+"""Tokenizers. Tokens are marked as vocabulary, since the names among them identify nobody."""
 
 import binascii
 import json
@@ -7,13 +7,13 @@ from dataclasses import replace
 from typing import Any
 
 from trtguard.formats import registry
-from trtguard.formats.dispatch import aside, read_source
+from trtguard.formats.dispatch import not_samples, read_source
 from trtguard.formats.items import Column, Item, TextKind
 from trtguard.formats.recognition import WORD_PIECES
 from trtguard.formats.source import Source
 from trtguard.formats.tables.cells import strings
 from trtguard.formats.text import decoding
-from trtguard.formats.text.opaque_bytes import words
+from trtguard.formats.text.opaque_bytes import strings_in_binary
 
 _TOKEN_KEYS = ("vocab", "merges", "added_tokens")
 _RUN = 1 << 15
@@ -31,11 +31,11 @@ def read(source: Source) -> Iterator[Item]:
         rest = json.loads(text, object_pairs_hook=lambda pairs: _without_tokens(pairs, tokens))
     except (ValueError, RecursionError):
         source.stream.seek(0)
-        yield from aside(read_source(source, registry.JSON))
+        yield from not_samples(read_source(source, registry.JSON))
         return
     yield from _read_tokens(tokens, source, None)
     settings = source.embedded(json.dumps(rest).encode(), source.at("settings"))
-    yield from aside(read_source(settings, registry.JSON))
+    yield from not_samples(read_source(settings, registry.JSON))
 
 
 def _read_tokens(tokens: list[str], source: Source, lines: range | None) -> Iterator[Item]:
@@ -54,7 +54,7 @@ def _without_tokens(pairs: list[tuple[str, Any]], tokens: list[str]) -> dict[str
         if key in _TOKEN_KEYS and isinstance(value, dict | list):
             tokens += _strings_in(value)
         elif key == "precompiled_charsmap" and isinstance(value, str):
-            tokens += words(binascii.a2b_base64(value, strict_mode=True)).split("\n")
+            tokens += strings_in_binary(binascii.a2b_base64(value, strict_mode=True)).split("\n")
         else:
             kept[key] = value
     return kept

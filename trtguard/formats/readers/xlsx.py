@@ -15,12 +15,12 @@ from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format
 from openpyxl.utils.cell import column_index_from_string
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
 
-from trtguard.formats.dispatch import aside, guarded
+from trtguard.formats.dispatch import guarded, not_samples
 from trtguard.formats.items import Column, Item, Tag, TextKind
 from trtguard.formats.pictures.tags import read_tag
 from trtguard.formats.source import Source
 from trtguard.formats.tables.cells import read_cells, strings
-from trtguard.formats.tables.rows import Row, Table
+from trtguard.formats.tables.rows import Row, TableReader
 
 PARTS = (".xml", ".rels", ".vml")
 
@@ -46,7 +46,7 @@ def read(source: Source, archive: zipfile.ZipFile) -> Iterator[Item]:
             yield from guarded(book.read_part(member, part), "workbook", part.at())
     # Some programs keep the text of cells that were cleared.
     unused = [text for index, text in enumerate(book.strings) if index not in book.used]
-    yield from aside(read_cells(Column(strings(unused), source.at("unused text")), source))
+    yield from not_samples(read_cells(Column(strings(unused), source.at("unused text")), source))
 
 
 class _Workbook:
@@ -73,7 +73,7 @@ class _Workbook:
         rest = Element("rest")
         rows = self._rows(member, rest)
         batch = _batch(rows)
-        table, items, skipped = Table.starting(source, batch)
+        table, items, skipped = TableReader.starting(source, batch)
         yield from items
         del batch[:skipped]
         while batch or len(rest):
@@ -125,7 +125,7 @@ class _Workbook:
                 letters = cell.get("r", "").rstrip("0123456789")
                 index = column_index_from_string(letters) - 1 if letters else 0
                 gap = max(0, index - len(cells))
-                self._source.allowance.spend(gap * _EMPTY_CELL_COST)
+                self._source.budget.spend(gap * _EMPTY_CELL_COST)
                 cells += [*[""] * gap, value]
         return cells
 
@@ -173,7 +173,7 @@ def _read_properties(root: Element, source: Source) -> Iterator[Item]:
 
 
 def _read_xml(root: Element, source: Source, *, typed: bool = True) -> Iterator[Item]:
-    """What people typed as prose, and the program's own settings as vocabulary."""
+    """Yield what people typed as prose, and the program's own settings as vocabulary."""
     texts, settings, pending = dict[str, None](), dict[str, None](), [root]
     while pending:
         element = pending.pop()
@@ -189,7 +189,7 @@ def _read_xml(root: Element, source: Source, *, typed: bool = True) -> Iterator[
         else:
             pending += reversed(element)
     if found := [text for text in texts if text.strip()]:
-        yield from aside(read_cells(Column(strings(found), source.at()), source))
+        yield from not_samples(read_cells(Column(strings(found), source.at()), source))
     if found := [text for text in settings if text.strip() and "://schemas." not in text]:
         yield Column(strings(found), source.at(), kind=TextKind.VOCABULARY, sample=False)
 

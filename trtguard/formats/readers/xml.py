@@ -7,7 +7,7 @@ from trtguard.formats.items import Item
 from trtguard.formats.readers import text
 from trtguard.formats.source import Source
 from trtguard.formats.text import decoding
-from trtguard.formats.text.fields import Fields, require_depth
+from trtguard.formats.text.fields import FieldCollector, require_depth
 
 _BLOCK = 1 << 18
 # In <field name="phone">, the attribute says what the element holds.
@@ -18,7 +18,7 @@ def read(source: Source) -> Iterator[Item]:
     if not _is_plain_xml(source):
         yield from text.read(source)
         return
-    document = _Document(source)
+    document = _XmlReader(source)
     for block in decoding.blocks(source, _BLOCK):
         document.parser.Parse(block)
         if document.fields.is_full:
@@ -39,14 +39,14 @@ def _is_plain_xml(source: Source) -> bool:
         for block in decoding.blocks(source, _BLOCK, allow_binary=True):
             parser.Parse(block)
         parser.Parse("", True)
-    except expat.ExpatError:
+    except (expat.ExpatError, decoding.NotTextError):
         return False
     return True
 
 
-class _Document:
+class _XmlReader:
     def __init__(self, source: Source) -> None:
-        self.fields, self._source = Fields(source, "element"), source
+        self.fields, self._source = FieldCollector(source, "element"), source
         self._paths = [""]
         self._text: list[str] = []
         self._line = self._held = 0

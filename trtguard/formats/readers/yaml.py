@@ -12,7 +12,7 @@ from trtguard.formats.readers import text
 from trtguard.formats.source import Source
 from trtguard.formats.tables.dialects import NUMBER
 from trtguard.formats.text import decoding
-from trtguard.formats.text.fields import Fields, require_depth
+from trtguard.formats.text.fields import FieldCollector, require_depth
 from trtguard.formats.text.number_lists import parse_numbers
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -32,9 +32,9 @@ def read(source: Source) -> Iterator[Item]:
     if not _is_valid(source):
         yield from text.read(source)
         return
-    fields, parents = Fields(source), [_Collection("")]
+    fields, parents = FieldCollector(source), [_Collection("")]
     for event in _events(source):
-        _take(event, parents, fields)
+        _add_event(event, parents, fields)
         if fields.is_full:
             yield from fields.flush()
     yield from _read_comments(source, fields)
@@ -63,12 +63,12 @@ def _is_valid(source: Source) -> bool:
             depth += isinstance(event, yaml.CollectionStartEvent)
             depth -= isinstance(event, yaml.CollectionEndEvent)
             require_depth(depth)
-    except (yaml.YAMLError, UnicodeError):
+    except (yaml.YAMLError, UnicodeError, decoding.NotTextError):
         return False
     return True
 
 
-def _take(event: Any, parents: list[_Collection], fields: Fields) -> None:
+def _add_event(event: Any, parents: list[_Collection], fields: FieldCollector) -> None:
     parent, line = parents[-1], event.start_mark.line + 1
     for mark in (getattr(event, "anchor", None), getattr(event, "tag", None)):
         if mark:
@@ -91,7 +91,7 @@ def _take(event: Any, parents: list[_Collection], fields: Fields) -> None:
         parents.append(_Collection(path, isinstance(event, yaml.MappingStartEvent)))
 
 
-def _end_list(ended: _Collection, fields: Fields, *, part: bool) -> None:
+def _end_list(ended: _Collection, fields: FieldCollector, *, part: bool) -> None:
     spelled = ",".join(value for value, _ in ended.numbers)
     # A leading zero or a plus makes it a phone number or a code, which must keep its spelling.
     array = None if re.search(r"(?:^|,)(?:0\d|\+)", spelled) else parse_numbers(f"[{spelled}]")
@@ -102,8 +102,8 @@ def _end_list(ended: _Collection, fields: Fields, *, part: bool) -> None:
             fields.add(ended.path, value, line)
 
 
-def _read_comments(source: Source, fields: Fields) -> Iterator[Item]:
-    """The parser drops them. A # inside a string is read a second time here, which does no harm."""
+def _read_comments(source: Source, fields: FieldCollector) -> Iterator[Item]:
+    """Read the comments, which the parser drops. A # in a string is harmlessly read twice."""
     line = 1
     for block in decoding.whole_lines(decoding.blocks(source)):
         offset = 0

@@ -5,12 +5,12 @@ import zipfile
 from collections.abc import Iterator, Sequence
 
 from trtguard.formats import registry
-from trtguard.formats.dispatch import aside
+from trtguard.formats.dispatch import not_samples
 from trtguard.formats.items import Item, Unreadable
 from trtguard.formats.members import MEMBER_COST, read_member, read_name
 from trtguard.formats.source import ReadOptions, Source, UnreadableError
 from trtguard.formats.text import decoding
-from trtguard.formats.text.opaque_bytes import read_leftover, read_private
+from trtguard.formats.text.opaque_bytes import read_private, read_stray_bytes
 
 _ENCRYPTED, _UTF8 = 0x1, 0x800
 _USUAL_EXTRA = 36  # Room for the times, the sizes or the numbers of the owner.
@@ -28,7 +28,7 @@ def read(source: Source) -> Iterator[Item]:
             "[Content_Types].xml" in names or {"mimetype", "content.xml"} <= names
         ):
             raise UnreadableError(registry.OFFICE.refusal)
-        source.allowance.spend(sum(member.file_size + MEMBER_COST for member in members))
+        source.budget.spend(sum(member.file_size + MEMBER_COST for member in members))
         if workbook:
             from trtguard.formats.readers import xlsx
 
@@ -69,7 +69,7 @@ def _read_member(
         yield from read_private(archive.read(member), source, "printer settings")
     elif member.file_size:
         items = read_member(name, lambda: archive.open(member), source)
-        yield from aside(items) if workbook else items
+        yield from not_samples(items) if workbook else items
 
 
 def _read_gaps(
@@ -82,7 +82,7 @@ def _read_gaps(
         stream.seek(end)
         gap = source.take(max(0, start - end))
         if not (gap.startswith(b"PK\x07\x08") and len(gap) <= 24):  # A data descriptor.
-            yield from read_leftover(gap, source, "between members")
+            yield from read_stray_bytes(gap, source, "between members")
         if member:
             stream.seek(start + 26)
             lengths = struct.unpack("<HH", source.take(4))
@@ -90,4 +90,4 @@ def _read_gaps(
     stream.seek(max(end, source.size - (1 << 17)))
     tail = source.rest()
     after = tail.rfind(b"PK\x05\x06") + 22 + len(archive.comment)
-    yield from read_leftover(tail[after:], source, "after the end")
+    yield from read_stray_bytes(tail[after:], source, "after the end")

@@ -1,4 +1,4 @@
-"""A column of strings, and the arrays, documents and files that its cells may hold."""
+"""Reads a column of strings, and the arrays, documents and files that its cells may hold."""
 
 import re
 from collections.abc import Generator, Iterator, Sequence
@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trtguard.formats import registry
-from trtguard.formats.dispatch import aside, read_source
+from trtguard.formats.dispatch import not_samples, read_source
 from trtguard.formats.items import Column, Item, Location, TextKind
 from trtguard.formats.source import Source
 from trtguard.formats.text import encoded
@@ -23,28 +23,29 @@ _SHORTEST_SPECIAL = 10
 
 
 def strings(values: Sequence[str | None]) -> pa.Array:
+    """An Arrow array of the strings, with "?" for what UTF-8 cannot hold."""
     try:
         return pa.array(values, pa.string())
     except UnicodeEncodeError:  # Half a surrogate pair, or a file name in another encoding.
         return strings([value and value.encode("utf-8", "replace").decode() for value in values])
 
 
-def names(
+def read_names(
     values: Sequence[str], at: Location, lines: Sequence[int] | None = None
 ) -> Iterator[Item]:
-    """Keys, headers and the names of members, sheets and tensors."""
+    """Yield keys, headers or other names, which the rules read as joined words."""
     if any(values):
         yield Column(strings(values), at, lines=lines, kind=TextKind.NAME, sample=False)
 
 
 def read_note(text: str, source: Source, at: Location, context: str = "") -> Iterator[Item]:
-    """One value of metadata, such as a comment or a doc string."""
+    """Read one value of metadata, such as a comment or a doc string."""
     if text.strip():
-        yield from aside(read_cells(Column(strings([text]), at, context), source))
+        yield from not_samples(read_cells(Column(strings([text]), at, context), source))
 
 
 def read_cells(column: Column, source: Source) -> Iterator[Item]:
-    """The column, with each cell that is more than a short string given as what it is."""
+    """Yield the column. A cell with an array, a file or long text becomes items of its own."""
     lengths = pc.binary_length(column.values)
     longest = pc.max(lengths).as_py() or 0
     if longest < _SHORTEST_SPECIAL or (longest < 32 and _only_numbers(column.values)):
@@ -73,7 +74,7 @@ def read_cells(column: Column, source: Source) -> Iterator[Item]:
 
 
 def _only_numbers(values: pa.Array) -> bool:
-    """A look at the column's bytes, which is many times quicker than a match on each cell."""
+    """Whether the column has only digits and signs. Checking its buffer is faster than a regex."""
     _, offsets, data = values.buffers()
     bounds = np.frombuffer(offsets, np.int32)[values.offset : values.offset + len(values) + 1]
     return not data[bounds[0] : bounds[-1]].to_pybytes().translate(None, b"0123456789+-.eE:")
@@ -92,7 +93,7 @@ def _read_cell(
     if re.match(_BINARY, text) and max(text) <= "\xff":
         yield from encoded.read_file(text.encode("latin-1"), source, at, context)
         return None
-    text = yield from encoded.reveal(text, source, at, context)
+    text = yield from encoded.read_embedded(text, source, at, context)
     if len(text) <= LONGEST_TEXT:
         return text
     yield from Cutter(at, context).cut(text)

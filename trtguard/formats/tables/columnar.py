@@ -1,4 +1,4 @@
-"""Arrow's typed columns, as Parquet and Arrow files share them, with whatever their cells nest."""
+"""Reads the typed and nested columns of Parquet and Arrow files."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from pyarrow import types
 
 from trtguard.formats.arrays import decode_strings, read_array, read_blob
-from trtguard.formats.dispatch import aside, guarded
+from trtguard.formats.dispatch import guarded, not_samples
 from trtguard.formats.items import Column, Item, Tensor
 from trtguard.formats.source import MB, Source
-from trtguard.formats.tables.cells import names, read_cells, read_note, strings
-from trtguard.formats.tables.rows import Table
+from trtguard.formats.tables.cells import read_cells, read_names, read_note, strings
+from trtguard.formats.tables.rows import TableReader
 from trtguard.formats.text import decoding
-from trtguard.formats.text.number_lists import NumberLists, identifiers
+from trtguard.formats.text.number_lists import NumberLists, read_identifier_numbers
 
 BATCH_BYTES = 8 * MB
 _MOST_KEYS = 256
@@ -26,12 +26,12 @@ _MOST_KEYS = 256
 def read_batches(
     schema: pa.Schema, batches: Iterable[pa.RecordBatch], source: Source
 ) -> Iterator[Item]:
-    table = Table(source, schema.names)
+    table = TableReader(source, schema.names)
     yield from table.read_header()
     for metadata in (schema.metadata, *(field.metadata for field in schema)):
         yield from read_metadata(metadata or {}, source)
     for batch in batches:
-        source.allowance.spend(max(batch.nbytes, batch.num_rows))
+        source.budget.spend(max(batch.nbytes, batch.num_rows))
         in_tensor: set[int] = set()
         yield from table.read_grid(batch.columns, None, in_tensor)
         for index, values in enumerate(batch.columns):
@@ -44,12 +44,12 @@ def read_batches(
 def read_metadata(metadata: Mapping[bytes, bytes], source: Source) -> Iterator[Item]:
     for raw, value in metadata.items():
         key = decoding.decode_value(raw)
-        yield from names([key], source.at("metadata"))
+        yield from read_names([key], source.at("metadata"))
         at = source.at(f"metadata {key}")
         if (text := decode_strings([value], source)[0]) is not None:
             yield from read_note(text, source, at, key)
         else:
-            yield from aside(read_blob(value, source, at))
+            yield from not_samples(read_blob(value, source, at))
 
 
 def _read_column(column: Column, source: Source) -> Iterator[Item]:
@@ -68,7 +68,7 @@ def _read_column(column: Column, source: Source) -> Iterator[Item]:
         yield from _read_column(replace(column, values=values.values), source)
     elif types.is_struct(kind) or types.is_union(kind):
         fields = [field.name for field in kind]
-        yield from names(fields if not column.first_row else [], column.at)
+        yield from read_names(fields if not column.first_row else [], column.at)
         parts = values.flatten() if types.is_struct(kind) else map(values.field, range(len(fields)))
         for name, part in zip(fields, parts, strict=True):
             yield from _read_field(column, name, part, source)
@@ -93,7 +93,7 @@ def _is_number(kind: pa.DataType) -> bool:
 
 
 def _is_valid(values: pa.Array) -> bool:
-    """Parquet's reader takes it on trust that strings are UTF-8."""
+    """Whether the strings are UTF-8, which Parquet's reader does not check."""
     try:
         values.validate(full=True)
     except pa.ArrowInvalid:
@@ -115,7 +115,7 @@ def _read_field(column: Column, name: str, values: pa.Array, source: Source) -> 
 def _read_dictionary(column: Column, source: Source) -> Iterator[Item]:
     values = column.values
     each = 1 + values.dictionary.nbytes // max(1, len(values.dictionary))
-    source.allowance.spend(each * len(values))
+    source.budget.spend(each * len(values))
     for start in range(0, len(values), step := max(1, BATCH_BYTES // each)):
         run = values[start : start + step].dictionary_decode()
         part = replace(column, values=run, first_row=column.first_row + start)
@@ -126,7 +126,7 @@ def _read_dictionary(column: Column, source: Source) -> Iterator[Item]:
         unused[np.asarray(values.indices.drop_null())] = False
         at = replace(column.at, where=f"{column.at.where}, categories")
         rest = Column(values.dictionary.filter(unused), at, column.context)
-        yield from aside(_read_column(rest, source))
+        yield from not_samples(_read_column(rest, source))
 
 
 def _read_map(column: Column, source: Source) -> Iterator[Item]:
@@ -137,7 +137,7 @@ def _read_map(column: Column, source: Source) -> Iterator[Item]:
     if distinct is None or len(distinct) > _MOST_KEYS:
         yield from _read_column(replace(column, values=entries), source)
         return
-    yield from names(distinct.to_pylist(), column.at)
+    yield from read_names(distinct.to_pylist(), column.at)
     for key in distinct:
         yield from _read_field(column, key.as_py(), values.filter(pc.equal(keys, key)), source)
 
@@ -152,7 +152,7 @@ def _read_lists(column: Column, source: Source) -> Iterator[Item]:
     elif (array := _regular(values)) is not None:
         yield from read_array(Tensor(array, at, name, first_row=column.first_row), source)
         if array.size and array[0].size <= 2:
-            yield from identifiers(array, at, name, None)
+            yield from read_identifier_numbers(array, at, name, None)
     else:
         yield from _read_ragged(values, NumberLists(at, name), column.first_row)
 

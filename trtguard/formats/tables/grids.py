@@ -1,4 +1,4 @@
-"""Many numbered columns, such as pixel0 to pixel783, and the tensor that they make."""
+"""Finds groups of numbered columns, such as pixel0 to pixel783, that make up a tensor."""
 
 import math
 import re
@@ -18,7 +18,7 @@ _FEWEST_COLUMNS = 16
 _NUMBER_OR_EMPTY = rf"^ *(?:{NUMBER}|[Nn]a[Nn]|-?inf)? *$"
 
 
-def families(headers: Sequence[str]) -> dict[str, list[int]]:
+def numbered_groups(headers: Sequence[str]) -> dict[str, list[int]]:
     """The columns whose headers differ only in their digits, by what is left of those headers."""
     groups = defaultdict(list)
     for index, header in enumerate(headers):
@@ -26,13 +26,14 @@ def families(headers: Sequence[str]) -> dict[str, list[int]]:
     return {stem: group for stem, group in groups.items() if len(group) >= _FEWEST_COLUMNS}
 
 
-def numeric_families(
+def numeric_groups(
     groups: dict[str, list[int]], numeric: NDArray[np.bool_]
 ) -> Iterator[tuple[str, NDArray[np.intp]]]:
+    """Each group's numeric columns, where there are enough of them for a tensor."""
     for stem, group in groups.items():
         kept = np.array(group)[numeric[group]]
         if not stem and _is_picture(len(kept) - 1) and not _is_picture(len(kept)):
-            kept = kept[1:]  # The label.
+            kept = kept[1:]  # The first column is a label, as in MNIST.
         if len(kept) >= _FEWEST_COLUMNS:
             yield stem, kept
 
@@ -52,16 +53,17 @@ def as_numbers(values: pa.Array) -> NDArray[Any] | None:
 
 
 def _parsed(cells: pa.Array) -> pa.Array:
-    for is_tidy in (False, True):
+    for is_trimmed in (False, True):
         for kind in (pa.int64(), pa.float64()):
             with suppress(pa.ArrowInvalid):
                 cells[:64].cast(kind)  # Failing on a whole column is slow.
                 return cells.cast(kind)
-        if not is_tidy:
+        if not is_trimmed:
             cells = pc.ascii_trim_whitespace(cells)
             cells = pc.if_else(pc.equal(cells, ""), None, cells)
     return cells
 
 
 def _is_picture(count: int) -> bool:
+    """Whether that many values make a square picture, grey or in colour."""
     return count >= 64 and any(math.isqrt(count // n) ** 2 * n == count for n in (1, 3))

@@ -1,4 +1,4 @@
-"""Rows and columns, as CSV, spreadsheets and Parquet share them."""
+"""Turns the rows of a CSV file, a sheet or a Parquet file into columns and tensors."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,13 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from trtguard.formats.dispatch import aside
+from trtguard.formats.dispatch import not_samples
 from trtguard.formats.items import Column, Item, Tensor
 from trtguard.formats.source import Source
 from trtguard.formats.tables import grids
-from trtguard.formats.tables.cells import names, read_cells, read_note, strings
+from trtguard.formats.tables.cells import read_cells, read_names, read_note, strings
 from trtguard.formats.tables.dialects import find_header
-from trtguard.formats.text.number_lists import identifiers
+from trtguard.formats.text.number_lists import read_identifier_numbers
 
 Row = tuple[int, Sequence[str]]  # Its line, and its cells.
 
@@ -26,7 +26,9 @@ _KEY_HEADERS = {"", "key", "field", "attribute", "property", "item", "字段", "
 
 
 @dataclass
-class Table:
+class TableReader:
+    """One table, read a batch of rows at a time."""
+
     source: Source
     header: Sequence[str] = field(default=(), repr=False)
     rows: int = 0  # How many have been read.
@@ -34,7 +36,7 @@ class Table:
 
     @classmethod
     def starting(cls, source: Source, rows: Sequence[Row]) -> tuple[Self, list[Item], int]:
-        """The table that these first rows begin, the items above its data, and their row count."""
+        """Find the header. Return the reader, the title and header items, and their row count."""
         start, has_header = find_header([cells for _, cells in rows])
         items: list[Item] = []
         for line, cells in rows[:start]:
@@ -49,11 +51,13 @@ class Table:
 
     def read_header(self, line: int | None = None) -> Iterator[Item]:
         at = self.source.at("header", line)
-        # A table with no header has its first record here.
+        # What was taken for a header may be a first record, so phrases are scanned as prose.
         phrases = [cell for cell in self.header if " " in cell or len(cell) > 64]
-        yield from names([cell for cell in self.header if " " not in cell and len(cell) <= 64], at)
+        yield from read_names(
+            [cell for cell in self.header if " " not in cell and len(cell) <= 64], at
+        )
         if phrases:
-            yield from aside(read_cells(Column(strings(phrases), at), self.source))
+            yield from not_samples(read_cells(Column(strings(phrases), at), self.source))
 
     def read_rows(self, rows: Iterable[Row]) -> Iterator[Item]:
         """Rows of any widths. Cells past the header are columns with no name."""
@@ -73,7 +77,7 @@ class Table:
         for line, cells in filled:
             if any(cells[width:]):
                 at = self.source.at("past the last column", line)
-                yield from aside(read_cells(Column(strings(cells[width:]), at), self.source))
+                yield from not_samples(read_cells(Column(strings(cells[width:]), at), self.source))
 
     def read_columns(self, columns: Sequence[pa.Array], lines: Sequence[int]) -> Iterator[Item]:
         if self.source.origin.line:
@@ -98,19 +102,19 @@ class Table:
     def read_grid(
         self, columns: Sequence[pa.Array], lines: Sequence[int] | None, in_tensor: set[int]
     ) -> Iterator[Item]:
-        """Numbered columns as a tensor. Those that need no item of their own join `in_tensor`."""
-        groups = self._families(len(columns))
+        """Yield numbered columns as a tensor. Add those that need no own item to `in_tensor`."""
+        groups = self._numbered_groups(len(columns))
         found = {n: grids.as_numbers(columns[n]) for group in groups.values() for n in group}
         arrays = {index: array for index, array in found.items() if array is not None}
         numeric = np.isin(np.arange(len(columns)), list(arrays))
-        for stem, kept in grids.numeric_families(groups, numeric):
+        for stem, kept in grids.numeric_groups(groups, numeric):
             grid = np.stack([arrays[index] for index in kept], axis=1)
             yield from self._read_tensor(grid, stem, kept, lines, alone=len(kept) > MOST_COLUMNS)
             in_tensor.update(kept.tolist() if len(kept) > MOST_COLUMNS else ())
 
-    def _families(self, width: int) -> dict[str, list[int]]:
+    def _numbered_groups(self, width: int) -> dict[str, list[int]]:
         if width != self._grouped[0]:
-            self._grouped = width, grids.families([self.name(n) for n in range(width)])
+            self._grouped = width, grids.numbered_groups([self.name(n) for n in range(width)])
         return self._grouped[1]
 
     def _read_tensor(
@@ -122,12 +126,12 @@ class Table:
         *,
         alone: bool,
     ) -> Iterator[Item]:
-        """It is `alone` if its columns are not also given one by one."""
+        """`alone` is true if the columns are not also yielded one by one."""
         where = f"columns {columns[0] + 1} to {columns[-1] + 1}"
         at = self.source.at(where, lines[0] if lines else None)
         yield Tensor(grid, at, name, first_row=self.rows, sample=alone)
         if alone:
-            yield from identifiers(grid, at, name, lines)
+            yield from read_identifier_numbers(grid, at, name, lines)
 
     def _read_wide(self, rows: Sequence[Row], width: int) -> Iterator[Item]:
         """Rows of thousands of cells, such as flattened pictures: too many to take by column."""
@@ -138,7 +142,7 @@ class Table:
         too_long = np.asarray(pc.match_substring_regex(cells, r"^[ +]*\d{16}"))
         numeric = (grids.are_numbers(cells) & ~too_long)[places].all(axis=0)
         text = np.flatnonzero(~numeric)
-        groups = list(grids.numeric_families(self._families(width), numeric))
+        groups = list(grids.numeric_groups(self._numbered_groups(width), numeric))
         for _, kept in groups:
             numeric[kept] = False
         others = np.flatnonzero(numeric)
@@ -163,7 +167,7 @@ class Table:
         self.rows += len(rows)
 
     def _read_pairs(self, columns: Sequence[pa.Array], lines: Sequence[int]) -> Iterator[Item]:
-        """A form, with keys down its first column: each is the context of the value beside it."""
+        """Read a form of keys and values: each key is the context of the value beside it."""
         keys, values = (column[:200].to_pylist() for column in columns)
         for key, value, line in zip(keys, values, lines, strict=False):
             if key and value and len(key) < 40 and not re.search(r"\d", key):

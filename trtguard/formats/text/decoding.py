@@ -19,6 +19,10 @@ _MISMATCH = (
 )
 
 
+class NotTextError(UnreadableError):
+    """Part of a text file is binary, or is not in the file's encoding."""
+
+
 def decode_head(head: bytes, stated: str | None) -> str | None:
     """The start of a file as text, to tell its format by. None if the file is not text."""
     encoding = decoding.detect_encoding(head, stated)
@@ -34,7 +38,7 @@ def decode_head(head: bytes, stated: str | None) -> str | None:
 def blocks(source: Source, size: int = MB, *, allow_binary: bool = False) -> Iterator[str]:
     """A file's text from its start, with `\\n` for every line end, cut at line ends if possible.
 
-    Bytes that do not decode, and binary data, raise an UnreadableError. That comes after all the
+    Bytes that do not decode, and binary data, raise a NotTextError. That comes after all the
     text, so that what can be read is still scanned.
     """
     stream, stated = source.stream, source.options.encoding
@@ -61,7 +65,7 @@ def blocks(source: Source, size: int = MB, *, allow_binary: bool = False) -> Ite
         yield block.removeprefix("\ufeff")
         line += block.count("\n")
     if failure:
-        raise UnreadableError(failure)
+        raise NotTextError(failure)
 
 
 def whole_lines(parts: Iterable[str]) -> Iterator[str]:

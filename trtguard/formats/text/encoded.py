@@ -1,4 +1,4 @@
-"""What text can hide: files in base64 or hex, and characters behind escapes."""
+"""Reads what is encoded in text: files in base64 or hex, and escaped characters."""
 
 import ast
 import binascii
@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from urllib.parse import unquote
 
-from trtguard.formats.dispatch import aside, named, read_source
+from trtguard.formats.dispatch import not_samples, read_source, with_array_name
 from trtguard.formats.items import Item, Location, Unreadable
 from trtguard.formats.registry import PICKLE, by_signature
 from trtguard.formats.source import Source
@@ -39,25 +39,25 @@ _ESCAPED = re.compile(_ESCAPE)
 _POLYGRAPHY_KEYS = re.compile(r"^lst\.outputs\.|(?:\.values)?\.array$")
 _STANDARD = bytes.maketrans(b"-_", b"+/")
 # Keys, signatures and digests are shorter than this, and pictures and recordings are longer.
-_OPAQUE = 2048
+_SMALLEST_MEDIA = 2048
 
 
-def reveal(
+def read_embedded(
     text: str, source: Source, at: Location, context: str = "", *, counts_lines: bool = False
 ) -> Generator[Item, None, str]:
-    """Yield what `text` hides, and return it without the files that were embedded in it."""
+    """Yield the items that are encoded in `text`, and return it without its embedded files."""
     kept, start = [], 0
-    lines = _Lines(text, at, counts_lines)
+    lines = _LineCounter(text, at, counts_lines)
     for match in _PAYLOAD.finditer(text):
         data = _decode(match[0])
         known = by_signature(data[:4096])
         if known and (known is not PICKLE or len(data) > 64) and len(data) > 24:
             yield from read_file(data, source, lines.at(match.start()), context)
         elif len(data) >= 10 and binary.is_plain_text(data):
-            yield from aside(read_source(source.embedded(data, lines.at(match.start()))))
-            if len(data) < _OPAQUE:
+            yield from not_samples(read_source(source.embedded(data, lines.at(match.start()))))
+            if len(data) < _SMALLEST_MEDIA:
                 continue
-        elif len(data) >= _OPAQUE:
+        elif len(data) >= _SMALLEST_MEDIA:
             reason = (
                 "it holds encoded binary data of no known format. Store that as npy, or remove it."
             )
@@ -67,16 +67,18 @@ def reveal(
         kept += [text[start : match.start()], "\n" * match[0].count("\n")]
         start = match.end()
     text = "".join([*kept, text[start:]])
-    yield from aside(_unescaped(text, _Lines(text, at, counts_lines), context))
+    yield from not_samples(_unescaped(text, _LineCounter(text, at, counts_lines), context))
     return text
 
 
 def read_file(data: bytes, source: Source, at: Location, context: str) -> Iterator[Item]:
-    return named(read_source(source.embedded(data, at)), _POLYGRAPHY_KEYS.sub("", context))
+    return with_array_name(
+        read_source(source.embedded(data, at)), _POLYGRAPHY_KEYS.sub("", context)
+    )
 
 
-class _Lines:
-    """The places of rising offsets into a text."""
+class _LineCounter:
+    """Turns offsets into a text, asked for in rising order, into locations."""
 
     def __init__(self, text: str, start: Location, counts: bool) -> None:
         self._text, self._at, self._offset, self._counts = text, start, 0, counts
@@ -110,8 +112,8 @@ def _decode(payload: str) -> bytes:
     return b""
 
 
-def _unescaped(text: str, lines: _Lines, context: str) -> Iterator[Item]:
-    """A second view of each line that has escapes in it."""
+def _unescaped(text: str, lines: _LineCounter, context: str) -> Iterator[Item]:
+    """Yield each line that has escapes once more, with the escapes decoded."""
     end = 0
     while match := _ESCAPED.search(text, end):
         start = text.rfind("\n", 0, match.start()) + 1

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from trtguard.formats.items import Column, Item, Location
 from trtguard.formats.source import MB, Source, UnreadableError
-from trtguard.formats.tables.cells import names, read_cells, read_note, strings
+from trtguard.formats.tables.cells import read_cells, read_names, read_note, strings
 from trtguard.formats.text.number_lists import NumberLists
 
 _RUN_CHARACTERS = 4 * MB
@@ -23,7 +23,9 @@ def require_depth(depth: int) -> None:
         raise UnreadableError(f"it is nested more than {_DEEPEST} levels deep. Flatten it.")
 
 
-class Fields:
+class FieldCollector:
+    """Collects a document's keys and values until `flush` turns them into items."""
+
     def __init__(self, source: Source, label: str = "key") -> None:
         self._source, self._label = source, label
         self._columns: dict[str, tuple[list[str | None], list[int]]] = {}
@@ -95,11 +97,14 @@ class Fields:
     def _read_keys(self, keys: dict[str, int]) -> Iterator[Item]:
         where = f"{self._label} name"
         short = {key: line for key, line in keys.items() if len(key) <= _LONGEST_PATH}
-        yield from names(list(short), self._source.at(where), self._pinned(list(short.values())))
+        yield from read_names(
+            list(short), self._source.at(where), self._pinned(list(short.values()))
+        )
         for key, line in keys.items():
             if key not in short:
                 yield from read_note(key, self._source, self._source.at(where, line))
 
     def _pinned(self, lines: list[int]) -> list[int]:
+        """The lines to report: in an embedded document, the outer file's line for all."""
         pinned = self._source.origin.line
         return [pinned] * len(lines) if pinned else lines

@@ -15,7 +15,7 @@ from trtguard.formats.items import Column, Item, Location, Tensor
 from trtguard.formats.tables.dialects import NUMBER
 
 FEWEST_NUMBERS = 8
-# Loose and quick, for Arrow's regular expressions. `parse_numbers` decides.
+# A quick filter in Arrow's regex syntax. `parse_numbers` has the exact test.
 NUMBER_LIST = r"^[\s\[(]*(?:[-+.\deE]+[\s,;\[\]()]+){7}[-+.\deE\s,;\[\]()]+$"
 
 _LIST = re.compile(
@@ -49,7 +49,7 @@ def parse_numbers(text: str) -> NDArray[Any] | None:
 def as_array(value: list[Any]) -> NDArray[Any] | None:
     """Nested lists as an array, if they hold only numbers and are not ragged."""
     with suppress(ValueError, OverflowError):
-        # Asking for numbers, since one long string would set the width of every element.
+        # As objects first, since one long string would set the width of every element.
         cells = np.array(value, dtype=object)
         kinds = set(map(type, cells.ravel()))
         if kinds and kinds <= {int, float}:
@@ -92,13 +92,13 @@ class NumberLists:
         self._held, self._lines = [], []
         at = replace(self._at, line=lines[0])
         yield Tensor(array, at, self._name, first_row=self._first_row)
-        yield from identifiers(array, at, self._name, lines)
+        yield from read_identifier_numbers(array, at, self._name, lines)
 
 
-def identifiers(
+def read_identifier_numbers(
     array: NDArray[Any], at: Location, context: str, lines: Sequence[int | None] | None
 ) -> Iterator[Item]:
-    """The numbers that the text rules must see too: pairs, such as a position, and long ones."""
+    """Yield, for the text rules, long numbers and pairs of numbers such as coordinates."""
     rows = array.reshape(len(array), -1)
     with np.errstate(invalid="ignore"):
         wanted = (np.abs(rows) >= _SMALLEST_IDENTIFIER) & (rows % 1 == 0) | (rows.shape[1] <= 2)
