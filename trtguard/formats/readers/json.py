@@ -36,10 +36,13 @@ class _JsonReader:
         self._blocks = decoding.blocks(source)
         self._text, self._ended = "", False
         self._no_list_before = 0
+        self._failure: decoding.NotTextError | None = None
 
     def read(self) -> Iterator[Item]:
         try:
             yield from self._walk()
+            if self._failure:
+                raise self._failure
         except Exception:
             yield from self._fields.flush()
             raise
@@ -95,7 +98,10 @@ class _JsonReader:
         self._source.require_memory(8 * len(parts[0]))
         wanted = len(parts[0])
         while wanted >= 0 and not self._ended:
-            block = next(self._blocks, None)
+            try:
+                block = next(self._blocks, None)
+            except decoding.NotTextError as error:  # It is raised once the buffer has been read.
+                block, self._failure = None, error
             self._ended = block is None
             parts.append(block or "")
             wanted -= len(parts[-1])

@@ -7,7 +7,7 @@ from trtguard.core.decoding import is_utf8
 # Bytes that text does not hold. NUL is counted apart: it pads files that a crash cut short.
 _CONTROLS = bytes([*range(1, 7), *range(14, 26), 28])
 _NOT_IN_WORDS = re.compile(
-    r"[^\t\n\r -~\xa0-\u017f\u0386-\u045f\u2010-\u20ac\u3000-\u9fff\uff00-\uffee]"
+    r"[^\t\n\r -~\xa0-\u017f\u0386-\u045f\u2010-\u20ac\u3000-\u9fff\uac00-\ud7a3\uff00-\uffee]"
 )
 
 
@@ -53,4 +53,4 @@ def is_wide_numbers(text: str) -> bool:
         return is_binary(text.encode())
     unusual, ascii_count = len(_NOT_IN_WORDS.findall(text)), len(re.findall(r"[\n ,0-9a-z]", text))
     has_spaces = len(text) < 200 or len(re.findall(r"[\s,;，。]", text)) * 50 > len(text)
-    return not (has_spaces and unusual * 50 <= len(text) <= ascii_count * 8)
+    return not (has_spaces and unusual * 50 <= len(text) <= ascii_count * 16)
