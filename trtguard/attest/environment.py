@@ -19,7 +19,7 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from trtguard.core.decoding import encoding_of
+from trtguard.core.decoding import decode
 from trtguard.core.digests import sha256_bytes, sha256_json
 from trtguard.core.errors import UsageError, VerificationError, file_error
 from trtguard.core.evidence import EnvironmentRecord
@@ -63,9 +63,11 @@ def read_lock(path: Path) -> Lock:
     """Read a requirements file, with or without hashes."""
     try:
         data = path.read_bytes()
+        text = decode(data)
     except OSError as error:
         raise file_error(path, error) from None
-    text = data.decode(encoding_of(data), errors="replace").removeprefix("\ufeff")
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not valid text. Save it as UTF-8.") from None
     requirements: dict[str, Requirement] = {}
     for number, line in enumerate(text.splitlines(), 1):
         entry = re.split(r"(?:^|\s)(?:#|-)", line, maxsplit=1)[0].strip().rstrip("\\")

@@ -7,6 +7,7 @@ from pathlib import Path
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from trtguard.attest.pem import damaged_key
 from trtguard.attest.public_key import PublicKey as PublicKey
 from trtguard.attest.public_key import parse_public_key as parse_public_key
 from trtguard.attest.public_key import short_id as short_id
@@ -14,6 +15,7 @@ from trtguard.attest.signers.interface import Signer as Signer
 from trtguard.attest.signers.keyless import KeylessSigner
 from trtguard.attest.signers.kms import KmsSigner
 from trtguard.attest.signers.local import LocalSigner
+from trtguard.core.decoding import decode
 from trtguard.core.errors import UsageError, file_error
 
 _MAX_KEY_FILE_BYTES = 65536
@@ -119,7 +121,9 @@ def _write_new(path: Path, data: bytes, mode: int) -> None:
 def _read_key_file(path: Path) -> str:
     try:
         with path.open("rb") as file:
-            data = file.read(_MAX_KEY_FILE_BYTES)
+            return decode(file.read(_MAX_KEY_FILE_BYTES))
+    except UnicodeDecodeError:
+        raise damaged_key(str(path)) from None
     except FileNotFoundError:
         raise UsageError(
             f"The key {path} does not exist. Check the path, or make a key with "
@@ -127,8 +131,6 @@ def _read_key_file(path: Path) -> str:
         ) from None
     except OSError as error:
         raise file_error(path, error) from None
-    # PEM is ASCII, so this also reads the UTF-16 that PowerShell's ">" writes.
-    return data.replace(b"\0", b"").decode("ascii", "ignore")
 
 
 def _read_variable(variable: str) -> str:

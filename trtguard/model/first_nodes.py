@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from trtguard.formats.onnx import protobuf
 from trtguard.formats.onnx.messages import mapped
-from trtguard.formats.read import ReadOptions, open_source
+from trtguard.formats.source import ReadOptions, open_source
 
 Numbers = NDArray[np.float64]
 

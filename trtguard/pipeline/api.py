@@ -26,7 +26,7 @@ def scan_files(
     config: _Path | None = None,
 ) -> ScanReport:
     """Scan as `scan-calib`, `scan-model` or `scan-logs` does. Findings raise nothing."""
-    from trtguard.scan.run.runner import scan
+    from trtguard.scan.runner import scan
 
     settings = _settings(config).override(data={"tokenizer": _path(tokenizer)})
     return scan([os.fspath(path) for path in _several(paths)], settings, subject=subject)

@@ -84,7 +84,7 @@ def _plan_data(
     named = {Role.CALIBRATION: data.calib, Role.EVALUATION: data.eval if evaluates else None}
     for role, path in named.items():
         if path:
-            copy_data(snapshot, role, path, config.scan.exclude, config.folder)
+            copy_data(snapshot, role, path, config.scan, config.folder)
     if table:
         table.require_made_from([(file.role, file.sha256) for file in snapshot.files])
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from trtguard.attest.keys import parse_public_key
 from trtguard.calib.table import CalibrationTable, open_table
 from trtguard.core import progress
+from trtguard.core.config.scan import ScanSettings
 from trtguard.core.errors import UsageError
 from trtguard.core.report import Unscanned
 from trtguard.core.signature import ModelSignature
@@ -41,9 +42,9 @@ def copy_table(snapshot: Snapshot, path: Path, trusted: Sequence[str] | None) ->
 
 
 def copy_data(
-    snapshot: Snapshot, role: Role, path: Path, exclude: Sequence[str], base: Path
+    snapshot: Snapshot, role: Role, path: Path, settings: ScanSettings, base: Path
 ) -> None:
-    found = list(walk([path], exclude=exclude, base=base))
+    found = list(walk([path], exclude=settings.exclude, base=base, encoding=settings.encoding))
     # The gate would otherwise see only the model, and pass.
     _copy(snapshot, role, found or [Unscanned(str(path), "it holds nothing to scan")])
 

@@ -14,6 +14,7 @@ from trtguard.core.errors import file_error
 from trtguard.core.progress import progress
 from trtguard.core.scratch import private_directory
 from trtguard.model.generated import SIGNATURE_FILE
+from trtguard.synth.generators.interface import generator_for
 from trtguard.synth.recipe import (
     GENERATORS,
     RECIPE_FILE,
@@ -165,6 +166,5 @@ def _regenerate(recipe: Recipe, name: str) -> bytes | None:
         if count > 0 and name == _name(part, index):
             stream = (int(recipe.purpose == "evaluation"), number, index)
             seed = np.random.SeedSequence(recipe.seed, spawn_key=stream)
-            generator = import_module(f"trtguard.synth.generators.{part.generator}")
-            return bytes(generator.make(part, np.random.Generator(np.random.PCG64(seed)), count))
+            return generator_for(part).make(part, np.random.Generator(np.random.PCG64(seed)), count)
     return None

@@ -17,7 +17,7 @@ from trtguard.core.config.rules import RuleSettings
 from trtguard.core.config.scan import ScanSettings
 from trtguard.core.config.scrub import ScrubSettings
 from trtguard.core.config.section import Section
-from trtguard.core.decoding import encoding_of
+from trtguard.core.decoding import decode
 from trtguard.core.errors import UsageError, file_error
 
 CONFIG_FILE = "trtguard.toml"
@@ -89,8 +89,7 @@ def load_config(file: Path | None = None) -> Config:
 
 def read_toml(file: Path) -> dict[str, Any]:
     try:
-        data = file.read_bytes()
-        return tomllib.loads(data.decode(encoding_of(data)))
+        return tomllib.loads(decode(file.read_bytes(), "utf-8"))
     except OSError as error:
         raise file_error(file, error) from None
     except UnicodeDecodeError:
