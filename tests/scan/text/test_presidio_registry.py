@@ -241,7 +241,18 @@ def test_a_build_runs_the_recognisers_and_records_them_without_their_contents(tr
     write("data/notes.txt", "from bluejay")
     np.save("data/rows.npy", np.random.default_rng(0).normal(size=(96, 4)).astype(np.float32))
     trtguard("keygen", "ci")
-    build = ("build", "model.onnx", "--calib", "data", "--out", "out", "--key", "ci.key")
+    build = (
+        "build",
+        "model.onnx",
+        "--calib",
+        "data",
+        "--method",
+        "max",
+        "--out",
+        "out",
+        "--key",
+        "ci.key",
+    )
     refused = trtguard(*build)
     assert refused.code == 1 and "CODE_NAME" in refused.out
     Path("data/notes.txt").unlink()

@@ -47,10 +47,6 @@ def fetch(offline: bool = False) -> None:
     graph(offline=offline)
 
 
-def is_ready() -> bool:
-    return all(downloads.find(pinned) for pinned in downloaded())
-
-
 def describe() -> list[DetectorModel]:
     model = DetectorModel(
         name=_REPOSITORY, version=_REVISION, sha256=WEIGHTS.sha256, licence=WEIGHTS.licence

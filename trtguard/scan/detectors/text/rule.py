@@ -14,9 +14,10 @@ from trtguard.core.report import Severity
 from trtguard.runtime.patterns import LABEL_START, RIGHT, label_pattern
 
 if TYPE_CHECKING:
-    from regex import Match
+    import regex
 
-Check: TypeAlias = "Callable[[Match[str]], bool]"
+Match: TypeAlias = "regex.Match[str]"
+Check: TypeAlias = "Callable[[Match], bool]"
 
 # Cells are searched in bulk, joined by this. No built-in pattern matches across it.
 CELL_BREAK = "\n\x00\n"
@@ -54,7 +55,7 @@ class Shape:
     """A pattern whose matches are findings, with no need for a header."""
 
     pattern: str  # Its group "value", or else the whole match, is the finding.
-    hint: Hint | None  # None: it is always tried.
+    hint: Hint | None = None  # Without one it is tried on every text, which is slower.
     confidence: float = 0.85
     check: Check | None = None
     unless_under: str | None = None  # Headers under which a match means something else.
@@ -130,7 +131,7 @@ def digits_of(value: str) -> str:
     return "".join(filter(str.isdigit, value))
 
 
-def is_among_numbers(match: Match[str]) -> bool:
+def is_among_numbers(match: Match) -> bool:
     """Whether the match is in a row of whole numbers, such as token ids or a table of boxes."""
     text, (start, end) = match.string, match.span()
     sides = before(match)[::-1], text[end : end + 40]
@@ -143,7 +144,7 @@ def is_among_numbers(match: Match[str]) -> bool:
     return len({re.sub(r"\d", "0", row) for row in rows}) >= 3
 
 
-def before(match: Match[str], length: int = 40) -> str:
+def before(match: Match, length: int = 40) -> str:
     """What stands before a match on its line, in lower case."""
     text: str = match.string[max(match.start() - length, 0) : match.start()]
     return text.rpartition("\n")[2].lower()

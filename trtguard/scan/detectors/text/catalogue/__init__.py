@@ -1,4 +1,8 @@
-"""Every built-in text rule. A new rule is one entry in a file here, and its table in the tests."""
+"""Every built-in text rule.
+
+A new rule is a `TextRule` in the `RULES` of a file here. The tests then ask for its example in
+tests/support/identifiers.py and its section in docs/rules.md.
+"""
 
 from trtguard.scan.detectors.text.catalogue import (
     addresses,

@@ -1,9 +1,6 @@
 """Street addresses, as they are written in English, in much of Europe and in Chinese."""
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING
 
 from trtguard.runtime.patterns import LEFT
 from trtguard.runtime.placeholders import PLACEHOLDER
@@ -11,13 +8,11 @@ from trtguard.scan.detectors.text.rule import (
     HAN,
     HeaderField,
     Hint,
+    Match,
     Shape,
     TextRule,
     labelled,
 )
-
-if TYPE_CHECKING:
-    from regex import Match
 
 _START = r"(?<![\p{Latin}\p{Greek}\p{Cyrillic}\d])"
 _END = r"(?![\p{Latin}\p{Greek}\p{Cyrillic}\d])"
@@ -81,11 +76,11 @@ _NOT_A_STREET = (
 )
 
 
-def _names_a_street(match: Match[str]) -> bool:
+def _names_a_street(match: Match) -> bool:
     return not re.search(_NOT_A_STREET, match["street"])
 
 
-def _is_outside_numbered_list(match: Match[str]) -> bool:
+def _is_outside_numbered_list(match: Match) -> bool:
     """Whether the match is not an entry in a numbered list, as the class "23 Slippery road" is."""
     text, start = match.string, match.start()
     if text[max(start - 1, 0) : start].strip("\n"):

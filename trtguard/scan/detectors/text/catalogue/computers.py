@@ -1,10 +1,7 @@
 """Network addresses, home folders and credentials."""
 
-from __future__ import annotations
-
 import ipaddress
 import re
-from typing import TYPE_CHECKING
 
 from trtguard.core.report import Severity
 from trtguard.runtime.patterns import (
@@ -22,15 +19,13 @@ from trtguard.scan.detectors.text.rule import (
     ASSIGNED,
     HeaderField,
     Hint,
+    Match,
     Shape,
     TextRule,
     before,
     labelled,
     presidio_accepts,
 )
-
-if TYPE_CHECKING:
-    from regex import Match
 
 _OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 # Local addresses, the benchmarking range, whole networks and public resolvers.
@@ -44,7 +39,7 @@ _IP_LABELS = "ip(?:v4)?(?: addr(?:ess)?)?|address|addr|client|remote|peer|host|f
 _VERSION = r"(?:\b(?:version|ver|v|release|build|firmware|driver|section|oid)s?|版本号?)"
 
 
-def _is_address(match: Match[str]) -> bool:
+def _is_address(match: Match) -> bool:
     """Whether it is no version. Small numbers need a label, a port or an access log's dash."""
     preceding = before(match).replace("_", " ")
     if re.search(rf"(?:{_VERSION}\W{{0,5}}|[=~><]=|(?:chrome|edg|firefox|safari)/)$", preceding):
@@ -58,7 +53,7 @@ def _is_address(match: Match[str]) -> bool:
     )
 
 
-def _is_public_ipv6(match: Match[str]) -> bool:
+def _is_public_ipv6(match: Match) -> bool:
     try:
         ipaddress.IPv6Address(match[0])
     except ValueError:
@@ -107,7 +102,7 @@ MAC_ADDRESS = TextRule(
 _USER = r"(?P<value>[\w][\w.@-]{0,63}(?:(?: [\w.-]{1,30}){1,2}(?=\\))?)(?<!\.)"
 
 
-def _is_personal_account(match: Match[str]) -> bool:
+def _is_personal_account(match: Match) -> bool:
     user = match["value"]
     return not (
         re.fullmatch(SERVICE_ACCOUNTS, user)
@@ -145,7 +140,7 @@ _KEY_LABELS = f"{KEY_LABELS}|(?:account|secret access) key|(?:client|app) secret
 _KEY = r"(?=[\w+/=.~-]{0,40}\d)[A-Za-z0-9][\w+/=.~-]{15,}"
 
 
-def _is_credential(match: Match[str]) -> bool:
+def _is_credential(match: Match) -> bool:
     value = match["value"]
     return not (
         is_placeholder(value)

@@ -1,9 +1,6 @@
 """E-mail addresses and phone numbers."""
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING
 
 from trtguard.runtime.patterns import (
     CHINESE_MOBILE,
@@ -18,15 +15,13 @@ from trtguard.scan.detectors.text.rule import (
     BareNumber,
     HeaderField,
     Hint,
+    Match,
     Shape,
     TextRule,
     digits_of,
     is_among_numbers,
     labelled,
 )
-
-if TYPE_CHECKING:
-    from regex import Match
 
 _ALNUM = r"\p{Latin}\p{Cyrillic}\p{Greek}0-9"
 _EXTENSION = "png|jpe?g|gif|svg|webp|bmp|tiff?|pdf|txt|csv|json|np[yz]|dcm|wav|onnx|bin|js|css|log"
@@ -37,7 +32,7 @@ _DOMAIN = (
 _AT, _DOT = r" ?[\[({](?i:at)[\])}] ?", r"(?:\.| ?[\[({](?i:dot)[\])}] ?| dot )"
 
 
-def _is_mailbox(match: Match[str]) -> bool:
+def _is_mailbox(match: Match) -> bool:
     mailbox, _, domain = match[0].lower().partition("@")
     return not (
         re.fullmatch("git|no-?reply|do-?not-?reply", mailbox)
@@ -94,17 +89,17 @@ _TRUNK_REGIONS = ("GB", "DE", "FR", "CN", "NL", "IT", "CH", "SE", "AU", "IN", "J
 _BARE_MOBILE = rf"{CHINESE_MOBILE}|07[1-9]\d{{8}}"  # Or a British one.
 
 
-def _could_be_dialled(match: Match[str]) -> bool:
+def _could_be_dialled(match: Match) -> bool:
     number = re.split("[xXeE]", match["value"])[0].strip()
     return 7 <= len(digits_of(number)) <= 15 and not re.fullmatch(_NOT_DIALLED, number)
 
 
-def _is_grouped_or_long(match: Match[str]) -> bool:
+def _is_grouped_or_long(match: Match) -> bool:
     value = match["value"]
     return _could_be_dialled(match) and (not value.isdigit() or 9 <= len(value) <= 11)
 
 
-def _is_international(match: Match[str]) -> bool:
+def _is_international(match: Match) -> bool:
     import phonenumbers
 
     if not _could_be_dialled(match) or re.fullmatch(r"\+\d+\.\d+", match[0]):
@@ -121,7 +116,7 @@ def _is_international(match: Match[str]) -> bool:
     return False
 
 
-def _is_national(match: Match[str]) -> bool:
+def _is_national(match: Match) -> bool:
     import phonenumbers
 
     digits = digits_of(match[0])

@@ -1,10 +1,7 @@
 """Payment cards, bank accounts and wallets."""
 
-from __future__ import annotations
-
 import re
 from functools import partial
-from typing import TYPE_CHECKING
 
 from trtguard.core.report import Severity
 from trtguard.runtime.patterns import ISSUED_CARD, LEFT, NUMBER_LEFT, NUMBER_RIGHT, RIGHT
@@ -15,6 +12,7 @@ from trtguard.scan.detectors.text.rule import (
     BareNumber,
     HeaderField,
     Hint,
+    Match,
     Shape,
     TextRule,
     digits_of,
@@ -24,9 +22,6 @@ from trtguard.scan.detectors.text.rule import (
     stdnum_accepts,
 )
 
-if TYPE_CHECKING:
-    from regex import Match
-
 _CARD_LABELS = (
     "(?:credit|debit|bank|payment) card|card (?:number|num|no)|cc (?:number|num|no)|ccn|kreditkarte"
     "|银行卡|信用卡|借记卡|储蓄卡|卡号"
@@ -34,12 +29,12 @@ _CARD_LABELS = (
 _passes_luhn = partial(stdnum_accepts, "luhn")
 
 
-def _is_card(match: Match[str]) -> bool:
+def _is_card(match: Match) -> bool:
     digits = digits_of(match["value"])
     return 12 <= len(digits) <= 19 and len(set(digits)) > 1 and _passes_luhn(digits)
 
 
-def _is_issued_card(match: Match[str]) -> bool:
+def _is_issued_card(match: Match) -> bool:
     digits = digits_of(match["value"])
     # A short last group may be the security code.
     return not is_among_numbers(match) and any(
@@ -82,7 +77,7 @@ CREDIT_CARD = TextRule(
 )
 
 
-def _is_iban(match: Match[str]) -> bool:
+def _is_iban(match: Match) -> bool:
     groups = re.split("[ -]", match[0].upper())
     if len(groups) == 1 and re.fullmatch("[0-9a-f]{20,}", match[0]):  # A digest.
         return False

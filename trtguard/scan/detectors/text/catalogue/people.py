@@ -1,9 +1,6 @@
 """Names after a label, birth dates and record numbers. `names/` finds other names."""
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING
 
 from trtguard.runtime.patterns import SERVICE_ACCOUNTS
 from trtguard.scan.detectors.text.headers import is_placeholder
@@ -14,13 +11,11 @@ from trtguard.scan.detectors.text.rule import (
     HAN,
     HeaderField,
     Hint,
+    Match,
     Shape,
     TextRule,
     labelled,
 )
-
-if TYPE_CHECKING:
-    from regex import Match
 
 ROLES = (
     "patient|customer|client|employee|person|contact|doctor|physician|nurse|author|owner|holder"
@@ -52,7 +47,7 @@ _NOT_NAMES = (
 )
 
 
-def _is_name(match: Match[str]) -> bool:
+def _is_name(match: Match) -> bool:
     value = match["value"]
     return not (
         is_placeholder(value) or re.match(_NOT_NAMES, value) or value.startswith("pseudonym")
