@@ -1,38 +1,32 @@
 """The range of every tensor that a rewrite needs, including those that calibration cannot see."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from trtguard.calib.data.samples import Samples
+from trtguard.calib.ranges.statistics import Statistics
+from trtguard.core.evidence import Method
 from trtguard.core.progress import progress
+from trtguard.engine.accuracy.prepared_model import PreparedModel
 from trtguard.engine.fp16.overflow import watched_tensors
 from trtguard.engine.graph.editing import measured_name, name_of, values_of
 from trtguard.engine.graph.layers import find_layers
 from trtguard.engine.graph.sessions import expose
 
-if TYPE_CHECKING:
-    from trtguard.calib.data.samples import Samples
-    from trtguard.calib.ranges.statistics import Statistics
-    from trtguard.core.evidence import Method
-    from trtguard.engine.accuracy.prepared_model import PreparedModel
-
 
 @dataclass(frozen=True)
 class Ranges:
-    statistics: Statistics | None
+    statistics: Statistics
     late_peaks: dict[str, float]
     headroom: dict[str, float] = field(default_factory=dict)  # A factor for each tensor.
 
     def peak(self, name: str) -> float | None:
-        peak = self.statistics.peak(name) if self.statistics else None
-        return self.late_peaks.get(name) if peak is None else peak
+        return self.statistics.peaks.get(name, self.late_peaks.get(name))
 
     def calibrated(self, method: Method) -> dict[str, float]:
         """The amax of the tensors that the original model has."""
-        ranges = self.statistics.ranges(method) if self.statistics else {}
+        ranges = self.statistics.ranges(method)
         return {name: amax * self.headroom.get(name, 1.0) for name, amax in ranges.items()}
 
     def of(self, method: Method) -> dict[str, float]:
@@ -40,7 +34,7 @@ class Ranges:
 
 
 def complete_ranges(
-    prepared: PreparedModel, statistics: Statistics | None, samples: Samples, *, int8: bool
+    prepared: PreparedModel, statistics: Statistics, samples: Samples, *, int8: bool
 ) -> Ranges:
     """Measure the peaks that calibration lacks: it cannot name tensors in local functions."""
     known = Ranges(statistics, {})

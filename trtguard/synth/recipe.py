@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -118,10 +117,3 @@ def generated_inputs(folder: Path | None) -> GeneratedInputs:
             recipe = parse_recipe((folder / RECIPE_FILE).read_bytes(), RECIPE_FILE)
             return {p.folder: GeneratedInput(p.generator, p.settings) for p in recipe.parts}
     return {}
-
-
-def find_recipe(path: Path) -> Path | None:
-    """The recipe in the nearest folder above a file."""
-    candidates = (folder / RECIPE_FILE for folder in path.absolute().parents)
-    # Unlike Path.is_file, this passes over a folder that may not be searched.
-    return next(filter(os.path.isfile, candidates), None)

@@ -37,10 +37,23 @@ _PICTURES, _MANY = (".jpg", ".jpeg", ".png", ".dcm"), 32
 
 @dataclass(frozen=True)
 class Batch:
-    """Valid until the next one is asked for: then its arrays are zeroed and taken away."""
+    """Valid until the next one is asked for, when it is erased."""
 
     feeds: dict[str, Array] = field(repr=False)
     count: int  # Rows after these only fill a fixed batch. They repeat the last sample.
+
+    @property
+    def size(self) -> int:
+        return sum(feed.size for feed in self.feeds.values())
+
+    @property
+    def shapes(self) -> list[Shape]:
+        return [feed.shape for feed in self.feeds.values()]
+
+    def erase(self) -> None:
+        for feed in self.feeds.values():
+            feed.fill(0)
+        self.feeds.clear()  # A caller that kept the batch gets a KeyError, not zeros.
 
 
 @dataclass(frozen=True)
@@ -96,11 +109,9 @@ class Samples:
     def batches(self, size: int) -> Iterator[Batch]:
         """At most `size` samples at a time, or just as many as the model has fixed."""
         for group in self._groups(self.fixed_batch or size):
-            feeds = {inp.name: self._feed(inp, group) for inp in self.inputs}
-            yield Batch(feeds, len(group))
-            for array in feeds.values():
-                array.fill(0)
-            feeds.clear()  # A caller that kept the batch gets a KeyError, not zeros.
+            batch = Batch({inp.name: self._feed(inp, group) for inp in self.inputs}, len(group))
+            yield batch
+            batch.erase()
 
     def _groups(self, size: int) -> Iterator[list[int]]:
         """Samples that can share a batch. Texts can be padded, if a mask hides the padding."""

@@ -46,23 +46,14 @@ class Int8Budget(Section):
     """The least share of integer outputs, such as top-k classes and grades, that are FP32's."""
 
 
-class Fp16Budget(Section):
+class Fp16Budget(Int8Budget):
     snr_db: FiniteFloat = 25.0
-    """The least signal-to-noise ratio of each output, in decibels."""
     group_snr_db: FiniteFloat = 20.0
-    """The same for each group of channels of like size, such as scores beside boxes."""
     centred_cosine: Share = 0.98
-    """The least cosine to FP32, after removing what all samples have in common."""
     clear_top1_agreement: Share = 0.98
-    """The least share of clear decisions that must be FP32's."""
-    top1_agreement: Share | None = None
-    """The same for all decisions, near ties included. Set it when you evaluate on real data."""
     sample_distances: Share = 0.9
-    """How well the distances between different samples' embeddings must be kept."""
     mask_overlap: Share = 0.95
-    """The least intersection over union with FP32's masks."""
     label_agreement: Share = 0.8
-    """The least share of integer outputs, such as top-k classes and grades, that are FP32's."""
 
 
 Budget = Int8Budget | Fp16Budget

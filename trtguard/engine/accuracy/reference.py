@@ -1,16 +1,15 @@
 """FP32's results on a set of samples, and how far another graph is from them."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Protocol
+from typing import IO
 
 import numpy as np
 
+from trtguard.calib.data.samples import Batch, Samples
 from trtguard.core.config.accuracy import Budget
 from trtguard.core.errors import file_error
 from trtguard.core.evidence import Metric
@@ -18,34 +17,24 @@ from trtguard.core.progress import progress
 from trtguard.engine.accuracy.metrics import Comparison
 from trtguard.engine.graph.editing import Array
 from trtguard.engine.graph.outputs import OutputInfo
-from trtguard.engine.graph.sessions import Run, Tensors
-
-if TYPE_CHECKING:
-    from trtguard.calib.data.samples import Samples
+from trtguard.engine.graph.sessions import Run
 
 # Small samples are batched up to this many values. Past it, a larger batch is no faster.
 _BATCH_VALUES = 1 << 17
 _MOST_IN_BATCH = 64
 
 
-class FeedBatch(Protocol):
-    @property
-    def feeds(self) -> Tensors: ...
-    @property
-    def count(self) -> int: ...
-
-
 @dataclass(frozen=True)
 class SampleSource:
     """Samples that give the same batches each time."""
 
-    batches: Callable[[], Iterable[FeedBatch]]
+    batches: Callable[[], Iterable[Batch]]
     count: int
     mask: str | None  # The input that tells tokens from padding.
     fixed_batch: int | None
 
     @classmethod
-    def of(cls, samples: Samples, size: int | None = None) -> SampleSource:
+    def of(cls, samples: Samples, size: int | None = None) -> "SampleSource":
         # Texts go in pairs: padding wastes time, but without any, a broken mask would not show.
         size = size or (2 if samples.mask else batch_size(samples.largest))
         return cls(lambda: samples.batches(size), samples.count, samples.mask, samples.fixed_batch)
@@ -63,7 +52,10 @@ class Score:
         return tuple(metric for part in self.comparisons for metric in part.metrics(budget))
 
     def meets(self, budget: Budget) -> bool:
-        return all(metric.passed for metric in self.metrics(budget))
+        return not self.failures(budget)
+
+    def failures(self, budget: Budget) -> list[Metric]:
+        return [metric for metric in self.metrics(budget) if not metric.passed]
 
     @property
     def noise(self) -> float:
@@ -83,17 +75,15 @@ class Reference:
             for batch in self.source.batches():
                 results = run(batch.feeds)
                 for name, comparison in comparisons.items():
-                    expected, actual = (
-                        np.load(self.results),
-                        _real_rows(results[name], batch, self.source.fixed_batch),
-                    )
+                    expected = np.load(self.results)
+                    actual = _real_rows(results[name], batch, self.source.fixed_batch)
                     for pair in self._without_padding(expected, actual, batch):
                         comparison.add(*pair)
                 advance(batch.count)
         return Score(tuple(comparisons.values()))
 
     def _without_padding(
-        self, expected: Array, actual: Array, batch: FeedBatch
+        self, expected: Array, actual: Array, batch: Batch
     ) -> list[tuple[Array, Array]]:
         """Leave out the outputs for padding tokens, which nobody reads or calibrated for."""
         if self.source.mask and expected.shape == actual.shape and expected.ndim == 3:
@@ -134,6 +124,6 @@ def _progress(label: str | None, count: int) -> AbstractContextManager[Callable[
     return progress(label, count) if label else nullcontext(lambda _: None)
 
 
-def _real_rows(result: Array, batch: FeedBatch, rows: int | None) -> Array:
+def _real_rows(result: Array, batch: Batch, rows: int | None) -> Array:
     """Leave out the rows that only filled a fixed batch."""
     return result[: batch.count] if result.ndim and len(result) == rows else result

@@ -1,48 +1,24 @@
 """The few samples on which candidate graphs are compared."""
 
-from __future__ import annotations
-
 import bisect
 import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from trtguard.calib.data.samples import Batch, Samples
 from trtguard.engine.accuracy.reference import SampleSource, batch_size
-from trtguard.engine.graph.sessions import Tensors
-
-if TYPE_CHECKING:
-    from trtguard.calib.data.samples import Samples
 
 _MOST, _FEWEST = 256, 8
 _MOST_BYTES = 32 << 20
 
 
 @dataclass(frozen=True)
-class TuningBatch:
-    feeds: Tensors
-    count: int
-
-    @property
-    def size(self) -> int:
-        return sum(feed.size for feed in self.feeds.values())
-
-    @property
-    def shapes(self) -> list[tuple[int, ...]]:
-        return [feed.shape for feed in self.feeds.values()]
-
-    def erase(self) -> None:
-        for feed in self.feeds.values():
-            feed.fill(0)
-
-
-@dataclass(frozen=True)
 class TuningSet:
-    chosen: Sequence[TuningBatch]  # The smallest batches that the model takes.
+    chosen: Sequence[Batch]  # The smallest batches that the model takes.
     samples: Samples  # Where they are from.
 
     @property
@@ -50,17 +26,17 @@ class TuningSet:
         return sum(batch.count for batch in self.chosen)
 
     @property
-    def typical(self) -> TuningBatch:
+    def typical(self) -> Batch:
         return sorted(self.chosen, key=lambda batch: batch.size)[len(self.chosen) // 2]
 
     @property
     def source(self) -> SampleSource:
         return SampleSource(self.batches, self.count, self.samples.mask, self.samples.fixed_batch)
 
-    def first(self, batches: float, *, fewest: int) -> TuningSet:
+    def first(self, batches: float, *, fewest: int) -> "TuningSet":
         return TuningSet(self.chosen[: max(int(batches), fewest)], self.samples)
 
-    def batches(self) -> Iterator[TuningBatch]:
+    def batches(self) -> Iterator[Batch]:
         for _, alike in groupby(sorted(self.chosen, key=lambda b: b.shapes), lambda b: b.shapes):
             rows = list(alike)
             step = 1 if self.samples.fixed_batch else batch_size(rows[0].size)
@@ -71,29 +47,27 @@ class TuningSet:
                 finally:
                     joined.erase()
 
-    def _join(self, rows: Sequence[TuningBatch]) -> TuningBatch:
+    def _join(self, rows: Sequence[Batch]) -> Batch:
         feeds = {
             name: np.concatenate([row.feeds[name] for row in rows])
             if name in self.samples.batched
             else feed.copy()
             for name, feed in rows[0].feeds.items()
         }
-        return TuningBatch(feeds, sum(row.count for row in rows))
+        return Batch(feeds, sum(row.count for row in rows))
 
 
 @contextmanager
 def tuning_set(samples: Samples) -> Iterator[TuningSet]:
     """Choose the samples with the lowest digests: a random choice that ignores their order."""
-    kept: list[tuple[bytes, TuningBatch]] = []
+    kept: list[tuple[bytes, Batch]] = []
     chosen_bytes = 0
     try:
         for batch in samples.batches(1):
             digest = hashlib.sha256()
             for name in sorted(batch.feeds):
                 digest.update(np.ascontiguousarray(batch.feeds[name]).data)
-            copy = TuningBatch(
-                {name: feed.copy() for name, feed in batch.feeds.items()}, batch.count
-            )
+            copy = Batch({name: feed.copy() for name, feed in batch.feeds.items()}, batch.count)
             bisect.insort(kept, (digest.digest(), copy), key=lambda entry: entry[0])
             chosen_bytes += _bytes(copy)
             while len(kept) > _MOST or (chosen_bytes > _MOST_BYTES and len(kept) > _FEWEST):
@@ -102,9 +76,9 @@ def tuning_set(samples: Samples) -> Iterator[TuningSet]:
                 dropped.erase()
         yield TuningSet([batch for _, batch in kept], samples)
     finally:
-        for _, tuning_batch in kept:
-            tuning_batch.erase()
+        for _, batch in kept:
+            batch.erase()
 
 
-def _bytes(batch: TuningBatch) -> int:
+def _bytes(batch: Batch) -> int:
     return sum(feed.nbytes for feed in batch.feeds.values())

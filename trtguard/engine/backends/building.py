@@ -1,7 +1,5 @@
 """From a measured graph to a TensorRT plan, with TensorRT kept in a process of its own."""
 
-from __future__ import annotations
-
 import functools
 import platform
 import sys
@@ -9,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from trtguard.core.child import Child, ChildDiedError
 from trtguard.core.cleared import Cleared
@@ -19,11 +17,8 @@ from trtguard.core.evidence import BackendName, EngineRecord, FileRecord
 from trtguard.core.signature import ShapeRange
 from trtguard.engine.backends import worker
 from trtguard.engine.backends.job import CalibrationData, EngineJob, TensorRtOptions, Toolkit
-
-if TYPE_CHECKING:
-    import onnx
-
-    from trtguard.engine.graphs import Graph
+from trtguard.engine.graphs import Graph
+from trtguard.engine.passes.prepare import load
 
 _PROBE_SECONDS = 120
 
@@ -56,12 +51,7 @@ def choose_toolkit(backend: BackendName | Literal["auto"], gpus: tuple[str, ...]
 
 def check_operators(cleared: Cleared, toolkit: Toolkit) -> None:
     """Name what TensorRT cannot build before any time goes into calibration."""
-    import onnx
-
-    model = onnx.load(cleared.model.path, format="protobuf", load_external_data=False)
-    bodies = [model.graph, *model.functions]
-    operators = {name for body in bodies for name in _operators(body)}
-    operators -= {function.name for function in model.functions}
+    operators = {node.op_type for node in load(cleared.model.path).graph.all_nodes()}
     with tensorrt_process("listing its operators") as child:
         missing = child.call(worker.unsupported, toolkit.backend, operators, timeout=_PROBE_SECONDS)
     if missing:
@@ -107,14 +97,6 @@ def build_engine(
         libraries=tuple(_library(path) for path in built.libraries if path.is_file()),
     )
     return Engine(job.plan, record, built.cache)
-
-
-def _operators(body: onnx.GraphProto | onnx.FunctionProto) -> Iterator[str]:
-    for node in body.node:
-        yield node.op_type
-        for attribute in node.attribute:
-            for graph in (attribute.g, *attribute.graphs):
-                yield from _operators(graph)
 
 
 @functools.cache

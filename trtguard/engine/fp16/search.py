@@ -1,28 +1,21 @@
 """The FP16 graph: which nodes stay in FP32, and the repair when those are not enough."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from functools import cache
 
 import onnx_ir as ir
 
 from trtguard.core.config.accuracy import Budget
+from trtguard.core.errors import AccuracyError
+from trtguard.core.evidence import Precision
 from trtguard.core.progress import notice
 from trtguard.engine.accuracy.gate import shortfall
 from trtguard.engine.accuracy.prefix_search import shortest_prefix
-from trtguard.engine.accuracy.prepared_model import PreparedModel
-from trtguard.engine.accuracy.reference import Reference, Score
+from trtguard.engine.accuracy.reference import Score
 from trtguard.engine.fp16.overflow import size_arithmetic
-from trtguard.engine.graph.editing import FLOAT, QDQ, inputs_of, is_constant, name_of
-from trtguard.engine.graph.layers import MacCounts
+from trtguard.engine.graph.editing import FLOAT, HALF, QDQ, inputs_of, is_constant, name_of
 from trtguard.engine.passes.fp16_conversion import KEEP_FP32, ToFp16
-
-
-@dataclass(frozen=True)
-class Fp16Choice:
-    kept: frozenset[str]  # The nodes that stay in FP32.
-    score: Score
-    steps: tuple[str, ...] = ()
+from trtguard.engine.task import Rewrite, RewriteTask
 
 
 def mark_fp32(model: ir.Model, kept: Collection[str]) -> ir.Model:
@@ -37,55 +30,52 @@ def mark_fp32(model: ir.Model, kept: Collection[str]) -> ir.Model:
     return model
 
 
-def fp16_graph(model: ir.Model, kept: Collection[str]) -> ir.Model:
-    return ToFp16()(mark_fp32(model, kept)).model
+def search_fp16(task: RewriteTask, precision: Precision, kept: set[str], budget: Budget) -> Rewrite:
+    """The FP16 graph, with the `kept` nodes in FP32, and more of them if the budget needs that."""
+    suspects = _suspects(task, kept)
 
-
-def choose_fp32_nodes(
-    prepared: PreparedModel,
-    kept: frozenset[str],
-    peaks: dict[ir.Value, float],
-    work: MacCounts,
-    reference: Reference,
-    budget: Budget,
-    *,
-    search: bool,
-) -> Fp16Choice:
-    suspects = _suspects(prepared.model, kept, peaks, work)
+    def graph(count: int) -> ir.Model:
+        return ToFp16()(mark_fp32(task.prepared.model, {*kept, *suspects[:count]})).model
 
     @cache
-    def attempt(count: int) -> Score:
-        graph = fp16_graph(prepared.model, {*kept, *suspects[:count]})
-        return prepared.score(graph, reference, "Measuring FP16")
+    def score(count: int) -> Score:
+        return task.prepared.score(graph(count), task.reference, "Measuring FP16")
 
-    first = attempt(0)
-    if first.meets(budget) or not search:
-        return Fp16Choice(kept, first)
-    failed = next(metric for metric in first.metrics(budget) if not metric.passed)
-    cause = f"In FP16, {shortfall(failed)}."
-    notice(f"{cause} Repairing it.")
-    count = shortest_prefix(len(suspects), lambda count: attempt(count).meets(budget))
-    if count is None:
-        step = "Keeping all but one layer in FP32 did not meet the budget."
-        return Fp16Choice(kept, first, (cause, step))
-    step = f"Kept {count} more of the nodes in FP32, those with the largest values first."
-    return Fp16Choice(kept | set(suspects[:count]), attempt(count), (cause, step))
+    count, steps = 0, []
+    if task.options.quantize.search and not score(0).meets(budget):
+        steps.append(f"In FP16, {shortfall(score(0).failures(budget)[0])}.")
+        notice(f"{steps[0]} Repairing it.")
+        count = shortest_prefix(len(suspects), lambda count: score(count).meets(budget)) or 0
+        steps.append(
+            f"Kept {count} more of the nodes in FP32, those with the largest values first."
+            if count
+            else "Keeping all but one layer in FP32 did not meet the budget."
+        )
+    model, nodes = graph(count), task.in_graph_order({*kept, *suspects[:count]})
+    measurement = task.measurement(precision, model, score(count), kept_fp32=nodes, steps=steps)
+    results = (
+        v for node in model.graph.all_nodes() if node.op_type != "Cast" for v in node.outputs
+    )
+    if precision == "fp16" and not any(value.dtype is HALF for value in results):
+        raise AccuracyError(
+            "No node of the model can run in FP16 without overflow, so an FP16 engine would be one "
+            "only in name. Scale the model's inputs down, or build with --precision fp32."
+        )
+    return Rewrite(model, measurement)
 
 
-def _suspects(
-    model: ir.Model, kept: Collection[str], peaks: dict[ir.Value, float], work: MacCounts
-) -> list[str]:
+def _suspects(task: RewriteTask, kept: Collection[str]) -> list[str]:
     """Nodes by how likely FP16 is to harm them. The heaviest layer is never among them."""
 
     def reach(node: ir.Node) -> float:
         tensors = (*inputs_of(node), *node.outputs)
-        return max(peaks.get(value, 0.0) for value in tensors if not is_constant(value))
+        return max(task.peaks.get(value, 0.0) for value in tensors if not is_constant(value))
 
     nodes = [
         node
-        for node in model.graph.all_nodes()
+        for node in task.prepared.model.graph.all_nodes()
         if node.name not in kept and any(value.dtype is FLOAT for value in node.outputs)
     ]
     names = [name_of(node) for node in sorted(nodes, key=reach, reverse=True)]
-    heaviest = max(names, key=lambda name: work.macs.get(name, 0), default=None)
+    heaviest = max(names, key=lambda name: task.work.macs.get(name, 0), default=None)
     return [name for name in names if name != heaviest]

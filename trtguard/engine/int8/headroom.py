@@ -7,14 +7,15 @@ real objects, so some of the layers that respond to objects reach less than half
 import onnx_ir as ir
 
 from trtguard.engine.graph.editing import MOVES, inputs_of, measured_name, name_of
-from trtguard.engine.graph.layers import Layer
+from trtguard.engine.graph.layers import find_layers
 
 # Other data cannot make these give much more.
 _BOUNDED = frozenset({"Clip", "HardSigmoid", "LayerNormalization", "Sigmoid", "Softmax", "Tanh"})
 
 
-def headroom_factors(model: ir.Model, layers: tuple[Layer, ...], most: float) -> dict[str, float]:
+def headroom_factors(model: ir.Model, most: float) -> dict[str, float]:
     """By tensor: 1 at the input, rising with the square of the depth to `most`."""
+    layers = find_layers(model)
     names = {layer.name for layer in layers}
     depths: dict[ir.Value, int] = {}
     bounded: set[ir.Value] = set()

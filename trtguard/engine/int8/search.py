@@ -1,32 +1,20 @@
 """The INT8 graph: tuned on a few calibration samples, then repaired until it meets its budget."""
 
-from __future__ import annotations
-
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, get_args
+from dataclasses import replace
 
-import onnx_ir as ir
-
-from trtguard.core.evidence import Method
+from trtguard.calib.ranges.statistics import METHODS
+from trtguard.core.errors import AccuracyError
 from trtguard.core.progress import notice, progress
 from trtguard.engine.accuracy.gate import shortfall
 from trtguard.engine.accuracy.prefix_search import shortest_prefix
+from trtguard.engine.accuracy.reference import Score
 from trtguard.engine.accuracy.tuning import TuningSet, tuning_set
+from trtguard.engine.graph.layers import Layer, find_layers
 from trtguard.engine.int8.channels import measure_channels
 from trtguard.engine.int8.quantiser import QuantisationScheme, Quantiser
 from trtguard.engine.int8.sensitivity import Ranking, rank
-
-if TYPE_CHECKING:
-    from trtguard.calib.data.samples import Samples
-    from trtguard.engine.accuracy.prepared_model import PreparedModel
-    from trtguard.engine.accuracy.reference import Reference, Score
-    from trtguard.engine.graph.layers import Layer, MacCounts
-    from trtguard.engine.options import GraphOptions
-    from trtguard.engine.ranges import Ranges
-
-METHODS: tuple[Method, ...] = get_args(Method)
+from trtguard.engine.task import Rewrite, RewriteTask
 
 # The multiply-accumulates that one trial may spend, and the pass that measures channels.
 _TRIAL_MACS, _CHANNEL_MACS = 3e10, 1e11
@@ -38,33 +26,17 @@ _NO_GAIN = 1.02  # A tenth of a decibel.
 _MOST_RETURNS = 8
 
 
-@dataclass(frozen=True)
-class SearchResult:
-    model: ir.Model
-    score: Score
-    method: Method
-    int8: frozenset[str]  # The names of layers.
-    steps: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Int8Task:
-    prepared: PreparedModel
-    options: GraphOptions
-    layers: Sequence[Layer]  # Those that may run in INT8.
-    kept_fp32: frozenset[str]
-    work: MacCounts
-    ranges: Ranges
-    tuning: TuningSet
-    # False where the ranges come from a table. Smoothing would replace them with other data's.
-    has_calibration_data: bool
-    evaluation: Samples
-    reference: Reference
-
-
-def search_int8(task: Int8Task) -> SearchResult:
+def search_int8(task: RewriteTask, kept_fp32: set[str], excluded: set[str]) -> Rewrite:
     """The best graph found. Whether it is good enough is for the gate to say."""
-    search = _Search(task)
+    layers = find_layers(task.prepared.model)
+    allowed = [layer for layer in layers if not excluded & {site.node for site in layer.sites}]
+    if not allowed:
+        raise AccuracyError(
+            "No layer of the model can run in INT8: that takes a Conv, ConvTranspose, Gemm or "
+            'MatMul in the main graph that "quantize.exclude" does not name. Build with '
+            "--precision fp16."
+        )
+    search = _Search(task, allowed, frozenset(kept_fp32))
     settings = task.options.quantize
     every = frozenset(search.quantiser.groups)
     if settings.search:
@@ -73,24 +45,29 @@ def search_int8(task: Int8Task) -> SearchResult:
         scheme = search.repaired(search.tuned(search.spared(usual)))
     else:
         scheme = QuantisationScheme(settings.method or "entropy", every)
-    names = frozenset(layer.name for layer in search.quantiser.layers(scheme.int8))
+    spared = set(layers) - set(search.quantiser.layers(scheme.int8))
     graph = search.quantiser.graph(scheme)
-    return SearchResult(graph, search.score(scheme), scheme.method, names, tuple(search.steps))
+    measurement = task.measurement(
+        "int8",
+        graph,
+        search.score(scheme),
+        method=scheme.method,
+        kept_fp32=task.in_graph_order(kept_fp32),
+        kept_fp16=task.in_graph_order({layer.name for layer in spared} - kept_fp32),
+        steps=search.steps,
+    )
+    return Rewrite(graph, measurement, task.ranges.calibrated(scheme.method))
 
 
 class _Search:
-    def __init__(self, task: Int8Task) -> None:
+    def __init__(self, task: RewriteTask, layers: list[Layer], kept_fp32: frozenset[str]) -> None:
         self._task, self._settings = task, task.options.quantize
         self._methods = (self._settings.method,) if self._settings.method else METHODS
         self._scores: dict[QuantisationScheme, Score] = {}
         self.steps: list[str] = []
         some = task.tuning.first(task.work.affords(_CHANNEL_MACS), fewest=_FEWEST_FOR_CHANNELS)
-        channels = (
-            measure_channels(task.prepared, task.layers, some) if self._settings.search else {}
-        )
-        self.quantiser = Quantiser(
-            task.prepared, task.layers, task.kept_fp32, task.ranges, channels
-        )
+        channels = measure_channels(task.prepared, layers, some) if self._settings.search else {}
+        self.quantiser = Quantiser(task.prepared, layers, kept_fp32, task.ranges, channels)
 
     def score(self, scheme: QuantisationScheme) -> Score:
         if scheme not in self._scores:
@@ -149,8 +126,8 @@ class _Search:
         """The scheme if it meets the budget, else the nearest one that does, else the best."""
         if self._passes(scheme):
             return scheme
-        metrics = self.score(scheme).metrics(self._task.options.accuracy.int8)
-        self.steps.append(f"In INT8, {shortfall(next(m for m in metrics if not m.passed))}.")
+        failures = self.score(scheme).failures(self._task.options.accuracy.int8)
+        self.steps.append(f"In INT8, {shortfall(failures[0])}.")
         notice(f"{self.steps[-1]} Repairing it.")
         best = self._best_variant(scheme)
         return best if self._passes(best) else self._with_fewer_layers(best)

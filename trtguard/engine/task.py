@@ -1,0 +1,57 @@
+"""What the FP16 and INT8 searches start from, and what each of them returns."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+import onnx_ir as ir
+
+from trtguard.calib.data.samples import Samples
+from trtguard.core.config.accuracy import Budget
+from trtguard.core.evidence import Measurement, Precision
+from trtguard.engine.accuracy.prepared_model import PreparedModel
+from trtguard.engine.accuracy.reference import Reference, Score
+from trtguard.engine.accuracy.tuning import TuningSet
+from trtguard.engine.graph.editing import name_of
+from trtguard.engine.graph.layers import MacCounts, is_quantised
+from trtguard.engine.options import GraphOptions
+from trtguard.engine.ranges import Ranges
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    model: ir.Model
+    measurement: Measurement
+    ranges: dict[str, float] = field(default_factory=dict)  # Each calibrated tensor's amax.
+
+
+@dataclass(frozen=True)
+class RewriteTask:
+    prepared: PreparedModel
+    options: GraphOptions
+    work: MacCounts
+    ranges: Ranges
+    peaks: dict[ir.Value, float]
+    tuning: TuningSet
+    # False where the ranges come from a table. Smoothing would replace them with other data's.
+    has_calibration_data: bool
+    evaluation: Samples
+    reference: Reference  # FP32's results on `evaluation`.
+
+    def budget(self, precision: Precision) -> Budget:
+        """A model that came with Q/DQ nodes is held to the INT8 budget in every precision."""
+        return self.options.budget(int8=precision == "int8" or is_quantised(self.prepared.model))
+
+    def measurement(
+        self, precision: Precision, model: ir.Model, score: Score, **fields: object
+    ) -> Measurement:
+        int8, half = self.work.shares_by_precision(model)
+        metrics = score.metrics(self.budget(precision))
+        return Measurement.model_validate(
+            {"precision": precision, "measured": "graph", "metrics": metrics}
+            | {"int8_share": round(int8, 6), "fp16_share": round(half, 6)}
+            | fields
+        )
+
+    def in_graph_order(self, nodes: Collection[str]) -> tuple[str, ...]:
+        every = self.prepared.model.graph.all_nodes()
+        return tuple(name_of(node) for node in every if node.name in nodes)
