@@ -52,7 +52,7 @@ def sample_options(config=None):
 
 def samples_in(files, model, config=None, role=Role.CALIBRATION):
     """The samples in cleared files, as a build opens them."""
-    data = DataPlan(None, {}, inputs_of(model, config), sample_options(config), ())
+    data = DataPlan(None, {}, inputs_of(model, config), sample_options(config), None, ())
     return stages.samples_of(files, role, data)
 
 

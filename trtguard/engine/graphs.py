@@ -29,7 +29,7 @@ from trtguard.engine.options import GraphOptions, OutputOptions
 from trtguard.engine.passes.prepare import load, prepare
 from trtguard.engine.passes.top_k_outputs import score_outputs
 from trtguard.engine.ranges import complete_ranges
-from trtguard.engine.task import Rewrite, RewriteTask
+from trtguard.engine.task import RewriteTask, RewrittenGraph
 from trtguard.model.inputs import PICTURE_KINDS
 
 
@@ -134,12 +134,12 @@ def make_graphs(
 
 def _rewrite(
     task: RewriteTask, precision: Precision, kept: set[str], excluded: set[str]
-) -> Rewrite:
+) -> RewrittenGraph:
     """The best graph in one precision. `kept` nodes stay in FP32, and `excluded` out of INT8."""
     model, options = task.prepared.model, task.options
     if precision == "fp32":
         score = task.prepared.score(model, task.reference, "Measuring FP32")
-        return Rewrite(model, task.measurement(precision, model, score))
+        return RewrittenGraph(model, task.measurement(precision, model, score))
     if is_quantised(model):
         notice(f"The model has Q/DQ nodes of its own. The {precision.upper()} graph keeps them.")
         return search_fp16(task, precision, kept, task.budget(precision))

@@ -18,7 +18,7 @@ from trtguard.engine.ranges import Ranges
 
 
 @dataclass(frozen=True)
-class Rewrite:
+class RewrittenGraph:
     model: ir.Model
     measurement: Measurement
     ranges: dict[str, float] = field(default_factory=dict)  # Each calibrated tensor's amax.

@@ -26,13 +26,13 @@ class DataPlan:
     recipes: Mapping[Role, Recipe]  # The sets that the gate generates once it has passed.
     inputs: ModelInputs
     samples: SampleOptions
+    table: CalibrationTable | None  # Where the ranges come from, if not from samples.
     notices: tuple[str, ...]  # They quote the model's names, so they wait for the gate.
 
 
 @dataclass(frozen=True, repr=False)
 class BuildPlan:
     data: DataPlan
-    table: CalibrationTable | None  # Where the ranges come from, if not from samples.
     has_evaluation_data: bool  # Whether the user gave --eval.
     graphs: GraphOptions
     tensorrt: TensorRtOptions

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from trtguard.calib.data.samples import SampleOptions, check_inputs
 from trtguard.calib.input_summary import for_generating_like
-from trtguard.calib.table import CalibrationTable, Preprocessing
+from trtguard.calib.table import Preprocessing
 from trtguard.core import progress
 from trtguard.core.config import Config
 from trtguard.core.errors import BuildError, GateError, UsageError
@@ -36,13 +36,10 @@ def plan_build(
     snapshot: Snapshot, model: Path, config: Config, toolkit: Toolkit, trusted: Sequence[str] | None
 ) -> BuildPlan:
     """`trusted` is the PEM keys whose tables are accepted, or None to accept any table."""
-    data, build = config.data, config.build
-    table = copy_table(snapshot, data.table, trusted) if data.table else None
-    plan = _plan_data(snapshot, model, config, table, evaluates=True)
+    build, plan = config.build, _plan_data(snapshot, model, config, trusted, evaluates=True)
     return BuildPlan(
         data=plan,
-        table=table,
-        has_evaluation_data=data.eval is not None,
+        has_evaluation_data=config.data.eval is not None,
         graphs=GraphOptions(
             build.precision, OutputOptions.of(build), config.quantize, config.accuracy
         ),
@@ -64,16 +61,15 @@ def _plan_data(
     snapshot: Snapshot,
     model: Path,
     config: Config,
-    table: CalibrationTable | None,
+    trusted: Sequence[str] | None,
     *,
     evaluates: bool,
 ) -> DataPlan:
     data, gate_plan, notices = config.data, GatePlan.of(config), list[str]()
     model_copy, signature = copy_model(snapshot, model)
     companions = Companions.beside(model)
-    options = InputOptions.of(config)
-    if table:
-        options = table.applied_to(options)
+    table = copy_table(snapshot, data.table, trusted) if data.table else None
+    options = table.applied_to(InputOptions.of(config)) if table else InputOptions.of(config)
     # What is wrong with the model or the settings is said before any data is copied.
     with _before_the_gate(snapshot, gate_plan, config.folder, notices):
         inputs = with_tokenizer_beside(model, describe_inputs(signature, options))
@@ -103,7 +99,7 @@ def _plan_data(
     paths = [path for path in named.values() if path]
     gate.complete_snapshot(snapshot, gate_plan, named=paths, folder=config.folder)
     samples = SampleOptions(ReadOptions.of(config.scan), data.samples, data.seed)
-    return DataPlan(gate_plan, recipes, inputs, samples, tuple(dict.fromkeys(notices)))
+    return DataPlan(gate_plan, recipes, inputs, samples, table, tuple(dict.fromkeys(notices)))
 
 
 def _is_real_data(files: Sequence[Path]) -> bool:

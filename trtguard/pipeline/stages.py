@@ -55,7 +55,7 @@ def make_engines(
     snapshot: Snapshot, plan: BuildPlan, out: Path, started: datetime
 ) -> tuple[BuildRecord, Figures]:
     """scan → calibrate → graphs → accuracy gate → TensorRT. The files go into `out`."""
-    cleared, table, toolkit = clear(snapshot, plan.data), plan.table, plan.tensorrt.toolkit
+    cleared, table, toolkit = clear(snapshot, plan.data), plan.data.table, plan.tensorrt.toolkit
     inputs, source = plan.data.inputs, cleared.source(Role.CALIBRATION)
     check_operators(cleared, toolkit)
 

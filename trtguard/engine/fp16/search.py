@@ -15,7 +15,7 @@ from trtguard.engine.accuracy.reference import Score
 from trtguard.engine.fp16.overflow import size_arithmetic
 from trtguard.engine.graph.editing import FLOAT, HALF, QDQ, inputs_of, is_constant, name_of
 from trtguard.engine.passes.fp16_conversion import KEEP_FP32, ToFp16
-from trtguard.engine.task import Rewrite, RewriteTask
+from trtguard.engine.task import RewriteTask, RewrittenGraph
 
 
 def mark_fp32(model: ir.Model, kept: Collection[str]) -> ir.Model:
@@ -30,7 +30,9 @@ def mark_fp32(model: ir.Model, kept: Collection[str]) -> ir.Model:
     return model
 
 
-def search_fp16(task: RewriteTask, precision: Precision, kept: set[str], budget: Budget) -> Rewrite:
+def search_fp16(
+    task: RewriteTask, precision: Precision, kept: set[str], budget: Budget
+) -> RewrittenGraph:
     """The FP16 graph, with the `kept` nodes in FP32, and more of them if the budget needs that."""
     suspects = _suspects(task, kept)
 
@@ -61,7 +63,7 @@ def search_fp16(task: RewriteTask, precision: Precision, kept: set[str], budget:
             "No node of the model can run in FP16 without overflow, so an FP16 engine would be one "
             "only in name. Scale the model's inputs down, or build with --precision fp32."
         )
-    return Rewrite(model, measurement)
+    return RewrittenGraph(model, measurement)
 
 
 def _suspects(task: RewriteTask, kept: Collection[str]) -> list[str]:

@@ -14,7 +14,7 @@ from trtguard.engine.graph.layers import Layer, find_layers
 from trtguard.engine.int8.channels import measure_channels
 from trtguard.engine.int8.quantiser import QuantisationScheme, Quantiser
 from trtguard.engine.int8.sensitivity import Ranking, rank
-from trtguard.engine.task import Rewrite, RewriteTask
+from trtguard.engine.task import RewriteTask, RewrittenGraph
 
 # The multiply-accumulates that one trial may spend, and the pass that measures channels.
 _TRIAL_MACS, _CHANNEL_MACS = 3e10, 1e11
@@ -26,7 +26,7 @@ _NO_GAIN = 1.02  # A tenth of a decibel.
 _MOST_RETURNS = 8
 
 
-def search_int8(task: RewriteTask, kept_fp32: set[str], excluded: set[str]) -> Rewrite:
+def search_int8(task: RewriteTask, kept_fp32: set[str], excluded: set[str]) -> RewrittenGraph:
     """The best graph found. Whether it is good enough is for the gate to say."""
     layers = find_layers(task.prepared.model)
     allowed = [layer for layer in layers if not excluded & {site.node for site in layer.sites}]
@@ -56,7 +56,7 @@ def search_int8(task: RewriteTask, kept_fp32: set[str], excluded: set[str]) -> R
         kept_fp16=task.in_graph_order({layer.name for layer in spared} - kept_fp32),
         steps=search.steps,
     )
-    return Rewrite(graph, measurement, task.ranges.calibrated(scheme.method))
+    return RewrittenGraph(graph, measurement, task.ranges.calibrated(scheme.method))
 
 
 class _Search:
