@@ -14,7 +14,7 @@ from trtguard.core.digests import sha256_file, sha256_json
 from trtguard.core.errors import file_error
 from trtguard.scan.detectors import models
 
-_PACKAGES = ("formats", "model", "runtime", "scan", "synth")
+_PACKAGES = ("core", "formats", "model", "runtime", "scan", "synth")
 _LIBRARIES = re.compile(
     "chardet|clevercsv|dicom_anonymizer|faker|h5py|hyperscan|nibabel|numpy|onnx|onnxruntime"
     "|opencv_python_headless|openpyxl|phonenumbers|pillow|pillow_heif|presidio_analyzer|pyarrow"
