@@ -7,7 +7,6 @@ from types import MappingProxyType
 from typing import Any
 
 from trtguard.core.config.rules import RuleSettings
-from trtguard.core.digests import sha256_bytes
 from trtguard.core.errors import UsageError
 from trtguard.core.evidence import ListRecord, RecognizerRecord, RegistryRecord
 from trtguard.core.report import Severity
@@ -89,7 +88,7 @@ def enabled_rules(settings: RuleSettings) -> Mapping[str, Rule]:
                 "Rename it."
             )
         known[pattern.name] = _of_text(pattern_rule(pattern))
-    for recognizer in _registry_recognizers(settings):
+    for recognizer in _recognizers(settings):
         for name in recognizer.rules:
             own = TextRule(name, f"a match of your Presidio recogniser {recognizer.name}")
             known[name] = replace(known.get(name) or _of_text(own), default=True)
@@ -110,9 +109,7 @@ def enabled_rules(settings: RuleSettings) -> Mapping[str, Rule]:
 def recorded_rules(settings: RuleSettings) -> dict[str, Any]:
     """The fields of a `Verdict` that say which rules were on."""
     file = settings.presidio_registry
-    registry = file and RegistryRecord(
-        sha256=sha256_bytes(file.text.encode()), recognizers=_registry_recognizers(settings)
-    )
+    registry = file and RegistryRecord(sha256=file.sha256, recognizers=_recognizers(settings))
     return {
         "rules": tuple(sorted(enabled_rules(settings))),
         "disabled_rules": tuple(sorted(settings.disable)),
@@ -123,7 +120,7 @@ def recorded_rules(settings: RuleSettings) -> dict[str, Any]:
     }
 
 
-def _registry_recognizers(settings: RuleSettings) -> tuple[RecognizerRecord, ...]:
+def _recognizers(settings: RuleSettings) -> tuple[RecognizerRecord, ...]:
     if not settings.presidio_registry:
         return ()
     from trtguard.scan.detectors.text.presidio.registry import describe

@@ -21,7 +21,7 @@ from trtguard.core.digests import sha256_file
 from trtguard.core.errors import UnavailableError, UsageError
 from trtguard.core.evidence import Verdict
 from trtguard.scan.detectors.text import matching
-from trtguard.scan.rules import enabled_rules
+from trtguard.scan.rules import enabled_rules, recorded_rules
 
 SHIPPED = files("presidio_analyzer") / "conf"
 SETTING = '[rules]\npresidio_registry = "recognizers.yaml"\n'
@@ -216,6 +216,15 @@ def test_the_file_is_read_once_from_beside_the_settings():
     file.unlink()
     assert "CODE_NAME" in enabled_rules(rules)
     assert "bluejay" not in repr(rules) and "conf" not in rules.model_dump_json()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_saved_on_windows_loads_and_is_recorded_by_its_bytes(found, encoding):
+    file = Path("recognizers.yaml")
+    file.write_text(yaml.safe_dump({"recognizers": [CODE_NAMES]}), encoding, newline="\r\n")
+    assert found("a bluejay", {"presidio_registry": file}) == [("CODE_NAME", "bluejay")]
+    recorded = recorded_rules(RuleSettings(presidio_registry=file))["presidio_registry"]
+    assert recorded.sha256 == sha256_file(file)
 
 
 def test_findings_are_reported_scrubbed_and_waived_and_a_changed_file_is_not_cached(trtguard):

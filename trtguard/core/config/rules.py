@@ -7,6 +7,8 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field, StringConstraints, ValidationInfo
 
 from trtguard.core.config.section import Section
+from trtguard.core.decoding import decode
+from trtguard.core.digests import sha256_bytes
 from trtguard.core.report import Severity
 
 _Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -32,6 +34,7 @@ class RegistryFile:
     """A Presidio registry file by its content, so that every process sees the same recognisers."""
 
     name: str
+    sha256: str  # Of the file's bytes, with any byte-order mark.
     text: str = field(repr=False)  # Its deny lists may be personal.
 
 
@@ -40,7 +43,8 @@ def _read_registry(value: object, info: ValidationInfo) -> object:
         return value
     path = (info.context or {}).get("folder", Path()) / Path(value).expanduser()
     try:
-        return RegistryFile(path.name, path.read_bytes().decode())
+        data = path.read_bytes()
+        return RegistryFile(path.name, sha256_bytes(data), decode(data, "utf-8"))
     except OSError as error:
         raise ValueError(f"{value} cannot be read: {error.strerror}. Correct the path") from None
     except UnicodeDecodeError:
