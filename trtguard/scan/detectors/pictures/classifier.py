@@ -18,8 +18,8 @@ def classify(rgb: Bytes, *, offline: bool) -> Floats:
     """The probability of each of ImageNet's 1,000 classes."""
     batch = ((rgb - _MEAN) / _DEVIATION).transpose(2, 0, 1)[None]
     logits = _session(offline).run(None, {"input": batch})[0][0]
-    odds: Floats = np.exp(logits - logits.max())
-    return odds / odds.sum()
+    odds = np.exp(logits - logits.max())
+    return np.asarray(odds / odds.sum(), np.float32)
 
 
 @functools.cache
