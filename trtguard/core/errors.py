@@ -5,6 +5,8 @@ the text of a library's exception that might.
 """
 
 import errno
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from trtguard.core.exit_code import ExitCode
 from trtguard.core.report import ScanReport
@@ -78,6 +80,29 @@ def file_error(name: object, error: OSError, action: str = "read") -> UsageError
         return UsageError(f"Cannot {action} {name}: it does not exist. Check the path.")
     cause = (error.strerror or type(error).__name__).lower()
     return UsageError(f"Cannot {action} {name}: {cause}. Check the path and its permissions.")
+
+
+@contextmanager
+def file_errors(name: object, action: str = "read") -> Iterator[None]:
+    """Raise `file_error` in place of any OSError."""
+    try:
+        yield
+    except OSError as error:
+        raise file_error(name, error, action) from None
+
+
+@contextmanager
+def translate_errors(translate: Callable[[Exception], TrtguardError]) -> Iterator[None]:
+    """Raise `translate(error)` in place of any exception that is not already trtguard's.
+
+    Clients of remote services raise their dependencies' exceptions too, so no list is complete.
+    """
+    try:
+        yield
+    except TrtguardError:
+        raise
+    except Exception as error:
+        raise translate(error) from None
 
 
 def missing_extra(feature: str, extra: str) -> UsageError:

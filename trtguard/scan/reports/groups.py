@@ -51,7 +51,7 @@ def group(findings: Iterable[Finding]) -> dict[str, list[Group]]:
 def rule_of(finding: Finding) -> Rule:
     fix = "Remove or replace it, for example with `trtguard scrub`."
     return RULES.get(finding.rule) or Rule(
-        finding.rule, finding.severity, "a pattern of yours", fix
+        finding.rule, finding.severity, "a match of a rule of yours", fix
     )
 
 

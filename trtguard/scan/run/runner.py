@@ -1,5 +1,0 @@
-"""Moved to `trtguard.scan.runner`."""
-
-from trtguard.scan.runner import scan
-
-__all__ = ["scan"]
