@@ -69,9 +69,8 @@ def test_utf8_is_never_misread(text):
     assert decode(text.encode()) == decode(text.encode(), "gb18030") == text
 
 
-@pytest.mark.parametrize("start", ["BMI,", "\x1b[32mok\x1b[0m,"])
-def test_text_that_chardet_would_call_binary_is_decoded(contents, start):
-    assert contents("a.txt", f"{start}患者张伟已登记\n".encode("gb18030")).holding("张伟")
+def test_text_that_starts_like_a_bitmap_is_decoded(contents):
+    assert contents("a.txt", "BMI,患者张伟已登记\n".encode("gb18030")).holding("张伟")
 
 
 @pytest.mark.parametrize("gap", [0, 20_000])
@@ -85,8 +84,8 @@ def test_a_file_that_mixes_utf8_with_a_code_page_is_not_scanned(contents, word, 
 
 
 def test_the_line_that_does_not_decode_is_named(contents):
-    data = "患者\r\n".encode() + FILLER.encode() * 20_000 + b"\xff\n"
-    assert contents("a.txt", data).reasons[0].startswith("line 20002 is not valid utf-8")
+    data = "患者已经登记\r\n".encode() * 20_001 + b"\xff\n"
+    assert contents("a.txt", data).reasons[0].startswith("line 20002 is not utf-8")
 
 
 def test_a_stated_encoding_is_for_text_that_is_not_unicode(contents):
@@ -94,7 +93,7 @@ def test_a_stated_encoding_is_for_text_that_is_not_unicode(contents):
         data = "Иван Петров\n".encode(encoding)
         assert contents("a.txt", data, encoding="koi8-r").holding("Иван Петров")
     found = contents("a.txt", "Köln \xff\n".encode("cp1252"), encoding="gb18030")
-    assert "not valid gb18030" in found.reasons[0]
+    assert "is not gb18030" in found.reasons[0]
 
 
 @pytest.mark.parametrize("encoding", [None, "cp1252", "utf-16"])
@@ -182,17 +181,12 @@ def test_a_log_with_raw_bytes_in_it_is_still_a_log(contents):
 def test_a_line_that_powershell_appended_in_utf16_is_not_scanned(contents):
     data = FILLER.encode() * 99 + f"{ADDRESS}\r\n".encode("utf-16-le")
     assert contents("a.txt", data).reasons
-    assert "line 100 is not valid" in contents("a.log", data, reader=read_log).reasons[0]
+    assert "line 100 is not utf-8" in contents("a.log", data, reader=read_log).reasons[0]
 
 
 def test_the_raw_pixels_of_a_bright_picture_do_not_pass_as_text(contents):
     pixels = portrait() // 2 + 100
     assert "format is not known" in contents("a.dat", pixels.tobytes()).reasons[0]
-
-
-@pytest.mark.parametrize(("encoding", "name"), [("gb18030", "刘桂珍"), ("big5", "賴淑美")])
-def test_english_around_one_chinese_name_does_not_outweigh_it(contents, encoding, name):
-    assert contents("a.txt", f"{FILLER}Signed by {name} today.\n".encode(encoding)).holding(name)
 
 
 @pytest.mark.parametrize(

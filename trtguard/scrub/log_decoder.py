@@ -7,6 +7,7 @@ from itertools import groupby
 from operator import itemgetter
 
 from trtguard.core import decoding
+from trtguard.formats.text.utf8 import find_utf8_word, is_utf8
 
 _SAMPLE = 1 << 14
 _LONGEST_HELD = 1 << 20
@@ -40,24 +41,24 @@ class LogDecoder:
             end = len(self._held)
         whole, self._held = self._held[:end], self._held[end:]
         lines = [whole] if whole.isascii() else whole.splitlines(keepends=True)
-        self._detect([line for line in lines if not decoding.is_utf8(line)])
+        self._detect([line for line in lines if not is_utf8(line)])
         for encoding, run in groupby(map(self._decode_line, lines), itemgetter(0)):
             yield encoding, "".join(text for _, text in run)
 
     def _start(self, data: bytes) -> None:
         encoding = decoding.detect_encoding(data, self._stated)
-        if self._forced and not decoding.is_wide(encoding):
+        if self._forced and encoding not in decoding.WIDE:
             encoding = decoding.with_byte_order(self._forced, data)
-        elif not decoding.is_wide(encoding):
+        elif encoding not in decoding.WIDE:
             self._encoding = decoding.UTF8
             return
         self._encoding = encoding
         self._decoder = codecs.getincrementaldecoder(encoding)(_errors(encoding))
 
     def _detect(self, lines: list[bytes]) -> None:
-        lines = [line for line in lines if decoding.find_utf8_word(line) < 0]
+        lines = [line for line in lines if find_utf8_word(line) < 0]
         if lines and len(self._sample) < _SAMPLE and not self._stated:
-            self._sample += decoding.without_long_ascii(b"".join(lines)).replace(b"\0", b" ")
+            self._sample += decoding.around_non_ascii(b"".join(lines)).replace(b"\0", b" ")
             self._legacy = decoding.detect_encoding(self._sample)
 
     def _decode_line(self, line: bytes) -> tuple[str, str]:
@@ -70,7 +71,7 @@ class LogDecoder:
 
     def _encoding_for(self, line: bytes) -> str:
         legacy = self._legacy
-        if legacy and not decoding.is_wide(legacy) and decoding.find_utf8_word(line) < 0:
+        if legacy and legacy not in decoding.WIDE and find_utf8_word(line) < 0:
             with suppress(UnicodeError):
                 if line.decode(legacy).encode(legacy) == line:
                     return legacy
@@ -83,4 +84,4 @@ def encode(text: str, encoding: str) -> bytes:
 
 
 def _errors(encoding: str) -> str:
-    return "replace" if decoding.is_wide(encoding) else "surrogateescape"
+    return "replace" if encoding in decoding.WIDE else "surrogateescape"

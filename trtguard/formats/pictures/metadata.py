@@ -9,7 +9,7 @@ from xml.parsers import expat
 
 from PIL import ExifTags, Image
 
-from trtguard.core.decoding import detect_encoding, is_wide
+from trtguard.core.decoding import WIDE, detect_encoding
 from trtguard.formats.dispatch import not_samples
 from trtguard.formats.items import Item, Tag, TextKind
 from trtguard.formats.pictures.segments import Segment, SegmentKind
@@ -117,7 +117,7 @@ def _exif_text(code: int, value: bytes) -> str:
     if code in _COMMENTS and value.startswith(b"UNICODE\0"):
         # Writers disagree on the byte order. Where the bytes do not show it, both are scanned.
         found = detect_encoding(value[8:])
-        orders = [found] if is_wide(found) else ["utf-16-le", "utf-16-be"]
+        orders = [found] if found in WIDE else ["utf-16-le", "utf-16-be"]
         return "\n".join(value[8:].decode(order, "ignore") for order in orders)
     if code in _COMMENTS and value.startswith((b"ASCII\0\0\0", b"JIS\0", bytes(8))):
         value = value[8:]

@@ -2,7 +2,7 @@
 
 import re
 
-from trtguard.core.decoding import is_utf8
+from trtguard.formats.text.utf8 import is_utf8
 
 # Bytes that text does not hold. NUL is counted apart: it pads files that a crash cut short.
 _CONTROLS = bytes([*range(1, 7), *range(14, 26), 28])

@@ -8,13 +8,14 @@ from typing import BinaryIO
 from trtguard.core import decoding
 from trtguard.formats.source import MB, Source, UnreadableError
 from trtguard.formats.text import binary
+from trtguard.formats.text.utf8 import find_utf8_word
 
 _SAMPLE = 1 << 16
 _LONGEST_LINE = 64 * MB
 # Windows PowerShell appends UTF-16 to a file in any encoding.
 _UTF16_WORD = re.compile(r"\0(?:[ -~]\0){5}")
 _MISMATCH = (
-    "line {} is not valid {} text, so the file is damaged or mixes encodings. Save it as UTF-8, "
+    "line {} is not {} text, so the file is damaged or mixes encodings. Save it as UTF-8, "
     "or state its encoding as encoding in [scan]."
 )
 
@@ -27,7 +28,7 @@ def decode_head(head: bytes, stated: str | None) -> str | None:
     """The start of a file as text, to tell its format by. None if the file is not text."""
     encoding = decoding.detect_encoding(head, stated)
     text = head.decode(encoding, "replace")
-    if decoding.is_wide(encoding):
+    if encoding in decoding.WIDE:
         is_binary = binary.is_wide_numbers(text)
     else:
         is_empty = head.count(0) > len(head) * 0.9
@@ -96,6 +97,8 @@ def decode_value(value: bytes) -> str:
 
 
 def _decoded(value: bytes, encoding: str) -> str | None:
+    if encoding != decoding.UTF8 and find_utf8_word(value) >= 0:
+        return None
     try:
         # Incremental, because a field of fixed size may end in the middle of a character.
         return codecs.getincrementaldecoder(encoding)().decode(value)
@@ -111,7 +114,7 @@ def _sample(stream: BinaryIO) -> bytes:
         if b"\0" in data and stream.tell() == len(data):
             return data  # UTF-16 shows in the places of its NULs.
         if not data.isascii():
-            sample += decoding.without_long_ascii(data)
+            sample += decoding.around_non_ascii(data)
     return sample
 
 
@@ -124,7 +127,7 @@ def _before_mismatch(data: bytes, text: str, encoding: str, may_hide_utf8: bool)
             return data[: error.start].decode(encoding, "replace")
     if "\0" in text and (word := _UTF16_WORD.search(text)):
         return text[: word.start()]
-    if may_hide_utf8 and (start := decoding.find_utf8_word(data)) >= 0:
+    if may_hide_utf8 and (start := find_utf8_word(data)) >= 0:
         return data[:start].decode(encoding, "replace")
     return None
 
