@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.scans import Report
 from trtguard.scan.run import cache
-from trtguard.scan.run.jobs import FileJob
+from trtguard.scan.run.workers.interface import FileJob
 from trtguard.scan.run.workers.worker import Worker
 
 

@@ -17,10 +17,10 @@ from trtguard.core.snapshot import Role, open_snapshot
 from trtguard.formats.discover.walk import walk
 from trtguard.scan import gate
 from trtguard.scan.run.cache import Cache
-from trtguard.scan.run.jobs import FileJob
 from trtguard.scan.run.policy import policy_digest
 from trtguard.scan.run.result_cache import ResultCache
 from trtguard.scan.run.results import JobResult
+from trtguard.scan.run.workers.interface import FileJob
 from trtguard.scan.run.workers.worker import stop_idle_workers
 from trtguard.synth import sets
 from trtguard.synth.recipe import Part, Recipe

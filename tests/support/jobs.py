@@ -6,8 +6,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from trtguard.scan.run.jobs import ScanJob
 from trtguard.scan.run.results import JobResult, Occurrence
+from trtguard.scan.run.workers.interface import ScanJob
 
 FOUND = Occurrence("EMAIL_ADDRESS", 1.0, 1, 0, "ab" * 16)
 

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
 from trtguard.core.digests import sha256_file
-from trtguard.core.errors import file_error
+from trtguard.core.errors import file_errors
 from trtguard.core.report import Unscanned
 from trtguard.core.scratch import private_directory
 
@@ -88,12 +88,9 @@ class Snapshot:
         except OSError as error:
             self.missed.append(Unscanned(origin.name, f"cannot be opened: {error.strerror}"))
             return
-        try:
-            with source:
-                path = self._place(role, origin.relative)
-                digest = _copy(source, path)
-        except OSError as error:
-            raise file_error(f"the {role} files to {self.root.parent}", error, "copy") from None
+        with file_errors(f"the {role} files to {self.root.parent}", "copy"), source:
+            path = self._place(role, origin.relative)
+            digest = _copy(source, path)
         self.files.append(SnapshotFile(role, origin, path, digest, path.stat().st_size))
 
     def adopt(self, role: Role, path: Path, name: str) -> SnapshotFile:

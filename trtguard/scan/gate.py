@@ -89,11 +89,11 @@ def clear(
     """
     tokenizer = next((f.path for f in snapshot.files if f.role is Role.TOKENIZER), None)
     targets = dict(_targets(snapshot))
-    entries: list[ScanTarget | Unscanned] = [
-        *targets.values(),
-        *_recipes(generate),
-        *snapshot.missed,
-    ]
+    entries: list[ScanTarget | Unscanned] = [*targets.values()]
+    for role, recipe in generate.items():
+        name, data = f"synthetic-{role}/{RECIPE_FILE}", recipe.dumps()
+        entries.append(ScanTarget(InputFile(Path(name), name, RECIPE_FILE), data, size=len(data)))
+    entries += snapshot.missed
     with open_scanner(replace(plan.scan, tokenizer=tokenizer)) as scanner:
         nothing = [Unscanned(".", "there is nothing to scan")]
         results = scanner.scan(entries or nothing, len(entries))
@@ -137,12 +137,6 @@ def _targets(snapshot: Snapshot) -> Iterator[tuple[SnapshotFile, ScanTarget]]:
             file,
             ScanTarget(file.origin, file.path, mode, file.size, file.sha256, covered, recipe),
         )
-
-
-def _recipes(generate: Mapping[Role, Recipe]) -> Iterator[ScanTarget]:
-    for role, recipe in generate.items():
-        name, data = f"synthetic-{role}/{RECIPE_FILE}", recipe.dumps()
-        yield ScanTarget(InputFile(Path(name), name, RECIPE_FILE), data, size=len(data))
 
 
 def _generate(snapshot: Snapshot, role: Role, recipe: Recipe) -> Iterator[ClearedFile]:

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from trtguard.core import downloads
-from trtguard.core.errors import UnavailableError, file_error
+from trtguard.core.errors import UnavailableError, file_errors
 from trtguard.core.evidence import DetectorModel
 from trtguard.core.scratch import private_directory
 from trtguard.scan.detectors.pictures import models as picture_models
@@ -55,9 +55,7 @@ def copy_to(folder: Path) -> None:
         source, target = downloads.fetch(pinned), folder / pinned.name
         if source.resolve() == target.resolve():
             continue
-        try:
+        with file_errors(folder, "write to"):
             target.parent.mkdir(parents=True, exist_ok=True)
             with private_directory(target.parent) as private:
                 shutil.copyfile(source, private / "draft").replace(target)
-        except OSError as error:
-            raise file_error(folder, error, "write to") from None

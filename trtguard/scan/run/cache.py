@@ -5,6 +5,7 @@ A cache that is damaged, read-only or busy only makes the scan slower.
 
 import hashlib
 import json
+import re
 import sqlite3
 import time
 import zlib
@@ -100,14 +101,8 @@ def _checked(digest: bytes, packed: bytes) -> bytes:
 
 
 def _is_damage(error: Exception) -> bool:
-    transient = (
-        "SQLITE_BUSY",
-        "SQLITE_LOCKED",
-        "SQLITE_READONLY",
-        "SQLITE_FULL",
-        "SQLITE_CANTOPEN",
-    )
-    return not getattr(error, "sqlite_errorname", "").startswith(transient)
+    transient = re.compile("SQLITE_(BUSY|LOCKED|READONLY|FULL|CANTOPEN)")
+    return not transient.match(getattr(error, "sqlite_errorname", ""))
 
 
 def _open(path: Path) -> sqlite3.Connection | None:

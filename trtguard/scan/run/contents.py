@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from trtguard.core.digests import sha256_file, sha256_json
+from trtguard.core.digests import sha256_bytes, sha256_file, sha256_json
 from trtguard.core.errors import UsageError
 from trtguard.core.snapshot import InputFile
 
@@ -24,7 +24,9 @@ def external_data(model: Path) -> list[Path]:
         return []
 
 
-def content_digest(path: Path, *, model: bool) -> str:
+def content_digest(path: Path | bytes, *, model: bool) -> str:
+    if isinstance(path, bytes):
+        return sha256_bytes(path)
     own = sha256_file(path)
     others = [sha256_file(file) for file in external_data(path)] if model else []
     return sha256_json([own, *others]) if others else own

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from trtguard.formats.items import TextKind
 from trtguard.scan.masking.paths import mask_path, mask_whole
 from trtguard.scan.run.cache import Cache
-from trtguard.scan.run.jobs import TextsJob
 from trtguard.scan.run.results import JobResult, Occurrence, Problem
+from trtguard.scan.run.workers.interface import TextsJob
 
 
 @dataclass

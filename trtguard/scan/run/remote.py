@@ -33,11 +33,7 @@ def walk_url(url: str, exclude: Sequence[str]) -> Iterator[tuple[InputFile, int]
         for _, _, files in system.walk(root, detail=True, on_error="raise"):
             for name, file in sorted(files.items()):
                 relative = file["name"].removeprefix(root).lstrip("/")
-                if (
-                    name
-                    and not is_ignored_member(relative, b"")
-                    and not excluded.match_file(relative)
-                ):
+                if name and not (is_ignored_member(relative, b"") or excluded.match_file(relative)):
                     named = f"{url.rstrip('/')}/{relative}"
                     yield InputFile(Path(file["name"]), named, relative), file["size"]
     except Exception as error:  # Each file system raises its own client's errors.

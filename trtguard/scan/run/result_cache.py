@@ -1,17 +1,15 @@
 """Keeping a file's result in the cache, and finding it there again."""
 
-from pathlib import Path
 from typing import Any, cast
 
-from trtguard.core.digests import sha256_bytes
 from trtguard.scan.detectors.interface import Remark
 from trtguard.scan.masking.paths import parts_of
 from trtguard.scan.plan import ScanPlan
 from trtguard.scan.run import contents
 from trtguard.scan.run.cache import Cache
 from trtguard.scan.run.file_scanner import ReadMode
-from trtguard.scan.run.jobs import FileJob
 from trtguard.scan.run.results import JobResult, Occurrence
+from trtguard.scan.run.workers.interface import FileJob
 
 _MOST_OCCURRENCES = 200_000
 
@@ -27,7 +25,9 @@ class ResultCache:
         if not self._cache.in_use or isinstance(job.source, str):
             return None
         try:
-            sha256 = _digest(job.source, job.mode)
+            # Under another suffix, a model with external data misses the cache.
+            is_model = job.mode is ReadMode.MODEL or job.name.lower().endswith(".onnx")
+            sha256 = contents.content_digest(job.source, model=is_model)
         except OSError:
             return None
         entry = self._cache.get(*self._entry(job, sha256, has_digests=False))
@@ -52,11 +52,3 @@ class ResultCache:
         entry = "file", sha256, job.mode, hint
         # Digests depend on the key, and `parts_to_mask` on the path.
         return (*entry, self._key.lasting and self._key_id, parts) if has_digests else entry
-
-
-def _digest(source: Path | bytes, mode: ReadMode) -> str:
-    if isinstance(source, bytes):
-        return sha256_bytes(source)
-    # Under another suffix, a model with external data misses the cache and is scanned again.
-    is_model = mode is ReadMode.MODEL or source.suffix.lower() == ".onnx"
-    return contents.content_digest(source, model=is_model)

@@ -27,7 +27,7 @@ class Problem:
     line: int | None = None
     place: int | None = None
     waivable: bool = False  # The cause is the file's own bytes, and not a failure of the scan.
-    missing_model: str | None = None  # The pinned file whose download would mend it.
+    missing_model: str = ""  # The pinned file whose download would mend it.
 
     @classmethod
     def of_error(cls, error: Exception, component: str) -> Self:

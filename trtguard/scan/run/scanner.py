@@ -16,14 +16,13 @@ from trtguard.scan.rules import enabled_rules
 from trtguard.scan.run import remote
 from trtguard.scan.run.cache import Cache
 from trtguard.scan.run.file_names import CheckedNames
-from trtguard.scan.run.jobs import FileJob, ScanJob, TextsJob
 from trtguard.scan.run.policy import policy_digest
 from trtguard.scan.run.result_cache import ResultCache
 from trtguard.scan.run.results import JobResult
 from trtguard.scan.run.synthetic import SyntheticSets
 from trtguard.scan.run.targets import FileLister, ScanKind, ScanTarget, find_targets
-from trtguard.scan.run.workers.interface import Workers
-from trtguard.scan.run.workers.pool import local_workers
+from trtguard.scan.run.workers.interface import FileJob, ScanJob, TextsJob, Workers
+from trtguard.scan.run.workers.pool import Pool
 
 _NAMES_PER_JOB = 512
 _NOTHING = "there is nothing to scan here; check the path and the exclude patterns"
@@ -96,7 +95,7 @@ def open_scanner(plan: ScanPlan) -> Iterator[Scanner]:
         return
     policy = policy_digest(plan.rules, settings, plan.tokenizer) if settings.cache else None
     with closing(Cache(policy)) as cache:
-        yield Scanner(plan, local_workers(plan, settings.jobs), cache)
+        yield Scanner(plan, Pool(plan, settings.jobs), cache)
 
 
 class _ScanRun:

@@ -13,8 +13,8 @@ from tests.support.jobs import Crash, Nap
 from tests.support.scans import CLEAN_CSV, EMAIL, OTHER_EMAIL, VIDEO, notes, scan_plan, write
 from trtguard.core.errors import UsageError
 from trtguard.scan.run import policy
-from trtguard.scan.run.jobs import FileJob
 from trtguard.scan.run.workers import cluster
+from trtguard.scan.run.workers.interface import FileJob
 
 KEY = {"TRTGUARD_DIGEST_KEY": "a key for tests"}
 PLAN = scan_plan()

@@ -42,8 +42,7 @@ class PictureDetector:
         from trtguard.scan.detectors.pictures.pixels import bounds, is_grey
 
         if "FACE" in self._rules:
-            faces = find_faces(rgb, offline=self._offline, any_order=any_order)
-            yield from (Hit("FACE", face.confidence, at, box=face.box) for face in faces)
+            yield from find_faces(rgb, at, offline=self._offline, any_order=any_order)
         yield from self._scan_barcodes(rgb, at)
         if lines := read_lines(rgb, may_be_mirrored=any_order):
             for span, value, corners in identifiers(lines, self._text, is_grey=is_grey(rgb)):

@@ -1,13 +1,14 @@
 """Finding human faces: YuNet proposes them in four rotations, and a close-up confirms each."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import cast
 
 import cv2
 import numpy as np
 
-from trtguard.scan.detectors.interface import Box
+from trtguard.formats.items import Location
+from trtguard.scan.detectors.interface import Hit
 from trtguard.scan.detectors.pictures.classifier import classify
 from trtguard.scan.detectors.pictures.pixels import Bytes, bounds, is_grey, resized, tiles
 from trtguard.scan.detectors.pictures.yunet import Proposal, YuNet, load_yunet
@@ -27,13 +28,7 @@ _GREY = (114, 114, 114)
 _ANIMALS = [*range(1, 389), 850]
 
 
-@dataclass(frozen=True, slots=True)
-class Face:
-    box: Box
-    confidence: float
-
-
-def find_faces(rgb: Bytes, *, offline: bool, any_order: bool = False) -> Iterator[Face]:
+def find_faces(rgb: Bytes, at: Location, *, offline: bool, any_order: bool) -> Iterator[Hit]:
     yunet = load_yunet(offline=offline)
     proposals = [(proposal, rgb) for proposal in _proposals(yunet, rgb)]
     if any_order and not is_grey(rgb):
@@ -48,7 +43,8 @@ def find_faces(rgb: Bytes, *, offline: bool, any_order: bool = False) -> Iterato
             continue
         found.append(proposal)
         reach = np.array([[-0.65], [0.65]]) * proposal.size  # YuNet's box leaves out the hair.
-        yield Face(bounds(reach + np.array([proposal.x, proposal.y]), rgb.shape), round(score, 2))
+        box = bounds(reach + np.array([proposal.x, proposal.y]), rgb.shape)
+        yield Hit("FACE", round(score, 2), at, box=box)
 
 
 def _proposals(yunet: YuNet, rgb: Bytes) -> Iterator[Proposal]:

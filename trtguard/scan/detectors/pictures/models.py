@@ -39,9 +39,9 @@ def text_model(name: str) -> Path:
     return path
 
 
-def fetch(offline: bool = False) -> None:
+def fetch() -> None:
     for pinned in downloaded():
-        downloads.fetch(pinned, offline=offline)
+        downloads.fetch(pinned)
 
 
 def describe() -> list[DetectorModel]:

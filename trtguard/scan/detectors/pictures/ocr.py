@@ -84,9 +84,7 @@ class Ocr:
         return Line(text.strip(), corners, confidence)
 
 
-@functools.cache
-def load_ocr() -> Ocr:
-    return Ocr()
+load_ocr = functools.cache(Ocr)
 
 
 def extent(corners: Floats) -> tuple[float, float]:

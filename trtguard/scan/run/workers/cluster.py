@@ -9,16 +9,15 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from trtguard.core import progress
 from trtguard.core.errors import TrtguardError, UsageError, missing_extra
 from trtguard.scan.plan import ScanPlan
-from trtguard.scan.run.jobs import FileJob, ScanJob
 from trtguard.scan.run.policy import installation, policy_digest
 from trtguard.scan.run.results import JobResult, Problem
-from trtguard.scan.run.workers.interface import Finished, Tick
-from trtguard.scan.run.workers.pool import local_workers
+from trtguard.scan.run.workers.interface import FileJob, Finished, ScanJob, Tick
+from trtguard.scan.run.workers.pool import Pool
 
 # A task holds about this much work: enough to hide the scheduler, and little to lose.
 _TASK_SECONDS, _MOST_JOBS = 1.0, 256
@@ -39,8 +38,9 @@ def connect(address: str, plan: ScanPlan) -> Iterator[Cluster]:
         raise missing_extra("--scheduler", "dask") from None
     logging.getLogger("distributed").setLevel(logging.CRITICAL)  # The report says what was lost.
     try:
-        dask: Any = distributed
-        client = dask.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        client = cast(Any, distributed).Client(
+            address, timeout=_CONNECT_SECONDS, set_as_default=False
+        )
     except (OSError, ValueError, RuntimeError, TypeError):
         raise UsageError(
             "No Dask scheduler answers at the address in --scheduler. Check the address, such as "
@@ -169,7 +169,7 @@ def _run_batch(plan: ScanPlan, policy: str, batch: Sequence[ScanJob]) -> list[Jo
         )
     reason = "the worker sees no such file, or another; share the folder under the same path"
     results = dict(_failure(job, reason) for job in batch if not _is_shared(job))
-    results.update(local_workers(plan, most=1).run([job for job in batch if job not in results]))
+    results.update(Pool(plan, most=1).run([job for job in batch if job not in results]))
     return [results[job] for job in batch]
 
 

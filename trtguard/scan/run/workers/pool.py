@@ -7,17 +7,16 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
 from trtguard.core.child import ChildDiedError
-from trtguard.core.errors import UsageError
+from trtguard.core.errors import UnavailableError, UsageError
+from trtguard.scan.detectors import models
 from trtguard.scan.plan import ScanPlan
-from trtguard.scan.run.jobs import ScanJob
 from trtguard.scan.run.results import JobResult, Occurrence, Problem
-from trtguard.scan.run.workers.downloading import DownloadingWorkers
-from trtguard.scan.run.workers.interface import Finished, Tick, Workers
+from trtguard.scan.run.workers.interface import Finished, ScanJob, Tick
 from trtguard.scan.run.workers.worker import Worker, keep_idle, start_worker
 
 _MEMORY_PER_WORKER = 1 << 30  # With every model loaded and a large picture in hand.
@@ -28,15 +27,11 @@ _STALL_SECONDS = 600.0  # No single item takes this long, however large its file
 _JOBS_AHEAD = 256
 
 
-def local_workers(plan: ScanPlan, most: int | None) -> Workers:
-    pool = Pool(plan, most)
-    return pool if plan.settings.offline else DownloadingWorkers(pool)
-
-
 @dataclass
 class _Attempt:
     job: ScanJob
     is_retry: bool = False
+    downloaded: frozenset[str] = frozenset()  # The models that earlier attempts lacked.
     started_at: float = 0.0
     reported_at: float = 0.0
     occurrences: list[Occurrence] = field(default_factory=list)
@@ -64,6 +59,7 @@ class Pool:
         self._busy: dict[Worker, _Attempt] = {}
         self._idle: list[Worker] = []
         self._slowness = 1.0  # A moving average of the seconds taken for each second expected.
+        self._downloads: dict[str, str | None] = {}  # Each one's error, or None if it worked.
         # One thread for each worker takes jobs from `_started` and puts their results in `_ended`.
         self._threads = 0
         self._started: queue.SimpleQueue[tuple[Worker, _Attempt] | None] = queue.SimpleQueue()
@@ -132,16 +128,37 @@ class Pool:
         self._idle.append(worker)
         taken = min(time.monotonic() - attempt.started_at, 200 * attempt.job.expected_seconds)
         self._slowness += 0.1 * (taken / attempt.job.expected_seconds - self._slowness)
+        missing = {problem.missing_model for problem in result.problems} - attempt.downloaded
+        if downloaded := {file for file in missing if file and self._download(file)}:
+            self._waiting.append(_Attempt(attempt.job, downloaded=attempt.downloaded | downloaded))
+            return
+        # A worker's own reason is that downloads are off, so say why the download failed.
+        result.problems = [
+            replace(problem, reason=self._downloads.get(problem.missing_model) or problem.reason)
+            for problem in result.problems
+        ]
         result.occurrences[:0] = attempt.occurrences
         self._start_jobs()  # The caller may take its time with the result.
         yield attempt.job, result
+
+    def _download(self, file: str) -> bool:
+        """Download a model that a worker lacks, once, and say whether it is now here."""
+        if self._plan.settings.offline:
+            return False
+        if file not in self._downloads:
+            try:
+                models.fetch_for(file)
+                self._downloads[file] = None
+            except UnavailableError as error:
+                self._downloads[file] = str(error)
+        return self._downloads[file] is None
 
     def _retry_or_fail(self, attempt: _Attempt, error: Exception) -> Iterator[Finished]:
         """Try a job twice, as the kernel may have killed its worker for another's memory."""
         if isinstance(error, UsageError):
             raise error
         if not attempt.is_retry:
-            self._waiting.appendleft(_Attempt(attempt.job, is_retry=True))
+            self._waiting.appendleft(_Attempt(attempt.job, True, attempt.downloaded))
         elif isinstance(error, ChildDiedError):
             cause = f"the process that scanned it died twice: it {error}"
             yield attempt.failed(Problem(f"{cause}; if memory ran out, use fewer --jobs"))

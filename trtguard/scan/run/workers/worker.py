@@ -10,8 +10,8 @@ from pathlib import Path
 from trtguard.core.child import Child, working_directory
 from trtguard.scan.plan import ScanPlan
 from trtguard.scan.run.file_scanner import FileScanner
-from trtguard.scan.run.jobs import ScanJob
 from trtguard.scan.run.results import JobResult, Reporter
+from trtguard.scan.run.workers.interface import ScanJob
 
 _ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS")
 # An idle worker is used again only while the variables that start with these are unchanged.
