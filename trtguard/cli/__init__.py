@@ -13,35 +13,30 @@ from trtguard.cli.boundary import error_boundary
 from trtguard.core import progress
 from trtguard.core.version import VERSION
 
-# Each command's module, by the heading that --help lists it under.
+# Under each heading of --help: the modules, and the commands in each.
 _COMMANDS = {
     "Find personal data": {
-        "scan-calib": "scan",
-        "scan-model": "scan",
-        "scan-logs": "scan",
-        "waive": "waive",
-        "scrub": "scrub",
-        "redact-logs": "redact_logs",
+        "scan": ("scan-calib", "scan-model", "scan-logs"),
+        "waive": ("waive",),
+        "scrub": ("scrub",),
+        "redact_logs": ("redact-logs",),
     },
-    "Build engines": {"init": "init", "synth": "synth", "calibrate": "build", "build": "build"},
+    "Build engines": {"build": ("init", "synth", "calibrate", "build")},
     "Release engines": {
-        "keygen": "keygen",
-        "verify": "verify",
-        "approve": "release",
-        "promote": "release",
-        "revoke": "release",
-        "trace": "release",
-        "ledger": "ledger",
+        "keygen": ("keygen",),
+        "release": ("verify", "approve", "promote", "revoke", "trace", "ledger"),
     },
     "Look after this machine": {
-        "models": "models",
-        "doctor": "doctor",
-        "purge": "purge",
-        "schema": "schema",
-        "completion": "completion",
+        "models": ("models",),
+        "machine": ("doctor", "purge", "schema", "completion"),
     },
 }
-_MODULES = {name: module for group in _COMMANDS.values() for name, module in group.items()}
+_MODULES = {
+    name: module
+    for group in _COMMANDS.values()
+    for module, names in group.items()
+    for name in names
+}
 
 
 class _Commands(click.Group):
@@ -58,8 +53,8 @@ class _Commands(click.Group):
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for heading, names in _COMMANDS.items():
-            commands = ((name, self.get_command(ctx, name)) for name in names)
+        for heading, group in _COMMANDS.items():
+            commands = ((n, self.get_command(ctx, n)) for names in group.values() for n in names)
             with formatter.section(heading):
                 formatter.write_dl([(n, c.get_short_help_str(64)) for n, c in commands if c])
 

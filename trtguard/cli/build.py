@@ -1,24 +1,28 @@
-"""`build` and `calibrate`."""
+"""`init`, `synth`, `calibrate` and `build`: the steps from a model to its engines."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from trtguard.cli.options import PATH, with_config
+from trtguard.cli.options import PATH, combine, switch, with_config
+from trtguard.core.errors import UsageError
 
 if TYPE_CHECKING:
+    from trtguard.attest.signers.interface import Signer
     from trtguard.core.config import Config
 
-_Command = Callable[..., None]
 _SHAPES = "NAME:1x3x224x224"
-_SHARED = (
+_input_options = combine(
+    click.option("--preprocess", metavar="NAME", help="A preset for pictures, such as imagenet."),
+    click.option("--tokenizer", type=PATH, metavar="FILE", help="The model's tokenizer.json."),
+)
+_calibration_options = combine(
     click.argument("model", type=PATH),
     click.option("--calib", type=PATH, help="Calibrate on this file or folder."),
-    click.option("--synthetic", is_flag=True, default=None, help="Calibrate on generated data."),
+    switch("--synthetic", help="Calibrate on generated data."),
     click.option("--out", type=PATH, metavar="DIR", help="A new or empty folder for the result."),
     click.option("--key", metavar="KEY", help="Sign with this key: a file, env:NAME or a URI."),
     click.option(
@@ -28,24 +32,126 @@ _SHARED = (
     ),
     click.option("--samples", type=int, help="How many samples to generate, or to draw."),
     click.option("--seed", type=int, help="The seed of generated data and of subsets."),
-    click.option("--preprocess", metavar="NAME", help="A preset for pictures, such as imagenet."),
-    click.option("--tokenizer", type=PATH, metavar="FILE", help="The model's tokenizer.json."),
+    _input_options,
     click.option("--min-shapes", metavar=_SHAPES, multiple=True, help="The smallest shapes."),
     click.option("--opt-shapes", metavar=_SHAPES, multiple=True, help="The shapes to tune for."),
     click.option("--max-shapes", metavar=_SHAPES, multiple=True, help="The largest shapes."),
     click.option("--jobs", type=int, metavar="N", help="Worker processes for the gate."),
-    click.option("--offline", is_flag=True, default=None, help="Never download a detector model."),
+    switch("--offline", help="Never download a detector model."),
 )
 
 
-def _shared_options(command: _Command) -> _Command:
-    for option in reversed(_SHARED):
-        command = option(command)
-    return command
+@click.command()
+@click.argument("model", type=PATH)
+@click.option(
+    "--output",
+    type=PATH,
+    metavar="FILE",
+    default="trtguard.toml",
+    show_default=True,
+    help="Where to write it; - prints it.",
+)
+@_input_options
+@with_config
+def init(model: Path, output: Path, config: Config, **flags: object) -> None:
+    """Write a commented configuration for a model.
+
+    It describes each input of MODEL, and marks what only you can fill in.
+    """
+    from trtguard.core.atomic import write_atomically
+    from trtguard.model.completion import read_inputs
+    from trtguard.model.options import InputOptions
+    from trtguard.model.template import open_questions, write_template
+
+    printed = output == Path("-")
+    if not printed and output.exists():
+        raise UsageError(
+            f"{output} already exists, and trtguard never overwrites. Give --output - to print "
+            "the settings, or name another file."
+        )
+    # Only the flags count, because the settings in force may describe another model.
+    inputs = read_inputs(model, InputOptions.of(type(config)().override(data=flags)), {})
+    text = write_template(inputs, output.parent)
+    if printed:
+        click.echo(text, nl=False)
+        return
+    write_atomically(output, text)
+    questions = "; ".join(open_questions(inputs))
+    click.echo(f"Wrote {output}." + (f" Fill in: {questions}." if questions else ""))
 
 
 @click.command()
-@_shared_options
+@click.argument("model", type=PATH, required=False)
+@click.option("--out", type=PATH, metavar="DIR", help="A new or empty folder for the set.")
+@click.option("--samples", type=int, metavar="N", help="How many samples to generate.")
+@click.option("--seed", type=int, metavar="N", help="The same seed gives the same bytes.")
+@_input_options
+@click.option(
+    "--opt-shapes",
+    metavar=_SHAPES,
+    multiple=True,
+    help="Sizes for the axes that the model leaves open.",
+)
+@click.option("--key", metavar="KEY", help="Sign the set, so that it outlasts a library upgrade.")
+@click.option("--renew", type=PATH, metavar="DIR", help="Make this set again, from its recipe.")
+@with_config
+def synth(
+    model: Path | None,
+    out: Path | None,
+    opt_shapes: tuple[str, ...],
+    key: str | None,
+    renew: Path | None,
+    config: Config,
+    **flags: object,
+) -> None:
+    """Generate seeded calibration data for a model.
+
+    The set carries its recipe, from which the gate makes it again to clear it.
+    """
+    from trtguard.attest.keys import load_signer
+
+    if renew:
+        if model or out or opt_shapes or any(flag is not None for flag in flags.values()):
+            raise click.UsageError("--renew follows the set's own recipe, so it takes only --key.")
+        _renew(renew, load_signer(key) if key else None)
+    elif model and out:
+        config = config.override(data=flags, build={"opt_shapes": ",".join(opt_shapes) or None})
+        _generate(model, out, config, load_signer(key) if key else None)
+    else:
+        raise click.UsageError("Missing option '--out'." if model else "Missing argument 'MODEL'.")
+
+
+def _generate(model: Path, out: Path, config: Config, signer: Signer | None) -> None:
+    from trtguard.core.atomic import staged_directory
+    from trtguard.model.completion import read_inputs
+    from trtguard.model.options import InputOptions
+    from trtguard.synth.plan import GenerationOptions, plan_recipe
+    from trtguard.synth.recipe import generated_inputs
+    from trtguard.synth.sets import generate
+    from trtguard.synth.signatures import sign_set
+
+    inputs = read_inputs(model, InputOptions.of(config), generated_inputs(config.data.calib))
+    recipe = plan_recipe(inputs, GenerationOptions.of(config.data, config.accuracy))
+    with staged_directory(out) as draft:
+        files = generate(recipe, draft)
+        if signer:
+            sign_set(draft, files, signer)
+    signed = "signed " if signer else ""
+    click.echo(f"Wrote {recipe.samples} {signed}synthetic samples and their recipe to {out}.")
+
+
+def _renew(folder: Path, signer: Signer | None) -> None:
+    from trtguard.synth.sets import renew
+    from trtguard.synth.signatures import sign_set
+
+    files = renew(folder)
+    if signer:
+        sign_set(folder, files, signer)
+    click.echo(f"Renewed {len(files)} files in {folder}, {'signed' if signer else 'unsigned'}.")
+
+
+@click.command()
+@_calibration_options
 @click.option("--table", type=PATH, metavar="DIR", help="Use a table from `trtguard calibrate`.")
 @click.option(
     "--trust",
@@ -56,7 +162,7 @@ def _shared_options(command: _Command) -> _Command:
     help="Trust tables and synthetic sets that this key signed.",
 )
 @click.option("--eval", type=PATH, help="Measure accuracy on this file or folder.")
-@click.option("--unsigned", is_flag=True, default=None, help="Write a bundle with no signature.")
+@switch("--unsigned", help="Write a bundle with no signature.")
 @click.option(
     "--precision",
     type=click.Choice(["fp32", "fp16", "int8"], case_sensitive=False),
@@ -76,7 +182,7 @@ def _shared_options(command: _Command) -> _Command:
     "--exclude-node", "exclude", metavar="PATTERN", multiple=True, help="Keep nodes out of INT8."
 )
 @click.option("--top-k", type=int, metavar="K", help="Return only the K best classes.")
-@click.option("--grades", is_flag=True, default=None, help="Return grades instead of scores.")
+@switch("--grades", help="Return grades instead of scores.")
 @click.option(
     "--check-environment",
     type=click.Choice(["off", "record", "require"]),
@@ -88,9 +194,7 @@ def _shared_options(command: _Command) -> _Command:
 @click.option(
     "--previous", type=PATH, metavar="BUNDLE", help="A bundle for the report to compare with."
 )
-@click.option(
-    "--model-signature", is_flag=True, default=None, help="Add an OpenSSF Model Signing signature."
-)
+@switch("--model-signature", help="Add an OpenSSF Model Signing signature.")
 @with_config
 def build(model: Path, config: Config, **flags: Any) -> None:
     """Scan, calibrate, build, check and sign engines.
@@ -105,7 +209,7 @@ def build(model: Path, config: Config, **flags: Any) -> None:
 
 
 @click.command()
-@_shared_options
+@_calibration_options
 @with_config
 def calibrate(model: Path, config: Config, **flags: Any) -> None:
     """Write a signed calibration table where the data lives.

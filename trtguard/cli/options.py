@@ -1,7 +1,5 @@
 """Options that several commands share."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 from pathlib import Path
@@ -9,10 +7,25 @@ from typing import Any
 
 import click
 
+Command = Callable[..., None]
+
 PATH = click.Path(path_type=Path)
+# A flag that is None when it is not given, so that the setting in trtguard.toml stands.
+switch = functools.partial(click.option, is_flag=True, default=None)
 
 
-def with_config(command: Callable[..., None]) -> Callable[..., None]:
+def combine(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """One decorator that does what these do, written above one another in this order."""
+
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def with_config(command: Command) -> Command:
     """Add --config, and pass the loaded settings to the command as `config`."""
 
     @click.option(

@@ -1,34 +1,96 @@
-"""`trtguard approve`, `promote`, `revoke` and `trace`."""
+"""`verify`, `approve`, `promote`, `revoke`, `trace` and `ledger`."""
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from trtguard.cli.verify import (
-    fail_unless_verified,
-    format_option,
-    with_release_config,
-    with_requirements,
-)
+from trtguard.cli.options import PATH, Command, combine, switch, with_config
+from trtguard.core.errors import UsageError, VerificationError
+from trtguard.core.progress import notice
 
 if TYPE_CHECKING:
-    from trtguard.attest.keys import Signer
+    from trtguard.attest.signers.interface import Signer
+    from trtguard.core.config import Config
+    from trtguard.core.config.release import Requirements
     from trtguard.release.config import ReleaseConfig
     from trtguard.release.verify import Verification
 
+
+def _read_budgets(_context: object, _option: object, values: tuple[str, ...]) -> object:
+    if not all("=" in value for value in values):
+        raise click.BadParameter("spell it METRIC=VALUE, with a metric from accuracy.json")
+    return dict(value.rsplit("=", 1) for value in values) or None
+
+
+_requirement_options = combine(
+    switch("--no-waivers", help="Refuse waivers, allow lists and disabled rules."),
+    switch("--synthetic-only", help="Refuse real calibration data."),
+    click.option(
+        "--min-accuracy",
+        metavar="METRIC=VALUE",
+        multiple=True,
+        callback=_read_budgets,
+        help="The lowest value of a metric. Repeatable.",
+    ),
+    click.option("--repository", metavar="URL", help="The repository that it must come from."),
+    click.option("--branch", metavar="NAME", help="The branch that it must come from."),
+    switch("--isolated", help="Refuse a build that had a network."),
+    switch("--intact-environment", help="Refuse changed packages."),
+    click.option("--max-age-days", type=float, metavar="N", help="Refuse an older build."),
+    click.option(
+        "--runtime", type=click.Choice(["tensorrt", "tensorrt-rtx"]), help="The target's runtime."
+    ),
+    click.option("--runtime-version", metavar="X.Y", help="Its version, such as 10.16."),
+    click.option(
+        "--gpu", "gpus", metavar="sm86", multiple=True, help="The target's GPU. Repeatable."
+    ),
+    click.option("--platform", metavar="linux-x86_64", help="The target's platform."),
+)
+_format_option = click.option(
+    "--format",
+    "result_format",
+    type=click.Choice(["text", "json"]),
+    help="The result's format.  [default: text]",
+)
 _env_option = click.option("--env", required=True, metavar="NAME", help="The environment.")
 
 
-def _key_option(whose: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    return click.option(
-        "--key",
-        metavar="KEY",
-        help=f"{whose} private key: a file, env:NAME, or a KMS or HSM address.",
-    )
+def _key_option(whose: str) -> Callable[[Command], Command]:
+    text = f"{whose} private key: a file, env:NAME, or a KMS or HSM address."
+    return click.option("--key", metavar="KEY", help=text)
+
+
+def _with_release_config(command: Command) -> Command:
+    """Add --config, and pass its release settings, under any --format, as `config`."""
+
+    @functools.wraps(command)
+    def narrowed(config: Config, result_format: str | None = None, **options: Any) -> None:
+        from trtguard.release.config import ReleaseConfig
+
+        settings = config.override(release={"format": result_format}).release
+        command(config=ReleaseConfig(settings, config.file), **options)
+
+    return with_config(narrowed)
+
+
+def _with_requirements(command: Command) -> Command:
+    """Add a flag for each requirement, and pass them to the command together as `flags`."""
+
+    @functools.wraps(command)
+    def gathered(**options: Any) -> None:
+        from trtguard.core.config import Config
+        from trtguard.core.config.release import Requirements
+
+        given = {name: options.pop(name) for name in Requirements.model_fields}
+        command(flags=Config().override(release=given).release, **options)
+
+    return _requirement_options(gathered)
 
 
 def _signer(key: str | None, config: ReleaseConfig) -> Signer:
@@ -39,13 +101,66 @@ def _signer(key: str | None, config: ReleaseConfig) -> Signer:
     return load_signer(reference)
 
 
+def _fail_unless_verified(verification: Verification, consequence: str = "") -> None:
+    if failed := dict.fromkeys(check.name for check in verification.failures):
+        raise VerificationError(
+            f"{verification.location} failed verification ({', '.join(failed)}).{consequence}"
+        )
+
+
+@click.command()
+@click.argument("bundle")
+@click.option(
+    "--key",
+    "keys",
+    type=PATH,
+    metavar="PUB",
+    multiple=True,
+    help="A trusted builder's public key. Repeatable.  [default: the policy's builders]",
+)
+@click.option("--identity", metavar="TEXT", help="A trusted keyless signer. Needs --issuer.")
+@click.option("--issuer", metavar="URL", help="The OIDC issuer of that identity.")
+@click.option("--env", metavar="NAME", help="Also require this environment's policy and approvals.")
+@_format_option
+@_with_requirements
+@_with_release_config
+def verify(
+    bundle: str,
+    keys: tuple[Path, ...],
+    identity: str | None,
+    issuer: str | None,
+    env: str | None,
+    flags: Requirements,
+    config: ReleaseConfig,
+) -> None:
+    """Check a bundle's signature, files and release policy.
+
+    BUNDLE is a folder, a Triton version folder, oci://… or s3://…. No engine is loaded, and a
+    folder is verified offline.
+    """
+    from trtguard.attest.signers.keyless import Identity
+    from trtguard.release import results
+    from trtguard.release.policy import load_policy
+    from trtguard.release.verify import examine
+
+    if bool(identity) != bool(issuer):
+        raise click.UsageError("Give --identity and --issuer together.")
+    identities = [Identity(identity, issuer)] if identity and issuer else []
+    policy = load_policy(config, env, keys=keys, identities=identities, flags=flags)
+    verification = examine(bundle, config, policy)
+    lines = results.verification_lines(verification)
+    fields = results.verification_fields(verification)
+    click.echo(results.render(config.settings.format, lines, fields))
+    _fail_unless_verified(verification)
+
+
 @click.command()
 @click.argument("bundle")
 @_env_option
 @_key_option("An approver's")
 @click.option("--yes", "-y", is_flag=True, help="On a terminal, do not ask before signing.")
-@format_option
-@with_release_config
+@_format_option
+@_with_release_config
 def approve(bundle: str, env: str, key: str | None, yes: bool, config: ReleaseConfig) -> None:
     """Verify a bundle, show it, and approve it for one environment."""
     from trtguard.release import results
@@ -80,9 +195,9 @@ def approve(bundle: str, env: str, key: str | None, yes: bool, config: ReleaseCo
     help="The engine for a Triton repository.  [default: int8]",
 )
 @click.option("--again", is_flag=True, help="Make it the newest version even if an older holds it.")
-@format_option
-@with_requirements
-@with_release_config
+@_format_option
+@_with_requirements
+@_with_release_config
 def promote(bundle: str, env: str, key: str | None, config: ReleaseConfig, **options: Any) -> None:
     """Publish a verified and approved bundle, and record it.
 
@@ -105,7 +220,7 @@ def promote(bundle: str, env: str, key: str | None, config: ReleaseConfig, **opt
         "repeated": promotion.repeated,
     }
     click.echo(results.render(config.settings.format, lines, fields))
-    fail_unless_verified(promotion.verification, " Nothing was published.")
+    _fail_unless_verified(promotion.verification, " Nothing was published.")
 
 
 @click.command()
@@ -114,8 +229,8 @@ def promote(bundle: str, env: str, key: str | None, config: ReleaseConfig, **opt
 @click.option(
     "--reason", required=True, metavar="TEXT", help="Why. It is kept for good, so name no person."
 )
-@format_option
-@with_release_config
+@_format_option
+@_with_release_config
 def revoke(bundle: str, key: str | None, reason: str, config: ReleaseConfig) -> None:
     """Make a bundle fail verification, and say where it was promoted.
 
@@ -143,8 +258,8 @@ def revoke(bundle: str, key: str | None, reason: str, config: ReleaseConfig) -> 
     multiple=True,
     help="Also search a bundle that was never promoted. Repeatable.",
 )
-@format_option
-@with_release_config
+@_format_option
+@_with_release_config
 def trace(samples: tuple[str, ...], bundles: tuple[str, ...], config: ReleaseConfig) -> None:
     """Name the releases that used a file.
 
@@ -155,3 +270,89 @@ def trace(samples: tuple[str, ...], bundles: tuple[str, ...], config: ReleaseCon
     traces = erasure.trace(samples, config, bundles)
     lines, fields = results.trace_lines(traces), results.trace_fields(traces)
     click.echo(results.render(config.settings.format, lines, fields))
+
+
+@click.group()
+@click.option("--config", "config_file", type=PATH, metavar="FILE", help="Settings file.")
+@click.pass_context
+def ledger(context: click.Context, config_file: Path | None) -> None:
+    """Verify, show or export the record of releases."""
+    if config_file:
+        context.default_map = {name: {"config_file": config_file} for name in ledger.commands}
+
+
+@ledger.command("verify")
+@click.option(
+    "--checkpoint",
+    "checkpoints",
+    metavar="PATH",
+    multiple=True,
+    help="A checkpoint, or a published version that holds one. Repeatable.",
+)
+@_format_option
+@_with_release_config
+def verify_ledger(checkpoints: tuple[str, ...], config: ReleaseConfig) -> None:
+    """Find an edited, removed or reordered record.
+
+    A checkpoint from a promotion also shows whether the end was cut off.
+    """
+    from trtguard.release.ledger.audit import audit_ledger
+    from trtguard.release.requirements import count
+    from trtguard.release.results import render
+
+    try:
+        verified = audit_ledger(config, checkpoints)
+    except VerificationError as error:
+        if config.settings.format == "json":
+            click.echo(render("json", [], {"status": "failed", "error": str(error)}))
+        raise
+    line = f"Verified {verified.file}: {count(len(verified.entries), 'record')}"
+    if checkpoints:
+        line += f", {count(len(checkpoints), 'checkpoint')}"
+    fields = {"status": "verified", "ledger": str(verified.file), "records": len(verified.entries)}
+    click.echo(render(config.settings.format, [line], fields))
+
+
+@ledger.command()
+@_format_option
+@_with_release_config
+def show(config: ReleaseConfig) -> None:
+    """List the promotions, refusals and revocations."""
+    from trtguard.release import results
+    from trtguard.release.ledger.chain import read_ledger
+
+    verified = read_ledger(config.require_ledger_file(), config)
+    lines = results.ledger_lines(verified, config.named_keys())
+    fields = {"records": [e.model_dump(mode="json", exclude={"facts"}) for e in verified.entries]}
+    click.echo(results.render(config.settings.format, lines, fields))
+
+
+@ledger.command()
+@click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["csv", "json"]),
+    help="The format.  [default: csv, or json for --output NAME.json]",
+)
+@click.option("--output", type=PATH, metavar="FILE", help="Write here, not to standard output.")
+@_with_release_config
+def export(output_format: str | None, output: Path | None, config: ReleaseConfig) -> None:
+    """Write the record of processing for GDPR Article 30."""
+    from trtguard.core.atomic import write_atomically
+    from trtguard.release.ledger.chain import read_ledger
+    from trtguard.release.ledger.export import as_csv, as_json, processing_rows
+
+    file, processing = config.require_ledger_file(), config.settings.processing
+    rows = processing_rows(read_ledger(file, config), processing)
+    if blank := [name for name, text in processing if not text]:
+        notice(f"Left blank until [release.processing] sets them: {', '.join(blank)}.")
+    named_json = output is not None and output.suffix.lower() == ".json"
+    is_json = output_format == "json" or (output_format is None and named_json)
+    text = as_json(rows) if is_json else as_csv(rows)
+    if output is None:
+        click.echo(text.encode(), nl=False)
+    elif output.resolve() == file.resolve():
+        raise UsageError(f"{output} is the ledger itself. Name another file in --output.")
+    else:
+        # Without a byte-order mark, Excel garbles Chinese text.
+        write_atomically(output, text.encode("utf-8" if is_json else "utf-8-sig"))

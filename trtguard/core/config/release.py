@@ -2,13 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import (
-    Field,
-    FiniteFloat,
-    NonNegativeInt,
-    StringConstraints,
-    model_validator,
-)
+from pydantic import Field, FiniteFloat, NonNegativeInt, StringConstraints, model_validator
 
 from trtguard.core.config.build import Gpu
 from trtguard.core.config.section import ConfigPath, KeyReference, Section

@@ -1,0 +1,78 @@
+"""`doctor`, `purge`, `schema` and `completion`: setting up and tidying this machine."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+from click.shell_completion import get_completion_class
+
+from trtguard.cli.options import with_config
+
+if TYPE_CHECKING:
+    from trtguard.core.config import Config
+
+
+@click.command()
+@with_config
+def doctor(config: Config) -> None:
+    """Say what works on this machine, and how to fix the rest.
+
+    It downloads nothing, and fails only if the configuration is wrong.
+    """
+    from trtguard.pipeline.diagnosis import diagnose
+
+    for heading, checks in diagnose(config):
+        click.secho(heading, bold=True)
+        for check in checks:
+            mark = click.style("ok", fg="green") if check.usable else click.style("no", fg="yellow")
+            click.echo(f"  {mark}  {check.subject}: {check.detail}")
+
+
+@click.command()
+@click.argument("folders", nargs=-1, type=click.Path(exists=True, file_okay=False, path_type=Path))
+def purge(folders: tuple[Path, ...]) -> None:
+    """Remove trtguard's caches and what killed runs left behind.
+
+    It looks in the temporary folder, and at any depth in FOLDERS (by default the working
+    directory). A run that is still going is left alone. Downloaded detector models hold none of
+    your data, and stay in the Hugging Face cache.
+    """
+    from trtguard.core.purge import purge
+
+    removed = purge(folders or (Path(),))
+    for path in removed:
+        click.echo(f"Removed {path}")
+    if not removed:
+        click.echo("Nothing to remove.")
+
+
+@click.command()
+@click.argument("subject", type=click.Choice(["config", "report"]))
+def schema(subject: str) -> None:
+    """Print the JSON Schema of the configuration or the report."""
+    if subject == "config":
+        from trtguard.core.config import Config
+
+        document = Config.model_json_schema()
+    else:
+        from trtguard.scan.reports import report_schema
+
+        document = report_schema()
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    click.echo(json.dumps(dialect | document, indent=2, ensure_ascii=False))
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def completion(context: click.Context, shell: str) -> None:
+    """Print a shell's completion script.
+
+    For example, put `eval "$(trtguard completion bash)"` in ~/.bashrc.
+    """
+    script = get_completion_class(shell)
+    assert script
+    click.echo(script(context.find_root().command, {}, "trtguard", "_TRTGUARD_COMPLETE").source())
