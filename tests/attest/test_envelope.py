@@ -33,7 +33,8 @@ def test_any_of_several_trusted_keys_may_have_signed():
 
 def test_an_untrusted_key_is_named_by_its_id():
     stranger = make_key("stranger")
-    with pytest.raises(VerificationError, match=f"{stranger.id[:16]} that is not trusted"):
+    named = stranger.public_key.id[:16]
+    with pytest.raises(VerificationError, match=f"{named} that is not trusted"):
         verify(sign_statement(STATEMENT, stranger))
 
 

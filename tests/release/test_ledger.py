@@ -49,9 +49,12 @@ def test_every_decision_is_recorded_with_who_allowed_it(project, lines):
     assert project.kinds() == ["refusal", "promotion", "revocation", "promotion"]
     record = project.records()[1]
     assert record["location"] == "models/net/1"
-    assert record["builder"] == make_key("keys/ci").id
-    assert record["approvers"] == [make_key("keys/privacy").id, make_key("keys/ml").id]
-    assert record["key"] == make_key("keys/release").id
+    assert record["builder"] == make_key("keys/ci").public_key.id
+    assert record["approvers"] == [
+        make_key("keys/privacy").public_key.id,
+        make_key("keys/ml").public_key.id,
+    ]
+    assert record["key"] == make_key("keys/release").public_key.id
     assert "keys/privacy.pub, keys/ml.pub" in project.run("ledger", "show").out
 
 

@@ -21,7 +21,7 @@ from packaging.utils import canonicalize_name
 
 from trtguard.core.decoding import decode
 from trtguard.core.digests import sha256_bytes, sha256_json
-from trtguard.core.errors import UsageError, VerificationError, file_error
+from trtguard.core.errors import UsageError, VerificationError, file_errors
 from trtguard.core.evidence import EnvironmentRecord
 
 # Python, virtualenv and uv put these in every environment, with no package to own them.
@@ -61,11 +61,10 @@ class Environment:
 
 def read_lock(path: Path) -> Lock:
     """Read a requirements file, with or without hashes."""
-    try:
+    with file_errors(path):
         data = path.read_bytes()
+    try:
         text = decode(data)
-    except OSError as error:
-        raise file_error(path, error) from None
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not valid text. Save it as UTF-8.") from None
     requirements: dict[str, Requirement] = {}

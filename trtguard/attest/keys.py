@@ -7,8 +7,8 @@ from pathlib import Path
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from trtguard.attest.pem import damaged_key
 from trtguard.attest.public_key import PublicKey as PublicKey
+from trtguard.attest.public_key import damaged_key
 from trtguard.attest.public_key import parse_public_key as parse_public_key
 from trtguard.attest.public_key import short_id as short_id
 from trtguard.attest.signers.interface import Signer as Signer

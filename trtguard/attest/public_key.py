@@ -1,15 +1,16 @@
-"""Public keys. Every key is ECDSA P-256, which cosign verifies too."""
+"""Public keys, and the PEM text of any key. Every key is ECDSA P-256, which cosign verifies too."""
 
+import re
 from dataclasses import dataclass, field
 
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, utils
 
-from trtguard.attest.pem import damaged_key, find_pem
 from trtguard.core.digests import sha256_bytes
 from trtguard.core.errors import UsageError
 
+_PEM = re.compile(r"-----BEGIN ((?:[A-Z]+ )*KEY)-----(.*?)-----END \1-----", re.DOTALL)
 _P256_ORDER = 0xFFFFFFFF00000000FFFFFFFFFFFFFFFFBCE6FAADA7179E84F3B9CAC2FC632551
 _SPKI = serialization.PublicFormat.SubjectPublicKeyInfo
 
@@ -54,6 +55,23 @@ def parse_public_key(text: str, name: str) -> PublicKey:
         return PublicKey.of(serialization.load_pem_public_key(pem), name)
     except (ValueError, UnsupportedAlgorithm):
         raise damaged_key(name) from None
+
+
+def find_pem(text: str, name: str) -> tuple[str, bytes]:
+    """The key's label and PEM block, with the line breaks that secret stores mangle put back."""
+    if not (match := _PEM.search(text)):
+        raise damaged_key(name)
+    label, body = match[1], match[2].replace("\\r", "\r").replace("\\n", "\n")
+    # OpenSSL's older encrypted form has headers, which need their own lines.
+    lines = map(str.strip, body.strip().splitlines()) if "Proc-Type" in body else body.split()
+    return label, "\n".join([f"-----BEGIN {label}-----", *lines, f"-----END {label}-----"]).encode()
+
+
+def damaged_key(name: str) -> UsageError:
+    return UsageError(
+        f"{name} is not a PEM key, or is damaged. Restore it, or make a key with "
+        "`trtguard keygen NAME`."
+    )
 
 
 def short_id(digest: str) -> str:

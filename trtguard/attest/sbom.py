@@ -55,7 +55,10 @@ def make_sbom(
         ]
     builder = [entry["bom-ref"] for entry in installed if entry["name"] == "trtguard"]
     parts = [*(component["bom-ref"] for component in (*made, *tools)), *builder]
-    generators = packages.get("metadata", {}).get("tools", {}).get("components", [])
+    version = record.toolchain["trtguard"]
+    generators = [{"type": "application", "name": "trtguard", "version": version}]
+    for tool in packages.get("metadata", {}).get("tools", {}).get("components", []):
+        generators.append({key: tool[key] for key in ("type", "name", "version")})
     sbom = {
         "$schema": "http://cyclonedx.org/schema/bom-1.6.schema.json",
         "bomFormat": "CycloneDX",
@@ -66,19 +69,7 @@ def make_sbom(
             "timestamp": record.finished.isoformat(),
             "lifecycles": [{"phase": "build"}],
             "component": _component("machine-learning-model", "bundle", record.name),
-            "tools": {
-                "components": [
-                    {
-                        "type": "application",
-                        "name": "trtguard",
-                        "version": record.toolchain["trtguard"],
-                    },
-                    *(
-                        {key: tool[key] for key in ("type", "name", "version")}
-                        for tool in generators
-                    ),
-                ]
-            },
+            "tools": {"components": generators},
         },
         "components": [*made, *sources, *tools, *installed],
         "dependencies": [{"ref": "bundle", "dependsOn": parts}, *dependencies],
@@ -106,10 +97,7 @@ def _package(entry: Json, digests: Mapping[str, str]) -> Json:
     package = entry | {"externalReferences": links}
     if digest := digests.get(canonicalize_name(entry["name"])):
         package["hashes"] = [{"alg": "SHA-256", "content": digest}]
-        package["properties"] = [
-            *entry.get("properties", []),
-            *_properties(hash_of="installed files"),
-        ]
+        package["properties"] = entry.get("properties", []) + _properties(hash_of="installed files")
     return package
 
 

@@ -14,58 +14,42 @@ _SCP_STYLE = re.compile(r"(?:[^@/]+@)?(?P<host>[^:/\\]{2,}):(?!//)/?(?P<path>.+)
 
 def describe_source(env: Mapping[str, str] = os.environ) -> SourceRecord:
     """The source, from the CI system's variables or else git. It holds no name or local path."""
-    source = _github(env) or _gitlab(env) or _jenkins(env) or _checkout()
+    source = _origin(env)
     changes = _git("status", "--porcelain", "--untracked-files=no")
-    return source.model_copy(
-        update={
-            "dirty": None if changes is None else bool(changes),
-            "container_image": _container_image(env),
-        }
-    )
+    dirty = None if changes is None else bool(changes)
+    return source.model_copy(update={"dirty": dirty, "container_image": _container_image(env)})
 
 
-def _github(env: Mapping[str, str]) -> SourceRecord | None:
-    if not env.get("GITHUB_RUN_ID"):
-        return None
-    server = env.get("GITHUB_SERVER_URL", "https://github.com")
-    repository = f"{server}/{env.get('GITHUB_REPOSITORY', '')}"
-    attempt = env.get("GITHUB_RUN_ATTEMPT", "1")
-    return SourceRecord(
-        ci="github-actions",
-        repository=repository,
-        ref=env.get("GITHUB_REF"),
-        commit=env.get("GITHUB_SHA"),
-        run=f"{repository}/actions/runs/{env['GITHUB_RUN_ID']}/attempts/{attempt}",
-    )
-
-
-def _gitlab(env: Mapping[str, str]) -> SourceRecord | None:
-    if not env.get("GITLAB_CI"):
-        return None
-    # A merge request's pipeline has no CI_COMMIT_BRANCH, so it cannot pass for its target branch.
-    ref = _ref("heads", env.get("CI_COMMIT_BRANCH")) or _ref("tags", env.get("CI_COMMIT_TAG"))
-    return SourceRecord(
-        ci="gitlab-ci",
-        repository=_public_url(env.get("CI_PROJECT_URL")),
-        ref=ref,
-        commit=env.get("CI_COMMIT_SHA"),
-        run=_public_url(env.get("CI_JOB_URL")),
-    )
-
-
-def _jenkins(env: Mapping[str, str]) -> SourceRecord | None:
-    if not env.get("JENKINS_URL"):
-        return None
-    return SourceRecord(
-        ci="jenkins",
-        repository=_public_url(env.get("GIT_URL")),
-        ref=_ref("heads", env.get("GIT_BRANCH", "").removeprefix("origin/")),
-        commit=env.get("GIT_COMMIT"),
-        run=_public_url(env.get("BUILD_URL")),
-    )
-
-
-def _checkout() -> SourceRecord:
+def _origin(env: Mapping[str, str]) -> SourceRecord:
+    if env.get("GITHUB_RUN_ID"):
+        server = env.get("GITHUB_SERVER_URL", "https://github.com")
+        repository = f"{server}/{env.get('GITHUB_REPOSITORY', '')}"
+        attempt = env.get("GITHUB_RUN_ATTEMPT", "1")
+        return SourceRecord(
+            ci="github-actions",
+            repository=repository,
+            ref=env.get("GITHUB_REF"),
+            commit=env.get("GITHUB_SHA"),
+            run=f"{repository}/actions/runs/{env['GITHUB_RUN_ID']}/attempts/{attempt}",
+        )
+    if env.get("GITLAB_CI"):
+        # A merge request's pipeline has no CI_COMMIT_BRANCH, so it cannot pass for its target.
+        branch, tag = env.get("CI_COMMIT_BRANCH"), env.get("CI_COMMIT_TAG")
+        return SourceRecord(
+            ci="gitlab-ci",
+            repository=_public_url(env.get("CI_PROJECT_URL")),
+            ref=_ref("heads", branch) or _ref("tags", tag),
+            commit=env.get("CI_COMMIT_SHA"),
+            run=_public_url(env.get("CI_JOB_URL")),
+        )
+    if env.get("JENKINS_URL"):
+        return SourceRecord(
+            ci="jenkins",
+            repository=_public_url(env.get("GIT_URL")),
+            ref=_ref("heads", env.get("GIT_BRANCH", "").removeprefix("origin/")),
+            commit=env.get("GIT_COMMIT"),
+            run=_public_url(env.get("BUILD_URL")),
+        )
     return SourceRecord(
         repository=_public_url(_git("config", "--get", "remote.origin.url")),
         ref=_git("symbolic-ref", "--quiet", "HEAD"),

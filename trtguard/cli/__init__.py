@@ -14,7 +14,7 @@ from trtguard.core import progress
 from trtguard.core.version import VERSION
 
 # Under each heading of --help: the modules, and the commands in each.
-_COMMANDS = {
+_COMMANDS: dict[str, dict[str, tuple[str, ...]]] = {
     "Find personal data": {
         "scan": ("scan-calib", "scan-model", "scan-logs"),
         "waive": ("waive",),

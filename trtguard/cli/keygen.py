@@ -25,14 +25,15 @@ def keygen(name: Path, source: str | None, config: object) -> None:
     the key is written unencrypted.
     """
     from trtguard.attest import keys
-    from trtguard.attest.signers.password import PASSWORD_VARIABLE
+    from trtguard.attest.public_key import short_id
+    from trtguard.attest.signers.interface import PASSWORD_VARIABLE
     from trtguard.core.progress import notice
 
     private_file, public_file = keys.key_files(name)
     if source:
         key = keys.load_signer(source).public_key
         keys.write_public_key(name, key)
-        click.echo(f"Wrote {public_file} (key {keys.short_id(key.id)}).")
+        click.echo(f"Wrote {public_file} (key {short_id(key.id)}).")
         return
     keys.require_new(private_file)
     keys.require_new(public_file)
@@ -47,7 +48,7 @@ def keygen(name: Path, source: str | None, config: object) -> None:
             err=True,
         )
     key = keys.generate_key(name, password)
-    click.echo(f"Wrote {private_file} and {public_file} (key {keys.short_id(key.id)}).")
+    click.echo(f"Wrote {private_file} and {public_file} (key {short_id(key.id)}).")
     if not password:
         notice(
             f"{private_file} is unencrypted and readable only by you (mode 0600). Keep it out of "

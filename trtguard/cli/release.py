@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from trtguard.attest.signers.interface import Signer
     from trtguard.core.config import Config
     from trtguard.core.config.release import Requirements
-    from trtguard.release.config import ReleaseConfig
+    from trtguard.release.policy import ReleaseConfig
     from trtguard.release.verify import Verification
 
 
@@ -71,7 +71,7 @@ def _with_release_config(command: Command) -> Command:
 
     @functools.wraps(command)
     def narrowed(config: Config, result_format: str | None = None, **options: Any) -> None:
-        from trtguard.release.config import ReleaseConfig
+        from trtguard.release.policy import ReleaseConfig
 
         settings = config.override(release={"format": result_format}).release
         command(config=ReleaseConfig(settings, config.file), **options)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from trtguard.attest.keys import short_id
+from trtguard.attest.public_key import short_id
 from trtguard.calib.table import NO_KEY, CalibrationTable
-from trtguard.core.evidence import BuildRecord, Measurement, Metric, Verdict
+from trtguard.core.evidence import BuildRecord, Measurement, Verdict
 from trtguard.core.signature import spell_shape
 from trtguard.pipeline.bundle import Bundle
 from trtguard.release.requirements import count, exceptions, verdicts
@@ -71,11 +71,9 @@ def _calibration(record: BuildRecord) -> Iterator[tuple[str, str]]:
 
 def _accuracy(record: BuildRecord) -> Iterator[tuple[str, str]]:
     accuracy = record.accuracy
-    subjects = " and ".join(dict.fromkeys(f"{m.measured}s" for m in accuracy.measurements))
-    yield (
-        "Accuracy",
-        f"{subjects} against FP32, on {accuracy.samples} {_EVALUATED_ON[accuracy.data]}",
-    )
+    measured = " and ".join(dict.fromkeys(f"{m.measured}s" for m in accuracy.measurements))
+    data = f"{accuracy.samples} {_EVALUATED_ON[accuracy.data]}"
+    yield "Accuracy", f"{measured} against FP32, on {data}"
     for measurement in accuracy.measurements:
         yield f"  {measurement.precision.upper()}", ", ".join(_figures(measurement))
         if measurement.precision == "int8":
@@ -89,9 +87,8 @@ def _accuracy(record: BuildRecord) -> Iterator[tuple[str, str]]:
 def _figures(measurement: Measurement) -> Iterator[str]:
     """The worst output's figure for each headline metric. accuracy.json has them all."""
     for name, spelling in _HEADLINES.items():
-        metrics: list[Metric] = [metric for metric in measurement.metrics if metric.name == name]
-        if metrics:
-            yield spelling.format(min(metric.value for metric in metrics))
+        if values := [metric.value for metric in measurement.metrics if metric.name == name]:
+            yield spelling.format(min(values))
     if measurement.latency_ms is not None:
         yield f"{measurement.latency_ms:.2f} ms"
 

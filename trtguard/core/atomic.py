@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from trtguard.core.errors import UsageError, file_error
+from trtguard.core.errors import UsageError, file_error, file_errors
 from trtguard.core.scratch import private_directory
 
 
@@ -18,7 +18,7 @@ def write_atomically(path: Path, data: bytes | str) -> None:
     A replaced file keeps its permissions, since other users may share it, as they do the ledger.
     """
     content = data.encode() if isinstance(data, str) else data
-    try:
+    with file_errors(path, "write"):
         if path.exists() and not path.is_file():  # /dev/stdout or a pipe must not be replaced.
             path.write_bytes(content)
             return
@@ -34,8 +34,6 @@ def write_atomically(path: Path, data: bytes | str) -> None:
                 shutil.copymode(target, draft)
             draft.replace(target)
         _sync(target.parent)
-    except OSError as error:
-        raise file_error(path, error, "write") from None
 
 
 def require_free(out: Path) -> None:
@@ -60,12 +58,10 @@ def require_free(out: Path) -> None:
 @contextmanager
 def staged_directory(out: Path) -> Iterator[Path]:
     """Yield an empty folder that becomes `out` if the block succeeds, and vanishes if not."""
-    try:
+    with file_errors(out, "write to"):
         require_free(out)
         target = out.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise file_error(out, error, "write to") from None
     with private_directory(target.parent) as private:
         draft = private / "draft"
         draft.mkdir()

@@ -67,16 +67,11 @@ def _download(pinned: PinnedFile, *, again: bool) -> Path:
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 
     progress.notice(f"Downloading {pinned.name} ({pinned.size / 1e6:.1f} MB), once.")
+    repository, filename, revision = pinned.repository, pinned.filename, pinned.revision
     try:
         # With no network this fails at once, where the download would retry for half a minute.
-        get_hf_file_metadata(
-            hf_hub_url(pinned.repository, pinned.filename, revision=pinned.revision)
-        )
-        return Path(
-            hf_hub_download(
-                pinned.repository, pinned.filename, revision=pinned.revision, force_download=again
-            )
-        )
+        get_hf_file_metadata(hf_hub_url(repository, filename, revision=revision))
+        return Path(hf_hub_download(repository, filename, revision=revision, force_download=again))
     except Exception as error:  # The client raises its HTTP library's errors as well as its own.
         raise UnavailableError(
             f"the model {pinned.name} could not be downloaded ({type(error).__name__}); run "

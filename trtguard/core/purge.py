@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from trtguard.core.downloads import cache_directory
-from trtguard.core.errors import file_error
+from trtguard.core.errors import file_errors
 from trtguard.core.scratch import PREFIX, sweep
 
 
@@ -21,9 +21,7 @@ def purge(folders: Sequence[Path]) -> list[Path]:
             children[:] = [child for child in children if not child.startswith((PREFIX, ".git"))]
     cache = cache_directory()
     if cache.is_dir():
-        try:
+        with file_errors(cache, "remove"):
             shutil.rmtree(cache.resolve())
-        except OSError as error:
-            raise file_error(cache, error, "remove") from None
         removed.append(cache)
     return removed

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from trtguard.core.errors import file_error
+from trtguard.core.errors import file_errors
 
 PREFIX = ".trtguard-work-"
 
@@ -23,10 +23,8 @@ def private_directory(parent: Path | None = None) -> Iterator[Path]:
     parent = (parent or Path(tempfile.gettempdir())).absolute()
     sweep(parent)
     while True:
-        try:
+        with file_errors(parent, "write to"):
             path = Path(tempfile.mkdtemp(prefix=PREFIX, dir=parent))
-        except OSError as error:
-            raise file_error(parent, error, "write to") from None
         try:
             with _locked(path, wait=True):
                 # Another run's sweep can take the directory before the lock is ours.

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import UTC, datetime
 
-from trtguard.attest.keys import Signer
+from trtguard.attest.signers.interface import Signer
 from trtguard.core.errors import VerificationError
 from trtguard.core.scratch import private_directory
 from trtguard.release.bundle.approvals import approval_file, sign_approval, why_key_does_not_count
-from trtguard.release.config import ReleaseConfig
-from trtguard.release.policy import load_policy
+from trtguard.release.policy import ReleaseConfig, load_policy
 from trtguard.release.targets import open_bundle
 from trtguard.release.verify import Verification, examine_folder, with_approvals, with_ledger
 
@@ -43,6 +41,6 @@ def approve(
         name = approval_file(env, key)
         with private_directory() as private:
             file = private / "approval"
-            file.write_bytes(sign_approval(signed.bundle, policy, signer, datetime.now(UTC)))
+            file.write_bytes(sign_approval(signed.bundle, policy, signer))
             opened.target.add_approval(opened.version, name, file)
     return name, True

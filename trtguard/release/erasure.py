@@ -8,24 +8,16 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from trtguard.attest.envelope import read_unverified
-from trtguard.attest.keys import Signer
 from trtguard.attest.provenance import PREDICATE_TYPE, BundleProvenance
+from trtguard.attest.signers.interface import Signer
 from trtguard.core.digests import sha256_file
 from trtguard.core.errors import UsageError, VerificationError, file_error
 from trtguard.core.evidence import PROVENANCE_FILE
 from trtguard.core.progress import notice
 from trtguard.release.bundle.contents import read_statement_file, require_provenance
-from trtguard.release.config import ReleaseConfig
 from trtguard.release.ledger.chain import Ledger, lock_ledger, read_ledger
-from trtguard.release.ledger.entries import (
-    BuildFacts,
-    Entry,
-    Event,
-    Revocations,
-    facts_by_bundle,
-    promotions,
-)
-from trtguard.release.policy import load_policy
+from trtguard.release.ledger.entries import BuildFacts, Entry, Event
+from trtguard.release.policy import ReleaseConfig, load_policy
 from trtguard.release.targets import open_bundle
 from trtguard.runtime.placeholders import REDACTED
 
@@ -84,9 +76,7 @@ def revoke(
         else:
             digest = _complete_digest(address.removeprefix("sha256:"), list(known), file)
             name, facts = known[digest]
-        is_new = not any(
-            (entry.kind, entry.bundle) == ("revocation", digest) for entry in writer.ledger.entries
-        )
+        is_new = all(entry.bundle != digest for entry in writer.ledger.revocations)
         if is_new:
             writer.append(
                 Event(
@@ -160,7 +150,7 @@ def _unverified_provenance(address: str) -> BundleProvenance:
 def _recorded_bundles(ledger: Ledger) -> dict[str, tuple[str, BuildFacts]]:
     """Each bundle's name and facts, by its digest."""
     names = {entry.bundle: entry.name or "" for entry in ledger.entries}
-    return {d: (names[d], facts) for d, facts in facts_by_bundle(ledger.entries).items()}
+    return {d: (names[d], facts) for d, facts in ledger.facts.items()}
 
 
 def _complete_digest(prefix: str, digests: Sequence[str], file: Path) -> str:
@@ -174,17 +164,14 @@ def _complete_digest(prefix: str, digests: Sequence[str], file: Path) -> str:
 
 
 def _release(ledger: Ledger, digest: str, name: str, facts: BuildFacts) -> Release:
-    places = (
-        Publication(
-            ledger.absolute_location(e.location or ""),
-            e.env or "",
-            e.time,
-            e.precision,
-            e.kind != "failure",
-        )
-        for e in promotions(ledger.entries, digest)
-    )
-    return Release(digest, name, tuple(places), Revocations(ledger.entries).find(digest, facts))
+    places = {}  # The last promotion or failure at each.
+    for entry in ledger.entries:
+        if entry.bundle == digest and entry.kind in ("promotion", "failure"):
+            location = ledger.absolute_location(entry.location or "")
+            places[entry.location, entry.env] = Publication(
+                location, entry.env or "", entry.time, entry.precision, entry.kind != "failure"
+            )
+    return Release(digest, name, tuple(places.values()), ledger.find_revocation(digest, facts))
 
 
 def _sample_digests(sample: str) -> Iterator[tuple[str, str]]:

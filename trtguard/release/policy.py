@@ -1,15 +1,65 @@
-"""The release policy: the settings for one environment, with the keys that they name loaded."""
+"""The `[release]` settings with the keys that they name, and the policy for one environment."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from trtguard.attest.keys import PublicKey
+from trtguard.attest.keys import load_public_key
+from trtguard.attest.public_key import PublicKey
 from trtguard.attest.signers.keyless import Identity
-from trtguard.core.config.release import EnvironmentSettings, Requirements
+from trtguard.core.config.release import EnvironmentSettings, ReleaseSettings, Requirements
 from trtguard.core.digests import sha256_json
-from trtguard.release.config import ReleaseConfig, load_keys
+from trtguard.core.errors import UsageError, VerificationError
+
+
+@dataclass(frozen=True)
+class ReleaseConfig:
+    settings: ReleaseSettings
+    file: Path | None  # The trtguard.toml that they came from.
+
+    def environment(self, env: str) -> EnvironmentSettings:
+        known = self.settings.env
+        if not known:
+            raise VerificationError(
+                f'The release policy says nothing about "{env}", and an empty policy passes '
+                f"nothing. Add [release.env.{env}] to {self.file or 'trtguard.toml'}."
+            )
+        if env not in known:
+            raise UsageError(
+                f'{self.file} has no environment "{env}". Choose one of: {", ".join(known)}.'
+            )
+        return known[env]
+
+    @property
+    def ledger_file(self) -> Path | None:
+        return self.settings.ledger or (self.file and self.file.with_name("ledger.jsonl"))
+
+    def require_ledger_file(self) -> Path:
+        if self.ledger_file is None:
+            raise UsageError(
+                "There is no trtguard.toml here, so there is no ledger. Run this in the project, "
+                "or name its settings with --config."
+            )
+        return self.ledger_file
+
+    def promoters(self) -> tuple[PublicKey, ...]:
+        """The promoters of every environment, who may add to the ledger."""
+        return _load_keys(path for env in self.settings.env.values() for path in env.promoters)
+
+    def ledger_keys(self) -> tuple[PublicKey, ...]:
+        """The keys whose ledger records are trusted."""
+        return self.promoters() + _load_keys(self.settings.former_promoters)
+
+    def summary_keys(self, env: str) -> tuple[PublicKey, ...]:
+        """The keys that are trusted on the verification summary of a promotion to `env`."""
+        promoters = self.settings.env.get(env, EnvironmentSettings()).promoters
+        return _load_keys((*promoters, *self.settings.former_promoters))
+
+    def named_keys(self) -> tuple[PublicKey, ...]:
+        """Every key that a ledger record may name, for showing it by its file."""
+        approvers = (path for env in self.settings.env.values() for path in env.approvers)
+        return _load_keys(approvers) + self.ledger_keys()
 
 
 @dataclass(frozen=True)
@@ -19,9 +69,9 @@ class Policy:
     identities: tuple[Identity, ...]
     sigstore_trust: Path | None
     requirements: tuple[Requirements, ...]  # Every one must hold.
-    approvers: tuple[PublicKey, ...] = ()
-    approvals: int = 0
-    promoters: tuple[PublicKey, ...] = ()
+    approvers: tuple[PublicKey, ...]
+    approvals: int
+    promoters: tuple[PublicKey, ...]
 
     @property
     def digest(self) -> str:
@@ -67,19 +117,22 @@ def load_policy(
     configured = _stated(release) | _stated(environment)
     given = _stated(flags) if flags else {}
     layers = [configured | given] if flags_win else [configured, given]
-    approvers = load_keys(environment.approvers)
+    approvers, approvals = _load_keys(environment.approvers), environment.approvals
     return Policy(
         env=env,
-        builders=load_keys(keys),
+        builders=_load_keys(keys),
         identities=tuple(identities),
         sigstore_trust=release.sigstore_trust,
         requirements=tuple(Requirements(**layer) for layer in layers),
         approvers=approvers,
-        approvals=min(1, len(approvers))
-        if environment.approvals is None
-        else environment.approvals,
-        promoters=load_keys(environment.promoters),
+        approvals=min(1, len(approvers)) if approvals is None else approvals,
+        promoters=_load_keys(environment.promoters),
     )
+
+
+def _load_keys(paths: Iterable[Path]) -> tuple[PublicKey, ...]:
+    """The distinct keys in these files."""
+    return tuple(dict.fromkeys(map(load_public_key, paths)))
 
 
 def _stated(settings: Requirements) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
-from trtguard.attest.keys import Signer
+from trtguard.attest.signers.interface import Signer
 from trtguard.core.config.release import Requirements
 from trtguard.core.digests import sha256_file
 from trtguard.core.errors import TrtguardError, UsageError, VerificationError
@@ -25,10 +25,9 @@ from trtguard.release.bundle.summary import (
     read_summary,
     sign_summary,
 )
-from trtguard.release.config import ReleaseConfig
 from trtguard.release.ledger.chain import LedgerWriter, lock_ledger
-from trtguard.release.ledger.entries import BuildFacts, Event, facts_by_bundle
-from trtguard.release.policy import load_policy
+from trtguard.release.ledger.entries import BuildFacts, Event
+from trtguard.release.policy import ReleaseConfig, load_policy
 from trtguard.release.requirements import Check
 from trtguard.release.targets import open_bundle, open_target
 from trtguard.release.targets.interface import Target, VersionTakenError
@@ -86,16 +85,15 @@ def promote(
         if signer.public_key not in policy.promoters:
             cause = f"{signer.public_key} is not among the promoters of {env}"
             unlisted = Check("promoter", False, f"{cause}. Use another key.", cause)
-            checks = (*verification.checks, unlisted)
-            verification = replace(verification, checks=checks)
+            verification = replace(verification, checks=(*verification.checks, unlisted))
         # Under the lock, no revocation can slip in between checking for one and publishing.
         with lock_ledger(config.require_ledger_file(), config, signer) as writer:
             verification = with_ledger(verification, config, writer.ledger)
             if verification.failures:
-                writer.append(_refusal(verification))
+                causes = (f"{check.name}: {check.cause}" for check in verification.failures)
+                writer.append(_event("refusal", verification, reason="; ".join(causes)))
                 return Promotion(verification)
-            publisher = _Publisher(verification, opened.folder, target, precision, writer, signer)
-            return publisher.run(again)
+            return _Publisher(verification, opened.folder, target, precision, writer).run(again)
 
 
 class _Publisher:
@@ -108,13 +106,11 @@ class _Publisher:
         target: Target,
         precision: str | None,
         writer: LedgerWriter,
-        signer: Signer,
     ) -> None:
         self._verification, self._signed = verification, verification.require()
         self._sources = _choose_files(self._signed, precision, verification.location)
         self._files = {name: folder / source for name, source in self._sources.items()}
-        self._target, self._precision = target, precision
-        self._writer, self._signer = writer, signer
+        self._target, self._precision, self._writer = target, precision, writer
 
     def run(self, again: bool) -> Promotion:
         record = self._signed.bundle.record
@@ -189,18 +185,11 @@ class _Publisher:
 
     def _write_statements(self, folder: Path) -> dict[str, Path]:
         checkpoint, summary = folder / CHECKPOINT_FILE, folder / SUMMARY_FILE
-        checkpoint.write_bytes(self._writer.ledger.checkpoint(self._signer))
+        bundle, policy, signer = self._signed.bundle, self._verification.policy, self._writer.signer
+        checkpoint.write_bytes(self._writer.ledger.checkpoint(signer))
         digests = {name: self._signed.digests[source] for name, source in self._sources.items()}
-        summary.write_bytes(
-            sign_summary(
-                digests | {CHECKPOINT_FILE: sha256_file(checkpoint)},
-                self._signed.bundle,
-                self._verification.policy,
-                self._precision,
-                self._signer,
-                datetime.now(UTC),
-            )
-        )
+        digests[CHECKPOINT_FILE] = sha256_file(checkpoint)
+        summary.write_bytes(sign_summary(digests, bundle, policy, self._precision, signer))
         return {CHECKPOINT_FILE: checkpoint, SUMMARY_FILE: summary}
 
     def _record(self, version: str, *, repeated: bool) -> None:
@@ -216,13 +205,12 @@ class _Publisher:
 
     def _event(self, kind: Literal["promotion", "failure"], version: str) -> Event:
         bundle, ledger = self._signed.bundle, self._writer.ledger
-        known = bundle.digest in facts_by_bundle(ledger.entries)
         return _event(
             kind,
             self._verification,
             location=ledger.relative_location(self._target.location(version)),
             precision=self._precision,
-            facts=None if known else BuildFacts.of(bundle),
+            facts=None if bundle.digest in ledger.facts else BuildFacts.of(bundle),
         )
 
 
@@ -239,11 +227,6 @@ def _choose_files(signed: SignedFolder, precision: str | None, location: str) ->
     approvals = [each.file for each in signed.approvals if each.is_for(signed.bundle)]
     statements = {name: name for name in (PROVENANCE_FILE, *approvals)}
     return {published: signed.names[name] for name, published in names.items()} | statements
-
-
-def _refusal(verification: Verification) -> Event:
-    causes = (f"{check.name}: {check.cause}" for check in verification.failures)
-    return _event("refusal", verification, reason="; ".join(causes))
 
 
 def _event(kind: str, verification: Verification, **fields: Any) -> Event:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from fnmatch import fnmatchcase
 
 from trtguard.core.config.release import Requirements
-from trtguard.core.evidence import BuildRecord, EngineRecord, FileRecord, SourceRecord, Verdict
+from trtguard.core.evidence import BuildRecord, EngineRecord, SourceRecord, Verdict
 
 # The builder's clock and ours may differ by this much.
 _CLOCK_SKEW = timedelta(hours=1)
@@ -60,11 +60,6 @@ def exceptions(passed: Sequence[Verdict]) -> list[str]:
     if disabled:
         used.append(f"{', '.join(disabled)} disabled")
     return used
-
-
-def input_files(record: BuildRecord) -> tuple[FileRecord, ...]:
-    """Every file that the engines were made from, those behind a calibration table included."""
-    return record.files + (record.calibration.table_files if record.calibration else ())
 
 
 def count(number: int, noun: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from trtguard.attest.keys import PublicKey, short_id
+from trtguard.attest.public_key import PublicKey, short_id
 from trtguard.core.evidence import BuildRecord
 from trtguard.release.bundle.contents import Differences
 from trtguard.release.erasure import Release, Trace
@@ -86,14 +86,11 @@ def release_fields(release: Release) -> dict[str, Any]:
 
 def trace_lines(traces: Sequence[Trace]) -> Iterator[str]:
     for trace in traces:
-        yield f"{trace.sample}: " + (
-            f"used by {count(len(trace.uses), 'bundle')}" if trace.uses else "no release used it"
-        )
+        used = f"used by {count(len(trace.uses), 'bundle')}" if trace.uses else "no release used it"
+        yield f"{trace.sample}: {used}"
         for use in trace.uses:
-            release = use.release
-            revoked = (
-                f", revoked on {release.revocation.time:%Y-%m-%d}" if release.revocation else ""
-            )
+            release, revocation = use.release, use.release.revocation
+            revoked = f", revoked on {revocation.time:%Y-%m-%d}" if revocation else ""
             yield f"  {release.name}, sha256:{release.bundle} ({', '.join(use.roles)}){revoked}"
             yield from (f"  {line}" for line in release_lines(release))
 
@@ -132,12 +129,9 @@ def ledger_lines(ledger: Ledger, keys: Sequence[PublicKey]) -> Iterator[str]:
 
 def _review(record: BuildRecord) -> Iterator[tuple[str, str]]:
     source = record.source
-    origin = " ".join(filter(None, (source.repository, source.ref, source.commit)))
-    dirty = ", with uncommitted changes" if source.dirty else ""
-    yield (
-        "built",
-        f"{record.finished:%Y-%m-%d %H:%M %Z} from {origin or 'an unknown source'}{dirty}",
-    )
+    known = " ".join(filter(None, (source.repository, source.ref, source.commit)))
+    origin = (known or "an unknown source") + (", with uncommitted changes" if source.dirty else "")
+    yield "built", f"{record.finished:%Y-%m-%d %H:%M %Z} from {origin}"
     for file in record.files:
         if file.role == "model":
             yield "model", f"{file.name}, sha256:{file.sha256}"

@@ -1,24 +1,24 @@
 """Verifying a bundle where it lies. It loads no engine, and a local bundle needs no network."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from trtguard.attest.envelope import is_keyless, verify_keyless_statement, verify_statement
-from trtguard.attest.keys import PublicKey, short_id
 from trtguard.attest.provenance import PREDICATE_TYPE, BundleProvenance
+from trtguard.attest.public_key import PublicKey, short_id
 from trtguard.attest.signers.keyless import Identity
 from trtguard.core.config import Config
 from trtguard.core.digests import sha256_bytes, sha256_file
-from trtguard.core.errors import VerificationError, file_error
+from trtguard.core.errors import VerificationError, file_errors
 from trtguard.core.evidence import APPROVALS_FOLDER, PROVENANCE_FILE, EngineRecord
 from trtguard.release.bundle.approvals import (
     Approval,
     count_approvals,
+    intact_approvals,
     is_approval_file,
-    read_approval,
 )
 from trtguard.release.bundle.contents import (
     Differences,
@@ -35,10 +35,9 @@ from trtguard.release.bundle.summary import (
     published_names,
     read_summary,
 )
-from trtguard.release.config import ReleaseConfig
 from trtguard.release.ledger.chain import Checkpoint, Ledger, read_checkpoint, read_ledger
-from trtguard.release.ledger.entries import BuildFacts, Revocations
-from trtguard.release.policy import Policy, load_policy
+from trtguard.release.ledger.entries import BuildFacts
+from trtguard.release.policy import Policy, ReleaseConfig, load_policy
 from trtguard.release.requirements import Check, check_record, count
 from trtguard.release.targets import open_bundle
 
@@ -101,12 +100,11 @@ def examine_folder(
 ) -> Verification:
     """Check the signature, files and requirements; with `precision`, those of that engine only."""
     try:
-        signed = _read_folder(folder, policy)
+        with file_errors(location):
+            signed = _read_folder(folder, policy)
     except VerificationError as error:
         failure = Check("signature", False, str(error), "not by a trusted builder")
         return Verification(location, policy, (failure,))
-    except OSError as error:
-        raise file_error(location, error) from None
     engines = [e for e in signed.engines if e.precision == precision] or signed.engines
     checks = [Check("signature", True, f"built by {signed.builder}"), _check_files(signed)]
     for wanted in policy.requirements:
@@ -168,7 +166,7 @@ def _read_folder(folder: Path, policy: Policy) -> SignedFolder:
         raise VerificationError(f"{SUMMARY_FILE} is missing. Promote the bundle again.")
 
     names = published_names(bundle, summary.precision if summary else None)
-    approvals = tuple(_intact_approvals(statements))
+    approvals = tuple(intact_approvals(statements))
     intact = [PROVENANCE_FILE, *(approval.file for approval in approvals)]
     intact += [SUMMARY_FILE] * bool(summary) + [CHECKPOINT_FILE] * bool(checkpoint)
     digests = {name: sha256_bytes(statements[name]) for name in intact}
@@ -216,13 +214,6 @@ def _verify_provenance(
     return BundleProvenance.of(statement), builder
 
 
-def _intact_approvals(statements: dict[str, bytes]) -> Iterator[Approval]:
-    for name in sorted(statements):
-        if name.startswith(f"{APPROVALS_FOLDER}/"):
-            with suppress(VerificationError):  # It is then listed as changed or extra.
-                yield read_approval(statements[name], name)
-
-
 def _check_files(signed: SignedFolder) -> Check:
     if not signed.differences:
         return Check("files", True, f"all {count(len(signed.names), 'signed file')} unchanged")
@@ -242,7 +233,7 @@ def _check_promoter(summary: Summary, config: ReleaseConfig) -> Check:
 
 
 def _check_not_revoked(bundle: BundleProvenance, ledger: Ledger) -> Check:
-    if revocation := Revocations(ledger.entries).find(bundle.digest, BuildFacts.of(bundle)):
+    if revocation := ledger.find_revocation(bundle.digest, BuildFacts.of(bundle)):
         cause = f"revoked on {revocation.time:%Y-%m-%d} ({revocation.reason})"
         return Check("revocation", False, f"{cause}. Release a new build.", cause)
     if not ledger.entries:

@@ -10,8 +10,13 @@ from typing import Any
 
 from trtguard.attest.public_key import PublicKey
 from trtguard.attest.signers.interface import Signer
-from trtguard.core.errors import UsageError, VerificationError, file_error, missing_extra
-from trtguard.core.library_errors import translate_errors
+from trtguard.core.errors import (
+    UsageError,
+    VerificationError,
+    file_errors,
+    missing_extra,
+    translate_errors,
+)
 from trtguard.core.progress import notice
 
 TOKEN_VARIABLE = "SIGSTORE_ID_TOKEN"
@@ -31,16 +36,12 @@ class Identity:
 class KeylessSigner(Signer):
     def __init__(self, trust_config: Path | None) -> None:
         _require_extra()
-        self._identity: str = _token().identity
+        identity = _token().identity
         self._trust = _load_trust(trust_config, offline=False)
-        notice(f"Keyless signing writes the identity {self._identity} to a public log, for good.")
+        notice(f"Keyless signing writes the identity {identity} to a public log, for good.")
 
     @property
-    def id(self) -> str:
-        return self._identity
-
-    @property
-    def public_key(self) -> PublicKey:
+    def public_key(self) -> PublicKey:  # type: ignore[override]
         raise _key_needed()
 
     def sign(self, message: bytes) -> bytes:
@@ -109,9 +110,8 @@ def _load_trust(file: Path | None, *, offline: bool) -> Any:
         with _sigstore_errors("Sigstore's trust root cannot be loaded"):
             return ClientTrustConfig.production(offline=offline)
     try:
-        return ClientTrustConfig.from_json(file.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise file_error(file, error) from None
+        with file_errors(file):
+            return ClientTrustConfig.from_json(file.read_text(encoding="utf-8-sig"))
     except ValueError:
         raise UsageError(
             f"{file} is not a Sigstore client trust configuration. Ask for your instance's."

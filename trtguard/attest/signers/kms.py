@@ -7,11 +7,9 @@ from types import ModuleType
 from typing import Any
 from urllib.parse import parse_qsl, urlparse
 
-from trtguard.attest.public_key import PublicKey, parse_public_key, with_low_s
-from trtguard.attest.signers.interface import Signer
-from trtguard.attest.signers.password import PASSWORD_VARIABLE, ask_password
-from trtguard.core.errors import UsageError, missing_extra
-from trtguard.core.library_errors import translate_errors
+from trtguard.attest.public_key import parse_public_key, with_low_s
+from trtguard.attest.signers.interface import PASSWORD_VARIABLE, Signer, ask_password
+from trtguard.core.errors import UsageError, missing_extra, translate_errors
 
 # What to check when each kind of key cannot be used.
 _ADVICE = {
@@ -42,15 +40,11 @@ class KmsSigner(Signer):
         with translate_errors(self._error):
             address, key = _look_up(signers, reference, pin)
             self._remote = signers.Signer.from_priv_key_uri(address, key, pin)
-        self._public_key = parse_public_key(key.keyval["public"], reference)
+        self.public_key = parse_public_key(key.keyval["public"], reference)
         # A wrong PIN or a missing permission must show now, and not after an hour's build.
         probe = b"trtguard checks that this key can sign"
-        if not self._public_key.verifies(self.sign(probe), probe):
+        if not self.public_key.verifies(self.sign(probe), probe):
             raise UsageError(f"{reference} signs with a key that is not its public key. Check it.")
-
-    @property
-    def public_key(self) -> PublicKey:
-        return self._public_key
 
     def sign(self, message: bytes) -> bytes:
         with translate_errors(self._error):

@@ -9,10 +9,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 
-from trtguard.attest.pem import damaged_key, find_pem
-from trtguard.attest.public_key import PublicKey, with_low_s
-from trtguard.attest.signers.interface import Signer
-from trtguard.attest.signers.password import PASSWORD_VARIABLE, ask_password
+from trtguard.attest.public_key import PublicKey, damaged_key, find_pem, with_low_s
+from trtguard.attest.signers.interface import PASSWORD_VARIABLE, Signer, ask_password
 from trtguard.core.errors import UsageError
 
 _COSIGN_LABELS = ("ENCRYPTED SIGSTORE PRIVATE KEY", "ENCRYPTED COSIGN PRIVATE KEY")
@@ -36,13 +34,9 @@ class LocalSigner(Signer):
                 key = serialization.load_pem_private_key(pem, password)
         except (ValueError, TypeError, KeyError, UnsupportedAlgorithm):
             raise (_wrong_password(name) if password else damaged_key(name)) from None
-        self._public_key = PublicKey.of(key.public_key(), name)
+        self.public_key = PublicKey.of(key.public_key(), name)
         assert isinstance(key, ec.EllipticCurvePrivateKey)
         self._key = key
-
-    @property
-    def public_key(self) -> PublicKey:
-        return self._public_key
 
     def sign(self, message: bytes) -> bytes:
         return with_low_s(self._key.sign(message, ec.ECDSA(hashes.SHA256())))

@@ -1,13 +1,15 @@
 """Approvals: one signed file for each approver and environment, and which of them count."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 
 from trtguard.attest.envelope import Statement, self_sign, verify_self_signed
-from trtguard.attest.keys import PublicKey, Signer, short_id
 from trtguard.attest.provenance import BundleProvenance
+from trtguard.attest.public_key import PublicKey, short_id
+from trtguard.attest.signers.interface import Signer
 from trtguard.core.errors import VerificationError
 from trtguard.core.evidence import APPROVALS_FOLDER
 from trtguard.release.policy import Policy
@@ -37,20 +39,20 @@ def is_approval_file(name: str) -> bool:
     return bool(re.fullmatch(rf"{APPROVALS_FOLDER}/[\w.-]+\.[0-9a-f]{{16}}\.sigstore\.json", name))
 
 
-def sign_approval(bundle: BundleProvenance, policy: Policy, signer: Signer, now: datetime) -> bytes:
+def sign_approval(bundle: BundleProvenance, policy: Policy, signer: Signer) -> bytes:
     subjects = {"bundle": bundle.digest, "statement": bundle.statement_digest}
-    predicate = {"env": policy.env, "policy": policy.digest, "time": now.isoformat()}
+    predicate = {"env": policy.env, "policy": policy.digest, "time": datetime.now(UTC).isoformat()}
     return self_sign(Statement(_PREDICATE_TYPE, subjects, predicate), signer)
 
 
-def read_approval(data: bytes, name: str) -> Approval:
-    statement, key = verify_self_signed(data, _PREDICATE_TYPE, name)
-    try:
-        subjects = statement.subjects
-        env = str(statement.predicate["env"])
-        return Approval(name, key, env, subjects["bundle"], subjects["statement"])
-    except KeyError:
-        raise VerificationError(f"{name} is not an approval. Remove it.") from None
+def intact_approvals(statements: Mapping[str, bytes]) -> Iterator[Approval]:
+    """The approvals among these files. A damaged one is left to be listed as changed or extra."""
+    for name in sorted(statements):
+        if name.startswith(f"{APPROVALS_FOLDER}/"):
+            with suppress(VerificationError, KeyError):
+                statement, key = verify_self_signed(statements[name], _PREDICATE_TYPE, name)
+                subjects, env = statement.subjects, str(statement.predicate["env"])
+                yield Approval(name, key, env, subjects["bundle"], subjects["statement"])
 
 
 def why_key_does_not_count(key: PublicKey, builder: str, policy: Policy) -> str | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trtguard.attest.provenance import UNSIGNED_FILE
-from trtguard.core.errors import VerificationError, file_error
+from trtguard.core.errors import VerificationError, file_errors
 from trtguard.core.evidence import APPROVALS_FOLDER, PROVENANCE_FILE
 
 # Far above any real statement, and small enough to read into memory.
@@ -55,11 +55,8 @@ def require_provenance(folder: Path) -> None:
 
 
 def read_statement_file(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            return file.read(min(os.fstat(file.fileno()).st_size, _MAX_STATEMENT_BYTES))
-    except OSError as error:
-        raise file_error(path, error) from None
+    with file_errors(path), path.open("rb") as file:
+        return file.read(min(os.fstat(file.fileno()).st_size, _MAX_STATEMENT_BYTES))
 
 
 def copy_bundle(source: Path, copy: Path) -> None:
@@ -73,11 +70,6 @@ def copy_bundle(source: Path, copy: Path) -> None:
     if (source / APPROVALS_FOLDER).is_symlink():  # An empty approvals/ would pass.
         (copy / APPROVALS_FOLDER).rmdir()
         (copy / APPROVALS_FOLDER).touch()
-
-
-def is_inside(name: str) -> bool:
-    """Whether a name from a remote listing stays inside the folder that it is joined to."""
-    return not set(name.split("/")) & {"", ".", ".."} and not set(name) & set("\\:\0")
 
 
 def _entries(folder: Path, prefix: str) -> Iterator[tuple[str, bool]]:

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 
 from trtguard.attest.envelope import MALFORMED, Statement, self_sign, verify_self_signed
-from trtguard.attest.keys import PublicKey, Signer
 from trtguard.attest.model_signature import MODEL_SIGNATURE_FILE
 from trtguard.attest.provenance import BundleProvenance
+from trtguard.attest.public_key import PublicKey
+from trtguard.attest.signers.interface import Signer
 from trtguard.core.errors import VerificationError
 from trtguard.core.evidence import PROVENANCE_FILE
 from trtguard.core.version import VERSION
@@ -51,11 +52,10 @@ def sign_summary(
     policy: Policy,
     precision: str | None,
     signer: Signer,
-    now: datetime,
 ) -> bytes:
     predicate = {
         "verifier": {"id": "urn:trtguard:verifier", "version": {"trtguard": VERSION}},
-        "timeVerified": now.strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "timeVerified": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
         "resourceUri": f"urn:trtguard:bundle:sha256:{bundle.digest}",
         "policy": {"uri": f"urn:trtguard:policy:{policy.env}", "digest": {"sha256": policy.digest}},
         "inputAttestations": [

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from trtguard.attest.keys import short_id
+from trtguard.attest.public_key import short_id
 from trtguard.core.errors import UsageError, VerificationError
 from trtguard.release.bundle.contents import read_statement_file
 from trtguard.release.bundle.summary import CHECKPOINT_FILE
-from trtguard.release.config import ReleaseConfig
 from trtguard.release.ledger.chain import Ledger, read_checkpoint, read_ledger
+from trtguard.release.policy import ReleaseConfig
 from trtguard.release.targets import read_published
 
 

@@ -10,6 +10,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from trtguard.attest.envelope import (
@@ -19,13 +20,14 @@ from trtguard.attest.envelope import (
     signed_bytes,
     verify_self_signed,
 )
-from trtguard.attest.keys import PublicKey, Signer, short_id
+from trtguard.attest.public_key import PublicKey, short_id
+from trtguard.attest.signers.interface import Signer
 from trtguard.core.atomic import write_atomically
 from trtguard.core.digests import canonical_json, sha256_bytes
-from trtguard.core.errors import VerificationError, file_error
+from trtguard.core.errors import VerificationError, file_errors
 from trtguard.core.progress import notice
-from trtguard.release.config import ReleaseConfig
-from trtguard.release.ledger.entries import Entry, Event
+from trtguard.release.ledger.entries import BuildFacts, Entry, Event
+from trtguard.release.policy import ReleaseConfig
 
 _RECORD_TYPE = "application/vnd.trtguard.ledger+json"
 _CHECKPOINT_TYPE = "urn:trtguard:checkpoint:v1"
@@ -48,6 +50,23 @@ class Ledger:
     file: Path
     lines: tuple[bytes, ...] = ()
     entries: tuple[Entry, ...] = ()
+
+    @cached_property
+    def facts(self) -> dict[str, BuildFacts]:
+        """The facts of each recorded bundle, by its digest."""
+        return {entry.bundle: entry.facts for entry in self.entries if entry.bundle and entry.facts}
+
+    @cached_property
+    def revocations(self) -> list[Entry]:
+        return [entry for entry in self.entries if entry.kind == "revocation"]
+
+    def find_revocation(self, digest: str, facts: BuildFacts) -> Entry | None:
+        """The record that revokes this bundle, or another packaging of the same engines."""
+        for entry in self.revocations:
+            revoked = self.facts.get(entry.bundle or "")
+            if entry.bundle == digest or (revoked and facts.same_engines(revoked)):
+                return entry
+        return None
 
     def require(self, checkpoint: Checkpoint) -> None:
         """Refuse a ledger that does not begin with the one that the checkpoint saw."""
@@ -75,30 +94,30 @@ class Ledger:
         return location if "://" in location else str(self.file.parent.resolve() / location)
 
 
+@dataclass
 class LedgerWriter:
     """Appends to the ledger, for as long as `lock_ledger` holds its lock."""
 
-    def __init__(self, ledger: Ledger, signer: Signer) -> None:
-        self.ledger, self._signer = ledger, signer
+    ledger: Ledger
+    signer: Signer
 
-    def append(self, event: Event) -> Entry:
+    def append(self, event: Event) -> None:
         old = self.ledger
         entry = Entry(
             **dict(event),
             version=1,
             number=len(old.lines) + 1,
             previous=sha256_bytes(old.lines[-1]) if old.lines else None,
-            key=self._signer.public_key.id,
+            key=self.signer.public_key.id,
         )
         record = entry.model_dump(mode="json", exclude_defaults=True)
-        signature = self._signer.sign(signed_bytes(_RECORD_TYPE, canonical_json(record)))
+        signature = self.signer.sign(signed_bytes(_RECORD_TYPE, canonical_json(record)))
         new = Ledger(old.file, (*old.lines, _serialize(record, signature)), (*old.entries, entry))
-        checkpoint = new.checkpoint(self._signer)
+        checkpoint = new.checkpoint(self.signer)
         write_atomically(new.file, b"".join(new.lines))
         self.ledger = new
         # It comes second, so that it never vouches for a record that a crash has lost.
         write_atomically(_side_file(new.file, "checkpoint"), checkpoint)
-        return entry
 
 
 def read_ledger(file: Path, config: ReleaseConfig) -> Ledger:
@@ -143,14 +162,12 @@ def lock_ledger(file: Path, config: ReleaseConfig, signer: Signer) -> Iterator[L
     from filelock import FileLock, Timeout
 
     lock = FileLock(_side_file(file, "lock"))
-    try:
+    with file_errors(file, "write"):
         try:
             lock.acquire(timeout=2)
         except Timeout:
             notice(f"Waiting for another trtguard to finish with {file}.")
             lock.acquire()
-    except OSError as error:
-        raise file_error(file, error, "write") from None
     try:
         yield LedgerWriter(read_ledger(file, config), signer)
     finally:

@@ -1,12 +1,11 @@
-"""The ledger's records, and what they say about one bundle. Nothing here reads a file."""
+"""The ledger's records."""
 
-from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Literal
 
 from trtguard.attest.provenance import BundleProvenance
 from trtguard.core.evidence import Record
-from trtguard.release.requirements import input_files, verdicts
+from trtguard.release.requirements import verdicts
 
 
 class BuildFacts(Record):
@@ -27,7 +26,8 @@ class BuildFacts(Record):
     def of(cls, bundle: BundleProvenance) -> "BuildFacts":
         record = bundle.record
         files: dict[str, set[str]] = {}
-        for file in input_files(record):
+        table_files = record.calibration.table_files if record.calibration else ()
+        for file in (*record.files, *table_files):
             files.setdefault(file.role, set()).add(file.sha256)
         waivers = [waiver for verdict in verdicts(record) for waiver in verdict.waivers]
         return cls(
@@ -42,6 +42,11 @@ class BuildFacts(Record):
             lawful_bases=tuple(sorted({w.lawful_basis for w in waivers if w.lawful_basis})),
             isolated=record.protections.no_network,
         )
+
+    def same_engines(self, other: "BuildFacts") -> bool:
+        shared = set(self.engines.values()) & set(other.engines.values())
+        # A small model can build to the same bytes twice, and a new build is a new decision.
+        return bool(shared) and self.started == other.started
 
 
 class Event(Record):
@@ -65,40 +70,3 @@ class Entry(Event):
     number: int  # From 1.
     previous: str | None  # The digest of the line before.
     key: str
-
-
-def facts_by_bundle(entries: Iterable[Entry]) -> dict[str, BuildFacts]:
-    return {entry.bundle: entry.facts for entry in entries if entry.bundle and entry.facts}
-
-
-def promotions(entries: Iterable[Entry], bundle: str) -> list[Entry]:
-    """The bundle's last promotion or failure at each place."""
-    last = {
-        (entry.location, entry.env): entry
-        for entry in entries
-        if entry.bundle == bundle and entry.kind in ("promotion", "failure")
-    }
-    return list(last.values())
-
-
-class Revocations:
-    def __init__(self, entries: Sequence[Entry]) -> None:
-        known = facts_by_bundle(entries)
-        self._revoked = [
-            (entry, known.get(entry.bundle or ""))
-            for entry in entries
-            if entry.kind == "revocation"
-        ]
-
-    def find(self, digest: str, facts: BuildFacts) -> Entry | None:
-        """The record that revokes this bundle, or another packaging of the same engines."""
-        for entry, revoked in self._revoked:
-            if entry.bundle == digest or (revoked and _same_engines(facts, revoked)):
-                return entry
-        return None
-
-
-def _same_engines(facts: BuildFacts, revoked: BuildFacts) -> bool:
-    shared = set(facts.engines.values()) & set(revoked.engines.values())
-    # A small model can build to the same bytes twice, and a new build is a new decision.
-    return bool(shared) and facts.started == revoked.started

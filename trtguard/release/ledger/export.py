@@ -4,11 +4,10 @@ import csv
 import io
 import json
 import re
-from collections.abc import Mapping
 
 from trtguard.core.config.release import ProcessingSettings
 from trtguard.release.ledger.chain import Ledger
-from trtguard.release.ledger.entries import BuildFacts, Entry, Revocations, facts_by_bundle
+from trtguard.release.ledger.entries import BuildFacts, Entry
 
 Row = dict[str, str | int | None]
 
@@ -27,17 +26,15 @@ _NOT_TEXT = re.compile(
 
 
 def processing_rows(ledger: Ledger, processing: ProcessingSettings) -> list[Row]:
-    known = facts_by_bundle(ledger.entries)
-    revocations = Revocations(ledger.entries)
     last_at = {entry.location: entry for entry in ledger.entries}
     rows = []
     for entry in ledger.entries:
-        facts = known.get(entry.bundle or "")
+        facts = ledger.facts.get(entry.bundle or "")
         row: Row = {
             "record": entry.number,
             "time": f"{entry.time:%Y-%m-%dT%H:%M:%SZ}",
             "event": entry.kind,
-            "status": _status(entry, last_at[entry.location], facts, revocations),
+            "status": _status(entry, last_at[entry.location], facts, ledger),
             "model": entry.name,
             "bundle": _digest(entry.bundle),
             "environment": entry.env,
@@ -66,7 +63,7 @@ def as_csv(rows: list[Row]) -> str:
     return output.getvalue()
 
 
-def _escape_for_spreadsheets(row: Mapping[str, object]) -> dict[str, object]:
+def _escape_for_spreadsheets(row: Row) -> Row:
     return {
         column: f"'{value}" if isinstance(value, str) and _NOT_TEXT.match(value) else value
         for column, value in row.items()
@@ -74,14 +71,14 @@ def _escape_for_spreadsheets(row: Mapping[str, object]) -> dict[str, object]:
 
 
 def _status(
-    entry: Entry, last_there: Entry, facts: BuildFacts | None, revocations: Revocations
+    entry: Entry, last_there: Entry, facts: BuildFacts | None, ledger: Ledger
 ) -> str | None:
     """Whether a promotion is still released, or was since revoked or replaced."""
     if entry.kind != "promotion" or not (entry.bundle and facts):
         return None
     if last_there is not entry:
         return "failed or replaced"
-    return "revoked" if revocations.find(entry.bundle, facts) else "released"
+    return "revoked" if ledger.find_revocation(entry.bundle, facts) else "released"
 
 
 def _data_used(facts: BuildFacts) -> Row:

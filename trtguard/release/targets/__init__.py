@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from trtguard.core.errors import UsageError, VerificationError, file_error
+from trtguard.core.errors import UsageError, VerificationError, file_errors
 from trtguard.core.evidence import PROVENANCE_FILE
 from trtguard.core.progress import notice
 from trtguard.core.scratch import private_directory
@@ -49,13 +49,10 @@ def open_bundle(address: str, *, private: bool = False) -> Iterator[OpenBundle]:
     if local:
         _require_folder(Path(address))
     version = _choose_version(target)
-    if local:
-        location = str(Path(address, version))
-        if not (private and (Path(location) / PROVENANCE_FILE).exists()):
-            yield OpenBundle(location, Path(location), target, version)
-            return
-    else:
-        location = target.location(version)
+    location = str(Path(address, version)) if local else target.location(version)
+    if local and not (private and Path(location, PROVENANCE_FILE).exists()):
+        yield OpenBundle(location, Path(location), target, version)
+        return
     with private_directory() as folder:
         target.fetch(version, folder)
         yield OpenBundle(location, folder, target, version)
@@ -77,9 +74,7 @@ def _choose_version(target: Target) -> str:
 
 
 def _require_folder(path: Path) -> None:
-    try:
+    with file_errors(path):
         path.stat()
-    except OSError as error:
-        raise file_error(path, error) from None
     if not path.is_dir():
         raise VerificationError(f"{path} is a file, and a bundle is a folder. Name the folder.")

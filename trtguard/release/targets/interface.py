@@ -3,12 +3,11 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from trtguard.core.errors import UsageError, VerificationError
 from trtguard.core.evidence import BuildRecord
-from trtguard.release.bundle.contents import is_inside
 
 # Adds the last files, and makes the version appear.
 Commit = Callable[[Mapping[str, Path]], None]
@@ -69,10 +68,9 @@ def next_number(versions: list[str]) -> str:
 def local_file(folder: Path, name: str, location: str) -> Path:
     """Where to download a file to. Its name comes from the server, so it is not yet trusted."""
     path = folder / name
-    try:
-        if is_inside(name) and not path.exists():
+    inside = not set(name.split("/")) & {"", ".", ".."} and not set(name) & set("\\:\0")
+    with suppress(FileExistsError, NotADirectoryError):
+        if inside and not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             return path
-    except (FileExistsError, NotADirectoryError):
-        pass
     raise VerificationError(f"{location} holds a file that no bundle has. Check the address.")

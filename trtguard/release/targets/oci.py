@@ -12,9 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from trtguard.core.digests import sha256_bytes, sha256_file
-from trtguard.core.errors import UsageError, VerificationError, missing_extra
+from trtguard.core.errors import UsageError, VerificationError, missing_extra, translate_errors
 from trtguard.core.evidence import APPROVALS_FOLDER, PROVENANCE_FILE, BuildRecord
-from trtguard.core.library_errors import translate_errors
 from trtguard.core.scratch import private_directory
 from trtguard.release.targets.interface import (
     Commit,

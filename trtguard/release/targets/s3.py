@@ -7,9 +7,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from trtguard.core.errors import UsageError, missing_extra
+from trtguard.core.errors import UsageError, missing_extra, translate_errors
 from trtguard.core.evidence import PROVENANCE_FILE, SBOM_FILE, BuildRecord
-from trtguard.core.library_errors import translate_errors
 from trtguard.release.targets.interface import (
     Commit,
     Target,

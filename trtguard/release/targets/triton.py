@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from trtguard.core.atomic import staged_directory, write_atomically
-from trtguard.core.errors import UsageError, file_error
+from trtguard.core.errors import UsageError, file_error, file_errors
 from trtguard.core.evidence import PROVENANCE_FILE, BuildRecord
 from trtguard.core.progress import notice
 from trtguard.release.bundle.contents import copy_bundle, read_statement_file
@@ -31,25 +31,18 @@ class TritonTarget(Target):
         return str(self._folder.resolve() / version)
 
     def versions(self) -> list[str]:
-        try:
+        with file_errors(self._folder), suppress(FileNotFoundError):
             return numbered(path.name for path in self._folder.iterdir())
-        except FileNotFoundError:
-            return []
-        except OSError as error:
-            raise file_error(self._folder, error) from None
+        return []
 
     def read(self, version: str, name: str) -> bytes | None:
         file = self._folder / version / name
-        try:
+        with file_errors(file):
             return read_statement_file(file) if file.is_file() else None
-        except OSError as error:
-            raise file_error(file, error) from None
 
     def fetch(self, version: str, folder: Path) -> None:
-        try:
+        with file_errors(self._folder / version, "copy"):
             copy_bundle(self._folder / version, folder)
-        except OSError as error:
-            raise file_error(self._folder / version, error, "copy") from None
 
     def add_approval(self, version: str, name: str, file: Path) -> None:
         write_atomically(self._folder / version / name, file.read_bytes())
@@ -103,10 +96,8 @@ class TritonTarget(Target):
         text = render_config(wanted, name)
         if not os.path.lexists(self._config):
             return text
-        try:
+        with file_errors(self._config):
             present = self._config.read_text(encoding="utf-8-sig", errors="replace")
-        except OSError as error:
-            raise file_error(self._config, error) from None
         if is_unedited(present):
             return None if present == text else text
         if problems := find_conflicts(present, wanted, name):

@@ -104,11 +104,8 @@ def _max_batch_size(record: BuildRecord) -> int:
     """The largest batch, or 0 unless every first axis is the batch: Triton splits along it."""
     specs = (*record.inputs, *record.outputs)
     batch = specs[0].shape[0]
-    if (
-        isinstance(batch, int)
-        or batch == "?"
-        or any(s.name not in record.profile for s in record.inputs)
-    ):
+    has_profile = all(spec.name in record.profile for spec in record.inputs)
+    if isinstance(batch, int) or batch == "?" or not has_profile:
         return 0
     if any(spec.shape[0] != batch or batch in spec.shape[1:] for spec in specs):
         return 0
