@@ -266,3 +266,9 @@ def test_a_dicom_slice_knows_its_place_in_its_series(contents, tags, position):
 def test_the_frames_of_one_dicom_file_are_no_slices_of_a_series(contents):
     data = dicom(pixels=np.stack([GREY] * 2), SeriesInstanceUID="1.2.3")
     assert [item.slice for item in contents("a.dcm", data).of(Picture)] == [None, None]
+
+
+@pytest.mark.parametrize(("text", "encoding"), [("Été", "latin-1"), ("患者张伟已登记", "gb18030")])
+def test_dicom_that_declares_latin_1_is_read_so_unless_it_is_chinese(contents, text, encoding):
+    data = dicom(SpecificCharacterSet="ISO_IR 100", StudyDescription=text.encode(encoding))
+    assert contents("a.dcm", data).holding(text)

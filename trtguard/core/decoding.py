@@ -8,7 +8,7 @@ WIDE = ("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
 
 # The encodings that chardet may answer with. With more of them, it misreads more short files.
 _CANDIDATES = ("ascii", UTF8, *WIDE, "cp1251", "cp1252", "cp1253", "gb18030", "big5", "cp932")
-_LONG_ASCII = re.compile(rb"(?<![\0-\x7f])([\0-\x7f]{3})[\0-\x7f]+([\0-\x7f]{3})")
+_LONG_ASCII = re.compile(rb"(?<![\0-\x7f])([\0-\x7f]{2})[\0-\x7f]+([\0-\x7f]{2})")
 
 
 def detect_encoding(data: bytes, stated: str | None = None) -> str:

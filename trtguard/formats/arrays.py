@@ -13,7 +13,7 @@ from trtguard.formats.dispatch import read_source, with_array_name
 from trtguard.formats.items import Column, Item, Location, Tensor, TensorKind, Unreadable
 from trtguard.formats.registry import by_signature
 from trtguard.formats.source import MB, Source
-from trtguard.formats.text import binary, decoding
+from trtguard.formats.text import checks, decoding
 from trtguard.formats.text.opaque_bytes import read_stray_bytes
 
 _RUN_BYTES = 8 * MB
@@ -158,4 +158,4 @@ def decode_strings(values: Sequence[bytes], source: Source) -> list[str | None]:
 
 def is_string(value: bytes) -> bool:
     """Whether a value of a binary type is text, and not a file or a record."""
-    return not by_signature(value[:4096]) and not binary.is_binary(value[:4096])
+    return not by_signature(value[:4096]) and not checks.is_binary(value[:4096])

@@ -11,14 +11,7 @@ from trtguard.formats.items import Item, Unreadable
 from trtguard.formats.recognition import recognise
 from trtguard.formats.source import ReadOptions, Source, open_source
 
-__all__ = [
-    "ReadOptions",
-    "format_of",
-    "open_source",
-    "read",
-    "read_log",
-    "read_tokenizer",
-]
+__all__ = ["ReadOptions", "format_of", "read", "read_log", "read_tokenizer"]
 
 
 def read(source: Path | BinaryIO, options: ReadOptions, *, name: str = "") -> Iterator[Item]:

@@ -9,7 +9,7 @@ from trtguard.formats.onnx import protobuf
 from trtguard.formats.registry import Format
 from trtguard.formats.source import HEAD, ReadOptions, Source
 from trtguard.formats.tables.dialects import delimiter_of
-from trtguard.formats.text import binary, decoding
+from trtguard.formats.text import checks, decoding
 
 # A DICOM data set with no preamble starts at a low element of the file meta or of group 8.
 _BARE_DICOM = re.compile(
@@ -53,7 +53,7 @@ def recognise(source: Source) -> Format:
         return registry.PICKLE
     if protobuf.is_tensor(head, source.size):
         return registry.ONNX_TENSOR
-    if source.suffix in (".bin", ".raw") and not binary.is_plain_text(head):
+    if source.suffix in (".bin", ".raw") and not checks.is_plain_text(head):
         return registry.HEADERLESS
     text = decoding.decode_head(head, source.options.encoding)
     if text is None:

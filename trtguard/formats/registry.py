@@ -38,21 +38,18 @@ class ReaderName(StrEnum):
 class RewriterName(StrEnum):
     """The modules of `scrub.rewriters` that implement `Rewriter`."""
 
+    ARCHIVE = auto()
+    ARRAY = auto()
     COLUMNAR = auto()
-    COMPRESSED = auto()
     CSV = auto()
     DICOM = auto()
     HDF5 = auto()
     JSON = auto()
     NIFTI = auto()
-    NPY = auto()
     ONNX = auto()
     PICTURE = auto()
-    RAW = auto()
     SAFETENSORS = auto()
-    TAR = auto()
     TEXT = auto()
-    ZIP = auto()
 
 
 class Rewrite(Enum):
@@ -84,7 +81,7 @@ def _picture(name: str, pillow: str) -> Format:
 
 
 def _compressed(name: str) -> Format:
-    return Format(name, ReaderName.COMPRESSED, RewriterName.COMPRESSED, Rewrite.ONCE)
+    return Format(name, ReaderName.COMPRESSED, RewriterName.ARCHIVE, Rewrite.ONCE)
 
 
 def _refused(name: str, step: str) -> Format:
@@ -105,10 +102,10 @@ TOKENIZER = Format("tokenizer", ReaderName.VOCABULARY)
 
 PARQUET = Format("Parquet", ReaderName.PARQUET, RewriterName.COLUMNAR, seeks=True)
 ARROW = Format("Arrow", ReaderName.ARROW, RewriterName.COLUMNAR, seeks=True)
-NPY = Format("npy", ReaderName.NPY, RewriterName.NPY)
+NPY = Format("npy", ReaderName.NPY, RewriterName.ARRAY)
 SAFETENSORS = Format("safetensors", ReaderName.SAFETENSORS, RewriterName.SAFETENSORS)
 HDF5 = Format("HDF5", ReaderName.HDF5, RewriterName.HDF5, seeks=True)
-RAW = Format("raw tensor", ReaderName.RAW, RewriterName.RAW)
+RAW = Format("raw tensor", ReaderName.RAW, RewriterName.ARRAY)
 ONNX = Format("ONNX", ReaderName.ONNX, RewriterName.ONNX, seeks=True)
 ONNX_TENSOR = Format("ONNX tensor", ReaderName.ONNX, seeks=True)
 
@@ -127,8 +124,8 @@ TIFF = Format(
 DICOM = Format("DICOM", ReaderName.DICOM, RewriterName.DICOM, Rewrite.ONCE, seeks=True)
 NIFTI = Format("NIfTI", ReaderName.NIFTI, RewriterName.NIFTI)
 
-ZIP = Format("zip", ReaderName.ZIP, RewriterName.ZIP, Rewrite.ONCE, seeks=True)
-TAR = Format("tar", ReaderName.TAR, RewriterName.TAR, Rewrite.ONCE)
+ZIP = Format("zip", ReaderName.ZIP, RewriterName.ARCHIVE, Rewrite.ONCE, seeks=True)
+TAR = Format("tar", ReaderName.TAR, RewriterName.ARCHIVE, Rewrite.ONCE)
 GZIP = _compressed("gzip")
 BZIP2 = _compressed("bzip2")
 XZ = _compressed("xz")

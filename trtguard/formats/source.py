@@ -5,11 +5,11 @@ from __future__ import annotations
 import io
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
-from typing import IO, BinaryIO, Self, cast
+from typing import IO, Any, BinaryIO, Self, cast
 
 from trtguard.core.config.limits import Limits, RawLayout
 from trtguard.core.config.scan import ScanSettings
@@ -116,6 +116,30 @@ class Source:
 
     def rest(self) -> bytes:
         return self.take(self.size - self.stream.tell())
+
+    def unpack(self, decompressor: Any) -> Iterator[bytes]:
+        """Decompress what comes next with a zlib, bz2 or lzma object, and stop at its end."""
+        data = b""
+        while not decompressor.eof:
+            piece = decompressor.decompress(data, MB)
+            self.budget.spend(len(piece))
+            yield piece
+            data = getattr(decompressor, "unconsumed_tail", b"")  # Only zlib hands input back.
+            if not (piece or data or decompressor.eof or (data := self.stream.read(1 << 17))):
+                raise EOFError
+        self.stream.seek(-len(decompressor.unused_data), io.SEEK_CUR)
+
+    def gaps(self, spans: Iterable[tuple[int, int]]) -> Iterator[tuple[int, int]]:
+        """The start and size of each stretch that no span covers. A span is a start and a size."""
+        end = 0
+        for start, size in [*sorted(spans), (self.size, 0)]:
+            if start > end:
+                yield end, start - end
+            end = max(end, start + size)
+
+    def take_at(self, start: int, size: int) -> bytes:
+        self.stream.seek(start)
+        return self.take(size)
 
     def require_pixels(self, count: int) -> None:
         if count > self.options.limits.pixels:

@@ -9,7 +9,7 @@ from pathlib import Path
 from trtguard.core import progress
 from trtguard.core.atomic import staged_directory
 from trtguard.core.config import Config
-from trtguard.core.errors import TrtguardError, UsageError, file_error
+from trtguard.core.errors import TrtguardError, UsageError, file_errors
 from trtguard.core.report import ScanReport, Unscanned
 from trtguard.core.scratch import private_directory
 from trtguard.core.snapshot import InputFile
@@ -36,10 +36,8 @@ class ScrubResult:
 
 def scrub(path: Path, out: Path, config: Config) -> ScrubResult:
     scrubber = make_scrubber(config)
-    try:
+    with file_errors(scrubber.replacer.path(path.as_posix())):
         path.stat()
-    except OSError as error:
-        raise file_error(scrubber.replacer.path(path.as_posix()), error) from None
     found = list(
         walk([path], exclude=config.scan.exclude, base=config.folder, encoding=config.scan.encoding)
     )
@@ -91,7 +89,7 @@ def _is_in(file: Path, root: Path) -> bool:
 @contextmanager
 def _staged_files(out: Path) -> Iterator[Path]:
     """A folder whose files move beside `out`, with `out` itself last, if the block succeeds."""
-    try:
+    with file_errors(out, "write"):
         out.parent.mkdir(parents=True, exist_ok=True)
         with private_directory(out.parent) as folder:
             yield folder
@@ -102,8 +100,6 @@ def _staged_files(out: Path) -> Iterator[Path]:
                     os.fsync(file.fileno())
             for draft in drafts:
                 draft.rename(out.with_name(draft.name))
-    except OSError as error:
-        raise file_error(out, error, "write") from None
 
 
 def _copy_files(

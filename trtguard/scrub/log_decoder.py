@@ -7,7 +7,7 @@ from itertools import groupby
 from operator import itemgetter
 
 from trtguard.core import decoding
-from trtguard.formats.text.utf8 import find_utf8_word, is_utf8
+from trtguard.formats.text.checks import find_utf8_word, is_utf8
 
 _SAMPLE = 1 << 14
 _LONGEST_HELD = 1 << 20

@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
-from trtguard.core.errors import UsageError, file_error
+from trtguard.core.errors import UsageError, file_error, file_errors
 
 _BLOCK = 1 << 20
 _UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
@@ -30,10 +30,8 @@ class LogStream:
         self._failure: UsageError | None = None
         self._has_ended = self._is_abandoned = False
         self.status: os.stat_result | None = None
-        try:
+        with file_errors(self._name):
             self._source = file.open("rb") if file else _standard_input()
-        except OSError as error:
-            raise file_error(self._name, error) from None
         with suppress(OSError):
             self.status = os.fstat(self._source.fileno())
 

@@ -24,12 +24,8 @@ _ENTRY = re.compile(
 _SPLITS = ("train", "val", "test")
 
 
-def is_listing(path: Path) -> bool:
-    """Whether a file only names others, so that it is no sample itself."""
-    return is_list_file(path) or read_dataset(path) is not None
-
-
 def is_list_file(path: Path) -> bool:
+    """Whether a text file only names other files, one to a line."""
     if path.suffix.lower() not in _LIST_SUFFIXES:
         return False
     text = _head(path)
@@ -52,7 +48,7 @@ def listed_names(path: Path, encoding: str | None) -> Iterator[str]:
                         yield name.replace("\\", "/")
 
 
-def read_dataset(path: Path, encoding: str | None = None) -> dict[str, Any] | None:
+def read_dataset(path: Path, encoding: str | None) -> dict[str, Any] | None:
     """The settings in an Ultralytics data.yaml; None for any other file."""
     if path.suffix.lower() not in (".yaml", ".yml"):
         return None

@@ -5,14 +5,11 @@ import stat
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from trtguard.core.errors import UsageError, file_error
+from trtguard.core.errors import UsageError, file_errors
 from trtguard.core.report import Unscanned
 from trtguard.core.snapshot import InputFile
 from trtguard.formats.discover import listings
 from trtguard.formats.discover.ignored import IGNORED_FOLDERS, is_ignored_file
-from trtguard.formats.discover.listings import is_listing
-
-__all__ = ["is_listing", "walk"]
 
 WalkEntry = InputFile | Unscanned
 
@@ -28,10 +25,8 @@ def walk(
 ) -> Iterator[WalkEntry]:
     """Each file once, in a fixed order. A named path that does not exist is refused at once."""
     for path in paths:
-        try:
+        with file_errors(path):
             path.stat()
-        except OSError as error:
-            raise file_error(path, error) from None
     return _FileFinder(_matcher(exclude, base), encoding).start(paths)
 
 

@@ -15,7 +15,7 @@ from trtguard.formats.items import Item, Tag, TextKind
 from trtguard.formats.pictures.segments import Segment, SegmentKind
 from trtguard.formats.pictures.tags import read_tag
 from trtguard.formats.source import Source
-from trtguard.formats.text import binary, decoding
+from trtguard.formats.text import checks, decoding
 from trtguard.formats.text.opaque_bytes import read_private, strings_in_binary
 from trtguard.formats.text.prose import Cutter
 
@@ -61,7 +61,7 @@ def read_segment(segment: Segment, source: Source) -> Iterator[Item]:
         # A colour profile credits its makers, who are not the people in the data.
         cutter = Cutter(source.at("colour profile"), kind=TextKind.VOCABULARY)
         yield from not_samples(cutter.cut(strings_in_binary(data)))
-    elif segment.kind is SegmentKind.TEXT and not binary.is_binary(data):
+    elif segment.kind is SegmentKind.TEXT and not checks.is_binary(data):
         at = source.at(f"text chunk {segment.key}")
         yield from not_samples(Cutter(source.at("text chunk"), kind=TextKind.NAME).cut(segment.key))
         yield from read_tag(Tag("png", segment.key, decoding.decode_value(data), at), source)
@@ -180,7 +180,7 @@ def _read_iptc(data: bytes, source: Source) -> Iterator[Item]:
             break
         value, position = data[position + 5 : position + 5 + size], position + 5 + size
         key = (record == 2 and _IPTC.get(number)) or f"{record}:{number}"
-        if binary.is_binary(value):
+        if checks.is_binary(value):
             yield from read_private(value, source, "IPTC")
         elif size > 3 or key in _IPTC.values():
             tag = Tag(

@@ -10,6 +10,7 @@ from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
 from typing import Any, BinaryIO, cast
 
+from trtguard.formats import registry
 from trtguard.formats.dispatch import explain, read_source
 from trtguard.formats.items import Item, Text, TextKind, Unreadable
 from trtguard.formats.source import MB, Source
@@ -18,15 +19,21 @@ from trtguard.formats.text.opaque_bytes import read_private, read_trailer
 
 _EXTRA, _NAME, _COMMENT = 4, 8, 16
 _ERRORS = (EOFError, OSError, zlib.error, lzma.LZMAError)
+# How a stream of each format starts, its decompressor, and how it is opened as a file.
+_CODECS: dict[registry.Format, tuple[bytes, Callable[[], Any], Callable[[BinaryIO], Any]]] = {
+    registry.GZIP: (b"\x1f\x8b", lambda: zlib.decompressobj(zlib.MAX_WBITS | 16), gzip.open),
+    registry.BZIP2: (b"BZh", bz2.BZ2Decompressor, bz2.open),
+    registry.XZ: (b"\xfd7z", lambda: lzma.LZMADecompressor(memlimit=1024 * MB), lzma.open),
+}
 
 
 def read(source: Source, inner: Callable[[Source], Iterator[Item]] = read_source) -> Iterator[Item]:
-    magic = source.peek(6)
     # A first pass that keeps nothing refuses a bomb before any detector spends time on it.
-    size, end, failure = yield from _measure(source, magic)
+    size, end, failure = yield from _measure(source)
     source.stream.seek(0)
     name = re.sub(r"(?i)\.(gz|bz2|xz)$", "", source.name)
-    with _open(source.stream, magic) as unpacked:
+    *_, open_packed = _CODECS[source.format]
+    with open_packed(source.stream) as unpacked:
         stream = cast(BinaryIO, io.BufferedReader(_Prefix(unpacked, size), 1 << 16))
         yield from inner(replace(source.inner(stream, size, source.origin, name), rewinds=True))
     if failure:
@@ -36,55 +43,21 @@ def read(source: Source, inner: Callable[[Source], Iterator[Item]] = read_source
         yield from read_trailer(source)
 
 
-def _open(stream: BinaryIO, magic: bytes) -> io.BufferedIOBase:
-    if magic.startswith(b"\x1f\x8b"):
-        return gzip.GzipFile(fileobj=stream, mode="rb")
-    return bz2.BZ2File(stream) if magic.startswith(b"BZh") else lzma.LZMAFile(stream)
-
-
-def _measure(
-    source: Source, magic: bytes
-) -> Generator[Item, None, tuple[int, int, Exception | None]]:
+def _measure(source: Source) -> Generator[Item, None, tuple[int, int, Exception | None]]:
     """Yield what the headers hold. Return the unpacked size, the packed end, and any damage."""
+    mark, decompressor, _ = _CODECS[source.format]
     size = end = 0
-    mark = magic[: 2 if magic.startswith(b"\x1f\x8b") else 3]
     try:
         while (data := source.stream.read(1 << 17)).startswith(mark):
-            if len(mark) == 2:
+            if source.format is registry.GZIP:
                 yield from _read_header(data, source)
-            for length in _unpack_stream(data, source):
-                source.budget.spend(length)
-                size += length
+            source.stream.seek(end)
+            for piece in source.unpack(decompressor()):
+                size += len(piece)
             end = source.stream.tell()
     except _ERRORS as error:
         return size, end, error
     return size, end, None
-
-
-def _unpack_stream(data: bytes, source: Source) -> Iterator[int]:
-    """The lengths that one stream unpacks to. The source is left at the stream's end."""
-    if data.startswith(b"\x1f\x8b"):
-        inflater = zlib.decompressobj(zlib.MAX_WBITS | 16)
-        while not inflater.eof:
-            piece = inflater.decompress(data, MB)
-            if not piece and not data:
-                raise EOFError
-            yield len(piece)
-            data = b"" if inflater.eof else inflater.unconsumed_tail or source.stream.read(1 << 17)
-        unused = inflater.unused_data
-    else:
-        unpacker = (
-            bz2.BZ2Decompressor()
-            if data.startswith(b"BZh")
-            else lzma.LZMADecompressor(memlimit=1024 * MB)
-        )
-        while not unpacker.eof:
-            if unpacker.needs_input and not (data := data or source.stream.read(1 << 17)):
-                raise EOFError
-            yield len(unpacker.decompress(data, MB))
-            data = b""
-        unused = unpacker.unused_data
-    source.stream.seek(-len(unused), io.SEEK_CUR)
 
 
 def _read_header(data: bytes, source: Source) -> Iterator[Item]:

@@ -70,7 +70,8 @@ def read(source: Source) -> Iterator[Item]:
         yield from _read_body(source, syntax)
         return
     with tempfile.SpooledTemporaryFile(HELD_IN_MEMORY) as copy:
-        size = _inflate(source, cast(BinaryIO, copy))
+        size = sum(map(copy.write, source.unpack(zlib.decompressobj(-zlib.MAX_WBITS))))
+        copy.seek(0)
         yield from _read_body(replace(source, stream=cast(BinaryIO, copy), size=size), syntax)
     yield from read_trailer(source)
 
@@ -92,19 +93,6 @@ def _guessed_syntax(source: Source) -> str:
     if not _is_explicit(source):
         return uid.ImplicitVRLittleEndian
     return uid.ExplicitVRBigEndian if source.peek(1) == b"\0" else uid.ExplicitVRLittleEndian
-
-
-def _inflate(source: Source, copy: BinaryIO) -> int:
-    inflater = zlib.decompressobj(-zlib.MAX_WBITS)
-    while not inflater.eof:
-        data = inflater.unconsumed_tail or source.stream.read(MB)
-        if not (piece := inflater.decompress(data, MB)) and not data:
-            raise EOFError
-        source.budget.spend(copy.write(piece))
-    source.stream.seek(-len(inflater.unused_data), io.SEEK_CUR)
-    size = copy.tell()
-    copy.seek(0)
-    return size
 
 
 def _elements(source: Source, order: str, only_group: int | None = None) -> Iterator[Any]:
@@ -162,8 +150,7 @@ class _DataSetReader:
         value = element.value
         if value is None and element.length:  # It was too large to be read in passing.
             end = source.stream.tell()
-            source.stream.seek(element.value_tell)
-            value = source.take(end - element.value_tell)
+            value = source.take_at(element.value_tell, end - element.value_tell)
         self._dataset[tag] = element._replace(value=value)
         if value:
             yield from self._read_value(element, value, self._vr(element))
@@ -236,9 +223,11 @@ class _DataSetReader:
             yield from walk.read(list(item.elements()))
 
     def _decode(self, value: bytes) -> str:
-        # Scanners in China often write GB18030 and declare Latin-1, or nothing.
         if self._encodings in ([], ["latin_1"], [charset.default_encoding]):
-            return decoding.decode_value(value)
+            # Scanners in China often write GB18030 and declare Latin-1, or nothing.
+            text = decoding.decode_value(value)
+            if not self._encodings or len(text) < len(value.rstrip(b"\0")):
+                return text
         return charset.decode_bytes(value, self._encodings, set(b"\r\n\t\f^=\\"))
 
 

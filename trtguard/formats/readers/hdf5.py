@@ -29,8 +29,7 @@ def read(source: Source) -> Iterator[Item]:
         space = _SpaceAccount(file.userblock_size)
         yield from _read_links(file, source, space)
         header = file.userblock_size
-    source.stream.seek(0)
-    yield from read_private(source.take(header), source, "user block")
+    yield from read_private(source.take_at(0, header), source, "user block")
     yield from space.read_unused(source)
 
 
@@ -142,10 +141,7 @@ class _SpaceAccount:
         return array
 
     def read_unused(self, source: Source) -> Iterator[Item]:
-        gaps, end = [], 0
-        for start, size in [*sorted(self._stored), (source.size, 0)]:
-            gaps.append((end, max(0, min(start, source.size) - end)))
-            end = max(end, start + size)
+        gaps = list(source.gaps(self._stored))
         total, at = sum(size for _, size in gaps), source.at("unused space")
         if total > self._explained + source.size // 50:
             reason = "it holds space that no data set uses, as deleting leaves. Run h5repack on it."

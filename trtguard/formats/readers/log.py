@@ -1,21 +1,22 @@
 """Logs, as whole lines spelled as they are in the file."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from trtguard.formats.dispatch import read_source
 from trtguard.formats.items import Item, Text, TextKind
 from trtguard.formats.readers import compressed
 from trtguard.formats.registry import ReaderName, by_signature
 from trtguard.formats.source import HEAD, Source
-from trtguard.formats.text import binary, decoding
+from trtguard.formats.text import checks, decoding
 
 
 def read(source: Source) -> Iterator[Item]:
     head = source.peek(HEAD)
     known = by_signature(head)
-    is_compressed = known and known.reader is ReaderName.COMPRESSED
-    if is_compressed and source.depth < source.options.limits.nesting:
-        yield from compressed.read(source, read)
+    may_nest = source.depth < source.options.limits.nesting
+    if known and known.reader is ReaderName.COMPRESSED and may_nest:
+        yield from compressed.read(replace(source, format=known), read)
     elif known or (
         not _has_lines(head) and decoding.decode_head(head, source.options.encoding) is None
     ):
@@ -29,4 +30,4 @@ def read(source: Source) -> Iterator[Item]:
 
 def _has_lines(head: bytes) -> bool:
     """Whether there is a line of text, which makes it a log even if it holds raw bytes too."""
-    return any(len(line) > 15 and binary.is_plain_text(line) for line in head.split(b"\n")[:50])
+    return any(len(line) > 15 and checks.is_plain_text(line) for line in head.split(b"\n")[:50])

@@ -155,7 +155,7 @@ class _ModelReader:
         length = left if length is None else length
         if offset < 0 or not 0 <= length <= left:
             raise UnreadableError("the file with its external data is cut short. Fetch it again.")
-        self._claimed[path].append((offset, offset + length))
+        self._claimed[path].append((offset, length))
 
         # A map for each run, so that the pages of earlier ones leave this process.
         def window(start: int, stop: int) -> NDArray[np.uint8]:
@@ -187,11 +187,7 @@ class _ModelReader:
         """Bytes of the external data that no tensor claims, as saving over an old file leaves."""
         for path, spans in self._claimed.items():
             with path.open("rb") as file:
-                size, end = path.stat().st_size, 0
-                side = replace(self._source, stream=file, size=size, path=None)
-                for start, stop in [*sorted(spans), (size, size)]:
-                    if start > end:
-                        file.seek(end)
-                        gap = side.take(start - end)
-                        yield from read_stray_bytes(gap, side, "external data that no tensor uses")
-                    end = max(end, stop)
+                side = replace(self._source, stream=file, size=path.stat().st_size, path=None)
+                for gap in side.gaps(spans):
+                    where = "external data that no tensor uses"
+                    yield from read_stray_bytes(side.take_at(*gap), side, where)

@@ -83,12 +83,7 @@ def _read_tags(page: Any, source: Source, covered: _Covered) -> Iterator[Item]:
 
 
 def _read_between(source: Source, covered: _Covered) -> Iterator[Item]:
-    between, end = [], 8
-    for start, size in [*sorted(covered.strips), (source.size, 0)]:
-        if start > end:
-            source.stream.seek(end)
-            between.append(source.take(start - end))
-        end = max(end, start + size)
+    between = [source.take_at(*gap) for gap in source.gaps([(0, 8), *covered.strips])]
     # Each page's directory lies there too, so a long stack is taken a few pages at a time.
     for start in range(0, len(between), 64):
         data = b"\0".join(between[start : start + 64])

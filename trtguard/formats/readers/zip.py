@@ -76,18 +76,16 @@ def _read_gaps(
     members: Sequence[zipfile.ZipInfo], archive: zipfile.ZipFile, source: Source
 ) -> Iterator[Item]:
     """Bytes that the directory does not list, such as a member that was only struck off it."""
-    stream, end = source.stream, 0
+    end = 0
     for member in [*sorted(members, key=lambda member: member.header_offset), None]:
         start = member.header_offset if member else archive.start_dir
-        stream.seek(end)
-        gap = source.take(max(0, start - end))
+        gap = source.take_at(end, max(0, start - end))
         if not (gap.startswith(b"PK\x07\x08") and len(gap) <= 24):  # A data descriptor.
             yield from read_stray_bytes(gap, source, "between members")
         if member:
-            stream.seek(start + 26)
-            lengths = struct.unpack("<HH", source.take(4))
+            lengths = struct.unpack("<HH", source.take_at(start + 26, 4))
             end = start + 30 + sum(lengths) + member.compress_size
-    stream.seek(max(end, source.size - (1 << 17)))
+    source.stream.seek(max(end, source.size - (1 << 17)))
     tail = source.rest()
     after = tail.rfind(b"PK\x05\x06") + 22 + len(archive.comment)
     yield from read_stray_bytes(tail[after:], source, "after the end")

@@ -7,8 +7,7 @@ from typing import BinaryIO
 
 from trtguard.core import decoding
 from trtguard.formats.source import MB, Source, UnreadableError
-from trtguard.formats.text import binary
-from trtguard.formats.text.utf8 import find_utf8_word
+from trtguard.formats.text import checks
 
 _SAMPLE = 1 << 16
 _LONGEST_LINE = 64 * MB
@@ -29,10 +28,10 @@ def decode_head(head: bytes, stated: str | None) -> str | None:
     encoding = decoding.detect_encoding(head, stated)
     text = head.decode(encoding, "replace")
     if encoding in decoding.WIDE:
-        is_binary = binary.is_wide_numbers(text)
+        is_binary = checks.is_wide_numbers(text)
     else:
         is_empty = head.count(0) > len(head) * 0.9
-        is_binary = is_empty or binary.is_binary(head) or binary.is_8_bit_numbers(head)
+        is_binary = is_empty or checks.is_binary(head) or checks.is_8_bit_numbers(head)
     return None if is_binary else _normalised(text.removeprefix("\ufeff"))
 
 
@@ -56,7 +55,7 @@ def blocks(source: Source, size: int = MB, *, allow_binary: bool = False) -> Ite
             valid = _before_mismatch(pending + data, text, encoding, not (is_unicode or stated))
             if valid is not None:
                 failure = _MISMATCH.format(line + _normalised(held + valid).count("\n"), encoding)
-        if not allow_binary and binary.holds_binary(text.encode() if is_unicode else data):
+        if not allow_binary and checks.holds_binary(text.encode() if is_unicode else data):
             failure = "it starts as text and goes on as binary data. Split the two."
         data = stream.read(size)
         # After a failure, a last line end keeps readers from holding that line back.
@@ -97,7 +96,7 @@ def decode_value(value: bytes) -> str:
 
 
 def _decoded(value: bytes, encoding: str) -> str | None:
-    if encoding != decoding.UTF8 and find_utf8_word(value) >= 0:
+    if encoding != decoding.UTF8 and checks.find_utf8_word(value) >= 0:
         return None
     try:
         # Incremental, because a field of fixed size may end in the middle of a character.
@@ -127,7 +126,7 @@ def _before_mismatch(data: bytes, text: str, encoding: str, may_hide_utf8: bool)
             return data[: error.start].decode(encoding, "replace")
     if "\0" in text and (word := _UTF16_WORD.search(text)):
         return text[: word.start()]
-    if may_hide_utf8 and (start := find_utf8_word(data)) >= 0:
+    if may_hide_utf8 and (start := checks.find_utf8_word(data)) >= 0:
         return data[:start].decode(encoding, "replace")
     return None
 

@@ -13,7 +13,7 @@ from trtguard.formats.dispatch import not_samples, read_source, with_array_name
 from trtguard.formats.items import Item, Location, Unreadable
 from trtguard.formats.registry import PICKLE, by_signature
 from trtguard.formats.source import Source
-from trtguard.formats.text import binary, decoding
+from trtguard.formats.text import checks, decoding
 from trtguard.formats.text.prose import Cutter
 
 _B64 = "[A-Za-z0-9+/_-]"
@@ -53,7 +53,7 @@ def read_embedded(
         known = by_signature(data[:4096])
         if known and (known is not PICKLE or len(data) > 64) and len(data) > 24:
             yield from read_file(data, source, lines.at(match.start()), context)
-        elif len(data) >= 10 and binary.is_plain_text(data):
+        elif len(data) >= 10 and checks.is_plain_text(data):
             yield from not_samples(read_source(source.embedded(data, lines.at(match.start()))))
             if len(data) < _SMALLEST_MEDIA:
                 continue

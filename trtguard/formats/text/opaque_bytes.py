@@ -9,7 +9,7 @@ from trtguard.formats.items import Item, Location, Unreadable
 from trtguard.formats.pictures.segments import picture_end
 from trtguard.formats.registry import by_signature
 from trtguard.formats.source import Source
-from trtguard.formats.text import binary, decoding
+from trtguard.formats.text import checks, decoding
 from trtguard.formats.text.prose import Cutter
 
 _PADDING = b"\0\xff \t\r\n"
@@ -58,7 +58,7 @@ def _read(
         data = data.replace(value, b"\0", 1) if len(value) >= 6 else data
     data = yield from _read_previews(data, source, at)
     core = data.strip(_PADDING)
-    if len(core) >= 6 and binary.is_plain_text(core):
+    if len(core) >= 6 and checks.is_plain_text(core):
         yield from not_samples(read_source(source.embedded(core, at)))
         return
     # Short text in another encoding, or else the words among the binary data.

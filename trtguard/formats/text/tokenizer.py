@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from trtguard.core.decoding import decode
-from trtguard.core.errors import UsageError, file_error
+from trtguard.core.errors import UsageError, file_errors
 
 if TYPE_CHECKING:
     from tokenizers import CompiledTokenizer
@@ -48,10 +48,8 @@ def load_tokenizer(path: Path, name: str) -> Tokenizer:
 
     if path.is_dir():
         raise UsageError(f"{name} is a folder. Name the tokenizer.json in it.")
-    try:
+    with file_errors(name):
         data = path.read_bytes()
-    except OSError as error:
-        raise file_error(name, error) from None
     try:
         loaded = tokenizers.Tokenizer.from_str(decode(data))
         compiled = loaded.compile()

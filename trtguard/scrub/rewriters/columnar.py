@@ -9,7 +9,7 @@ from pyarrow import parquet
 from trtguard.formats import registry
 from trtguard.scrub.rewriters.interface import Original
 from trtguard.scrub.tools import ScrubTools
-from trtguard.scrub.values.trees import scrub_tree
+from trtguard.scrub.values.nested import scrub_tree
 
 
 def rewrite(original: Original) -> bytes:

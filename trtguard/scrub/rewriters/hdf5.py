@@ -8,7 +8,7 @@ import numpy as np
 
 from trtguard.scrub.rewriters.interface import Original
 from trtguard.scrub.tools import ScrubTools
-from trtguard.scrub.values.arrays import scrub_array
+from trtguard.scrub.values.nested import scrub_array
 
 
 def rewrite(original: Original) -> bytes:

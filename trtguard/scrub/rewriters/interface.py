@@ -11,7 +11,7 @@ from typing import Protocol, cast
 from trtguard.formats.items import Item
 from trtguard.formats.read import read
 from trtguard.formats.registry import Format, RewriterName
-from trtguard.formats.source import MB, open_source, over_limit
+from trtguard.formats.source import open_source
 from trtguard.formats.text import decoding
 from trtguard.scan.detectors.interface import Hit
 from trtguard.scrub.tools import ScrubTools
@@ -45,10 +45,6 @@ class Original:
             text = text.replace("\n", "\r\n")
         marks = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
         return text.encode("utf-8-sig" if self.data.startswith(marks) else "utf-8", "replace")
-
-    def require_memory(self, unpacked_size: int) -> None:
-        if unpacked_size > self.tools.options.limits.memory_mb * MB:
-            raise over_limit("it unpacks to more than scrub may hold in memory", "memory_mb")
 
 
 class Rewriter(Protocol):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from trtguard.scrub.rewriters import text as text_rewriter
 from trtguard.scrub.rewriters.interface import Original
-from trtguard.scrub.values.trees import scrub_tree
+from trtguard.scrub.values.nested import scrub_tree
 
 
 def rewrite(original: Original) -> bytes:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from trtguard.scrub.rewriters.interface import Original
-from trtguard.scrub.values.arrays import scrub_array
+from trtguard.scrub.values.nested import scrub_array
 from trtguard.scrub.values.numbers import scrub_numbers
 
 _KINDS = {"F": "f", "I": "i", "U": "u"}

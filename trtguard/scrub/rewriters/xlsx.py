@@ -7,9 +7,9 @@ from openpyxl.packaging.core import DocumentProperties
 from openpyxl.packaging.custom import CustomPropertyList
 from openpyxl.worksheet.header_footer import HeaderFooter
 
+from trtguard.scrub.rewriters.csv import scrub_rows
 from trtguard.scrub.rewriters.interface import Original
-from trtguard.scrub.values.rows import scrub_rows
-from trtguard.scrub.values.trees import as_cell
+from trtguard.scrub.values.nested import as_cell
 
 
 def rewrite(original: Original) -> bytes:

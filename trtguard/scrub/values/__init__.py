@@ -1,1 +1,1 @@
-"""Scrubs the values that several formats hold: arrays, pictures, rows and nested documents."""
+"""Scrubs the values that several formats hold: arrays, pictures and nested documents."""

@@ -1,14 +1,32 @@
-"""Tells binary data from text, since a code page decodes either without complaint."""
+"""The gate's checks of text. A code page decodes binary data and UTF-8 without complaint."""
 
+import codecs
 import re
-
-from trtguard.formats.text.utf8 import is_utf8
 
 # Bytes that text does not hold. NUL is counted apart: it pads files that a crash cut short.
 _CONTROLS = bytes([*range(1, 7), *range(14, 26), 28])
 _NOT_IN_WORDS = re.compile(
     r"[^\t\n\r -~\xa0-\u017f\u0386-\u045f\u2010-\u20ac\u3000-\u9fff\uac00-\ud7a3\uff00-\uffee]"
 )
+# UTF-8 that no other encoding forms by chance: its byte-order mark, an accent in a Latin word,
+# a Cyrillic word, or two East Asian characters.
+_UTF8_WORD = re.compile(
+    rb"(?<![\x80-\xff])(?:\xef\xbb\xbf|(?:[A-Za-z][\xc3-\xc5][\x80-\xbf]"
+    rb"|(?:[\xd0\xd1][\x80-\xbf]){5,}+|(?:[\xe2-\xef][\x80-\xbf]{2}){2,}+)(?![\x80-\xff]))"
+)
+
+
+def is_utf8(data: bytes) -> bool:
+    """Whether `data` is valid UTF-8. It may be cut in any non-ASCII character but its first."""
+    try:
+        return data.isascii() or not codecs.getincrementaldecoder("utf-8")().decode(data).isascii()
+    except UnicodeDecodeError:
+        return False
+
+
+def find_utf8_word(data: bytes) -> int:
+    """The offset of the first word that is beyond doubt UTF-8, whatever the rest is; else -1."""
+    return word.start() if not data.isascii() and (word := _UTF8_WORD.search(data)) else -1
 
 
 def is_binary(data: bytes) -> bool:

@@ -1,0 +1,74 @@
+"""Archives and compressed files: each member is scrubbed, and renamed if its name is personal."""
+
+import bz2
+import gzip
+import io
+import lzma
+import tarfile
+import zipfile
+from collections.abc import Callable
+from pathlib import PurePosixPath
+from typing import IO, Any
+
+from trtguard.formats import registry
+from trtguard.formats.readers.zip import member_names
+from trtguard.formats.source import MB, over_limit
+from trtguard.scrub.rewriters.interface import Original
+
+_CODECS: dict[registry.Format, tuple[Callable[[IO[bytes]], Any], Callable[[bytes], bytes]]] = {
+    registry.GZIP: (gzip.open, lambda data: gzip.compress(data, 6, mtime=0)),
+    registry.BZIP2: (bz2.open, bz2.compress),
+    registry.XZ: (lzma.open, lzma.compress),
+}
+
+
+def rewrite(original: Original) -> bytes:
+    if original.format in _CODECS:
+        return _compressed(original)
+    return _zip(original) if original.format is registry.ZIP else _tar(original)
+
+
+def _zip(original: Original) -> bytes:
+    tools, file = original.tools, io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(original.data)) as source, zipfile.ZipFile(file, "w") as copy:
+        _require_memory(sum(member.file_size for member in source.infolist()), original)
+        if "xl/workbook.xml" in source.namelist():
+            from trtguard.scrub.rewriters import xlsx
+
+            return xlsx.rewrite(original) if original.hits else original.data
+        members = source.infolist()
+        for member, name in zip(members, member_names(members, tools.options), strict=True):
+            data = b"" if member.is_dir() else source.read(member)
+            entry = zipfile.ZipInfo(tools.replacer.path(name))
+            copy.writestr(entry, tools.scrub_inner(data, name), member.compress_type)
+    return file.getvalue()
+
+
+def _tar(original: Original) -> bytes:
+    """Members keep their order, for WebDataset. Their owners' names are dropped."""
+    tools, file = original.tools, io.BytesIO()
+    with (
+        tarfile.open(fileobj=io.BytesIO(original.data)) as source,
+        tarfile.open(fileobj=file, mode="w") as copy,
+    ):
+        _require_memory(sum(member.size for member in source), original)
+        for member in source:
+            entry = tarfile.TarInfo(tools.replacer.path(member.name))
+            entry.mode, entry.linkname = member.mode, tools.replacer.path(member.linkname)
+            content = source.extractfile(member) if member.isfile() else None
+            data = tools.scrub_inner(content.read(), member.name) if content else b""
+            entry.type, entry.size = tarfile.REGTYPE if content else member.type, len(data)
+            copy.addfile(entry, io.BytesIO(data))
+    return file.getvalue()
+
+
+def _compressed(original: Original) -> bytes:
+    unpack, pack = _CODECS[original.format]
+    data = unpack(io.BytesIO(original.data)).read(original.tools.options.limits.memory_mb * MB + 1)
+    _require_memory(len(data), original)
+    return pack(original.tools.scrub_inner(data, PurePosixPath(original.name).stem))
+
+
+def _require_memory(size: int, original: Original) -> None:
+    if size > original.tools.options.limits.memory_mb * MB:
+        raise over_limit("it unpacks to more than scrub may hold in memory", "memory_mb")
