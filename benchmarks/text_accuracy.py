@@ -53,6 +53,18 @@ def labelled_records(data: Path) -> Iterator[tuple[str, list[str], str]]:
     yield "WNUT-17 posts with no entity", plain, "4% or less"
     yield "WNUT-17 posts with a person", [text for text, tags in tagged if "B-person" in tags], ""
 
+    for file in sorted(data.glob("*.iob2")):  # Universal NER's sets, which no rule was tuned on.
+        blocks = file.read_text(encoding="utf-8").strip().split("\n\n")
+        tagged = [
+            (
+                re.search(r"(?m)^# text = (.*)", block)[1],
+                set(re.findall(r"(?m)^\d+\t[^\t]*\tB-(\w+)", block)),
+            )
+            for block in blocks
+        ]
+        yield f"{file.stem} with a person", [text for text, tags in tagged if "PER" in tags], ""
+        yield f"{file.stem} with none", [text for text, tags in tagged if "PER" not in tags], ""
+
 
 def clean_files(model: Path) -> Iterator[tuple[str, list[str]]]:
     draw = random.Random(0)
