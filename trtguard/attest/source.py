@@ -88,15 +88,13 @@ def _container_image(env: Mapping[str, str]) -> str | None:
 
 def _git(*arguments: str) -> str | None:
     try:
-        done = subprocess.run(
+        return subprocess.check_output(
             ["git", "--no-optional-locks", *arguments],
             stdin=subprocess.DEVNULL,
-            capture_output=True,
+            stderr=subprocess.DEVNULL,
             text=True,
             errors="replace",
             timeout=30,
-            check=True,
-        )
+        ).strip()
     except (OSError, subprocess.SubprocessError):
         return None
-    return done.stdout.strip()

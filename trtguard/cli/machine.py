@@ -40,9 +40,10 @@ def purge(folders: tuple[Path, ...]) -> None:
     directory). A run that is still going is left alone. Downloaded detector models hold none of
     your data, and stay in the Hugging Face cache.
     """
-    from trtguard.core.purge import purge
+    from trtguard.core.downloads import cache_directory
+    from trtguard.core.scratch import purge
 
-    removed = purge(folders or (Path(),))
+    removed = purge(folders or (Path(),), cache_directory())
     for path in removed:
         click.echo(f"Removed {path}")
     if not removed:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import sys
 from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -239,13 +240,11 @@ def revoke(bundle: str, key: str | None, reason: str, config: ReleaseConfig) -> 
     from trtguard.release import erasure, results
 
     release, is_new = erasure.revoke(bundle, config, _signer(key, config), reason)
-    lines = [
-        f"{'Revoked' if is_new else 'Already revoked'} {release.name}, sha256:{release.bundle}"
-    ]
-    lines += results.release_lines(release)
-    if release.places:
+    done = "Revoked" if is_new else "Already revoked"
+    lines = [f"{done} {release.name}, sha256:{release.digest}", *results.release_lines(release)]
+    if release.promotions:
         lines.append("Nothing was deleted. Take these copies out of service yourself.")
-    fields = {"status": "revoked", "repeated": not is_new, **results.release_fields(release)}
+    fields = {"status": "revoked", "repeated": not is_new, **asdict(release)}
     click.echo(results.render(config.settings.format, lines, fields))
 
 
@@ -268,7 +267,7 @@ def trace(samples: tuple[str, ...], bundles: tuple[str, ...], config: ReleaseCon
     from trtguard.release import erasure, results
 
     traces = erasure.trace(samples, config, bundles)
-    lines, fields = results.trace_lines(traces), results.trace_fields(traces)
+    lines, fields = results.trace_lines(traces), {"samples": [asdict(each) for each in traces]}
     click.echo(results.render(config.settings.format, lines, fields))
 
 

@@ -8,7 +8,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -43,6 +43,21 @@ def sweep(parent: Path) -> list[Path]:
             if ours:
                 shutil.rmtree(path)
                 removed.append(path)
+    return removed
+
+
+def purge(folders: Sequence[Path], cache: Path) -> list[Path]:
+    """Remove the cache and killed runs' working directories, and return their paths."""
+    removed = sweep(Path(tempfile.gettempdir()))
+    for folder in folders:
+        for parent, children, _ in os.walk(folder):
+            if any(child.startswith(PREFIX) for child in children):
+                removed += sweep(Path(parent))
+            children[:] = [child for child in children if not child.startswith((PREFIX, ".git"))]
+    if cache.is_dir():
+        with file_errors(cache, "remove"):
+            shutil.rmtree(cache.resolve())
+        removed.append(cache)
     return removed
 
 

@@ -1,4 +1,7 @@
-"""Erasure: which releases used a file, and withdrawing them."""
+"""Erasure: which releases used a file, and withdrawing them.
+
+The records here are the JSON results of `trace` and `revoke`, field for field.
+"""
 
 import os
 import re
@@ -16,7 +19,7 @@ from trtguard.core.evidence import PROVENANCE_FILE
 from trtguard.core.progress import notice
 from trtguard.release.bundle.contents import read_statement_file, require_provenance
 from trtguard.release.ledger.chain import Ledger, lock_ledger, read_ledger
-from trtguard.release.ledger.entries import BuildFacts, Entry, Event
+from trtguard.release.ledger.entries import BuildFacts, Event
 from trtguard.release.policy import ReleaseConfig, load_policy
 from trtguard.release.targets import open_bundle
 from trtguard.runtime.placeholders import REDACTED
@@ -34,31 +37,36 @@ class Publication:
 
 
 @dataclass(frozen=True)
-class Release:
-    bundle: str
-    name: str
-    places: tuple[Publication, ...]
-    revocation: Entry | None
+class Revocation:
+    time: datetime
+    reason: str | None
 
 
 @dataclass(frozen=True)
-class Use:
-    release: Release
-    roles: tuple[str, ...]
+class Release:
+    name: str
+    digest: str
+    promotions: tuple[Publication, ...]
+    revoked: Revocation | None
+
+
+@dataclass(frozen=True)
+class Use(Release):
+    roles: tuple[str, ...]  # What the release used the file as.
 
 
 @dataclass(frozen=True)
 class Trace:
     sample: str
     sha256: str
-    uses: tuple[Use, ...]
+    releases: tuple[Use, ...]
 
 
 def revoke(
     address: str, config: ReleaseConfig, signer: Signer, reason: str
 ) -> tuple[Release, bool]:
     """Revoke a bundle, by address or digest. Returns it, and False if it already was revoked."""
-    if not reason.strip():
+    if not (reason := reason.strip()):
         raise UsageError("--reason is empty. Say why, without naming a person.")
     file, promoters = config.require_ledger_file(), config.promoters()
     if signer.public_key not in promoters:
@@ -78,6 +86,9 @@ def revoke(
             name, facts = known[digest]
         is_new = all(entry.bundle != digest for entry in writer.ledger.revocations)
         if is_new:
+            kept = _without_identifiers(reason)
+            if kept != reason:
+                notice(f'The ledger is permanent, so the reason is recorded as "{kept}".')
             writer.append(
                 Event(
                     kind="revocation",
@@ -85,7 +96,7 @@ def revoke(
                     policy=policy.digest,
                     bundle=digest,
                     name=name,
-                    reason=_redact_reason(reason.strip()),
+                    reason=kept,
                     facts=None if digest in known else facts,
                 )
             )
@@ -112,20 +123,13 @@ def trace(
             release = _release(ledger, digest, name, facts)
             for sha256 in used:
                 roles = tuple(role for role, files in by_role.items() if sha256 in files)
-                uses.setdefault(sha256, []).append(Use(release, roles))
+                uses.setdefault(sha256, []).append(Use(**vars(release), roles=roles))
     if wanted - uses.keys():
         notice(
             "Only a file with the very same bytes matches. Also trace any archive, table or "
             "converted copy that held the sample."
         )
     return [Trace(sample, sha256, tuple(uses.get(sha256, ()))) for sample, sha256 in digests]
-
-
-def _redact_reason(reason: str) -> str:
-    kept = _without_identifiers(reason)
-    if kept != reason:
-        notice(f'The ledger is permanent, so the reason is recorded as "{kept}".')
-    return kept
 
 
 def _without_identifiers(text: str) -> str:
@@ -171,7 +175,9 @@ def _release(ledger: Ledger, digest: str, name: str, facts: BuildFacts) -> Relea
             places[entry.location, entry.env] = Publication(
                 location, entry.env or "", entry.time, entry.precision, entry.kind != "failure"
             )
-    return Release(digest, name, tuple(places.values()), ledger.find_revocation(digest, facts))
+    revocation = ledger.find_revocation(digest, facts)
+    revoked = Revocation(revocation.time, revocation.reason) if revocation else None
+    return Release(name, digest, tuple(places.values()), revoked)
 
 
 def _sample_digests(sample: str) -> Iterator[tuple[str, str]]:

@@ -67,44 +67,21 @@ def review_lines(signed: SignedFolder) -> Iterator[str]:
 
 
 def release_lines(release: Release) -> Iterator[str]:
-    for place in release.places:
+    for place in release.promotions:
         doubt = "" if place.confirmed else "; the target failed, so check whether it is there"
         yield f"  promoted to {place.env} on {place.time:%Y-%m-%d}: {place.location}{doubt}"
-    if not release.places:
+    if not release.promotions:
         yield "  never promoted under this ledger"
-
-
-def release_fields(release: Release) -> dict[str, Any]:
-    revocation = release.revocation
-    return {
-        "name": release.name,
-        "digest": release.bundle,
-        "promotions": [asdict(place) for place in release.places],
-        "revoked": revocation and {"time": revocation.time, "reason": revocation.reason},
-    }
 
 
 def trace_lines(traces: Sequence[Trace]) -> Iterator[str]:
     for trace in traces:
-        used = f"used by {count(len(trace.uses), 'bundle')}" if trace.uses else "no release used it"
-        yield f"{trace.sample}: {used}"
-        for use in trace.uses:
-            release, revocation = use.release, use.release.revocation
-            revoked = f", revoked on {revocation.time:%Y-%m-%d}" if revocation else ""
-            yield f"  {release.name}, sha256:{release.bundle} ({', '.join(use.roles)}){revoked}"
-            yield from (f"  {line}" for line in release_lines(release))
-
-
-def trace_fields(traces: Sequence[Trace]) -> dict[str, Any]:
-    samples = [
-        {
-            "sample": trace.sample,
-            "sha256": trace.sha256,
-            "releases": [release_fields(use.release) | {"roles": use.roles} for use in trace.uses],
-        }
-        for trace in traces
-    ]
-    return {"samples": samples}
+        used = f"used by {count(len(trace.releases), 'bundle')}"
+        yield f"{trace.sample}: {used if trace.releases else 'no release used it'}"
+        for use in trace.releases:
+            revoked = f", revoked on {use.revoked.time:%Y-%m-%d}" if use.revoked else ""
+            yield f"  {use.name}, sha256:{use.digest} ({', '.join(use.roles)}){revoked}"
+            yield from (f"  {line}" for line in release_lines(use))
 
 
 def ledger_lines(ledger: Ledger, keys: Sequence[PublicKey]) -> Iterator[str]:

@@ -12,12 +12,7 @@ from trtguard.core.evidence import PROVENANCE_FILE, BuildRecord
 from trtguard.core.progress import notice
 from trtguard.release.bundle.contents import copy_bundle, read_statement_file
 from trtguard.release.targets.interface import Commit, Target, VersionTakenError, numbered
-from trtguard.release.targets.triton_config import (
-    engine_interface,
-    find_conflicts,
-    is_unedited,
-    render_config,
-)
+from trtguard.release.targets.triton_config import find_conflicts, is_unedited, render_config
 
 CONFIG_FILE = "config.pbtxt"
 
@@ -91,16 +86,15 @@ class TritonTarget(Target):
 
     def _config_to_write(self, record: BuildRecord) -> str | None:
         """The new text of config.pbtxt, or None if the present file can stay."""
-        wanted = engine_interface(record)
         name = self._folder.resolve().name
-        text = render_config(wanted, name)
+        text = render_config(record, name)
         if not os.path.lexists(self._config):
             return text
         with file_errors(self._config):
             present = self._config.read_text(encoding="utf-8-sig", errors="replace")
         if is_unedited(present):
             return None if present == text else text
-        if problems := find_conflicts(present, wanted, name):
+        if problems := find_conflicts(present, record, name):
             raise UsageError(
                 f"{self._config} was edited, and does not fit this engine: {'; '.join(problems)}. "
                 "Correct it, or remove it to have a new one written."

@@ -36,13 +36,35 @@ class Port:
     shape: tuple[int, ...]  # With any batch axis. -1 is dynamic.
 
 
-@dataclass(frozen=True)
-class EngineInterface:
-    ports: tuple[Port, ...]
-    max_batch_size: int  # 0: Triton must not batch, and sees whole shapes.
+def render_config(record: BuildRecord, name: str) -> str:
+    ports, batch = _ports(record), _max_batch_size(record)
+    lines = [f"name: {_quote(name)}", 'platform: "tensorrt_plan"', f"max_batch_size: {batch}"]
+    for kind in ("input", "output"):
+        blocks = []
+        for port in (port for port in ports if port.kind == kind):
+            dims = list(port.shape[1:] if batch else port.shape)
+            fields = [f"name: {_quote(port.name)}", f"data_type: {port.data_type}"]
+            # Triton refuses empty dims, so one value for each sample needs a reshape.
+            fields += [f"dims: {dims}"] if dims else ["dims: [1]", "reshape: { shape: [] }"]
+            blocks.append("  {\n" + "".join(f"    {field}\n" for field in fields) + "  }")
+        lines += [f"{kind} [", ",\n".join(blocks), "]"]
+    return _with_header("\n".join(lines) + "\n")
 
 
-def engine_interface(record: BuildRecord) -> EngineInterface:
+def is_unedited(text: str) -> bool:
+    return text == _with_header(text.partition("\n")[2])
+
+
+def find_conflicts(text: str, record: BuildRecord, name: str) -> list[str]:
+    """Why Triton would not serve the engine under this configuration."""
+    tokens = (token for token in _TOKEN.findall(text) if token[0] not in "#:,;")
+    try:
+        return list(_conflicts(_parse_message(tokens, None), record, name))
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        return ["it is not a valid model configuration"]
+
+
+def _ports(record: BuildRecord) -> list[Port]:
     # TensorRT makes an axis static when the profile allows it only one size.
     fixed = {
         (spec.name, axis) if size == "?" else size: limits.max[axis]
@@ -64,40 +86,8 @@ def engine_interface(record: BuildRecord) -> EngineInterface:
         )
         return Port(kind, spec.name, _TYPES[spec.dtype], tuple(shape))
 
-    ports = [port("input", spec) for spec in record.inputs]
-    ports += [port("output", spec) for spec in record.outputs]
-    return EngineInterface(tuple(ports), _max_batch_size(record))
-
-
-def render_config(interface: EngineInterface, name: str) -> str:
-    lines = [
-        f"name: {_quote(name)}",
-        'platform: "tensorrt_plan"',
-        f"max_batch_size: {interface.max_batch_size}",
-    ]
-    for kind in ("input", "output"):
-        blocks = []
-        for port in (port for port in interface.ports if port.kind == kind):
-            dims = list(port.shape[1:] if interface.max_batch_size else port.shape)
-            fields = [f"name: {_quote(port.name)}", f"data_type: {port.data_type}"]
-            # Triton refuses empty dims, so one value for each sample needs a reshape.
-            fields += [f"dims: {dims}"] if dims else ["dims: [1]", "reshape: { shape: [] }"]
-            blocks.append("  {\n" + "".join(f"    {field}\n" for field in fields) + "  }")
-        lines += [f"{kind} [", ",\n".join(blocks), "]"]
-    return _with_header("\n".join(lines) + "\n")
-
-
-def is_unedited(text: str) -> bool:
-    return text == _with_header(text.partition("\n")[2])
-
-
-def find_conflicts(text: str, interface: EngineInterface, name: str) -> list[str]:
-    """Why Triton would not serve the engine under this configuration."""
-    tokens = (token for token in _TOKEN.findall(text) if token[0] not in "#:,;")
-    try:
-        return list(_conflicts(_parse_message(tokens, None), interface, name))
-    except (ValueError, TypeError, AttributeError, RecursionError):
-        return ["it is not a valid model configuration"]
+    inputs = [port("input", spec) for spec in record.inputs]
+    return inputs + [port("output", spec) for spec in record.outputs]
 
 
 def _max_batch_size(record: BuildRecord) -> int:
@@ -114,9 +104,7 @@ def _max_batch_size(record: BuildRecord) -> int:
     return most if most > 1 and all(each.min[0] <= 1 for each in limits) else 0
 
 
-def _conflicts(
-    config: dict[str, list[Any]], interface: EngineInterface, name: str
-) -> Iterator[str]:
+def _conflicts(config: dict[str, list[Any]], record: BuildRecord, name: str) -> Iterator[str]:
     expected = {
         "name": name,
         "platform": "tensorrt_plan",
@@ -128,14 +116,14 @@ def _conflicts(
             yield f'{field} must be "{value}"'
     batch = int(config["max_batch_size"][0]) if config["max_batch_size"] else 0
     # A fixed batch of one may be declared as a batch.
-    most = interface.max_batch_size or all(port.shape[0] == 1 for port in interface.ports)
+    most = _max_batch_size(record) or all(port.shape[0] == 1 for port in _ports(record))
     if batch > most:
         yield f"max_batch_size must be at most {most:d}"
         return
     # Without max_batch_size, Triton works out from the engine whether dims leave the batch out.
     starts = {bool(batch)} if batch or config["max_batch_size"] else {False, bool(most)}
     for kind in ("input", "output"):
-        ports = {port.name: port for port in interface.ports if port.kind == kind}
+        ports = {port.name: port for port in _ports(record) if port.kind == kind}
         listed = {"".join(each["name"]): each for each in config[kind]}
         # With none listed, Triton takes them from the engine.
         if listed and listed.keys() != ports.keys():
