@@ -203,3 +203,7 @@ def test_a_document_that_does_not_decode_is_still_searched(contents, name, layou
     data = layout.format(f"患者 ? {ADDRESS}").encode().replace(b"?", b"\xff")
     found = contents(name, data)
     assert found.holding(ADDRESS) and "mixes encodings" in found.reasons[0]
+
+
+def test_an_escaped_nul_still_separates_two_values(contents):
+    assert contents("a.txt", r"7\x004111111111111111").holding("7 4111111111111111")

@@ -127,5 +127,5 @@ def _unescaped(text: str, lines: _LineCounter, context: str) -> Iterator[Item]:
 
 def _unescape(match: re.Match[str]) -> str:
     if match[0][1] == "x":
-        return decoding.decode_values([bytes.fromhex(match[0].replace("\\x", ""))])[0] or ""
+        return decoding.decode_values([bytes.fromhex(match[0].replace("\\x", ""))])[0] or " "
     return bytes.fromhex(match[0].replace("\\u", "")).decode("utf-16-be", "replace")
