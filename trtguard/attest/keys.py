@@ -7,11 +7,8 @@ from pathlib import Path
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from trtguard.attest.public_key import PublicKey as PublicKey
-from trtguard.attest.public_key import damaged_key
-from trtguard.attest.public_key import parse_public_key as parse_public_key
-from trtguard.attest.public_key import short_id as short_id
-from trtguard.attest.signers.interface import Signer as Signer
+from trtguard.attest.public_key import PublicKey, damaged_key, parse_public_key
+from trtguard.attest.signers.interface import Signer
 from trtguard.attest.signers.keyless import KeylessSigner
 from trtguard.attest.signers.kms import KmsSigner
 from trtguard.attest.signers.local import LocalSigner

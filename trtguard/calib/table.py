@@ -17,7 +17,8 @@ from trtguard.attest.envelope import (
     sign_statement,
     verify_statement,
 )
-from trtguard.attest.keys import PublicKey, Signer
+from trtguard.attest.public_key import PublicKey
+from trtguard.attest.signers.interface import Signer
 from trtguard.calib.input_summary import InputSummary
 from trtguard.calib.ranges.statistics import Statistics
 from trtguard.calib.trt_cache import write_cache

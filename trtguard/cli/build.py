@@ -37,6 +37,7 @@ _calibration_options = combine(
     click.option("--opt-shapes", metavar=_SHAPES, multiple=True, help="The shapes to tune for."),
     click.option("--max-shapes", metavar=_SHAPES, multiple=True, help="The largest shapes."),
     click.option("--jobs", type=int, metavar="N", help="Worker processes for the gate."),
+    click.option("--encoding", metavar="NAME", help="The encoding of text that is not Unicode."),
     switch("--offline", help="Never download a detector model."),
 )
 

@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from trtguard.cli.options import PATH, with_config
+from trtguard.cli.options import PATH, combine, with_config
 
 if TYPE_CHECKING:
     from trtguard.core.config import Config
     from trtguard.scan.run.targets import ScanKind
 
-Command = Callable[..., None]
-
-_REPORT_OPTIONS = (
+_report_options = combine(
     click.option(
         "--format",
         type=click.Choice(["text", "json", "sarif", "junit"], case_sensitive=False),
@@ -30,7 +27,8 @@ _REPORT_OPTIONS = (
         help="Pass if every path is excluded or ignored, as in a hook's list.",
     ),
 )
-_SCAN_OPTIONS = (
+# The options of every command that scans. Hand them to `with_scan_flags`.
+scan_options = combine(
     click.option(
         "--tokenizer", type=PATH, metavar="FILE", help="A tokenizer.json, to decode token ids."
     ),
@@ -58,24 +56,16 @@ _SCAN_OPTIONS = (
 )
 
 
-def scan_options(command: Command) -> Command:
-    """The options of every command that scans. Hand them to `with_scan_flags`."""
-    for option in reversed(_SCAN_OPTIONS):
-        command = option(command)
-    return command
-
-
 def with_scan_flags(config: Config, tokenizer: Path | None, **flags: Any) -> Config:
     return config.override(scan=flags, data={"tokenizer": tokenizer})
 
 
 def _scan_command(name: str, kind: ScanKind, metavar: str, help: str) -> click.Command:
+    @_report_options
     @scan_options
     def command(paths: tuple[str, ...], allow_empty: bool, config: Config, **flags: Any) -> None:
         _run(paths, with_scan_flags(config, **flags), kind, allow_empty)
 
-    for option in reversed(_REPORT_OPTIONS):
-        command = option(command)
     # Strings, because a Path would fold the two slashes of a URL into one.
     paths = click.argument("paths", nargs=-1, required=True, metavar=metavar, type=click.Path())
     codes = "Exits with 0 if clean, 1 on personal data, and 3 if something could not be scanned."

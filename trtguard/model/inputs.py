@@ -103,6 +103,16 @@ class ModelInput:
             )
         return with_preset(self.settings)
 
+    def check_width(self) -> None:
+        """Refuse columns that make more or fewer features than the input takes."""
+        given = sum(column.width for column in self.settings.columns.values())
+        taken = self.shape[0] if self.shape else 1
+        if not given or (isinstance(taken, int) and taken != given):
+            raise UsageError(
+                f"The columns in [inputs.{self.name}] make {given} features, which does not fit "
+                f"{self.spec}. List every column that the model takes, in its order."
+            )
+
     def needs_tokenizer(self) -> UsageError:
         return UsageError(
             f'The input "{self.name}" takes token ids, which text needs a tokenizer to become. '

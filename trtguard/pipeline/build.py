@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from trtguard.attest.keys import Signer, load_public_key, load_signer
+from trtguard.attest.keys import load_public_key, load_signer
 from trtguard.attest.provenance import read_record, write_provenance
 from trtguard.attest.report.page import Figures
+from trtguard.attest.signers.interface import Signer
 from trtguard.attest.signers.keyless import KeylessSigner
 from trtguard.attest.source import describe_source
 from trtguard.core.atomic import require_free, staged_directory

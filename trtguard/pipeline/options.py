@@ -6,7 +6,7 @@ from typing import Any
 
 from trtguard.core.config import Config
 from trtguard.core.config.data import DataSettings
-from trtguard.core.errors import UsageError, file_error
+from trtguard.core.errors import UsageError, file_errors
 
 # Settings that exclude one another: a flag for one of them resets the others from the file.
 _EXCLUSIVE = {"data": ("calib", "synthetic", "table"), "build": ("key", "unsigned")}
@@ -63,10 +63,8 @@ def _has_own_scales(model: Path) -> bool:
 
 def _require_present(*paths: Path | None) -> None:
     for path in filter(None, paths):
-        try:
+        with file_errors(path):
             path.stat()
-        except OSError as error:
-            raise file_error(path, error) from None
 
 
 def _check_one_source(data: DataSettings) -> None:

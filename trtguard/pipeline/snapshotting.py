@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from trtguard.attest.keys import parse_public_key
+from trtguard.attest.public_key import parse_public_key
 from trtguard.calib.table import CalibrationTable, open_table
 from trtguard.core import progress
 from trtguard.core.config.scan import ScanSettings

@@ -14,7 +14,6 @@ from trtguard.core.errors import UsageError
 from trtguard.core.progress import notice
 from trtguard.core.signature import Shape
 from trtguard.core.snapshot import InputFile
-from trtguard.model.columns import check_width
 from trtguard.model.inputs import Axes, ModelInput, ModelInputs, quoted
 from trtguard.model.presets import states_scaling, with_preset
 from trtguard.synth.recipe import Purpose, Recipe
@@ -158,7 +157,7 @@ def _language(file: InputFile) -> Language:
 
 def _table(inp: ModelInput, correlations: tuple[Correlation, ...]) -> dict[str, Any]:
     columns = inp.settings.columns
-    check_width(inp)
+    inp.check_width()
     own = [c for c in correlations if set(c.columns) <= columns.keys()]
     return {"settings": InputSettings(columns=columns), "correlations": own}
 

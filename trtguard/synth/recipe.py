@@ -13,8 +13,7 @@ from trtguard.core.config import explain
 from trtguard.core.config.data import Correlation, InputSettings, Seed, Side
 from trtguard.core.config.section import Section
 from trtguard.core.errors import UsageError
-from trtguard.model.generated import RECIPE_FILE as RECIPE_FILE
-from trtguard.model.generated import GeneratedInput, GeneratedInputs
+from trtguard.model.generated import RECIPE_FILE, GeneratedInput, GeneratedInputs
 
 # Raise this whenever a generator's bytes change.
 GENERATORS = 1

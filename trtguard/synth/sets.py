@@ -10,20 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from trtguard.core.digests import sha256_bytes
-from trtguard.core.errors import file_error
+from trtguard.core.errors import file_errors
 from trtguard.core.progress import progress
 from trtguard.core.scratch import private_directory
-from trtguard.model.generated import SIGNATURE_FILE
+from trtguard.model.generated import RECIPE_FILE, SIGNATURE_FILE
 from trtguard.synth.generators.interface import generator_for
-from trtguard.synth.recipe import (
-    GENERATORS,
-    RECIPE_FILE,
-    Generator,
-    Library,
-    Part,
-    Recipe,
-    parse_recipe,
-)
+from trtguard.synth.recipe import GENERATORS, Generator, Library, Part, Recipe, parse_recipe
 
 _LIBRARIES: Mapping[Generator, tuple[Library, ...]] = {
     "picture": ("numpy", "opencv"),
@@ -46,7 +38,7 @@ class Vouched:
 def generate(recipe: Recipe, folder: Path) -> list[Path]:
     """Write the set, its recipe included, into a folder."""
     names = list(_file_names(recipe))
-    try:
+    with file_errors("the synthetic data", "write"):
         for part in recipe.parts:
             (folder / part.folder).mkdir(parents=True, exist_ok=True)
         (folder / RECIPE_FILE).write_bytes(recipe.dumps())
@@ -54,29 +46,22 @@ def generate(recipe: Recipe, folder: Path) -> list[Path]:
             for name in names:
                 (folder / name).write_bytes(_regenerate(recipe, name) or b"")
                 advance(1)
-    except OSError as error:
-        raise file_error("the synthetic data", error, "write") from None
     return [folder / name for name in (RECIPE_FILE, *names)]
 
 
 def renew(folder: Path) -> list[Path]:
     """Make a set's files again with this machine's libraries. Any other file in it stays."""
     file = folder / RECIPE_FILE
-    try:
+    with file_errors(file):
         old = parse_recipe(file.read_bytes(), str(file))
-    except OSError as error:
-        raise file_error(file, error) from None
     libraries = installed_libraries(part.generator for part in old.parts)
     recipe = old.model_copy(update={"libraries": libraries, "generators": GENERATORS})
-    try:
-        with private_directory(folder) as draft:
-            names = [path.relative_to(draft) for path in generate(recipe, draft)]
-            (folder / SIGNATURE_FILE).unlink(missing_ok=True)
-            for name in reversed(names):  # The recipe goes last.
-                (folder / name).parent.mkdir(exist_ok=True)
-                (draft / name).replace(folder / name)
-    except OSError as error:
-        raise file_error(folder, error, "write to") from None
+    with file_errors(folder, "write to"), private_directory(folder) as draft:
+        names = [path.relative_to(draft) for path in generate(recipe, draft)]
+        (folder / SIGNATURE_FILE).unlink(missing_ok=True)
+        for name in reversed(names):  # The recipe goes last.
+            (folder / name).parent.mkdir(exist_ok=True)
+            (draft / name).replace(folder / name)
     return [folder / name for name in names]
 
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trtguard.attest.envelope import Statement, read_unverified, sign_statement, verify_statement
-from trtguard.attest.keys import Signer, parse_public_key
+from trtguard.attest.public_key import parse_public_key
+from trtguard.attest.signers.interface import Signer
 from trtguard.core.atomic import write_atomically
 from trtguard.core.digests import sha256_bytes, sha256_file
 from trtguard.core.errors import UsageError, VerificationError

@@ -4,8 +4,9 @@ from pathlib import Path
 import pytest
 
 from tests.support.scans import EMAIL, write
+from trtguard.model.generated import RECIPE_FILE
 from trtguard.synth import sets
-from trtguard.synth.recipe import RECIPE_FILE, Recipe
+from trtguard.synth.recipe import Recipe
 
 COLUMNS = {name: {"faker": name, "buckets": 64} for name in ("email", "name")}
 TABLE, RECIPE = Path("set/people/000000.csv"), Path("set", RECIPE_FILE)

@@ -21,7 +21,6 @@ from trtguard.core.progress import notice
 from trtguard.core.signature import Shape, spell_shape
 from trtguard.formats.items import Column, Picture, Tensor, TensorKind, Text
 from trtguard.formats.text.tokenizer import Tokenizer
-from trtguard.model.columns import check_width
 from trtguard.model.inputs import (
     MOST_TOKENS,
     PICTURE_KINDS,
@@ -206,7 +205,7 @@ class Binder:
     def _add_table(self, file: DataFile, inp: ModelInput, seen: _Seen) -> None:
         columns = {key: value for key, value in inp.settings.columns.items() if value.feed}
         if columns:
-            check_width(inp)
+            inp.check_width()
         elif inp.shape in ((), (1,)) and find_header(inp.name, seen.columns):
             columns = {inp.name: ColumnSettings()}
         elif len(self._primary) == 1 or inp.name in seen.named:

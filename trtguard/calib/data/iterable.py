@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from trtguard.calib.data.store import Array
-from trtguard.core.errors import UsageError, file_error
+from trtguard.core.errors import UsageError, file_errors
 from trtguard.core.signature import ModelSignature
 from trtguard.model.inputs import batch_axes, folder_name, quoted
 
@@ -98,15 +98,13 @@ class _Writer:
 
     def flush(self) -> None:
         stem = self._folder / f"{self._files:06}"
-        try:
+        with file_errors("the samples", "keep"):
             self._folder.mkdir(parents=True, exist_ok=True)
             if self._lines:
                 stem.with_suffix(".jsonl").write_text("".join(self._lines))
             elif self._arrays:
                 self._arrays.append(np.concatenate(self._arrays))
                 np.save(stem.with_suffix(".npy"), self._arrays[-1])
-        except OSError as error:
-            raise file_error("the samples", error, "keep") from None
         for array in self._arrays:
             array.fill(0)
         self._arrays, self._lines, self._held = [], [], 0

@@ -20,7 +20,6 @@ from trtguard.core.signature import Shape, ShapeRange
 from trtguard.core.snapshot import Role
 from trtguard.formats.read import ReadOptions
 from trtguard.formats.text.tokenizer import load_tokenizer
-from trtguard.model.columns import check_width
 from trtguard.model.generated import RECIPE_FILE, SIGNATURE_FILE
 from trtguard.model.inputs import (
     TEXT_KINDS,
@@ -168,7 +167,7 @@ def check_inputs(inputs: ModelInputs, data_sets: Iterable[Sequence[Path]]) -> No
     many_pictures = any(map(_has_many_pictures, data_sets))
     for inp in inputs:
         if inp.kind == "table":
-            check_width(inp)
+            inp.check_width()
         if inp.kind == "picture" and many_pictures:
             inp.preparation()
         if inp.kind == "text" and len(inp.settings.columns) > 2:

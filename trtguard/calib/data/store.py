@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trtguard.core.errors import file_error
+from trtguard.core.errors import file_errors
 from trtguard.core.signature import Shape
 
 Array = NDArray[Any]
@@ -47,12 +47,10 @@ class SampleStore:
         if not last or (last.shape, last.dtype, last.finish) != (run.shape, run.dtype, finish):
             self._runs.append(run)
         data = np.ascontiguousarray(samples).reshape(-1).view(np.uint8).data
-        try:
+        with file_errors("the prepared samples", "keep"):
             self._file.seek(self._size)
             while data:
                 data = data[self._file.write(data) :]
-        except OSError as error:
-            raise file_error("the prepared samples", error, "keep") from None
         self.count += len(samples)
         self._size += samples.nbytes
 

@@ -4,7 +4,7 @@ import difflib
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, Self, get_args
+from typing import Any, Literal, Self, TypeVar, get_args
 
 from pydantic import BaseModel, Field, PrivateAttr, ValidationError
 
@@ -18,10 +18,12 @@ from trtguard.core.config.scan import ScanSettings
 from trtguard.core.config.scrub import ScrubSettings
 from trtguard.core.config.section import Section
 from trtguard.core.decoding import decode
-from trtguard.core.errors import UsageError, file_error
+from trtguard.core.errors import UsageError, file_errors
 
 CONFIG_FILE = "trtguard.toml"
 WAIVERS_FILE = "trtguard-waivers.toml"
+
+_Settings = TypeVar("_Settings", bound=Section)
 
 
 class Config(Section):
@@ -76,26 +78,25 @@ def load_config(file: Path | None = None) -> Config:
     file = file or _find_config()
     if file is None:
         return Config()
-    settings = read_toml(file)
-    if isinstance(version := settings.get("version"), int) and version > 1:
-        raise UsageError(f"{file} has format version {version}. Upgrade trtguard to read it.")
-    try:
-        config = Config.model_validate(settings, context={"folder": file.parent})
-    except ValidationError as error:
-        raise UsageError(f"{file}: {explain(error, Config)}") from None
+    config = read_settings(file, Config)
     config._file = file
     return config
 
 
-def read_toml(file: Path) -> dict[str, Any]:
+def read_settings(file: Path, model: type[_Settings]) -> _Settings:
+    """Read and check a TOML file of format version 1. Paths in it are relative to it."""
     try:
-        return tomllib.loads(decode(file.read_bytes(), "utf-8"))
-    except OSError as error:
-        raise file_error(file, error) from None
+        with file_errors(file):
+            settings = tomllib.loads(decode(file.read_bytes(), "utf-8"))
+        if isinstance(version := settings.get("version"), int) and version > 1:
+            raise UsageError(f"{file} has format version {version}. Upgrade trtguard to read it.")
+        return model.model_validate(settings, context={"folder": file.parent})
     except UnicodeDecodeError:
         raise UsageError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{file} is not valid TOML: {error}. Correct that line.") from None
+    except ValidationError as error:
+        raise UsageError(f"{file}: {explain(error, model)}") from None
 
 
 def explain(error: ValidationError, model: type[BaseModel]) -> str:

@@ -92,6 +92,11 @@ class ColumnSettings(Section):
     feed: bool = True
     """False keeps the column in the table but from the model."""
 
+    @property
+    def width(self) -> int:
+        """How many of the model's features it makes."""
+        return 0 if not self.feed else len(self.categories) if self.one_hot else 1
+
     @model_validator(mode="after")
     def _agree(self) -> Self:
         numeric = self.range or self.mean is not None or self.std or self.skewed or self.integer

@@ -11,7 +11,7 @@ import numpy as np
 
 from trtguard.calib.data.samples import Batch, Samples
 from trtguard.core.config.accuracy import Budget
-from trtguard.core.errors import file_error
+from trtguard.core.errors import file_errors
 from trtguard.core.evidence import Metric
 from trtguard.core.progress import progress
 from trtguard.engine.accuracy.metrics import Comparison
@@ -107,14 +107,12 @@ def record_reference(
         with fp32 as run, _progress(label, source.count) as advance:
             for batch in source.batches():
                 expected = run(batch.feeds)
-                try:
+                with file_errors("FP32's results", "keep"):
                     for output in outputs:
                         np.save(
                             results, _real_rows(expected[output.name], batch, source.fixed_batch)
                         )
                     results.flush()
-                except OSError as error:
-                    raise file_error("FP32's results", error, "keep") from None
                 advance(batch.count)
         yield Reference(outputs, source, results)
 

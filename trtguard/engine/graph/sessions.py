@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnx_ir as ir
 
-from trtguard.core.errors import BuildError, UsageError, file_error
+from trtguard.core.errors import BuildError, UsageError, file_errors
 from trtguard.core.inference import open_session
 from trtguard.engine.graph.editing import Array, inputs_of, name_of, read, tensor_of, values_of
 
@@ -43,11 +43,9 @@ def write(model: ir.Model, path: Path, *, side_file: bool = False) -> None:
             if not side_file and isinstance(value.const_value, ir.ExternalTensor):
                 value.const_value = ir.Tensor(read(value.const_value))
     data = f"{path.name}.data" if side_file else None
-    try:
+    with file_errors(path.name, "write"):
         # Shapes and axes must stay in the graph. Weights are aligned so that they can be mapped.
         ir.save(model, path, "protobuf", data, size_threshold_bytes=1024, alignment=4096)
-    except OSError as error:
-        raise file_error(path.name, error, "write") from None
 
 
 def expose(model: ir.Model, names: Sequence[str]) -> ir.Model:

@@ -8,10 +8,11 @@ from typing import IO
 
 import onnx_ir as ir
 
-from trtguard.core.errors import file_error
+from trtguard.core.errors import file_errors
 from trtguard.engine.graph.editing import SMALL_BYTES, read, tensor_of
 from trtguard.engine.graph.sessions import Run, is_large, running_file
 
+_WRITING = "a working copy of the model's weights", "write"
 _PAGE = 4096  # onnxruntime maps the weights that start on a page.
 
 
@@ -21,12 +22,12 @@ class WeightStore:
 
     def put(self, tensor: ir.TensorProtocol) -> ir.TensorProtocol:
         """Write a constant to disk, and return a tensor that refers to it there."""
-        with _writing(), (self._folder / "weights").open("ab") as file:
+        with file_errors(*_WRITING), (self._folder / "weights").open("ab") as file:
             return self._append(tensor, file)
 
     def keep(self, model: ir.Model) -> None:
         """Move all of a model's weights to disk."""
-        with _writing(), (self._folder / "weights").open("ab") as file:
+        with file_errors(*_WRITING), (self._folder / "weights").open("ab") as file:
             self._move(model, file)
 
     @contextmanager
@@ -36,7 +37,7 @@ class WeightStore:
         with tempfile.TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True) as own:
             path = Path(f"{own}.onnx")  # onnxruntime reads weights only below a model's folder.
             try:
-                with _writing(), Path(own, "weights").open("wb") as file:
+                with file_errors(*_WRITING), Path(own, "weights").open("wb") as file:
                     self._move(model, file)
                     path.write_bytes(ir.serde.serialize_model(model).SerializeToString())
                 with running_file(path, large=is_large(model)) as run:
@@ -69,11 +70,3 @@ class WeightStore:
             name=tensor.name or "weight",
             base_dir=self._folder,
         )
-
-
-@contextmanager
-def _writing() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise file_error("a working copy of the model's weights", error, "write") from None

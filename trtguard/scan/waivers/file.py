@@ -6,9 +6,9 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveInt, StringConstraints, ValidationError, model_validator
+from pydantic import Field, PositiveInt, StringConstraints, model_validator
 
-from trtguard.core.config import explain, read_toml
+from trtguard.core.config import read_settings
 from trtguard.core.config.section import Section
 from trtguard.core.errors import UsageError
 from trtguard.scan.masking.fingerprints import KEY_VARIABLE, DigestKey
@@ -73,7 +73,7 @@ class Waivers:
 
 def load_waivers(path: Path) -> Waivers:
     """The waivers, with the key from the environment, else from the file, else for this run."""
-    content = _read(path) if path.exists() else _WaiversFile()
+    content = read_settings(path, _WaiversFile) if path.exists() else _WaiversFile()
     secret = os.environ.get(KEY_VARIABLE, "").strip()
     key = DigestKey(given) if (given := secret or content.key) else DigestKey.random(lasting=False)
     made_under = content.key_id or (content.key and DigestKey(content.key).id)
@@ -93,13 +93,3 @@ def load_waivers(path: Path) -> Waivers:
             "run `trtguard waive` again."
         )
     return Waivers(key, content.waiver)
-
-
-def _read(path: Path) -> _WaiversFile:
-    settings = read_toml(path)
-    if isinstance(version := settings.get("version"), int) and version > 1:
-        raise UsageError(f"{path} has format version {version}. Upgrade trtguard to read it.")
-    try:
-        return _WaiversFile.model_validate(settings)
-    except ValidationError as error:
-        raise UsageError(f"{path}: {explain(error, _WaiversFile)}") from None

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from difflib import get_close_matches
 from pathlib import Path
 
 from trtguard.core.config import Config
@@ -98,8 +99,6 @@ def _check(request: WaiverRequest, rules: RuleSettings) -> None:
     known = [*enabled_rules(rules), NOT_SCANNED]
     for rule in request.rules:
         if rule not in known:
-            from difflib import get_close_matches
-
             close = get_close_matches(rule, known, n=1)
             step = f'Did you mean "{close[0]}"?' if close else "Name it as the report does."
             raise UsageError(f'--rule "{rule}" is not a rule that is on. {step}')

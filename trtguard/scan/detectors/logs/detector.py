@@ -1,11 +1,8 @@
 """Finds dumps, picture paths and identifiers in a log, and warns of verbose frameworks."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from trtguard.core.errors import UnavailableError
 from trtguard.formats.items import Location, Text, TextKind
@@ -15,10 +12,8 @@ from trtguard.runtime.logs.scanner import Dump, DumpScanner, Piece
 from trtguard.scan.detectors.interface import Hit, Outcome, Remark, Span
 from trtguard.scan.detectors.logs.fields import field_spans
 from trtguard.scan.detectors.logs.verbosity import verbose_frameworks
-
-if TYPE_CHECKING:
-    from trtguard.scan.detectors.pictures.detector import PictureDetector
-    from trtguard.scan.detectors.text.detector import TextDetector
+from trtguard.scan.detectors.pictures.detector import PictureDetector
+from trtguard.scan.detectors.text.detector import TextDetector
 
 _OVERLAP = 2048  # Repeated where a long line is cut.
 # Each dump is a finding already, so rebuilding every frame of a video would only cost time.

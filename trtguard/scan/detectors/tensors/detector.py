@@ -1,24 +1,19 @@
 """Looks inside a numeric array for pictures, token ids, text and long numbers."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from trtguard.formats.items import Column, Location, Picture, Tensor, TensorKind, Unreadable
+from trtguard.formats.text.tokenizer import Tokenizer
 from trtguard.scan.detectors.interface import Outcome
+from trtguard.scan.detectors.pictures.detector import PictureDetector
 from trtguard.scan.detectors.tensors.characters import texts_in
 from trtguard.scan.detectors.tensors.layouts import Array, pictures_in
 from trtguard.scan.detectors.tensors.tokens import rejoined, token_rows
-
-if TYPE_CHECKING:
-    from trtguard.formats.text.tokenizer import Tokenizer
-    from trtguard.scan.detectors.pictures.detector import PictureDetector
-    from trtguard.scan.detectors.text.detector import TextDetector
+from trtguard.scan.detectors.text.detector import TextDetector
 
 # Card, phone and identity numbers have 9 to 19 digits. Graphs use the largest int64 for "the end".
 _LONG_NUMBERS = 10**8, 9 * 10**18
