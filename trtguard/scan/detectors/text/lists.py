@@ -9,9 +9,9 @@ from trtguard.core.config.rules import PatternSettings
 from trtguard.core.errors import UsageError
 from trtguard.runtime.placeholders import PLACEHOLDER
 from trtguard.scan.detectors.interface import Span
-from trtguard.scan.detectors.text import headers
+from trtguard.scan.detectors.text import checks, headers
 from trtguard.scan.detectors.text.normalize import NormalizedText, fold
-from trtguard.scan.detectors.text.rule import HeaderField, Shape, TextRule, before
+from trtguard.scan.detectors.text.rule import HeaderField, Match, TextRule
 
 _CONTEXT_REACH = 60
 _SEPARATORS = re.compile(r"[\s_.-]+")
@@ -25,33 +25,20 @@ def pattern_rule(settings: PatternSettings) -> TextRule:
     name = f'The pattern "{settings.name}" under [rules]'
     if not (settings.regex or settings.headers):
         raise UsageError(f'{name} finds nothing. Give it a "regex" or "headers".')
+    summary = settings.description or f"a match of your pattern {settings.name}"
     fields = [HeaderField(header, confidence=1.0, exact=True) for header in settings.headers]
-    shapes = []
-    if settings.regex:
-        _require_usable(settings.regex, name)
-        context = [headers.words_of(word) for word in settings.context]
-        near = re.compile("|".join(map(re.escape, context)))
-        shapes.append(
-            Shape(
-                settings.regex,
-                hint=None,
-                confidence=1.0,
-                check=lambda match: bool(
-                    near.search(headers.words_of(before(match, _CONTEXT_REACH)))
-                ),
-            )
-        )
-        if context:
-            shapes.append(
-                Shape(settings.regex, None, 1.0, unless_under=f"^(?!.*(?:{near.pattern}))")
-            )
-    return TextRule(
-        settings.name,
-        settings.description or f"a match of your pattern {settings.name}",
-        tuple(shapes),
-        tuple(fields),
-        severity=settings.severity,
-    )
+    rule = TextRule(settings.name, summary, settings.severity, fields=fields)
+    near = "|".join(re.escape(headers.words_of(word)) for word in settings.context)
+
+    def follows_context(match: Match) -> bool:
+        return bool(re.search(near, headers.words_of(checks.before(match, _CONTEXT_REACH))))
+
+    if pattern := settings.regex:
+        _require_usable(pattern, name)
+        rule.add_pattern(pattern, hint=None, confidence=1.0, check=follows_context)
+        if settings.context:
+            rule.add_pattern(pattern, hint=None, confidence=1.0, unless_under=f"^(?!.*(?:{near}))")
+    return rule
 
 
 def _require_usable(pattern: str, name: str) -> None:

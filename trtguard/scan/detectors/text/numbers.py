@@ -25,8 +25,7 @@ _EMBEDDED = re.compile(
 _LEAD = re.compile(r"([^\W\d]+)[^\w\n]{0,4}\Z")
 _COUNTER = re.compile(
     r"(?:\b(?:[a-z]{0,2}ids?|idx|index|key|seed|hash|checksum|crc|nonce|serial|seq|sequence|ts|ns"
-    r"|us"
-    r"|ms|time|timestamp|epoch|offset|size|bytes|memory|mem|count|total|step|params|flops|macs"
+    r"|us|ms|time|timestamp|epoch|offset|size|bytes|memory|mem|count|total|step|params|flops|macs"
     r"|amount|revenue|volume|order|invoice|transaction|txn|trace|span|request|sku|ean|gtin|upc|isbn"
     r"|barcode|tracking|imei)(?: no| number)?|编号|单号|流水号|序号|条码|时间戳|金额)$"
 )

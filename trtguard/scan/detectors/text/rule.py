@@ -1,13 +1,8 @@
-"""What a text rule is made of. Entries are plain data: nothing is compiled until it is needed."""
-
-from __future__ import annotations
+"""What a text rule is made of. Nothing is compiled until it is needed."""
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache
-from importlib import import_module
-from types import ModuleType
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from trtguard.core.report import Severity
@@ -17,7 +12,7 @@ if TYPE_CHECKING:
     import regex
 
 Match: TypeAlias = "regex.Match[str]"
-Check: TypeAlias = "Callable[[Match], bool]"
+Check: TypeAlias = Callable[[Match], bool]
 
 # Cells are searched in bulk, joined by this. No built-in pattern matches across it.
 CELL_BREAK = "\n\x00\n"
@@ -55,10 +50,10 @@ class Shape:
     """A pattern whose matches are findings, with no need for a header."""
 
     pattern: str  # Its group "value", or else the whole match, is the finding.
-    hint: Hint | None = None  # Without one it is tried on every text, which is slower.
-    confidence: float = 0.85
-    check: Check | None = None
-    unless_under: str | None = None  # Headers under which a match means something else.
+    hint: Hint | None  # Without one it is tried on every text, which is slower.
+    confidence: float
+    check: Check | None
+    unless_under: str | None  # Headers under which a match means something else.
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,70 +76,49 @@ class BareNumber:
     varied_digits: int = 19  # Real ones differ within this many leading digits; counters do not.
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class TextRule:
-    """One kind of personal data, and the ways in which it is found in text."""
+    """One kind of personal data. Its `add_` methods say in which ways it is found in text."""
 
     id: str
     summary: str
-    shapes: tuple[Shape, ...] = ()
-    fields: tuple[HeaderField, ...] = ()
-    number: BareNumber | None = None
-    phrases: re.Pattern[str] | None = None  # The user's deny list.
     severity: Severity = Severity.HIGH
     fix: str = "Remove or replace it, for example with `trtguard scrub`."
     default: bool = True
+    shapes: list[Shape] = field(default_factory=list)
+    fields: list[HeaderField] = field(default_factory=list)
+    number: BareNumber | None = None
+    phrases: re.Pattern[str] | None = None  # The user's deny list.
 
+    def add_pattern(
+        self,
+        pattern: str,
+        *,
+        hint: str | None,
+        lead: int = 0,
+        confidence: float = 0.85,
+        check: Check | None = None,
+        unless_under: str | None = None,
+    ) -> None:
+        """Find the matches of a pattern. `Shape` and `Hint` describe the arguments."""
+        hinted = Hint(hint, lead) if hint else None
+        self.shapes.append(Shape(pattern, hinted, confidence, check, unless_under))
 
-def labelled(
-    labels: str,
-    value: str,
-    *,
-    gap: str = ADJACENT,
-    confidence: float = 0.85,
-    check: Check | None = None,
-) -> Shape:
-    """The shape of a value that follows one of these labels. Its hint is made from the labels."""
-    label = label_pattern(labels)
-    pattern = rf"{LABEL_START}(?i:{label})(?![a-z]){gap}(?P<value>{value})"
-    return Shape(pattern, Hint(f"(?i:{label})[^a-z]", _LONGEST_LABEL), confidence, check)
+    def add_labelled(
+        self,
+        labels: str,
+        value: str,
+        *,
+        gap: str = ADJACENT,
+        confidence: float = 0.85,
+        check: Check | None = None,
+    ) -> None:
+        """Find a value that follows one of these labels."""
+        label = label_pattern(labels)
+        pattern = rf"{LABEL_START}(?i:{label})(?![a-z]){gap}(?P<value>{value})"
+        hint = Hint(f"(?i:{label})[^a-z]", _LONGEST_LABEL)
+        self.shapes.append(Shape(pattern, hint, confidence, check, None))
 
-
-def presidio_accepts(recognizer: str, value: str) -> bool:
-    """Whether Presidio's predefined recogniser of this class name takes the value as valid."""
-    from trtguard.scan.detectors.text.presidio.predefined import accepts
-
-    return accepts(recognizer, value)
-
-
-def stdnum_accepts(module: str, value: str) -> bool:
-    """Whether python-stdnum's module of this name, such as "nl.bsn", takes the value as valid."""
-    return bool(stdnum_module(module).is_valid(value))
-
-
-@cache
-def stdnum_module(name: str) -> ModuleType:
-    return import_module(f"stdnum.{name}")
-
-
-def digits_of(value: str) -> str:
-    return "".join(filter(str.isdigit, value))
-
-
-def is_among_numbers(match: Match) -> bool:
-    """Whether the match is in a row of whole numbers, such as token ids or a table of boxes."""
-    text, (start, end) = match.string, match.span()
-    sides = before(match)[::-1], text[end : end + 40]
-    if sum(re.findall(r"(?: \d+\b)*", side)[0].count(" ") for side in sides) >= 4:
-        return True
-    # Rows of cards or phone numbers would all be grouped alike.
-    rows = re.findall(
-        r"(?<=\n)\d{1,4}(?: \d{1,4}){3,}(?=\n)", text[max(start - 300, 0) : end + 300]
-    )
-    return len({re.sub(r"\d", "0", row) for row in rows}) >= 3
-
-
-def before(match: Match, length: int = 40) -> str:
-    """What stands before a match on its line, in lower case."""
-    text: str = match.string[max(match.start() - length, 0) : match.start()]
-    return text.rpartition("\n")[2].lower()
+    def add_header(self, labels: str, value: str, *, confidence: float = 0.8) -> None:
+        """Find each cell that holds `value` under a header or key that ends in one of `labels`."""
+        self.fields.append(HeaderField(labels, value, confidence))

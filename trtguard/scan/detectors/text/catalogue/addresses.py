@@ -4,15 +4,7 @@ import re
 
 from trtguard.runtime.patterns import LEFT
 from trtguard.runtime.placeholders import PLACEHOLDER
-from trtguard.scan.detectors.text.rule import (
-    HAN,
-    HeaderField,
-    Hint,
-    Match,
-    Shape,
-    TextRule,
-    labelled,
-)
+from trtguard.scan.detectors.text.rule import HAN, Match, TextRule
 
 _START = r"(?<![\p{Latin}\p{Greek}\p{Cyrillic}\d])"
 _END = r"(?![\p{Latin}\p{Greek}\p{Cyrillic}\d])"
@@ -100,73 +92,74 @@ _CHINESE_LABELS = "住址|地址|住所|居住地|户籍地?|家住|住在|现�
 
 _ADDRESS_LABELS = (
     "(?:home|street|postal|mailing|billing|shipping|delivery|residential|patient|customer|user"
-    "|full)"
-    " addr(?:ess)?|^addr(?:ess)?|(?:patients?|customers?|users?|people|persons?|contacts?) address"
+    "|full) addr(?:ess)?|^addr(?:ess)?"
+    "|(?:patients?|customers?|users?|people|persons?|contacts?) address"
     "|street(?: name)?|adresse|anschrift|straße|strasse|indirizzo|dirección|住址|居住地|^地址"
     "|(?:家庭|收货|收件|联系|通讯|通信|户籍|居住|详细|配送|客户|患者)地址"
 )
 
+STREET_ADDRESS = TextRule("STREET_ADDRESS", "a street or postal address")
 # 221B Baker Street
-_ENGLISH = Shape(
+STREET_ADDRESS.add_pattern(
     rf"(?!0[ _]){_NUMBERS},?(?P<gap>[ _])(?:{_WORD}(?P=gap)){{1,4}}(?!str\b|str_)"
     rf"(?i:{_STREETS}){_END}"
     rf"(?! (?:signs?|scenes?|images?|view|segments?|maps?)\b){_REST}",
-    Hint(rf"(?i)[ _](?:{_STREETS})(?:[^a-z]|$)"),
+    hint=rf"(?i)[ _](?:{_STREETS})(?:[^a-z]|$)",
     check=_is_outside_numbered_list,
 )
 # 742 Evergreen Terrace
-_ENGLISH_WAY = Shape(
+STREET_ADDRESS.add_pattern(
     rf"{_NOT_YEAR}{_NUMBERS},? (?:{_NAME} ){{1,3}}(?<!(?i:hard|flash|usb|ssd|disk|wheel|supreme) )"
     rf"(?:{_WAYS}|{_WAYS.upper()}){_END}{_REST}",
-    Hint(rf" (?:{_WAYS}|{_WAYS.upper()})(?:[^a-z]|$)"),
-    0.75,
-    _is_outside_numbered_list,
+    hint=rf" (?:{_WAYS}|{_WAYS.upper()})(?:[^a-z]|$)",
+    confidence=0.75,
+    check=_is_outside_numbered_list,
 )
 # Hauptstraße 5
-_NUMBER_LAST = Shape(
+STREET_ADDRESS.add_pattern(
     rf"{_START}(?:\d{{1,6}} )?(?:\p{{L}}[\p{{L}}-]{{2,40}}(?<=\p{{L}}[\p{{L}}-](?i:{_ENDINGS}))\.?"
     rf"(?<!\b\p{{Ll}}+str\.?)|{_WORD} (?i:{_AFTER_NAME})) {_HOUSE}{_REST}",
-    Hint(rf"(?i)(?:{_ENDINGS}|{_AFTER_NAME})\.? \d"),
+    hint=rf"(?i)(?:{_ENDINGS}|{_AFTER_NAME})\.? \d",
 )
 # 12 rue de la Paix, or Calle Mayor 7
-_KIND_FIRST = Shape(
+STREET_ADDRESS.add_pattern(
     rf"(?:{_NUMBERS},? (?i:{_BEFORE_NAME}) (?:{_NAMES}|(?:{_PARTICLE} ?){{1,2}}{_WORD})"
     rf"(?:,? {_HOUSE})?"
     rf"|{_START}(?:(?i:{_BEFORE_NAME})|Via) ?(?<=[ ./]){_NAMES},? {_NOT_YEAR}{_HOUSE}"
     rf"|{_START}(?i:rue|calle|avenida|rua|viale|piazza|ul\.)(?: {_WORD}){{1,4}},? {_HOUSE})"
     rf"{_REST}",
-    Hint(rf"(?i)(?:^|[^a-z])(?:(?:{_BEFORE_NAME}|via) |c/|ul\.|av\.|avda\.|ул\.)"),
+    hint=rf"(?i)(?:^|[^a-z])(?:(?:{_BEFORE_NAME}|via) |c/|ul\.|av\.|avda\.|ул\.)",
 )
 # P.O. Box 1234, or a military post office
-_BOX = Shape(
+STREET_ADDRESS.add_pattern(
     rf"{LEFT}(?i:(?:p\.? ?o\.? box|post ?box|postfach|postbus|(?:psc|unit) \d{{1,5}},? box)"
     rf" \d{{1,6}}|(?:(?:uss|usns|usnv|uscgc) \p{{L}}{{2,24}}{_BREAK})?[adf]po a[aep] \d{{5}})"
     rf"(?:{_BREAK}(?i:[adf]po a[aep]) \d{{5}})?{_REST}",
-    Hint(r"(?i)(?:box|postfach|postbus|po a[aep]) \d"),
+    hint=r"(?i)(?:box|postfach|postbus|po a[aep]) \d",
 )
 # A street of any kind, known by the flat after it.
-_WITH_UNIT = Shape(
+STREET_ADDRESS.add_pattern(
     rf"(?:{_NUMBERS},? (?:{_NAMES}(?: \p{{Ll}}{{2,12}})?(?: {_HOUSE}\.?)?"
     rf"|(?:{_WORD} ){{1,3}}{_HOUSE}\.?)|{_START}{_NAMES} {_HOUSE}\.?)"
     rf"{_BREAK}(?=(?i:apt|suite|flat|apartment)){_UNIT}{_REST}"
     rf"|(?:{_HOUSE}(?: {_WORD}){{1,4}}{_BREAK})?{LEFT}(?i:apt)\. ?\d{{1,5}}{_REST}",
-    Hint(r"(?i)(?:apt|apartment|suite|flat)\.? ?#?\d"),
+    hint=r"(?i)(?:apt|apartment|suite|flat)\.? ?#?\d",
 )
 # A street of any kind, known by the town and postcode after it.
-_WITH_POSTCODE = Shape(
+STREET_ADDRESS.add_pattern(
     rf"(?:{_UNIT}{_BREAK}(?:{_NUMBERS},? )?|{_NUMBERS},? ){_NAME}(?: {_WORD}){{0,3}}"
     rf"(?:{_BREAK}{_UNIT})?{_BREAK}{_POSTAL}",
-    Hint(r"[A-Z]{2},? \d{5}|[A-Z]\d[A-Z\d]? \d[A-Z]{2}"),
+    hint=r"[A-Z]{2},? \d{5}|[A-Z]\d[A-Z\d]? \d[A-Z]{2}",
 )
-_WITH_EUROPEAN_POSTCODE = Shape(
+STREET_ADDRESS.add_pattern(
     rf"{_START}(?P<street>{_NAMES}),? {_HOUSE}(?:, |\r?\n)"
     rf"(?:\d{{5}},? |\d\d-\d{{3}} |\d{{4}} ?[A-Z]{{2}}{_BREAK})(?=\p{{Lu}}\p{{Ll}}){_TOWN}",
-    Hint(r"\d[A-Za-z]?(?:, |\r?\n)(?:(?:\d{5},?|\d\d-\d{3}) [^\d\s]|\d{4} ?[A-Z]{2})"),
-    0.7,
-    _names_a_street,
+    hint=r"\d[A-Za-z]?(?:, |\r?\n)(?:(?:\d{5},?|\d\d-\d{3}) [^\d\s]|\d{4} ?[A-Z]{2})",
+    confidence=0.7,
+    check=_names_a_street,
 )
 # A street of any kind, after words such as "lives at".
-_AFTER_CUE = labelled(
+STREET_ADDRESS.add_labelled(
     _CUES,
     rf"(?P<street>{_NUMBERS},? {_NAMES}(?: {_HOUSE})?|{_START}{_NAMES},? {_NOT_YEAR}{_HOUSE}"
     rf"|\d{{3,6}} (?:{_WORD} ){{1,3}}{_HOUSE}|{_NUMBERS} (?:{_WORD} ){{1,3}}"
@@ -177,30 +170,21 @@ _AFTER_CUE = labelled(
     check=_names_a_street,
 )
 # 中关村大街27号
-_CHINESE = Shape(
+STREET_ADDRESS.add_pattern(
     rf"{_CHINESE_PLACE}{{2,24}}(?<=(?:{_CHINESE_ROADS})) ?(?:{_CHINESE_NUMBER})"
     rf"(?:{_CHINESE_PLACE}{{0,8}} ?{_CHINESE_NUMBER}){{0,4}}(?!线)",
-    Hint(rf"(?:{_CHINESE_ROADS}) ?(?:[0-9A-Za-z-]|一|二|三|四|五|六|七|八|九|十|百|零)"),
+    hint=rf"(?:{_CHINESE_ROADS}) ?(?:[0-9A-Za-z-]|一|二|三|四|五|六|七|八|九|十|百|零)",
 )
-_CHINESE_AFTER_LABEL = labelled(
+STREET_ADDRESS.add_labelled(
     _CHINESE_LABELS,
     rf"{HAN}{{2,20}}(?:{_CHINESE_ROADS}|镇|乡)[\u4e00-\u9fff0-9A-Za-z-]{{0,30}}",
     confidence=0.75,
 )
 # Not a host, a URL, a pointer or a category such as "Pave".
-_CELL = (
+STREET_ADDRESS.add_header(
+    _ADDRESS_LABELS,
     r"^(?!\S*://|0x|[\w.:/@\[\]-]+$)(?=[^\x00]*\p{L}{2})[^\x00]{5,300}$"
-    rf"|^(?=.*{HAN}).{{3,}}$"
-)
-
-STREET_ADDRESS = TextRule(
-    "STREET_ADDRESS",
-    "a street or postal address",
-    shapes=(
-        *(_ENGLISH, _ENGLISH_WAY, _NUMBER_LAST, _KIND_FIRST, _BOX, _WITH_UNIT),
-        *(_WITH_POSTCODE, _WITH_EUROPEAN_POSTCODE, _AFTER_CUE, _CHINESE, _CHINESE_AFTER_LABEL),
-    ),
-    fields=(HeaderField(_ADDRESS_LABELS, _CELL),),
+    rf"|^(?=.*{HAN}).{{3,}}$",
 )
 
 RULES = (STREET_ADDRESS,)

@@ -2,26 +2,10 @@
 
 import re
 
-from trtguard.runtime.patterns import (
-    CHINESE_MOBILE,
-    LEFT,
-    NUMBER_LEFT,
-    NUMBER_RIGHT,
-    RIGHT,
-    is_round_number,
-)
-from trtguard.scan.detectors.text.rule import (
-    NEAR,
-    BareNumber,
-    HeaderField,
-    Hint,
-    Match,
-    Shape,
-    TextRule,
-    digits_of,
-    is_among_numbers,
-    labelled,
-)
+from trtguard.runtime import patterns
+from trtguard.runtime.patterns import LEFT, NUMBER_LEFT, NUMBER_RIGHT, RIGHT
+from trtguard.scan.detectors.text import checks
+from trtguard.scan.detectors.text.rule import NEAR, BareNumber, Match, TextRule
 
 _ALNUM = r"\p{Latin}\p{Cyrillic}\p{Greek}0-9"
 _EXTENSION = "png|jpe?g|gif|svg|webp|bmp|tiff?|pdf|txt|csv|json|np[yz]|dcm|wav|onnx|bin|js|css|log"
@@ -40,30 +24,23 @@ def _is_mailbox(match: Match) -> bool:
     )
 
 
-EMAIL_ADDRESS = TextRule(
-    "EMAIL_ADDRESS",
-    "an e-mail address",
-    shapes=(
-        Shape(
-            rf"(?<![{_ALNUM}])[{_ALNUM}][{_ALNUM}_.+'-]{{0,63}}+@{_DOMAIN}",
-            Hint(r"[^\s]@[^\s]", 68),
-            1.0,
-            _is_mailbox,
-        ),
-        Shape(
-            rf"(?<![{_ALNUM}])(?:[\u4e00-\u9fff]{{2,4}}@|[{_ALNUM}_.+-]{{1,64}}+(?: @ |{_AT}))"
-            rf"(?:[A-Za-z0-9-]{{1,63}} ?{_DOT} ?){{1,4}}"
-            rf"(?i:com|org|net|edu|gov|cn|de|fr|uk|io){RIGHT}",
-            Hint(r"(?i)[\[({]at[\])}]| @ |[\x80-\xbf]@"),
-        ),
-    ),
-    fields=(
-        HeaderField(
-            "e mail(?: addr(?:ess)?)?|mail addr(?:ess)?|courriel|correo|邮箱(?:地址)?|电子邮件"
-            "|邮件地址",
-            r"^(?=.{0,80}$).*(?:@| at )|^(?=.*\p{L})(?=.*[\d._])\S{6,}$",
-        ),
-    ),
+EMAIL_ADDRESS = TextRule("EMAIL_ADDRESS", "an e-mail address")
+EMAIL_ADDRESS.add_pattern(
+    rf"(?<![{_ALNUM}])[{_ALNUM}][{_ALNUM}_.+'-]{{0,63}}+@{_DOMAIN}",
+    hint=r"[^\s]@[^\s]",
+    lead=68,
+    confidence=1.0,
+    check=_is_mailbox,
+)
+EMAIL_ADDRESS.add_pattern(
+    rf"(?<![{_ALNUM}])(?:[\u4e00-\u9fff]{{2,4}}@|[{_ALNUM}_.+-]{{1,64}}+(?: @ |{_AT}))"
+    rf"(?:[A-Za-z0-9-]{{1,63}} ?{_DOT} ?){{1,4}}"
+    rf"(?i:com|org|net|edu|gov|cn|de|fr|uk|io){RIGHT}",
+    hint=r"(?i)[\[({]at[\])}]| @ |[\x80-\xbf]@",
+)
+EMAIL_ADDRESS.add_header(
+    "e mail(?: addr(?:ess)?)?|mail addr(?:ess)?|courriel|correo|邮箱(?:地址)?|电子邮件|邮件地址",
+    r"^(?=.{0,80}$).*(?:@| at )|^(?=.*\p{L})(?=.*[\d._])\S{6,}$",
 )
 
 _PHONE_LABELS = (
@@ -86,12 +63,17 @@ _NOT_DIALLED = (
 )
 # Countries whose numbers are written with a leading zero.
 _TRUNK_REGIONS = ("GB", "DE", "FR", "CN", "NL", "IT", "CH", "SE", "AU", "IN", "JP")
-_BARE_MOBILE = rf"{CHINESE_MOBILE}|07[1-9]\d{{8}}"  # Or a British one.
+_BARE_MOBILE = BareNumber(
+    rf"{patterns.CHINESE_MOBILE}|07[1-9]\d{{8}}",  # Or a British one.
+    lambda digits: not patterns.is_round_number(digits),
+    alone=True,
+    varied_digits=2,
+)
 
 
 def _could_be_dialled(match: Match) -> bool:
     number = re.split("[xXeE]", match["value"])[0].strip()
-    return 7 <= len(digits_of(number)) <= 15 and not re.fullmatch(_NOT_DIALLED, number)
+    return 7 <= len(checks.digits_of(number)) <= 15 and not re.fullmatch(_NOT_DIALLED, number)
 
 
 def _is_grouped_or_long(match: Match) -> bool:
@@ -119,7 +101,7 @@ def _is_international(match: Match) -> bool:
 def _is_national(match: Match) -> bool:
     import phonenumbers
 
-    digits = digits_of(match[0])
+    digits = checks.digits_of(match[0])
     if not 10 <= len(digits) <= 12 or not _could_be_dialled(match):
         return False
     return any(
@@ -130,63 +112,50 @@ def _is_national(match: Match) -> bool:
 
 _NOT_A_PHONE = r"\b(?:sku|isbn|ean|part|serial|order|invoice|version|shape|ndc|tracking)\b"
 
-PHONE_NUMBER = TextRule(
-    "PHONE_NUMBER",
-    "a phone number",
-    shapes=(
-        Shape(
-            rf"{LEFT}(?<![+/])(?=\+\(?[1-9]|00[1-9]\d{{0,2}}[ -])(?P<value>{_DIALLED})",
-            Hint(r"\+\(?[1-9][\d ()./-]{7}|(?:^|[^\d.])00[1-9]\d?\d?[ -][\d ()./-]{6}", 14),
-            0.9,
-            _is_international,
-        ),
-        Shape(
-            rf"{NUMBER_LEFT}(?:(?:\+1|001|1)[ .-])?"
-            rf"(?:\(\d{{3}}\) ?\d{{3}}[ .-]|[2-9]\d\d([.-])\d{{3}}\1)\d{{4}}{_LINE}{NUMBER_RIGHT}",
-            Hint(r"\d{3}(?:\) ?|[.-])\d{3}[ .-]\d{4}"),
-            unless_under=_NOT_A_PHONE,
-        ),
-        Shape(
-            rf"{NUMBER_LEFT}(?<!\d[ :/])"
-            rf"(?P<value>\(0[1-9]\d{{0,3}}\) ?\d{{2,8}}(?:[ -]\d{{2,5}}){{0,3}}"
-            rf"|0[1-9]\d{{0,3}}([ ./-])\d{{2,8}}(?:\2\d{{2,5}}){{0,3}}){NUMBER_RIGHT}"
-            r"(?![ :/]\d|:[A-Z])",
-            Hint(r"(?:^|[^\d.:-])0[1-9]\d{0,3}(?:\) ?|[ ./-])\d\d[\d ./-]{3}"),
-            0.7,
-            _is_national,
-            unless_under=_NOT_A_PHONE,
-        ),
-        Shape(
-            rf"{NUMBER_LEFT}(?<!\d )(?:86[ -])?1[3-9]\d([ -])\d{{4}}\1\d{{4}}{NUMBER_RIGHT}"
-            rf"(?! \d{{3}})",
-            Hint(r"1[3-9]\d[ -]\d{4}[ -]\d{4}", 18),
-            check=lambda match: not is_among_numbers(match),
-            unless_under=_NOT_A_PHONE,
-        ),
-        labelled(
-            _PHONE_LABELS,
-            _DIALLED,
-            gap=(
-                r"(?i:[^\w\n\x00]|_|\b(?:is|was|at|on|me)\b|numbers?|num|no|nr"
-                r"|[号码是为]){0,10}?\n?"
-            ),
-            check=_could_be_dialled,
-        ),
-        labelled(
-            _PHONE_VERBS,
-            _DIALLED,
-            gap=rf"(?:(?i:{NEAR}\b(?:at|on|to|is|me|us))?:? )",
-            confidence=0.6,
-            check=_is_grouped_or_long,
-        ),
-    ),
-    fields=(HeaderField(_PHONE_LABELS, r"^(?!-?\d*\.\d*[1-9]\d*$)(?=(?:\D{0,12}\d){6}).{6,60}$"),),
-    number=BareNumber(
-        _BARE_MOBILE,
-        lambda digits: not is_round_number(digits),
-        alone=True,
-        varied_digits=2,
-    ),
+PHONE_NUMBER = TextRule("PHONE_NUMBER", "a phone number", number=_BARE_MOBILE)
+PHONE_NUMBER.add_pattern(
+    rf"{LEFT}(?<![+/])(?=\+\(?[1-9]|00[1-9]\d{{0,2}}[ -])(?P<value>{_DIALLED})",
+    hint=r"\+\(?[1-9][\d ()./-]{7}|(?:^|[^\d.])00[1-9]\d?\d?[ -][\d ()./-]{6}",
+    lead=14,
+    confidence=0.9,
+    check=_is_international,
 )
+PHONE_NUMBER.add_pattern(
+    rf"{NUMBER_LEFT}(?:(?:\+1|001|1)[ .-])?"
+    rf"(?:\(\d{{3}}\) ?\d{{3}}[ .-]|[2-9]\d\d([.-])\d{{3}}\1)\d{{4}}{_LINE}{NUMBER_RIGHT}",
+    hint=r"\d{3}(?:\) ?|[.-])\d{3}[ .-]\d{4}",
+    unless_under=_NOT_A_PHONE,
+)
+PHONE_NUMBER.add_pattern(
+    rf"{NUMBER_LEFT}(?<!\d[ :/])"
+    rf"(?P<value>\(0[1-9]\d{{0,3}}\) ?\d{{2,8}}(?:[ -]\d{{2,5}}){{0,3}}"
+    rf"|0[1-9]\d{{0,3}}([ ./-])\d{{2,8}}(?:\2\d{{2,5}}){{0,3}}){NUMBER_RIGHT}"
+    r"(?![ :/]\d|:[A-Z])",
+    hint=r"(?:^|[^\d.:-])0[1-9]\d{0,3}(?:\) ?|[ ./-])\d\d[\d ./-]{3}",
+    confidence=0.7,
+    check=_is_national,
+    unless_under=_NOT_A_PHONE,
+)
+PHONE_NUMBER.add_pattern(
+    rf"{NUMBER_LEFT}(?<!\d )(?:86[ -])?1[3-9]\d([ -])\d{{4}}\1\d{{4}}{NUMBER_RIGHT}(?! \d{{3}})",
+    hint=r"1[3-9]\d[ -]\d{4}[ -]\d{4}",
+    lead=18,
+    check=lambda match: not checks.is_among_numbers(match),
+    unless_under=_NOT_A_PHONE,
+)
+PHONE_NUMBER.add_labelled(
+    _PHONE_LABELS,
+    _DIALLED,
+    gap=r"(?i:[^\w\n\x00]|_|\b(?:is|was|at|on|me)\b|numbers?|num|no|nr|[号码是为]){0,10}?\n?",
+    check=_could_be_dialled,
+)
+PHONE_NUMBER.add_labelled(
+    _PHONE_VERBS,
+    _DIALLED,
+    gap=rf"(?:(?i:{NEAR}\b(?:at|on|to|is|me|us))?:? )",
+    confidence=0.6,
+    check=_is_grouped_or_long,
+)
+PHONE_NUMBER.add_header(_PHONE_LABELS, r"^(?!-?\d*\.\d*[1-9]\d*$)(?=(?:\D{0,12}\d){6}).{6,60}$")
 
 RULES = (EMAIL_ADDRESS, PHONE_NUMBER)

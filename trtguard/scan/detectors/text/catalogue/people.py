@@ -5,17 +5,7 @@ import re
 from trtguard.runtime.patterns import SERVICE_ACCOUNTS
 from trtguard.scan.detectors.text.headers import is_placeholder
 from trtguard.scan.detectors.text.names import chinese
-from trtguard.scan.detectors.text.rule import (
-    ASSIGNED,
-    CODE,
-    HAN,
-    HeaderField,
-    Hint,
-    Match,
-    Shape,
-    TextRule,
-    labelled,
-)
+from trtguard.scan.detectors.text.rule import ASSIGNED, CODE, HAN, HeaderField, Match, TextRule
 
 ROLES = (
     "patient|customer|client|employee|person|contact|doctor|physician|nurse|author|owner|holder"
@@ -25,8 +15,7 @@ ROLES = (
 )
 CHINESE_ROLES = (
     "患者|病人|客户|顾客|用户|联系人|收件人|收货人|寄件人|发件人|持卡人|申请人|负责人|经办人|借款人"
-    "|投保人"
-    "|被保险人|受益人|监护人|户主|车主|员工|学生|医生|医师|护士|家属|作者|标注员|乘客|会员"
+    "|投保人|被保险人|受益人|监护人|户主|车主|员工|学生|医生|医师|护士|家属|作者|标注员|乘客|会员"
 )
 # A "client", "driver", "parent", "member" or "owner" is as often a program's.
 _CERTAIN_ROLES = re.sub(r"\|(?:client|driver|parent|member|owner|manager|candidate)\b", "", ROLES)
@@ -56,32 +45,23 @@ def _is_name(match: Match) -> bool:
 
 WHOLE_NAME = HeaderField(_NAME_HEADERS)
 
-PERSON = TextRule(
-    "PERSON",
-    "a person's name",
-    shapes=(
-        labelled(
-            _INLINE_LABELS,
-            rf"{_QUOTED}|{_WORD}(?![=(\[_]|\.\w){_MORE}|{HAN}{{2,4}}",
-            gap=ASSIGNED,
-            check=_is_name,
-        ),
-        labelled(
-            "(?:my|his|her|first|last|maiden|full|family) name(?: is|'s| was)|surname is",
-            _WORD + _MORE,
-            gap=":? ",
-            check=_is_name,
-        ),
-        *chinese.shapes(CHINESE_ROLES),
-    ),
-    fields=(
-        WHOLE_NAME,
-        HeaderField("^[fl]name", r"^[\p{L}' -]{2,30}$"),  # "fname" is as often a file's name.
-        HeaderField(
-            "user name|screen name|用户名|昵称",
-            rf"^(?!(?:{SERVICE_ACCOUNTS})$)(?=.*\p{{L}}).{{2,40}}$",
-        ),
-    ),
+PERSON = TextRule("PERSON", "a person's name", fields=[WHOLE_NAME])
+PERSON.add_labelled(
+    _INLINE_LABELS,
+    rf"{_QUOTED}|{_WORD}(?![=(\[_]|\.\w){_MORE}|{HAN}{{2,4}}",
+    gap=ASSIGNED,
+    check=_is_name,
+)
+PERSON.add_labelled(
+    "(?:my|his|her|first|last|maiden|full|family) name(?: is|'s| was)|surname is",
+    _WORD + _MORE,
+    gap=":? ",
+    check=_is_name,
+)
+chinese.add_patterns(PERSON, CHINESE_ROLES)
+PERSON.add_header("^[fl]name", r"^[\p{L}' -]{2,30}$")  # "fname" is as often a file's name.
+PERSON.add_header(
+    "user name|screen name|用户名|昵称", rf"^(?!(?:{SERVICE_ACCOUNTS})$)(?=.*\p{{L}}).{{2,40}}$"
 )
 
 _BIRTH_LABELS = (
@@ -98,24 +78,22 @@ _DATE = (
 )
 
 DATE_OF_BIRTH = TextRule(
-    "DATE_OF_BIRTH",
-    "a date of birth",
-    shapes=(
-        labelled(
-            f"{_BIRTH_LABELS}|born|geboren|geb|née? le|出生于?|生于",
-            _DATE,
-            gap=r"(?:[^\w\n\x00]|_|\b(?i:is|was|on|the|am)\b|[是为]){0,10}?\n?",
-        ),
-        Shape(rf"(?P<value>{_DATE}) ?出?生(?![产效成长活])", Hint(r"(?:\d|日|月) ?出?生")),
-    ),
-    # A year alone identifies nobody.
-    fields=(HeaderField(f"{_BIRTH_LABELS}|^born|^birth", rf"{_DATE}|^-?\d{{5,13}}$"),),
-    fix="Remove it, or keep only the year or an age band.",
+    "DATE_OF_BIRTH", "a date of birth", fix="Remove it, or keep only the year or an age band."
 )
+DATE_OF_BIRTH.add_labelled(
+    f"{_BIRTH_LABELS}|born|geboren|geb|née? le|出生于?|生于",
+    _DATE,
+    gap=r"(?:[^\w\n\x00]|_|\b(?i:is|was|on|the|am)\b|[是为]){0,10}?\n?",
+)
+DATE_OF_BIRTH.add_pattern(
+    rf"(?P<value>{_DATE}) ?出?生(?![产效成长活])", hint=r"(?:\d|日|月) ?出?生"
+)
+# A year alone identifies nobody.
+DATE_OF_BIRTH.add_header(f"{_BIRTH_LABELS}|^born|^birth", rf"{_DATE}|^-?\d{{5,13}}$")
 
 _RECORD_LABELS = (
-    "mrn|medical record|patient (?:id|identifier|number|no)|health (?:record|plan|insurance) "
-    "(?:id|number|no)"
+    "mrn|medical record|patient (?:id|identifier|number|no)"
+    "|health (?:record|plan|insurance) (?:id|number|no)"
     "|(?:accession|admission|chart|hospital|policy|claim|insurance|prescription|rx|customer|member"
     "|membership|employee|personnel|student|subscriber|loyalty card|medicaid) (?:number|num|no)"
     "|(?:member|subscriber|employee|insurance|medicaid) id|patienten (?:nummer|nr|id)|kundennummer"
@@ -126,10 +104,10 @@ _RECORD_LABELS = (
 RECORD_NUMBER = TextRule(
     "RECORD_NUMBER",
     "a patient, policy, member or staff number after its label",
-    shapes=(labelled(_RECORD_LABELS, CODE, confidence=0.8),),
-    fields=(HeaderField(_RECORD_LABELS, r"^(?!-?\d*\.\d*[1-9]\d*$)(?=.*\d).{3,64}$"),),
     fix="Remove it, or replace it by a keyed pseudonym with `trtguard scrub`.",
 )
+RECORD_NUMBER.add_labelled(_RECORD_LABELS, CODE, confidence=0.8)
+RECORD_NUMBER.add_header(_RECORD_LABELS, r"^(?!-?\d*\.\d*[1-9]\d*$)(?=.*\d).{3,64}$")
 
 DENY_LIST = TextRule("DENY_LIST", "a word or phrase from the deny list")
 

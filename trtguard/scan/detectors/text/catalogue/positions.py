@@ -1,14 +1,7 @@
 """Positions on the map."""
 
 from trtguard.runtime.patterns import LEFT, RIGHT
-from trtguard.scan.detectors.text.rule import (
-    ASSIGNED,
-    HeaderField,
-    Hint,
-    Shape,
-    TextRule,
-    labelled,
-)
+from trtguard.scan.detectors.text.rule import ASSIGNED, TextRule
 
 _LATITUDE = r"[-+]?(?:[0-8]?\d)"
 _LONGITUDE = r"[-+]?(?:1[0-7]\d|0?\d?\d)"
@@ -23,33 +16,29 @@ _GEO = f"(?:^|(?:{_WHOSE}) )"
 GPS_LOCATION = TextRule(
     "GPS_LOCATION",
     "a position given as latitude and longitude",
-    shapes=(
-        labelled("latitude|纬度|北纬", _LATITUDE + _PRECISE),
-        labelled("longitude|经度|东经", _LONGITUDE + _PRECISE),
-        # "lat" alone is as often a latency.
-        labelled(
-            "lat",
-            rf"""{_LATITUDE}{_PRECISE}(?=["']?[,;& ]{{1,3}}\\?["']?(?i:lo?ng?)\b)""",
-            gap=ASSIGNED,
-        ),
-        labelled("lon|lng", _LONGITUDE + _PRECISE, gap=ASSIGNED),
-        labelled(_POSITION_LABELS, _PAIR, gap=r"""[\s"':=(\[]{1,6}"""),
-        Shape(
-            rf"{LEFT}(?:{_DEGREES}|{_LATITUDE}{_PRECISE} ?° ?)[NS],? ?"
-            rf"(?:{_DEGREES}|{_LONGITUDE}{_PRECISE} ?° ?)[EW]{RIGHT}",
-            Hint(r"\d ?°"),
-        ),
-    ),
-    fields=(
-        HeaderField("latitude|纬度", rf"^(?:{_LATITUDE}[.,]\d*[1-9]\d*|{_DEGREES}){_CELL_END}"),
-        HeaderField("longitude|经度", rf"^(?:{_LONGITUDE}[.,]\d*[1-9]\d*|{_DEGREES}){_CELL_END}"),
-        HeaderField(f"{_GEO}lat", rf"^{_LATITUDE}[.,](?!0+$)\d{{2,}}{_CELL_END}"),
-        HeaderField(f"lon|lng|{_GEO}long", rf"^{_LONGITUDE}[.,](?!0+$)\d{{2,}}{_CELL_END}"),
-        HeaderField(
-            f"{_POSITION_LABELS}|^location|^coordinates", rf"^(?:POINT ?)?[(\[]?{_PAIR}[)\]]?$"
-        ),
-    ),
     fix="Remove it, or replace it by a region. `trtguard scrub` strips it from files.",
+)
+GPS_LOCATION.add_labelled("latitude|纬度|北纬", _LATITUDE + _PRECISE)
+GPS_LOCATION.add_labelled("longitude|经度|东经", _LONGITUDE + _PRECISE)
+# "lat" alone is as often a latency.
+GPS_LOCATION.add_labelled(
+    "lat", rf"""{_LATITUDE}{_PRECISE}(?=["']?[,;& ]{{1,3}}\\?["']?(?i:lo?ng?)\b)""", gap=ASSIGNED
+)
+GPS_LOCATION.add_labelled("lon|lng", _LONGITUDE + _PRECISE, gap=ASSIGNED)
+GPS_LOCATION.add_labelled(_POSITION_LABELS, _PAIR, gap=r"""[\s"':=(\[]{1,6}""")
+GPS_LOCATION.add_pattern(
+    rf"{LEFT}(?:{_DEGREES}|{_LATITUDE}{_PRECISE} ?° ?)[NS],? ?"
+    rf"(?:{_DEGREES}|{_LONGITUDE}{_PRECISE} ?° ?)[EW]{RIGHT}",
+    hint=r"\d ?°",
+)
+GPS_LOCATION.add_header("latitude|纬度", rf"^(?:{_LATITUDE}[.,]\d*[1-9]\d*|{_DEGREES}){_CELL_END}")
+GPS_LOCATION.add_header(
+    "longitude|经度", rf"^(?:{_LONGITUDE}[.,]\d*[1-9]\d*|{_DEGREES}){_CELL_END}"
+)
+GPS_LOCATION.add_header(f"{_GEO}lat", rf"^{_LATITUDE}[.,](?!0+$)\d{{2,}}{_CELL_END}")
+GPS_LOCATION.add_header(f"lon|lng|{_GEO}long", rf"^{_LONGITUDE}[.,](?!0+$)\d{{2,}}{_CELL_END}")
+GPS_LOCATION.add_header(
+    f"{_POSITION_LABELS}|^location|^coordinates", rf"^(?:POINT ?)?[(\[]?{_PAIR}[)\]]?$"
 )
 
 RULES = (GPS_LOCATION,)

@@ -2,7 +2,7 @@
 
 import re
 
-from trtguard.scan.detectors.text.rule import ASSIGNED, HAN, HAN_HINT, Hint, Shape, labelled
+from trtguard.scan.detectors.text.rule import ASSIGNED, HAN, HAN_HINT, TextRule
 
 # These seldom start an ordinary word.
 _PLAIN_SURNAMES = (
@@ -30,16 +30,12 @@ _GIVEN = (
 # Ordinary words that have the shape of a name.
 _WORDS = (
     "王国|王子|王家|李子|杨柳|杨梅|杨树|杨花|孙子|朱红|张力|张家|吴江|魏国|赵国|郑国|陈美化|韦德"
-    "|高兴|高清|高峰|高亮"
-    "|高超|高光|高达|高昌|高雅|高贵|高德|高新|高利|高铁|高学|黄金|黄花|黄海|金华|金花|金星|金宝"
-    "|金家|方正|方向|白云"
-    "|白金|白花|石林|江东|江海|周一|周三|周四|周五|周六|马力|马达|万一|万元|万家|万达|林立|林子"
-    "|叶子|毛利|毛豆|余利"
-    "|于一|于家|于心|于小|于有|于新|于学|于生|于成|于国|何有|何一|任一|许可|曾有|曾一|常有|常小"
-    "|夏天|龙虾|武力|钱有"
-    "|韩国|韩元|罗兰|罗马|胡子|田园|范文|姜花|苏宁|梁子|熊子|陆军|段子|史诗|顾家|康宁|付清|付一"
-    "|雷达|雷雨|钟爱|唐诗"
-    "|刘海|杨树林|白玉兰|黄金莲|孔子|孟子"
+    "|高兴|高清|高峰|高亮|高超|高光|高达|高昌|高雅|高贵|高德|高新|高利|高铁|高学|黄金|黄花|黄海"
+    "|金华|金花|金星|金宝|金家|方正|方向|白云|白金|白花|石林|江东|江海|周一|周三|周四|周五|周六"
+    "|马力|马达|万一|万元|万家|万达|林立|林子|叶子|毛利|毛豆|余利|于一|于家|于心|于小|于有|于新"
+    "|于学|于生|于成|于国|何有|何一|任一|许可|曾有|曾一|常有|常小|夏天|龙虾|武力|钱有|韩国|韩元"
+    "|罗兰|罗马|胡子|田园|范文|姜花|苏宁|梁子|熊子|陆军|段子|史诗|顾家|康宁|付清|付一|雷达|雷雨"
+    "|钟爱|唐诗|刘海|杨树林|白玉兰|黄金莲|孔子|孟子"
 )
 _GIVEN_NAME = f"[{_GIVEN}]{{1,2}}"
 _NOT_A_WORD = (
@@ -75,32 +71,33 @@ def is_name(value: str, *, expected: bool) -> bool:
     return bool(re.fullmatch(POSSIBLE_NAME if expected else LIKELY_NAME, value))
 
 
-def shapes(roles: str) -> tuple[Shape, ...]:
-    return (
-        labelled(
-            f"{roles}|{_RELATIONS}|名字|我叫|名叫|叫做|我是|姓名",
-            LIKELY_NAME,
-            gap="[是为 ]?",
-            confidence=0.8,
-        ),
-        labelled(f"{roles}|名字|签名", rf"{POSSIBLE_NAME}(?!{HAN})|{LIKELY_NAME}", gap=ASSIGNED),
-        labelled("我叫|姓名|名字(?:是|叫)", rf"{POSSIBLE_NAME}(?!{HAN})", gap="[是为 ]?"),
-        Shape(
-            rf"(?P<value>{LIKELY_NAME}|{_PLAIN_SURNAME}"
-            rf"|[{_FREQUENT_SURNAMES}](?=先生|女士|小姐))(?:{_TITLES})",
-            Hint(_TITLES),
-            0.75,
-        ),
-        Shape(
-            rf"(?P<value>{POSSIBLE_NAME})(?<!{HAN}{{4}})[, ]{{1,2}}[男女][, 性]",
-            Hint(r"[, ](?:男|女)"),
-            0.8,
-        ),
-        Shape(
-            rf"(?={_PLAIN_SURNAME}){_NOT_A_WORD}.{_GIVEN_NAME}(?![市省县区镇村路街庄口界港])",
-            Hint(HAN_HINT),
-            0.6,
-            unless_under=_OF_THINGS,
-        ),
-        Shape(_ALONE, Hint(HAN_HINT), 0.6, unless_under=_OF_THINGS),
+def add_patterns(person: TextRule, roles: str) -> None:
+    """Add the ways in which Chinese names are found. `roles` are words such as "patient"."""
+    person.add_labelled(
+        f"{roles}|{_RELATIONS}|名字|我叫|名叫|叫做|我是|姓名",
+        LIKELY_NAME,
+        gap="[是为 ]?",
+        confidence=0.8,
     )
+    person.add_labelled(
+        f"{roles}|名字|签名", rf"{POSSIBLE_NAME}(?!{HAN})|{LIKELY_NAME}", gap=ASSIGNED
+    )
+    person.add_labelled("我叫|姓名|名字(?:是|叫)", rf"{POSSIBLE_NAME}(?!{HAN})", gap="[是为 ]?")
+    person.add_pattern(
+        rf"(?P<value>{LIKELY_NAME}|{_PLAIN_SURNAME}"
+        rf"|[{_FREQUENT_SURNAMES}](?=先生|女士|小姐))(?:{_TITLES})",
+        hint=_TITLES,
+        confidence=0.75,
+    )
+    person.add_pattern(
+        rf"(?P<value>{POSSIBLE_NAME})(?<!{HAN}{{4}})[, ]{{1,2}}[男女][, 性]",
+        hint=r"[, ](?:男|女)",
+        confidence=0.8,
+    )
+    person.add_pattern(
+        rf"(?={_PLAIN_SURNAME}){_NOT_A_WORD}.{_GIVEN_NAME}(?![市省县区镇村路街庄口界港])",
+        hint=HAN_HINT,
+        confidence=0.6,
+        unless_under=_OF_THINGS,
+    )
+    person.add_pattern(_ALONE, hint=HAN_HINT, confidence=0.6, unless_under=_OF_THINGS)
