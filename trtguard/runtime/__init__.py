@@ -4,21 +4,13 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from trtguard.runtime.audit import AuditLog
-    from trtguard.runtime.buffers import zeroed_buffer
-    from trtguard.runtime.expiry import ExpiringCache, sweep
-    from trtguard.runtime.log_filter import RedactingFilter
-    from trtguard.runtime.outputs import grade, top_k
-
-__all__ = [
-    "AuditLog",
-    "ExpiringCache",
-    "RedactingFilter",
-    "grade",
-    "sweep",
-    "top_k",
-    "zeroed_buffer",
-]
+    from trtguard.runtime.audit import AuditLog as AuditLog
+    from trtguard.runtime.buffers import zeroed_buffer as zeroed_buffer
+    from trtguard.runtime.expiry import ExpiringCache as ExpiringCache
+    from trtguard.runtime.expiry import sweep as sweep
+    from trtguard.runtime.log_filter import RedactingFilter as RedactingFilter
+    from trtguard.runtime.outputs import grade as grade
+    from trtguard.runtime.outputs import top_k as top_k
 
 # Loaded on first use, because every command imports this package and most need no numpy.
 _MODULES = {
@@ -32,6 +24,7 @@ _MODULES = {
 }
 
 if not TYPE_CHECKING:  # A type checker would take any name for one of ours.
+    __all__ = list(_MODULES)
 
     def __getattr__(name):
         if name not in _MODULES:

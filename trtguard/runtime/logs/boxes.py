@@ -1,6 +1,5 @@
 """Reads boxes and points that are written with keys, and makes any box relative to its frame."""
 
-import hashlib
 import re
 from collections.abc import Sequence
 
@@ -41,8 +40,7 @@ class KeyedRun(Run):
     needs_text = True
 
     def __init__(self, text: str, start: int, place: Place) -> None:
-        self._place = place
-        self._hash = hashlib.sha256()
+        super().__init__(text, start, place)
         self._across = self._down = 0
         self._is_relative = True
         self._has_corner = False
@@ -62,17 +60,11 @@ class KeyedRun(Run):
     def owns_line(self, gap: str, text: str, start: int, stop: int, prefix: str) -> bool:
         return not prefix and self._across < _MOST_POINTS and bool(_NEXT.match(text, start, stop))
 
-    def may_go_on(self) -> bool:
-        return True
-
     def rule(self) -> str | None:
         if min(self._across, self._down) < 2 or not self._has_corner or self._is_relative:
             return None
         is_named = mentions(self._place.before, Label.BOX, Label.FACE, Label.LANDMARKS)
         return BOX_COORDINATES if is_named or self._down >= _MOST_UNLABELLED else None
-
-    def digest(self) -> bytes:
-        return self._hash.digest()
 
     def replacement(self, rule: str, text: str, style: Style) -> str:
         is_box = not mentions(self._place.before, Label.LANDMARKS) and self._down < _MOST_UNLABELLED

@@ -7,33 +7,22 @@ the patterns for a message by its outline, in which all digits are the same.
 import ipaddress
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 
-from trtguard.runtime.patterns import (
-    API_TOKEN,
-    CHINESE_MOBILE,
-    ISSUED_CARD,
-    KEY_LABELS,
-    LABEL_START,
-    LEFT,
-    LOCAL_IPV4,
-    NUMBER_LEFT,
-    NUMBER_RIGHT,
-    PASSWORD_LABELS,
-    SERVICE_ACCOUNTS,
-    is_round_number,
-    label_pattern,
-    looks_like_version,
-)
+from trtguard.runtime import patterns
+from trtguard.runtime.patterns import LABEL_START, LEFT, NUMBER_LEFT, NUMBER_RIGHT, label_pattern
 from trtguard.runtime.placeholders import PLACEHOLDER
 
 _DOUBLED = bytes.maketrans(b"0123456789", b"0246813579")
 
 
-@dataclass(frozen=True, slots=True)
 class Identifier:
-    pattern: re.Pattern[str]  # Its last group, or else the whole match, is the value.
-    check: Callable[[str, str], object] | None  # Takes the value and the text before it.
+    """A pattern whose last group, or else whole match, is a value. `check` may reject it.
+
+    `check` takes the value and the text before it.
+    """
+
+    def __init__(self, pattern: str, check: Callable[[str, str], object] | None = None) -> None:
+        self.pattern, self.check = re.compile(pattern, re.ASCII), check
 
     def find(self, text: str) -> Iterator[tuple[int, int]]:
         for match in self.pattern.finditer(text):
@@ -44,16 +33,11 @@ class Identifier:
                 yield start, end
 
 
-def _rule(pattern: str, check: Callable[[str, str], object] | None = None) -> Identifier:
-    return Identifier(re.compile(pattern, re.ASCII), check)
-
-
-def _labelled(labels: str, value: str, gap: str = r"\\?[\"']? {0,4}[:=：] {0,4}") -> Identifier:
+def _labelled(labels: str, value: str) -> Identifier:
     """A value after one of these labels, in which a space is any separator or none."""
+    label = rf"{LABEL_START}(?i:{label_pattern(labels)})\\?[\"']? {{0,4}}[:=：] {{0,4}}"
     quoted = r"\\?\"([^\"\\\n]{1,200}+(?:\\[^\"\n][^\"\\\n]{0,200}+){0,32}+)|\\?'([^'\n]{1,200}+)"
-    return _rule(
-        rf"{LABEL_START}(?i:{label_pattern(labels)}){gap}(?:{quoted}|({value}))", _is_value
-    )
+    return Identifier(f"{label}(?:{quoted}|({value}))", _is_value)
 
 
 def _is_value(value: str, before: str) -> bool:
@@ -67,12 +51,12 @@ def _is_personal_number(value: str, before: str) -> bool:
         weighted = (int(digit, 36) if digit.isdigit() else 10 for digit in reversed(digits))
         if sum(digit << place for place, digit in enumerate(weighted)) % 11 == 1:
             return True
-    if re.fullmatch(f"(?:86)?{CHINESE_MOBILE}", digits):
-        return not is_round_number(digits)
+    if re.fullmatch(f"(?:86)?{patterns.CHINESE_MOBILE}", digits):
+        return not patterns.is_round_number(digits)
     data = digits.encode()
     luhn = sum(data[-1::-2]) + sum(data[-2::-2].translate(_DOUBLED)) - 48 * len(data)
     # Some issuers have longer numbers too, and the filter errs on the side of removing them.
-    return bool(re.match(ISSUED_CARD, digits)) and luhn % 10 == 0
+    return bool(re.match(patterns.ISSUED_CARD, digits)) and luhn % 10 == 0
 
 
 def _is_iban(value: str, before: str) -> bool:
@@ -89,16 +73,15 @@ def _is_public_address(value: str, before: str) -> bool:
         return False
     if address.version == 6:
         return value[0] in "23"
-    if re.match(LOCAL_IPV4, value):
-        return False
-    if re.search(r"(?i)(?:\b(?:version|ver|v|driver|build)|版本)\W{0,5}\Z|==\Z", before):
+    is_version = re.search(r"(?i)(?:\b(?:version|ver|v|driver|build)|版本)\W{0,5}\Z|==\Z", before)
+    if is_version or re.match(patterns.LOCAL_IPV4, value):
         return False
     is_named = re.search(r"(?i)(?:ip|addr|address|client|remote|peer|host|/)\W{0,5}\Z", before)
-    return bool(is_named) or not looks_like_version(value)
+    return bool(is_named) or not patterns.looks_like_version(value)
 
 
 def _is_personal_account(value: str, before: str) -> bool:
-    return not re.fullmatch(SERVICE_ACCOUNTS, value)
+    return not re.fullmatch(patterns.SERVICE_ACCOUNTS, value)
 
 
 _LETTER = r"A-Za-z\xc0-\u024f\u0400-\u04ff"
@@ -110,38 +93,35 @@ _CODE = r"(?=[A-Za-z(+ -]{0,6}\d)[\w(+](?:[\w()+/.-]| (?=[\d(]{2})){3,40}(?<=\w)
 _ANY_GAP = r"(?i:[ _.-]?(?:number|num|no|id)|号码|号)?\\?[\"']?(?:[ :=：#]|是|为){0,4}"
 
 IDENTIFIERS = (
-    _rule(
+    Identifier(
         rf"(?<![\d{_LETTER}])[\d{_LETTER}][\w{_LETTER}.+'-]{{0,63}}+(?:@|%\d\d)"
         r"(?:[A-Za-z\d-]{1,63}+\.){1,6}(?!(?:png|jpe?g|onnx|service)\b)[A-Za-z]{2,24}+",
         lambda value, _: "@" in value or "%40" in value,
     ),
-    _rule(
+    Identifier(
         rf"{NUMBER_LEFT}(?:\d{{10,18}}[\dXx]|\d{{3,4}}(?:[ -]\d{{4,6}}){{2,3}}){NUMBER_RIGHT}",
         _is_personal_number,
     ),
-    _rule(
+    Identifier(
         rf"{LEFT}\+(?!\d+\.\d+(?![\d.]))\d(?:[ .-]?(?:\(\d{{1,4}}\)|\d)){{7,14}}+"
         rf"|{NUMBER_LEFT}(?:(?:\(\d{{3}}\) ?|\d{{3}}[.-])\d{{3}}[.-]|\d{{3}}-\d\d-)\d{{4}}"
         + NUMBER_RIGHT
     ),
-    _rule(rf"{LEFT}[A-Z]{{2}}\d\d(?: ?[A-Z\d]{{4}}){{2,7}}(?: ?[A-Z\d]{{1,3}})?\b", _is_iban),
-    _rule(
+    Identifier(rf"{LEFT}[A-Z]{{2}}\d\d(?: ?[A-Z\d]{{4}}){{2,7}}(?: ?[A-Z\d]{{1,3}})?\b", _is_iban),
+    Identifier(
         rf"{LEFT}(?<!\d\.)(?:\d{{1,3}}(?:\.\d{{1,3}}){{3}}(?![\w]|\.\d)"
         r"|\d[\da-fA-F]{3}(?::[\da-fA-F]{0,4}){2,7}(?!\w))",
         _is_public_address,
     ),
-    _rule(r"(?:/home\\?/|/Users\\?/|\\Users\\{1,4})(\w[\w.@-]{0,63}+)", _is_personal_account),
-    _rule(
+    Identifier(r"(?:/home\\?/|/Users\\?/|\\Users\\{1,4})(\w[\w.@-]{0,63}+)", _is_personal_account),
+    Identifier(
         rf"{LEFT}(?:(?:gh[pousr]_|hf_|sk-|glpat-|xox[abprs]-|nvapi-)"
         r"(?=[\w-]{0,40}[A-Za-z\d]{16})[\w-]{20,}+|eyJ[\w-]{8,400}+\.[\w.-]{8,}+"
-        rf"|{API_TOKEN})"
+        rf"|{patterns.API_TOKEN})"
         r"|(?:\b[Bb]earer|: Basic) ([\w+/=.~-]{16,}+)"
         r"|://[^\s:/@]{0,64}+:([^\s/@]{3,128}+)@"
     ),
-    _labelled(
-        f"{PASSWORD_LABELS}|{KEY_LABELS}",
-        r"[^\s,;&\"'\\{}\[\]()]{4,}+",
-    ),
+    _labelled(f"{patterns.PASSWORD_LABELS}|{patterns.KEY_LABELS}", r"[^\s,;&\"'\\{}\[\]()]{4,}+"),
     _labelled(
         "(?:patient|customer|employee|person|contact|holder|user|first|last|given|family|full"
         "|sur|nick) name|姓名|用户名|收件人|持卡人",
@@ -152,8 +132,8 @@ IDENTIFIERS = (
         r"[^\n;|=\"\\\[]{4,120}?(?= \w{1,40}[=:]|[\n;|\"\\]|\Z)",
     ),
     _labelled("latitude|longitude|lng|lon|纬度|经度", r"-?\d{1,3}\.\d{3,20}+"),
-    _rule(r"(?<![A-Za-z])lat\\?[\"']? ?[:=] ?(-?\d\d?\.\d{3,20}+)(?=\W{1,5}lo?ng?\b)"),
-    _rule(
+    Identifier(r"(?<![A-Za-z])lat\\?[\"']? ?[:=] ?(-?\d\d?\.\d{3,20}+)(?=\W{1,5}lo?ng?\b)"),
+    Identifier(
         f"{LABEL_START}(?i:"
         + label_pattern(
             "phone|telephone|mobile|msisdn|ssn|passport|mrn|dob|date of birth|birth (?:date|day)"

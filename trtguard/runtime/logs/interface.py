@@ -1,11 +1,10 @@
 """`Run`, which each notation for dumped data implements, and the records that it is given."""
 
+import hashlib
 import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import TypeAlias
-
-from trtguard.runtime.logs.labels import Label
 
 TENSOR_DUMP = "TENSOR_DUMP"
 EMBEDDING_DUMP = "EMBEDDING_DUMP"
@@ -43,7 +42,11 @@ class Run(ABC):
     # What may stand between the data and the end of its line, with any blank lines after that.
     line_end = re.compile(r"[ \t]*+\r?\n")
     needs_text = False  # Whether `replacement` needs the part's text.
-    label = Label.NONE
+
+    def __init__(self, text: str, start: int, place: Place) -> None:
+        self._place = place
+        self._hash = hashlib.sha256()
+        self._is_later_part = False
 
     @abstractmethod
     def read(self, text: str, start: int, stop: int) -> int:
@@ -54,16 +57,8 @@ class Run(ABC):
         """Whether the run goes on at `start`, just past a new line's prefix."""
 
     @abstractmethod
-    def may_go_on(self) -> bool:
-        """Whether the next line could belong to the run."""
-
-    @abstractmethod
     def rule(self) -> str | None:
         """The rule that the data so far breaks, if any."""
-
-    @abstractmethod
-    def digest(self) -> bytes:
-        """A digest of the data, which is the same however its text was cut."""
 
     @abstractmethod
     def replacement(self, rule: str, text: str, style: Style) -> str:
@@ -73,10 +68,19 @@ class Run(ABC):
         """Read a further line of the run. `gap` is what ended the line before."""
         return self.read(text, start, stop)
 
+    def may_go_on(self) -> bool:
+        """Whether the next line could belong to the run."""
+        return True
+
+    def digest(self) -> bytes:
+        """A digest of the data, which is the same however its text was cut."""
+        return self._hash.digest()
+
     def is_cut_short(self) -> bool:
         """Whether the rest may still follow after lines from elsewhere."""
         return False
 
     def start_part(self, text: str, start: int, stop: int) -> int:
         """Begin a new part on a line, and return where: what comes before that is left alone."""
+        self._is_later_part = True
         return start

@@ -1,14 +1,13 @@
 """Redacts one message at a time, and learns which kinds of message need no checking."""
 
 import re
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from trtguard.runtime.logs.identifiers import IDENTIFIERS, Identifier
 from trtguard.runtime.logs.interface import Style
 from trtguard.runtime.logs.paths import ENDING, image_paths
 from trtguard.runtime.logs.quoting import Quoting
-from trtguard.runtime.logs.redactor import Stretch, merged, replaced
+from trtguard.runtime.logs.redactor import merged, replaced
 from trtguard.runtime.logs.scanner import DumpScanner
 
 # A message's outline has 7 for every digit. No rule passes numbers made of sevens as harmless,
@@ -48,8 +47,11 @@ class MessageRedactor:
             if checks is _NOTHING:
                 return text
         done = self._without_dumps(text) if checks.dumps else text
-        if found := merged(_find(done, checks)):
-            done = replaced(done, found, Quoting())
+        found = [stretch for rule in checks.identifiers for stretch in rule.find(done)]
+        if checks.paths:
+            found += image_paths(done)
+        if found:
+            done = replaced(done, merged(found), Quoting())
         return text if done == text else done
 
     def _learn(self, outline: bytes) -> _Checks:
@@ -73,10 +75,3 @@ class MessageRedactor:
         blocks = (text[start : start + _BLOCK] for start in range(0, len(text), _BLOCK))
         pieces = [piece for block in blocks for piece in scanner.feed(block)] + scanner.close()
         return "".join(piece if isinstance(piece, str) else piece.redacted for piece in pieces)
-
-
-def _find(text: str, checks: _Checks) -> Iterator[Stretch]:
-    if checks.paths:
-        yield from image_paths(text)
-    for rule in checks.identifiers:
-        yield from rule.find(text)

@@ -84,10 +84,10 @@ class NumberRun(Run):
     line_end = re.compile(r"(?:[,;，]|[ \t]){0,256}+[-+\d.eE]{0,32}+(?:[ \t]*+\r?\n){1,8}+")
 
     def __init__(self, text: str, start: int, place: Place) -> None:
+        super().__init__(text, start, place)
         self.label = label_of(place.before + "(" * (text[start] == "("))  # As in `Rect(`.
         self.values = Values(keep=place.keep)
         self.sizes: list[int] = []  # How many values the first row holds, the first plane, ...
-        self._place = place
         self._opener = text[start] if text[start] in "[({" else ""
         self._rank = _rank_at(text, start)
         self._group = _QUOTED_GROUP if _STARTS_QUOTED.match(text, start) else _GROUP
@@ -99,7 +99,7 @@ class NumberRun(Run):
         self._lines = 1
         self._length = 0
         self._slow_until = 0  # As a value of `_length`.
-        self._commas = self._truncated = self._is_later_part = False
+        self._commas = self._truncated = False
 
     def read(self, text: str, start: int, stop: int) -> int:
         if not self._length and (flat := _FLAT.match(text, start, stop)):
@@ -125,9 +125,8 @@ class NumberRun(Run):
             closes = row[0].count("]") + row[0].count(")") > row[0].count("[") + row[0].count("(")
             if not (self._depth and closes) and len(row[0].replace(",", " ").split()) < 8:
                 return False
-        if not row[0].strip():  # numpy's blank line between planes, with the logger's prefix.
-            return bool(self._depth and prefix)
-        return True
+        # numpy's blank line between planes counts if it has the logger's prefix.
+        return bool(row[0].strip() or (self._depth and prefix))
 
     def read_line(self, gap: str, text: str, start: int, stop: int, prefix: str) -> int:
         # With commas, a line break that a logger put in may be in the middle of a number.
@@ -166,9 +165,7 @@ class NumberRun(Run):
             return None if label is not Label.LANDMARKS and self._is_relative() else BOX_COORDINATES
         if self._is_harmless() or values.count < self._min_count():
             return None
-        if label is Label.EMBEDDING:
-            return EMBEDDING_DUMP
-        if label <= Label.TENSOR and self._looks_like_embedding():
+        if label is Label.EMBEDDING or (label <= Label.TENSOR and self._looks_like_embedding()):
             return EMBEDDING_DUMP
         return TENSOR_DUMP
 
@@ -334,9 +331,8 @@ class NumberRun(Run):
 
     def _relative(self, style: Style) -> str | None:
         is_whole = not (self._depth or self._is_later_part)
-        if not is_whole or self.label >= Label.POINT or self.sizes[:1] not in ([], [4]):
-            return None
-        if self.values.count != 4 and not self.sizes:
+        has_rows_of_four = (self.sizes[0] if self.sizes else self.values.count) == 4
+        if not is_whole or self.label >= Label.POINT or not has_rows_of_four:
             return None
         boxes = relative_boxes(self.values.first, style.frame)
         if not boxes:
@@ -348,9 +344,7 @@ class NumberRun(Run):
 
     def _looks_like_embedding(self) -> bool:
         values = self.values
-        if not values.fractional or values.count > 8192 or len(set(self.sizes)) > 1:
-            return False
-        if self.sizes and self.sizes[0] != values.count:
+        if not values.fractional or values.count > 8192 or set(self.sizes) - {values.count}:
             return False
         line = self._place.before.rpartition("\n")[2]
         is_mentioned = self.label is not Label.TENSOR and mentions(line, Label.EMBEDDING)

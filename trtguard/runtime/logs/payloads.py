@@ -2,7 +2,6 @@
 
 import binascii
 import codecs
-import hashlib
 import re
 from abc import abstractmethod
 from string import ascii_lowercase, ascii_uppercase
@@ -30,16 +29,11 @@ _LONGEST_DIGEST = 64  # SHA-512, in bytes.
 
 class PayloadRun(Run):
     def __init__(self, text: str, start: int, place: Place) -> None:
+        super().__init__(text, start, place)
         self.label = label_of(place.before.removesuffix("base64,").removesuffix("0x"))
-        self._hash = hashlib.sha256()
+        self.size = 0  # How many bytes the text so far stands for.
         self._kept: list[str] | None = [] if place.keep else None
         self._length = 0
-        self._is_later_part = False
-
-    @property
-    @abstractmethod
-    def size(self) -> int:
-        """How many bytes the text stands for."""
 
     def kept(self) -> bytes | None:
         """The bytes, if they were to be kept, are not too many, and can be decoded."""
@@ -55,19 +49,12 @@ class PayloadRun(Run):
             return None
         return EMBEDDING_DUMP if self.label is Label.EMBEDDING else TENSOR_DUMP
 
-    def digest(self) -> bytes:
-        return self._hash.digest()
-
     def replacement(self, rule: str, text: str, style: Style) -> str:
         if self._is_later_part:
             return REDACTED
         if rule == EMBEDDING_DUMP:
             return f"[embedding bytes={self.size} hash={pseudonym(style.key, self.digest())}]"
         return describe_bytes(self.size)
-
-    def start_part(self, text: str, start: int, stop: int) -> int:
-        self._is_later_part = True
-        return start
 
     @abstractmethod
     def _decode(self, text: str) -> bytes: ...
@@ -89,7 +76,6 @@ class Base64Run(PayloadRun):
 
     _BODY = re.compile(rf"(?:[\w+/-]++|{_SYMBOL})*+(?P<pad>(?:=|\\u003[dD]|%3[dD]){{0,2}})", re.A)
     _ESCAPED_BREAK = re.compile(r"(?:\\{1,2}r)?\\{1,2}n|%0[aA]")
-    _SYMBOLS = re.compile(_SYMBOL)
 
     def __init__(self, text: str, start: int, place: Place) -> None:
         super().__init__(text, start, place)
@@ -101,10 +87,6 @@ class Base64Run(PayloadRun):
         self._lower = self._upper = self._joiners = 0
         self._first = ""
         self._is_varied = False
-
-    @property
-    def size(self) -> int:
-        return self._length // 2 if self._is_hex else self._length * 3 // 4
 
     def read(self, text: str, start: int, stop: int) -> int:
         while not self._is_padded:
@@ -160,6 +142,7 @@ class Base64Run(PayloadRun):
             self._joiners += data.count("_") + data.count("-")
         self._column += len(data)
         self._take(data)
+        self.size = self._length // 2 if self._is_hex else self._length * 3 // 4
         return body.end()
 
     def _looks_random(self) -> bool:
@@ -173,9 +156,7 @@ class Base64Run(PayloadRun):
         )
 
     def _is_data(self) -> bool:
-        if self._is_hex:
-            return self._is_varied and super()._is_data()
-        return self._is_varied and self._looks_random()
+        return self._is_varied and (super()._is_data() if self._is_hex else self._looks_random())
 
     def _decode(self, text: str) -> bytes:
         if self._is_hex:
@@ -198,34 +179,26 @@ class HexRun(PayloadRun):
     def __init__(self, text: str, start: int, place: Place) -> None:
         super().__init__(text, start, place)
         self._has_offsets = not place.in_string and bool(self._ROW.match(text, start, start + 160))
-        if not self._has_offsets and (offset := re.match(_OFFSET, text[start : start + 12])):
-            self._skip = offset.end()
-        else:
-            self._skip = 0
-
-    @property
-    def size(self) -> int:
-        return self._length // 2
+        offset = None if self._has_offsets else re.match(_OFFSET, text[start : start + 12])
+        self._skip = offset.end() if offset else 0
+        self._line = self._ROW if self._has_offsets else self._BYTES
 
     def read(self, text: str, start: int, stop: int) -> int:
         start, self._skip = start + self._skip, 0
-        body = (self._ROW if self._has_offsets else self._BYTES).match(text, start, stop)
+        body = self._line.match(text, start, stop)
         if not body:
             return start
         digits = body["bytes"] if self._has_offsets else body[0].replace("\\n", "")
         digits = self._UNPADDED.sub("0", digits.lower())
         self._take(digits.replace("0x", "").replace(",", "").replace(" ", ""))
+        self.size = self._length // 2
         return body.end()
 
     def owns_line(self, gap: str, text: str, start: int, stop: int, prefix: str) -> bool:
-        pattern = self._ROW if self._has_offsets else self._BYTES
-        row = pattern.match(text, start, min(stop, start + 160))
+        row = self._line.match(text, start, min(stop, start + 160))
         if not row or not row[0]:
             return False
         return len(row[0]) >= 24 or text.startswith(("\n", "\r", "]", "}"), row.end())
-
-    def may_go_on(self) -> bool:
-        return True
 
     def _decode(self, text: str) -> bytes:
         return bytes.fromhex(text)
@@ -238,31 +211,22 @@ class EscapedRun(PayloadRun):
 
     def __init__(self, text: str, start: int, place: Place) -> None:
         self._doubled = place.in_string  # JSON has escaped the escapes.
-        self._quote = place.before[-1]
         super().__init__(text, start, Place(place.before.rstrip("\\\"'b"), False, place.keep))
-        self._body = _string_body(self._quote, self._doubled)
-        self._size = self._hidden = 0
+        self._body = _string_body(place.before[-1], self._doubled)
         self._is_closed = False
 
     @classmethod
     def holds_bytes(cls, text: str, start: int, stop: int, place: Place) -> bool:
         """Whether the string holds binary data. One that holds text is left to the other rules."""
-        body = _string_body(place.before[-1], place.in_string).match(
-            text, start, min(stop, start + 2048)
-        )
+        pattern = _string_body(place.before[-1], place.in_string)
+        body = pattern.match(text, start, min(stop, start + 2048))
         assert body
         sample = body[0]
         if len(cls._HIDDEN.findall(sample)) >= 8:
             return True
         # Dark pixels are all printable, but unlike words they run on without spaces.
-        is_unbroken = (
-            len(sample) >= 512 and sample.count(" ") + sample.count(",") < len(sample) / 32
-        )
-        return is_unbroken and sum(map(sample.count, "<>;?@^`|~!#$*")) > len(sample) / 32
-
-    @property
-    def size(self) -> int:
-        return self._size
+        gaps, signs = (sum(map(sample.count, each)) for each in (" ,", "<>;?@^`|~!#$*"))
+        return len(sample) >= 512 and gaps < len(sample) / 32 < signs
 
     def read(self, text: str, start: int, stop: int) -> int:
         body = self._body.match(text, start, stop)
@@ -270,7 +234,7 @@ class EscapedRun(PayloadRun):
         data = body[0].replace("\\\\", "\\") if self._doubled else body[0]
         bare = data.replace("\\\\", "_")
         wide = sum(bare.count("\\" + mark) for mark in "x0123")
-        self._size += len(bare) - bare.count("\\") - 2 * wide
+        self.size += len(bare) - bare.count("\\") - 2 * wide
         self._is_closed = not text.startswith(("\n", "\r"), body.end())
         self._take(data)
         return body.end()

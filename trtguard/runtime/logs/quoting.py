@@ -1,8 +1,6 @@
 """Keeps JSON valid: whether a place is inside a string, and which quotes a replacement needs."""
 
-import copy
 import re
-from typing import Self
 
 from trtguard.runtime.logs.interface import Place
 
@@ -19,9 +17,6 @@ class Quoting:
         self.in_string = False
         self.has_key = False  # Whether the line has shown a JSON key.
         self._escaping = False
-
-    def copy(self) -> Self:
-        return copy.copy(self)
 
     def advance(self, text: str) -> None:
         if (line := text.rfind("\n")) >= 0:

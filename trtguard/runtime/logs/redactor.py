@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable
+from copy import copy
 from typing import TypeAlias
 
 from trtguard.runtime.logs.interface import DUMP_RULES, Style
@@ -62,7 +63,7 @@ class Redactor:
                 cut = max(cut, end - shift)
         is_whole_lines = not shift and cut == seen
         self._held, text = text[cut:], text[:cut]
-        done = replaced(text, found, self._quoting.copy(), self._context)
+        done = replaced(text, found, copy(self._quoting), self._context)
         if found and is_whole_lines:
             done = self._rescanned(text, done)
         self._quoting.advance(text)

@@ -16,16 +16,15 @@ from trtguard.runtime.placeholders import REDACTED
 # Data starts at a bracket, or at the start of a word, which may follow an escape.
 START = re.compile(
     rf"(?P<opens>{numbers.OPENS})|(?:(?<![\w.\\])|\\[nrt]|\\u[0-9a-fA-F]{{4}})(?:"
-    rf"(?=[-+.\d \t])(?P<hex>{payloads.HEX})|(?=[a-fA-F])(?P<letters>{payloads.HEX})"
+    rf"(?=[\da-fA-F])(?P<hex>{payloads.HEX})"
     rf"|(?=[-+.\d \t])(?P<bare>{numbers.BARE})|(?P<base64>{payloads.BASE64})"
     rf"|(?P<escaped>{payloads.ESCAPED}\\?[\"'])|(?P<keyed>{boxes.KEYED}))",
     re.ASCII,
 )
-_NOTATIONS: dict[str | None, type[numbers.NumberRun | payloads.PayloadRun | boxes.KeyedRun]] = {
+_NOTATIONS: dict[str | None, type[Run]] = {
     "opens": numbers.NumberRun,
     "bare": numbers.NumberRun,
     "hex": payloads.HexRun,
-    "letters": payloads.HexRun,
     "base64": payloads.Base64Run,
     "escaped": payloads.EscapedRun,
     "keyed": boxes.KeyedRun,
@@ -260,20 +259,16 @@ class DumpScanner:
             replacement = run.replacement(rule, text, self._style_for(rule))
             self._pieces.append(Dump(rule, run, replacement, part.line_breaks, (*part.prefixes,)))
             # Labels are read as a second pass would read them.
-            self._remember("".join(f"{start}{REDACTED}" for start in ("", *part.prefixes[-1:])))
-            if not part.prefixes:
-                self._before = self._before.removesuffix(REDACTED)
-                self._remember(replacement)
+            prefixes = part.prefixes
+            self._remember(REDACTED + prefixes[-1] + REDACTED if prefixes else replacement)
             if run.needs_text:
                 self._quoting.advance(text)
         else:
             self._add_text(text)
-        if run.is_cut_short() and self._may_resume(run, rule):
-            self._suspended = _Part(
-                run, part.before, part.prefix, rule, lines_left=_UNRELATED_LINES
-            )
-        elif paused or len(part.prefixes) >= _MOST_PREFIXES:
-            self._suspended = _Part(run, part.before, part.prefix, rule, lines_left=1)
+        is_interrupted = run.is_cut_short() and self._may_resume(run, rule)
+        if is_interrupted or paused or len(part.prefixes) >= _MOST_PREFIXES:
+            lines = _UNRELATED_LINES if is_interrupted else 1
+            self._suspended = _Part(run, part.before, part.prefix, rule, lines_left=lines)
 
     def _may_resume(self, run: Run, rule: str | None) -> bool:
         """Whether only a line's end stopped the run, and not an array's item of another kind."""

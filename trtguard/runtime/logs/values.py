@@ -67,10 +67,6 @@ class Values:
             self._add_statistics(numbers.astype(np.float64, copy=False))
 
     @property
-    def deviation(self) -> float:
-        return math.sqrt(self._squares / self._finite) if self._finite else math.nan
-
-    @property
     def norm(self) -> float:
         return math.sqrt(self._squares + self._finite * self.mean * self.mean)
 
@@ -85,9 +81,10 @@ class Values:
         count = f"{'shown' if truncated else 'count'}={self.count}"
         if self._finite < _FEWEST_SUMMED:
             return f"[tensor {count}]"
+        deviation = math.sqrt(self._squares / self._finite)
         return (
             f"[tensor {count} min={self.minimum:.4g} max={self.maximum:.4g} "
-            f"mean={self.mean:.4g} std={self.deviation:.4g}]"
+            f"mean={self.mean:.4g} std={deviation:.4g}]"
         )
 
     def _add_statistics(self, numbers: Floats) -> None:
@@ -148,9 +145,9 @@ def _parse_as_integers(data: bytes) -> Floats | None:
         if not (is_space[signs - 1] & is_digit[signs + 1]).all():
             return None
     integers = np.fromstring(spaced.translate(None, b"."), np.int64, sep=" ")
-    if not ends.size or integers.size != ends.size or np.abs(integers).max() > 9 * 10**18:
+    if not ends.size or integers.size != ends.size:
         return None
-    if integers.min() < -9 * 10**18:
+    if integers.min() < -9 * 10**18 or integers.max() > 9 * 10**18:
         return None
     points = np.flatnonzero(characters == 46)
     if not points.size and not has_exponents:
