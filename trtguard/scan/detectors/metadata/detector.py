@@ -7,7 +7,6 @@ from trtguard.core.config.rules import RuleSettings
 from trtguard.formats.items import Tag, Text, TextKind
 from trtguard.scan.detectors.interface import Hit, Outcome
 from trtguard.scan.detectors.metadata import dicom_profile
-from trtguard.scan.detectors.metadata.dicom_names import dicom_names
 from trtguard.scan.detectors.metadata.dicom_profile import Attribute, is_stand_in, is_stand_in_date
 from trtguard.scan.detectors.text.detector import TextDetector
 from trtguard.scan.rules import enabled_rules
@@ -51,11 +50,13 @@ class TagDetector:
             yield Hit(rule, 1.0, item.at, value)
             if rule != "OWNER_METADATA":
                 return
-        if item.scheme == "gps" or item.vr in _NUMERIC_VRS or _is_uid(item, value):
+        is_uid = item.vr == "UI" and re.fullmatch(r"[\d.\\]+", value)
+        if item.scheme == "gps" or item.vr in _NUMERIC_VRS or is_uid:
             return
         if item.scheme in ("dicom", "nifti") and "DICOM_IDENTIFIER" in self._rules:
-            names = (name[0] for name in dicom_names(value) if not self._text.allows(name[0]))
-            yield from (Hit("DICOM_IDENTIFIER", 0.8, item.at, name) for name in names)
+            for name in dicom_profile.dicom_names(value):
+                if not self._text.allows(name[0]):
+                    yield Hit("DICOM_IDENTIFIER", 0.8, item.at, name[0])
         is_term = item.vr == "CS" or _PRODUCT.search(key)
         kind = TextKind.VOCABULARY if is_term else TextKind.PROSE
         # Only a key that the file's author chose is read as a header.
@@ -88,7 +89,3 @@ def _dicom_rule(tag: Tag, value: str) -> str | None:
     else:
         identifies = attribute is Attribute.IDENTIFIER and not is_stand_in(value)
     return "DICOM_IDENTIFIER" if identifies else None
-
-
-def _is_uid(tag: Tag, value: str) -> bool:
-    return tag.vr == "UI" and bool(re.fullmatch(r"[\d.\\]+", value))

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Iterator
 from enum import Enum, auto
 
 from trtguard.runtime.placeholders import PLACEHOLDER
@@ -33,6 +34,14 @@ _STAND_IN_WORD = (
     r"|匿名|未知"
 )
 _STAND_IN = re.compile(rf"(?:(?:{_STAND_IN_WORD}|patient|subject|name|id)[\W_]*+)++\d{{0,6}}")
+_NAME_PART = r"(?:[^\W\d_](?:[^\W\d_]|['-])+|[\u4e00-\u9fff])"
+_DICOM_NAME = re.compile(rf"(?<![^\W\d_]){_NAME_PART} ?\^ ?{_NAME_PART}(?:\^[^\W\d_]*)*(?!\w)")
+# Scanners name their protocols in the same way, as in Head^Routine.
+_PROTOCOL = re.compile(
+    r"(?i)\b(head|brain|neuro|neck|chest|thorax|lung|cardiac|heart|breast|abdomen|abd|pelvis|liver"
+    r"|prostate|spine|knee|shoulder|hip|extremities|vascular|body|wholebody|routine|research"
+    r"|specials|private|general|clinical|protocols?|study|phantom|pet|ct|mri?|mm|cm)\b"
+)
 
 
 def classify(code: int, keyword: str, vr: str | None) -> Attribute:
@@ -73,6 +82,13 @@ def is_stand_in_date(value: str, *, birth: bool = False) -> bool:
         or (not birth and date[4:8] in ("", "0101"))
         for date in re.sub(r"[-./]", "", value).strip().split("\\")
     )
+
+
+def dicom_names(text: str) -> Iterator[re.Match[str]]:
+    """Names as DICOM spells them, family^given, wherever they have been copied to."""
+    for name in _DICOM_NAME.finditer(text) if "^" in text else ():
+        if not _PROTOCOL.search(name[0]) and not is_stand_in(name[0]):
+            yield name
 
 
 @functools.cache

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -37,7 +37,7 @@ class TextDetector:
 
     def has_fields(self, header: str) -> bool:
         """Whether this header or key can make a finding of the values under it."""
-        return self._search.has_fields(header)
+        return bool(self._search.rule_set.fields_under(header))
 
     def spans(self, text: str, *, context: str = "", kind: TextKind = TextKind.PROSE) -> list[Span]:
         """The matches in a text under the header or key `context`, in order, with no overlaps."""
@@ -70,9 +70,11 @@ class TextDetector:
             spans = [span for span in spans if span.end > item.overlap]
         yield from self.finish()
         self._last_piece = item.text
-        for span, hit in zip(
-            spans, _hits(item.text, spans, item.at, counts_lines=True), strict=True
-        ):
+        at, counted = item.at, 0
+        for span in spans:
+            if at.line and (passed := item.text.count("\n", counted, span.start)):
+                at = replace(at, line=at.line + passed)
+            counted, hit = span.start, _hit(item.text, span, at)
             if len(item.text) - span.end < _HOLD_BACK and not failure:
                 self._held_back.append((span, hit))
             else:
@@ -94,7 +96,8 @@ class TextDetector:
         ]
 
     def _scan_column(self, item: Column) -> Iterator[Hit]:
-        plain_numbers = self._search.reads_plain_numbers(item.context)
+        # Only a user's rule or a header can make a finding of a short number or a fraction.
+        plain_numbers = self._search.has_own_rules or self.has_fields(item.context)
         texts = columns.searchable(item.values, plain_numbers=plain_numbers)
         if not texts:
             return
@@ -103,7 +106,7 @@ class TextDetector:
         for row, text in enumerate(columns.as_texts(item.values) if spans_of else ()):
             if text in spans_of:
                 at = item.at if item.lines is None else replace(item.at, line=int(item.lines[row]))
-                yield from _hits(text, spans_of[text], at, counts_lines=False)
+                yield from (_hit(text, span, at) for span in spans_of[text])
         if failure:
             raise failure
 
@@ -118,10 +121,5 @@ class TextDetector:
         return AllowList(self._settings.allow)
 
 
-def _hits(text: str, spans: Iterable[Span], at: Location, *, counts_lines: bool) -> Iterator[Hit]:
-    counted = 0
-    for span in spans:
-        if counts_lines and at.line and (passed := text.count("\n", counted, span.start)):
-            at = replace(at, line=at.line + passed)
-        counted = span.start
-        yield Hit(span.rule, span.confidence, at, text[span.start : span.end])
+def _hit(text: str, span: Span, at: Location) -> Hit:
+    return Hit(span.rule, span.confidence, at, text[span.start : span.end])

@@ -6,7 +6,6 @@ from functools import cache, lru_cache
 from trtguard.runtime.patterns import label_pattern
 from trtguard.runtime.placeholders import PLACEHOLDER
 from trtguard.scan.detectors.text.normalize import fold
-from trtguard.scan.detectors.text.rule import Hint
 
 _WORD = re.compile(
     r"[A-Z]+(?![^\W\d_A-Z\u4e00-\u9fff])|[A-Z]?[^\W\d_A-Z\u4e00-\u9fff]+|[\u4e00-\u9fff]+"
@@ -58,11 +57,6 @@ def is_called(header: str, name: str) -> bool:
     parts = [re.sub(r"[\W_]", "", part) or part for part in fold(header).lower().split(".")]
     wanted = re.sub(r"[\W_]", "", fold(name).lower()) or name
     return any("".join(parts[start:]) == wanted for start in range(len(parts)))
-
-
-def hint(labels: str) -> Hint:
-    """The pre-filter's hint for these labels. It is matched against a header's spellings."""
-    return Hint("(?m)" + label_pattern(labels))
 
 
 @cache

@@ -9,6 +9,7 @@ import regex
 
 from trtguard.core.errors import UnavailableError
 from trtguard.formats.items import TextKind
+from trtguard.runtime.patterns import label_pattern
 from trtguard.scan.detectors.interface import Span
 from trtguard.scan.detectors.text import headers, numbers
 from trtguard.scan.detectors.text.catalogue import TEXT_RULES
@@ -24,7 +25,9 @@ HINTS = (
     numbers.HINT,
     *{shape.hint: None for rule in TEXT_RULES for shape in rule.shapes if shape.hint},
 )
-HEADER_HINTS = {spec.labels: headers.hint(spec.labels) for r in TEXT_RULES for spec in r.fields}
+# By each field's labels. They are matched against a header's spellings, one a line.
+_LABELS = [spec.labels for rule in TEXT_RULES for spec in rule.fields]
+HEADER_HINTS = {labels: Hint("(?m)" + label_pattern(labels)) for labels in _LABELS}
 
 
 @dataclass(frozen=True)

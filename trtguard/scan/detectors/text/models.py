@@ -1,15 +1,9 @@
 """The name model: which files it is, and how they get onto this machine."""
 
-import contextlib
-from collections.abc import Callable
-from pathlib import Path
-
 from trtguard.core import downloads, progress
-from trtguard.core.atomic import write_atomically
-from trtguard.core.digests import sha256_bytes
 from trtguard.core.downloads import PinnedFile
-from trtguard.core.errors import UsageError
 from trtguard.core.evidence import DetectorModel
+from trtguard.scan.detectors.text.disk_cache import load_pinned
 
 _REPOSITORY = "dslim/distilbert-NER"
 _REVISION = "dfa2838a127384aabb82ed7719e16dab84c42a2a"
@@ -40,34 +34,35 @@ def downloaded() -> list[PinnedFile]:
     return [VOCABULARY, WEIGHTS]
 
 
-def fetch(offline: bool = False) -> None:
+def fetch() -> None:
     for pinned in downloaded():
-        downloads.fetch(pinned, offline=offline)
-    vocabulary(offline=offline)
-    graph(offline=offline)
+        downloads.fetch(pinned)
+    vocabulary(offline=False)
+    graph(offline=False)
 
 
 def describe() -> list[DetectorModel]:
-    model = DetectorModel(
-        name=_REPOSITORY, version=_REVISION, sha256=WEIGHTS.sha256, licence=WEIGHTS.licence
-    )
-    return [model]
+    sha256, licence = WEIGHTS.sha256, WEIGHTS.licence
+    return [DetectorModel(name=_REPOSITORY, version=_REVISION, sha256=sha256, licence=licence)]
 
 
 def vocabulary(*, offline: bool) -> list[str]:
     """The model's tokens, by id. A copy in our cache saves importing the hub's client."""
-    data = _cached(
-        VOCABULARY.sha256, lambda: downloads.fetch(VOCABULARY, offline=offline).read_bytes()
+    data = load_pinned(
+        "names",
+        VOCABULARY.sha256,
+        lambda: downloads.fetch(VOCABULARY, offline=offline).read_bytes(),
     )
     return data.decode().split("\n")[:-1]
 
 
 def graph(*, offline: bool) -> bytes:
     """The model as an INT8 ONNX graph."""
-    return _cached(GRAPH_SHA256, lambda: _assemble(downloads.fetch(WEIGHTS, offline=offline)))
+    return load_pinned("names", GRAPH_SHA256, lambda: _assemble(offline))
 
 
-def _assemble(weights: Path) -> bytes:
+def _assemble(offline: bool) -> bytes:
+    weights = downloads.fetch(WEIGHTS, offline=offline)
     from safetensors.numpy import load_file
 
     from trtguard.scan.detectors.text.distilbert import assemble
@@ -80,16 +75,4 @@ def _assemble(weights: Path) -> bytes:
         int8=True,
     )
     data: bytes = model.SerializeToString(deterministic=True)
-    return data
-
-
-def _cached(sha256: str, make: Callable[[], bytes]) -> bytes:
-    path = downloads.cache_directory() / "names" / sha256
-    with contextlib.suppress(OSError):
-        # The bytes that were hashed are the bytes that are used.
-        if sha256_bytes(data := path.read_bytes()) == sha256:
-            return data
-    data = make()
-    with contextlib.suppress(UsageError):  # A read-only cache costs only time.
-        write_atomically(path, data)
     return data

@@ -36,28 +36,21 @@ class Search:
     def __init__(self, settings: RuleSettings, *, offline: bool, trust_cache: bool) -> None:
         self._settings = settings
         self._enabled = set(enabled_rules(settings))
-        # A tokenizer's vocabulary is full of names that are nobody's.
-        self._enabled_in_vocabulary = self._enabled - {"PERSON"}
         rules = [
             *(rule for rule in TEXT_RULES if rule is not DENY_LIST),
             replace(DENY_LIST, phrases=phrase_pattern(settings.deny)),
             *map(pattern_rule, settings.patterns),
         ]
-        self._rules = RuleSet([r for r in rules if r.id in self._enabled], trust_cache=trust_cache)
+        self.rule_set = RuleSet(
+            [r for r in rules if r.id in self._enabled], trust_cache=trust_cache
+        )
         self._names = NameFinder(offline, trust_cache)
         self._allowed = AllowList(settings.allow)
-        self._has_own_rules = bool(
+        self.has_own_rules = bool(
             settings.deny
             or settings.presidio_registry
             or any(pattern.name in self._enabled for pattern in settings.patterns)
         )
-
-    def has_fields(self, header: str) -> bool:
-        return bool(self._rules.fields_under(header))
-
-    def reads_plain_numbers(self, header: str) -> bool:
-        """Whether a short number or a decimal fraction can be a finding under this header."""
-        return self._has_own_rules or self.has_fields(header)
 
     def run(
         self, texts: Sequence[str], header: str, kind: TextKind
@@ -70,15 +63,16 @@ class Search:
         joined = CELL_BREAK.join(texts)
         if joined.count("\x00") >= len(texts):
             joined = CELL_BREAK.join(text.replace("\x00", "\u200b") for text in texts)
-        enabled = self._enabled_in_vocabulary if kind is TextKind.VOCABULARY else self._enabled
+        # A tokenizer's vocabulary is full of names that are nobody's.
+        enabled = self._enabled - {"PERSON"} if kind is TextKind.VOCABULARY else self._enabled
         spans: list[Span] = []
         failures: list[UnavailableError] = []
         # A user's patterns were written for the text as it is, so they also see it unnormalised.
         readings = {joined: NormalizedText(joined)}
-        for passage in self._rules.passages(joined, header, kind):
+        for passage in self.rule_set.passages(joined, header, kind):
             found = self._rule_spans(passage, enabled, failures)
-            if "PERSON" in enabled:
-                found += _until_failure(self._name_spans(passage), failures)
+            if "PERSON" in enabled and not self._is_name_column(header, kind):
+                found += _until_failure(self._names.find(passage.text, header, kind), failures)
             spans += self._allowed.filter(found, passage.reading)
             readings.setdefault(passage.text, passage.reading)
         if registry := self._registry_analyzer:
@@ -91,7 +85,7 @@ class Search:
         self, passage: Passage, enabled: set[str], failures: list[UnavailableError]
     ) -> list[Span]:
         found: list[tuple[Span, int]] = []
-        for rule in self._rules.hinted(passage):
+        for rule in self.rule_set.hinted(passage):
             try:
                 # Hints are loose, so the pre-filter goes on until it has a first real match.
                 if rule.id in enabled and any(matches(rule, passage)):
@@ -100,17 +94,17 @@ class Search:
                 failures.append(error)
         return [span for span, _ in sorted(found, key=lambda match: match[1])]
 
-    def _name_spans(self, passage: Passage) -> Iterator[Span]:
-        # Under a header such as patient_name, every value has been found already.
-        fields = self._rules.fields_under(passage.header)
-        if passage.kind is not TextKind.PROSE or ("PERSON", WHOLE_NAME) not in fields:
-            yield from self._names.find(passage.text, passage.header, passage.kind)
+    def _is_name_column(self, header: str, kind: TextKind) -> bool:
+        """Whether the header, such as patient_name, has made a finding of every value already."""
+        return kind is TextKind.PROSE and ("PERSON", WHOLE_NAME) in self.rule_set.fields_under(
+            header
+        )
 
     @cached_property
     def _rule_analyzer(self) -> RuleAnalyzer:
         from trtguard.scan.detectors.text.presidio.recognizers import RuleAnalyzer
 
-        return RuleAnalyzer(self._rules.rules)
+        return RuleAnalyzer(self.rule_set.rules)
 
     @cached_property
     def _registry_analyzer(self) -> RegistryAnalyzer | None:

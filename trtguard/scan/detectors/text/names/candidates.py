@@ -7,24 +7,16 @@ from itertools import pairwise
 
 from trtguard.formats.items import TextKind
 from trtguard.scan.detectors.text.catalogue.people import ROLES
-from trtguard.scan.detectors.text.names import runs, things
-from trtguard.scan.detectors.text.names.lookalikes import (
-    COMMONEST_SURNAMES,
-    FOREIGN_WORDS,
-    IN_BOTH_LANGUAGES,
-    PERSONAL_WORDS,
-    SENTENCE_WORDS,
-    SHORT_NAMES,
-    TERMS_AND_NAMES,
-    TITLES,
-)
+from trtguard.scan.detectors.text.names import lookalikes, runs, things
 from trtguard.scan.detectors.text.names.runs import Token
 from trtguard.scan.detectors.text.names.words import Lexicon
 
 CERTAIN = 0.0  # The `min_score` of a name that the word lists decide without the model.
 
 _REACH = 60
-_ONLY_ENGLISH = (SENTENCE_WORDS | PERSONAL_WORDS) - IN_BOTH_LANGUAGES
+_ONLY_ENGLISH = (
+    lookalikes.SENTENCE_WORDS | lookalikes.PERSONAL_WORDS
+) - lookalikes.IN_BOTH_LANGUAGES
 _NUMBER = re.compile(r"\d(?:[\da-f.:-]*\d)?")
 _ASSIGNED_TO = re.compile(
     rf"""(?i)(?:{ROLES}|user|login|by)(?:_?(?:name|id))?["']? ?[:=] ?["']?\Z"""
@@ -64,8 +56,8 @@ class _Surroundings:
     before: str
     after: str
     is_glued: bool  # Inside an identifier, a path or a handle.
-    in_sentence: bool
-    is_personal: bool  # The sentence speaks of or to somebody.
+    in_sentence: bool = False
+    is_personal: bool = False  # The sentence speaks of or to somebody.
     is_foreign: bool = False
 
 
@@ -93,7 +85,7 @@ def _template(text: str, anchor: Token) -> tuple[str, str, str]:
 
 
 def _classify(text: str, run: list[Token], kind: TextKind) -> Candidate | None:
-    tokens = tuple(token for token in run if token.lower not in TITLES)
+    tokens = tuple(token for token in run if token.lower not in lookalikes.TITLES)
     words = [token for token in tokens if not token.is_filler]
     if not words or text.startswith("@", tokens[-1].end):
         return None
@@ -102,7 +94,7 @@ def _classify(text: str, run: list[Token], kind: TextKind) -> Candidate | None:
         return None
     if any(_is_listed_pair(text, *pair) for pair in pairwise(words)):
         return Candidate(tokens, CERTAIN)
-    if run[0].lower in TITLES and " " in text[run[0].end : run[1].start]:
+    if run[0].lower in lookalikes.TITLES and " " in text[run[0].end : run[1].start]:
         listed = first.word.plain_given or first.word.plain_surname
         return Candidate(tokens, CERTAIN if listed and first.is_capitalised else 0.4, True)
     if len(tokens) == 1 and not (first.is_capitalised or first.word.plain_given):
@@ -129,18 +121,15 @@ def _surroundings(text: str, tokens: Sequence[Token], kind: TextKind) -> _Surrou
     after = _BOUNDARY.split(text[end : end + _REACH], maxsplit=1)[0]
     glued = bool(_GLUED_LEFT.search(line[-2:]) or _GLUED_RIGHT.match(after))
     if glued or kind is TextKind.NAME:
-        return _Surroundings(line, after, glued, in_sentence=False, is_personal=False)
+        return _Surroundings(line, after, glued)
     sentence = f"{_BOUNDARY.split(line)[-1]} {after}".lower().split()
     words = {word.strip(",.!?:;\"'").partition("'")[0] for word in sentence}
-    if len(words & FOREIGN_WORDS) > len(words & _ONLY_ENGLISH):
-        return _Surroundings(
-            line, after, glued, in_sentence=False, is_personal=False, is_foreign=True
-        )
-    personal = not PERSONAL_WORDS.isdisjoint(words)
-    in_sentence = personal or not SENTENCE_WORDS.isdisjoint(words)
-    return _Surroundings(
-        line, after, glued, in_sentence or bool(re.match(r" \w{3,}ed ", after)), personal
-    )
+    if len(words & lookalikes.FOREIGN_WORDS) > len(words & _ONLY_ENGLISH):
+        return _Surroundings(line, after, glued, is_foreign=True)
+    personal = not lookalikes.PERSONAL_WORDS.isdisjoint(words)
+    in_sentence = personal or not lookalikes.SENTENCE_WORDS.isdisjoint(words)
+    has_verb = bool(re.match(r" \w{3,}ed ", after))
+    return _Surroundings(line, after, glued, in_sentence or has_verb, personal)
 
 
 def _is_double_barrelled(text: str, run: Sequence[Token]) -> bool:
@@ -169,10 +158,12 @@ def _is_listed_pair(text: str, first: Token, second: Token) -> bool:
     if a.plain_given and b.plain_surname:
         return capitalised or a.frequent or min(len(first.text), len(second.text)) > 4
     if a.plain_given and a.frequent and b.surname:
-        return capitalised or (len(first.text) > 3 and second.lower in COMMONEST_SURNAMES)
+        return capitalised or (
+            len(first.text) > 3 and second.lower in lookalikes.COMMONEST_SURNAMES
+        )
     if a.given and b.plain_surname:
         return len(second.text) > 4 and (capitalised or b.familiar)
-    if first.lower in SHORT_NAMES and second.lower in COMMONEST_SURNAMES:
+    if first.lower in lookalikes.SHORT_NAMES and second.lower in lookalikes.COMMONEST_SURNAMES:
         return True
     # The surname first, as in lists and DICOM.
     marked = joiner != " " or not first.text.islower()
@@ -220,7 +211,7 @@ def _min_score_alone(
     opens = bool(_OPENS_SENTENCE.search(around.before))
     if kind is TextKind.LOG or (opens and not _SPOKEN_TO_OR_OF.match(around.after)):
         return 0
-    if token.lower in TERMS_AND_NAMES:
+    if token.lower in lookalikes.TERMS_AND_NAMES:
         is_addressed = around.is_personal and around.after.startswith(",")
         return 0.8 if is_addressed or _HUMAN_VERB.match(around.after) else 0
     if word.given:

@@ -48,8 +48,6 @@ def anchors(text: str, lexicon: Lexicon) -> Iterator[Token]:
     chunks = set(text.encode(errors="replace").translate(_LETTERS_ONLY).split())
     words = set(WORD.findall(b" ".join(chunks).decode()))
     suspects = {word for word in words if len(word) > 1 and _may_be_in_a_name(word, lexicon)}
-    if not suspects:
-        return
     for match in occurrences(text, suspects):
         if not _is_hexadecimal(text, match):
             yield Token(match[0], *match.span(), lexicon.look_up(match[0]))
@@ -77,19 +75,15 @@ def occurrences(text: str, suspects: set[str]) -> Iterator[re.Match[str]]:
     for suspect in suspects:
         start = -1
         while (start := text.find(suspect, start + 1)) >= 0:
-            if not (suspect[0].islower() and start and _is_letter(text[start - 1])):
+            if not (suspect[0].islower() and start and WORD.match(text[start - 1])):
                 starts.add(start)
     for start in sorted(starts):
         first = start
-        while first and start - first < 64 and _is_letter(text[first - 1]):
+        while first and start - first < 64 and WORD.match(text[first - 1]):
             first -= 1
         match = next((m for m in WORD.finditer(text, first) if m.start() >= start), None)
         if match and match.start() == start and match[0] in suspects:
             yield match
-
-
-def _is_letter(char: str) -> bool:
-    return bool(WORD.match(char))
 
 
 def _may_be_in_a_name(spelling: str, lexicon: Lexicon) -> bool:
@@ -113,9 +107,8 @@ def run_around(text: str, anchor: Token, limit: int, lexicon: Lexicon) -> list[T
     run = [anchor]
     while len(run) < _LONGEST_RUN and (match := WORD.search(text, run[-1].end, run[-1].end + 32)):
         token = Token(match[0], *match.span(), lexicon.look_up(match[0]))
-        if not (
-            _are_joined(text, run[-1], token, len(run)) and _may_follow(run[-1], token, anchor)
-        ):
+        last = run[-1]
+        if not (_are_joined(text, last, token, len(run)) and _may_follow(last, token, anchor)):
             break
         run.append(token)
     earlier = [*WORD.finditer(text, max(anchor.start - 32, limit), anchor.start)]

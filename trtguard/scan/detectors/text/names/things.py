@@ -4,13 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from trtguard.scan.detectors.text.names.lookalikes import (
-    COMPANY_FORMS,
-    PHRASES,
-    PLACES_BEFORE,
-    THINGS_NAMED_AFTER,
-    TITLES,
-)
+from trtguard.scan.detectors.text.names import lookalikes
 from trtguard.scan.detectors.text.names.runs import Token
 
 _FOLLOWING = re.compile(r"(?:'s?)?([ _-]|, (?=Inc|Ltd|LLC)| (?:and|&) (?=Sons|Co\b))([^\W_]+)")
@@ -28,28 +22,31 @@ def is_named_thing(text: str, tokens: Sequence[Token]) -> bool:
     """Whether these words are a brand, or the start of a breed, place, firm or disease."""
     first, last = tokens[0], tokens[-1]
     words = [token.lower for token in tokens]
-    if any(" ".join(pair) in PHRASES for pair in pairwise(words)) or words[0] in PLACES_BEFORE:
+    is_phrase = any(" ".join(pair) in lookalikes.PHRASES for pair in pairwise(words))
+    if is_phrase or words[0] in lookalikes.PLACES_BEFORE:
         return True
-    if words[0] in TITLES:  # "Dr Hall" is a person, whatever follows.
+    if words[0] in lookalikes.TITLES:  # "Dr Hall" is a person, whatever follows.
         return False
+    is_full_name = first.word.frequent and last.word.surname
     if len(words) == 1:
         previous = _PREVIOUS.search(text, max(first.start - 8, 0), first.start)
-        if (previous and previous[1].lower() in PLACES_BEFORE) or _EPITHET.match(text, last.end):
+        is_place = previous and previous[1].lower() in lookalikes.PLACES_BEFORE
+        if is_place or _EPITHET.match(text, last.end):
             return True
-    elif last.lower in THINGS_NAMED_AFTER and not (first.word.frequent and last.word.surname):
+    elif last.lower in lookalikes.THINGS_NAMED_AFTER and not is_full_name:
         return True
     return _names_what_follows(text, tokens) or _is_a_firm(text, tokens)
 
 
 def _names_what_follows(text: str, tokens: Sequence[Token]) -> bool:
     following = _FOLLOWING.match(text, tokens[-1].end)
-    if not following or following[2].lower() not in THINGS_NAMED_AFTER:
+    if not following or following[2].lower() not in lookalikes.THINGS_NAMED_AFTER:
         return False
     if len(tokens) == 1 or not tokens[0].word.given:
         return True
     # "John Smith test results" is about a person, but "John Smith Street" is not.
     in_title = following[2].istitle() and following[1] == " "
-    return in_title or following[2].lower() in COMPANY_FORMS
+    return in_title or following[2].lower() in lookalikes.COMPANY_FORMS
 
 
 def _is_a_firm(text: str, tokens: Sequence[Token]) -> bool:
@@ -58,9 +55,8 @@ def _is_a_firm(text: str, tokens: Sequence[Token]) -> bool:
         return True
     if first.word.frequent and not first.word.surname:
         return False
-    if len(tokens) == 2 and text[first.end] != "-" and text[first.end] != ",":
-        return False
-    if len(tokens) > 2 or not first.is_capitalised:
+    is_single = len(tokens) == 1 or (len(tokens) == 2 and text[first.end] in "-,")
+    if not (is_single and first.is_capitalised):
         return False
     start = max(first.start - 40, 0)
     partners = _PARTNERS.finditer(text, start, last.end + 40)

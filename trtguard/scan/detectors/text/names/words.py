@@ -16,21 +16,11 @@ from trtguard.scan.detectors.text import models
 from trtguard.scan.detectors.text.disk_cache import load_or_make
 from trtguard.scan.detectors.text.names import lookalikes
 
-# fmt: off
-_LOCALES = (
-    "en", "en_US", "en_GB", "en_IE", "en_IN", "en_KE", "en_NZ", "en_PK", "de_DE", "de_AT", "fr_FR",
-    "fr_BE", "fr_DZ", "es_ES", "es_MX", "it_IT", "nl_NL", "pl_PL", "pt_BR", "pt_PT", "sv_SE",
-    "da_DK", "no_NO", "fi_FI", "cs_CZ", "hu_HU", "hr_HR", "ro_RO", "sl_SI", "tr_TR", "ru_RU",
-    "el_GR", "ja_JP",
-)
-_PINYIN_SURNAMES = frozenset({
-    "wang", "li", "zhang", "liu", "chen", "yang", "huang", "zhao", "wu", "zhou", "xu", "zhu", "hu",
-    "guo", "gao", "luo", "zheng", "liang", "xie", "tang", "deng", "feng", "cao", "peng", "zeng",
-    "xiao", "tian", "dong", "yuan", "cai", "jiang", "cheng", "wei", "shen", "yao", "cui", "zhong",
-    "liao", "jia", "qiu", "xiong", "qin", "xue", "zou", "lin", "sun", "ma", "han", "jin", "dai",
-    "xia", "fang", "kang", "meng", "hao", "shao", "qian", "kim", "choi", "nguyen", "pham",
-})
-# fmt: on
+_LOCALES = """
+    en en_US en_GB en_IE en_IN en_KE en_NZ en_PK de_DE de_AT fr_FR fr_BE fr_DZ es_ES es_MX it_IT
+    nl_NL pl_PL pt_BR pt_PT sv_SE da_DK no_NO fi_FI cs_CZ hu_HU hr_HR ro_RO sl_SI tr_TR ru_RU el_GR
+    ja_JP
+"""
 _INFLECTION = re.compile(r"(?:s|es|ed|d|ing|ly|er|ers|est|able|ness|ment|ments|al)$")
 _ABSTRACT = re.compile(
     r".{3}(?:tions?|sions?|ities|ity|ness|ments?|ically|ously|ised|ized|[sz]ers?|[sz]ing|ology"
@@ -96,7 +86,7 @@ class Lexicon:
             frequent and given,
             word in self._familiar,
             bool(_PINYIN.fullmatch(word)),
-            word in _PINYIN_SURNAMES,
+            word in lookalikes.PINYIN_SURNAMES,
         )
 
     def _is_derived(self, word: str) -> bool:
@@ -121,7 +111,7 @@ def _word_lists(*, offline: bool) -> bytes:
     tokens = [token for token in models.vocabulary(offline=offline) if token.isalpha()]
     locales_of: Counter[str] = Counter()
     surnames: set[str] = set()
-    for locale in _LOCALES:
+    for locale in _LOCALES.split():
         provider = vars(import_module(f"faker.providers.person.{locale}").Provider)
         locales_of.update(_names(provider, "first_"))
         surnames |= _names(provider, "last_")

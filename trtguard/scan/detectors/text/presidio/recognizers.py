@@ -1,6 +1,6 @@
 """Our text rules as Presidio recognisers, for the gate's analyser and for a user's own."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from presidio_analyzer import EntityRecognizer, RecognizerResult
@@ -20,6 +20,7 @@ from trtguard.scan.detectors.text.rule import TextRule
 
 _PRIORITY = "trtguard_priority"
 _NO_TOKENS = Doc(Vocab())
+_Search = Callable[[TextRule, str, str], Iterator[Span]]  # Takes a rule, a text and its header.
 
 
 def presidio_recognizers(
@@ -36,13 +37,20 @@ def presidio_recognizers(
     if unknown := [name for name in names if name not in known]:
         raise UsageError(f'"{unknown[0]}" is not a text rule. docs/rules.md lists the rules.')
     rule_set = RuleSet([known[name] for name in names], trust_cache=True)
-    finder = NameFinder(offline, trust_cache=True)
+    finder, allowed = NameFinder(offline, trust_cache=True), AllowList(())
 
     @lru_cache(maxsize=2)  # The engine gives the same text to one recogniser after another.
     def passages(text: str, header: str) -> list[Passage]:
         return list(rule_set.passages(text, header, TextKind.PROSE))
 
-    return [StandaloneRecognizer(known[name], language, passages, finder) for name in names]
+    def search(rule: TextRule, text: str, header: str) -> Iterator[Span]:
+        for passage in passages(text, header):
+            spans = [span for span, _ in matches(rule, passage)]
+            if rule.id == "PERSON":
+                spans += finder.find(passage.text, header, passage.kind)
+            yield from allowed.filter(spans, passage.reading)
+
+    return [StandaloneRecognizer(known[name], language, search) for name in names]
 
 
 class RuleRecognizer(EntityRecognizer):
@@ -77,20 +85,14 @@ class RuleRecognizer(EntityRecognizer):
 class StandaloneRecognizer(RuleRecognizer):
     """The same in a user's engine, where it has to normalise and pre-filter the text itself."""
 
-    def __init__(
-        self,
-        rule: TextRule,
-        language: str,
-        passages: Callable[[str, str], list[Passage]],
-        names: NameFinder,
-    ) -> None:
+    def __init__(self, rule: TextRule, language: str, search: _Search) -> None:
         super().__init__(rule, language)
-        self._passages, self._names, self._allowed = passages, names, AllowList(())
+        self._search = search
 
     def analyze(
         self, text: str, entities: list[str], nlp_artifacts: NlpArtifacts | None = None
     ) -> list[RecognizerResult]:
-        return self._search(text, header="")
+        return [self._result(span) for span in self._search(self._rule, text, "")]
 
     def enhance_using_context(
         self,
@@ -101,16 +103,9 @@ class StandaloneRecognizer(RuleRecognizer):
         context: list[str] | None = None,
     ) -> list[RecognizerResult]:
         """Search again under the header that `context` gives, which `analyze` is not told."""
-        return self._search(text, ".".join(context)) if context else raw_recognizer_results
-
-    def _search(self, text: str, header: str) -> list[RecognizerResult]:
-        results: list[RecognizerResult] = []
-        for passage in self._passages(text, header):
-            spans = [span for span, _ in matches(self._rule, passage)]
-            if self._rule.id == "PERSON":
-                spans += self._names.find(passage.text, header, passage.kind)
-            results += map(self._result, self._allowed.filter(spans, passage.reading))
-        return results
+        if not context:
+            return raw_recognizer_results
+        return [self._result(span) for span in self._search(self._rule, text, ".".join(context))]
 
 
 class _PassageArtifacts(NlpArtifacts):
