@@ -1,5 +1,7 @@
 """The patterns, lists and checks that the gate's text rules and the logging filter share."""
 
+from collections.abc import Iterable
+
 # \b would miss values that touch Chinese characters or underscores.
 LEFT = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
 RIGHT = r"(?![A-Za-z0-9])"
@@ -48,6 +50,17 @@ KEY_LABELS = (
 def label_pattern(labels: str) -> str:
     """A pattern from alternatives in lower case, in which a space is any separator or none."""
     return "(?:" + labels.replace(" ", "[ _.-]?") + ")"
+
+
+def merged(stretches: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    """The stretches in order, with those that overlap or touch joined."""
+    joined: list[tuple[int, int]] = []
+    for start, end in sorted(stretches):
+        if joined and start <= joined[-1][1]:
+            joined[-1] = joined[-1][0], max(end, joined[-1][1])
+        else:
+            joined.append((start, end))
+    return joined
 
 
 def is_round_number(digits: str) -> bool:

@@ -236,6 +236,7 @@ def test_findings_are_reported_scrubbed_and_waived_and_a_changed_file_is_not_cac
     report = scan(trtguard, "data")
     assert report.found == [("BADGE", "data/a.csv", 3), ("CODE_NAME", "data/a.csv", 4)]
     assert "bluejay" not in report.output
+    assert "CODE_NAME: a match of a rule of yours." in trtguard("scan-calib", "data").out
     assert trtguard("scrub", "data", "--out", "copy").code == 0
     assert Path("copy/a.csv").read_text() == notes("0.5", "[REDACTED]", "[REDACTED]")
     run = trtguard("waive", "data", "--reason", "invented", "--expires", NEXT_YEAR)

@@ -49,7 +49,7 @@ def render_page(record: BuildRecord, figures: Figures, previous: BuildRecord | N
         files=files[:_LISTED_FILES],
         topics=assess(record, previous),
         bar=_bar,
-        axis=_LogAxis.over(figures.ranges),
+        axis=_LogAxis(figures.ranges),
     )
 
 
@@ -63,21 +63,15 @@ def _bar(metric: Metric) -> tuple[float, float | None]:
     return share(metric.value), None if metric.minimum is None else share(metric.minimum)
 
 
-@dataclass(frozen=True)
 class _LogAxis:
-    low: int
-    high: int
+    """A logarithmic axis of whole decades, at most eight, that holds the largest value."""
 
-    @classmethod
-    def over(cls, ranges: Sequence[ActivationRange]) -> "_LogAxis":
+    def __init__(self, ranges: Sequence[ActivationRange]) -> None:
         values = [v for r in ranges for v in (r.peak, r.clip) if 0 < v < math.inf]
         powers = [math.log10(value) for value in values] or [0]
-        high = math.floor(max(powers)) + 1
-        return cls(max(math.ceil(min(powers)) - 1, high - 8), high)
-
-    @property
-    def ticks(self) -> list[float]:
-        return [10.0**power for power in range(self.low, self.high + 1)]
+        self.high = math.floor(max(powers)) + 1
+        self.low = max(math.ceil(min(powers)) - 1, self.high - 8)
+        self.ticks = [10.0**power for power in range(self.low, self.high + 1)]
 
     def height(self, value: float) -> float:
         """From 0 at the bottom to 1 at the top."""

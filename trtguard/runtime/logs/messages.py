@@ -7,8 +7,9 @@ from trtguard.runtime.logs.identifiers import IDENTIFIERS, Identifier
 from trtguard.runtime.logs.interface import Style
 from trtguard.runtime.logs.paths import ENDING, image_paths
 from trtguard.runtime.logs.quoting import Quoting
-from trtguard.runtime.logs.redactor import merged, replaced
+from trtguard.runtime.logs.redactor import replaced
 from trtguard.runtime.logs.scanner import DumpScanner
+from trtguard.runtime.patterns import merged
 
 # A message's outline has 7 for every digit. No rule passes numbers made of sevens as harmless,
 # as rules do a box of zeros and ones or a shape that starts with 1.

@@ -8,6 +8,7 @@ from typing import TypeAlias
 from trtguard.runtime.logs.interface import DUMP_RULES, Style
 from trtguard.runtime.logs.quoting import Quoting, quote_for_number, whole_escapes
 from trtguard.runtime.logs.scanner import DumpScanner, Piece
+from trtguard.runtime.patterns import merged as merged
 from trtguard.runtime.placeholders import REDACTED
 
 Stretch: TypeAlias = tuple[int, int]
@@ -84,17 +85,6 @@ class Redactor:
             for place, line in zip(changed, again, strict=True):
                 lines[place] = line
         return "\n".join(lines)
-
-
-def merged(stretches: Iterable[Stretch]) -> list[Stretch]:
-    """In order, with those that overlap or touch joined."""
-    joined: list[Stretch] = []
-    for start, end in sorted(stretches):
-        if joined and start <= joined[-1][1]:
-            joined[-1] = joined[-1][0], max(end, joined[-1][1])
-        else:
-            joined.append((start, end))
-    return joined
 
 
 def replaced(text: str, found: Iterable[Stretch], quoting: Quoting, context: str = "") -> str:

@@ -1,4 +1,7 @@
-"""Classifies DICOM attributes for the gate and for `scrub`, by table E.1-1 of PS3.15."""
+"""Classifies DICOM attributes for the gate and for `scrub`, by table E.1-1 of PS3.15.
+
+It also knows how DICOM spells names, and what de-identifiers leave in their place.
+"""
 
 import functools
 import re

@@ -7,7 +7,7 @@ from itertools import accumulate
 import numpy as np
 
 from trtguard.scan.detectors.interface import Span
-from trtguard.scan.detectors.metadata.dicom_names import dicom_names
+from trtguard.scan.detectors.metadata.dicom_profile import dicom_names
 from trtguard.scan.detectors.pictures.ocr import Line, extent
 from trtguard.scan.detectors.pictures.pixels import Floats
 from trtguard.scan.detectors.text.detector import TextDetector

@@ -1,5 +1,7 @@
 """The name model: which files it is, and how they get onto this machine."""
 
+from functools import partial
+
 from trtguard.core import downloads, progress
 from trtguard.core.downloads import PinnedFile
 from trtguard.core.evidence import DetectorModel
@@ -48,11 +50,8 @@ def describe() -> list[DetectorModel]:
 
 def vocabulary(*, offline: bool) -> list[str]:
     """The model's tokens, by id. A copy in our cache saves importing the hub's client."""
-    data = load_pinned(
-        "names",
-        VOCABULARY.sha256,
-        lambda: downloads.fetch(VOCABULARY, offline=offline).read_bytes(),
-    )
+    download = partial(downloads.fetch, VOCABULARY, offline=offline)
+    data = load_pinned("names", VOCABULARY.sha256, lambda: download().read_bytes())
     return data.decode().split("\n")[:-1]
 
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any, TypeAlias
 
+from trtguard.runtime.patterns import merged
 from trtguard.scan.detectors.text.disk_cache import load_or_make
 from trtguard.scan.detectors.text.rule import Hint
 
@@ -38,14 +39,7 @@ class Prefilter:
                 data = text[block : block + BLOCK + REACH].encode(errors="replace")
                 is_ascii = data.isascii()
                 self._database.scan(data, match_event_handler=on_match)
-        return {self._hints[index]: _merged(found) for index, found in stretches.items()}
-
-
-def _merged(stretches: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    merged: list[tuple[int, int]] = []
-    for start, end in sorted(stretches):
-        merged.append((merged.pop()[0] if merged and merged[-1][1] >= start else start, end))
-    return merged
+        return {self._hints[index]: merged(found) for index, found in stretches.items()}
 
 
 @cache

@@ -45,12 +45,8 @@ def _is_public_ipv6(match: Match) -> bool:
     return len(groups) >= 3 and (first in "23" or (len(groups) == 8 and first not in "fF"))
 
 
-IP_ADDRESS = TextRule(
-    "IP_ADDRESS",
-    "a public IP address",
-    Severity.MEDIUM,
-    fix="Remove it, or keep only its network part.",
-)
+IP_ADDRESS = TextRule("IP_ADDRESS", "a public IP address", Severity.MEDIUM)
+IP_ADDRESS.fix = "Remove it, or keep only its network part."
 IP_ADDRESS.add_pattern(_IPV4, hint=_IPV4_HINT, lead=14, check=_is_address, unless_under=_VERSION)
 IP_ADDRESS.add_pattern(
     rf"{LEFT}(?<![0-9A-Fa-f]:)[0-9A-Fa-f]{{4}}(?::[0-9A-Fa-f]{{0,4}}){{2,7}}{RIGHT}(?!:\w)",
@@ -79,12 +75,8 @@ def _is_personal_account(match: Match) -> bool:
     return not (is_placeholder(user) or re.search(_WEB_ROUTE, checks.before(match, 120)))
 
 
-HOME_PATH = TextRule(
-    "HOME_PATH",
-    "a user's name in the path of a home folder",
-    Severity.MEDIUM,
-    fix="Use a relative path. In a model, `trtguard scrub` removes it.",
-)
+HOME_PATH = TextRule("HOME_PATH", "a user's name in the path of a home folder", Severity.MEDIUM)
+HOME_PATH.fix = "Use a relative path. In a model, `trtguard scrub` removes it."
 HOME_PATH.add_pattern(
     r"(?:/home\d{0,2}\\?/|/Users\\?/|"
     r"(?i::(?:\\{1,4}|/)(?:users|documents and settings|用户)"
@@ -112,12 +104,8 @@ def _is_credential(match: Match) -> bool:
     )
 
 
-SECRET = TextRule(
-    "SECRET",
-    "a password, token or private key",
-    Severity.CRITICAL,
-    fix="Remove it, and revoke it: treat it as leaked.",
-)
+SECRET = TextRule("SECRET", "a password, token or private key", Severity.CRITICAL)
+SECRET.fix = "Remove it, and revoke it: treat it as leaked."
 SECRET.add_pattern(_TOKEN, hint=_TOKEN_PREFIXES, confidence=0.95)
 SECRET.add_pattern(
     r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"

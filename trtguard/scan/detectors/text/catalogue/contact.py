@@ -63,12 +63,6 @@ _NOT_DIALLED = (
 )
 # Countries whose numbers are written with a leading zero.
 _TRUNK_REGIONS = ("GB", "DE", "FR", "CN", "NL", "IT", "CH", "SE", "AU", "IN", "JP")
-_BARE_MOBILE = BareNumber(
-    rf"{patterns.CHINESE_MOBILE}|07[1-9]\d{{8}}",  # Or a British one.
-    lambda digits: not patterns.is_round_number(digits),
-    alone=True,
-    varied_digits=2,
-)
 
 
 def _could_be_dialled(match: Match) -> bool:
@@ -112,7 +106,13 @@ def _is_national(match: Match) -> bool:
 
 _NOT_A_PHONE = r"\b(?:sku|isbn|ean|part|serial|order|invoice|version|shape|ndc|tracking)\b"
 
-PHONE_NUMBER = TextRule("PHONE_NUMBER", "a phone number", number=_BARE_MOBILE)
+PHONE_NUMBER = TextRule("PHONE_NUMBER", "a phone number")
+PHONE_NUMBER.number = BareNumber(
+    rf"{patterns.CHINESE_MOBILE}|07[1-9]\d{{8}}",  # Or a British one.
+    lambda digits: not patterns.is_round_number(digits),
+    alone=True,
+    varied_digits=2,
+)
 PHONE_NUMBER.add_pattern(
     rf"{LEFT}(?<![+/])(?=\+\(?[1-9]|00[1-9]\d{{0,2}}[ -])(?P<value>{_DIALLED})",
     hint=r"\+\(?[1-9][\d ()./-]{7}|(?:^|[^\d.])00[1-9]\d?\d?[ -][\d ()./-]{6}",

@@ -33,12 +33,8 @@ _GROUPED = (
     r"(?P=gap)\d{4,5})"
 )
 
-CREDIT_CARD = TextRule(
-    "CREDIT_CARD",
-    "a payment card number",
-    Severity.CRITICAL,
-    number=BareNumber(ISSUED_CARD, _passes_luhn, alone=True),
-)
+CREDIT_CARD = TextRule("CREDIT_CARD", "a payment card number", Severity.CRITICAL)
+CREDIT_CARD.number = BareNumber(ISSUED_CARD, _passes_luhn, alone=True)
 CREDIT_CARD.add_pattern(
     rf"{NUMBER_LEFT}(?<!\b\d{{3,5}} )(?P<value>{_GROUPED}){NUMBER_RIGHT}(?! \d{{4}}\b)",
     hint=r"\d{4}[ .-]\d{4}(?:[ .-]\d{4}|\d\d)[ .-]\d{4}",

@@ -77,9 +77,8 @@ _DATE = (
     rf"|{_MONTH} {_DAY},? (?:19|20)\d\d|(?:19|20)\d\d年[01]?\d月)(?!\d)"
 )
 
-DATE_OF_BIRTH = TextRule(
-    "DATE_OF_BIRTH", "a date of birth", fix="Remove it, or keep only the year or an age band."
-)
+DATE_OF_BIRTH = TextRule("DATE_OF_BIRTH", "a date of birth")
+DATE_OF_BIRTH.fix = "Remove it, or keep only the year or an age band."
 DATE_OF_BIRTH.add_labelled(
     f"{_BIRTH_LABELS}|born|geboren|geb|née? le|出生于?|生于",
     _DATE,
@@ -102,10 +101,9 @@ _RECORD_LABELS = (
 )
 
 RECORD_NUMBER = TextRule(
-    "RECORD_NUMBER",
-    "a patient, policy, member or staff number after its label",
-    fix="Remove it, or replace it by a keyed pseudonym with `trtguard scrub`.",
+    "RECORD_NUMBER", "a patient, policy, member or staff number after its label"
 )
+RECORD_NUMBER.fix = "Remove it, or replace it by a keyed pseudonym with `trtguard scrub`."
 RECORD_NUMBER.add_labelled(_RECORD_LABELS, CODE, confidence=0.8)
 RECORD_NUMBER.add_header(_RECORD_LABELS, r"^(?!-?\d*\.\d*[1-9]\d*$)(?=.*\d).{3,64}$")
 

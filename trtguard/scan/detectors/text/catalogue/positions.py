@@ -13,11 +13,8 @@ _CELL_END = r"°? ?[NSEW]?$"
 _WHOSE = "gps|geo|home|pickup|dropoff|start|end|merch|user|location|position|coord(?:inate)?s?"
 _GEO = f"(?:^|(?:{_WHOSE}) )"
 
-GPS_LOCATION = TextRule(
-    "GPS_LOCATION",
-    "a position given as latitude and longitude",
-    fix="Remove it, or replace it by a region. `trtguard scrub` strips it from files.",
-)
+GPS_LOCATION = TextRule("GPS_LOCATION", "a position given as latitude and longitude")
+GPS_LOCATION.fix = "Remove it, or replace it by a region. `trtguard scrub` strips it from files."
 GPS_LOCATION.add_labelled("latitude|纬度|北纬", _LATITUDE + _PRECISE)
 GPS_LOCATION.add_labelled("longitude|经度|东经", _LONGITUDE + _PRECISE)
 # "lat" alone is as often a latency.

@@ -14,9 +14,6 @@ from trtguard.scan.detectors.text.names.words import Lexicon
 CERTAIN = 0.0  # The `min_score` of a name that the word lists decide without the model.
 
 _REACH = 60
-_ONLY_ENGLISH = (
-    lookalikes.SENTENCE_WORDS | lookalikes.PERSONAL_WORDS
-) - lookalikes.IN_BOTH_LANGUAGES
 _NUMBER = re.compile(r"\d(?:[\da-f.:-]*\d)?")
 _ASSIGNED_TO = re.compile(
     rf"""(?i)(?:{ROLES}|user|login|by)(?:_?(?:name|id))?["']? ?[:=] ?["']?\Z"""
@@ -124,7 +121,7 @@ def _surroundings(text: str, tokens: Sequence[Token], kind: TextKind) -> _Surrou
         return _Surroundings(line, after, glued)
     sentence = f"{_BOUNDARY.split(line)[-1]} {after}".lower().split()
     words = {word.strip(",.!?:;\"'").partition("'")[0] for word in sentence}
-    if len(words & lookalikes.FOREIGN_WORDS) > len(words & _ONLY_ENGLISH):
+    if len(words & lookalikes.FOREIGN_WORDS) > len(words & lookalikes.ONLY_ENGLISH):
         return _Surroundings(line, after, glued, is_foreign=True)
     personal = not lookalikes.PERSONAL_WORDS.isdisjoint(words)
     in_sentence = personal or not lookalikes.SENTENCE_WORDS.isdisjoint(words)
@@ -147,6 +144,7 @@ def _is_listed_pair(text: str, first: Token, second: Token) -> bool:
     a, b = first.word, second.word
     joiner = text[first.end : second.start]
     capitalised = first.is_capitalised and second.is_capitalised
+    is_commonest = second.lower in lookalikes.COMMONEST_SURNAMES
     if (a.pinyin_surname and b.pinyin) or (b.pinyin_surname and a.pinyin):
         plain = not (a.ordinary or b.ordinary) and len(first.text + second.text) > 4
         if plain or (capitalised and joiner == " " and not (a.ordinary and b.ordinary)):
@@ -158,12 +156,10 @@ def _is_listed_pair(text: str, first: Token, second: Token) -> bool:
     if a.plain_given and b.plain_surname:
         return capitalised or a.frequent or min(len(first.text), len(second.text)) > 4
     if a.plain_given and a.frequent and b.surname:
-        return capitalised or (
-            len(first.text) > 3 and second.lower in lookalikes.COMMONEST_SURNAMES
-        )
+        return capitalised or (len(first.text) > 3 and is_commonest)
     if a.given and b.plain_surname:
         return len(second.text) > 4 and (capitalised or b.familiar)
-    if first.lower in lookalikes.SHORT_NAMES and second.lower in lookalikes.COMMONEST_SURNAMES:
+    if first.lower in lookalikes.SHORT_NAMES and is_commonest:
         return True
     # The surname first, as in lists and DICOM.
     marked = joiner != " " or not first.text.islower()

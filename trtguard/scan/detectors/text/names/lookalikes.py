@@ -105,11 +105,11 @@ FOREIGN_WORDS = _words("""
     del se su il di che non per het een niet zijn sie ihr ihre kein keine wir ich wenn oder aber
     werden wurde kann nach über
 """)
-IN_BOTH_LANGUAGES = _words("a an in on am was me he has will")
+ONLY_ENGLISH = (SENTENCE_WORDS | PERSONAL_WORDS) - _words("a an in on am was me he has will")
 # Ordinary words that make a name together, in any case.
 SHORT_NAMES = _words("mark bill jack ben adam grace frank bob")
 COMMONEST_SURNAMES = _words("brown white young king hall green wood baker cook hill bell gray ward")
-# Romanised Chinese, Korean and Vietnamese surnames, many of which are ordinary words too.
+# Romanised Chinese, Korean and Vietnamese surnames, some of which are ordinary words too.
 PINYIN_SURNAMES = _words("""
     wang li zhang liu chen yang huang zhao wu zhou xu zhu hu guo gao luo zheng liang xie tang deng
     feng cao peng zeng xiao tian dong yuan cai jiang cheng wei shen yao cui zhong liao jia qiu xiong
