@@ -13,12 +13,18 @@ from tests.support.models import classifier
 from tests.support.pictures import portrait
 
 # Released programs rely on each of these. Add to them, and never remove or reorder.
-POSITIONAL = {"scan_files": ["paths"], "build": ["model", "out"], "verify": ["bundle"]}
+POSITIONAL = {
+    "scan_files": ["paths"],
+    "build": ["model", "out"],
+    "verify": ["bundle"],
+    "presidio_recognizers": [],
+}
 KEYWORDS = {
     "scan_files": "subject tokenizer config",
     "build": "key unsigned calibration synthetic table evaluation precision method samples "
     "preprocess tokenizer config settings",
     "verify": "keys env config",
+    "presidio_recognizers": "language offline",
 }
 FIELDS = {
     "Bundle": "location digest record",

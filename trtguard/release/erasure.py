@@ -135,7 +135,7 @@ def trace(
 def _without_identifiers(text: str) -> str:
     """Redact identifiers by plain patterns, so that a missing model never holds up an erasure."""
     from trtguard.runtime.logs.identifiers import IDENTIFIERS
-    from trtguard.runtime.logs.redactor import merged
+    from trtguard.runtime.patterns import merged
 
     found = merged(stretch for rule in IDENTIFIERS for stretch in rule.find(text))
     for start, end in reversed(found):

@@ -8,7 +8,7 @@ from typing import TypeAlias
 from trtguard.runtime.logs.interface import DUMP_RULES, Style
 from trtguard.runtime.logs.quoting import Quoting, quote_for_number, whole_escapes
 from trtguard.runtime.logs.scanner import DumpScanner, Piece
-from trtguard.runtime.patterns import merged as merged
+from trtguard.runtime.patterns import merged
 from trtguard.runtime.placeholders import REDACTED
 
 Stretch: TypeAlias = tuple[int, int]
