@@ -50,7 +50,7 @@ def calibrate(model: Path, data: Path) -> None:
     from trtguard.calib.ranges.statistics import collect
     from trtguard.core.config import Config
     from trtguard.engine.graphs import tensors_to_measure
-    from trtguard.formats.onnx.model import read_signature
+    from trtguard.model.signature import read_signature
 
     config = Config().override(data={"preprocess": "imagenet"})
     files = cleared(model=model, calibration=data)

@@ -13,13 +13,15 @@ from pathlib import Path
 
 from benchmarks.measure import arguments, print_table
 from tests.support.containers import COLOUR, PICTURE_PLACES, TEXT_PLACES, WRAPPERS
-from trtguard.core.config.limits import Limits
+from trtguard.core.config.scan import Limits
 from trtguard.core.errors import UsageError
 from trtguard.core.snapshot import InputFile
 from trtguard.formats.discover.walk import walk
 from trtguard.formats.items import Column, Picture, Tag, Tensor, Text, Unreadable
-from trtguard.formats.onnx.model import external_files, read_signature
-from trtguard.formats.read import ReadOptions, format_of, read, read_log, read_tokenizer
+from trtguard.formats.onnx.model import external_files
+from trtguard.formats.read import format_of, read, read_log, read_tokenizer
+from trtguard.formats.source import ReadOptions
+from trtguard.model.signature import read_signature
 
 PLANTED = "marta.vogel@klinik-nord.de"
 # Low limits, so that whatever gets past them stands out against the caps.

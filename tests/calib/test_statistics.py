@@ -16,7 +16,7 @@ from trtguard.calib.ranges.statistics import METHODS, collect
 from trtguard.calib.trt_cache import read_cache, write_cache
 from trtguard.core.config import Config
 from trtguard.core.errors import UsageError
-from trtguard.formats.onnx.model import read_signature
+from trtguard.model.signature import read_signature
 
 RANDOM = np.random.default_rng
 

@@ -3,9 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from trtguard.core.config.limits import Limits
+from trtguard.core.config.scan import Limits
 from trtguard.formats.items import Column, Picture, Tag, Tensor, Text, Unreadable
-from trtguard.formats.read import ReadOptions, read
+from trtguard.formats.read import read
+from trtguard.formats.source import ReadOptions
 
 
 @dataclass

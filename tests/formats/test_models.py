@@ -13,9 +13,10 @@ from trtguard.core.errors import UsageError
 from trtguard.core.snapshot import InputFile
 from trtguard.formats import registry
 from trtguard.formats.items import Tensor, TensorKind, TextKind
-from trtguard.formats.onnx.model import external_files, read_signature
+from trtguard.formats.onnx.model import external_files
 from trtguard.formats.read import format_of, read_tokenizer
 from trtguard.formats.text.tokenizer import load_tokenizer
+from trtguard.model.signature import read_signature
 
 ADDRESS = "marta.vogel@klinik-nord.de"
 MODEL = InputFile(Path("models/a.onnx"), "models/a.onnx", "a.onnx")

@@ -2,6 +2,7 @@
 
 import inspect
 import pkgutil
+from typing import get_args
 
 import pytest
 
@@ -11,6 +12,7 @@ from trtguard.formats.registry import Format, ReaderName, RewriterName
 from trtguard.scrub import rewriters
 from trtguard.scrub.rewriters.interface import load_rewriter
 
+READERS, REWRITERS = get_args(ReaderName), get_args(RewriterName)
 FORMATS = {value for value in vars(registry).values() if isinstance(value, Format)}
 FORMATS |= {known for _, known in registry._SIGNATURES}
 
@@ -21,18 +23,18 @@ def modules(package):
 
 def test_every_reader_and_rewriter_belongs_to_a_format():
     # A workbook comes as a zip file, and a log is read as one only on request.
-    assert modules(readers) - {"xlsx", "log"} == set(ReaderName)
-    assert modules(rewriters) - {"xlsx"} == set(RewriterName)
-    assert {known.reader for known in FORMATS} == {*ReaderName, None}
-    assert {known.rewriter for known in FORMATS} == {*RewriterName, None}
+    assert modules(readers) - {"xlsx", "log"} == set(READERS)
+    assert modules(rewriters) - {"xlsx"} == set(REWRITERS)
+    assert {known.reader for known in FORMATS} == {*READERS, None}
+    assert {known.rewriter for known in FORMATS} == {*REWRITERS, None}
 
 
-@pytest.mark.parametrize("name", ReaderName)
+@pytest.mark.parametrize("name", READERS)
 def test_a_reader_takes_a_source(name):
     assert inspect.signature(load_reader(name).read).bind(source=None)
 
 
-@pytest.mark.parametrize("name", RewriterName)
+@pytest.mark.parametrize("name", REWRITERS)
 def test_a_rewriter_takes_an_original(name):
     assert inspect.signature(load_rewriter(name).rewrite).bind(original=None)
 

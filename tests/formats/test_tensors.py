@@ -11,9 +11,10 @@ import pytest
 from safetensors import numpy as safetensors
 
 from tests.support.containers import COLOUR, GREY, hdf5, npy, picture, written, zipped
-from trtguard.core.config.limits import RawLayout
+from trtguard.core.config.scan import RawLayout
 from trtguard.formats.items import Column, Picture, Tensor
-from trtguard.formats.read import ReadOptions, read
+from trtguard.formats.read import read
+from trtguard.formats.source import ReadOptions
 
 ADDRESS = "marta.vogel@klinik-nord.de"
 

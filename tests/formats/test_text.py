@@ -13,7 +13,8 @@ from tests.support.containers import GREY, picture
 from tests.support.pictures import portrait
 from trtguard.core.decoding import decode
 from trtguard.formats.items import Picture, Tensor, Text, TextKind
-from trtguard.formats.read import ReadOptions, read, read_log
+from trtguard.formats.read import read, read_log
+from trtguard.formats.source import ReadOptions
 from trtguard.formats.text.prose import LONGEST_TEXT
 
 ADDRESS = "marta.vogel@klinik-nord.de"

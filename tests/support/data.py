@@ -8,10 +8,10 @@ from tests.support.cleared import cleared
 from tests.support.word_pieces import write_tokenizer
 from trtguard.calib.data.samples import SampleOptions
 from trtguard.core.config import Config
-from trtguard.core.signature import ModelSignature, TensorSpec
+from trtguard.core.signature import TensorSpec
 from trtguard.core.snapshot import Role
-from trtguard.formats.read import ReadOptions
-from trtguard.model.inputs import describe_inputs
+from trtguard.formats.source import ReadOptions
+from trtguard.model.inputs import ModelSignature, describe_inputs
 from trtguard.model.options import InputOptions
 from trtguard.pipeline import stages
 from trtguard.pipeline.plan import DataPlan

@@ -5,7 +5,8 @@ import io
 
 from trtguard.core.config import Config
 from trtguard.formats.items import Location, Picture
-from trtguard.formats.read import ReadOptions, read
+from trtguard.formats.read import read
+from trtguard.formats.source import ReadOptions
 from trtguard.scan.detectors.dispatch import Detectors
 
 

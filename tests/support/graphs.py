@@ -16,7 +16,7 @@ from trtguard.core.config import Config
 from trtguard.core.snapshot import Role
 from trtguard.engine.graphs import Graph, check_model, make_graphs, tensors_to_measure
 from trtguard.engine.options import GraphOptions, OutputOptions
-from trtguard.formats.onnx.model import read_signature
+from trtguard.model.signature import read_signature
 
 
 def normal(*shape, seed=1):

@@ -43,7 +43,8 @@ def recipe_of(folder):
 def unproven(folder, *keys):
     files, keys = digests(folder), [key.read_text() for key in keys]
     return (
-        files.keys() - sets.vouched(recipe_of(folder), Path(folder), files, trusted_keys=keys).files
+        files.keys()
+        - sets.proven_files(recipe_of(folder), Path(folder), files, trusted_keys=keys).files
     )
 
 
@@ -103,7 +104,7 @@ def test_another_faker_names_the_command_that_renews_a_set(synth, upgrade, trtgu
     synth()
     Path("set/notes.txt").write_text("mine")
     upgrade()
-    hint = sets.vouched(recipe_of("set"), Path("set"), digests("set")).hint
+    hint = sets.proven_files(recipe_of("set"), Path("set"), digests("set")).hint
     assert "(this is 999.0)" in hint and "trtguard synth --renew" in hint
     assert trtguard("synth", "--renew", "set").code == 0
     assert unproven("set") == {"notes.txt"}

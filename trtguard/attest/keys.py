@@ -13,7 +13,7 @@ from trtguard.attest.signers.keyless import KeylessSigner
 from trtguard.attest.signers.kms import KmsSigner
 from trtguard.attest.signers.local import LocalSigner
 from trtguard.core.decoding import decode
-from trtguard.core.errors import UsageError, file_error
+from trtguard.core.errors import UsageError, file_error, file_errors
 
 _MAX_KEY_FILE_BYTES = 65536
 _PBKDF2_ROUNDS = 600_000  # OWASP's figure for PBKDF2-HMAC-SHA256.
@@ -116,18 +116,17 @@ def _write_new(path: Path, data: bytes, mode: int) -> None:
 
 
 def _read_key_file(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            return decode(file.read(_MAX_KEY_FILE_BYTES))
-    except UnicodeDecodeError:
-        raise damaged_key(str(path)) from None
-    except FileNotFoundError:
-        raise UsageError(
-            f"The key {path} does not exist. Check the path, or make a key with "
-            "`trtguard keygen NAME`."
-        ) from None
-    except OSError as error:
-        raise file_error(path, error) from None
+    with file_errors(path):
+        try:
+            with path.open("rb") as file:
+                return decode(file.read(_MAX_KEY_FILE_BYTES))
+        except UnicodeDecodeError:
+            raise damaged_key(str(path)) from None
+        except FileNotFoundError:
+            raise UsageError(
+                f"The key {path} does not exist. Check the path, or make a key with "
+                "`trtguard keygen NAME`."
+            ) from None
 
 
 def _read_variable(variable: str) -> str:

@@ -6,18 +6,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from trtguard.attest.envelope import (
-    MALFORMED,
-    Statement,
-    parse_statement,
-    read_unverified,
-    sign_statement,
-)
+from trtguard.attest import envelope
+from trtguard.attest.envelope import Statement
 from trtguard.attest.model_signature import MODEL_SIGNATURE_FILE, sign_model
 from trtguard.attest.signers.interface import Signer
 from trtguard.core.atomic import write_atomically
 from trtguard.core.digests import sha256_bytes, sha256_file, sha256_json
-from trtguard.core.errors import UsageError, VerificationError, file_error
+from trtguard.core.errors import UsageError, VerificationError, file_errors
 from trtguard.core.evidence import APPROVALS_FOLDER, PROVENANCE_FILE, BuildRecord
 
 PREDICATE_TYPE = "https://slsa.dev/provenance/v1"
@@ -75,7 +70,7 @@ def write_provenance(
     if signer is None:
         write_atomically(folder / UNSIGNED_FILE, statement.dumps() + b"\n")
     else:
-        write_atomically(folder / PROVENANCE_FILE, sign_statement(statement, signer))
+        write_atomically(folder / PROVENANCE_FILE, envelope.sign_statement(statement, signer))
     return bundle_digest(subjects)
 
 
@@ -88,11 +83,11 @@ def read_record(bundle: Path) -> BuildRecord:
     """The build record in a bundle's provenance, with no check of its signature."""
     signed = not (bundle / UNSIGNED_FILE).exists()
     file = bundle / (PROVENANCE_FILE if signed else UNSIGNED_FILE)
-    read = read_unverified if signed else parse_statement
+    with file_errors(file):
+        data = file.read_bytes()
+    read = envelope.read_unverified if signed else envelope.parse_statement
     try:
-        return record_of(read(file.read_bytes(), PREDICATE_TYPE, name=str(file)), name=str(file))
-    except OSError as error:
-        raise file_error(file, error) from None
+        return record_of(read(data, PREDICATE_TYPE, name=str(file)), name=str(file))
     except VerificationError as error:  # Nothing was being verified: it is a wrong input.
         raise UsageError(str(error)) from None
 
@@ -107,7 +102,7 @@ def record_of(statement: Statement, *, name: str) -> BuildRecord:
             )
         if definition["buildType"] == f"{_BUILD_TYPE}1":
             return BuildRecord.model_validate(_fields(definition, run))
-    except MALFORMED:
+    except envelope.MALFORMED:
         pass
     raise VerificationError(
         f"{name} is not the provenance of a trtguard build. Check that this is the right bundle."

@@ -10,13 +10,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, JsonValue, ValidationError
 
-from trtguard.attest.envelope import (
-    Statement,
-    parse_statement,
-    read_unverified,
-    sign_statement,
-    verify_statement,
-)
+from trtguard.attest import envelope
 from trtguard.attest.public_key import PublicKey
 from trtguard.attest.signers.interface import Signer
 from trtguard.calib.input_summary import InputSummary
@@ -169,9 +163,9 @@ def write_table(folder: Path, record: TableRecord, signer: Signer | None) -> Non
     write_atomically(folder / CACHE_FILE, write_cache(record.ranges[record.method]))
     write_atomically(folder / TABLE_FILE, record.model_dump_json(indent=1) + "\n")
     subjects = {path.name: sha256_file(path) for path in folder.iterdir()}
-    statement = Statement(_PREDICATE_TYPE, subjects, {})
+    statement = envelope.Statement(_PREDICATE_TYPE, subjects, {})
     if signer:
-        write_atomically(folder / SIGNATURE_FILE, sign_statement(statement, signer))
+        write_atomically(folder / SIGNATURE_FILE, envelope.sign_statement(statement, signer))
     else:
         write_atomically(folder / UNSIGNED_FILE, statement.dumps() + b"\n")
 
@@ -201,15 +195,17 @@ def _signed_digests(
     if signed.is_file():
         data, shown = signed.read_bytes(), f"{name}/{SIGNATURE_FILE}"
         if trusted is None:
-            return read_unverified(data, _PREDICATE_TYPE, name=shown).subjects, NO_KEY
+            return envelope.read_unverified(data, _PREDICATE_TYPE, name=shown).subjects, NO_KEY
         try:
-            statement, key = verify_statement(data, trusted, _PREDICATE_TYPE, name=shown)
+            statement, key = envelope.verify_statement(data, trusted, _PREDICATE_TYPE, name=shown)
         except VerificationError as error:
             raise VerificationError(f"{error} --trust PUB names the keys of tables.") from None
         return statement.subjects, key.id
     if trusted is None and unsigned.is_file():
         shown = f"{name}/{UNSIGNED_FILE}"
-        return parse_statement(unsigned.read_bytes(), _PREDICATE_TYPE, name=shown).subjects, NO_KEY
+        return envelope.parse_statement(
+            unsigned.read_bytes(), _PREDICATE_TYPE, name=shown
+        ).subjects, NO_KEY
     raise VerificationError(
         f"{name} is not signed, so it is not trusted. Run `trtguard calibrate` with --key KEY, and "
         "give its public key here with --trust PUB."

@@ -16,20 +16,15 @@ from trtguard.core.version import VERSION
 # Under each heading of --help: the modules, and the commands in each.
 _COMMANDS: dict[str, dict[str, tuple[str, ...]]] = {
     "Find personal data": {
-        "scan": ("scan-calib", "scan-model", "scan-logs"),
-        "waive": ("waive",),
-        "scrub": ("scrub",),
-        "redact_logs": ("redact-logs",),
+        "scan": ("scan-calib", "scan-model", "scan-logs", "waive"),
+        "scrub": ("scrub", "redact-logs"),
     },
     "Build engines": {"build": ("init", "synth", "calibrate", "build")},
     "Release engines": {
         "keygen": ("keygen",),
         "release": ("verify", "approve", "promote", "revoke", "trace", "ledger"),
     },
-    "Look after this machine": {
-        "models": ("models",),
-        "machine": ("doctor", "purge", "schema", "completion"),
-    },
+    "Look after this machine": {"machine": ("models", "doctor", "purge", "schema", "completion")},
 }
 _MODULES = {
     name: module

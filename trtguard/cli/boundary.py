@@ -12,6 +12,7 @@ import click
 
 from trtguard.core.errors import GateError, TrtguardError, describe_bug, file_error
 from trtguard.core.exit_code import ExitCode
+from trtguard.scan.reports import render
 
 _ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
@@ -28,8 +29,6 @@ def error_boundary() -> Iterator[None]:
     except (click.ClickException, click.exceptions.Exit):
         raise
     except GateError as error:
-        from trtguard.scan.reports import render
-
         click.echo(render(error.report, "text"), nl=False)
         _fail(str(error), error.exit_code)
     except TrtguardError as error:

@@ -218,7 +218,7 @@ def calibrate(model: Path, config: Config, **flags: Any) -> None:
     `build --table` uses it on another machine, with no data present.
     """
     from trtguard.cli.summary import summarise_table
-    from trtguard.pipeline.calibrate import run_calibration
+    from trtguard.pipeline.build import run_calibration
 
     # The file's `out` names a bundle, which a table must not take the place of.
     out = flags.pop("out")

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from trtguard.cli.options import PATH, with_config
+from trtguard.core.progress import notice
 
 
 @click.command()
@@ -27,7 +28,6 @@ def keygen(name: Path, source: str | None, config: object) -> None:
     from trtguard.attest import keys
     from trtguard.attest.public_key import short_id
     from trtguard.attest.signers.interface import PASSWORD_VARIABLE
-    from trtguard.core.progress import notice
 
     private_file, public_file = keys.key_files(name)
     if source:

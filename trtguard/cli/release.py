@@ -14,6 +14,7 @@ import click
 from trtguard.cli.options import PATH, Command, combine, switch, with_config
 from trtguard.core.errors import UsageError, VerificationError
 from trtguard.core.progress import notice
+from trtguard.core.report import count
 
 if TYPE_CHECKING:
     from trtguard.attest.signers.interface import Signer
@@ -296,7 +297,6 @@ def verify_ledger(checkpoints: tuple[str, ...], config: ReleaseConfig) -> None:
     A checkpoint from a promotion also shows whether the end was cut off.
     """
     from trtguard.release.ledger.audit import audit_ledger
-    from trtguard.release.requirements import count
     from trtguard.release.results import render
 
     try:

@@ -1,18 +1,26 @@
-"""`scan-calib`, `scan-model` and `scan-logs`."""
+"""`scan-calib`, `scan-model` and `scan-logs`, and `waive`, which accepts what they find."""
 
 from __future__ import annotations
 
 import sys
+from collections import Counter
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from trtguard.cli.options import PATH, combine, with_config
+from trtguard.core import progress
+from trtguard.core.errors import UsageError
+from trtguard.core.exit_code import ExitCode
+from trtguard.core.report import count
+from trtguard.scan import reports
 
 if TYPE_CHECKING:
     from trtguard.core.config import Config
     from trtguard.scan.run.targets import ScanKind
+    from trtguard.scan.waivers.grant import Grant
 
 _report_options = combine(
     click.option(
@@ -27,8 +35,8 @@ _report_options = combine(
         help="Pass if every path is excluded or ignored, as in a hook's list.",
     ),
 )
-# The options of every command that scans. Hand them to `with_scan_flags`.
-scan_options = combine(
+# The options of every command that scans. Hand them to `_with_scan_flags`.
+_scan_options = combine(
     click.option(
         "--tokenizer", type=PATH, metavar="FILE", help="A tokenizer.json, to decode token ids."
     ),
@@ -56,15 +64,15 @@ scan_options = combine(
 )
 
 
-def with_scan_flags(config: Config, tokenizer: Path | None, **flags: Any) -> Config:
+def _with_scan_flags(config: Config, tokenizer: Path | None, **flags: Any) -> Config:
     return config.override(scan=flags, data={"tokenizer": tokenizer})
 
 
 def _scan_command(name: str, kind: ScanKind, metavar: str, help: str) -> click.Command:
     @_report_options
-    @scan_options
+    @_scan_options
     def command(paths: tuple[str, ...], allow_empty: bool, config: Config, **flags: Any) -> None:
-        _run(paths, with_scan_flags(config, **flags), kind, allow_empty)
+        _run(paths, _with_scan_flags(config, **flags), kind, allow_empty)
 
     # Strings, because a Path would fold the two slashes of a URL into one.
     paths = click.argument("paths", nargs=-1, required=True, metavar=metavar, type=click.Path())
@@ -73,10 +81,7 @@ def _scan_command(name: str, kind: ScanKind, metavar: str, help: str) -> click.C
 
 
 def _run(paths: tuple[str, ...], config: Config, kind: ScanKind, allow_empty: bool) -> None:
-    from trtguard.core import progress
     from trtguard.core.atomic import write_atomically
-    from trtguard.core.errors import UsageError
-    from trtguard.scan import reports
     from trtguard.scan.runner import scan
 
     settings = config.scan
@@ -117,3 +122,70 @@ scan_logs = _scan_command(
     "Find personal data and tensor dumps in logs.\n\n"
     "PATH is a log, plain or gzipped, or a folder of logs.",
 )
+
+
+_BOUND_TO = {"value": "value", "file": "file", "dataset": "data set"}
+
+
+@click.command()
+@click.argument("paths", nargs=-1, required=True, metavar="PATH...", type=click.Path())
+@click.option("--reason", required=True, help="Why this is accepted, for whoever reviews it.")
+@click.option(
+    "--expires",
+    required=True,
+    type=click.DateTime(["%Y-%m-%d", "%Y/%m/%d"]),
+    metavar="DATE",
+    help="The last day on which it holds, as YYYY-MM-DD.",
+)
+@click.option(
+    "--rule",
+    "rules",
+    multiple=True,
+    metavar="RULE",
+    help="Waive only this rule's findings. NOT_SCANNED admits files that cannot be read.",
+)
+@click.option("--dataset", is_flag=True, help="Admit each PATH as a whole, by its digest.")
+@click.option("--lawful-basis", metavar="TEXT", help="The lawful basis for using that data set.")
+@click.option("--logs", is_flag=True, help="Read the files as scan-logs does.")
+@_scan_options
+def waive(
+    paths: tuple[str, ...],
+    reason: str,
+    expires: datetime,
+    rules: tuple[str, ...],
+    dataset: bool,
+    lawful_basis: str | None,
+    logs: bool,
+    config: Config,
+    **flags: Any,
+) -> None:
+    """Accept today's findings, with a reason and an expiry.
+
+    Scans each PATH and adds an exception for each finding to trtguard-waivers.toml. An exception
+    binds to a keyed digest of the value, or of the file, and never to a line.
+    """
+    from trtguard.scan.waivers.grant import WaiverRequest, grant
+
+    if (dataset or lawful_basis is not None) and not (lawful_basis or "").strip():
+        raise UsageError(
+            'A data set is admitted only with its lawful basis. Add --lawful-basis "TEXT".'
+        )
+    config = _with_scan_flags(config, **flags)
+    request = WaiverRequest(reason, expires.date(), tuple(map(str.upper, rules)), lawful_basis)
+    granted = grant(paths, config, request, "logs" if logs else "anything")
+    _print_waivers(granted, config)
+    if granted.remaining.exit_code:
+        click.echo(f"\nNot waived:\n\n{reports.render(granted.remaining, 'text')}", nl=False)
+    # Findings remain only where --rule asked for that.
+    sys.exit(ExitCode.NOT_SCANNED.value if granted.remaining.unscanned else 0)
+
+
+def _print_waivers(granted: Grant, config: Config) -> None:
+    if not granted.waivers:
+        click.echo("Nothing to waive, so nothing was written. For findings in logs, add --logs.")
+        return
+    until = granted.waivers[0].expires
+    click.echo(f"Wrote {count(len(granted.waivers), 'waiver')} to {config.waivers_file.name}:")
+    for (rule, kind), number in Counter((w.rule, w.kind) for w in granted.waivers).items():
+        click.echo(f"  {rule or 'every rule'}: {count(number, _BOUND_TO[kind])}, until {until}")
+    click.echo("Commit that file, and have it reviewed.")

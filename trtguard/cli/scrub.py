@@ -1,13 +1,17 @@
-"""`trtguard scrub`."""
+"""`scrub` and `redact-logs`: copies without the personal data."""
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from trtguard.cli.options import PATH, with_config
+from trtguard.cli.options import PATH, switch, with_config
+from trtguard.core.progress import notice
+from trtguard.core.report import count
+from trtguard.scan.reports import render
 
 if TYPE_CHECKING:
     from trtguard.core.config import Config
@@ -29,7 +33,7 @@ if TYPE_CHECKING:
     type=click.Choice(["text", "json", "sarif", "junit"]),
     help="The format of the report on the copy.  [default: text]",
 )
-@click.option("--offline", is_flag=True, default=None, help="Never download a detector model.")
+@switch("--offline", help="Never download a detector model.")
 @with_config
 def scrub(
     path: Path,
@@ -45,8 +49,6 @@ def scrub(
     The original is never changed. The copy is then scanned, and the exit code is that scan's:
     0 if it is clean, 1 if personal data remains, 3 if something was left out or not scanned.
     """
-    from trtguard.core.progress import notice
-    from trtguard.scan.reports import render
     from trtguard.scrub import copy
 
     config = config.override(
@@ -56,7 +58,31 @@ def scrub(
     )
     done = copy.scrub(path, out, config)
     if done.written:
-        files = "1 file" if done.written == 1 else f"{done.written} files"
+        files = count(done.written, "file")
         notice(f"Wrote {files} to {done.path}, {done.changed} changed. The scan of the copy:")
     click.echo(render(done.report, config.scan.format), nl=False)
     raise click.exceptions.Exit(done.report.exit_code)
+
+
+@click.command("redact-logs")
+@click.argument("file", type=PATH, required=False)
+@click.option(
+    "--frame-size",
+    metavar="WIDTHxHEIGHT",
+    help="Write boxes relative to this size.  [default: the size that the log states]",
+)
+@click.option("--encoding", metavar="NAME", help="The log's encoding.  [default: detected]")
+@click.option("--offline/--online", default=None, help="Never download a detector model.")
+@with_config
+def redact_logs(file: Path | None, offline: bool | None, config: Config, **flags: object) -> None:
+    """Filter personal data and tensor dumps out of a log.
+
+    Reads FILE or standard input, plain or gzipped, and writes to standard output as lines come.
+    Embeddings are hashed with TRTGUARD_PSEUDONYM_KEY, or else with a key made for this run.
+    """
+    from trtguard.scrub.logs import redact_log
+
+    config = config.override(logs=flags, scan={"offline": offline})
+    if file is None and sys.stdin.isatty():
+        raise click.UsageError("Name a log file, or pipe a log into this command.")
+    redact_log(None if file == Path("-") else file, sys.stdout.buffer, config)

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from trtguard.attest.public_key import short_id
 from trtguard.calib.table import NO_KEY, CalibrationTable
-from trtguard.core.evidence import BuildRecord, Measurement, Verdict
+from trtguard.core.evidence import BuildRecord, Bundle, Measurement, Verdict
+from trtguard.core.report import count
 from trtguard.core.signature import spell_shape
-from trtguard.pipeline.bundle import Bundle
-from trtguard.release.requirements import count, exceptions, verdicts
+from trtguard.release.requirements import exceptions, verdicts
 
 _EVALUATED_ON = {
     "eval": "samples from --eval",

@@ -5,6 +5,7 @@ the text of a library's exception that might.
 """
 
 import errno
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -114,8 +115,6 @@ def missing_extra(feature: str, extra: str) -> UsageError:
 
 def describe_bug(error: BaseException) -> str:
     """Say where an unexpected error arose. Its own message is left out: it may quote data."""
-    import traceback
-
     frames = traceback.extract_tb(error.__traceback__)
     paths = ((frame.filename.replace("\\", "/"), frame.lineno) for frame in frames)
     ours = [

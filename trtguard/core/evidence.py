@@ -4,6 +4,7 @@ Released bundles must keep opening, so a new field needs a default and no field 
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Literal, Self
 
@@ -210,3 +211,17 @@ class BuildRecord(Record):
     source: SourceRecord = SourceRecord()
     environment: EnvironmentRecord = EnvironmentRecord()
     protections: Protections = Protections()
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """What a build or a verification returns."""
+
+    location: str  # Its folder, or its remote address.
+    digest: str  # What approvals and the ledger name it by.
+    record: BuildRecord = field(repr=False)  # All that its provenance says.
+
+    @property
+    def engines(self) -> dict[str, str]:
+        """Each engine's file name, by precision."""
+        return {engine.precision: engine.file for engine in self.record.engines}

@@ -1,4 +1,4 @@
-"""What a scan found. These records never hold a value that was found."""
+"""What a scan found, and wording that reports share. No record holds a value that was found."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -72,3 +72,14 @@ class ScanReport:
         if self.findings:
             return ExitCode.FINDINGS
         return ExitCode.NOT_SCANNED if self.unscanned else ExitCode.OK
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def printable(text: str) -> str:
+    """Escape the line breaks, terminal codes and stray bytes that a file name can hold."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -1,10 +1,12 @@
 """Hands bytes to the reader of their format, and turns any failure into an `Unreadable`."""
 
 import errno
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from typing import IO
 
-from trtguard.formats.items import Item, Location, Tag, Tensor, Unreadable
+from trtguard.formats.discover.ignored import is_ignored_member
+from trtguard.formats.items import Item, Location, Tag, Tensor, Text, TextKind, Unreadable
 from trtguard.formats.readers.interface import load_reader
 from trtguard.formats.recognition import recognise
 from trtguard.formats.registry import Format
@@ -62,3 +64,23 @@ def explain(error: Exception, what: str) -> str:
     if isinstance(error, OSError) and error.errno in (errno.EIO, errno.ESTALE):
         return "the disk failed while it was being read. Check the disk, and scan again."
     return f"the {what} is damaged or cut short. Restore it, or save it again."
+
+
+# The least that a member costs of the unpack budget, so that millions of empty ones exhaust it.
+MEMBER_COST = 4096
+
+
+def read_name(name: str, source: Source) -> Text:
+    return Text(name, source.at("member name"), kind=TextKind.NAME, sample=False)
+
+
+def read_member(name: str, open_member: Callable[[], IO[bytes]], source: Source) -> Iterator[Item]:
+    at = source.member(name)
+
+    def items() -> Iterator[Item]:
+        with open_member() as packed, spooled(packed) as (stream, size):
+            member = source.inner(stream, size, at, name)
+            if not is_ignored_member(name, member.peek(4)):
+                yield from read_source(member)
+
+    return guarded(items(), "member", at)

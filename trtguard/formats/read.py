@@ -8,10 +8,9 @@ from typing import BinaryIO
 from trtguard.formats import registry
 from trtguard.formats.dispatch import explain, read_source
 from trtguard.formats.items import Item, Unreadable
+from trtguard.formats.readers import log
 from trtguard.formats.recognition import recognise
 from trtguard.formats.source import ReadOptions, Source, open_source
-
-__all__ = ["ReadOptions", "format_of", "read", "read_log", "read_tokenizer"]
 
 
 def read(source: Path | BinaryIO, options: ReadOptions, *, name: str = "") -> Iterator[Item]:
@@ -21,8 +20,6 @@ def read(source: Path | BinaryIO, options: ReadOptions, *, name: str = "") -> It
 
 def read_log(source: Path | BinaryIO, options: ReadOptions) -> Iterator[Item]:
     """A log, plain or compressed, as whole lines spelled as they are in the file."""
-    from trtguard.formats.readers import log
-
     return _read(source, options, "", log.read)
 
 

@@ -3,7 +3,7 @@
 import re
 from fnmatch import fnmatchcase
 
-from trtguard.core.config.limits import RawLayout
+from trtguard.core.config.scan import RawLayout
 from trtguard.formats import registry
 from trtguard.formats.onnx import protobuf
 from trtguard.formats.registry import Format

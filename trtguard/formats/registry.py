@@ -6,50 +6,20 @@ and because the rewriters lie in `scrub`, above this package.
 
 import re
 from dataclasses import dataclass
-from enum import Enum, StrEnum, auto
+from enum import Enum, auto
+from typing import Literal
 
-
-class ReaderName(StrEnum):
-    """The modules of `formats.readers` that implement `Reader`."""
-
-    ARROW = auto()
-    COMPRESSED = auto()
-    CSV = auto()
-    DICOM = auto()
-    HDF5 = auto()
-    JSON = auto()
-    NIFTI = auto()
-    NPY = auto()
-    ONNX = auto()
-    PARQUET = auto()
-    PICTURE = auto()
-    RAW = auto()
-    SAFETENSORS = auto()
-    TAR = auto()
-    TEXT = auto()
-    TIFF = auto()
-    TOML = auto()
-    VOCABULARY = auto()
-    XML = auto()
-    YAML = auto()
-    ZIP = auto()
-
-
-class RewriterName(StrEnum):
-    """The modules of `scrub.rewriters` that implement `Rewriter`."""
-
-    ARCHIVE = auto()
-    ARRAY = auto()
-    COLUMNAR = auto()
-    CSV = auto()
-    DICOM = auto()
-    HDF5 = auto()
-    JSON = auto()
-    NIFTI = auto()
-    ONNX = auto()
-    PICTURE = auto()
-    SAFETENSORS = auto()
-    TEXT = auto()
+# The modules of `formats.readers` that implement `Reader`.
+ReaderName = Literal[
+    "arrow", "compressed", "csv", "dicom", "hdf5", "json", "nifti", "npy", "onnx", "parquet",
+    "picture", "raw", "safetensors", "tar", "text", "tiff", "toml", "vocabulary", "xml", "yaml",
+    "zip",
+]  # fmt: skip
+# The modules of `scrub.rewriters` that implement `Rewriter`.
+RewriterName = Literal[
+    "archive", "array", "columnar", "csv", "dicom", "hdf5", "json", "nifti", "onnx", "picture",
+    "safetensors", "text",
+]  # fmt: skip
 
 
 class Rewrite(Enum):
@@ -75,13 +45,11 @@ class Format:
 
 
 def _picture(name: str, pillow: str) -> Format:
-    return Format(
-        name, ReaderName.PICTURE, RewriterName.PICTURE, Rewrite.AT_LEAST_ONCE, pillow=pillow
-    )
+    return Format(name, "picture", "picture", Rewrite.AT_LEAST_ONCE, pillow=pillow)
 
 
 def _compressed(name: str) -> Format:
-    return Format(name, ReaderName.COMPRESSED, RewriterName.ARCHIVE, Rewrite.ONCE)
+    return Format(name, "compressed", "archive", Rewrite.ONCE)
 
 
 def _refused(name: str, step: str) -> Format:
@@ -92,22 +60,22 @@ def _pointer(system: str, step: str) -> Format:
     return Format(f"{system} pointer", refusal=f"it is a {system} pointer. {step}", is_pointer=True)
 
 
-TEXT = Format("text", ReaderName.TEXT, RewriterName.TEXT)
-CSV = Format("CSV", ReaderName.CSV, RewriterName.CSV)
-JSON = Format("JSON", ReaderName.JSON, RewriterName.JSON)
-YAML = Format("YAML", ReaderName.YAML, RewriterName.TEXT)
-TOML = Format("TOML", ReaderName.TOML, RewriterName.TEXT)
-XML = Format("XML", ReaderName.XML, RewriterName.TEXT)
-TOKENIZER = Format("tokenizer", ReaderName.VOCABULARY)
+TEXT = Format("text", "text", "text")
+CSV = Format("CSV", "csv", "csv")
+JSON = Format("JSON", "json", "json")
+YAML = Format("YAML", "yaml", "text")
+TOML = Format("TOML", "toml", "text")
+XML = Format("XML", "xml", "text")
+TOKENIZER = Format("tokenizer", "vocabulary")
 
-PARQUET = Format("Parquet", ReaderName.PARQUET, RewriterName.COLUMNAR, seeks=True)
-ARROW = Format("Arrow", ReaderName.ARROW, RewriterName.COLUMNAR, seeks=True)
-NPY = Format("npy", ReaderName.NPY, RewriterName.ARRAY)
-SAFETENSORS = Format("safetensors", ReaderName.SAFETENSORS, RewriterName.SAFETENSORS)
-HDF5 = Format("HDF5", ReaderName.HDF5, RewriterName.HDF5, seeks=True)
-RAW = Format("raw tensor", ReaderName.RAW, RewriterName.ARRAY)
-ONNX = Format("ONNX", ReaderName.ONNX, RewriterName.ONNX, seeks=True)
-ONNX_TENSOR = Format("ONNX tensor", ReaderName.ONNX, seeks=True)
+PARQUET = Format("Parquet", "parquet", "columnar", seeks=True)
+ARROW = Format("Arrow", "arrow", "columnar", seeks=True)
+NPY = Format("npy", "npy", "array")
+SAFETENSORS = Format("safetensors", "safetensors", "safetensors")
+HDF5 = Format("HDF5", "hdf5", "hdf5", seeks=True)
+RAW = Format("raw tensor", "raw", "array")
+ONNX = Format("ONNX", "onnx", "onnx", seeks=True)
+ONNX_TENSOR = Format("ONNX tensor", "onnx", seeks=True)
 
 JPEG = _picture("JPEG", "JPEG")
 PNG = _picture("PNG", "PNG")
@@ -118,14 +86,12 @@ PPM = _picture("PPM", "PPM")
 JPEG_2000 = _picture("JPEG 2000", "JPEG2000")
 AVIF = _picture("AVIF", "AVIF")
 HEIC = _picture("HEIC", "HEIF")
-TIFF = Format(
-    "TIFF", ReaderName.TIFF, RewriterName.PICTURE, Rewrite.AT_LEAST_ONCE, seeks=True, pillow="TIFF"
-)
-DICOM = Format("DICOM", ReaderName.DICOM, RewriterName.DICOM, Rewrite.ONCE, seeks=True)
-NIFTI = Format("NIfTI", ReaderName.NIFTI, RewriterName.NIFTI)
+TIFF = Format("TIFF", "tiff", "picture", Rewrite.AT_LEAST_ONCE, seeks=True, pillow="TIFF")
+DICOM = Format("DICOM", "dicom", "dicom", Rewrite.ONCE, seeks=True)
+NIFTI = Format("NIfTI", "nifti", "nifti")
 
-ZIP = Format("zip", ReaderName.ZIP, RewriterName.ARCHIVE, Rewrite.ONCE, seeks=True)
-TAR = Format("tar", ReaderName.TAR, RewriterName.ARCHIVE, Rewrite.ONCE)
+ZIP = Format("zip", "zip", "archive", Rewrite.ONCE, seeks=True)
+TAR = Format("tar", "tar", "archive", Rewrite.ONCE)
 GZIP = _compressed("gzip")
 BZIP2 = _compressed("bzip2")
 XZ = _compressed("xz")

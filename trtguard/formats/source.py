@@ -11,8 +11,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, BinaryIO, Self, cast
 
-from trtguard.core.config.limits import Limits, RawLayout
-from trtguard.core.config.scan import ScanSettings
+from trtguard.core.config.scan import Limits, RawLayout, ScanSettings
 from trtguard.formats.items import Location
 from trtguard.formats.registry import UNKNOWN, Format
 

@@ -8,8 +8,6 @@ from pydantic import ValidationError
 
 from trtguard.core.config.data import InputSettings
 from trtguard.core.progress import notice
-from trtguard.core.signature import ModelSignature
-from trtguard.formats.onnx.model import read_signature
 from trtguard.model.companions import Companions, with_tokenizer_beside
 from trtguard.model.first_nodes import FirstNodes
 from trtguard.model.generated import GeneratedInputs, settings_from_set
@@ -18,10 +16,12 @@ from trtguard.model.inputs import (
     PICTURE_KINDS,
     ModelInput,
     ModelInputs,
+    ModelSignature,
     describe_inputs,
 )
 from trtguard.model.options import InputOptions
 from trtguard.model.presets import states_scaling
+from trtguard.model.signature import read_signature
 
 _Clue = tuple[str, dict[str, Any]]  # Where it comes from, and the settings that it gives.
 # The values of ONNX's own Image.* metadata.

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from trtguard.core.config.data import InputSettings, Kind, PresetName
 from trtguard.core.errors import UsageError
-from trtguard.core.signature import ModelSignature, Shape, TensorSpec, spell_shape
+from trtguard.core.signature import Shape, TensorSpec, spell_shape
 from trtguard.core.snapshot import InputFile
 from trtguard.model.options import InputOptions, ShapeFlags
 from trtguard.model.presets import PRESETS, USUAL_SIZES, states_scaling, with_preset
@@ -25,6 +25,13 @@ _TEXT_NAMES: Sequence[tuple[Kind, str]] = (
     ("positions", r"position"),
     ("text", r"input_?ids|token|word_?ids|text|^ids$"),
 )
+
+
+@dataclass(frozen=True)
+class ModelSignature:
+    inputs: tuple[TensorSpec, ...]
+    outputs: tuple[TensorSpec, ...]
+    metadata: Mapping[str, str] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from trtguard.core.errors import UsageError
 from trtguard.core.progress import notice
-from trtguard.core.signature import ModelSignature, ShapeRange, TensorSpec, spell_shape
-from trtguard.model.inputs import batch_axes, check_shape_flags
+from trtguard.core.signature import ShapeRange, TensorSpec, spell_shape
+from trtguard.model.inputs import ModelSignature, batch_axes, check_shape_flags
 from trtguard.model.options import ShapeFlags
 
 DEFAULT_BATCH = (1, 8, 32)

@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from trtguard.core.config import Config, load_config
-from trtguard.core.evidence import Method, Precision
+from trtguard.core.evidence import Bundle, Method, Precision
 from trtguard.core.report import ScanReport
 from trtguard.core.scratch import private_directory
-from trtguard.pipeline.bundle import Bundle
 from trtguard.pipeline.options import with_options
 
 __all__ = ["Bundle", "build", "scan_files", "verify"]
@@ -105,7 +104,7 @@ def verify(
 
 def _spool(samples: Iterable[Any], model: Path, folder: Path) -> Path:
     from trtguard.calib.data.iterable import spool
-    from trtguard.formats.onnx.model import read_signature
+    from trtguard.model.signature import read_signature
 
     folder.mkdir()
     spool(samples, read_signature(model, str(model)), folder)

@@ -1,4 +1,4 @@
-"""A build, from a model's path to a signed bundle."""
+"""A build or a calibration, from a model's path to a signed bundle or table."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,19 +9,19 @@ from trtguard.attest.report.page import Figures
 from trtguard.attest.signers.interface import Signer
 from trtguard.attest.signers.keyless import KeylessSigner
 from trtguard.attest.source import describe_source
+from trtguard.calib.table import NO_KEY, CalibrationTable, TableRecord, write_table
 from trtguard.core.atomic import require_free, staged_directory
 from trtguard.core.config import Config
 from trtguard.core.errors import UsageError
-from trtguard.core.evidence import BuildRecord
+from trtguard.core.evidence import BuildRecord, Bundle
 from trtguard.core.snapshot import Snapshot, open_snapshot
 from trtguard.engine.backends.building import choose_toolkit
 from trtguard.engine.backends.job import Toolkit
-from trtguard.pipeline.bundle import Bundle
 from trtguard.pipeline.evidence import inspect_installation, write_evidence
-from trtguard.pipeline.options import check_build_options
-from trtguard.pipeline.planning import plan_build
+from trtguard.pipeline.options import check_build_options, check_calibrate_options
+from trtguard.pipeline.planning import plan_build, plan_calibration
 from trtguard.pipeline.sandbox import fetch_detectors, open_sandbox
-from trtguard.pipeline.stages import make_engines, now
+from trtguard.pipeline.stages import make_engines, make_table, now
 
 
 def run_build(model: Path, config: Config) -> Bundle:
@@ -73,3 +73,23 @@ def _table_keys(files: Sequence[Path], signer: Signer | None) -> list[str] | Non
     if signer is None:
         return keys or None
     return keys if isinstance(signer, KeylessSigner) else [*keys, signer.public_key.pem]
+
+
+def run_calibration(model: Path, out: Path, config: Config) -> CalibrationTable:
+    check_calibrate_options(model, config)
+    require_free(out)
+    settings = config.build
+    signer = load_signer(settings.key) if settings.key else None
+    key = signer.public_key.id if signer else NO_KEY  # A keyless signer has none, and says so.
+    fetch_detectors(config.scan)
+    with staged_directory(out) as draft:
+        with open_snapshot() as snapshot, open_sandbox(required=settings.require_isolation) as box:
+            record = box.child.call(_plan_and_calibrate, snapshot, model, config, draft)
+        write_table(draft, record, signer)
+    return CalibrationTable(str(out), record, key)
+
+
+def _plan_and_calibrate(snapshot: Snapshot, model: Path, config: Config, out: Path) -> TableRecord:
+    """The part of a calibration that runs in the sandbox."""
+    plan = plan_calibration(snapshot, model, config)
+    return make_table(snapshot, plan, config.quantize.method or "entropy", out)

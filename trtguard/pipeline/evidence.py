@@ -14,19 +14,13 @@ from pydantic import JsonValue
 from trtguard.attest.environment import Environment, check_environment, read_lock
 from trtguard.attest.report.page import Figures, render_page
 from trtguard.attest.sbom import Json, list_packages, make_sbom
+from trtguard.core import evidence
 from trtguard.core.atomic import write_atomically
 from trtguard.core.cleared import ClearedFile
 from trtguard.core.config import Config
 from trtguard.core.config.build import BuildSettings
 from trtguard.core.digests import sha256_json
-from trtguard.core.evidence import (
-    ACCURACY_FILE,
-    REPORT_FILE,
-    SBOM_FILE,
-    BackendName,
-    BuildRecord,
-    FileRecord,
-)
+from trtguard.core.evidence import BackendName, BuildRecord, FileRecord
 from trtguard.core.version import VERSION
 from trtguard.model.options import InputOptions
 
@@ -64,9 +58,11 @@ def write_evidence(
 ) -> None:
     digests = installation.environment.result().digests
     sbom = make_sbom(record, folder, installation.packages.result(), digests)
-    write_atomically(folder / SBOM_FILE, sbom)
-    write_atomically(folder / ACCURACY_FILE, record.accuracy.model_dump_json(indent=1) + "\n")
-    write_atomically(folder / REPORT_FILE, render_page(record, figures, previous))
+    write_atomically(folder / evidence.SBOM_FILE, sbom)
+    write_atomically(
+        folder / evidence.ACCURACY_FILE, record.accuracy.model_dump_json(indent=1) + "\n"
+    )
+    write_atomically(folder / evidence.REPORT_FILE, render_page(record, figures, previous))
 
 
 def file_records(files: Iterable[ClearedFile]) -> tuple[FileRecord, ...]:

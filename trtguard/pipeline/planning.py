@@ -17,7 +17,7 @@ from trtguard.core.snapshot import Role, Snapshot
 from trtguard.engine.backends.job import TensorRtOptions, Toolkit
 from trtguard.engine.graphs import check_model
 from trtguard.engine.options import GraphOptions, OutputOptions
-from trtguard.formats.read import ReadOptions
+from trtguard.formats.source import ReadOptions
 from trtguard.model.companions import Companions, with_tokenizer_beside
 from trtguard.model.completion import complete_inputs
 from trtguard.model.generated import RECIPE_FILE

@@ -10,10 +10,11 @@ from trtguard.core import progress
 from trtguard.core.config.scan import ScanSettings
 from trtguard.core.errors import UsageError
 from trtguard.core.report import Unscanned
-from trtguard.core.signature import ModelSignature
 from trtguard.core.snapshot import InputFile, Role, Snapshot
 from trtguard.formats.discover.walk import walk
-from trtguard.formats.onnx.model import external_files, read_signature
+from trtguard.formats.onnx.model import external_files
+from trtguard.model.inputs import ModelSignature
+from trtguard.model.signature import read_signature
 
 
 def copy_model(snapshot: Snapshot, model: Path) -> tuple[Path, ModelSignature]:

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 
 from trtguard.core.config.release import Requirements
 from trtguard.core.evidence import BuildRecord, EngineRecord, SourceRecord, Verdict
+from trtguard.core.report import count
 
 # The builder's clock and ours may differ by this much.
 _CLOCK_SKEW = timedelta(hours=1)
@@ -60,10 +61,6 @@ def exceptions(passed: Sequence[Verdict]) -> list[str]:
     if disabled:
         used.append(f"{', '.join(disabled)} disabled")
     return used
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def _check(name: str, problems: Sequence[str], fine: str, step: str) -> Check:

@@ -7,10 +7,11 @@ from typing import Any
 
 from trtguard.attest.public_key import PublicKey, short_id
 from trtguard.core.evidence import BuildRecord
+from trtguard.core.report import count, printable
 from trtguard.release.bundle.contents import Differences
 from trtguard.release.erasure import Release, Trace
 from trtguard.release.ledger.chain import Ledger
-from trtguard.release.requirements import count, verdicts
+from trtguard.release.requirements import verdicts
 from trtguard.release.verify import SignedFolder, Verification
 
 
@@ -18,9 +19,7 @@ def render(output_format: str, lines: Iterable[str], fields: Mapping[str, Any]) 
     if output_format == "json":
         return json.dumps({"schema": 1, **fields}, indent=2, default=lambda time: time.isoformat())
     # A name from a bundle must not be able to add a line, or to steer the terminal.
-    return "\n".join(
-        "".join(c if c.isprintable() else repr(c)[1:-1] for c in line) for line in lines
-    )
+    return "\n".join(map(printable, lines))
 
 
 def verification_lines(verification: Verification) -> Iterator[str]:

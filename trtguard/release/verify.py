@@ -14,18 +14,13 @@ from trtguard.core.config import Config
 from trtguard.core.digests import sha256_bytes, sha256_file
 from trtguard.core.errors import VerificationError, file_errors
 from trtguard.core.evidence import APPROVALS_FOLDER, PROVENANCE_FILE, EngineRecord
+from trtguard.core.report import count
+from trtguard.release.bundle import contents
 from trtguard.release.bundle.approvals import (
     Approval,
     count_approvals,
     intact_approvals,
     is_approval_file,
-)
-from trtguard.release.bundle.contents import (
-    Differences,
-    compare,
-    list_entries,
-    read_statement_file,
-    require_provenance,
 )
 from trtguard.release.bundle.summary import (
     CHECKPOINT_FILE,
@@ -38,7 +33,7 @@ from trtguard.release.bundle.summary import (
 from trtguard.release.ledger.chain import Checkpoint, Ledger, read_checkpoint, read_ledger
 from trtguard.release.ledger.entries import BuildFacts
 from trtguard.release.policy import Policy, ReleaseConfig, load_policy
-from trtguard.release.requirements import Check, check_record, count
+from trtguard.release.requirements import Check, check_record
 from trtguard.release.targets import open_bundle
 
 
@@ -50,7 +45,7 @@ class SignedFolder:
     builder: PublicKey | Identity
     names: dict[str, str]  # The name that each signed file has in this folder.
     digests: dict[str, str]
-    differences: Differences
+    differences: contents.Differences
     approvals: tuple[Approval, ...]
     summary: Summary | None
     checkpoint: Checkpoint | None
@@ -146,11 +141,11 @@ def with_ledger(
 
 
 def _read_folder(folder: Path, policy: Policy) -> SignedFolder:
-    require_provenance(folder)
-    entries = list_entries(folder)
+    contents.require_provenance(folder)
+    entries = contents.list_entries(folder)
     # Each statement is read once, so that its digest is of the bytes that were verified.
     statements = {
-        name: read_statement_file(folder / name)
+        name: contents.read_statement_file(folder / name)
         for name, plain in entries.items()
         if plain and _is_statement(name)
     }
@@ -179,7 +174,7 @@ def _read_folder(folder: Path, policy: Policy) -> SignedFolder:
         expected[here] = bundle.statement.subjects[name]
         if entries.get(here):
             digests[here] = sha256_file(folder / here)
-    differences = compare(expected, {name: digests.get(name) for name in entries})
+    differences = contents.compare(expected, {name: digests.get(name) for name in entries})
     return SignedFolder(
         bundle, builder, names, digests, differences, approvals, summary, checkpoint
     )

@@ -29,6 +29,7 @@ from trtguard.scan.run.workers.worker import stop_idle_workers
 from trtguard.scan.waivers import datasets
 from trtguard.scan.waivers.apply_waivers import apply_waivers, mask_reasons
 from trtguard.scan.waivers.file import Waiver, Waivers, load_waivers
+from trtguard.synth import sets
 from trtguard.synth.recipe import Recipe
 
 _READ_MODES = {Role.MODEL: ReadMode.MODEL, Role.TOKENIZER: ReadMode.TOKENIZER}
@@ -140,8 +141,6 @@ def _targets(snapshot: Snapshot) -> Iterator[tuple[SnapshotFile, ScanTarget]]:
 
 
 def _generate(snapshot: Snapshot, role: Role, recipe: Recipe) -> Iterator[ClearedFile]:
-    from trtguard.synth import sets
-
     folder = snapshot.folder(role)
     for path in sets.generate(recipe, folder):
         name = path.relative_to(folder).as_posix()

@@ -23,6 +23,7 @@ from trtguard.formats.text.tokenizer import load_tokenizer
 from trtguard.scan.detectors.dispatch import Detectors
 from trtguard.scan.runner import scan
 from trtguard.scrub.replacer import Replacer
+from trtguard.scrub.rewriters.onnx import copy_with_weights
 from trtguard.scrub.scrubber import Scrubber
 
 
@@ -131,8 +132,6 @@ def _copy_file(file: InputFile, target: Path, scrubber: Scrubber, has_weights: b
         data = file.path.read_bytes()
         scrubbed = b"" if has_weights else scrubber.scrub(data, file.relative)
     if has_weights:
-        from trtguard.scrub.rewriters.onnx import copy_with_weights
-
         copy_with_weights(file.path, target, scrubber.tools)
         return True
     with target.open("xb") as copy:

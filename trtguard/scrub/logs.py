@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from trtguard.core.config import Config
-from trtguard.core.config.logs import LogSettings
 from trtguard.core.config.rules import RuleSettings
+from trtguard.core.config.scrub import LogSettings
 from trtguard.core.decoding import UTF8
 from trtguard.core.errors import UsageError
 from trtguard.formats.items import TextKind
@@ -21,8 +21,7 @@ from trtguard.runtime.logs.redactor import Redactor, Stretch
 from trtguard.scan.detectors.logs.fields import field_spans
 from trtguard.scan.detectors.text.detector import TextDetector
 from trtguard.scan.rules import enabled_rules
-from trtguard.scrub.log_decoder import LogDecoder, encode
-from trtguard.scrub.log_stream import LogStream
+from trtguard.scrub.log_stream import LogDecoder, LogStream, encode
 
 # How long a dump's last line is held back, in case more of the dump follows.
 _HOLD_SECONDS = 0.25

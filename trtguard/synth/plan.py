@@ -14,6 +14,7 @@ from trtguard.core.errors import UsageError
 from trtguard.core.progress import notice
 from trtguard.core.signature import Shape
 from trtguard.core.snapshot import InputFile
+from trtguard.formats.text.tokenizer import load_tokenizer
 from trtguard.model.inputs import Axes, ModelInput, ModelInputs, quoted
 from trtguard.model.presets import states_scaling, with_preset
 from trtguard.synth.recipe import Purpose, Recipe
@@ -136,8 +137,6 @@ def _text(inp: ModelInput, tokenizer: InputFile | None, purpose: Purpose) -> dic
 
 def _language(file: InputFile) -> Language:
     """The language to generate: whichever of Chinese and English the tokenizer spells well."""
-    from trtguard.formats.text.tokenizer import load_tokenizer
-
     tokenizer = load_tokenizer(file.path, file.name)
 
     def tokens(text: str) -> int | None:

@@ -30,7 +30,7 @@ _NAME = re.compile(r"(?P<folder>[^/]+)/(?P<index>[0-9]{6})\.\w+")
 
 
 @dataclass(frozen=True)
-class Vouched:
+class ProvenFiles:
     files: frozenset[str]
     hint: str = ""  # Why some of the set's files are not among them, and what to do.
 
@@ -65,9 +65,9 @@ def renew(folder: Path) -> list[Path]:
     return [folder / name for name in names]
 
 
-def vouched(
+def proven_files(
     recipe: Recipe, folder: Path, files: Mapping[str, str], *, trusted_keys: Sequence[str] = ()
-) -> Vouched:
+) -> ProvenFiles:
     """Of `files`, each a relative name with its SHA-256, those that are proven synthetic.
 
     `folder` holds the set's signature, if it has one, and `trusted_keys` are in PEM.
@@ -89,7 +89,7 @@ def vouched(
         known[SIGNATURE_FILE] = files[SIGNATURE_FILE]
     matching = frozenset(name for name, digest in files.items() if known.get(name) == digest)
     changed = sum(name in known for name in files) - len(matching)
-    return Vouched(matching, _hint(recipe, changed) if changed else "")
+    return ProvenFiles(matching, _hint(recipe, changed) if changed else "")
 
 
 def _file_names(recipe: Recipe) -> Iterator[str]:

@@ -13,7 +13,7 @@ from trtguard.calib.trt_cache import read_cache
 from trtguard.core.errors import BuildError, UsageError
 from trtguard.engine.backends.building import choose_toolkit
 from trtguard.engine.backends.job import CalibrationData
-from trtguard.formats.onnx.model import read_signature
+from trtguard.model.signature import read_signature
 
 RANGES = {"input": 1.0}
 

@@ -9,7 +9,7 @@ import jsonschema
 import pytest
 
 from trtguard.core.report import Advice, Finding, ScanReport, Severity, Unscanned, Waived
-from trtguard.scan.reports import render, report_schema
+from trtguard.scan.reports import json_report, render
 
 MAIL = Finding("EMAIL_ADDRESS", Severity.HIGH, 1.0, "calib/notes.csv", 2, "column note", "a" * 32)
 FACE = Finding("FACE", Severity.HIGH, 0.93, "calib/照片 1.jpg", None, "", "b" * 32)
@@ -61,7 +61,7 @@ def test_thousands_of_files_still_fit_on_a_page():
 @pytest.mark.parametrize("report", REPORTS)
 def test_the_json_report_lists_every_occurrence_and_fits_its_schema(report):
     document = json.loads(render(report, "json"))
-    jsonschema.validate(document, report_schema())
+    jsonschema.validate(document, json_report.schema())
     assert [f["file"] for f in document["findings"]] == [f.file for f in report.findings]
 
 

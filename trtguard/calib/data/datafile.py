@@ -11,7 +11,8 @@ import pyarrow as pa
 from trtguard.core.cleared import ClearedFile
 from trtguard.formats import registry
 from trtguard.formats.items import Column, Picture, Tensor, Text, TextKind
-from trtguard.formats.read import ReadOptions, format_of, read
+from trtguard.formats.read import format_of, read
+from trtguard.formats.source import ReadOptions
 
 Content = Picture | Tensor | Column | Text
 

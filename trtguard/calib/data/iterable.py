@@ -10,8 +10,7 @@ from PIL import Image
 
 from trtguard.calib.data.store import Array
 from trtguard.core.errors import UsageError, file_errors
-from trtguard.core.signature import ModelSignature
-from trtguard.model.inputs import batch_axes, folder_name, quoted
+from trtguard.model.inputs import ModelSignature, batch_axes, folder_name, quoted
 
 _FILE_BYTES = 16 << 20
 _FILE_ROWS = 4096

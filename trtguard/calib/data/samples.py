@@ -18,15 +18,10 @@ from trtguard.core.errors import UsageError
 from trtguard.core.progress import notice, progress
 from trtguard.core.signature import Shape, ShapeRange
 from trtguard.core.snapshot import Role
-from trtguard.formats.read import ReadOptions
+from trtguard.formats.source import ReadOptions
 from trtguard.formats.text.tokenizer import load_tokenizer
 from trtguard.model.generated import RECIPE_FILE, SIGNATURE_FILE
-from trtguard.model.inputs import (
-    TEXT_KINDS,
-    ModelInput,
-    ModelInputs,
-    quoted,
-)
+from trtguard.model.inputs import TEXT_KINDS, ModelInput, ModelInputs, quoted
 
 # What comes with a data set without being part of it.
 _COMPANIONS = ("readme", "license", "licence", "citation", "changelog")
@@ -68,11 +63,7 @@ class Samples:
     """The checked samples of one role, which can be gone through any number of times."""
 
     def __init__(
-        self,
-        inputs: ModelInputs,
-        binder: Binder,
-        chosen: Sequence[int],
-        pad_id: int,
+        self, inputs: ModelInputs, binder: Binder, chosen: Sequence[int], pad_id: int
     ) -> None:
         self.inputs = inputs
         self.count = len(chosen)

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from trtguard.core.cleared import Cleared
 from trtguard.core.errors import UsageError
 from trtguard.core.inference import open_session
-from trtguard.core.signature import ModelSignature, spell_shape
+from trtguard.core.signature import spell_shape
 from trtguard.core.snapshot import Role
+from trtguard.model.inputs import ModelSignature
 
 _SMALL_MODEL = 16 << 20
 

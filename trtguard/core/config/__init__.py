@@ -11,11 +11,10 @@ from pydantic import BaseModel, Field, PrivateAttr, ValidationError
 from trtguard.core.config.accuracy import AccuracySettings, QuantizeSettings
 from trtguard.core.config.build import BuildSettings
 from trtguard.core.config.data import DataSettings, InputSettings
-from trtguard.core.config.logs import LogSettings
 from trtguard.core.config.release import ReleaseSettings
 from trtguard.core.config.rules import RuleSettings
 from trtguard.core.config.scan import ScanSettings
-from trtguard.core.config.scrub import ScrubSettings
+from trtguard.core.config.scrub import LogSettings, ScrubSettings
 from trtguard.core.config.section import Section
 from trtguard.core.decoding import decode
 from trtguard.core.errors import UsageError, file_errors

@@ -1,8 +1,35 @@
-"""The `[scrub]` settings: what takes the place of personal data in a copy."""
+"""The `[scrub]` and `[logs]` settings, for `scrub` and `redact-logs`."""
 
+from pydantic import field_validator
+
+from trtguard.core.config.scan import EncodingName
 from trtguard.core.config.section import Section
 
 
 class ScrubSettings(Section):
     pseudonyms: bool | None = None
     """Write keyed pseudonyms, not [REDACTED]. By default, when TRTGUARD_PSEUDONYM_KEY is set."""
+
+
+class LogSettings(Section):
+    frame_size: str | None = None
+    """The frames' size in pixels, such as "640x480". By default, the last that the log states."""
+    encoding: EncodingName | None = None
+    """The log's encoding. By default it is found as for any text, with `[scan] encoding`."""
+
+    @field_validator("frame_size")
+    @classmethod
+    def _is_a_size(cls, size: str | None) -> str | None:
+        sides = (size or "").lower().split("x")
+        if size is not None and (
+            len(sides) != 2 or not all(s.isdecimal() and int(s) for s in sides)
+        ):
+            raise ValueError("give the width and the height in pixels, such as 640x480")
+        return size
+
+    @property
+    def frame(self) -> tuple[int, int] | None:
+        if not self.frame_size:
+            return None
+        width, height = self.frame_size.lower().split("x")
+        return int(width), int(height)

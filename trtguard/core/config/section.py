@@ -12,10 +12,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, GetJsonSchemaHandler
 
 class Section(BaseModel):
     model_config = ConfigDict(
-        frozen=True,
-        extra="forbid",
-        defer_build=True,
-        hide_input_in_errors=True,
+        frozen=True, extra="forbid", defer_build=True, hide_input_in_errors=True
     )
 
     @classmethod

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from onnx import ModelProto
+
 from trtguard.formats.onnx import protobuf
 from trtguard.formats.source import Source, UnreadableError
 
@@ -62,7 +64,5 @@ def walk_message(data: memoryview, descriptor: Any, depth: int = 0) -> Iterator[
 
 
 def tensors_in(model: memoryview) -> Iterator[memoryview]:
-    from onnx import ModelProto
-
     fields = walk_message(model, ModelProto.DESCRIPTOR)
     return (field.data for field in fields if field.holds == "TensorProto")

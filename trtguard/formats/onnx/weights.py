@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any, Self
 
 import numpy as np
+import onnx
 from numpy.typing import NDArray
 
 from trtguard.formats.onnx import protobuf
@@ -62,9 +63,7 @@ class StoredTensor:
     @property
     def dtype(self) -> np.dtype[Any] | None:
         """None for the types that pack several numbers into a byte."""
-        from onnx.helper import tensor_dtype_to_np_dtype
-
-        dtype = tensor_dtype_to_np_dtype(self.type)
+        dtype = onnx.helper.tensor_dtype_to_np_dtype(self.type)
         return None if dtype.name.startswith(_PACKED) else dtype
 
     @property
@@ -72,8 +71,6 @@ class StoredTensor:
         return math.prod(self.shape) * dtype.itemsize if (dtype := self.dtype) else None
 
     def typed_array(self) -> NDArray[Any]:
-        import onnx
-
         proto = onnx.TensorProto.FromString(bytes(self.proto))
         for name in ("raw_data", "external_data", "data_location"):
             proto.ClearField(name)  # Or onnx would open whatever file that names.

@@ -6,7 +6,7 @@ from dataclasses import replace
 from trtguard.formats.dispatch import read_source
 from trtguard.formats.items import Item, Text, TextKind
 from trtguard.formats.readers import compressed
-from trtguard.formats.registry import ReaderName, by_signature
+from trtguard.formats.registry import by_signature
 from trtguard.formats.source import HEAD, Source
 from trtguard.formats.text import checks, decoding
 
@@ -15,7 +15,7 @@ def read(source: Source) -> Iterator[Item]:
     head = source.peek(HEAD)
     known = by_signature(head)
     may_nest = source.depth < source.options.limits.nesting
-    if known and known.reader is ReaderName.COMPRESSED and may_nest:
+    if known and known.reader == "compressed" and may_nest:
         yield from compressed.read(replace(source, format=known), read)
     elif known or (
         not _has_lines(head) and decoding.decode_head(head, source.options.encoding) is None

@@ -12,9 +12,8 @@ from numpy.lib.recfunctions import structured_to_unstructured
 from numpy.typing import NDArray
 
 from trtguard.formats import registry
-from trtguard.formats.dispatch import not_samples, read_source
+from trtguard.formats.dispatch import MEMBER_COST, not_samples, read_source
 from trtguard.formats.items import Item, Tag, Tensor, TensorKind
-from trtguard.formats.members import MEMBER_COST
 from trtguard.formats.pictures.tags import read_tag
 from trtguard.formats.source import Source
 from trtguard.formats.text import decoding

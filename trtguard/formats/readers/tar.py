@@ -5,8 +5,8 @@ import tarfile
 from collections.abc import Iterator
 from typing import IO, cast
 
+from trtguard.formats.dispatch import MEMBER_COST, read_member, read_name
 from trtguard.formats.items import Item, Text, TextKind, Unreadable
-from trtguard.formats.members import MEMBER_COST, read_member, read_name
 from trtguard.formats.source import Source
 from trtguard.formats.text import decoding
 from trtguard.formats.text.opaque_bytes import read_trailer

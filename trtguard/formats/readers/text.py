@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from trtguard.formats.items import Item
+from trtguard.formats.items import Item, Tensor
 from trtguard.formats.source import Source
 from trtguard.formats.text import decoding, encoded
 from trtguard.formats.text.prose import Cutter
@@ -28,7 +28,6 @@ def read(source: Source) -> Iterator[Item]:
 
 
 def _read_numbers(text: str, source: Source, line: int) -> Iterator[Item]:
-    from trtguard.formats.items import Tensor
     from trtguard.formats.text.number_lists import NumberLists, parse_numbers
 
     lists, items, offset = NumberLists(source.at(), ""), list[Item](), 0

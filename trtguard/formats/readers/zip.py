@@ -5,9 +5,8 @@ import zipfile
 from collections.abc import Iterator, Sequence
 
 from trtguard.formats import registry
-from trtguard.formats.dispatch import not_samples
+from trtguard.formats.dispatch import MEMBER_COST, not_samples, read_member, read_name
 from trtguard.formats.items import Item, Unreadable
-from trtguard.formats.members import MEMBER_COST, read_member, read_name
 from trtguard.formats.source import ReadOptions, Source, UnreadableError
 from trtguard.formats.text import decoding
 from trtguard.formats.text.opaque_bytes import read_private, read_stray_bytes

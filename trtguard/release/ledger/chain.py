@@ -13,13 +13,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from trtguard.attest.envelope import (
-    MALFORMED,
-    Statement,
-    self_sign,
-    signed_bytes,
-    verify_self_signed,
-)
+from trtguard.attest import envelope
 from trtguard.attest.public_key import PublicKey, short_id
 from trtguard.attest.signers.interface import Signer
 from trtguard.core.atomic import write_atomically
@@ -83,7 +77,9 @@ class Ledger:
 
     def checkpoint(self, signer: Signer) -> bytes:
         subjects = {"ledger": sha256_bytes(self.lines[-1])}
-        return self_sign(Statement(_CHECKPOINT_TYPE, subjects, {"size": len(self.lines)}), signer)
+        return envelope.self_sign(
+            envelope.Statement(_CHECKPOINT_TYPE, subjects, {"size": len(self.lines)}), signer
+        )
 
     def relative_location(self, location: str) -> str:
         """A location as it is recorded: relative, if it is under the ledger's folder."""
@@ -111,7 +107,7 @@ class LedgerWriter:
             key=self.signer.public_key.id,
         )
         record = entry.model_dump(mode="json", exclude_defaults=True)
-        signature = self.signer.sign(signed_bytes(_RECORD_TYPE, canonical_json(record)))
+        signature = self.signer.sign(envelope.signed_bytes(_RECORD_TYPE, canonical_json(record)))
         new = Ledger(old.file, (*old.lines, _serialize(record, signature)), (*old.entries, entry))
         checkpoint = new.checkpoint(self.signer)
         write_atomically(new.file, b"".join(new.lines))
@@ -149,7 +145,7 @@ def parse_ledger(file: Path, data: bytes, keys: Sequence[PublicKey]) -> Ledger:
 
 
 def read_checkpoint(data: bytes, name: str) -> Checkpoint:
-    statement, key = verify_self_signed(data, _CHECKPOINT_TYPE, name)
+    statement, key = envelope.verify_self_signed(data, _CHECKPOINT_TYPE, name)
     size, head = statement.predicate.get("size"), statement.subjects.get("ledger")
     if not (isinstance(size, int) and size > 0 and head):
         raise VerificationError(f"{name} is not a ledger's checkpoint. Check the path.")
@@ -184,8 +180,8 @@ def _verify_line(line: bytes, trusted: dict[str, PublicKey], where: str) -> Entr
                 "to read it."
             )
         entry = Entry.model_validate(record)
-        message = signed_bytes(_RECORD_TYPE, canonical_json(record))
-    except MALFORMED:
+        message = envelope.signed_bytes(_RECORD_TYPE, canonical_json(record))
+    except envelope.MALFORMED:
         raise VerificationError(
             f"{where}: the record is damaged or cut off, or this is no trtguard ledger. Restore "
             "the ledger."

@@ -10,6 +10,8 @@ from trtguard.core.evidence import PROVENANCE_FILE
 from trtguard.core.progress import notice
 from trtguard.core.scratch import private_directory
 from trtguard.release.targets.interface import Target
+from trtguard.release.targets.oci import OciTarget
+from trtguard.release.targets.s3 import S3Target
 from trtguard.release.targets.triton import TritonTarget
 
 
@@ -28,12 +30,8 @@ def open_target(address: str) -> Target:
     if not remote:
         return TritonTarget(Path(address))
     if scheme in ("oci", "oci+http"):
-        from trtguard.release.targets.oci import OciTarget
-
         return OciTarget(address)
     if scheme == "s3":
-        from trtguard.release.targets.s3 import S3Target
-
         return S3Target(address)
     raise UsageError(f"trtguard cannot reach {scheme}:// addresses. Use a folder, oci:// or s3://.")
 

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, TypeVar, assert_never
 from trtguard.core.config.rules import RuleSettings
 from trtguard.formats.items import Column, Item, Picture, Tag, Tensor, Text, TextKind, Unreadable
 from trtguard.scan.detectors.interface import Detector, Hit, Outcome
+from trtguard.scan.detectors.pictures.detector import PictureDetector
 from trtguard.scan.rules import RULES, enabled_rules
 
 if TYPE_CHECKING:
     from trtguard.formats.text.tokenizer import Tokenizer
-    from trtguard.scan.detectors.pictures.detector import PictureDetector
     from trtguard.scan.detectors.text.detector import TextDetector
 
 _Loaded = TypeVar("_Loaded", bound=Detector[Any])
@@ -95,8 +95,6 @@ class Detectors:
 
     @cached_property
     def pictures(self) -> PictureDetector:
-        from trtguard.scan.detectors.pictures.detector import PictureDetector
-
         return self._load(PictureDetector(self.text, self._rules, offline=self._offline))
 
     @cached_property

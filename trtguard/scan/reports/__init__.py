@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Literal
 
 from trtguard.core.report import ScanReport
 
@@ -17,10 +17,3 @@ def stream(report: ScanReport, format: Format) -> Iterator[str]:
 
 def render(report: ScanReport, format: Format) -> str:
     return "".join(stream(report, format))
-
-
-def report_schema() -> dict[str, Any]:
-    """The JSON Schema of the JSON report."""
-    from trtguard.scan.reports.json_report import schema
-
-    return schema()

@@ -55,17 +55,6 @@ def rule_of(finding: Finding) -> Rule:
     )
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")
-
-
-def printable(text: str) -> str:
-    """Escape the line breaks, terminal codes and stray bytes that a file name can hold."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
-
-
 def _first_few(words: dict[str, None], most: int, separator: str) -> str:
     more = f" and {len(words) - most:,} more" if len(words) > most else ""
     return separator.join(islice(words, most)) + more

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from trtguard.core.report import ScanReport, Status
-from trtguard.scan.reports.groups import count, group, printable, rule_of
+from trtguard.core.report import ScanReport, Status, count, printable
+from trtguard.scan.reports.groups import group, rule_of
 
 
 def write(report: ScanReport) -> Iterator[str]:

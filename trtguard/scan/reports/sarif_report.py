@@ -6,9 +6,9 @@ from pathlib import PurePath
 from typing import Any
 from urllib.parse import quote
 
-from trtguard.core.report import Finding, ScanReport, Severity
+from trtguard.core.report import Finding, ScanReport, Severity, printable
 from trtguard.core.version import VERSION
-from trtguard.scan.reports.groups import group, printable, rule_of
+from trtguard.scan.reports.groups import group, rule_of
 from trtguard.scan.rules import Rule
 
 _LEVELS = {Severity.LOW: "note", Severity.MEDIUM: "warning"}

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
-from trtguard.core.report import ScanReport, Status
-from trtguard.scan.reports.groups import count, group, printable, rule_of
+from trtguard.core.report import ScanReport, Status, count, printable
+from trtguard.scan.reports.groups import group, rule_of
 
 _SHOWN_FILES = 25
 _SHOWN_PER_REASON = 5

@@ -5,10 +5,10 @@ from pathlib import Path
 from trtguard.core.digests import sha256_bytes, sha256_file, sha256_json
 from trtguard.core.errors import UsageError
 from trtguard.core.snapshot import InputFile
+from trtguard.formats import registry
 
 
 def is_model(path: Path) -> bool:
-    from trtguard.formats import registry
     from trtguard.formats.read import format_of
 
     return format_of(path) is registry.ONNX

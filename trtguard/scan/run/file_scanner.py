@@ -14,6 +14,7 @@ from pathlib import Path
 
 from trtguard.core.digests import sha256_bytes
 from trtguard.formats.items import Item, Location, TextKind, Unreadable
+from trtguard.formats.source import ReadOptions
 from trtguard.scan.detectors.dispatch import Detectors
 from trtguard.scan.detectors.interface import Hit, Outcome, Remark, Span
 from trtguard.scan.masking.fingerprints import DigestKey, fold
@@ -113,7 +114,7 @@ class FileScanner:
     def _read(self, source: Path | io.BytesIO, name: str, mode: ReadMode) -> Iterator[Item]:
         from trtguard.formats import read
 
-        options = read.ReadOptions.of(self._plan.settings)
+        options = ReadOptions.of(self._plan.settings)
         if mode is ReadMode.LOG:
             return read.read_log(source, options)
         if mode is ReadMode.TOKENIZER:

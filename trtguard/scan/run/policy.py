@@ -11,7 +11,7 @@ from pathlib import Path
 from trtguard.core.config.rules import RuleSettings
 from trtguard.core.config.scan import ScanSettings
 from trtguard.core.digests import sha256_file, sha256_json
-from trtguard.core.errors import file_error
+from trtguard.core.errors import file_errors
 from trtguard.scan.detectors import models
 
 _PACKAGES = ("core", "formats", "model", "runtime", "scan", "synth")
@@ -24,10 +24,8 @@ _LIBRARIES = re.compile(
 
 
 def policy_digest(rules: RuleSettings, scan: ScanSettings, tokenizer: Path | None) -> str:
-    try:
+    with file_errors("the tokenizer"):
         tokenizer_digest = sha256_file(tokenizer) if tokenizer else None
-    except OSError as error:
-        raise file_error("the tokenizer", error) from None
     settings = {
         "rules": rules.model_dump(mode="json"),
         "scan": scan.model_dump(mode="json", include={"encoding", "limits", "raw"}),

@@ -1,6 +1,7 @@
 """What a worker sends back. None of these records holds a value that was found."""
 
 import os
+import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self, TypeAlias
@@ -41,8 +42,6 @@ class Problem:
         if isinstance(error, OSError) and error.errno:
             return cls(f"it cannot be read: {os.strerror(error.errno).lower()}")
         if os.environ.get("TRTGUARD_DEBUG"):
-            import traceback
-
             traceback.print_exception(error)
         cause = str(error) if isinstance(error, TrtguardError) else describe_bug(error)
         return cls(f"the {component} failed. {cause}")

@@ -79,7 +79,7 @@ class SyntheticSets:
         # A file that is named twice may change in between. Only the bytes asked about count.
         asked = dict(rest.values())
         recipe = parse_recipe(data, "the recipe")
-        verdict = sets.vouched(recipe, folder, asked, trusted_keys=self._trusted_keys)
+        verdict = sets.proven_files(recipe, folder, asked, trusted_keys=self._trusted_keys)
         if verdict.hint:
             self.advice.append(Advice(name, verdict.hint))
         for target, (relative, sha256) in rest.items():

@@ -10,6 +10,7 @@ from trtguard.runtime.logs.interface import IMAGE_PATH, TENSOR_DUMP, Run, Style
 from trtguard.runtime.logs.paths import image_paths
 from trtguard.runtime.logs.scanner import Dump, DumpScanner, Piece
 from trtguard.scan.detectors.interface import Hit, Outcome, Remark, Span
+from trtguard.scan.detectors.logs.dumped_pictures import pictures_in_dump
 from trtguard.scan.detectors.logs.fields import field_spans
 from trtguard.scan.detectors.logs.verbosity import verbose_frameworks
 from trtguard.scan.detectors.pictures.detector import PictureDetector
@@ -120,8 +121,6 @@ class LogDetector:
                     self._failure = error
 
     def _scan_dumped_pictures(self, run: Run, dump: Hit) -> Iterator[Hit]:
-        from trtguard.scan.detectors.logs.dumped_pictures import pictures_in_dump
-
         for picture in pictures_in_dump(run, dump.at):
             for hit in self._pictures.scan(picture, any_order=True):
                 what = "a face" if hit.rule == "FACE" else "text"

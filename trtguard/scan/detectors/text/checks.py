@@ -6,13 +6,12 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+from trtguard.scan.detectors.text.presidio.guard import guarded
 from trtguard.scan.detectors.text.rule import Match
 
 
 def presidio_accepts(class_name: str, value: str) -> bool:
     """Whether this predefined recogniser validates the whole value, with or without separators."""
-    from trtguard.scan.detectors.text.presidio.guard import guarded
-
     with guarded(class_name):
         recognizer, patterns = _predefined_recognizer(class_name)
         return any(

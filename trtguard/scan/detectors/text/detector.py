@@ -1,20 +1,15 @@
 """Finds personal data in texts and columns, and says where each occurrence stands."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from trtguard.core.config.rules import RuleSettings
 from trtguard.formats.items import Column, Location, Text, TextKind
 from trtguard.scan.detectors.interface import Hit, Span
 from trtguard.scan.detectors.text import columns
 from trtguard.scan.detectors.text.lists import AllowList
-
-if TYPE_CHECKING:
-    from trtguard.scan.detectors.text.search import Search
+from trtguard.scan.detectors.text.search import Search
 
 # What is found this near the end of a piece waits for the next piece, which may see more of it.
 _HOLD_BACK = 1024
@@ -112,8 +107,6 @@ class TextDetector:
 
     @cached_property
     def _search(self) -> Search:
-        from trtguard.scan.detectors.text.search import Search
-
         return Search(self._settings, offline=self._offline, trust_cache=self._trust_cache)
 
     @cached_property

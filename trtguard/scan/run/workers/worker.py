@@ -8,6 +8,7 @@ import threading
 from pathlib import Path
 
 from trtguard.core.child import Child, working_directory
+from trtguard.core.isolation import forbid_core_dumps
 from trtguard.scan.plan import ScanPlan
 from trtguard.scan.run.file_scanner import FileScanner
 from trtguard.scan.run.results import JobResult, Reporter
@@ -83,8 +84,6 @@ def _environment() -> dict[str, str]:
 
 
 def _load_plan(plan: ScanPlan, folder: Path) -> None:
-    from trtguard.core.isolation import forbid_core_dumps
-
     global _scanner
     forbid_core_dumps()  # A core dump would hold the data.
     os.chdir(folder)
