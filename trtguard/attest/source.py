@@ -77,9 +77,8 @@ def _container_image(env: Mapping[str, str]) -> str | None:
     if image := env.get("TRTGUARD_CONTAINER_IMAGE") or env.get("CI_JOB_IMAGE"):
         return image
     podman = Path("/run/.containerenv")
-    if os.access(podman, os.R_OK) and (
-        match := re.search(r'(?m)^image="(.+)"', podman.read_text())
-    ):
+    described = podman.read_text() if os.access(podman, os.R_OK) else ""
+    if match := re.search(r'(?m)^image="(.+)"', described):
         return match[1]
     # NVIDIA's TensorRT image says which release it is, but not its digest.
     release = env.get("NVIDIA_TENSORRT_VERSION")

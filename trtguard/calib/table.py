@@ -202,10 +202,8 @@ def _signed_digests(
             raise VerificationError(f"{error} --trust PUB names the keys of tables.") from None
         return statement.subjects, key.id
     if trusted is None and unsigned.is_file():
-        shown = f"{name}/{UNSIGNED_FILE}"
-        return envelope.parse_statement(
-            unsigned.read_bytes(), _PREDICATE_TYPE, name=shown
-        ).subjects, NO_KEY
+        data, shown = unsigned.read_bytes(), f"{name}/{UNSIGNED_FILE}"
+        return envelope.parse_statement(data, _PREDICATE_TYPE, name=shown).subjects, NO_KEY
     raise VerificationError(
         f"{name} is not signed, so it is not trusted. Run `trtguard calibrate` with --key KEY, and "
         "give its public key here with --trust PUB."

@@ -147,11 +147,8 @@ def _rewrite(
         return search_fp16(task, precision, kept, options.accuracy.fp16)
     rewrite = search_int8(task, kept, excluded)
     # With no FP16 graph before it, the fault may lie in the INT8 graph's float part.
-    if (
-        not rewrite.measurement.passed
-        and options.quantize.search
-        and "fp16" not in options.precisions
-    ):
+    may_repair = options.quantize.search and "fp16" not in options.precisions
+    if may_repair and not rewrite.measurement.passed:
         more = set(search_fp16(task, precision, kept, options.accuracy.fp16).measurement.kept_fp32)
         if more != kept:
             return search_int8(task, more, excluded)

@@ -1,7 +1,5 @@
 """What a reader is given: bytes, their place in the user's file, and the limits on them."""
 
-from __future__ import annotations
-
 import io
 import shutil
 import tempfile
@@ -82,11 +80,11 @@ class Source:
         """The same source, with `where` in front of each of its locations."""
         return replace(self, origin=self.at(where, line))
 
-    def inner(self, stream: BinaryIO, size: int, origin: Location, name: str = "") -> Source:
+    def inner(self, stream: BinaryIO, size: int, origin: Location, name: str = "") -> "Source":
         """A source for a file inside this one."""
         return Source(stream, size, name, self.options, self.budget, None, origin, self.depth + 1)
 
-    def embedded(self, data: bytes, origin: Location) -> Source:
+    def embedded(self, data: bytes, origin: Location) -> "Source":
         return self.inner(io.BytesIO(data), len(data), origin)
 
     def member(self, name: str) -> Location:

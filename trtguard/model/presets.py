@@ -51,13 +51,8 @@ USUAL_SIZES: Mapping[str, tuple[int, int]] = {
 
 
 def states_scaling(settings: InputSettings) -> bool:
-    return bool(
-        settings.preprocess
-        or settings.intensity
-        or settings.window
-        or settings.mean
-        or settings.std
-    )
+    scaling = settings.intensity, settings.window, settings.mean, settings.std
+    return bool(settings.preprocess) or any(scaling)
 
 
 def with_preset(settings: InputSettings) -> InputSettings:

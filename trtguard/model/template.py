@@ -133,18 +133,16 @@ def _columns(inp: ModelInput) -> Iterator[str]:
 
 def _shapes(inputs: ModelInputs) -> Iterator[str]:
     dynamic = [inp for inp in inputs if inp.spec.is_dynamic]
-    if dynamic:
-        yield "# By default the engine takes batches of 1 to 32, and the sizes in the data."
-    for bound, batch, other in (
-        (("min", 1, 32), ("opt", 8, 128), ("max", 32, 256)) if dynamic else ()
-    ):
+    if not dynamic:
+        return
+    yield "# By default the engine takes batches of 1 to 32, and the sizes in the data."
+    for bound, batch, other in (("min", 1, 32), ("opt", 8, 128), ("max", 32, 256)):
         shapes = []
         for inp in dynamic:
             fallbacks = [batch if inp.batched else other] + [other] * (len(inp.spec.shape) - 1)
             pairs = zip(inp.spec.shape, fallbacks, strict=True)
-            shapes.append(
-                f"{inp.name}:" + "x".join(str(a if isinstance(a, int) else b) for a, b in pairs)
-            )
+            sizes = (str(axis if isinstance(axis, int) else usual) for axis, usual in pairs)
+            shapes.append(f"{inp.name}:{'x'.join(sizes)}")
         yield f"# {bound}_shapes = {_spell(','.join(shapes))}"
 
 

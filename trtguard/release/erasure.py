@@ -22,8 +22,7 @@ from trtguard.release.ledger.chain import Ledger, lock_ledger, read_ledger
 from trtguard.release.ledger.entries import BuildFacts, Event
 from trtguard.release.policy import ReleaseConfig, load_policy
 from trtguard.release.targets import open_bundle
-from trtguard.runtime.patterns import merged
-from trtguard.runtime.placeholders import REDACTED
+from trtguard.runtime.placeholders import mask_spans
 
 _DIGEST = re.compile(r"(?:sha256:)?([0-9a-f]{12,64})")
 
@@ -137,10 +136,7 @@ def _without_identifiers(text: str) -> str:
     """Redact identifiers by plain patterns, so that a missing model never holds up an erasure."""
     from trtguard.runtime.logs.identifiers import IDENTIFIERS
 
-    found = merged(stretch for rule in IDENTIFIERS for stretch in rule.find(text))
-    for start, end in reversed(found):
-        text = text[:start] + REDACTED + text[end:]
-    return text
+    return mask_spans(text, (stretch for rule in IDENTIFIERS for stretch in rule.find(text)))
 
 
 def _unverified_provenance(address: str) -> BundleProvenance:

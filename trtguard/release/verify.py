@@ -195,12 +195,9 @@ def _verify_provenance(
         )
     builder: PublicKey | Identity
     if policy.identities and is_keyless(data, name=PROVENANCE_FILE):
+        identities, trust = policy.identities, policy.sigstore_trust
         statement, builder = verify_keyless_statement(
-            data,
-            policy.identities,
-            PREDICATE_TYPE,
-            name=PROVENANCE_FILE,
-            trust_config=policy.sigstore_trust,
+            data, identities, PREDICATE_TYPE, name=PROVENANCE_FILE, trust_config=trust
         )
     else:
         statement, builder = verify_statement(

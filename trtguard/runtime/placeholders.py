@@ -3,6 +3,9 @@
 import hashlib
 import hmac
 import re
+from collections.abc import Iterable
+
+from trtguard.runtime.patterns import merged
 
 REDACTED = "[REDACTED]"
 
@@ -15,3 +18,9 @@ def pseudonym(key: bytes, value: str | bytes) -> str:
     """A marked stand-in that is the same for the same key and value."""
     data = value.encode(errors="surrogatepass") if isinstance(value, str) else value
     return "pseudonym-" + hmac.new(key, data, hashlib.sha256).hexdigest()[:20].translate(_LETTERS)
+
+
+def mask_spans(text: str, spans: Iterable[tuple[int, int]]) -> str:
+    for start, end in reversed(merged(spans)):
+        text = text[:start] + REDACTED + text[end:]
+    return text

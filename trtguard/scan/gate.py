@@ -134,10 +134,8 @@ def _targets(snapshot: Snapshot) -> Iterator[tuple[SnapshotFile, ScanTarget]]:
     for file in snapshot.files:
         mode, recipe = _READ_MODES.get(file.role, ReadMode.DATA), snapshot.recipes.get(file)
         covered = file.role is Role.WEIGHTS and file.path.resolve() in external
-        yield (
-            file,
-            ScanTarget(file.origin, file.path, mode, file.size, file.sha256, covered, recipe),
-        )
+        target = ScanTarget(file.origin, file.path, mode, file.size, file.sha256, covered, recipe)
+        yield file, target
 
 
 def _generate(snapshot: Snapshot, role: Role, recipe: Recipe) -> Iterator[ClearedFile]:
@@ -164,11 +162,8 @@ def _verdict(
         models=tuple(models.describe()),
         waivers=tuple(
             WaiverRecord(
-                kind=waiver.kind,
-                digest=waiver.digest,
-                rule=waiver.rule,
+                **waiver.model_dump(include={"kind", "digest", "rule", "expires"}),
                 reason=reason,
-                expires=waiver.expires,
                 lawful_basis=bases.get(waiver.lawful_basis or ""),
             )
             for waiver, reason in used.items()

@@ -2,7 +2,8 @@
 
 import difflib
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from types import MappingProxyType
 from typing import Any
 
@@ -10,68 +11,46 @@ from trtguard.core.config.rules import RuleSettings
 from trtguard.core.errors import UsageError
 from trtguard.core.evidence import ListRecord, RecognizerRecord, RegistryRecord
 from trtguard.core.report import Severity
+from trtguard.scan.detectors.interface import Rule
 from trtguard.scan.detectors.text.catalogue import TEXT_RULES
 from trtguard.scan.detectors.text.lists import pattern_rule
-from trtguard.scan.detectors.text.rule import TextRule
 
-
-@dataclass(frozen=True, slots=True)
-class Rule:
-    id: str
-    severity: Severity
-    summary: str  # What it finds, as a noun phrase.
-    fix: str  # What to do about a finding, as a sentence.
-    default: bool = True  # Whether it is on without `[rules] enable`.
-    docs: str = "docs/rules.md"  # The page that has its section.
-
-
-_PICTURES, _LOGS = "docs/rules-pictures.md", "docs/logs.md"
 _REDACT = "Log a summary instead, or pass the log through `trtguard redact-logs`."
-
-
-def _of_text(rule: TextRule) -> Rule:
-    return Rule(rule.id, rule.severity, rule.summary, rule.fix, rule.default)
-
+_picture_rule = partial(Rule, docs="docs/rules-pictures.md")
+_log_rule = partial(Rule, fix=_REDACT, docs="docs/logs.md")
 
 _RULES = (
-    *map(_of_text, TEXT_RULES),
-    Rule(
+    *TEXT_RULES,
+    _picture_rule(
         "FACE",
-        Severity.HIGH,
         "a human face",
-        "Leave the picture out, or black the face out with `trtguard scrub`.",
-        docs=_PICTURES,
+        fix="Leave the picture out, or black the face out with `trtguard scrub`.",
     ),
-    Rule(
+    _picture_rule(
         "DICOM_IDENTIFIER",
-        Severity.HIGH,
         "a DICOM tag that identifies a patient",
-        "De-identify the file with `trtguard scrub`.",
-        docs=_PICTURES,
+        fix="De-identify the file with `trtguard scrub`.",
     ),
-    Rule(
+    _picture_rule(
         "DICOM_DATE",
-        Severity.LOW,
         "a study or acquisition date in a DICOM tag",
+        Severity.LOW,
         "Remove it with `trtguard scrub`, or disable this rule if your dates are already shifted.",
-        docs=_PICTURES,
     ),
-    Rule(
+    _picture_rule(
         "OWNER_METADATA",
-        Severity.MEDIUM,
         "an owner, author or device serial number in a file's metadata",
-        "Strip the metadata with `trtguard scrub`.",
-        docs=_PICTURES,
-    ),
-    Rule("TENSOR_DUMP", Severity.CRITICAL, "a tensor's values in a log", _REDACT, docs=_LOGS),
-    Rule("EMBEDDING_DUMP", Severity.CRITICAL, "an embedding in a log", _REDACT, docs=_LOGS),
-    Rule("IMAGE_PATH", Severity.HIGH, "the path of a picture in a log", _REDACT, docs=_LOGS),
-    Rule(
-        "BOX_COORDINATES",
         Severity.MEDIUM,
+        "Strip the metadata with `trtguard scrub`.",
+    ),
+    _log_rule("TENSOR_DUMP", "a tensor's values in a log", Severity.CRITICAL),
+    _log_rule("EMBEDDING_DUMP", "an embedding in a log", Severity.CRITICAL),
+    _log_rule("IMAGE_PATH", "the path of a picture in a log"),
+    _log_rule(
+        "BOX_COORDINATES",
         "a box or landmarks in pixels, in a log",
-        "Log relative, rounded coordinates, or pass the log through `trtguard redact-logs`.",
-        docs=_LOGS,
+        Severity.MEDIUM,
+        fix="Log relative, rounded coordinates, or pass the log through `trtguard redact-logs`.",
     ),
 )
 
@@ -87,11 +66,11 @@ def enabled_rules(settings: RuleSettings) -> Mapping[str, Rule]:
                 f'The pattern "{pattern.name}" under [rules] has the name of another rule. '
                 "Rename it."
             )
-        known[pattern.name] = _of_text(pattern_rule(pattern))
+        known[pattern.name] = pattern_rule(pattern)
     for recognizer in _recognizers(settings):
         for name in recognizer.rules:
-            own = TextRule(name, f"a match of your Presidio recogniser {recognizer.name}")
-            known[name] = replace(known.get(name) or _of_text(own), default=True)
+            own = Rule(name, f"a match of your Presidio recogniser {recognizer.name}")
+            known[name] = replace(known.get(name) or own, default=True)
     if both := sorted({*settings.disable} & {*settings.enable}):
         raise UsageError(f'[rules] both enables and disables "{both[0]}". Remove one of the two.')
     for name in (*settings.disable, *settings.enable):

@@ -132,7 +132,7 @@ def _copy_file(file: InputFile, target: Path, scrubber: Scrubber, has_weights: b
         data = file.path.read_bytes()
         scrubbed = b"" if has_weights else scrubber.scrub(data, file.relative)
     if has_weights:
-        copy_with_weights(file.path, target, scrubber.tools)
+        copy_with_weights(file.path, target, scrubber)
         return True
     with target.open("xb") as copy:
         copy.write(scrubbed)

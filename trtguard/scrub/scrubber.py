@@ -2,13 +2,11 @@
 
 import io
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from trtguard.formats.recognition import recognise
 from trtguard.formats.registry import Rewrite
-from trtguard.formats.source import ReadOptions, UnreadableError, open_source
-from trtguard.scan.detectors.dispatch import Detectors
-from trtguard.scrub.replacer import Replacer
+from trtguard.formats.source import UnreadableError, open_source
 from trtguard.scrub.rewriters.interface import Original, load_rewriter
 from trtguard.scrub.tools import ScrubTools
 
@@ -16,19 +14,7 @@ from trtguard.scrub.tools import ScrubTools
 _MOST_PASSES = 3
 
 
-@dataclass(frozen=True)
-class Scrubber:
-    detectors: Detectors
-    replacer: Replacer
-    options: ReadOptions
-    depth: int = 0
-
-    @property
-    def tools(self) -> ScrubTools:
-        return ScrubTools(
-            self.detectors, self.replacer, self.options, self._scrub_inner, self.depth > 0
-        )
-
+class Scrubber(ScrubTools):
     def scrub(self, data: bytes, name: str = "") -> bytes:
         """The file without its personal data. What cannot be rewritten is an UnreadableError."""
         with open_source(io.BytesIO(data), self.options, name) as source:
@@ -38,7 +24,7 @@ class Scrubber:
         if not known.rewriter:
             return data
         for passes in range(1 if known.rewrite is Rewrite.ONCE else _MOST_PASSES):
-            original = Original(data, name, known, self.tools)
+            original = Original(data, name, known, self)
             if (passes or known.rewrite is Rewrite.WHILE_FOUND) and not original.hits:
                 break
             # Libraries quote invalid values in their warnings.
@@ -48,11 +34,10 @@ class Scrubber:
                 break
         return data
 
-    def _scrub_inner(self, data: bytes, name: str) -> bytes:
-        """A file that cannot be rewritten stays as it is, and the scan of the copy reports it."""
+    def scrub_inner(self, data: bytes, name: str) -> bytes:
         if self.depth >= self.options.limits.nesting:
             return data
         try:
             return replace(self, depth=self.depth + 1).scrub(data, name)
-        except UnreadableError:
+        except UnreadableError:  # The scan of the copy reports it.
             return data

@@ -1,6 +1,6 @@
-"""What every rewriter works with."""
+"""What every rewriter works with. `Scrubber` implements it."""
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 from trtguard.formats.source import ReadOptions
@@ -9,9 +9,12 @@ from trtguard.scrub.replacer import Replacer
 
 
 @dataclass(frozen=True)
-class ScrubTools:
+class ScrubTools(ABC):
     detectors: Detectors
     replacer: Replacer
     options: ReadOptions
-    scrub_inner: Callable[[bytes, str], bytes]  # Scrubs a file inside this one, given its name.
-    is_nested: bool  # Whether this file is itself inside another.
+    depth: int = 0  # How many files this one lies inside.
+
+    @abstractmethod
+    def scrub_inner(self, data: bytes, name: str) -> bytes:
+        """Scrub a file inside this one. One that cannot be rewritten is returned as it is."""

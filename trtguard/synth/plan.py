@@ -117,22 +117,13 @@ def _text(inp: ModelInput, tokenizer: InputFile | None, purpose: Purpose) -> dic
             f'No tokenizer is known for "{inp.name}", so accuracy is measured on random token ids. '
             "Give --tokenizer for a truer figure."
         )
-        ids = InputSettings(range=inp.settings.range or (1, 99))
-        return {
-            "generator": "numbers",
-            "shape": (length,),
-            "dtype": inp.spec.dtype,
-            "settings": ids,
-        }
+        ids, dtype = InputSettings(range=inp.settings.range or (1, 99)), inp.spec.dtype
+        return {"generator": "numbers", "shape": (length,), "dtype": dtype, "settings": ids}
     language = inp.settings.language or _language(tokenizer)
     columns = inp.settings.columns
     pair = inp.settings.pair or len(columns) == 2 or None
-    return {
-        "shape": (length,),
-        "settings": InputSettings(
-            language=language, pair=pair, columns=columns, max_length=max(2, length)
-        ),
-    }
+    kept = InputSettings(language=language, pair=pair, columns=columns, max_length=max(2, length))
+    return {"shape": (length,), "settings": kept}
 
 
 def _language(file: InputFile) -> Language:
@@ -144,10 +135,8 @@ def _language(file: InputFile) -> Language:
         kept = "".join(tokenizer.decode(ids).split()) == "".join(text.split())
         return len(ids) - len(tokenizer.encode("", max_length=256).ids) if kept else None
 
-    chinese, english = (
-        "患者的检查结果显示银行账户已经完成付款",
-        "the committee postponed its decision",
-    )
+    chinese = "患者的检查结果显示银行账户已经完成付款"
+    english = "the committee postponed its decision"
     # A byte-level vocabulary spells any language, but at several tokens a character.
     if (tokens(chinese) or math.inf) > 1.2 * len(chinese):
         return "en"

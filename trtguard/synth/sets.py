@@ -100,10 +100,8 @@ def _file_names(recipe: Recipe) -> Iterator[str]:
 
 def installed_libraries(generators: Iterable[Generator]) -> dict[Library, str]:
     """The releases that these generators' bytes depend on, down to the minor number."""
-    releases = {}
-    for library in sorted({name for generator in generators for name in _LIBRARIES[generator]}):
-        releases[library] = ".".join(_release(library).split(".")[:2])
-    return releases
+    libraries = sorted({name for generator in generators for name in _LIBRARIES[generator]})
+    return {library: ".".join(_release(library).split(".")[:2]) for library in libraries}
 
 
 def _release(library: Library) -> str:

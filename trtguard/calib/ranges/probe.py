@@ -26,10 +26,9 @@ class Probe:
         inputs = {spec.name for spec in signature.inputs}
         outputs = {spec.name for spec in signature.outputs}
         self._fetched = [name for name in names if name not in inputs]
+        added = [name for name in self._fetched if name not in outputs]
         try:
-            self._session = _open(
-                cleared, [n for n in self._fetched if n not in outputs], workspace
-            )
+            self._session = _open(cleared, added, workspace)
         except (OSError, MemoryError):
             raise
         except Exception as error:  # onnxruntime's errors share no base class.

@@ -21,9 +21,8 @@ class LogSettings(Section):
     @classmethod
     def _is_a_size(cls, size: str | None) -> str | None:
         sides = (size or "").lower().split("x")
-        if size is not None and (
-            len(sides) != 2 or not all(s.isdecimal() and int(s) for s in sides)
-        ):
+        is_size = len(sides) == 2 and all(side.isdecimal() and int(side) for side in sides)
+        if size is not None and not is_size:
             raise ValueError("give the width and the height in pixels, such as 640x480")
         return size
 

@@ -65,28 +65,20 @@ class PreparedModel:
             matched |= found
         return matched
 
-    @contextmanager
-    def fp32(self) -> Iterator[Run]:
+    def fp32(self) -> AbstractContextManager[Run]:
         # The user's own file where it can serve, so that the gate also covers the preparation.
         if self.has_original_outputs:
-            session = running_file(self.path, large=is_large(self.model))
-        else:
-            session = self.weight_store.running(self._with_inner_scores(self.model))
-        with session as run:
-            yield run
+            return running_file(self.path, large=is_large(self.model))
+        return self.weight_store.running(self._with_inner_scores(self.model))
 
     def reference(
         self, source: SampleSource, label: str | None
     ) -> AbstractContextManager[Reference]:
         return record_reference(self.fp32(), self.outputs, source, self.workspace, label)
 
-    @contextmanager
-    def simulated(self, candidate: ir.Model) -> Iterator[Run]:
+    def simulated(self, candidate: ir.Model) -> AbstractContextManager[Run]:
         """Run a rewritten graph on the CPU, with the FP16 rounding and overflow of a GPU."""
-        with self.weight_store.running(
-            SimulateFp16()(self._with_inner_scores(candidate)).model
-        ) as run:
-            yield run
+        return self.weight_store.running(SimulateFp16()(self._with_inner_scores(candidate)).model)
 
     def score(self, candidate: ir.Model, reference: Reference, label: str | None) -> Score:
         with self.simulated(candidate) as run:

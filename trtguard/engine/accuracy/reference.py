@@ -109,9 +109,8 @@ def record_reference(
                 expected = run(batch.feeds)
                 with file_errors("FP32's results", "keep"):
                     for output in outputs:
-                        np.save(
-                            results, _real_rows(expected[output.name], batch, source.fixed_batch)
-                        )
+                        rows = _real_rows(expected[output.name], batch, source.fixed_batch)
+                        np.save(results, rows)
                     results.flush()
                 advance(batch.count)
         yield Reference(outputs, source, results)

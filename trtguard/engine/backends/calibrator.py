@@ -123,12 +123,8 @@ def _set_calibration_profile(build: BuilderState, shapes: Mapping[str, Shape]) -
 
 def _fill(array: NDArray[Any], shape: Shape) -> NDArray[Any]:
     """TensorRT calibrates at one shape. Token ids and masks grow by zeros, signals by repeating."""
-    if array.shape == shape:
-        return array
     widths = [(0, wanted - size) for size, wanted in zip(array.shape, shape, strict=True)]
-    if array.dtype.kind == "f":
-        return np.pad(array, widths, mode="wrap")
-    return np.pad(array, widths)
+    return np.pad(array, widths, mode="wrap" if array.dtype.kind == "f" else "constant")
 
 
 def _version_number(version: str) -> int:

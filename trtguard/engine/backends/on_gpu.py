@@ -35,18 +35,10 @@ def measure_engine(
         return graph.measurement
     with tensorrt_process(f"running {engine.path.name}") as child:
         call = functools.partial(child.call, timeout=tensorrt.timeout)
-
-        def run(feeds: Arrays) -> Arrays:
-            return call(worker.run, toolkit.backend, engine.path, feeds)
-
+        on_gpu = functools.partial(call, worker.run, toolkit.backend, engine.path)
         try:
-            metrics = measure_outputs(
-                cleared,
-                options,
-                graph.measurement,
-                evaluation,
-                lambda feeds: _in_profile(run, feeds, profile),
-            )
+            run = functools.partial(_in_profile, on_gpu, profile=profile)
+            metrics = measure_outputs(cleared, options, graph.measurement, evaluation, run)
             sample = next(iter(evaluation.batches(1))).feeds
             typical = {
                 name: np.resize(array, profile[name].opt) if name in profile else array

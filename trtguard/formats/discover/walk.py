@@ -14,6 +14,7 @@ from trtguard.formats.discover.ignored import IGNORED_FOLDERS, is_ignored_file
 WalkEntry = InputFile | Unscanned
 
 _SPECIAL = "it is a pipe, socket or device, not a file. Save its data to a file."
+_LEADS_OUT = "it is a link that leads out of the folder. Name it or its target as a path too."
 
 
 def walk(
@@ -97,9 +98,8 @@ class _FileFinder:
         yield InputFile(path, str(path), relative)
         if listings.is_list_file(path):
             folders = [path.parent, Path(), path.parent.parent]
-            yield from self._follow(
-                path, listings.listed_names(path, self._encoding), folders, named
-            )
+            names = listings.listed_names(path, self._encoding)
+            yield from self._follow(path, names, folders, named)
         elif settings := listings.read_dataset(path, self._encoding):
             folders = listings.dataset_folders(path, settings)
             yield from self._follow(path, listings.dataset_names(settings), folders, named)
@@ -109,9 +109,7 @@ class _FileFinder:
         pending = [(top, prefix.rstrip("/"), True, False)]
         while pending:
             path, relative, is_folder, is_link = pending.pop()
-            if self._excluded(path, is_folder):
-                continue
-            if not is_folder and is_ignored_file(path):
+            if self._excluded(path, is_folder) or (not is_folder and is_ignored_file(path)):
                 continue
             if is_link:
                 yield from self._link(path, relative, real_root)
@@ -124,14 +122,12 @@ class _FileFinder:
                             (e.name, e.is_dir(follow_symlinks=False), e.is_symlink()) for e in found
                         ]
                 except OSError as error:
-                    yield Unscanned(
-                        str(path), f"cannot be listed: {error.strerror}. Check its permissions."
-                    )
+                    reason = f"cannot be listed: {error.strerror}. Check its permissions."
+                    yield Unscanned(str(path), reason)
                     continue
-                for name, *kinds in sorted(entries, reverse=True):
-                    pending.append(
-                        (path / name, f"{relative}/{name}".lstrip("/"), kinds[0], kinds[1])
-                    )
+                for name, is_folder, is_link in sorted(entries, reverse=True):
+                    below = f"{relative}/{name}".lstrip("/")
+                    pending.append((path / name, below, is_folder, is_link))
 
     def _link(self, path: Path, relative: str, real_root: Path) -> Iterator[WalkEntry]:
         if path.parent.resolve() / path.name in self._files:
@@ -143,10 +139,7 @@ class _FileFinder:
             return
         real = path.resolve()
         if real != real_root and not self._is_covered(real) and real not in self._folders:
-            reason = (
-                "it is a link that leads out of the folder. Name it or its target as a path too."
-            )
-            yield Unscanned(str(path), reason)
+            yield Unscanned(str(path), _LEADS_OUT)
         elif not is_folder and not self._excluded(real, False):  # A folder is walked where it is.
             yield from self._file(path, relative, named=False)
 

@@ -130,11 +130,8 @@ def _read_xmp(data: bytes, source: Source) -> Iterator[Item]:
     values: list[tuple[str, str]] = []
 
     def key(*last: str) -> str:
-        return "/".join(
-            name
-            for name in (*path[-8:], *last)
-            if not name.startswith(("rdf:", "x:xmpmeta", "x:xapmeta"))
-        )
+        names = (*path[-8:], *last)
+        return "/".join(n for n in names if not n.startswith(("rdf:", "x:xmpmeta", "x:xapmeta")))
 
     def start(name: str, attributes: dict[str, str]) -> None:
         path.append(name)
@@ -183,12 +180,6 @@ def _read_iptc(data: bytes, source: Source) -> Iterator[Item]:
         if checks.is_binary(value):
             yield from read_private(value, source, "IPTC")
         elif size > 3 or key in _IPTC.values():
-            tag = Tag(
-                "iptc",
-                key,
-                decoding.decode_value(value),
-                source.at(f"IPTC {key}"),
-                record << 8 | number,
-            )
-            yield from read_tag(tag, source)
+            text, at = decoding.decode_value(value), source.at(f"IPTC {key}")
+            yield from read_tag(Tag("iptc", key, text, at, record << 8 | number), source)
     yield from read_private(data[position:], source, "IPTC")

@@ -100,6 +100,8 @@ def _jpeg(data: bytes) -> Iterator[Segment | int]:
 
 
 _PNG_PIXELS = (b"IHDR", b"IDAT", b"PLTE", b"tRNS", b"fdAT", b"fcTL", b"acTL", b"hIST", b"cHRM")
+_RAW_PROFILES = dict.fromkeys(("exif", "app1"), SegmentKind.EXIF)
+_RAW_PROFILES |= {"xmp": SegmentKind.XMP, "icc": SegmentKind.PROFILE}
 
 
 def png_chunks(data: bytes) -> Iterator[tuple[bytes, int, int]]:
@@ -139,19 +141,12 @@ def _png_text(kind: bytes, body: bytes) -> Iterator[Segment]:
             raise UnreadableError("a text chunk in it is too large. Save it without metadata.")
     if key.startswith("Raw profile type "):  # ImageMagick's hex, after a name and a length.
         text = bytes.fromhex(text.split(None, 2)[2].decode())
-        kinds = {
-            "exif": SegmentKind.EXIF,
-            "app1": SegmentKind.EXIF,
-            "xmp": SegmentKind.XMP,
-            "icc": SegmentKind.PROFILE,
-        }
-        yield Segment(kinds.get(key.split()[-1].lower(), SegmentKind.PHOTOSHOP), text)
+        yield Segment(_RAW_PROFILES.get(key.split()[-1].lower(), SegmentKind.PHOTOSHOP), text)
     elif kind == b"iCCP":
         yield Segment(SegmentKind.PROFILE, name + b"\0" + text)
     else:
-        yield Segment(
-            SegmentKind.XMP if key == "XML:com.adobe.xmp" else SegmentKind.TEXT, text, key
-        )
+        is_xmp = key == "XML:com.adobe.xmp"
+        yield Segment(SegmentKind.XMP if is_xmp else SegmentKind.TEXT, text, key)
 
 
 def _webp(data: bytes) -> Iterator[Segment | int]:
@@ -160,9 +155,8 @@ def _webp(data: bytes) -> Iterator[Segment | int]:
     while position + 8 <= end:
         kind, size = struct.unpack_from("<4sI", data, position)
         if not kind.startswith((b"VP8", b"ALPH", b"ANMF", b"ANIM")):
-            yield Segment(
-                kinds.get(kind, SegmentKind.PRIVATE), data[position + 8 : position + 8 + size]
-            )
+            body = data[position + 8 : position + 8 + size]
+            yield Segment(kinds.get(kind, SegmentKind.PRIVATE), body)
         position += 8 + size + size % 2
     yield position
 
@@ -182,9 +176,8 @@ def _gif(data: bytes) -> Iterator[Segment | int]:
         if label == 0xFE:
             yield Segment(SegmentKind.TEXT, b"".join(blocks), "Comment")
         elif blocks and blocks[0] == b"XMP DataXMP":  # It is written without the blocks' lengths.
-            yield Segment(
-                SegmentKind.XMP, data[start + 12 : position].rpartition(b"\x01\xff\xfe")[0]
-            )
+            packet = data[start + 12 : position].rpartition(b"\x01\xff\xfe")[0]
+            yield Segment(SegmentKind.XMP, packet)
         elif label and label != 0xF9:
             yield Segment(SegmentKind.PRIVATE, b"".join(blocks))
         position += 1
@@ -222,9 +215,8 @@ def _netpbm(data: bytes) -> Iterator[Segment | int]:
         found = pixels.match(data, header.end())
         yield found.end() if found else header.end()
     else:
-        yield header.end() + (
-            count * (1 + (depth[0] > 255)) if depth else (width + 7) // 8 * height
-        )
+        size = count * (1 + (depth[0] > 255)) if depth else (width + 7) // 8 * height
+        yield header.end() + size
 
 
 def _boxes(data: bytes) -> Iterator[Segment | int]:

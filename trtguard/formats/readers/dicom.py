@@ -57,14 +57,10 @@ _MOST_NUMBERS_IN_A_TAG = 64
 
 def read(source: Source) -> Iterator[Item]:
     if source.peek(_PREAMBLE + 4).endswith(b"DICM"):
-        yield from read_stray_bytes(
-            source.take(_PREAMBLE).removeprefix(b"II*\0"), source, "preamble"
-        )
-        source.take(4)
-    meta = Dataset()
-    yield from _DataSetReader(source, meta, uid.ExplicitVRLittleEndian).read(
-        _elements(source, "<", 2)
-    )
+        preamble = source.take(_PREAMBLE + 4)[:_PREAMBLE]
+        yield from read_stray_bytes(preamble.removeprefix(b"II*\0"), source, "preamble")
+    meta, elements = Dataset(), _elements(source, "<", 2)
+    yield from _DataSetReader(source, meta, uid.ExplicitVRLittleEndian).read(elements)
     syntax = uid.UID(meta.get("TransferSyntaxUID") or _guessed_syntax(source))
     if syntax != uid.DeflatedExplicitVRLittleEndian:
         yield from _read_body(source, syntax)
@@ -211,9 +207,8 @@ class _DataSetReader:
             text = self._decode(value)
             if tag == _CHARACTER_SET:
                 self._encodings = charset.convert_encodings(text.strip(" \0").split("\\"))
-            yield from read_tag(
-                Tag("dicom", _keyword(tag), text, at, int(tag), vr, self._path), source
-            )
+            found = Tag("dicom", _keyword(tag), text, at, int(tag), vr, self._path)
+            yield from read_tag(found, source)
 
     def _read_items(self, items: Iterable[Dataset], tag: Any) -> Iterator[Item]:
         path = (*self._path, _keyword(tag))

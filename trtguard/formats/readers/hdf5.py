@@ -62,9 +62,8 @@ def _read_object(
     if node.is_virtual or node.external:
         raise UnreadableError(_ELSEWHERE)
     filters = node.id.get_create_plist()
-    if not all(
-        h5py.h5z.filter_avail(filters.get_filter(n)[0]) for n in range(filters.get_nfilters())
-    ):
+    codes = (filters.get_filter(n)[0] for n in range(filters.get_nfilters()))
+    if not all(map(h5py.h5z.filter_avail, codes)):
         raise UnreadableError("its compression is not supported. Save it with gzip or lzf.")
     source.budget.spend(node.size * node.dtype.itemsize)
     space.claim(node)
@@ -151,9 +150,5 @@ class _SpaceAccount:
                 source.stream.seek(start)
                 runs = strings_in_binary(source.stream.read(size)).split("\n")
                 # A value that fills its slot runs on into the number of the next.
-                new = (run for run in runs if self._words.isdisjoint(_trimmed(run)))
+                new = (run for run in runs if self._words.isdisjoint((run, run[:-1], run[:-2])))
                 yield from (replace(text, sample=False) for text in Cutter(at).cut("\n".join(new)))
-
-
-def _trimmed(run: str) -> tuple[str, ...]:
-    return run, run[:-1], run[:-2]

@@ -74,9 +74,8 @@ class _JsonReader:
             elif kind in (_LITERAL, _NULL):
                 fields.add(path, token[_LITERAL], line)
             elif kind == _OPEN:
-                if end := (
-                    yield from self._read_list(start, path, line, key is None, len(parents))
-                ):
+                end = yield from self._read_list(start, path, line, key is None, len(parents))
+                if end:
                     position = end
                 else:
                     parents.append(path)

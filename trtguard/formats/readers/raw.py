@@ -23,9 +23,6 @@ def read(source: Source) -> Iterator[Item]:
             "Correct dtype and shape under [[scan.raw]]."
         )
     # A shape that was copied from the model has a batch axis already.
-    sample = (
-        layout.shape[1:]
-        if layout.shape[0] == 1 and len(layout.shape) in (2, 4, 5)
-        else layout.shape
-    )
+    has_batch = layout.shape[0] == 1 and len(layout.shape) in (2, 4, 5)
+    sample = layout.shape[1:] if has_batch else layout.shape
     yield from read_stream((count, *sample), dtype, source, source.at(), "")

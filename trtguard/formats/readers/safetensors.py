@@ -39,9 +39,8 @@ def read(source: Source) -> Iterator[Item]:
         if sorted(entry) != sorted(_DESCRIPTION):
             raise ValueError("not a tensor's description")
         start, stop = (8 + size + offset for offset in entry["data_offsets"])
-        yield from read_stray_bytes(
-            source.take(start - source.stream.tell()), source, "unused bytes"
-        )
+        unused = source.take(start - source.stream.tell())
+        yield from read_stray_bytes(unused, source, "unused bytes")
         yield from _read_tensor(name, entry, stop - start, source, source.at(f"tensor {name}"))
         source.stream.seek(stop)
     yield from read_trailer(source)

@@ -24,9 +24,8 @@ def read(source: Source) -> Iterator[Item]:
             yield read_name(name, source)
             for owner in sorted({member.uname, member.gname} - owners - {""}):
                 owners.add(owner)
-                yield Text(
-                    _decode(owner), source.at("member owner"), "", TextKind.NAME, sample=False
-                )
+                at = source.at("member owner")
+                yield Text(_decode(owner), at, kind=TextKind.NAME, sample=False)
             for key, value in member.pax_headers.items():
                 if key not in _PLAIN_HEADERS:
                     text = f"{_decode(key)}: {_decode(value)}"

@@ -139,9 +139,7 @@ class _Workbook:
             with suppress(ValueError, OverflowError):
                 if cell.get("s") in self._dates:
                     return str(from_excel(float(value), self._epoch)).removesuffix(" 00:00:00")
-                if (
-                    "e+" in value.lower() and float(value) < 1e20
-                ):  # A long number, such as a card's.
+                if "e+" in value.lower() and float(value) < 1e20:  # Such as a card's number.
                     return f"{float(value):.0f}"
         return value
 

@@ -67,11 +67,8 @@ class _XmlReader:
             if key.startswith("xmlns"):
                 fields.add_note("namespace", f"{key} {value}", line)
             else:
-                fields.add(
-                    inner if key == "value" and naming else fields.path(path, key, line),
-                    value,
-                    line,
-                )
+                is_value = key == "value" and naming
+                fields.add(inner if is_value else fields.path(path, key, line), value, line)
         # Only the element's own text takes its meaning from the attribute.
         self._paths += [inner, path]
         require_depth(len(self._paths) // 2)

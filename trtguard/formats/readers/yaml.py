@@ -51,9 +51,8 @@ class _Characters:
         return next(filter(None, self._blocks), "")
 
 
-def _events(source: Source) -> Iterator[Any]:
-    events: Iterator[Any] = yaml.parse(_Characters(source), _LOADER)
-    return events
+def _events(source: Source) -> Any:
+    return yaml.parse(_Characters(source), _LOADER)
 
 
 def _is_valid(source: Source) -> bool:

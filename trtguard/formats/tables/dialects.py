@@ -91,9 +91,7 @@ def _is_header(row: Sequence[str]) -> bool:
     if not data:
         return True
     # Columns may be numbered, or be years.
-    if len(data) < 2 or not all(
-        cell.isascii() and cell.isdigit() and len(cell) < 8 for cell in data
-    ):
+    if len(data) < 2 or not all(re.fullmatch("[0-9]{1,7}", cell) for cell in data):
         return False
     numbers = [int(cell) for cell in data]
     counted = all(after == before + 1 for before, after in pairwise(numbers))

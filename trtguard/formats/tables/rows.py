@@ -53,9 +53,8 @@ class TableReader:
         at = self.source.at("header", line)
         # What was taken for a header may be a first record, so phrases are scanned as prose.
         phrases = [cell for cell in self.header if " " in cell or len(cell) > 64]
-        yield from read_names(
-            [cell for cell in self.header if " " not in cell and len(cell) <= 64], at
-        )
+        names = [cell for cell in self.header if " " not in cell and len(cell) <= 64]
+        yield from read_names(names, at)
         if phrases:
             yield from not_samples(read_cells(Column(strings(phrases), at), self.source))
 

@@ -72,9 +72,8 @@ def read_embedded(
 
 
 def read_file(data: bytes, source: Source, at: Location, context: str) -> Iterator[Item]:
-    return with_array_name(
-        read_source(source.embedded(data, at)), _POLYGRAPHY_KEYS.sub("", context)
-    )
+    name = _POLYGRAPHY_KEYS.sub("", context)
+    return with_array_name(read_source(source.embedded(data, at)), name)
 
 
 class _LineCounter:
@@ -103,10 +102,7 @@ def _decode(payload: str) -> bytes:
         sample = letters[:400]
         capitals = sum(map(str.isupper, sample))
         if capitals * 6 > len(sample) and not (sample.isalpha() and sample.isupper()):
-            if (
-                "\n" in payload
-                and len({len(line.strip()) for line in payload.split("\n")[1:-1]}) > 1
-            ):
+            if len({len(line.strip()) for line in payload.split("\n")[1:-1]}) > 1:
                 return b""  # Wrapped base64 has lines of one length, and a list of paths has not.
             return binascii.a2b_base64(letters.encode().translate(_STANDARD) + b"==")
     return b""

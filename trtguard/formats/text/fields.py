@@ -97,9 +97,8 @@ class FieldCollector:
     def _read_keys(self, keys: dict[str, int]) -> Iterator[Item]:
         where = f"{self._label} name"
         short = {key: line for key, line in keys.items() if len(key) <= _LONGEST_PATH}
-        yield from read_names(
-            list(short), self._source.at(where), self._pinned(list(short.values()))
-        )
+        lines = self._pinned(list(short.values()))
+        yield from read_names(list(short), self._source.at(where), lines)
         for key, line in keys.items():
             if key not in short:
                 yield from read_note(key, self._source, self._source.at(where, line))

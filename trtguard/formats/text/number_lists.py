@@ -103,9 +103,6 @@ def read_identifier_numbers(
     with np.errstate(invalid="ignore"):
         wanted = (np.abs(rows) >= _SMALLEST_IDENTIFIER) & (rows % 1 == 0) | (rows.shape[1] <= 2)
     if wanted.any():
-        found = (
-            [lines[row] or 0 for row in np.nonzero(wanted)[0].tolist()]
-            if lines and lines[0]
-            else None
-        )
+        numbers = np.nonzero(wanted)[0].tolist()
+        found = [lines[row] or 0 for row in numbers] if lines and lines[0] else None
         yield Column(pa.array(rows[wanted]), at, context, lines=found, sample=False)

@@ -1,12 +1,25 @@
-"""The interface of every detector, and the records that detectors yield."""
+"""The interface of every detector, the rules that they find, and the records that they yield."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, TypeAlias, TypeVar
 
+from trtguard.core.report import Severity
 from trtguard.formats.items import Location, Unreadable
 
 Box: TypeAlias = tuple[int, int, int, int]  # Left, top, right and bottom, in the item's pixels.
+
+
+@dataclass(slots=True)
+class Rule:
+    """One kind of personal data."""
+
+    id: str
+    summary: str  # What it finds, as a noun phrase.
+    severity: Severity = Severity.HIGH
+    fix: str = "Remove or replace it, for example with `trtguard scrub`."
+    default: bool = True  # Whether it is on without `[rules] enable`.
+    docs: str = "docs/rules.md"  # The page that has its section.
 
 
 @dataclass(frozen=True, slots=True)

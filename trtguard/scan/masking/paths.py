@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from trtguard.core.snapshot import InputFile
@@ -50,19 +50,10 @@ def mask_path(path: str, masked_parts: Mapping[str, str]) -> str:
     """`path` with the given parts replaced, and with no login or home folder's owner."""
     pieces = _SEPARATOR.split(_LOGIN.sub(f"{REDACTED}@", path))
     shown = "".join(masked_parts.get(piece, piece) for piece in pieces)
-    home = _home()
+    home = Path(os.path.expanduser("~"))  # noqa: PTH111 - Path.home() raises where there is none.
     if home.parent.name not in ("", "home", "Users") and shown.startswith(f"{home}{os.sep}"):
         shown = str(home.with_name(REDACTED)) + shown.removeprefix(str(home))
     return _HOME.sub(lambda match: match[1] + REDACTED, shown)
-
-
-def mask_spans(text: str, spans: Iterable[tuple[int, int]]) -> str:
-    pieces, done = list[str](), 0
-    for start, end in sorted(spans):
-        if start > done or not pieces:
-            pieces += [text[done:start], REDACTED]
-        done = max(done, end)
-    return "".join(pieces) + text[done:]
 
 
 def mask_whole(name: str) -> str:
@@ -84,7 +75,3 @@ def repeats(text: str, was_found: Callable[[str], bool]) -> Iterator[tuple[int, 
             run = text[start:end]
             if len(run) > 1 and (was_found(run) or was_found(re.sub("[_.-]", " ", run))):
                 yield start, end
-
-
-def _home() -> Path:
-    return Path(os.path.expanduser("~"))  # noqa: PTH111 - Path.home() raises where there is none.

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from itertools import islice
 
 from trtguard.core.report import Finding, Severity
-from trtguard.scan.rules import RULES, Rule
+from trtguard.scan.detectors.interface import Rule
+from trtguard.scan.rules import RULES
 
 _SHOWN_PLACES, _SHOWN_LINES = 2, 5
 
@@ -49,10 +50,8 @@ def group(findings: Iterable[Finding]) -> dict[str, list[Group]]:
 
 
 def rule_of(finding: Finding) -> Rule:
-    fix = "Remove or replace it, for example with `trtguard scrub`."
-    return RULES.get(finding.rule) or Rule(
-        finding.rule, finding.severity, "a match of a rule of yours", fix
-    )
+    own = Rule(finding.rule, "a match of a rule of yours", finding.severity)
+    return RULES.get(finding.rule, own)
 
 
 def _first_few(words: dict[str, None], most: int, separator: str) -> str:

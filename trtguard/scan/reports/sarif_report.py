@@ -8,8 +8,8 @@ from urllib.parse import quote
 
 from trtguard.core.report import Finding, ScanReport, Severity, printable
 from trtguard.core.version import VERSION
+from trtguard.scan.detectors.interface import Rule
 from trtguard.scan.reports.groups import group, rule_of
-from trtguard.scan.rules import Rule
 
 _LEVELS = {Severity.LOW: "note", Severity.MEDIUM: "warning"}
 _SCORES = {Severity.LOW: "2.0", Severity.MEDIUM: "5.0", Severity.HIGH: "8.0"}
@@ -17,9 +17,8 @@ _SCORES = {Severity.LOW: "2.0", Severity.MEDIUM: "5.0", Severity.HIGH: "8.0"}
 _MOST_RESULTS, _MOST_PER_GROUP = 20_000, 100
 _NOT_SCANNED = Rule(
     "NOT_SCANNED",
-    Severity.HIGH,
     "something that could not be scanned",
-    "Mend or convert it, or leave it out with `exclude` under [scan] in trtguard.toml.",
+    fix="Mend or convert it, or leave it out with `exclude` under [scan] in trtguard.toml.",
     docs="docs/scanning.md",
 )
 

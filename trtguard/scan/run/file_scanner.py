@@ -15,10 +15,11 @@ from pathlib import Path
 from trtguard.core.digests import sha256_bytes
 from trtguard.formats.items import Item, Location, TextKind, Unreadable
 from trtguard.formats.source import ReadOptions
+from trtguard.runtime.placeholders import mask_spans
 from trtguard.scan.detectors.dispatch import Detectors
 from trtguard.scan.detectors.interface import Hit, Outcome, Remark, Span
 from trtguard.scan.masking.fingerprints import DigestKey, fold
-from trtguard.scan.masking.paths import is_one_word, mask_spans, mask_whole, parts_of, repeats
+from trtguard.scan.masking.paths import is_one_word, mask_whole, parts_of, repeats
 from trtguard.scan.plan import ScanPlan
 from trtguard.scan.run import contents, remote
 from trtguard.scan.run.results import JobResult, Occurrence, Problem, Reporter

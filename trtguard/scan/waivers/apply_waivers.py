@@ -5,8 +5,9 @@ from datetime import timedelta
 
 from trtguard.core.report import Advice, Finding, ScanReport, Severity, Unscanned, Waived
 from trtguard.core.snapshot import Dataset
+from trtguard.runtime.placeholders import mask_spans
 from trtguard.scan.findings import FileFindings, findings_by_file, list_warnings
-from trtguard.scan.masking.paths import mask_spans, parts_of, repeats
+from trtguard.scan.masking.paths import parts_of, repeats
 from trtguard.scan.run.scanner import Scanner, ScanResults
 from trtguard.scan.run.targets import ScanTarget
 from trtguard.scan.waivers.datasets import member_key

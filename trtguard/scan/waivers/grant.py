@@ -10,9 +10,10 @@ from trtguard.core.config import Config
 from trtguard.core.config.rules import RuleSettings
 from trtguard.core.errors import UsageError
 from trtguard.core.report import ScanReport
+from trtguard.runtime.placeholders import mask_spans
 from trtguard.scan.findings import FileFindings, findings_by_file
 from trtguard.scan.masking.fingerprints import DigestKey
-from trtguard.scan.masking.paths import mask_spans, repeats
+from trtguard.scan.masking.paths import repeats
 from trtguard.scan.plan import ScanPlan
 from trtguard.scan.rules import enabled_rules
 from trtguard.scan.run.scanner import open_scanner

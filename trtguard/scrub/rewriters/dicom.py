@@ -11,7 +11,12 @@ from pydicom.pixels.utils import pixel_array, set_pixel_data
 from pydicom.uid import UID, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from trtguard.formats.items import Location, Picture, Tag
-from trtguard.scan.detectors.metadata import dicom_profile
+from trtguard.scan.detectors.metadata.dicom_profile import (
+    Attribute,
+    classify,
+    is_listed,
+    is_stand_in,
+)
 from trtguard.scrub.rewriters.interface import Original
 from trtguard.scrub.tools import ScrubTools
 from trtguard.scrub.values.blackout import black_out, boxes_to_hide
@@ -48,27 +53,21 @@ def _scrub_tags(dataset: Dataset, tools: ScrubTools, known: frozenset[str]) -> N
             del dataset[tag]
             continue
         element = dataset[tag]
-        attribute = dicom_profile.classify(tag, element.keyword, element.VR)
-        if element.VR == "SQ" and (not dicom_profile.is_listed(tag) or element.keyword in _LINKS):
+        attribute = classify(tag, element.keyword, element.VR)
+        if element.VR == "SQ" and (not is_listed(tag) or element.keyword in _LINKS):
             for item in element.value:
                 _scrub_tags(item, tools, known)
-        elif element.VR in ("SQ", "UN") or (element.VR == "OB" and dicom_profile.is_listed(tag)):
+        elif element.VR in ("SQ", "UN") or (element.VR == "OB" and is_listed(tag)):
             del dataset[tag]
         elif element.is_empty:
             continue
-        elif attribute is dicom_profile.Attribute.UID:
+        elif attribute is Attribute.UID:
             uids = element.value if element.VM > 1 else [element.value]
             element.value = [u if UID(u).keyword else tools.replacer.uid(u) for u in uids]
         elif element.keyword in _REPLACED:
             value = str(element.value)
-            element.value = (
-                value if dicom_profile.is_stand_in(value) else tools.replacer.stand_in(value)
-            )
-        elif attribute in (
-            dicom_profile.Attribute.IDENTIFIER,
-            dicom_profile.Attribute.DATE,
-            dicom_profile.Attribute.TIME,
-        ):
+            element.value = value if is_stand_in(value) else tools.replacer.stand_in(value)
+        elif attribute in (Attribute.IDENTIFIER, Attribute.DATE, Attribute.TIME):
             element.clear()
         elif element.keyword == "PatientAge" and _is_found(element, tools):
             element.value = "090Y"
@@ -78,10 +77,10 @@ def _scrub_tags(dataset: Dataset, tools: ScrubTools, known: frozenset[str]) -> N
 
 def _may_identify(element: DataElement, tools: ScrubTools, known: frozenset[str]) -> bool:
     """True for free text, and for a description that has a finding or repeats an identifier."""
-    if dicom_profile.is_listed(element.tag) and element.VR in ("LT", "ST", "UT"):
+    if is_listed(element.tag) and element.VR in ("LT", "ST", "UT"):
         return True
     repeats = element.VR != "CS" and not known.isdisjoint(_words(element))
-    return (repeats and dicom_profile.is_listed(element.tag)) or _is_found(element, tools)
+    return (repeats and is_listed(element.tag)) or _is_found(element, tools)
 
 
 def _is_found(element: DataElement, tools: ScrubTools) -> bool:

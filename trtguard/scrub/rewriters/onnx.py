@@ -85,9 +85,8 @@ def _drop_unused_constants(model: onnx.ModelProto) -> None:
             if graph.initializer[index].name not in used:
                 del graph.initializer[index]
         for index in reversed(range(len(graph.node))):
-            if graph.node[index].op_type == "Constant" and used.isdisjoint(
-                graph.node[index].output
-            ):
+            node = graph.node[index]
+            if node.op_type == "Constant" and used.isdisjoint(node.output):
                 del graph.node[index]
 
 

@@ -13,7 +13,13 @@ from PIL.PngImagePlugin import putchunk
 
 from trtguard.formats import registry
 from trtguard.formats.items import Picture, Unreadable
-from trtguard.formats.pictures import segments
+from trtguard.formats.pictures.segments import (
+    JPEG_APP0,
+    JPEG_END,
+    JPEG_STRAY,
+    jpeg_parts,
+    png_chunks,
+)
 from trtguard.formats.source import UnreadableError
 from trtguard.scrub.rewriters.interface import Original
 from trtguard.scrub.values.blackout import black_out, boxes_to_hide
@@ -61,11 +67,9 @@ def _bare_jpeg(data: bytes, exif: bytes) -> bytes:
     parts = [data[:2], _JFIF if data[6:11] == b"JFIF\0" else b""]
     if exif:
         parts.append(b"\xff\xe1" + struct.pack(">H", len(exif) + 2) + exif)
-    for code, start, end in segments.jpeg_parts(data):
+    for code, start, end in jpeg_parts(data):
         is_colour_coding = (bytes([code]) + data[start + 4 : start + 16]).startswith(_JPEG_SEGMENTS)
-        if is_colour_coding or (
-            code < segments.JPEG_APP0 and code not in (segments.JPEG_STRAY, segments.JPEG_END)
-        ):
+        if is_colour_coding or (code < JPEG_APP0 and code not in (JPEG_STRAY, JPEG_END)):
             parts.append(data[start:end])
     return b"".join([*parts, b"\xff\xd9"])
 
@@ -73,7 +77,7 @@ def _bare_jpeg(data: bytes, exif: bytes) -> bytes:
 def _bare_png(data: bytes, exif: bytes) -> bytes:
     file = io.BytesIO()
     file.write(data[:8])
-    for kind, start, end in segments.png_chunks(data):
+    for kind, start, end in png_chunks(data):
         if kind in _PNG_CHUNKS:
             file.write(data[start:end])
         if kind == b"IHDR" and exif:

@@ -98,9 +98,7 @@ def _quoted_for_yaml(text: str) -> str:
     parts, end = [], 0
     for token in tokens:
         if token.plain and word in token.value:
-            parts += [
-                marked[end : token.start_mark.index],
-                json.dumps(token.value, ensure_ascii=False),
-            ]
+            quoted = json.dumps(token.value, ensure_ascii=False)
+            parts += [marked[end : token.start_mark.index], quoted]
             end = token.end_mark.index
     return "".join([*parts, marked[end:]]).replace(word, REDACTED)

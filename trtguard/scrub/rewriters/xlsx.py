@@ -27,9 +27,8 @@ def rewrite(original: Original) -> bytes:
             image.ref = io.BytesIO(tools.scrub_inner(image._data(), ""))
         cells = list(sheet.iter_rows())
         rows = [[as_cell(cell.value) for cell in row] for row in cells]
-        for row, old_row, new_row in zip(
-            cells, rows, scrub_rows(rows, tools.replacer), strict=True
-        ):
+        scrubbed = scrub_rows(rows, tools.replacer)
+        for row, old_row, new_row in zip(cells, rows, scrubbed, strict=True):
             for cell, old, new in zip(row, old_row, new_row, strict=True):
                 if cell.comment or cell.hyperlink:
                     cell.comment = cell.hyperlink = None

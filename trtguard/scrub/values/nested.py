@@ -56,12 +56,9 @@ def scrub_tree(
     for context, places in leaves.items():
         values = [container[key] for container, key in places]
         packed = [value if isinstance(value, bytes) else b"" for value in values]
-        before = [
-            (text or "") if isinstance(value, bytes) else as_cell(value)
-            for value, text in zip(
-                values, decode_values(packed, tools.options.encoding), strict=True
-            )
-        ]
+        texts = decode_values(packed, tools.options.encoding)
+        pairs = zip(values, texts, strict=True)
+        before = [as_cell(text if isinstance(value, bytes) else value) for value, text in pairs]
         after = tools.replacer.cells(before, context)
         for (container, key), old, new in zip(places, before, after, strict=True):
             if new != old and isinstance(container[key], bytes):

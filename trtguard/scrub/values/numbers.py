@@ -20,9 +20,8 @@ def scrub_numbers(
     hits = tools.detectors.find([Tensor(array, Location(), name, kind)])
     if any(hit.box for hit in hits):
         for picture in pictures_in(array, kind):
-            black_out(
-                picture.values, boxes_to_hide(as_pixels(picture.values), tools.detectors.pictures)
-            )
+            boxes = boxes_to_hide(as_pixels(picture.values), tools.detectors.pictures)
+            black_out(picture.values, boxes)
     if values := {hit.value for hit in hits if hit.value and not hit.box}:
         numbers = [int(value) for value in values if re.fullmatch(r"[0-9]{1,19}", value)]
         array[np.isin(array, np.array(numbers, np.uint64).astype(np.int64))] = 0

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from trtguard.core.report import Severity
 from trtguard.runtime.patterns import LABEL_START, RIGHT, label_pattern
+from trtguard.scan.detectors.interface import Rule
 
 if TYPE_CHECKING:
     import regex
@@ -77,14 +77,9 @@ class BareNumber:
 
 
 @dataclass(slots=True)
-class TextRule:
-    """One kind of personal data. Its `add_` methods say in which ways it is found in text."""
+class TextRule(Rule):
+    """A rule that is found in text. Its `add_` methods say in which ways."""
 
-    id: str
-    summary: str
-    severity: Severity = Severity.HIGH
-    fix: str = "Remove or replace it, for example with `trtguard scrub`."
-    default: bool = True
     shapes: list[Shape] = field(default_factory=list)
     fields: list[HeaderField] = field(default_factory=list)
     number: BareNumber | None = None

@@ -41,9 +41,8 @@ class Search:
             replace(DENY_LIST, phrases=phrase_pattern(settings.deny)),
             *map(pattern_rule, settings.patterns),
         ]
-        self.rule_set = RuleSet(
-            [r for r in rules if r.id in self._enabled], trust_cache=trust_cache
-        )
+        rules = [rule for rule in rules if rule.id in self._enabled]
+        self.rule_set = RuleSet(rules, trust_cache=trust_cache)
         self._names = NameFinder(offline, trust_cache)
         self._allowed = AllowList(settings.allow)
         self.has_own_rules = bool(
@@ -96,9 +95,8 @@ class Search:
 
     def _is_name_column(self, header: str, kind: TextKind) -> bool:
         """Whether the header, such as patient_name, has made a finding of every value already."""
-        return kind is TextKind.PROSE and ("PERSON", WHOLE_NAME) in self.rule_set.fields_under(
-            header
-        )
+        fields = self.rule_set.fields_under(header) if kind is TextKind.PROSE else ()
+        return ("PERSON", WHOLE_NAME) in fields
 
     @cached_property
     def _rule_analyzer(self) -> RuleAnalyzer:

@@ -1,7 +1,5 @@
 """Workers on a Dask cluster. They read the files themselves, and send back only results."""
 
-from __future__ import annotations
-
 import logging
 import queue
 import time
@@ -31,7 +29,7 @@ _Batch = tuple[ScanJob, ...]
 
 
 @contextmanager
-def connect(address: str, plan: ScanPlan) -> Iterator[Cluster]:
+def connect(address: str, plan: ScanPlan) -> Iterator["Cluster"]:
     try:
         import distributed
     except ImportError:
