@@ -57,6 +57,10 @@ class Bench:
         text = scan_inputs.write(self._folder / "prose.txt", scan_inputs.prose(), _MB)
         cost = self._scan(text, expect=(1,))
         yield self._rate(f"{text.stat().st_size // 1000} kB of prose", text, cost, 3)
+        letter = text.with_name("letter.txt")
+        letter.write_bytes(text.read_bytes() + b"Write to marta.vogel@klinik-nord.de\n")
+        cost = self._scan(letter, expect=(1,))
+        yield self._rate("The same with an e-mail address, which loads Presidio", letter, cost, 3)
 
     def photos(self) -> Iterator[Row]:
         usual = [photo for photo in self._photos if 450 <= _long_side(photo) <= 550]
@@ -67,7 +71,7 @@ class Bench:
 
     def start(self) -> Iterator[Row]:
         hook = _median([self._scan(self._small) for _ in range(5)])
-        yield self._share("The hook on a 10 kB clean CSV", hook, 0.5)
+        yield self._share("The hook on a 10 kB clean CSV", hook, 0.33)
         usage = _median([run([*TRTGUARD, "--help"], cores=1) for _ in range(5)])
         yield self._share("`--help`", usage, 0.1)
 

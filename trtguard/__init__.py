@@ -15,8 +15,9 @@ if TYPE_CHECKING:
         UsageError,
         VerificationError,
     )
+    from trtguard.core.evidence import Bundle
     from trtguard.core.report import Finding, ScanReport, Unscanned
-    from trtguard.pipeline.api import Bundle, build, scan_files, verify
+    from trtguard.pipeline.api import build, scan_files, verify
     from trtguard.scan.detectors.text.presidio.recognizers import presidio_recognizers
 
 __all__ = [
@@ -39,6 +40,7 @@ __all__ = [
 _HOMES = (
     "trtguard.core.errors",
     "trtguard.core.report",
+    "trtguard.core.evidence",
     "trtguard.pipeline.api",
     "trtguard.scan.detectors.text.presidio.recognizers",
 )

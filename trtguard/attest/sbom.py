@@ -140,9 +140,8 @@ def _library_ref(library: FileRecord) -> str:
 
 
 def _libraries(record: BuildRecord) -> Iterator[Json]:
-    loaded = {
-        _library_ref(lib): (lib, engine) for engine in record.engines for lib in engine.libraries
-    }
+    pairs = ((library, engine) for engine in record.engines for library in engine.libraries)
+    loaded = {_library_ref(library): (library, engine) for library, engine in pairs}
     for ref, (library, engine) in loaded.items():
         tensorrt = any(part in library.name for part in ("tensorrt", "nvinfer", "nvonnxparser"))
         yield _component(

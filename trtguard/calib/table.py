@@ -93,14 +93,13 @@ class CalibrationTable:
         return Statistics(self.record.samples, self.record.peaks, self.record.ranges)
 
     def calibration(self, method: Method) -> CalibrationRecord:
-        record = self.record
         return CalibrationRecord(
-            source=record.source,
-            samples=record.samples,
+            source=self.record.source,
+            samples=self.record.samples,
             method=method,
             table_key=self.key,
-            table_verdict=record.verdict,
-            table_files=record.files,
+            table_verdict=self.record.verdict,
+            table_files=self.record.files,
         )
 
     def texts_to_scan(self, folder: Path) -> dict[str, str]:

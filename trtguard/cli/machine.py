@@ -101,14 +101,10 @@ def purge(folders: tuple[Path, ...]) -> None:
 @click.argument("subject", type=click.Choice(["config", "report"]))
 def schema(subject: str) -> None:
     """Print the JSON Schema of the configuration or the report."""
-    if subject == "config":
-        from trtguard.core.config import Config
+    from trtguard.core.config import Config
+    from trtguard.scan.reports import json_report
 
-        document = Config.model_json_schema()
-    else:
-        from trtguard.scan.reports import json_report
-
-        document = json_report.schema()
+    document = Config.model_json_schema() if subject == "config" else json_report.schema()
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     click.echo(json.dumps(dialect | document, indent=2, ensure_ascii=False))
 

@@ -102,9 +102,7 @@ class Snapshot:
 
     def _place(self, role: Role, relative: str) -> Path:
         # A list file may name "../images/a.jpg", and no copy may land outside the snapshot.
-        parts = [
-            part for part in PurePosixPath(relative).parts if part.strip("/") not in ("", "..")
-        ]
+        parts = [p for p in PurePosixPath(relative).parts if p.strip("/") not in ("", "..")]
         path = self.folder(role).joinpath(*parts)
         if path.exists():
             path = self.folder(role).joinpath(f"copy-{len(self.files)}", *parts)

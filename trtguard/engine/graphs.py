@@ -126,9 +126,8 @@ def make_graphs(
             precision, specs = rewrite.measurement.precision, output_specs(rewrite.model)
             path = out / f"{name}.{precision}.onnx"
             write(rewrite.model, path, side_file=needs_side_file(model))
-            graphs.append(
-                Graph(precision, path, rewrite.measurement, rewrite.ranges, specs, flagged)
-            )
+            graph = Graph(precision, path, rewrite.measurement, rewrite.ranges, specs, flagged)
+            graphs.append(graph)
     return tuple(graphs)
 
 

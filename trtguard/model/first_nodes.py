@@ -67,9 +67,8 @@ class FirstNodes:
 def _readers(value: ir.Value | None) -> tuple[ir.Value | None, list[ir.Node]]:
     """The nodes that compute with a tensor's values, past those that only move them."""
     for _ in range(16):
-        nodes = [
-            n for n in (value.consumers() if value else ()) if n.outputs and n.op_type != "Shape"
-        ]
+        consumers = value.consumers() if value else ()
+        nodes = [node for node in consumers if node.outputs and node.op_type != "Shape"]
         if len(nodes) != 1 or nodes[0].op_type not in _KEEP_VALUES:
             return value, nodes
         value = nodes[0].outputs[0]

@@ -11,8 +11,6 @@ from trtguard.core.config.data import InputSettings
 from trtguard.model.inputs import PICTURE_KINDS, ModelInput, ModelInputs
 from trtguard.model.presets import PRESETS, states_scaling
 
-_NAMED_COLUMNS = 3
-
 
 def write_template(inputs: ModelInputs, folder: Path) -> str:
     """The text of the file. `folder` is where it goes, which its paths are relative to."""
@@ -102,11 +100,8 @@ def _examples(inp: ModelInput) -> Iterator[tuple[str, object, str]]:
         else:
             yield "colour", "rgb", '"rgb", "bgr" or "grey".'
         if inp.kind == "picture":
-            yield (
-                "content",
-                "photo",
-                'What to generate: "photo", "document", "xray", "ct" or "mri".',
-            )
+            choices = '"photo", "document", "xray", "ct" or "mri"'
+            yield "content", "photo", f"What to generate: {choices}."
         else:
             yield "content", "mri", 'What to generate: "ct" or "mri".'
     elif inp.kind == "text":
@@ -128,7 +123,7 @@ def _columns(inp: ModelInput) -> Iterator[str]:
         'plan = { categories = ["basic", "plus"], weights = [3, 1] }',
     )
     yield f"# Or describe its {count} feature(s) as a table's columns, in the model's order."
-    yield from (f"# columns.{example}" for example in examples[: min(count, _NAMED_COLUMNS)])
+    yield from (f"# columns.{example}" for example in examples[:count])
 
 
 def _shapes(inputs: ModelInputs) -> Iterator[str]:

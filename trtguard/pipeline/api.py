@@ -6,13 +6,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal
 
-from trtguard.core.config import Config, load_config
+from trtguard.core.config import load_config
 from trtguard.core.evidence import Bundle, Method, Precision
 from trtguard.core.report import ScanReport
 from trtguard.core.scratch import private_directory
 from trtguard.pipeline.options import with_options
-
-__all__ = ["Bundle", "build", "scan_files", "verify"]
 
 _Path = str | os.PathLike[str]
 
@@ -27,7 +25,7 @@ def scan_files(
     """Scan as `scan-calib`, `scan-model` or `scan-logs` does. Findings raise nothing."""
     from trtguard.scan.runner import scan
 
-    settings = _settings(config).override(data={"tokenizer": _path(tokenizer)})
+    settings = load_config(_path(config)).override(data={"tokenizer": _path(tokenizer)})
     return scan([os.fspath(path) for path in _several(paths)], settings, subject=subject)
 
 
@@ -57,7 +55,7 @@ def build(
     """
     from trtguard.pipeline.build import run_build
 
-    base = with_options(_settings(config), **(settings or {}))
+    base = with_options(load_config(_path(config)), **(settings or {}))
     with ExitStack() as stack:
 
         def on_disk(data: _Path | Iterable[Any] | None, name: str) -> Path | None:
@@ -98,7 +96,7 @@ def verify(
     from trtguard.release.verify import verify_bundle
 
     trusted = [Path(key) for key in _several(keys)]
-    verified = verify_bundle(os.fspath(bundle), _settings(config), keys=trusted, env=env)
+    verified = verify_bundle(os.fspath(bundle), load_config(_path(config)), keys=trusted, env=env)
     return Bundle(os.fspath(bundle), verified.digest, verified.record)
 
 
@@ -106,13 +104,7 @@ def _spool(samples: Iterable[Any], model: Path, folder: Path) -> Path:
     from trtguard.calib.data.iterable import spool
     from trtguard.model.signature import read_signature
 
-    folder.mkdir()
-    spool(samples, read_signature(model, str(model)), folder)
-    return folder
-
-
-def _settings(file: _Path | None) -> Config:
-    return load_config(_path(file))
+    return spool(samples, read_signature(model, str(model)), folder)
 
 
 def _path(given: _Path | None) -> Path | None:

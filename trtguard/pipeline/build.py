@@ -25,7 +25,7 @@ from trtguard.pipeline.stages import make_engines, make_table, now
 
 
 def run_build(model: Path, config: Config) -> Bundle:
-    settings = config.build
+    settings, must_isolate = config.build, config.build.require_isolation
     check_build_options(model, config)
     if settings.out is None:
         raise UsageError("Give --out DIR, a new or empty folder for the bundle.")
@@ -38,14 +38,14 @@ def run_build(model: Path, config: Config) -> Bundle:
     fetch_detectors(config.scan)
 
     with staged_directory(settings.out) as draft:
-        with open_snapshot() as snapshot, open_sandbox(required=settings.require_isolation) as box:
-            record, figures = box.child.call(
+        with open_snapshot() as snapshot, open_sandbox(required=must_isolate) as (box, protections):
+            record, figures = box.call(
                 _plan_and_build, snapshot, model, config, toolkit, trusted, draft
             )
         circumstances = {
             "source": describe_source(),
             "environment": installation.environment.result().record,
-            "protections": box.protections,
+            "protections": protections,
         }
         record = record.model_copy(update=circumstances)
         write_evidence(draft, record, figures, installation, previous)
@@ -78,13 +78,13 @@ def _table_keys(files: Sequence[Path], signer: Signer | None) -> list[str] | Non
 def run_calibration(model: Path, out: Path, config: Config) -> CalibrationTable:
     check_calibrate_options(model, config)
     require_free(out)
-    settings = config.build
+    settings, must_isolate = config.build, config.build.require_isolation
     signer = load_signer(settings.key) if settings.key else None
     key = signer.public_key.id if signer else NO_KEY  # A keyless signer has none, and says so.
     fetch_detectors(config.scan)
     with staged_directory(out) as draft:
-        with open_snapshot() as snapshot, open_sandbox(required=settings.require_isolation) as box:
-            record = box.child.call(_plan_and_calibrate, snapshot, model, config, draft)
+        with open_snapshot() as snapshot, open_sandbox(required=must_isolate) as (box, _):
+            record = box.call(_plan_and_calibrate, snapshot, model, config, draft)
         write_table(draft, record, signer)
     return CalibrationTable(str(out), record, key)
 

@@ -39,17 +39,16 @@ def _machine(config: Config) -> Iterator[Diagnosis]:
     system = f"{platform.python_version()} on {platform.system()} {platform.machine()}"
     yield Diagnosis("Python", True, system)
     source = config.file or "the defaults; `trtguard init MODEL` writes a file"
-    yield Diagnosis(
-        "configuration", True, f"{len(enabled_rules(config.rules))} rules, from {source}"
-    )
+    rules = len(enabled_rules(config.rules))
+    yield Diagnosis("configuration", True, f"{rules} rules, from {source}")
     free = shutil.disk_usage(tempfile.gettempdir()).free / 1e9
     yield Diagnosis("scratch space", free > 1, f"{free:.1f} GB free; TMPDIR chooses the folder")
     cache = cache_directory()
     writable = os.access(next(p for p in (cache, *cache.parents) if p.exists()), os.W_OK)
     detail = "writable" if writable else "read-only, so scans are slower; set TRTGUARD_CACHE_DIR"
     yield Diagnosis("cache", writable, detail)
-    with open_sandbox(required=False) as sandbox:
-        means = " and ".join(sandbox.protections.network_blocked_by)
+    with open_sandbox(required=False) as (_, protections):
+        means = " and ".join(protections.network_blocked_by)
     detail = f"network blocked by {means}" if means else "needs Linux with seccomp"
     yield Diagnosis("isolated builds", bool(means), detail)
 
@@ -84,10 +83,8 @@ def _packages() -> Iterator[Diagnosis]:
     for extra in metadata.metadata("trtguard").get_all("Provides-Extra") or ():
         if extra not in BACKENDS:
             usable = lacking(extra) == broken
-            detail = (
-                "installed" if usable else f'optional; pip install ".[{extra}]" in the checkout'
-            )
-            yield Diagnosis(f"extra {extra}", usable, detail)
+            step = f'optional; pip install ".[{extra}]" in the checkout'
+            yield Diagnosis(f"extra {extra}", usable, "installed" if usable else step)
 
 
 def _is_installed(requirement: Requirement) -> bool:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 from trtguard.core import progress
 from trtguard.core.child import Child, ChildDiedError
@@ -11,12 +10,6 @@ from trtguard.core.errors import BuildError, UnavailableError, VerificationError
 from trtguard.core.evidence import Protections
 from trtguard.core.isolation import forbid_core_dumps, forbid_network
 from trtguard.scan.detectors import models
-
-
-@dataclass(frozen=True)
-class Sandbox:
-    child: Child
-    protections: Protections
 
 
 def fetch_detectors(settings: ScanSettings) -> None:
@@ -30,7 +23,7 @@ def fetch_detectors(settings: ScanSettings) -> None:
 
 
 @contextmanager
-def open_sandbox(*, required: bool) -> Iterator[Sandbox]:
+def open_sandbox(*, required: bool) -> Iterator[tuple[Child, Protections]]:
     """Start a process with no network and no key. The caller keeps both, for signing."""
     try:
         with Child() as child:
@@ -45,7 +38,7 @@ def open_sandbox(*, required: bool) -> Iterator[Sandbox]:
                 network_blocked_by=blocked_by,
                 no_core_dumps=child.call(forbid_core_dumps),
             )
-            yield Sandbox(child, protections)
+            yield child, protections
     except ChildDiedError as death:
         raise BuildError(
             f"The build's process {death}. Nothing was written. Try fewer --samples, smaller "

@@ -1,6 +1,5 @@
 """The placeholders that replace removed data. Every rule accepts them."""
 
-import hashlib
 import hmac
 import re
 from collections.abc import Iterable
@@ -17,7 +16,7 @@ PLACEHOLDER = re.compile(r"\[REDACTED\]|pseudonym-[bcdfghjkmnpqrstv]{20}(?![a-z]
 def pseudonym(key: bytes, value: str | bytes) -> str:
     """A marked stand-in that is the same for the same key and value."""
     data = value.encode(errors="surrogatepass") if isinstance(value, str) else value
-    return "pseudonym-" + hmac.new(key, data, hashlib.sha256).hexdigest()[:20].translate(_LETTERS)
+    return "pseudonym-" + hmac.digest(key, data, "sha256").hex()[:20].translate(_LETTERS)
 
 
 def mask_spans(text: str, spans: Iterable[tuple[int, int]]) -> str:

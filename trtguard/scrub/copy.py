@@ -39,9 +39,8 @@ def scrub(path: Path, out: Path, config: Config) -> ScrubResult:
     scrubber = make_scrubber(config)
     with file_errors(scrubber.replacer.path(path.as_posix())):
         path.stat()
-    found = list(
-        walk([path], exclude=config.scan.exclude, base=config.folder, encoding=config.scan.encoding)
-    )
+    exclude, encoding = config.scan.exclude, config.scan.encoding
+    found = list(walk([path], exclude=exclude, base=config.folder, encoding=encoding))
     is_folder = path.is_dir()
     if not is_folder and out.is_dir():
         out /= scrubber.replacer.path(path.name)

@@ -36,9 +36,8 @@ class Replacer:
             raise UsageError(str(error)) from None
         if settings.pseudonyms and not key:
             raise UsageError(f"Pseudonyms need a secret key. Put one in {keys.VARIABLE}.")
-        return cls(
-            text, key or secrets.token_bytes(32), bool(key) and settings.pseudonyms is not False
-        )
+        pseudonyms = bool(key) and settings.pseudonyms is not False
+        return cls(text, key or secrets.token_bytes(32), pseudonyms)
 
     def stand_in(self, value: str) -> str:
         return pseudonym(self.key, value) if self.pseudonyms else REDACTED

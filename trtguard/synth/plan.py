@@ -36,10 +36,8 @@ class GenerationOptions:
 
     @classmethod
     def of(cls, data: DataSettings, accuracy: AccuracySettings) -> Self:
-        samples: dict[Purpose, int | None] = {
-            "calibration": data.samples,
-            "evaluation": accuracy.samples,
-        }
+        samples: dict[Purpose, int | None]
+        samples = {"calibration": data.samples, "evaluation": accuracy.samples}
         return cls(data.seed, samples, data.correlations)
 
 

@@ -87,11 +87,9 @@ class Samples:
         for place, inp in enumerate(self.inputs):
             batch = (self.fixed_batch or 1,) if inp.batched else ()
             sizes = np.array([(*batch, *shapes[place]) for shapes in self._seen], int)
-            middle = (
-                np.quantile(sizes, 0.5, 0, method="inverted_cdf", weights=list(self._seen.values()))
-                if sizes.size
-                else sizes[0]
-            )
+            middle, weights = sizes[0], list(self._seen.values())
+            if sizes.size:
+                middle = np.quantile(sizes, 0.5, 0, method="inverted_cdf", weights=weights)
             bounds = sizes.min(0), middle, sizes.max(0)
             ranges[inp.name] = ShapeRange(*(tuple(map(int, bound)) for bound in bounds))
         return ranges

@@ -60,9 +60,7 @@ class Config(Section):
         """A copy with some settings replaced. None and () stand for a flag that was not given."""
         replaced = {}
         for name, flags in sections.items():
-            given = {
-                key: value for key, value in flags.items() if value is not None and value != ()
-            }
+            given = {key: flag for key, flag in flags.items() if flag is not None and flag != ()}
             section: BaseModel = getattr(self, name)
             kept = {key: getattr(section, key) for key in section.model_fields_set}
             try:

@@ -246,11 +246,8 @@ class _Masks:
 
     def values(self) -> Iterator[MetricValue]:
         if self._pixels:
-            yield (
-                "mask_overlap",
-                1 - self._missed / max(self._union, self._pixels * _FAINT_MASK),
-                True,
-            )
+            union = max(self._union, self._pixels * _FAINT_MASK)
+            yield "mask_overlap", 1 - self._missed / union, True
 
 
 class _Labels:

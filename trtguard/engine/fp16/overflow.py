@@ -178,9 +178,8 @@ def size_arithmetic(model: ir.Model) -> Iterator[str]:
     for node in model.graph.all_nodes():
         read_here = [value for value in inputs_of(node) if not is_constant(value)]
         # A tensor that is only filled to a size, such as a mask of zeros, is no size itself.
-        if node.op_type == "ConstantOfShape" or (
-            node.op_type in MOVES and node.op_type != "Concat" and node.inputs[0] not in sizes
-        ):
+        moves = node.op_type in MOVES and node.op_type != "Concat"
+        if node.op_type == "ConstantOfShape" or (moves and node.inputs[0] not in sizes):
             continue
         if node.op_type in ("Shape", "Size") or (read_here and sizes.issuperset(read_here)):
             sizes.update(node.outputs)

@@ -86,9 +86,8 @@ def tensor_of(value: ir.Value | None) -> ir.TensorProtocol:
 def read(tensor: ir.TensorProtocol) -> Array:
     if isinstance(tensor, ir.ExternalTensor) and tensor.dtype.bitwidth >= 8:
         # A memory map would keep every page that was touched resident.
-        flat = np.fromfile(
-            tensor.path, tensor.dtype.numpy(), tensor.size, offset=tensor.offset or 0
-        )
+        dtype, offset = tensor.dtype.numpy(), tensor.offset or 0
+        flat = np.fromfile(tensor.path, dtype, tensor.size, offset=offset)
         return flat.reshape(tensor.shape.numpy())
     return np.asarray(tensor.numpy())
 

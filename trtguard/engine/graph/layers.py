@@ -170,10 +170,7 @@ class MacCounts:
 
 
 def _is_dequantised(value: ir.Value | None) -> bool:
-    while (node := value.producer() if value else None) and node.op_type in (
-        "Reshape",
-        "Transpose",
-    ):
+    while value and (node := value.producer()) and node.op_type in ("Reshape", "Transpose"):
         value = node.inputs[0]
     return producer_op(value) == "DequantizeLinear"
 

@@ -9,7 +9,7 @@ import onnx_ir as ir
 
 from trtguard.core.config.accuracy import OutputKind
 from trtguard.core.signature import TensorSpec
-from trtguard.engine.graph.editing import inputs_of, is_constant, name_of
+from trtguard.engine.graph.editing import FLOAT, inputs_of, is_constant, name_of
 
 # "vector" is a row of numbers that may be class scores or an embedding, and is judged as both.
 # "ranking" is the indices of a top-k, and "picked" the values that a selection gathered.
@@ -46,16 +46,11 @@ def describe_outputs(model: ir.Model, declared: Mapping[str, OutputKind]) -> tup
 
 
 def output_specs(model: ir.Model) -> tuple[TensorSpec, ...]:
-    return tuple(
-        TensorSpec(
-            name_of(value),
-            value.dtype.numpy().name if value.dtype else "float32",
-            tuple(
-                size if isinstance(size, int) else size.value or "?" for size in value.shape or ()
-            ),
-        )
-        for value in model.graph.outputs
-    )
+    def spec(value: ir.Value) -> TensorSpec:
+        shape = (size if isinstance(size, int) else size.value or "?" for size in value.shape or ())
+        return TensorSpec(name_of(value), (value.dtype or FLOAT).numpy().name, tuple(shape))
+
+    return tuple(map(spec, model.graph.outputs))
 
 
 def is_float(value: ir.Value) -> bool:

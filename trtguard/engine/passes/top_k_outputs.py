@@ -89,11 +89,8 @@ class ReturnTopK(ir.passes.InPlacePass):
 
     def _probabilities(self, scores: ir.Value) -> ir.Value:
         step, name = last_step(scores), f"{scores.name}/probabilities"
-        wide = (
-            scores
-            if scores.dtype is FLOAT
-            else self._editor.cast(scores, FLOAT, before=self._graph)
-        )
+        is_wide = scores.dtype is FLOAT
+        wide = scores if is_wide else self._editor.cast(scores, FLOAT, before=self._graph)
         if step in ("Sigmoid", "Softmax"):
             return wide
         if _classes(scores) == 1:

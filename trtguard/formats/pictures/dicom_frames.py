@@ -143,9 +143,8 @@ def _read_high_bits(
     dataset: Dataset, source: Source, syntax: uid.UID, options: Options
 ) -> Iterator[Item]:
     """Read the overlay that old scanners keep in the pixels' unused high bits."""
-    if any(
-        (group, _BITS) in dataset and (group, _DATA) not in dataset for group in _OVERLAY_GROUPS
-    ):
+    overlays = (group for group in _OVERLAY_GROUPS if (group, _BITS) in dataset)
+    if any((group, _DATA) not in dataset for group in overlays):
         for frame in _plain_frames(source, syntax, options | {"correct_unused_bits": False}):
             if (plane := frame.view(f"u{frame.itemsize}") >> options["bits_stored"]).any():
                 yield Picture((plane > 0) * np.uint8(255), source.at("overlay"), sample=False)

@@ -34,13 +34,11 @@ def read(source: Source) -> Iterator[Item]:
     yield from read_stray_bytes(padding, source, "header")
     # numpy.savez names a member after its key.
     in_archive = source.origin.members and source.origin.members[-1] == source.name
-    name = source.name.removesuffix(".npy") if in_archive else ""
+    at, name = source.at(), source.name.removesuffix(".npy") if in_archive else ""
     if fields["fortran_order"]:
         data = source.take(math.prod(shape) * dtype.itemsize)
         array = np.frombuffer(data, dtype).reshape(shape or (1,), order="F")
-        yield from read_runs(
-            shape, dtype.itemsize, lambda a, b: array[a:b], source, source.at(), name
-        )
+        yield from read_runs(shape, dtype.itemsize, lambda a, b: array[a:b], source, at, name)
     else:
-        yield from read_stream(shape, dtype, source, source.at(), name)
+        yield from read_stream(shape, dtype, source, at, name)
     yield from read_trailer(source)

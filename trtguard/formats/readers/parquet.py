@@ -18,10 +18,8 @@ def read(source: Source) -> Iterator[Item]:
     file = parquet.ParquetFile(source.stream, buffer_size=MB, pre_buffer=False)
     schema = file.schema_arrow
     given = {b"ARROW:schema", *(schema.metadata or ())}
-    others = {
-        key: value for key, value in (file.metadata.metadata or {}).items() if key not in given
-    }
-    yield from read_metadata(others, source)
+    stored = (file.metadata.metadata or {}).items()
+    yield from read_metadata({key: value for key, value in stored if key not in given}, source)
     yield from read_batches(schema, _batches(file), source)
 
 

@@ -156,9 +156,8 @@ def _batch(rows: Iterator[Row]) -> list[Row]:
 def _date_styles(styles: Element) -> set[str]:
     codes = {str(number): code for number, code in BUILTIN_FORMATS.items()}
     codes |= dict.fromkeys(map(str, _CHINESE_DATES), "yyyy")
-    codes |= {
-        f.get("numFmtId", ""): f.get("formatCode", "") for f in styles.iterfind("{*}numFmts/*")
-    }
+    own = styles.iterfind("{*}numFmts/*")
+    codes |= {each.get("numFmtId", ""): each.get("formatCode", "") for each in own}
     formats = (codes.get(style.get("numFmtId", "")) for style in styles.iterfind("{*}cellXfs/*"))
     return {str(index) for index, code in enumerate(formats) if is_date_format(code)}
 

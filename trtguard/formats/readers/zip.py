@@ -23,9 +23,8 @@ def read(source: Source) -> Iterator[Item]:
         if any(name.endswith("/data.pkl") for name in names):
             raise UnreadableError(registry.PICKLE.refusal)
         workbook = "xl/workbook.xml" in names
-        if not workbook and (
-            "[Content_Types].xml" in names or {"mimetype", "content.xml"} <= names
-        ):
+        is_office = "[Content_Types].xml" in names or {"mimetype", "content.xml"} <= names
+        if is_office and not workbook:
             raise UnreadableError(registry.OFFICE.refusal)
         source.budget.spend(sum(member.file_size + MEMBER_COST for member in members))
         if workbook:

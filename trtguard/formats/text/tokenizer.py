@@ -1,17 +1,14 @@
 """A Hugging Face tokenizer.json, to encode calibration text and to decode token ids."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+import tokenizers
+from tokenizers import CompiledTokenizer, Truncation
 
 from trtguard.core.decoding import decode
 from trtguard.core.errors import UsageError, file_errors
-
-if TYPE_CHECKING:
-    from tokenizers import CompiledTokenizer
 
 _PAD_TOKENS = ("[PAD]", "<pad>", "<|pad|>", "<|endoftext|>", "</s>")
 
@@ -30,8 +27,6 @@ class Tokenizer:
 
     def encode(self, text: str, *, max_length: int, pair: str | None = None) -> Encoded:
         """The ids with the model's special tokens, cut to `max_length` and not padded."""
-        from tokenizers import Truncation
-
         encoding = self._compiled.encode(
             text if pair is None else (text, pair), padding=None, truncation=Truncation(max_length)
         )
@@ -44,8 +39,6 @@ class Tokenizer:
 
 def load_tokenizer(path: Path, name: str) -> Tokenizer:
     """Load `path`, which messages call `name`."""
-    import tokenizers
-
     if path.is_dir():
         raise UsageError(f"{name} is a folder. Name the tokenizer.json in it.")
     with file_errors(name):

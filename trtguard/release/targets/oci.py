@@ -182,12 +182,9 @@ class OciTarget(Target):
 
     def _error(self, error: Exception) -> UsageError:
         """Name the status or the exception's type. Its text may quote a signed upload address."""
-        answer = getattr(error, "response", None)
-        cause = (
-            f"it failed with {type(error).__name__}"
-            if answer is None
-            else f"it answered {answer.status_code} {answer.reason}"
-        )
+        cause = f"it failed with {type(error).__name__}"
+        if (answer := getattr(error, "response", None)) is not None:
+            cause = f"it answered {answer.status_code} {answer.reason}"
         return UsageError(
             f"Cannot use the registry at {self._name}: {cause}. Check the address, the network "
             "and `docker login`, and try again."

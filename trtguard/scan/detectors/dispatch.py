@@ -77,9 +77,8 @@ class Detectors:
 
     def _is_enabled(self, outcome: Outcome) -> bool:
         """Only a built-in rule that is off is dropped, so a hit of an unknown rule still counts."""
-        if not isinstance(outcome, Hit):
-            return True
-        return outcome.rule in self._rules or outcome.rule not in RULES
+        rule = outcome.rule if isinstance(outcome, Hit) else None
+        return rule in self._rules or rule not in RULES
 
     def _load(self, detector: _Loaded) -> _Loaded:
         self._loaded.append(detector)
@@ -89,9 +88,8 @@ class Detectors:
     def text(self) -> TextDetector:
         from trtguard.scan.detectors.text.detector import TextDetector
 
-        return self._load(
-            TextDetector(self._settings, offline=self._offline, trust_cache=self._trust_cache)
-        )
+        made = TextDetector(self._settings, offline=self._offline, trust_cache=self._trust_cache)
+        return self._load(made)
 
     @cached_property
     def pictures(self) -> PictureDetector:

@@ -81,9 +81,8 @@ class FileScanner:
                 continue
             for span in spans:
                 digest = self._plan.key.of_value(text[span.start : span.end])
-                result.occurrences.append(
-                    Occurrence(span.rule, span.confidence, None, index, digest)
-                )
+                found = Occurrence(span.rule, span.confidence, None, index, digest)
+                result.occurrences.append(found)
             result.places.append(mask_spans(text, ((span.start, span.end) for span in spans)))
         return result
 

@@ -16,8 +16,7 @@ _MOST_OCCURRENCES = 200_000
 
 class ResultCache:
     def __init__(self, cache: Cache, plan: ScanPlan) -> None:
-        self._cache, self._key = cache, plan.key
-        self._key_id = plan.key.id
+        self._cache, self._key, self._key_id = cache, plan.key, plan.key.id
         self._by_name = bool(plan.settings.raw)  # Raw layouts are chosen by patterns of names.
 
     def get(self, job: FileJob) -> tuple[JobResult, str] | None:

@@ -180,11 +180,8 @@ class _ScanRun:
 
     def _record_names(self, targets: list[ScanTarget]) -> None:
         if masked := self._names.masked:
-            self._results.badly_named.update(
-                target
-                for target in targets
-                if any(part in masked for part in scanned_parts(target.origin))
-            )
+            named = (t for t in targets if not masked.keys().isdisjoint(scanned_parts(t.origin)))
+            self._results.badly_named.update(named)
 
     def _unify_cached_digests(self) -> None:
         """Give each value one fingerprint, when the key was made up for this run.

@@ -83,11 +83,9 @@ def load_waivers(path: Path) -> Waivers:
             "were made under."
         )
     if content.waiver and made_under and made_under != key.id:
-        step = (
-            f"Unset {KEY_VARIABLE} to use the key in the file"
-            if secret and content.key
-            else f"Set {KEY_VARIABLE} to that key"
-        )
+        step = f"Set {KEY_VARIABLE} to that key"
+        if secret and content.key:
+            step = f"Unset {KEY_VARIABLE} to use the key in the file"
         raise UsageError(
             f"The waivers in {path} were made under another key. {step}, or remove the file and "
             "run `trtguard waive` again."

@@ -131,6 +131,5 @@ def _waivers_for(file: FileFindings, request: WaiverRequest) -> Iterator[Waiver]
     for rule in filter(request.covers, fingerprints):
         is_too_many = file.sha256 and len(fingerprints[rule]) > MOST_VALUES
         for digest in [file.digest] if is_too_many else fingerprints[rule]:
-            yield request.waiver(
-                "file" if digest == file.digest else "value", rule, digest, file.name
-            )
+            kind: Kind = "file" if digest == file.digest else "value"
+            yield request.waiver(kind, rule, digest, file.name)

@@ -53,9 +53,8 @@ def add_waivers(path: Path, key: DigestKey, waivers: Sequence[Waiver]) -> None:
         else:
             tables.append(fields)
     # tomlkit sets no blank line before the first table that it adds.
-    write_atomically(
-        path, re.sub(r"(?m)^(\w.*\n)(?=\[\[waiver]])", r"\1\n", tomlkit.dumps(document))
-    )
+    text = re.sub(r"(?m)^(\w.*\n)(?=\[\[waiver]])", r"\1\n", tomlkit.dumps(document))
+    write_atomically(path, text)
 
 
 def _text(path: Path) -> str:

@@ -22,9 +22,8 @@ def field_spans(text: str, detector: TextDetector) -> Iterator[Span]:
     for keys in _KEYS:
         for found in keys.finditer(backwards):
             key = found[1][::-1]
-            if detector.has_fields(key) and (
-                value := _VALUE.match(text, len(text) - found.start())
-            ):
+            start = len(text) - found.start()
+            if detector.has_fields(key) and (value := _VALUE.match(text, start)):
                 values[key].append(value)
     for key, matches in values.items():
         cells = [match[match.lastindex or 0] for match in matches]

@@ -30,14 +30,10 @@ def texts_in(whole: Array) -> Iterator[tuple[int, str]]:
         for number, row in enumerate(rows):
             yield number * len(row), _decode(row, is_bytes).replace("\0", " ").rstrip()
     elif is_bytes:
-        for run in _PRINTABLE_RUN.findall(
-            codes.astype(np.uint8).tobytes().decode(errors="replace")
-        ):
-            if (
-                len(run) >= _SHORTEST_AMID_NUMBERS
-                and _SEPARATOR.search(run)
-                and _is_wordlike(run, 0.9)
-            ):
+        text = codes.astype(np.uint8).tobytes().decode(errors="replace")
+        for run in _PRINTABLE_RUN.findall(text):
+            is_long = len(run) >= _SHORTEST_AMID_NUMBERS
+            if is_long and _SEPARATOR.search(run) and _is_wordlike(run, 0.9):
                 yield 0, run
 
 

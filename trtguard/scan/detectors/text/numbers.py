@@ -7,7 +7,7 @@ of its length that stand in the same column, or after the same word.
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, KeysView
-from itertools import islice
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from trtguard.scan.detectors.interface import Span
@@ -66,12 +66,8 @@ def find(rule: str, number: BareNumber, number_groups: Iterable[NumberGroup]) ->
 def _identifiers(number: BareNumber, values: KeysView[str], *, counter: bool) -> list[str]:
     """The values that pass the check, if more of them do than chance explains."""
     fits = re.compile(number.digits).fullmatch
-    if not number.alone and (
-        len(values) < _SMALLEST_COLUMN
-        or not all(
-            fits(value) and number.check(value) for value in islice(values, _SMALLEST_COLUMN)
-        )
-    ):
+    first = (value for value in islice(values, _SMALLEST_COLUMN) if fits(value))
+    if not number.alone and len([*takewhile(number.check, first)]) < _SMALLEST_COLUMN:
         return []
     passed = [value for value in filter(fits, values) if number.check(value)]
     share = len(passed) / len(values)

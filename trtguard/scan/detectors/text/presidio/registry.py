@@ -107,9 +107,8 @@ def _languages(fields: dict[str, Any], declared: list[str]) -> list[dict[str, An
     single = fields.get("supported_language")
     languages = fields.get("supported_languages") or ([single] if single else declared or ["en"])
     spelled_out = [{"language": each} if isinstance(each, str) else each for each in languages]
-    return [
-        each | {"context": each.get("context") or fields.get("context")} for each in spelled_out
-    ]
+    shared = fields.get("context")
+    return [each | {"context": each.get("context") or shared} for each in spelled_out]
 
 
 def _cause(error: Exception) -> str:
