@@ -6,7 +6,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from trtguard.scan.detectors.text.presidio.guard import guarded
+from trtguard.scan.detectors.text.guard import guarded
 from trtguard.scan.detectors.text.rule import Match
 
 

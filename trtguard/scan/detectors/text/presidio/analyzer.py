@@ -9,7 +9,7 @@ from presidio_analyzer import (
 )
 from presidio_analyzer.nlp_engine import NlpArtifacts, NoOpNlpEngine
 
-from trtguard.scan.detectors.text.presidio.guard import guarded
+from trtguard.scan.detectors.text.guard import guarded
 
 # Presidio's defaults: what a context word adds to a score, and the least that it raises one to.
 _CONTEXT_BOOST, SCORE_WITH_CONTEXT = 0.35, 0.4
