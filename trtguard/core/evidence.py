@@ -28,6 +28,7 @@ APPROVALS_FOLDER = "approvals"
 
 
 class Record(BaseModel):
+    # Schemas are built on first use. An instance as a default would build one at every start-up.
     model_config = ConfigDict(frozen=True, defer_build=True, protected_namespaces=())
 
 
@@ -89,10 +90,10 @@ class Verdict(Record):
     models: tuple[DetectorModel, ...] = ()
     waivers: tuple[WaiverRecord, ...] = ()  # Those that were used.
     disabled_rules: tuple[str, ...] = ()
-    allow_list: ListRecord = ListRecord()
-    deny_list: ListRecord = ListRecord()
-    patterns: ListRecord = ListRecord()
-    exclude: ListRecord = ListRecord()
+    allow_list: ListRecord = Field(default_factory=ListRecord)
+    deny_list: ListRecord = Field(default_factory=ListRecord)
+    patterns: ListRecord = Field(default_factory=ListRecord)
+    exclude: ListRecord = Field(default_factory=ListRecord)
     # Left out when unset, so that an older record serialises to the same bytes.
     presidio_registry: RegistryRecord | None = Field(None, exclude_if=lambda value: value is None)
 
@@ -208,9 +209,9 @@ class BuildRecord(Record):
     accuracy: AccuracyReport
     engines: tuple[EngineRecord, ...]
     toolchain: dict[str, str]
-    source: SourceRecord = SourceRecord()
-    environment: EnvironmentRecord = EnvironmentRecord()
-    protections: Protections = Protections()
+    source: SourceRecord = Field(default_factory=SourceRecord)
+    environment: EnvironmentRecord = Field(default_factory=EnvironmentRecord)
+    protections: Protections = Field(default_factory=Protections)
 
 
 @dataclass(frozen=True)

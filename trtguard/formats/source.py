@@ -23,7 +23,7 @@ FRAME_COST = 1 << 16  # The least that a frame costs of the unpack budget.
 class ReadOptions:
     """The `[scan]` settings that change how a file is read."""
 
-    limits: Limits = field(default_factory=Limits)
+    limits: Limits = field(default_factory=Limits.model_construct)
     raw: tuple[RawLayout, ...] = ()
     encoding: str | None = None
 

@@ -30,16 +30,17 @@ class Config(Section):
 
     version: Literal[1] = 1
     """The version of this file's format."""
-    scan: ScanSettings = Field(default_factory=ScanSettings)
-    rules: RuleSettings = Field(default_factory=RuleSettings)
-    data: DataSettings = Field(default_factory=DataSettings)
+    # Defaults need no validator, and building those is a twentieth of the pre-commit hook's time.
+    scan: ScanSettings = Field(default_factory=ScanSettings.model_construct)
+    rules: RuleSettings = Field(default_factory=RuleSettings.model_construct)
+    data: DataSettings = Field(default_factory=DataSettings.model_construct)
     inputs: dict[str, InputSettings] = {}
-    quantize: QuantizeSettings = Field(default_factory=QuantizeSettings)
-    accuracy: AccuracySettings = Field(default_factory=AccuracySettings)
-    build: BuildSettings = Field(default_factory=BuildSettings)
-    scrub: ScrubSettings = Field(default_factory=ScrubSettings)
-    logs: LogSettings = Field(default_factory=LogSettings)
-    release: ReleaseSettings = Field(default_factory=ReleaseSettings)
+    quantize: QuantizeSettings = Field(default_factory=QuantizeSettings.model_construct)
+    accuracy: AccuracySettings = Field(default_factory=AccuracySettings.model_construct)
+    build: BuildSettings = Field(default_factory=BuildSettings.model_construct)
+    scrub: ScrubSettings = Field(default_factory=ScrubSettings.model_construct)
+    logs: LogSettings = Field(default_factory=LogSettings.model_construct)
+    release: ReleaseSettings = Field(default_factory=ReleaseSettings.model_construct)
 
     _file: Path | None = PrivateAttr(None)
 
@@ -74,7 +75,7 @@ def load_config(file: Path | None = None) -> Config:
     """Read `file`, else the nearest trtguard.toml up to the git root, else use the defaults."""
     file = file or _find_config()
     if file is None:
-        return Config()
+        return Config.model_construct()
     config = read_settings(file, Config)
     config._file = file
     return config

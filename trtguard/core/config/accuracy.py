@@ -64,7 +64,7 @@ class AccuracySettings(Section):
     """How many fresh synthetic samples to measure on. By default the kind of input decides."""
     outputs: dict[str, OutputKind] = {}
     """What each output holds, where its name and shape do not tell. "ignore" gates nothing."""
-    int8: Int8Budget = Field(default_factory=Int8Budget)
+    int8: Int8Budget = Field(default_factory=Int8Budget.model_construct)
     """What an INT8 graph or engine must keep of FP32's results."""
-    fp16: Fp16Budget = Field(default_factory=Fp16Budget)
+    fp16: Fp16Budget = Field(default_factory=Fp16Budget.model_construct)
     """What an FP16 or FP32 graph or engine must keep."""

@@ -108,5 +108,5 @@ class ReleaseSettings(Requirements):
     """The format of the release commands' results."""
     env: dict[EnvironmentName, EnvironmentSettings] = {}
     """The environments. A requirement that one sets replaces that of [release]."""
-    processing: ProcessingSettings = Field(default_factory=ProcessingSettings)
+    processing: ProcessingSettings = Field(default_factory=ProcessingSettings.model_construct)
     """What only a person can say in the record of processing that `ledger export` writes."""

@@ -65,5 +65,5 @@ class ScanSettings(Section):
     """Patterns of files that are neither scanned nor calibrated on."""
     encoding: EncodingName | None = None
     """The encoding of text that is not Unicode, such as "gb18030". By default it is detected."""
-    limits: Limits = Limits()
+    limits: Limits = Field(default_factory=Limits.model_construct)
     raw: tuple[RawLayout, ...] = ()

@@ -5,7 +5,7 @@ import re
 
 # Bytes that text does not hold. NUL is counted apart: it pads files that a crash cut short.
 _CONTROLS = bytes([*range(1, 7), *range(14, 26), 28])
-_NOT_IN_WORDS = re.compile(
+_NOT_IN_WORDS = (  # Left uncompiled, as wide ranges slow the start-up.
     r"[^\t\n\r -~\xa0-\u017f\u0386-\u045f\u2010-\u20ac\u3000-\u9fff\uac00-\ud7a3\uff00-\uffee]"
 )
 # UTF-8 that no other encoding forms by chance: its byte-order mark, an accent in a Latin word,
@@ -69,6 +69,6 @@ def is_wide_numbers(text: str) -> bool:
     """Whether what was decoded as UTF-16 or UTF-32 is an array, whose zeros fall the same way."""
     if text.startswith("\ufeff"):
         return is_binary(text.encode())
-    unusual, ascii_count = len(_NOT_IN_WORDS.findall(text)), len(re.findall(r"[\n ,0-9a-z]", text))
+    unusual, ascii_count = (len(re.findall(p, text)) for p in (_NOT_IN_WORDS, r"[\n ,0-9a-z]"))
     has_spaces = len(text) < 200 or len(re.findall(r"[\s,;，。]", text)) * 50 > len(text)
     return not (has_spaces and unusual * 50 <= len(text) <= ascii_count * 16)

@@ -8,8 +8,8 @@ import numpy as np
 from trtguard.scan.detectors.tensors.layouts import Array
 
 _PRINTABLE_RUN = re.compile(r"[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffd]{6,}")
-_WORDLIKE = re.compile(r"[A-Za-z0-9\s.,:@/\"'_+\u3000-\u9fff\uff00-\uffef-]")
-_SEPARATOR = re.compile(r"[ @:,\u4e00-\u9fff]")
+_WORDLIKE = r"[A-Za-z0-9\s.,:@/\"'_+\u3000-\u9fff\uff00-\uffef-]"
+_SEPARATOR = r"[ @:,\u4e00-\u9fff]"
 # Latin; punctuation; Chinese and Japanese; full-width forms.
 _SCRIPTS = ((9, 13), (32, 126), (0xA0, 0x17F), (0x2010, 0x2026), (0x3000, 0x30FF),
             (0x4E00, 0x9FFF), (0xFF00, 0xFFEF))  # fmt: skip
@@ -33,7 +33,7 @@ def texts_in(whole: Array) -> Iterator[tuple[int, str]]:
         text = codes.astype(np.uint8).tobytes().decode(errors="replace")
         for run in _PRINTABLE_RUN.findall(text):
             is_long = len(run) >= _SHORTEST_AMID_NUMBERS
-            if is_long and _SEPARATOR.search(run) and _is_wordlike(run, 0.9):
+            if is_long and re.search(_SEPARATOR, run) and _is_wordlike(run, 0.9):
                 yield 0, run
 
 
@@ -61,4 +61,4 @@ def _decode(row: Array, is_bytes: bool) -> str:
 
 def _is_wordlike(text: str, share: float) -> bool:
     """Whether at least `share` of the characters are ones that words and numbers use."""
-    return len(set(text)) > 3 and len(_WORDLIKE.findall(text)) >= share * len(text)
+    return len(set(text)) > 3 and len(re.findall(_WORDLIKE, text)) >= share * len(text)
