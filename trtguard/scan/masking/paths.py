@@ -4,9 +4,12 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from trtguard.core.snapshot import InputFile
 from trtguard.runtime.placeholders import REDACTED
+
+if TYPE_CHECKING:
+    from trtguard.core.snapshot import InputFile
 
 _SEPARATOR = re.compile(r"([/\\])")
 # Listed, because what follows the dot in "marta.roth" is no extension.
@@ -29,7 +32,7 @@ def parts_of(path: str) -> list[str]:
     return [part for part in _SEPARATOR.split(path)[::2] if part.strip(".")]
 
 
-def scanned_parts(file: InputFile) -> list[str]:
+def scanned_parts(file: "InputFile") -> list[str]:
     """The parts of a path that belong to the data, and so can be findings.
 
     Inside the working directory these do not depend on which path was named, so that a hook's

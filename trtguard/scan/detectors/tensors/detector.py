@@ -3,17 +3,20 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from trtguard.formats.items import Column, Location, Picture, Tensor, TensorKind, Unreadable
-from trtguard.formats.text.tokenizer import Tokenizer
 from trtguard.scan.detectors.interface import Outcome
 from trtguard.scan.detectors.pictures.detector import PictureDetector
 from trtguard.scan.detectors.tensors.characters import texts_in
 from trtguard.scan.detectors.tensors.layouts import Array, pictures_in
 from trtguard.scan.detectors.tensors.tokens import rejoined, token_rows
 from trtguard.scan.detectors.text.detector import TextDetector
+
+if TYPE_CHECKING:
+    from trtguard.formats.text.tokenizer import Tokenizer
 
 # Card, phone and identity numbers have 9 to 19 digits. Graphs use the largest int64 for "the end".
 _LONG_NUMBERS = 10**8, 9 * 10**18
@@ -24,7 +27,7 @@ class TensorDetector:
     """A `Detector[Tensor]`. It hands what it finds to the text and picture detectors."""
 
     def __init__(
-        self, text: TextDetector, pictures: PictureDetector, tokenizer: Tokenizer | None
+        self, text: TextDetector, pictures: PictureDetector, tokenizer: "Tokenizer | None"
     ) -> None:
         self._text, self._pictures, self.tokenizer = text, pictures, tokenizer
         self._clean_pictures: set[bytes] = set()  # By digest, as padded batches repeat them.

@@ -13,7 +13,7 @@ from trtguard.scan.detectors.text.rule import CELL_BREAK
 
 _MARKS = "\u0300-\u036f"
 # Anything but ASCII and the Chinese, Latin and Cyrillic letters that NFKC leaves alone.
-_UNUSUAL = re.compile(f"[^\x00-\x7f\u4e00-\u9fff\xc0-\u0131\u0410-\u044f][{_MARKS}]{{0,8}}")
+_UNUSUAL = f"[^\x00-\x7f\u4e00-\u9fff\xc0-\u0131\u0410-\u044f][{_MARKS}]{{0,8}}"
 _ESCAPE = re.compile(
     r"%(?:25)?[0-7][0-9A-Fa-f]|%[C-Fc-f][0-9A-Fa-f](?:%[89ABab][0-9A-Fa-f]){1,3}"
     r"|\\u[0-9A-Fa-f]{4}|&#\d{2,6};|&#[xX][0-9A-Fa-f]{2,5};|&(?:commat|period|nbsp|quot);"
@@ -65,7 +65,7 @@ def _folded(reading: NormalizedText) -> NormalizedText:
 
 def _foldings(text: str) -> Iterator[tuple[int, int, str]]:
     done = 0
-    for match in _UNUSUAL.finditer(text):
+    for match in re.finditer(_UNUSUAL, text):
         start, end = match.span()
         if start > done and unicodedata.combining(text[start]):
             start -= 1
