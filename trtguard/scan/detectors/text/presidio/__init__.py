@@ -1,4 +1,4 @@
 """Presidio's analyser and the recognisers that run in it.
 
-Presidio takes over a second to import, so these modules are imported where they are first needed.
+Presidio takes about a second to import, so these modules are imported where they are first needed.
 """
