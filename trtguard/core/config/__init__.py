@@ -30,7 +30,7 @@ class Config(Section):
 
     version: Literal[1] = 1
     """The version of this file's format."""
-    # Defaults need no validator, and building those is a twentieth of the pre-commit hook's time.
+    # `model_construct` gives the defaults without building a validator, which slows the start-up.
     scan: ScanSettings = Field(default_factory=ScanSettings.model_construct)
     rules: RuleSettings = Field(default_factory=RuleSettings.model_construct)
     data: DataSettings = Field(default_factory=DataSettings.model_construct)

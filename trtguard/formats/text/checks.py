@@ -69,6 +69,7 @@ def is_wide_numbers(text: str) -> bool:
     """Whether what was decoded as UTF-16 or UTF-32 is an array, whose zeros fall the same way."""
     if text.startswith("\ufeff"):
         return is_binary(text.encode())
-    unusual, ascii_count = (len(re.findall(p, text)) for p in (_NOT_IN_WORDS, r"[\n ,0-9a-z]"))
+    unusual = len(re.findall(_NOT_IN_WORDS, text))
+    ascii_count = len(re.findall(r"[\n ,0-9a-z]", text))
     has_spaces = len(text) < 200 or len(re.findall(r"[\s,;，。]", text)) * 50 > len(text)
     return not (has_spaces and unusual * 50 <= len(text) <= ascii_count * 16)

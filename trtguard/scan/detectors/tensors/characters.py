@@ -8,6 +8,7 @@ import numpy as np
 from trtguard.scan.detectors.tensors.layouts import Array
 
 _PRINTABLE_RUN = re.compile(r"[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffd]{6,}")
+# Left uncompiled, as wide ranges slow the start-up.
 _WORDLIKE = r"[A-Za-z0-9\s.,:@/\"'_+\u3000-\u9fff\uff00-\uffef-]"
 _SEPARATOR = r"[ @:,\u4e00-\u9fff]"
 # Latin; punctuation; Chinese and Japanese; full-width forms.

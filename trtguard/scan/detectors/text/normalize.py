@@ -13,6 +13,7 @@ from trtguard.scan.detectors.text.rule import CELL_BREAK
 
 _MARKS = "\u0300-\u036f"
 # Anything but ASCII and the Chinese, Latin and Cyrillic letters that NFKC leaves alone.
+# Left uncompiled, as wide ranges slow the start-up.
 _UNUSUAL = f"[^\x00-\x7f\u4e00-\u9fff\xc0-\u0131\u0410-\u044f][{_MARKS}]{{0,8}}"
 _ESCAPE = re.compile(
     r"%(?:25)?[0-7][0-9A-Fa-f]|%[C-Fc-f][0-9A-Fa-f](?:%[89ABab][0-9A-Fa-f]){1,3}"
