@@ -23,6 +23,7 @@ class Location:
     line: int | None = None  # From 1; None where there are no lines.
     members: tuple[str, ...] = field(default=(), repr=False)  # Archive members, outermost first.
     column: int | None = None  # A table's column, from 1.
+    table: int = 0  # Tells apart the sheets and tables of one file or member.
 
 
 class TextKind(StrEnum):
@@ -62,6 +63,8 @@ class Column:
     lines: Sequence[int] | None = field(default=None, repr=False)  # Each value's line.
     kind: TextKind = TextKind.PROSE
     sample: bool = True  # False for keys, metadata and repeated values: scanned but not used.
+    # Why its rows may be meant another way, and what to do. Calibration then stops with this.
+    doubt: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,6 +99,9 @@ class Tensor:
     first_row: int = 0
     total_rows: int | None = None  # Set when `array` is only a run.
     sample: bool = True  # False for metadata, and for numbers that another item already gave.
+    # For columns of a table that are too many to give one by one: each one's header, or "".
+    headers: Sequence[str] | None = field(default=None, repr=False)
+    doubt: str = ""  # As for a column.
 
 
 @dataclass(frozen=True, slots=True)
