@@ -1,17 +1,24 @@
 """Archives, their limits, and the formats that are refused."""
 
 import bz2
+import errno
 import gzip
 import io
 import lzma
 import tarfile
+import tracemalloc
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
+import zstandard
 
-from tests.support.containers import picture, tarred, written, zipped
+from tests.support.containers import picture, skippable_frame, tarred, written, zipped
 from trtguard.formats.items import Picture, Unreadable
+from trtguard.formats.readers import compressed
+from trtguard.formats.registry import by_signature
+from trtguard.formats.source import ReadOptions, open_source
 
 ADDRESS = "marta.vogel@klinik-nord.de"
 
@@ -64,7 +71,15 @@ def test_an_encrypted_member_is_not_scanned(contents):
 
 
 @pytest.mark.parametrize(
-    "pack", [gzip.compress, bz2.compress, lzma.compress, lambda data: tarred({"a": data})]
+    "pack",
+    [
+        gzip.compress,
+        bz2.compress,
+        lzma.compress,
+        zstandard.compress,
+        lambda data: skippable_frame(bytes(4)) + zstandard.compress(data),
+        lambda data: tarred({"a": data}),
+    ],
 )
 def test_files_that_were_joined_end_to_end_are_all_read(contents, pack):
     found = contents("a", pack(b"first\n") + pack(ADDRESS.encode()))
@@ -72,11 +87,63 @@ def test_files_that_were_joined_end_to_end_are_all_read(contents, pack):
     assert not found.reasons
 
 
-def test_a_compressed_file_that_is_cut_short_is_read_as_far_as_it_goes(contents):
-    numbers = " ".join(map(str, range(30_000)))
-    found = contents("a.gz", gzip.compress(f"{ADDRESS}\n{numbers}".encode())[:-999])
+@pytest.mark.parametrize("pack", [gzip.compress, zstandard.compress])
+def test_a_compressed_file_that_is_cut_short_is_read_as_far_as_it_goes(contents, pack):
+    numbers = " ".join(map(str, range(90_000)))
+    found = contents("a", pack(f"{ADDRESS}\n{numbers}".encode())[:-999])
     assert found.holding(ADDRESS)
     assert "cut short" in found.reasons[0]
+
+
+def streamed_zstandard(data, window_log):
+    """As `zstd --long` writes from a pipe, with a window and no size of the content."""
+    settings = zstandard.ZstdCompressionParameters.from_level(1, window_log=window_log)
+    compressor = zstandard.ZstdCompressor(compression_params=settings).compressobj()
+    return compressor.compress(data) + compressor.flush()
+
+
+def test_a_long_zstandard_window_is_read_within_the_memory_limit(contents):
+    assert contents("a.zst", streamed_zstandard(ADDRESS.encode(), 28)).holding(ADDRESS)
+    (reason,) = contents("a.zst", memory_mb=255).reasons
+    assert "256 MB" in reason and "memory_mb" in reason
+
+
+def test_a_zstandard_bomb_is_never_held_in_memory(contents):
+    compressor = zstandard.ZstdCompressor(1).compressobj()
+    data = b"".join(compressor.compress(bytes(1 << 20)) for _ in range(400)) + compressor.flush()
+    tracemalloc.start()
+    found = contents("a.zst", data, unpacked_mb=300)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert "expansion" in found.reasons[0]
+    assert peak < 100 << 20
+
+
+def test_zstandard_with_a_separate_dictionary_says_so(contents):
+    samples = [f'{{"id": {n}, "label": "cat {n * n}"}}'.encode() for n in range(500)]
+    compressor = zstandard.ZstdCompressor(dict_data=zstandard.train_dictionary(1024, samples))
+    assert "dictionary" in contents("a.zst", compressor.compress(samples[0])).reasons[0]
+
+
+def test_a_zstandard_frame_that_fails_its_checksum_is_not_scanned(contents):
+    data = zstandard.ZstdCompressor(write_checksum=True).compress(b"fine")
+    assert "damaged" in contents("a.zst", data.replace(b"fine", b"mine")).reasons[0]
+
+
+def test_the_name_under_the_suffix_settles_the_format(contents):
+    assert contents("a.csv.zst", zstandard.compress(b"mrn\nA1\nA2\n")).column("mrn") == ["A1", "A2"]
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, zstandard.compress])
+def test_a_disk_error_is_not_taken_for_damage(pack):
+    class Failing(io.BytesIO):
+        def read(self, size=-1):
+            raise OSError(errno.EIO, "Input/output error")
+
+    data = pack(b"fine")
+    with open_source(Failing(data), ReadOptions()) as source, pytest.raises(OSError) as caught:
+        list(compressed.read(replace(source, format=by_signature(data))))
+    assert caught.value.errno == errno.EIO
 
 
 def test_the_name_in_a_gzip_header_is_read(contents):
@@ -96,7 +163,9 @@ def test_a_link_out_of_a_tar_is_not_scanned(contents):
     assert "leads out" in contents("a.tar", file.getvalue()).reasons[0]
 
 
-@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lambda data: zipped({"a": data})])
+@pytest.mark.parametrize(
+    "pack", [gzip.compress, bz2.compress, zstandard.compress, lambda data: zipped({"a": data})]
+)
 def test_a_bomb_is_refused_before_any_of_it_is_scanned(contents, pack):
     (item,) = contents("a", pack(b"a " * (2 << 20)), unpacked_mb=1).items
     assert "raise expansion in [scan.limits]" in item.reason

@@ -25,6 +25,7 @@ import pydicom
 import tifffile
 import tomlkit
 import yaml
+import zstandard
 from onnx import helper, numpy_helper
 from PIL import Image, PngImagePlugin
 from pyarrow import feather, parquet
@@ -70,6 +71,10 @@ def tarred(members, **fields):
                 archive.addfile(member, io.BytesIO(data))
 
     return written(write)
+
+
+def skippable_frame(data):
+    return struct.pack("<II", 0x184D2A50, len(data)) + data
 
 
 def parquet_file(columns, metadata=None, **options):
@@ -304,6 +309,10 @@ TEXT_PLACES = {
     "DICOM preamble": lambda t: ("a.dcm", t.encode().ljust(128, b"\0") + dicom()[128:]),
     "NIfTI header": lambda t: ("a.nii", nifti(descrip=t.encode())),
     "NIfTI extension": lambda t: ("a.nii", nifti(kind=nibabel.Nifti2Image, extension=t.encode())),
+    "Zstandard skippable frame": lambda t: (
+        "a.zst",
+        skippable_frame(t.encode()) + zstandard.compress(b"fine"),
+    ),
     "zip member name": lambda t: ("a.zip", zipped({f"{t}.txt": b"fine"})),
     "zip comment": lambda t: ("a.zip", zipped({"a.txt": b"fine"}, comment=t.encode())),
     "tar member name": lambda t: ("a.tar", tarred({f"{t}.txt": b"fine"})),
@@ -322,6 +331,7 @@ WRAPPERS = {
     "gzip": lambda name, data: (f"{name}.gz", gzip.compress(data, mtime=0)),
     "bzip2": lambda name, data: (f"{name}.bz2", bz2.compress(data, 1)),
     "xz": lambda name, data: (f"{name}.xz", lzma.compress(data, preset=0)),
+    "Zstandard": lambda name, data: (f"{name}.zst", zstandard.compress(data)),
     "Parquet": lambda name, data: ("b.parquet", parquet_file({"file": [{"bytes": data}]})),
     "HDF5": lambda name, data: ("b.h5", hdf5(lambda root: root.update(file=np.void(data)))),
     "DICOM": lambda name, data: ("b.dcm", dicom(EncapsulatedDocument=gzip.compress(data))),

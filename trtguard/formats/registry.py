@@ -69,6 +69,7 @@ XML = Format("XML", "xml", "text")
 TOKENIZER = Format("tokenizer", "vocabulary")
 
 PARQUET = Format("Parquet", "parquet", "columnar", seeks=True)
+ENCRYPTED_PARQUET = Format("Parquet", refusal="it is encrypted. Decrypt it with its keys first.")
 ARROW = Format("Arrow", "arrow", "columnar", seeks=True)
 NPY = Format("npy", "npy", "array")
 SAFETENSORS = Format("safetensors", "safetensors", "safetensors")
@@ -95,6 +96,9 @@ TAR = Format("tar", "tar", "archive", Rewrite.ONCE)
 GZIP = _compressed("gzip")
 BZIP2 = _compressed("bzip2")
 XZ = _compressed("xz")
+ZLIB = _compressed("zlib")
+ZSTANDARD = _compressed("Zstandard")
+SKIPPABLE_FRAME = rb"[\x50-\x5f]\x2a\x4d\x18"  # Zstandard's frame for other data.
 
 PICKLE = Format(
     "pickle",
@@ -135,7 +139,9 @@ _SIGNATURES: tuple[tuple[bytes, Format], ...] = (
     (rb"\x1f\x8b\x08", GZIP),
     (rb"BZh[1-9]1AY&SY", BZIP2),
     (rb"\xfd7zXZ\x00", XZ),
-    (rb"PAR1\x15", PARQUET),
+    (rb"\x28\xb5\x2f\xfd|" + SKIPPABLE_FRAME, ZSTANDARD),
+    (rb"PAR1(?:\x15|...\x00)", PARQUET),  # An encrypted page starts with its length.
+    (rb"PARE(?:\x15|...\x00)", ENCRYPTED_PARQUET),
     (rb"ARROW1\x00\x00|\xff{4}..\x00\x00[\x10\x14]\x00\x00\x00", ARROW),
     (rb"(?:.{512}|.{1024}|.{2048})?\x89HDF\r\n\x1a\n", HDF5),
     (rb".{4}\x00{4}\{\s*[\x22}]", SAFETENSORS),
@@ -159,10 +165,7 @@ _SIGNATURES: tuple[tuple[bytes, Format], ...] = (
     (rb"\xd0\xcf\x11\xe0|\{\\rtf", OFFICE),
     (rb"ID3[\x02-\x04]\x00|fLaC[\x00\x80]|OggS\x00|RIFF....WAVE|\x00...ftypM4A", _AUDIO),
     (rb"\x00...(?:ftyp|moov)|\x1a\x45\xdf\xa3|RIFF....AVI |\x00\x00\x01[\xba\xb3]", _VIDEO),
-    (
-        rb"7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd",
-        _refused("this kind of archive", "Unpack it first."),
-    ),
+    (rb"7z\xbc\xaf|Rar!\x1a", _refused("this kind of archive", "Unpack it first.")),
     (rb"SQLite format 3\x00", _refused("SQLite", "Export its tables as CSV or Parquet.")),
     (rb"MATLAB 5\.0 MAT-file", _refused("MATLAB 5", "Save it as npz, or with -v7.3.")),
     (rb"NRRD000\d", _refused("NRRD", "Convert it to NIfTI.")),

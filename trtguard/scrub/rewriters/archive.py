@@ -6,24 +6,29 @@ import io
 import lzma
 import tarfile
 import zipfile
+import zlib
 from collections.abc import Callable
-from pathlib import PurePosixPath
-from typing import IO, Any
+from dataclasses import replace
+
+import zstandard
 
 from trtguard.formats import registry
+from trtguard.formats.readers import compressed
 from trtguard.formats.readers.zip import member_names
-from trtguard.formats.source import MB, over_limit
+from trtguard.formats.source import MB, open_source, over_limit
 from trtguard.scrub.rewriters.interface import Original
 
-_CODECS: dict[registry.Format, tuple[Callable[[IO[bytes]], Any], Callable[[bytes], bytes]]] = {
-    registry.GZIP: (gzip.open, lambda data: gzip.compress(data, 6, mtime=0)),
-    registry.BZIP2: (bz2.open, bz2.compress),
-    registry.XZ: (lzma.open, lzma.compress),
+_COMPRESSORS: dict[registry.Format, Callable[[bytes], bytes]] = {
+    registry.GZIP: lambda data: gzip.compress(data, 6, mtime=0),
+    registry.ZLIB: zlib.compress,
+    registry.BZIP2: bz2.compress,
+    registry.XZ: lzma.compress,
+    registry.ZSTANDARD: lambda data: zstandard.ZstdCompressor(write_checksum=True).compress(data),
 }
 
 
 def rewrite(original: Original) -> bytes:
-    if original.format in _CODECS:
+    if original.format in _COMPRESSORS:
         return _compressed(original)
     return _zip(original) if original.format is registry.ZIP else _tar(original)
 
@@ -63,10 +68,14 @@ def _tar(original: Original) -> bytes:
 
 
 def _compressed(original: Original) -> bytes:
-    unpack, pack = _CODECS[original.format]
-    data = unpack(io.BytesIO(original.data)).read(original.tools.options.limits.memory_mb * MB + 1)
-    _require_memory(len(data), original)
-    return pack(original.tools.scrub_inner(data, PurePosixPath(original.name).stem))
+    """The content as one stream. Headers, skippable frames and what follows the end are dropped."""
+    content = io.BytesIO()
+    with open_source(io.BytesIO(original.data), original.tools.options) as source:
+        for piece in compressed.unpack(replace(source, format=original.format)):
+            content.write(piece)
+            _require_memory(content.tell(), original)
+    scrubbed = original.tools.scrub_inner(content.getvalue(), compressed.inner_name(original.name))
+    return _COMPRESSORS[original.format](scrubbed)
 
 
 def _require_memory(size: int, original: Original) -> None:
