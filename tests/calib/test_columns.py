@@ -166,9 +166,10 @@ def test_a_pair_has_token_types_and_positions():
     assert feeds["position_ids"] == [[0, 1, 2, 3, 4]]
 
 
-def test_token_ids_in_json_need_no_tokenizer():
+def test_token_ids_in_json_are_fed_as_they_are():
     record = {"input_ids": [*range(8)], "attention_mask": [1] * 7 + [0]}
-    (feeds,) = fed(samples_of(write("a.jsonl", [record] * 3), signature(**TEXT)))
+    config = settings(tokenizer=tokenizer())
+    (feeds,) = fed(samples_of(write("a.jsonl", [record] * 3), signature(**TEXT), config))
     assert {name: feed.tolist() for name, feed in feeds.items()} == {
         name: [values] * 3 for name, values in record.items()
     }
@@ -176,7 +177,7 @@ def test_token_ids_in_json_need_no_tokenizer():
 
 def test_no_mask_is_made_up_for_ids_that_may_be_padded():
     with pytest.raises(UsageError, match='no array for the input "attention_mask"'):
-        samples_of(write("a.jsonl", [{"input_ids": [*range(8)]}]), signature(**TEXT))
+        texts(write("a.jsonl", [{"input_ids": [*range(8)]}]))
 
 
 def test_text_asks_for_a_tokenizer():

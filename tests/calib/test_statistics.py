@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tests.support import models
 from tests.support.cleared import cleared
-from tests.support.data import samples_in
+from tests.support.data import any_ids, samples_in
 from trtguard.calib.ranges import statistics
 from trtguard.calib.ranges.histogram import Histogram
 from trtguard.calib.ranges.statistics import METHODS, collect
@@ -23,7 +23,7 @@ RANDOM = np.random.default_rng
 
 def calibrated(model, names, **arrays):
     np.savez("calib.npz", **arrays)
-    files = cleared(model=model, calibration="calib.npz")
+    files = cleared(model=model, calibration="calib.npz", tokenizer=any_ids())
     samples = samples_in(files, read_signature(model, "model"), Config())
     return collect(files, samples, histograms=names, workspace=Path())
 

@@ -1,27 +1,24 @@
-"""A `Cleared` without the gate, for unit tests of the stages behind it."""
+"""Files through the real gate, for tests of the stages behind it."""
 
+import tempfile
+from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
-from trtguard.core.cleared import Cleared, ClearedFile
-from trtguard.core.digests import sha256_file
-from trtguard.core.evidence import Verdict
-from trtguard.core.report import ScanReport
-from trtguard.core.seal import SEAL
-from trtguard.core.snapshot import Role
+from trtguard.core.config import Config
+from trtguard.core.snapshot import Role, Snapshot
+from trtguard.pipeline.snapshotting import copy_data
+from trtguard.scan import gate
 
 
-def cleared(*, synthetic=False, **paths):
+def cleared(config=None, inputs=(), **paths):
     """`cleared(model="m.onnx", calibration="folder")`: each keyword is a role."""
-    files = []
-    for role, given in paths.items():
-        root = Path(given).absolute()
-        folder = root if root.is_dir() else root.parent
-        for path in sorted(root.rglob("*")) if root.is_dir() else [root]:
-            if path.is_file():
-                name = path.relative_to(folder).as_posix()
-                size = path.stat().st_size
-                files.append(
-                    ClearedFile(Role(role), path, name, sha256_file(path), size, synthetic)
-                )
-    verdict = Verdict(status="clean", files=len(files), rules=(), rules_digest="")
-    return Cleared(tuple(files), ScanReport(len(files)), verdict, SEAL)
+    config = config or Config()
+    snapshot = Snapshot(Path(tempfile.mkdtemp(prefix="snapshot-", dir=".")).absolute())
+    for role, path in paths.items():
+        copy_data(snapshot, Role(role), Path(path), config.scan, config.folder)
+    plan = gate.GatePlan.of(config).for_inputs(inputs)
+    gate.complete_snapshot(snapshot, plan, [Path(path) for path in paths.values()], config.folder)
+    # Compiling the pre-filter, in a new worker for each test, would take most of their time.
+    with mock.patch.object(gate, "stop_idle_workers"):
+        return gate.clear(snapshot, replace(plan, scan=replace(plan.scan, trust_cache=True)))

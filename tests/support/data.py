@@ -1,5 +1,6 @@
 """Signatures, settings and samples in one line each, for tests of generated and real data."""
 
+from itertools import islice, product
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,6 @@ from trtguard.calib.data.samples import SampleOptions
 from trtguard.core.config import Config
 from trtguard.core.signature import TensorSpec
 from trtguard.core.snapshot import Role
-from trtguard.formats.source import ReadOptions
 from trtguard.model.inputs import ModelSignature, describe_inputs
 from trtguard.model.options import InputOptions
 from trtguard.pipeline import stages
@@ -47,7 +47,7 @@ def plan(model, config, purpose="calibration"):
 
 def sample_options(config=None):
     config = config or Config()
-    return SampleOptions(ReadOptions.of(config.scan), config.data.samples, config.data.seed)
+    return SampleOptions(config.data.samples, config.data.seed)
 
 
 def samples_in(files, model, config=None, role=Role.CALIBRATION):
@@ -56,10 +56,18 @@ def samples_in(files, model, config=None, role=Role.CALIBRATION):
     return stages.samples_of(files, role, data)
 
 
-def samples_of(path, model, config=None, *, synthetic=False):
+def samples_of(path, model, config=None):
     config = config or Config()
     tokenizer = {"tokenizer": config.data.tokenizer} if config.data.tokenizer else {}
-    return samples_in(cleared(calibration=path, synthetic=synthetic, **tokenizer), model, config)
+    files = cleared(config, inputs_of(model, config), calibration=path, **tokenizer)
+    return samples_in(files, model, config)
+
+
+def any_ids(path="ids.json", size=1000):
+    """A tokenizer under which no row of ids spells anything personal."""
+    return tokenizer(
+        path, ["-".join(words) for words in islice(product(WORDS, repeat=8), size - 4)]
+    )
 
 
 def fed(samples, size=10_000):
@@ -70,7 +78,7 @@ def fed(samples, size=10_000):
 def generated(model, config, folder="set", purpose="calibration"):
     """What a model is fed from a new synthetic set, as one batch."""
     generate(plan(model, config, purpose), Path(folder))
-    return fed(samples_of(folder, model, config, synthetic=True))[0]
+    return fed(samples_of(folder, model, config))[0]
 
 
 def tokenizer(path="tokenizer.json", words=WORDS):

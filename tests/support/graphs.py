@@ -1,4 +1,4 @@
-"""The stages from arrays to measured graphs, without the gate and without TensorRT."""
+"""The stages from arrays to measured graphs, without TensorRT."""
 
 import tempfile
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ import onnxruntime
 from onnx import numpy_helper
 
 from tests.support.cleared import cleared
-from tests.support.data import samples_in
+from tests.support.data import any_ids, samples_in
 from trtguard.calib.ranges.statistics import collect
 from trtguard.core.config import Config
 from trtguard.core.snapshot import Role
@@ -74,9 +74,11 @@ def make(model, data, precision="int8", *, evaluation=None, synthetic=False, **s
             np.savez(files[role], **arrays if isinstance(arrays, dict) else {"input": arrays})
     if (side_file := model.with_suffix(".data")).exists():
         files[Role.WEIGHTS.value] = side_file
+    if isinstance(data, dict) and "input_ids" in data:
+        files["tokenizer"] = any_ids(folder / "tokenizer.json")
     outputs = OutputOptions.of(config.build)
     check_model(model, model.name, outputs)
-    proof = cleared(model=model, synthetic=synthetic, **files)
+    proof = cleared(model=model, **files)
     signature = read_signature(model, model.name)
     calibration = judged = samples_in(proof, signature, config)
     if evaluation is not None:

@@ -62,6 +62,13 @@ _scan_options = combine(
     click.option("--scheduler", metavar="ADDRESS", help="Scan on this Dask cluster."),
     with_config,
 )
+_model_option = click.option(
+    "--model",
+    type=PATH,
+    metavar="MODEL",
+    help="The model that the data is for. Arrays are then scanned as its inputs take them, as in "
+    "a build.",
+)
 
 
 def _with_scan_flags(config: Config, tokenizer: Path | None, **flags: Any) -> Config:
@@ -71,16 +78,26 @@ def _with_scan_flags(config: Config, tokenizer: Path | None, **flags: Any) -> Co
 def _scan_command(name: str, kind: ScanKind, metavar: str, help: str) -> click.Command:
     @_report_options
     @_scan_options
-    def command(paths: tuple[str, ...], allow_empty: bool, config: Config, **flags: Any) -> None:
-        _run(paths, _with_scan_flags(config, **flags), kind, allow_empty)
+    def command(
+        paths: tuple[str, ...],
+        allow_empty: bool,
+        config: Config,
+        model: Path | None = None,
+        **flags: Any,
+    ) -> None:
+        _run(paths, _with_scan_flags(config, **flags), kind, allow_empty, model)
 
     # Strings, because a Path would fold the two slashes of a URL into one.
     paths = click.argument("paths", nargs=-1, required=True, metavar=metavar, type=click.Path())
     codes = "Exits with 0 if clean, 1 on personal data, and 3 if something could not be scanned."
-    return click.command(name, help=help, epilog=codes)(paths(command))
+    return click.command(name, help=help, epilog=codes)(
+        paths(_model_option(command) if kind == "data" else command)
+    )
 
 
-def _run(paths: tuple[str, ...], config: Config, kind: ScanKind, allow_empty: bool) -> None:
+def _run(
+    paths: tuple[str, ...], config: Config, kind: ScanKind, allow_empty: bool, model: Path | None
+) -> None:
     from trtguard.core.atomic import write_atomically
     from trtguard.scan.runner import scan
 
@@ -90,7 +107,7 @@ def _run(paths: tuple[str, ...], config: Config, kind: ScanKind, allow_empty: bo
         raise UsageError("--output names a folder. Name a file for the report.")
     if output and output.is_file() and any(Path(p).is_file() and output.samefile(p) for p in paths):
         raise UsageError("--output names a file that is to be scanned. Name another file.")
-    report = scan(paths, config, subject=kind, allow_empty=allow_empty)
+    report = scan(paths, config, subject=kind, allow_empty=allow_empty, model=model)
     if output:
         write_atomically(output, reports.render(report, settings.format))
         progress.notice(reports.render(report, "text").rstrip())
@@ -147,6 +164,7 @@ _BOUND_TO = {"value": "value", "file": "file", "dataset": "data set"}
 @click.option("--dataset", is_flag=True, help="Admit each PATH as a whole, by its digest.")
 @click.option("--lawful-basis", metavar="TEXT", help="The lawful basis for using that data set.")
 @click.option("--logs", is_flag=True, help="Read the files as scan-logs does.")
+@_model_option
 @_scan_options
 def waive(
     paths: tuple[str, ...],
@@ -156,6 +174,7 @@ def waive(
     dataset: bool,
     lawful_basis: str | None,
     logs: bool,
+    model: Path | None,
     config: Config,
     **flags: Any,
 ) -> None:
@@ -172,7 +191,7 @@ def waive(
         )
     config = _with_scan_flags(config, **flags)
     request = WaiverRequest(reason, expires.date(), tuple(map(str.upper, rules)), lawful_basis)
-    granted = grant(paths, config, request, "logs" if logs else "anything")
+    granted = grant(paths, config, request, "logs" if logs else "anything", model)
     _print_waivers(granted, config)
     if granted.remaining.exit_code:
         click.echo(f"\nNot waived:\n\n{reports.render(granted.remaining, 'text')}", nl=False)

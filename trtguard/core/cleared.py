@@ -1,11 +1,13 @@
 """Proof that the gate passed. Calibration and engine code take this, never a user's path."""
 
-from dataclasses import InitVar, dataclass
+from dataclasses import InitVar, dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from trtguard.core.config.scan import ScanSettings
 from trtguard.core.errors import GateError
 from trtguard.core.evidence import Verdict
+from trtguard.core.reading import Reading
 from trtguard.core.report import ScanReport, Status
 from trtguard.core.seal import SEAL
 from trtguard.core.snapshot import Role
@@ -18,7 +20,10 @@ class ClearedFile:
     name: str  # Relative, with any personal part masked, so it is safe in errors and evidence.
     sha256: str
     size: int
-    synthetic: bool = False  # Regenerated from a recipe, signed as such, or the recipe itself.
+    synthetic: bool  # Regenerated from a recipe, signed as such, or the recipe itself.
+    reading: Reading | None  # How the gate read it, if it is calibration or evaluation data.
+    relative: str = field(repr=False)  # `name` before masking. It may say which input it is for.
+    has_waived_parts: bool = False  # Whether a waiver admits parts that could not be read.
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,7 @@ class Cleared:
     files: tuple[ClearedFile, ...]
     report: ScanReport
     verdict: Verdict
+    settings: ScanSettings = field(repr=False)  # Those that the files were read under.
     seal: InitVar[object]
 
     def __post_init__(self, seal: object) -> None:

@@ -25,6 +25,11 @@ class Role(StrEnum):
     EVALUATION = "evaluation"
     TOKENIZER = "tokenizer"
     TABLE = "table"
+    COMPANION = "companion"  # A configuration file beside the model.
+    RECIPE = "recipe"  # Of a synthetic set of which only a part was named, or its signature.
+
+
+DATA_ROLES = (Role.CALIBRATION, Role.EVALUATION)
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,8 @@ class Snapshot:
     # `gate.complete_snapshot` fills these two, so that the gate need not look at a user's folder.
     recipes: dict[SnapshotFile, RecipeFile] = field(default_factory=dict)
     datasets: list[Dataset] = field(default_factory=list)
+    # For a table's files: what the gate scans in their place, which is all but the ranges.
+    extracts: dict[Path, bytes] = field(default_factory=dict, repr=False)
 
     def folder(self, role: Role) -> Path:
         """Where a role's copies lie. External data lies beside its model, where ONNX looks."""
@@ -81,17 +88,21 @@ class Snapshot:
         path.mkdir(exist_ok=True)
         return path
 
-    def add(self, role: Role, origin: InputFile) -> None:
-        """Copy one file in, hashing the bytes that were really copied."""
+    def add(self, role: Role, origin: InputFile, below: str = "") -> SnapshotFile | None:
+        """Copy one file in, hashing the bytes that were really copied. None if it is missed.
+
+        `below` is a folder for the copy, inside its role's.
+        """
         try:
             source = origin.path.open("rb")
         except OSError as error:
             self.missed.append(Unscanned(origin.name, f"cannot be opened: {error.strerror}"))
-            return
+            return None
         with file_errors(f"the {role} files to {self.root.parent}", "copy"), source:
-            path = self._place(role, origin.relative)
+            path = self._place(role, f"{below}/{origin.relative}")
             digest = _copy(source, path)
         self.files.append(SnapshotFile(role, origin, path, digest, path.stat().st_size))
+        return self.files[-1]
 
     def adopt(self, role: Role, path: Path, name: str) -> SnapshotFile:
         """List a file that trtguard itself wrote into `folder(role)`, and call it `name`."""

@@ -2,20 +2,46 @@
 
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
+from trtguard.core.reading import Reading
 from trtguard.formats import registry
 from trtguard.formats.dispatch import explain, read_source
 from trtguard.formats.items import Item, Unreadable
 from trtguard.formats.readers import log
-from trtguard.formats.recognition import recognise
+from trtguard.formats.recognition import raw_layout, recognise
 from trtguard.formats.source import ReadOptions, Source, open_source
+
+_READABLE = {
+    known.name: known
+    for known in vars(registry).values()
+    if isinstance(known, registry.Format) and known.reader
+}
 
 
 def read(source: Path | BinaryIO, options: ReadOptions, *, name: str = "") -> Iterator[Item]:
     """Everything in a file, whatever its format. Bad data yields `Unreadable` and never raises."""
     return _read(source, options, name, read_source)
+
+
+def choose_reading(file: Path | BinaryIO, options: ReadOptions, name: str) -> Reading:
+    """Decide a file's format and layout. Reading a file that has neither says why."""
+    try:
+        with open_source(file, options, name) as source:
+            known = recognise(source)
+    except Exception:
+        known = registry.UNKNOWN
+    layout = raw_layout(name, options) if known is registry.RAW else None
+    return Reading(known.name if known.reader else "", layout, name)
+
+
+def read_as(file: Path | BinaryIO, reading: Reading, options: ReadOptions) -> Iterator[Item]:
+    """Everything in a file, in the format and layout that were chosen for it."""
+    known = _READABLE[reading.format] if reading.format else None
+    options = replace(options, raw=(reading.layout,)) if reading.layout else options
+    return _read(file, options, reading.name, lambda source: read_source(source, known))
 
 
 def read_log(source: Path | BinaryIO, options: ReadOptions) -> Iterator[Item]:

@@ -1,6 +1,8 @@
 """What the files that Hugging Face and timm save beside a model say about its inputs."""
 
 import json
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -9,6 +11,7 @@ from trtguard.core.progress import notice
 from trtguard.core.snapshot import InputFile
 from trtguard.model.inputs import ModelInputs
 
+_NAMES = ("config.json", "tokenizer_config.json", "preprocessor_config.json")
 _RESAMPLING = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic", 4: "area"}  # Pillow's.
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError)
 # transformers crops only below this size, and stretches from it on.
@@ -24,9 +27,9 @@ class Companions:
     preprocessor_config: dict[str, Any]
 
     @classmethod
-    def beside(cls, model: Path) -> Self:
-        names = ("config.json", "tokenizer_config.json", "preprocessor_config.json")
-        return cls(*(_read(model, name) for name in names))
+    def read(cls, files: Iterable[Path]) -> Self:
+        by_name = {file.name: _read(file) for file in files}
+        return cls(*(by_name.get(name, {}) for name in _NAMES))
 
     def most_tokens(self) -> int | None:
         limits = (
@@ -42,6 +45,10 @@ class Companions:
             return _transformers(self.preprocessor_config) or _timm(self.config["pretrained_cfg"])
         except _MALFORMED:
             return {}
+
+
+def companion_files(model: Path) -> list[Path]:
+    return [path for name in _NAMES if (path := _beside(model, name))]
 
 
 def with_tokenizer_beside(model: Path, inputs: ModelInputs) -> ModelInputs:
@@ -100,13 +107,15 @@ def _sides(size: Any) -> tuple[int, int] | None:
 
 def _beside(model: Path, name: str) -> Path | None:
     # A repository on the hub keeps its exports one folder down.
-    folders = model.absolute().parents[: 2 if model.absolute().parent.name == "onnx" else 1]
+    folders = [model.parent]
+    if model.absolute().parent.name == "onnx":
+        folders.append(Path(os.path.normpath(model.parent / "..")))
     return next((folder / name for folder in folders if (folder / name).is_file()), None)
 
 
-def _read(model: Path, name: str) -> dict[str, Any]:
+def _read(file: Path) -> dict[str, Any]:
     try:
-        stated = json.loads(path.read_bytes()) if (path := _beside(model, name)) else {}
+        stated = json.loads(file.read_bytes())
     except (OSError, ValueError, RecursionError):
         return {}
     return stated if isinstance(stated, dict) else {}

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from trtguard.core.config.data import InputSettings
 from trtguard.core.progress import notice
-from trtguard.model.companions import Companions, with_tokenizer_beside
+from trtguard.model.companions import Companions, companion_files, with_tokenizer_beside
 from trtguard.model.first_nodes import FirstNodes
 from trtguard.model.generated import GeneratedInputs, settings_from_set
 from trtguard.model.inputs import (
@@ -37,7 +37,7 @@ def read_inputs(model: Path, options: InputOptions, generated: GeneratedInputs) 
     """A model's inputs from its own folder, for the commands that take no snapshot."""
     inputs = describe_inputs(read_signature(model, str(model)), options)
     inputs = with_tokenizer_beside(model, inputs)
-    return complete_inputs(inputs, model, Companions.beside(model), generated)
+    return complete_inputs(inputs, model, Companions.read(companion_files(model)), generated)
 
 
 def complete_inputs(

@@ -17,15 +17,20 @@ from trtguard.core.snapshot import Role, Snapshot
 from trtguard.engine.backends.job import TensorRtOptions, Toolkit
 from trtguard.engine.graphs import check_model
 from trtguard.engine.options import GraphOptions, OutputOptions
-from trtguard.formats.source import ReadOptions
-from trtguard.model.companions import Companions, with_tokenizer_beside
+from trtguard.model.companions import with_tokenizer_beside
 from trtguard.model.completion import complete_inputs
 from trtguard.model.generated import RECIPE_FILE
 from trtguard.model.inputs import describe_inputs
 from trtguard.model.options import InputOptions
 from trtguard.pipeline.evidence import describe_options
 from trtguard.pipeline.plan import BuildPlan, DataPlan
-from trtguard.pipeline.snapshotting import copy_data, copy_model, copy_table, copy_tokenizer
+from trtguard.pipeline.snapshotting import (
+    copy_companions,
+    copy_data,
+    copy_model,
+    copy_table,
+    copy_tokenizer,
+)
 from trtguard.scan import gate
 from trtguard.scan.gate import GatePlan
 from trtguard.synth.plan import GenerationOptions, plan_recipe
@@ -67,7 +72,7 @@ def _plan_data(
 ) -> DataPlan:
     data, gate_plan, notices = config.data, GatePlan.of(config), list[str]()
     model_copy, signature = copy_model(snapshot, model)
-    companions = Companions.beside(model)
+    companions = copy_companions(snapshot, model, config.scan, config.folder)
     table = copy_table(snapshot, data.table, trusted) if data.table else None
     options = table.applied_to(InputOptions.of(config)) if table else InputOptions.of(config)
     # What is wrong with the model or the settings is said before any data is copied.
@@ -98,7 +103,8 @@ def _plan_data(
         recipes = {role: plan_recipe(inputs, generation, use) for role, use in purposes.items()}
     paths = [path for path in named.values() if path]
     gate.complete_snapshot(snapshot, gate_plan, named=paths, folder=config.folder)
-    samples = SampleOptions(ReadOptions.of(config.scan), data.samples, data.seed)
+    samples = SampleOptions(data.samples, data.seed)
+    gate_plan = gate_plan.for_inputs(inputs)
     return DataPlan(gate_plan, recipes, inputs, samples, table, tuple(dict.fromkeys(notices)))
 
 

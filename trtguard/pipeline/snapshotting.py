@@ -13,6 +13,7 @@ from trtguard.core.report import Unscanned
 from trtguard.core.snapshot import InputFile, Role, Snapshot
 from trtguard.formats.discover.walk import walk
 from trtguard.formats.onnx.model import external_files
+from trtguard.model.companions import Companions, companion_files
 from trtguard.model.inputs import ModelSignature
 from trtguard.model.signature import read_signature
 
@@ -26,19 +27,29 @@ def copy_model(snapshot: Snapshot, model: Path) -> tuple[Path, ModelSignature]:
     return copy, signature
 
 
+def copy_companions(
+    snapshot: Snapshot, model: Path, settings: ScanSettings, base: Path
+) -> Companions:
+    """Copy the configuration files beside the model, and read the copies."""
+    _copy(
+        snapshot, Role.COMPANION, walk(companion_files(model), exclude=settings.exclude, base=base)
+    )
+    return Companions.read(file.path for file in snapshot.files if file.role is Role.COMPANION)
+
+
 def copy_tokenizer(snapshot: Snapshot, origin: InputFile) -> InputFile:
     """Return the copy, under the name that the user knows it by."""
     return replace(origin, path=_copy_one(snapshot, Role.TOKENIZER, origin, "a tokenizer.json"))
 
 
 def copy_table(snapshot: Snapshot, path: Path, trusted: Sequence[str] | None) -> CalibrationTable:
-    """Copy, verify and read a table. Its copy then keeps only the text that the gate must scan."""
+    """Copy, verify and read a table. The gate will scan its text, but not its ranges."""
     keys = None if trusted is None else [parse_public_key(pem, "--trust") for pem in trusted]
     _copy(snapshot, Role.TABLE, walk([path]))
     folder = snapshot.folder(Role.TABLE)
     table = open_table(folder, str(path), keys)
     for name, text in table.texts_to_scan(folder).items():
-        (folder / name).write_text(text, encoding="utf-8")
+        snapshot.extracts[folder / name] = text.encode()
     return table
 
 
@@ -53,11 +64,9 @@ def copy_data(
 def _copy_one(snapshot: Snapshot, role: Role, origin: InputFile, wanted: str) -> Path:
     if not origin.path.is_file():
         raise UsageError(f"{origin.name} is not a file. Name {wanted}.")
-    missed = len(snapshot.missed)
-    _copy(snapshot, role, [origin])
-    if snapshot.missed[missed:]:
+    if not (copy := snapshot.add(role, origin)):
         raise UsageError(f"{origin.name} {snapshot.missed[-1].reason}. Check its permissions.")
-    return snapshot.files[-1].path
+    return copy.path
 
 
 def _copy(snapshot: Snapshot, role: Role, found: Iterable[InputFile | Unscanned]) -> None:

@@ -1,8 +1,6 @@
 """The gate: the only way from a snapshot to a `Cleared`."""
 
-import shutil
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -15,15 +13,18 @@ from trtguard.core.errors import GateError
 from trtguard.core.evidence import ListRecord, Verdict, WaiverRecord
 from trtguard.core.report import ScanReport, Status, Unscanned
 from trtguard.core.seal import SEAL
-from trtguard.core.snapshot import InputFile, RecipeFile, Role, Snapshot, SnapshotFile
+from trtguard.core.snapshot import DATA_ROLES, InputFile, RecipeFile, Role, Snapshot, SnapshotFile
+from trtguard.formats.read import choose_reading
+from trtguard.formats.source import ReadOptions
 from trtguard.model.generated import RECIPE_FILE, SIGNATURE_FILE
+from trtguard.model.inputs import ModelInput
 from trtguard.scan.detectors import models
 from trtguard.scan.plan import ScanPlan
 from trtguard.scan.rules import recorded_rules
 from trtguard.scan.run import contents
 from trtguard.scan.run.file_scanner import ReadMode
 from trtguard.scan.run.policy import policy_digest
-from trtguard.scan.run.scanner import Scanner, open_scanner
+from trtguard.scan.run.scanner import Scanner, ScanResults, open_scanner
 from trtguard.scan.run.targets import FileLister, RecipeFinder, ScanTarget, absolute
 from trtguard.scan.run.workers.worker import stop_idle_workers
 from trtguard.scan.waivers import datasets
@@ -32,7 +33,12 @@ from trtguard.scan.waivers.file import Waiver, Waivers, load_waivers
 from trtguard.synth import sets
 from trtguard.synth.recipe import Recipe
 
-_READ_MODES = {Role.MODEL: ReadMode.MODEL, Role.TOKENIZER: ReadMode.TOKENIZER}
+_READ_MODES = {
+    Role.MODEL: ReadMode.MODEL,
+    Role.TOKENIZER: ReadMode.TOKENIZER,
+    Role.TABLE: ReadMode.SETTINGS,
+    Role.COMPANION: ReadMode.SETTINGS,
+}
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,10 @@ class GatePlan:
         plan = ScanPlan.of(config, waivers.key)
         return cls(replace(plan, settings=settings, tokenizer=None, trust_cache=False), waivers)
 
+    def for_inputs(self, inputs: Iterable[ModelInput]) -> Self:
+        """The plan with the model's inputs, which say what each array must be scanned as."""
+        return replace(self, scan=replace(self.scan, inputs=tuple(inputs)))
+
 
 def complete_snapshot(
     snapshot: Snapshot, plan: GatePlan, named: Sequence[Path], folder: Path
@@ -62,6 +72,7 @@ def complete_snapshot(
     data paths that the user gave, and `folder` is the project's.
     """
     copies = {absolute(file.origin.path): file for file in snapshot.files}
+    copies_of_data = [file for file in snapshot.files if file.role in DATA_ROLES]
 
     def digest_of(target: ScanTarget) -> str:
         if not (copy := copies.get(absolute(target.origin.path))):
@@ -74,10 +85,16 @@ def complete_snapshot(
     found = (finder.near(ScanTarget(file.origin, file.path)) for file in snapshot.files)
     snapshot.datasets = list({id(dataset): dataset for near in found for dataset in near}.values())
 
-    recipes, copy_once = RecipeFinder(), cache(lambda recipe: _copy_recipe(recipe, snapshot))
-    for file in snapshot.files:
+    @cache
+    def copy_recipe(recipe: RecipeFile) -> RecipeFile:
+        if copy := copies.get(recipe.path):
+            return replace(recipe, path=copy.path)
+        return _copy_recipe(recipe, snapshot, signed=bool(plan.scan.trusted_keys))
+
+    recipes = RecipeFinder()
+    for file in copies_of_data:
         if recipe := recipes.above(file.origin.path):
-            snapshot.recipes[file] = copy_once(recipe)
+            snapshot.recipes[file] = copy_recipe(recipe)
 
 
 def clear(
@@ -93,7 +110,8 @@ def clear(
     entries: list[ScanTarget | Unscanned] = [*targets.values()]
     for role, recipe in generate.items():
         name, data = f"synthetic-{role}/{RECIPE_FILE}", recipe.dumps()
-        entries.append(ScanTarget(InputFile(Path(name), name, RECIPE_FILE), data, size=len(data)))
+        origin = InputFile(Path(name), name, RECIPE_FILE)
+        entries.append(ScanTarget(origin, data, ReadMode.SETTINGS, len(data)))
     entries += snapshot.missed
     with open_scanner(replace(plan.scan, tokenizer=tokenizer)) as scanner:
         nothing = [Unscanned(".", "there is nothing to scan")]
@@ -104,23 +122,22 @@ def clear(
         verdict = _verdict(report, used, scanner, plan.waivers)
     stop_idle_workers()  # The stages that follow need the memory that their models take.
 
-    files = [
-        _cleared(file, results.names.show(file.origin.relative), target in results.synthetic)
-        for file, target in targets.items()
-    ]
+    files = [_cleared(file, target, results) for file, target in targets.items()]
     for role, recipe in generate.items():
         files += _generate(snapshot, role, recipe)
-    return Cleared(tuple(files), report, verdict, SEAL)
+    return Cleared(tuple(files), report, verdict, plan.scan.settings, SEAL)
 
 
-def _copy_recipe(recipe: RecipeFile, snapshot: Snapshot) -> RecipeFile:
-    """Copy a recipe and its signature. If that fails, the set is scanned like any other data."""
-    folder = snapshot.workspace(f"recipe-{len(snapshot.recipes)}")
-    for name in (RECIPE_FILE, SIGNATURE_FILE):
-        with suppress(OSError):
-            if (original := recipe.path.with_name(name)).is_file():
-                shutil.copyfile(original, folder / name)
-    return replace(recipe, path=folder / RECIPE_FILE)
+def _copy_recipe(recipe: RecipeFile, snapshot: Snapshot, *, signed: bool) -> RecipeFile:
+    """Add a recipe that lies above the named data, and its signature if a key could trust that."""
+    below = str(len(snapshot.files))
+    copied = replace(recipe, path=snapshot.folder(Role.RECIPE) / below / RECIPE_FILE)
+    for name in (RECIPE_FILE, SIGNATURE_FILE)[: 1 + signed]:
+        path = recipe.origin.path.with_name(name)
+        origin = InputFile(path, str(path), name)
+        if path.is_file() and (file := snapshot.add(Role.RECIPE, origin, below)):
+            snapshot.recipes[file] = copied
+    return copied
 
 
 def _targets(snapshot: Snapshot) -> Iterator[tuple[SnapshotFile, ScanTarget]]:
@@ -134,19 +151,35 @@ def _targets(snapshot: Snapshot) -> Iterator[tuple[SnapshotFile, ScanTarget]]:
     for file in snapshot.files:
         mode, recipe = _READ_MODES.get(file.role, ReadMode.DATA), snapshot.recipes.get(file)
         covered = file.role is Role.WEIGHTS and file.path.resolve() in external
-        target = ScanTarget(file.origin, file.path, mode, file.size, file.sha256, covered, recipe)
-        yield file, target
+        source = snapshot.extracts.get(file.path, file.path)
+        yield file, ScanTarget(file.origin, source, mode, file.size, file.sha256, covered, recipe)
 
 
 def _generate(snapshot: Snapshot, role: Role, recipe: Recipe) -> Iterator[ClearedFile]:
     folder = snapshot.folder(role)
     for path in sets.generate(recipe, folder):
         name = path.relative_to(folder).as_posix()
-        yield _cleared(snapshot.adopt(role, path, name), name, synthetic=True)
+        yield _synthetic(snapshot.adopt(role, path, name), name)
 
 
-def _cleared(file: SnapshotFile, name: str, synthetic: bool) -> ClearedFile:
-    return ClearedFile(file.role, file.path, name, file.sha256, file.size, synthetic)
+def _cleared(file: SnapshotFile, target: ScanTarget, results: ScanResults) -> ClearedFile:
+    relative = file.origin.relative
+    name = results.names.show(relative)
+    if target in results.synthetic:
+        return _synthetic(file, name)
+    reading = results.readings[target] if file.role in DATA_ROLES else None
+    # The gate has passed, so whatever could not be read has a waiver.
+    waived = target in results.by_file and bool(results.by_file[target].problems)
+    return ClearedFile(
+        file.role, file.path, name, file.sha256, file.size, False, reading, relative, waived
+    )
+
+
+def _synthetic(file: SnapshotFile, name: str) -> ClearedFile:
+    """A file that its recipe cleared. It is read as it was written, whatever the raw layouts."""
+    relative = file.origin.relative
+    reading = choose_reading(file.path, ReadOptions(), relative)
+    return ClearedFile(file.role, file.path, name, file.sha256, file.size, True, reading, relative)
 
 
 def _verdict(

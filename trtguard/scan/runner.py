@@ -19,11 +19,12 @@ def scan(
     *,
     subject: ScanKind = "data",
     allow_empty: bool = False,
+    model: Path | None = None,
 ) -> ScanReport:
     """Scan files, folders and fsspec URLs. What is found is in the report, and raises nothing."""
     waivers = load_waivers(config.waivers_file)
     lister = FileLister(config.scan, config.folder)
-    with open_scanner(ScanPlan.of(config, waivers.key)) as scanner:
+    with open_scanner(ScanPlan.of(config, waivers.key).for_model(model, config)) as scanner:
         results = scanner.scan_paths(paths, lister, subject)
         if allow_empty and not results.files:
             return ScanReport(files=0)

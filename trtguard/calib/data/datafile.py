@@ -11,7 +11,7 @@ import pyarrow as pa
 from trtguard.core.cleared import ClearedFile
 from trtguard.formats import registry
 from trtguard.formats.items import Column, Picture, Tensor, Text, TextKind
-from trtguard.formats.read import format_of, read
+from trtguard.formats.read import read_as
 from trtguard.formats.source import ReadOptions
 
 Content = Picture | Tensor | Column | Text
@@ -28,7 +28,8 @@ class DataFile:
 
     def items(self) -> Iterator[Content]:
         """What may be calibrated on: no metadata, and nothing that a reader could not open."""
-        for item in read(self.cleared.path, self.options):
+        assert self.cleared.reading
+        for item in read_as(self.cleared.path, self.cleared.reading, self.options):
             is_name = isinstance(item, Column | Text) and item.kind is not TextKind.PROSE
             if isinstance(item, Content) and item.sample and not is_name:
                 yield item
@@ -37,7 +38,7 @@ class DataFile:
 
     @cached_property
     def _is_jpeg(self) -> bool:
-        return format_of(self.cleared.path) is registry.JPEG
+        return bool(self.cleared.reading and self.cleared.reading.format == registry.JPEG.name)
 
     def columns(self) -> Iterator[tuple[str, pa.Array]]:
         """Each run of a column, with its header."""

@@ -54,7 +54,6 @@ class Batch:
 class SampleOptions:
     """How cleared files become samples."""
 
-    read: ReadOptions
     most_samples: int | None  # Calibrate on a seeded subset of this size.
     seed: int
 
@@ -186,7 +185,9 @@ def open_samples(
     unused = []
     with progress(f"Reading the {role} data", len(data)) as advance:
         for file in data:
-            if _is_labelling(file, inputs) or not binder.add(DataFile(file, options.read)):
+            if _is_labelling(file, inputs) or not binder.add(
+                DataFile(file, ReadOptions.of(cleared.settings))
+            ):
                 unused.append(file.name)
             advance(1)
     binder.finish()

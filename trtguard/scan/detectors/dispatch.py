@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar, assert_never
 
@@ -14,6 +14,8 @@ from trtguard.scan.rules import RULES, enabled_rules
 
 if TYPE_CHECKING:
     from trtguard.formats.text.tokenizer import Tokenizer
+    from trtguard.model.inputs import ModelInput
+    from trtguard.scan.detectors.tensors.detector import TensorDetector
     from trtguard.scan.detectors.text.detector import TextDetector
 
 _Loaded = TypeVar("_Loaded", bound=Detector[Any])
@@ -35,8 +37,9 @@ class Detectors:
         self._loaded: list[Detector[Any]] = []
         self.tokenizer = tokenizer
 
-    def scan(self, item: Item) -> Iterator[Outcome]:
-        return filter(self._is_enabled, self._dispatch(item))
+    def scan(self, item: Item, fed_to: Sequence[ModelInput] = ()) -> Iterator[Outcome]:
+        """`fed_to` are the inputs of a model that the item could become samples for."""
+        return filter(self._is_enabled, self._dispatch(item, fed_to))
 
     def finish(self) -> Iterator[Outcome]:
         """End the file for every detector, and only then raise the first failure."""
@@ -58,7 +61,7 @@ class Detectors:
             held = list(self.finish())
         return [outcome for outcome in outcomes + held if isinstance(outcome, Hit)]
 
-    def _dispatch(self, item: Item) -> Iterable[Outcome]:
+    def _dispatch(self, item: Item, fed_to: Sequence[ModelInput]) -> Iterable[Outcome]:
         match item:
             case Text(kind=TextKind.LOG):
                 return self._logs.scan(item)
@@ -67,7 +70,7 @@ class Detectors:
             case Picture():
                 return self.pictures.scan(item)
             case Tensor():
-                return self._tensors.scan(item)
+                return self._tensors.scan(item, fed_to)
             case Tag():
                 return self._tags.scan(item)
             case Unreadable():
@@ -96,7 +99,7 @@ class Detectors:
         return self._load(PictureDetector(self.text, self._rules, offline=self._offline))
 
     @cached_property
-    def _tensors(self) -> Detector[Tensor]:
+    def _tensors(self) -> TensorDetector:
         from trtguard.scan.detectors.tensors.detector import TensorDetector
 
         return self._load(TensorDetector(self.text, self.pictures, self.tokenizer))

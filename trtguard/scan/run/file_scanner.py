@@ -11,9 +11,10 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from trtguard.core.digests import sha256_bytes
-from trtguard.formats.items import Item, Location, TextKind, Unreadable
+from trtguard.formats import registry
+from trtguard.formats.items import Item, Location, Tensor, TextKind, Unreadable
 from trtguard.formats.source import ReadOptions
 from trtguard.runtime.placeholders import mask_spans
 from trtguard.scan.detectors.dispatch import Detectors
@@ -24,6 +25,9 @@ from trtguard.scan.plan import ScanPlan
 from trtguard.scan.run import contents, remote
 from trtguard.scan.run.results import JobResult, Occurrence, Problem, Reporter
 
+if TYPE_CHECKING:
+    from trtguard.model.inputs import ModelInput
+
 # Row, frame and sample numbers. Places that differ only in these are masked with one search.
 _COUNTER = re.compile(r"(?:(?<=\[)|(?<=\brow )|(?<=\bframe )|(?<=\bsample ))\d{1,8}\b")
 _HEARTBEAT_SECONDS = 1.0
@@ -32,6 +36,7 @@ _HEARTBEAT_SECONDS = 1.0
 class ReadMode(StrEnum):
     DATA = "data"
     MODEL = "model"  # As data, but anything other than an ONNX model is a problem.
+    SETTINGS = "settings"  # As data, but never as a raw tensor, and for no input of the model.
     LOG = "log"
     TOKENIZER = "tokenizer"
 
@@ -47,15 +52,23 @@ class FileScanner:
         self._detectors = self._new_detectors()
 
     def scan_file(
-        self, source: Path | str | bytes, name: str, mode: ReadMode, report: Reporter
+        self,
+        source: Path | str | bytes,
+        name: str,
+        mode: ReadMode,
+        report: Reporter,
+        relative: str = "",
     ) -> JobResult:
-        """Scan a path, an fsspec URL or a file's content. The occurrences go to `report`."""
+        """Scan a path, an fsspec URL or a file's content. The occurrences go to `report`.
+
+        `relative` is its path below the folder that was named, which may name a model's input.
+        """
         collector = _Collector(self._plan.key, report)
         result = collector.result
         with collector.catching("reader"):
             for item in self._items(source, name, mode, result):
                 with collector.catching("detector"):
-                    collector.add(self._detectors.scan(item))
+                    collector.add(self._detectors.scan(item, self._fed_to(item, mode, relative)))
                 collector.flush()
         with collector.catching("detector"):
             collector.add(self._detectors.finish())
@@ -86,6 +99,14 @@ class FileScanner:
             result.places.append(mask_spans(text, ((span.start, span.end) for span in spans)))
         return result
 
+    def _fed_to(self, item: Item, mode: ReadMode, relative: str) -> "Sequence[ModelInput]":
+        """The model's inputs that calibration could feed an item to."""
+        if not (self._plan.inputs and mode is ReadMode.DATA and isinstance(item, Tensor)):
+            return ()
+        from trtguard.model.feeding import possible_inputs
+
+        return possible_inputs(self._plan.inputs, relative, item)
+
     def _new_detectors(self) -> Detectors:
         # A missing model is downloaded by the parent: once, and outside any time limit.
         plan = self._plan
@@ -94,32 +115,37 @@ class FileScanner:
     def _items(
         self, source: Path | str | bytes, name: str, mode: ReadMode, result: JobResult
     ) -> Iterator[Item]:
-        """Read the file, and put the digest of the bytes that were read into `result`."""
+        """Read the file, and put its reading and the digest of its bytes into `result`."""
         if isinstance(source, bytes):
-            result.sha256 = sha256_bytes(source)
-            yield from self._read(io.BytesIO(source), name, mode)
+            yield from self._read(source, name, mode, result)
             return
         with nullcontext(source) if isinstance(source, Path) else remote.downloaded(source) as path:
             before = contents.stamp(path)
-            is_model = contents.is_model(path)
-            result.sha256 = contents.content_digest(path, model=is_model)
-            if mode is ReadMode.MODEL and not is_model:
-                reason = "it is no ONNX model; export it to ONNX, or use scan-calib for data"
-                result.problems.append(Problem(reason))
-            yield from self._read(path, name, mode)
+            yield from self._read(path, name, mode, result)
             if contents.stamp(path) != before:
                 reason = "it changed while it was being scanned; scan it again"
                 result.problems.append(Problem(reason))
 
-    def _read(self, source: Path | io.BytesIO, name: str, mode: ReadMode) -> Iterator[Item]:
+    def _read(
+        self, content: Path | bytes, name: str, mode: ReadMode, result: JobResult
+    ) -> Iterator[Item]:
         from trtguard.formats import read
 
+        file = content if isinstance(content, Path) else io.BytesIO(content)
         options = ReadOptions.of(self._plan.settings)
+        if mode is not ReadMode.DATA:
+            options = replace(options, raw=())
+        result.reading = read.choose_reading(file, options, name)
+        is_model = result.reading.format == registry.ONNX.name
+        result.sha256 = contents.content_digest(content, model=is_model)
+        if mode is ReadMode.MODEL and not is_model:
+            reason = "it is no ONNX model; export it to ONNX, or use scan-calib for data"
+            result.problems.append(Problem(reason))
         if mode is ReadMode.LOG:
-            return read.read_log(source, options)
+            return read.read_log(file, options)
         if mode is ReadMode.TOKENIZER:
-            return read.read_tokenizer(source, options)
-        return read.read(source, options, name=name)
+            return read.read_tokenizer(file, options)
+        return read.read_as(file, result.reading, options)
 
     def _is_plain_word(self, name: str) -> bool:
         """Whether a name such as "notes.csv" is safe to show although the name model is missing."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Self, TypeAlias
 
 from trtguard.core.errors import MissingModelError, TrtguardError, UnavailableError, describe_bug
+from trtguard.core.reading import Reading
 from trtguard.scan.detectors.interface import Remark
 
 
@@ -56,6 +57,7 @@ class JobResult:
     sha256: str = ""  # Of the bytes that were read, a model's external data included.
     # The parts of the file's path, by index, that spell a value which was found in the file.
     parts_to_mask: list[int] = field(default_factory=list)
+    reading: Reading | None = None  # The format and layout that the file was read in.
 
     def place(self, index: int | None) -> str:
         return self.places[index] if index is not None and index < len(self.places) else ""

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from trtguard.core import progress
 from trtguard.core.errors import UsageError, file_error
+from trtguard.core.reading import Reading
 from trtguard.core.report import Advice, Unscanned
 from trtguard.formats.items import TextKind
 from trtguard.scan.masking.paths import parts_of, scanned_parts
@@ -39,6 +40,7 @@ class ScanResults:
     missed: list[Unscanned] = field(default_factory=list)
     synthetic: set[ScanTarget] = field(default_factory=set)
     advice: list[Advice] = field(default_factory=list)
+    readings: dict[ScanTarget, Reading] = field(default_factory=dict)  # Of a snapshot's files.
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,8 @@ def open_scanner(plan: ScanPlan) -> Iterator[Scanner]:
         with connect(settings.scheduler, plan) as cluster:
             yield Scanner(plan, cluster, Cache(None))
         return
-    policy = policy_digest(plan.rules, settings, plan.tokenizer) if settings.cache else None
+    is_cached = settings.cache and not plan.inputs  # A cached result knows of no model.
+    policy = policy_digest(plan.rules, settings, plan.tokenizer) if is_cached else None
     with closing(Cache(policy)) as cache:
         yield Scanner(plan, Pool(plan, settings.jobs), cache)
 
@@ -161,7 +164,8 @@ class _ScanRun:
 
     def _file_job(self, target: ScanTarget, *, use_cache: bool = True) -> Iterator[ScanJob]:
         """The job that scans this file, unless the cache has its result."""
-        job = FileJob(_size(target), target.source, target.origin.name, target.mode)
+        origin = target.origin
+        job = FileJob(_size(target), target.source, origin.name, target.mode, origin.relative)
         if use_cache and (cached := self._cache.get(job)):
             result, key_id = cached
             if result.has_digests:
@@ -173,6 +177,8 @@ class _ScanRun:
 
     def _record_file(self, target: ScanTarget, result: JobResult) -> None:
         self._advance(1)
+        if target.sha256 and result.reading:
+            self._results.readings[target] = result.reading
         if result.occurrences or result.problems or result.remarks:
             self._results.by_file[target] = result
         else:

@@ -57,7 +57,8 @@ class SyntheticSets:
             yield from targets
             return
         self.synthetic.update((own, *proven))
-        yield replace(own, source=data, size=len(data))  # The very bytes that were parsed.
+        # The very bytes that were parsed.
+        yield replace(own, source=data, size=len(data), mode=ReadMode.SETTINGS)
         yield from (target for target in members if target not in proven)
 
     def _proven(

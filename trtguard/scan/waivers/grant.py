@@ -60,12 +60,19 @@ class Grant:
 
 
 def grant(
-    paths: Sequence[Path | str], config: Config, request: WaiverRequest, kind: ScanKind
+    paths: Sequence[Path | str],
+    config: Config,
+    request: WaiverRequest,
+    kind: ScanKind,
+    model: Path | None = None,
 ) -> Grant:
     """Scan the paths, and add a waiver to the project's file for what the request covers."""
     _check(request, config.rules)
     lister = FileLister(config.scan, config.folder)
-    with lasting_key(config.waivers_file) as key, open_scanner(ScanPlan.of(config, key)) as scanner:
+    with (
+        lasting_key(config.waivers_file) as key,
+        open_scanner(ScanPlan.of(config, key).for_model(model, config)) as scanner,
+    ):
         results = scanner.scan_paths(paths, lister, kind)
         files = list(findings_by_file(results, scanner.plan))
         request = _without_values(request, files, key)

@@ -1,18 +1,25 @@
 """Looks inside a numeric array for pictures, token ids, text and long numbers."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from trtguard.formats.items import Column, Location, Picture, Tensor, TensorKind, Unreadable
+from trtguard.model import feeding
+from trtguard.model.inputs import PICTURE_KINDS, TEXT_KINDS, ModelInput
 from trtguard.scan.detectors.interface import Outcome
 from trtguard.scan.detectors.pictures.detector import PictureDetector
 from trtguard.scan.detectors.tensors.characters import texts_in
-from trtguard.scan.detectors.tensors.layouts import Array, pictures_in
-from trtguard.scan.detectors.tensors.tokens import rejoined, token_rows
+from trtguard.scan.detectors.tensors.layouts import (
+    Array,
+    EmbeddedPicture,
+    each_picture,
+    pictures_in,
+)
+from trtguard.scan.detectors.tensors.tokens import fed_token_rows, rejoined, token_rows
 from trtguard.scan.detectors.text.detector import TextDetector
 
 if TYPE_CHECKING:
@@ -32,37 +39,48 @@ class TensorDetector:
         self._text, self._pictures, self.tokenizer = text, pictures, tokenizer
         self._clean_pictures: set[bytes] = set()  # By digest, as padded batches repeat them.
 
-    def scan(self, item: Tensor) -> Iterator[Outcome]:
+    def scan(self, item: Tensor, fed_to: Sequence[ModelInput] = ()) -> Iterator[Outcome]:
+        """Look for all that an array seems to hold, and for what each input in `fed_to` takes."""
         whole = None if item.kind is TensorKind.VOLUME else whole_numbers(item.array)
-        pixels = 0
+        pixels, scanned = 0, set[bytes]()
         for picture in pictures_in(item.array, item.kind):
             pixels += picture.values.size
-            yield from self._scan_picture(picture.values, _picture_location(item, picture.index))
+            scanned.add(digest := _digest(picture))
+            yield from self._scan_picture(item, picture, digest)
+        for inp in fed_to:
+            stack = feeding.as_pictures(item, inp) if inp.kind in PICTURE_KINDS else None
+            for picture in () if stack is None else each_picture(stack, inp.kind == "picture"):
+                if (digest := _digest(picture)) not in scanned:
+                    yield from self._scan_picture(item, picture, digest)
         if whole is None:
             return
         # Padding and templates can make rows of text as smooth as a picture.
         is_picture = pixels * 2 > whole.size and (whole.ndim > 2 or _changes_slowly(whole))
-        if not is_picture:
-            yield from self._scan_as_text(item, whole)
+        texts = [] if is_picture else [text for _, text in texts_in(whole)]
+        if texts:
+            yield from self._scan_rows(item, texts, item.name)
+        if any(inp.kind in TEXT_KINDS for inp in fed_to):
+            yield from self._scan_tokens(item, fed_token_rows(whole))
+        elif not (is_picture or texts):
+            known = self.tokenizer.vocabulary_size if self.tokenizer else None
+            yield from self._scan_tokens(item, token_rows(item, whole, vocabulary_size=known))
         yield from self._scan_numbers(item, whole)
 
     def finish(self) -> Iterator[Outcome]:
         self._clean_pictures.clear()
         yield from self._text.finish()
 
-    def _scan_picture(self, values: Array, at: Location) -> Iterator[Outcome]:
-        digest = hashlib.sha256(values.tobytes()).digest()
+    def _scan_picture(
+        self, item: Tensor, picture: EmbeddedPicture, digest: bytes
+    ) -> Iterator[Outcome]:
         if digest not in self._clean_pictures:
-            hits = list(self._pictures.scan(Picture(as_pixels(values), at), any_order=True))
+            shown = Picture(as_pixels(picture.values), _picture_location(item, picture.index))
+            hits = list(self._pictures.scan(shown, any_order=True))
             yield from hits
             if not hits:
                 self._clean_pictures.add(digest)
 
-    def _scan_as_text(self, item: Tensor, whole: Array) -> Iterator[Outcome]:
-        if texts := [text for _, text in texts_in(whole)]:
-            yield from self._scan_rows(item, texts, item.name)
-            return
-        rows = token_rows(item, whole, can_decode=self.tokenizer is not None)
+    def _scan_tokens(self, item: Tensor, rows: Array | None) -> Iterator[Outcome]:
         if rows is None:
             return
         if self.tokenizer is None:
@@ -119,6 +137,10 @@ def as_pixels(values: Array) -> Array:
             channel -= finite.min()
             channel /= np.ptp(finite) or 1
     return pixels
+
+
+def _digest(picture: EmbeddedPicture) -> bytes:
+    return hashlib.sha256(picture.values.tobytes()).digest()
 
 
 def _changes_slowly(whole: Array) -> bool:

@@ -54,6 +54,16 @@ def pictures_in(array: Array, kind: TensorKind) -> Iterator[EmbeddedPicture]:
                 yield EmbeddedPicture(values, index)
 
 
+def each_picture(stack: Array, may_be_colour: bool) -> Iterator[EmbeddedPicture]:
+    """Every picture in ... x height x width x channels, whether or not it looks like one."""
+    for index in np.ndindex(stack.shape[:-3]):
+        planes = np.moveaxis(stack[index], -1, 0)
+        if may_be_colour and len(planes) >= 3:
+            yield EmbeddedPicture(stack[index][..., :3], index)
+            planes = planes[3:]
+        yield from (EmbeddedPicture(plane, index) for plane in planes)
+
+
 def _layouts(array: Array) -> Iterator[Array]:
     """Views as ... x channels x height x width, the likeliest first."""
     shape = array.shape

@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from trtguard.formats.items import Tensor, TensorKind
+from trtguard.model.feeding import are_token_ids
 from trtguard.scan.detectors.tensors.layouts import Array
 
 _NOT_TOKENS = re.compile(
@@ -12,25 +13,45 @@ _NOT_TOKENS = re.compile(
     r"|box|coord|point|edge|face|triangle|class|time"
 )
 _TOKENS = re.compile(r"(?i)input_?(word_?)?ids|token|prompt|(^|[\W_])(text|src|tgt|sentences?)$")
-_LARGEST_ID = 1_000_000
 _SMALLEST_VOCABULARY = 1_000  # ImageNet's labels stay below it.
 _BERT_START, _BERT_END = 101, 102
 
 
-def token_rows(tensor: Tensor, whole: Array, *, can_decode: bool) -> Array | None:
-    """The array as rows of token ids, if that is what it seems to hold."""
+def fed_token_rows(whole: Array) -> Array | None:
+    """The rows to decode, of an array that could be fed to a text input. Its name does not count.
+
+    Masks and positions spell nothing, and calibration refuses numbers that no token has.
+    """
+    rows = whole.reshape(-1, whole.shape[-1])
+    if rows.max() <= 1 or not are_token_ids(rows):
+        return None
+    steps = np.diff(rows.astype(np.int64))
+    jumps = np.count_nonzero((steps != 0) & (steps != 1), axis=1)
+    are_positions = _counts_up(rows) and jumps.max() <= 1  # One jump leads to the padding.
+    return None if are_positions else rows
+
+
+def token_rows(tensor: Tensor, whole: Array, *, vocabulary_size: int | None) -> Array | None:
+    """The array as rows of token ids, if that is what it seems to hold.
+
+    `vocabulary_size` is the tokenizer's, if there is one.
+    """
     if tensor.kind is TensorKind.VOLUME or not 1 <= whole.squeeze().ndim <= 3:
         return None
     rows = whole.reshape(-1, whole.squeeze().shape[-1])
-    # Labels for training mark the places to ignore with -100 or -1.
-    if rows.max() > _LARGEST_ID or not np.isin(rows[rows < 0], (-1, -100)).all():
+    if not are_token_ids(rows) or _counts_up(rows):
         return None
     if rows.shape[1] > 2 and (rows[:, 0] == _BERT_START).all() and (rows == _BERT_END).any():
-        return None if _counts_up(rows) else rows
-    if _NOT_TOKENS.search(tensor.name) or _counts_up(rows):
-        return None
-    if _TOKENS.search(tensor.name) and len(np.unique(rows)) > 3:
         return rows
+    can_decode = vocabulary_size is not None
+    # The last telling word decides: "token_count" is a count, and "class_tokens" are tokens.
+    as_tokens, as_other = (_last_match(words, tensor.name) for words in (_TOKENS, _NOT_TOKENS))
+    if as_tokens > as_other and len(np.unique(rows)) > 3:
+        return rows
+    # A name spares an array only from failing as unreadable. What can be decoded is looked at.
+    is_decodable = tensor.kind is TensorKind.DATA and rows.max() < (vocabulary_size or 0)
+    if as_other > as_tokens and not is_decodable:
+        return None
     if rows.max() < _SMALLEST_VOCABULARY or rows.shape[1] < 6 or _is_table(rows):
         return None
     if tensor.kind is TensorKind.CONSTANT:
@@ -49,6 +70,11 @@ def rejoined(text: str) -> str:
     text = re.sub(r"([+(]) (?=\d)|(?<=\d) (\))", r"\1\2", text)
     address = r"(?:[\w-]+ ?[.+] ){0,2}[\w-]+@[\w-]+(?: ?\. (?:[\w-]+(?= ?\. )|[a-z]{2,8}\b)){1,3}"
     return re.sub(rf"\b{address}", lambda match: match[0].replace(" ", ""), text)
+
+
+def _last_match(words: re.Pattern[str], name: str) -> int:
+    """Where the last of the words ends in the name, or 0 if it has none."""
+    return max((match.end() for match in words.finditer(name)), default=0)
 
 
 def _counts_up(rows: Array) -> bool:

@@ -29,9 +29,10 @@ class FileJob(ScanJob):
     source: Path | str | bytes = field(repr=False)  # A path, an fsspec URL, or the content.
     name: str = field(repr=False)  # The path that reports show, and a hint for the readers.
     mode: ReadMode = ReadMode.DATA
+    relative: str = field(default="", repr=False)  # Its path below the folder that was named.
 
     def run(self, scanner: FileScanner, report: Reporter) -> JobResult:
-        return scanner.scan_file(self.source, self.name, self.mode, report)
+        return scanner.scan_file(self.source, self.name, self.mode, report, self.relative)
 
     @property
     def expected_seconds(self) -> float:
