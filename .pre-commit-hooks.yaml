@@ -12,7 +12,8 @@
         |eval(uation)?[_.\ -]?(data(sets?)?|sets?|images?|samples?))([_.\ \d-][^/]*)?/
       | 校准[^/]*/
       | (^|[/_.\ -])calib(ration)?(?![a-z])[^/]*
-        \.(csv|tsv|txt|jsonl?|xlsx|parquet|np[yz]|safetensors|h5|hdf5|pb|zip|tar|t?gz)$
+        \.(csv|tsv|txt|jsonl?|xlsx|parquet|np[yz]|safetensors|h5|hdf5|pb|pth?|tfrecords?([.-][^/]*)?
+          |mp4|mov|mkv|webm|avi|zip|tar|t?gz|t?zst)$
   exclude: (?i)\.(py|pyi|sh|c|cc|cpp|cu|h|hpp|md|rst)$
   types: []
   types_or: [file, symlink]

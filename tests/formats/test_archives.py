@@ -189,7 +189,7 @@ def test_nesting_stops_at_its_limit(contents):
     [
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12\n", "git lfs pull"),
         (b"outs:\n- md5: 3863d0e317dee0a55c4e59d2ec0eef33\n  path: data\n", "dvc pull"),
-        (b"\0\0\0\x18ftypmp42" + bytes(40), "video is not supported"),
+        (b"FLV\1\5\0\0\0\x09" + bytes(40), "Convert it to MP4"),
         (b"RIFF\0\0\0\0WAVEfmt ", "audio is not supported"),
         (b"%PDF-1.7\n", "PDF is not supported"),
         (b"SQLite format 3\0", "Export its tables"),

@@ -32,6 +32,9 @@ from pyarrow import feather, parquet
 from pydicom import uid
 from safetensors import numpy as safetensors
 
+from tests.support.saved_tensors import example, serialized, tfrecord, torch_file
+from tests.support.videos import video
+
 GREY = np.add.outer(np.arange(24), np.arange(32)).astype(np.uint8) * 4
 COLOUR = np.dstack([GREY, GREY[::-1], GREY[:, ::-1]])
 
@@ -265,6 +268,15 @@ TEXT_PLACES = {
     "npy records": lambda t: ("a.npy", npy(np.array([(1, t)], [("id", "i4"), ("note", "U99")]))),
     "after an npy": lambda t: ("a.npy", npy(GREY) + t.encode()),
     "safetensors metadata": lambda t: ("a.safetensors", safetensors.save({"a": GREY}, {"note": t})),
+    "PyTorch string": lambda t: ("a.pt", torch_file({"x": GREY, "notes": ["fine", t]})),
+    "PyTorch key": lambda t: ("a.pt", torch_file({t: GREY}, legacy=True)),
+    "TFRecord string": lambda t: ("a.tfrecord", tfrecord([example(id=1), example(note=t)])),
+    "TFRecord feature name": lambda t: ("a.tfrecord", tfrecord([example(**{t: 1})])),
+    "MP4 tag": lambda t: ("a.mp4", video([COLOUR], tags={"comment": t})),
+    "AVI tag": lambda t: ("a.avi", video([COLOUR], "avi", "mpeg4", tags={"comment": t})),
+    "MPEG-TS service": lambda t: ("a.ts", video([COLOUR], "mpegts", tags={"service_name": t})),
+    "Matroska chapter": lambda t: ("a.mkv", video([COLOUR], "matroska", chapter=t)),
+    "Matroska attachment": lambda t: ("a.mkv", video([COLOUR], "matroska", attachment=t.encode())),
     "HDF5 strings": lambda t: ("a.h5", hdf5(lambda root: root.update({"a/b": [t.encode()]}))),
     "HDF5 attribute": lambda t: ("a.h5", hdf5(lambda root: root.attrs.update(note=t))),
     "ONNX doc string": lambda t: ("a.onnx", model(doc_string=t)),
@@ -333,6 +345,8 @@ WRAPPERS = {
     "xz": lambda name, data: (f"{name}.xz", lzma.compress(data, preset=0)),
     "Zstandard": lambda name, data: (f"{name}.zst", zstandard.compress(data)),
     "Parquet": lambda name, data: ("b.parquet", parquet_file({"file": [{"bytes": data}]})),
+    "PyTorch": lambda name, data: ("b.pt", torch_file({"file": gzip.compress(data)})),
+    "TFRecord": lambda name, data: ("b.tfrecord", tfrecord([example(file=zipped({name: data}))])),
     "HDF5": lambda name, data: ("b.h5", hdf5(lambda root: root.update(file=np.void(data)))),
     "DICOM": lambda name, data: ("b.dcm", dicom(EncapsulatedDocument=gzip.compress(data))),
     "base64 in JSON": lambda name, data: (
@@ -380,6 +394,12 @@ PICTURE_PLACES = {
     "npy in Fortran order": lambda p: ("a.npy", npy(np.asfortranarray(p))),
     "npz": lambda p: ("a.npz", written(lambda file: np.savez_compressed(file, image=p))),
     "safetensors": lambda p: ("a.safetensors", safetensors.save({"image": p})),
+    "PyTorch": lambda p: ("a.pt", torch_file({"image": p})),
+    "PyTorch storage": lambda p: ("a.pt", torch_file(np.stack([255 - p, p])[:1], legacy=True)),
+    "TFRecord picture": lambda p: ("a.tfrecord", tfrecord([example(image=picture("PNG", p))])),
+    "TFRecord tensor": lambda p: ("a.tfrecord", tfrecord([example(image=serialized(p))])),
+    "second video frame": lambda p: ("a.mkv", video([255 - p, p], "matroska", "ffv1", "bgr0")),
+    "video cover": lambda p: ("a.mp4", video([255 - p], cover=picture("PNG", p))),
     "HDF5": lambda p: ("a.h5", hdf5(lambda root: root.create_dataset("a", data=p, compression=1))),
     "ONNX constant": lambda p: ("a.onnx", model(constants=[_constant(p)])),
     "ONNX tensor": lambda p: ("a.pb", _constant(p).SerializeToString()),

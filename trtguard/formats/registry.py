@@ -9,16 +9,18 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Literal
 
+from trtguard.formats.tfrecord import framing
+
 # The modules of `formats.readers` that implement `Reader`.
 ReaderName = Literal[
     "arrow", "compressed", "csv", "dicom", "hdf5", "json", "nifti", "npy", "onnx", "parquet",
-    "picture", "raw", "safetensors", "tar", "text", "tiff", "toml", "vocabulary", "xml", "yaml",
-    "zip",
+    "picture", "pytorch", "raw", "safetensors", "tar", "text", "tfrecord", "tiff", "toml",
+    "video", "vocabulary", "xml", "yaml", "zip",
 ]  # fmt: skip
 # The modules of `scrub.rewriters` that implement `Rewriter`.
 RewriterName = Literal[
     "archive", "array", "columnar", "csv", "dicom", "hdf5", "json", "nifti", "onnx", "picture",
-    "safetensors", "text",
+    "pytorch", "safetensors", "text", "tfrecord", "video",
 ]  # fmt: skip
 
 
@@ -41,11 +43,16 @@ class Format:
     refusal: str = ""  # For a format with no reader: why it is not scanned, and what to do.
     seeks: bool = False  # Whether its reader needs random access.
     pillow: str = ""  # For a picture format: the name of Pillow's plugin.
+    demuxer: str = ""  # For a video format: the name of FFmpeg's demuxer.
     is_pointer: bool = False  # Whether the file only stands for data that was not fetched.
 
 
 def _picture(name: str, pillow: str) -> Format:
     return Format(name, "picture", "picture", Rewrite.AT_LEAST_ONCE, pillow=pillow)
+
+
+def _video(name: str, demuxer: str) -> Format:
+    return Format(name, "video", "video", Rewrite.ONCE, seeks=True, demuxer=demuxer)
 
 
 def _compressed(name: str) -> Format:
@@ -73,6 +80,8 @@ ENCRYPTED_PARQUET = Format("Parquet", refusal="it is encrypted. Decrypt it with 
 ARROW = Format("Arrow", "arrow", "columnar", seeks=True)
 NPY = Format("npy", "npy", "array")
 SAFETENSORS = Format("safetensors", "safetensors", "safetensors")
+PYTORCH = Format("PyTorch", "pytorch", "pytorch", seeks=True)  # The newer container is a ZIP.
+TFRECORD = Format("TFRecord", "tfrecord", "tfrecord")
 HDF5 = Format("HDF5", "hdf5", "hdf5", seeks=True)
 RAW = Format("raw tensor", "raw", "array")
 ONNX = Format("ONNX", "onnx", "onnx", seeks=True)
@@ -91,6 +100,13 @@ TIFF = Format("TIFF", "tiff", "picture", Rewrite.AT_LEAST_ONCE, seeks=True, pill
 DICOM = Format("DICOM", "dicom", "dicom", Rewrite.ONCE, seeks=True)
 NIFTI = Format("NIfTI", "nifti", "nifti")
 
+MP4 = _video("MP4", "mov")
+MATROSKA = _video("Matroska", "matroska")
+AVI = _video("AVI", "avi")
+MPEG_PS = _video("MPEG", "mpeg")
+MPEG_TS = _video("MPEG-TS", "mpegts")
+MPEG_VIDEO = _video("MPEG", "mpegvideo")
+
 ZIP = Format("zip", "zip", "archive", Rewrite.ONCE, seeks=True)
 TAR = Format("tar", "tar", "archive", Rewrite.ONCE)
 GZIP = _compressed("gzip")
@@ -102,8 +118,8 @@ SKIPPABLE_FRAME = rb"[\x50-\x5f]\x2a\x4d\x18"  # Zstandard's frame for other dat
 
 PICKLE = Format(
     "pickle",
-    refusal="pickles and PyTorch files can run code, so they are never opened. Save the data as "
-    "npz or safetensors, or the model as ONNX.",
+    refusal="pickles can run code, so they are never opened. Save the data with torch.save, as "
+    "npz or as safetensors, or the model as ONNX.",
 )
 HEADERLESS = Format(
     "raw tensor",
@@ -116,7 +132,6 @@ UNKNOWN = Format(
     "in [scan].",
 )
 OFFICE = _refused("this office format", "Save it as xlsx, CSV or text.")
-_VIDEO = _refused("video", "Extract its frames as pictures.")
 _AUDIO = _refused("audio", "Remove it, or review it and waive it.")
 
 # Each pattern is matched at the start of the file, and the first that fits wins. Formats with no
@@ -147,6 +162,7 @@ _SIGNATURES: tuple[tuple[bytes, Format], ...] = (
     (rb".{4}\x00{4}\{\s*[\x22}]", SAFETENSORS),
     (rb".{344}n\+1\x00|.{4}n\+2\x00\r\n", NIFTI),
     (rb".{344}ni1\x00", _refused("NIfTI in two files", "Save it as one .nii file.")),
+    (rb"\x80.(?:\x95.{8})?\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19", PYTORCH),
     (rb"\x80[\x02\x03][\x28\x4b-\x8f]|\x80[\x04\x05]\x95", PICKLE),
     (rb"\((?:[dl]p[01]\n)|c(?:numpy|copy_reg)[\w.]*\n\w+\np\d", PICKLE),
     (
@@ -164,7 +180,14 @@ _SIGNATURES: tuple[tuple[bytes, Format], ...] = (
     (rb"%!PS", _refused("PostScript", "Export its pages as pictures.")),
     (rb"\xd0\xcf\x11\xe0|\{\\rtf", OFFICE),
     (rb"ID3[\x02-\x04]\x00|fLaC[\x00\x80]|OggS\x00|RIFF....WAVE|\x00...ftypM4A", _AUDIO),
-    (rb"\x00...(?:ftyp|moov)|\x1a\x45\xdf\xa3|RIFF....AVI |\x00\x00\x01[\xba\xb3]", _VIDEO),
+    (rb"\x00...(?:ftyp|moov|mdat|wide|styp)", MP4),
+    (rb"\x1a\x45\xdf\xa3", MATROSKA),
+    (rb"RIFF....AVI ", AVI),
+    (rb"\x00\x00\x01\xba[\x21-\x7f]", MPEG_PS),
+    (rb"\x00\x00\x01\xb3...[\x11-\xe8]", MPEG_VIDEO),
+    # Packets of 188 bytes, or 192 from a camcorder, up to the table of programs.
+    (rb"(?:G.{187})*?G\x40\x00.{185}G|.{4}(?:G.{191})*?G\x40\x00.{189}G", MPEG_TS),
+    (rb"FLV\x01|\x30\x26\xb2\x75\x8e\x66", _refused("this video format", "Convert it to MP4.")),
     (rb"7z\xbc\xaf|Rar!\x1a", _refused("this kind of archive", "Unpack it first.")),
     (rb"SQLite format 3\x00", _refused("SQLite", "Export its tables as CSV or Parquet.")),
     (rb"MATLAB 5\.0 MAT-file", _refused("MATLAB 5", "Save it as npz, or with -v7.3.")),
@@ -177,5 +200,10 @@ _SIGNATURE = re.compile(b"|".join(b"(%s)" % pattern for pattern, _ in _SIGNATURE
 
 def by_signature(head: bytes) -> Format | None:
     """The format that a file's first bytes prove, if any."""
+    # These come first, since a record's length can look like any short signature.
+    if framing.starts_record(head):
+        return TFRECORD
+    if framing.starts_zlib_record(head):
+        return ZLIB
     match = _SIGNATURE.match(head)
     return _SIGNATURES[match.lastindex - 1][1] if match and match.lastindex else None

@@ -1,6 +1,5 @@
-"""zip archives, which npz and xlsx files are too."""
+"""zip archives, which npz, xlsx and PyTorch files are too."""
 
-import struct
 import zipfile
 from collections.abc import Iterator, Sequence
 
@@ -10,6 +9,7 @@ from trtguard.formats.items import Item, Unreadable
 from trtguard.formats.source import ReadOptions, Source, UnreadableError
 from trtguard.formats.text import decoding
 from trtguard.formats.text.opaque_bytes import read_private, read_stray_bytes
+from trtguard.formats.zip_layout import data_start, pytorch_folder, uncompressed
 
 _ENCRYPTED, _UTF8 = 0x1, 0x800
 _USUAL_EXTRA = 36  # Room for the times, the sizes or the numbers of the owner.
@@ -20,8 +20,6 @@ def read(source: Source) -> Iterator[Item]:
     with zipfile.ZipFile(source.stream) as archive:
         members = archive.infolist()
         names = {member.filename for member in members}
-        if any(name.endswith("/data.pkl") for name in names):
-            raise UnreadableError(registry.PICKLE.refusal)
         workbook = "xl/workbook.xml" in names
         is_office = "[Content_Types].xml" in names or {"mimetype", "content.xml"} <= names
         if is_office and not workbook:
@@ -31,12 +29,25 @@ def read(source: Source) -> Iterator[Item]:
             from trtguard.formats.readers import xlsx
 
             yield from xlsx.read(source, archive)
+        read_already: set[str] = set()
+        if folder := pytorch_folder(archive):
+            from trtguard.formats.pytorch.container import open_archive
+            from trtguard.formats.readers import pytorch
+
+            yield read_name(folder, source)
+            with uncompressed(source, archive) as stored:
+                saved, read_already = open_archive(stored, folder)
+                yield from pytorch.read_saved(saved, stored)
         for member, name in zip(members, member_names(members, source.options), strict=True):
             yield from read_private(member.comment, source, "member comment")
             if len(member.extra) > _USUAL_EXTRA:
                 yield from read_private(member.extra, source, "member header")
-            if not (workbook and member.filename.endswith(xlsx.PARTS)):
-                yield from _read_member(member, name, archive, source, workbook)
+            if not (
+                member.filename in read_already
+                or (workbook and member.filename.endswith(xlsx.PARTS))
+            ):
+                items = _read_member(member, name, archive, source, workbook)
+                yield from not_samples(items) if workbook or folder else items
         yield from read_private(archive.comment, source, "archive comment")
         yield from _read_gaps(members, archive, source)
 
@@ -66,8 +77,7 @@ def _read_member(
     elif workbook and "/printerSettings/" in name:
         yield from read_private(archive.read(member), source, "printer settings")
     elif member.file_size:
-        items = read_member(name, lambda: archive.open(member), source)
-        yield from not_samples(items) if workbook else items
+        yield from read_member(name, lambda: archive.open(member), source)
 
 
 def _read_gaps(
@@ -81,8 +91,7 @@ def _read_gaps(
         if not (gap.startswith(b"PK\x07\x08") and len(gap) <= 24):  # A data descriptor.
             yield from read_stray_bytes(gap, source, "between members")
         if member:
-            lengths = struct.unpack("<HH", source.take_at(start + 26, 4))
-            end = start + 30 + sum(lengths) + member.compress_size
+            end = data_start(member, source) + member.compress_size
     source.stream.seek(max(end, source.size - (1 << 17)))
     tail = source.rest()
     after = tail.rfind(b"PK\x05\x06") + 22 + len(archive.comment)

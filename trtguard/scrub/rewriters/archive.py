@@ -16,6 +16,7 @@ from trtguard.formats import registry
 from trtguard.formats.readers import compressed
 from trtguard.formats.readers.zip import member_names
 from trtguard.formats.source import MB, open_source, over_limit
+from trtguard.formats.zip_layout import pytorch_folder
 from trtguard.scrub.rewriters.interface import Original
 
 _COMPRESSORS: dict[registry.Format, Callable[[bytes], bytes]] = {
@@ -41,6 +42,10 @@ def _zip(original: Original) -> bytes:
             from trtguard.scrub.rewriters import xlsx
 
             return xlsx.rewrite(original) if original.hits else original.data
+        if pytorch_folder(source):
+            from trtguard.scrub.rewriters import pytorch
+
+            return pytorch.rewrite(original) if original.hits else original.data
         members = source.infolist()
         for member, name in zip(members, member_names(members, tools.options), strict=True):
             data = b"" if member.is_dir() else source.read(member)

@@ -1,0 +1,1 @@
+"""The files of `torch.save`, read as data: nothing that they name is imported or called."""

@@ -1,0 +1,1 @@
+"""TensorFlow's TFRecord files: their framing, and the messages in their records."""

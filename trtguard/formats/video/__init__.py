@@ -1,0 +1,1 @@
+"""Video through PyAV: its frames, its other tracks, and the bytes that no track holds."""
