@@ -19,8 +19,8 @@ _WINDOW = 256 << 10  # The most unknown bytes that `read_private` passes.
 _LARGEST_READ = 8 << 20
 _TOO_SMALL_FOR_A_FRAME = 1024
 _BOX_HEADER, _BOX_TYPE = 8, re.compile(rb"[ -~\xa9]{4}")
-_TS_PACKET, _NULL_PID, _LAST_TABLE_PID = 188, 0x1FFF, 0x1F
-_PACK, _END, _PADDING, _PRIVATE = 0xBA, 0xB9, 0xBE, 0xBD
+_TS_PACKET, _NULL_PID = 188, 0x1FFF
+_PACK, _END, _PRIVATE = 0xBA, 0xB9, 0xBD
 _EXTRA = "it holds data that none of its tracks uses. Copy its video to a new file with scrub."
 
 
@@ -127,7 +127,12 @@ def _foreign_ts_packets(source: Source, track_ids: Collection[int]) -> Iterator[
         if packet[:1] != b"G":
             yield packet
         elif pid not in track_ids and pid != _NULL_PID and packet[3] & 0x10:
-            yield packet[5 + packet[4] :] if packet[3] & 0x20 else packet[4:]
+            payload = packet[5 + packet[4] :] if packet[3] & 0x20 else packet[4:]
+            if packet[1] & 0x40 and payload[:1] == b"\0" and payload[:3] != b"\0\0\1":
+                # A table ends in a checksum, which would run on from its last text.
+                end = 4 + (int.from_bytes(payload[2:4]) & 0xFFF)
+                payload = payload[: max(0, end - 4)] + b"\0" + payload[end:]
+            yield payload
 
 
 def _foreign_ps_packets(source: Source, track_ids: Collection[int]) -> Iterator[bytes]:
