@@ -12,6 +12,7 @@ from tests.support.data import tokenizer
 from trtguard.core.config import Config, load_config
 from trtguard.core.snapshot import open_snapshot
 from trtguard.engine.backends.job import Toolkit
+from trtguard.pipeline.evidence import with_inputs
 from trtguard.pipeline.planning import plan_build, plan_calibration
 from trtguard.pipeline.stages import make_table
 
@@ -58,7 +59,8 @@ def test_a_plan_holds_no_config_and_no_path_outside_the_snapshot(config):
 
 def test_the_provenance_gets_the_options_as_they_were_resolved(config):
     with open_snapshot() as snapshot:
-        options = plan_build(snapshot, MODEL, config, TOOLKIT, None).recorded_options
+        plan = plan_build(snapshot, MODEL, config, TOOLKIT, None)
+    options = with_inputs(plan.recorded_options, plan.data.inputs.options)
     assert (config.build.backend, options["build"]["backend"]) == ("auto", "rtx")
     assert (config.data.tokenizer, options["data"]["tokenizer"]) == (None, "given")
     assert (config.inputs, options["inputs"]["input_ids"]["max_length"]) == ({}, 6)

@@ -27,11 +27,13 @@ from trtguard.core.evidence import (
     FileRecord,
     Method,
     Record,
+    SamplesRecord,
     Verdict,
 )
 from trtguard.core.signature import ShapeRange
 from trtguard.core.snapshot import Role
 from trtguard.model.options import InputOptions
+from trtguard.model.preparation import PICTURE_STEPS
 
 TABLE_FILE = "table.json"
 SIGNATURE_FILE = "table.sigstore.json"
@@ -40,10 +42,6 @@ NO_KEY = "unsigned"
 
 _PREDICATE_TYPE = "urn:trtguard:calibration-table:v1"
 _AGAIN = "Run `trtguard calibrate` again."
-# A build that sets one of these feeds the model other numbers than the table's preset did.
-_OVER_A_PRESET = (
-    "resize", "crop", "pad", "interpolation", "colour", "intensity", "window", "mean", "std",
-)  # fmt: skip
 # These shape generated data only, so a build may choose its own.
 _OF_GENERATION = ("content", "language", "range")
 
@@ -80,6 +78,7 @@ class TableRecord(Record):
     ranges: dict[Method, dict[str, _Range]]
     verdict: Verdict
     files: tuple[FileRecord, ...]  # The model, its weights, the tokenizer and the samples.
+    data: SamplesRecord | None = Field(None, exclude_if=lambda value: value is None)
 
 
 @dataclass(frozen=True)
@@ -141,7 +140,7 @@ class CalibrationTable:
         for name in made.inputs | asked.inputs:
             then, now = made.inputs.get(name, {}), asked.inputs.get(name, {})
             preset = then.get("preprocess") or made.preset
-            known = dict.fromkeys(_OVER_A_PRESET, "its preset's") if preset else {}
+            known = dict.fromkeys(PICTURE_STEPS, "its preset's") if preset else {}
             before: dict[str, Any] = known | ({"preprocess": preset} if preset else {}) | then
             for key, value in now.items():
                 if key not in _OF_GENERATION and before.get(key, value) != value:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from trtguard.attest.public_key import short_id
 from trtguard.calib.table import NO_KEY, CalibrationTable
-from trtguard.core.evidence import BuildRecord, Bundle, Measurement, Verdict
+from trtguard.core.evidence import BuildRecord, Bundle, Measurement, SamplesRecord, Verdict
 from trtguard.core.report import count
 from trtguard.core.signature import spell_shape
 from trtguard.release.requirements import exceptions, verdicts
@@ -27,7 +27,8 @@ _LISTED_NODES = 4
 def summarise_bundle(bundle: Bundle, *, signed: bool) -> str:
     record = bundle.record
     engine = record.engines[0]
-    rows = [("Gate", _gate(verdicts(record))), *_calibration(record), *_accuracy(record)]
+    rows = [("Gate", _gate(verdicts(record))), *_calibration(record)]
+    rows += [*_left_out(record.data), *_accuracy(record)]
     rows += [
         ("Shapes", f"{name} from {spell_shape(span.min)} to {spell_shape(span.max)}")
         for name, span in record.profile.items()
@@ -46,6 +47,7 @@ def summarise_table(table: CalibrationTable) -> str:
     rows = [
         ("Gate", _gate([record.verdict])),
         ("Samples", f"{record.samples} {record.source}"),
+        *_left_out([record.data] if record.data else []),
         ("Tensors", f"{len(record.ranges[record.method])}, by {record.method} in the cache"),
         ("Signed", unsigned if table.key == NO_KEY else f"with the key {short_id(table.key)}"),
     ]
@@ -67,6 +69,12 @@ def _calibration(record: BuildRecord) -> Iterator[tuple[str, str]]:
     if made := record.calibration:
         table = ", from a table" if made.table_key else ""
         yield "Calibration", f"{made.samples} {made.source} samples{table}, {made.method} method"
+
+
+def _left_out(data: Sequence[SamplesRecord]) -> Iterator[tuple[str, str]]:
+    for made in data:
+        for part in made.left_out:
+            yield "Left out", f"{count(part.count, f'{made.role} {part.what}')}: {part.reason}"
 
 
 def _accuracy(record: BuildRecord) -> Iterator[tuple[str, str]]:

@@ -5,6 +5,7 @@ the text of a library's exception that might.
 """
 
 import errno
+import os
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -68,6 +69,15 @@ class BuildError(TrtguardError):
     """TensorRT could not build an engine."""
 
     exit_code = ExitCode.BUILD
+
+
+def machine_fault(error: BaseException) -> str | None:
+    """The cause and the next step, if an error is the machine's fault and no file's."""
+    if isinstance(error, MemoryError):
+        return "the machine ran out of memory; use fewer --jobs"
+    if isinstance(error, OSError) and error.errno:
+        return f"it cannot be read: {os.strerror(error.errno).lower()}"
+    return None
 
 
 def file_error(name: object, error: OSError, action: str = "read") -> UsageError:

@@ -98,6 +98,25 @@ class Verdict(Record):
     presidio_registry: RegistryRecord | None = Field(None, exclude_if=lambda value: value is None)
 
 
+class LeftOutRecord(Record):
+    """Parts of the data that passed the gate, and of which no sample was made."""
+
+    what: Literal["file", "array", "table", "column", "row", "part"]
+    reason: str
+    count: int
+
+
+class SamplesRecord(Record):
+    """How one role's files became samples."""
+
+    role: str
+    samples: int
+    # For each input, how many samples were made from a picture, a row or a text under its
+    # settings. The others came as arrays that were ready for the model.
+    prepared: dict[str, int]
+    left_out: tuple[LeftOutRecord, ...]
+
+
 class CalibrationRecord(Record):
     source: DataSource
     samples: int
@@ -206,6 +225,7 @@ class BuildRecord(Record):
     outputs: tuple[TensorSpec, ...]  # The engines' outputs, after any --top-k or --grades.
     profile: dict[str, ShapeRange] = {}  # For the inputs that have a dynamic axis.
     calibration: CalibrationRecord | None = None
+    data: tuple[SamplesRecord, ...] = Field((), exclude_if=lambda value: not value)
     accuracy: AccuracyReport
     engines: tuple[EngineRecord, ...]
     toolchain: dict[str, str]

@@ -26,7 +26,7 @@ from trtguard.model.options import InputOptions
 
 _Result = TypeVar("_Result")
 _TOOLS = ("numpy", "onnx", "onnx-ir", "onnxruntime", "presidio-analyzer", "faker")
-_SECTIONS = {"scan", "data", "inputs", "quantize", "accuracy", "build"}
+_SECTIONS = {"scan", "data", "quantize", "accuracy", "build"}
 # Settings whose text is the user's own, and may be personal or secret. The verdict has the rules.
 _BY_DIGEST = {"exclude", "keep_fp32", "columns", "correlations"}
 _BY_PRESENCE = {"key", "scheduler", "trusted_keys"}
@@ -72,16 +72,18 @@ def file_records(files: Iterable[ClearedFile]) -> tuple[FileRecord, ...]:
     )
 
 
-def describe_options(
-    config: Config, inputs: InputOptions, backend: BackendName
-) -> dict[str, JsonValue]:
-    """Every option of a build, as resolved. A path says only "given": the files have digests."""
+def describe_options(config: Config, backend: BackendName) -> dict[str, JsonValue]:
+    """A build's options as they were given. A path says only "given": the files have digests."""
     options = config.model_dump(include=_SECTIONS)
-    options["inputs"] = {name: settings.model_dump() for name, settings in inputs.settings.items()}
-    options["data"]["preprocess"] = inputs.preset
-    options["data"]["tokenizer"] = inputs.tokenizer and inputs.tokenizer.path
     options["build"]["backend"] = backend
     return {name: _safe(name, value) for name, value in options.items()}
+
+
+def with_inputs(options: dict[str, Any], inputs: InputOptions) -> dict[str, JsonValue]:
+    """The described options, with the inputs' settings as they were completed and applied."""
+    settings = {name: settings.model_dump() for name, settings in inputs.settings.items()}
+    data = {"preprocess": inputs.preset, "tokenizer": "given" if inputs.tokenizer else None}
+    return options | {"inputs": _safe("inputs", settings), "data": options["data"] | data}
 
 
 def describe_toolchain() -> dict[str, str]:

@@ -36,4 +36,4 @@ class BuildPlan:
     has_evaluation_data: bool  # Whether the user gave --eval.
     graphs: GraphOptions
     tensorrt: TensorRtOptions
-    recorded_options: dict[str, JsonValue]  # For the provenance.
+    recorded_options: dict[str, JsonValue]  # For the provenance, which adds the inputs' own.

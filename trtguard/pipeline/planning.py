@@ -49,7 +49,7 @@ def plan_build(
             build.precision, OutputOptions.of(build), config.quantize, config.accuracy
         ),
         tensorrt=TensorRtOptions(toolkit, build.workspace, build.timeout),
-        recorded_options=describe_options(config, plan.inputs.options, toolkit.backend),
+        recorded_options=describe_options(config, toolkit.backend),
     )
 
 

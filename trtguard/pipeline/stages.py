@@ -10,6 +10,7 @@ from typing import Literal
 from trtguard.attest.report import contact_sheet
 from trtguard.attest.report.page import ActivationRange, Figures
 from trtguard.calib.data.samples import Samples, open_samples
+from trtguard.calib.data.variety import require_variety
 from trtguard.calib.input_summary import summarise_inputs
 from trtguard.calib.ranges.statistics import Statistics, collect
 from trtguard.calib.table import CalibrationTable, Preprocessing, TableRecord
@@ -27,6 +28,7 @@ from trtguard.core.evidence import (
     DataSource,
     Measurement,
     Method,
+    SamplesRecord,
 )
 from trtguard.core.signature import ShapeRange
 from trtguard.core.snapshot import Role, Snapshot
@@ -36,8 +38,10 @@ from trtguard.engine.backends.job import CalibrationData
 from trtguard.engine.backends.on_gpu import measure_engine
 from trtguard.engine.graphs import Graph, make_graphs, tensors_to_measure
 from trtguard.model.generated import RECIPE_FILE, GeneratedInput, for_reading_set
+from trtguard.model.inputs import describe_inputs
+from trtguard.model.preparation import as_applied
 from trtguard.model.profile import choose_profile
-from trtguard.pipeline.evidence import describe_toolchain, file_records
+from trtguard.pipeline.evidence import describe_toolchain, file_records, with_inputs
 from trtguard.pipeline.plan import BuildPlan, DataPlan
 from trtguard.runtime.placeholders import REDACTED
 from trtguard.scan import gate
@@ -61,6 +65,9 @@ def make_engines(
 
     calibration = samples_of(cleared, Role.CALIBRATION, plan.data)
     evaluation = _evaluation(cleared, plan, calibration)
+    used = list(filter(None, dict.fromkeys((calibration, evaluation.samples))))
+    for samples in used:
+        _require_usable(cleared, samples)
     measured = calibration or evaluation.samples
     seen = table.record.shapes if table else measured.shapes()
     profile = choose_profile(inputs.signature, seen, inputs.options.shapes)
@@ -87,17 +94,23 @@ def make_engines(
 
     write_atomically(out / SCAN_FILE, render(cleared.report, "json"))
     unused = Role.EVALUATION if evaluation.kind == "calibration" else None
+    made: tuple[SamplesRecord, ...] = (table.record.data,) if table and table.record.data else ()
+    made += tuple(samples.record for samples in used)
+    prepared = {name for each in made for name in each.prepared}
+    if table and not table.record.data:  # It is older, and does not say.
+        prepared = {inp.name for inp in inputs}
     record = BuildRecord(
         name=name,
         started=started,
         finished=now(),
         files=file_records(file for file in cleared.files if file.role is not unused),
         verdict=cleared.verdict,
-        options=plan.recorded_options,
+        options=with_inputs(plan.recorded_options, as_applied(inputs, prepared)),
         inputs=inputs.signature.inputs,
         outputs=graphs[0].outputs,
         profile=profile,
         calibration=_calibration_record(table, source, statistics, measurements[-1]),
+        data=made,
         accuracy=AccuracyReport(
             data=evaluation.kind, samples=evaluation.samples.count, measurements=measurements
         ),
@@ -114,6 +127,8 @@ def make_table(snapshot: Snapshot, plan: DataPlan, method: Method, out: Path) ->
     cleared = clear(snapshot, plan)
     samples, source = samples_of(cleared, Role.CALIBRATION, plan), cleared.source(Role.CALIBRATION)
     assert samples and source
+    _require_usable(cleared, samples)
+    applied = as_applied(plan.inputs, samples.record.prepared)
     statistics = _measure(snapshot, cleared, samples, int8=True)
     write_atomically(out / SCAN_FILE, render(cleared.report, "json"))
     return TableRecord(
@@ -122,13 +137,14 @@ def make_table(snapshot: Snapshot, plan: DataPlan, method: Method, out: Path) ->
         source=source,
         samples=statistics.samples,
         method=method,
-        preprocessing=Preprocessing.of(plan.inputs.options),
+        preprocessing=Preprocessing.of(applied),
         shapes=dict(samples.shapes()),
-        outlines=summarise_inputs(plan.inputs, samples),
+        outlines=summarise_inputs(describe_inputs(plan.inputs.signature, applied), samples),
         peaks=dict(statistics.peaks),
         ranges={each: statistics.ranges(each) for each in statistics.by_method},
         verdict=cleared.verdict,
         files=file_records(file for file in cleared.files if file.role is not Role.TABLE),
+        data=samples.record,
     )
 
 
@@ -150,6 +166,11 @@ def samples_of(cleared: Cleared, role: Role, plan: DataPlan) -> Samples | None:
         if file.synthetic and file.path.name == RECIPE_FILE:
             generated |= generated_inputs(file.path.parent)
     return open_samples(cleared, role, for_reading_set(plan.inputs, generated), plan.samples)
+
+
+def _require_usable(cleared: Cleared, samples: Samples) -> None:
+    if cleared.source(Role(samples.record.role)) != "synthetic":
+        require_variety(samples)
 
 
 def _evaluation(cleared: Cleared, plan: BuildPlan, calibration: Samples | None) -> _Evaluation:

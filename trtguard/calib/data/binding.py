@@ -53,6 +53,7 @@ class Binder:
         self.token_types: dict[str, SampleStore] = defaultdict(
             SampleStore
         )  # Of texts encoded here.
+        self.prepared: Counter[str] = Counter()
         self.padded = False  # Whether any token ids came ready-made, and so may hold padding.
         self.missing: dict[str, str] = {}  # For an input, why a file gave it nothing.
         # The inputs that data is looked for. Masks, token types and positions follow a text.
@@ -201,6 +202,7 @@ class Binder:
             require_finite(pixels[None], inp, name, index)
         prepared, finish = self._preprocessors[inp.name].prepare(pixels, name)
         self.stores[inp.name].add(prepared[None], finish)
+        self.prepared[inp.name] += 1
 
     def _add_table(self, file: DataFile, inp: ModelInput, seen: _Seen) -> None:
         columns = {key: value for key, value in inp.settings.columns.items() if value.feed}
@@ -231,6 +233,7 @@ class Binder:
             # Name the columns, so that the user notices a label or an id among them.
             if not (inp.settings.columns or self.stores[inp.name].count or file.cleared.synthetic):
                 notice(f'The input "{inp.name}" takes {quoted(headers)} from {file.name}.')
+            self.prepared[inp.name] += len(samples)
             self._keep(file, inp, samples)
 
     def _headers(
@@ -267,6 +270,7 @@ class Binder:
                 text, max_length=inp.max_length or MOST_TOKENS, pair=pair[0] if pair else None
             )
             if encoded.ids:
+                self.prepared[inp.name] += 1
                 self._keep(file, inp, np.array([encoded.ids]))
                 self.token_types[inp.name].add(np.array([encoded.type_ids]))
 

@@ -15,6 +15,7 @@ from trtguard.calib.data.datafile import DataFile
 from trtguard.calib.data.store import Array
 from trtguard.core.cleared import Cleared, ClearedFile
 from trtguard.core.errors import UsageError
+from trtguard.core.evidence import LeftOutRecord, SamplesRecord
 from trtguard.core.progress import notice, progress
 from trtguard.core.signature import Shape, ShapeRange
 from trtguard.core.snapshot import Role
@@ -62,8 +63,14 @@ class Samples:
     """The checked samples of one role, which can be gone through any number of times."""
 
     def __init__(
-        self, inputs: ModelInputs, binder: Binder, chosen: Sequence[int], pad_id: int
+        self,
+        inputs: ModelInputs,
+        binder: Binder,
+        chosen: Sequence[int],
+        pad_id: int,
+        record: SamplesRecord,
     ) -> None:
+        self.record = record
         self.inputs = inputs
         self.count = len(chosen)
         self.fixed_batch = inputs.fixed_batch
@@ -198,7 +205,12 @@ def open_samples(
     if role is Role.CALIBRATION and wanted and wanted < len(chosen):
         drawn = np.random.default_rng(options.seed).choice(len(chosen), wanted, replace=False)
         chosen = sorted(drawn.tolist())
-    return Samples(inputs, binder, chosen, tokenizer.pad_id if tokenizer else 0)
+    parts = [LeftOutRecord(what="file", reason="no sample for this model", count=len(unused))]
+    left_out = tuple(parts if unused else ())
+    record = SamplesRecord(
+        role=role, samples=len(chosen), prepared=binder.prepared, left_out=left_out
+    )
+    return Samples(inputs, binder, chosen, tokenizer.pad_id if tokenizer else 0, record)
 
 
 def _natural_order(file: ClearedFile) -> list[str]:

@@ -6,7 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self, TypeAlias
 
-from trtguard.core.errors import MissingModelError, TrtguardError, UnavailableError, describe_bug
+from trtguard.core.errors import (
+    MissingModelError,
+    TrtguardError,
+    UnavailableError,
+    describe_bug,
+    machine_fault,
+)
 from trtguard.core.reading import Reading
 from trtguard.scan.detectors.interface import Remark
 
@@ -38,10 +44,8 @@ class Problem:
             return cls(str(error), missing_model=error.file)
         if isinstance(error, UnavailableError):
             return cls(str(error))
-        if isinstance(error, MemoryError):
-            return cls(f"the {component} ran out of memory; use fewer --jobs")
-        if isinstance(error, OSError) and error.errno:
-            return cls(f"it cannot be read: {os.strerror(error.errno).lower()}")
+        if fault := machine_fault(error):
+            return cls(fault)
         if os.environ.get("TRTGUARD_DEBUG"):
             traceback.print_exception(error)
         cause = str(error) if isinstance(error, TrtguardError) else describe_bug(error)
