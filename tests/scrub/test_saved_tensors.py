@@ -1,6 +1,7 @@
 """Scrubbing PyTorch files, TFRecord, Zstandard and video."""
 
 import io
+import struct
 import zlib
 
 import ml_dtypes
@@ -52,6 +53,7 @@ def test_a_tfrecord_keeps_its_records_and_types(scrubbed):
     face = {
         "png": pictures.encoded(FACE),
         "raw": FACE.tobytes(),
+        "planes": FACE.transpose(2, 0, 1).tobytes(),
         "tensor": serialized(FACE / np.float32(255)),
         "floats": (FACE.ravel() / 255).tolist(),
     }
@@ -62,7 +64,7 @@ def test_a_tfrecord_keeps_its_records_and_types(scrubbed):
     copy = scrubbed(zlib.compress(tfrecord(records)))
     assert columns(copy)["note"] == ["Write to [REDACTED]", "fine"]
     assert columns(copy)["phone"] == [0, None]
-    assert [item.array.shape for item in items(copy, Tensor)] == [(1, 160, 160, 3)] * 3
+    assert [item.array.shape for item in items(copy, Tensor)] == [(1, 160, 160, 3)] * 4
 
 
 @pytest.mark.parametrize(
@@ -84,6 +86,13 @@ def test_a_video_keeps_its_frames_and_loses_its_sound_and_tags(kind):
     expected = items(video(frames, *kind), Picture)
     assert np.array_equal([f.pixels for f in items(copy, Picture)], [f.pixels for f in expected])
     assert EMAIL.encode() not in copy
+
+
+def test_a_scrubbed_video_is_still_upright():
+    upright, turned = (struct.pack(">5i", a, b, 0, -b, a) for a, b in ((1 << 16, 0), (0, 1 << 16)))
+    movie, _, track = video([SCENE[:80]], tags={"title": EMAIL}).rpartition(upright)
+    (frame,) = items(scrubber().scrub(movie + turned + track), Picture)
+    assert frame.pixels.shape == (160, 80, 3)
 
 
 def test_a_clean_video_is_copied_as_it_is_and_one_with_a_face_is_left_out():

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from trtguard.formats import registry
 from trtguard.formats.arrays import decode_strings, is_string, read_array, read_blob
@@ -21,7 +20,7 @@ from trtguard.formats.text import checks, decoding
 from trtguard.formats.text.number_lists import read_identifier_numbers
 from trtguard.formats.text.opaque_bytes import read_private
 from trtguard.formats.tfrecord.messages import Feature, features_of, parse_example, parse_tensor
-from trtguard.formats.tfrecord.records import StatedSize, arrays_of, raw_pixels, records
+from trtguard.formats.tfrecord.records import StatedSize, arrays_of, as_planes, raw_pixels, records
 
 _RUN_BYTES = 2 * MB
 _RUN_CELLS = 1 << 18  # Records times the names of their features.
@@ -187,17 +186,10 @@ def _is_value(record: bytes) -> bool:
 
 def _read_pixels(tensor: Tensor) -> Iterator[Item]:
     """Yield flat pixels in TensorFlow's layout, and as planes too if those are smoother."""
-    count, height, width, depth = tensor.array.shape
-    planes = np.moveaxis(tensor.array.reshape(count, depth, height, width), 1, -1)
-    if 1.5 * _roughness(planes) < _roughness(tensor.array):
+    if (planes := as_planes(tensor.array)) is not None:
         yield from not_samples([replace(tensor, array=planes)])
         tensor = replace(tensor, doubt=_PLANES)
     yield tensor
-
-
-def _roughness(pictures: NDArray[Any]) -> float:
-    values = pictures.astype(np.float32)
-    return sum(float(np.abs(np.diff(values, axis=axis)).sum()) for axis in (1, 2))
 
 
 def _natural_order(key: tuple[str, Any]) -> tuple[str, str]:

@@ -71,3 +71,18 @@ def raw_pixels(value: bytes, size: StatedSize) -> NDArray[np.uint8] | None:
     """The bytes as 8-bit pixels, if they are no file and have just the size that is stated."""
     pixels = size.shape(np.frombuffer(value, np.uint8))
     return None if pixels is None or by_signature(value[:HEAD]) else pixels
+
+
+def as_planes(pixels: NDArray[Any]) -> NDArray[Any] | None:
+    """The pictures as if their values had been flattened channels first, if that is far smoother.
+
+    Both arrays end in height x width x channels. The result is a view.
+    """
+    *batch, height, width, depth = pixels.shape
+    planes = np.moveaxis(pixels.reshape(*batch, depth, height, width), -3, -1)
+    return planes if 1.5 * _roughness(planes) < _roughness(pixels) else None
+
+
+def _roughness(pixels: NDArray[Any]) -> float:
+    values = pixels.astype(np.float32)
+    return sum(float(np.abs(np.diff(values, axis=axis)).sum()) for axis in (-3, -2))

@@ -14,7 +14,7 @@ from trtguard.formats.text.number_lists import FEWEST_NUMBERS
 from trtguard.formats.tfrecord import messages
 from trtguard.formats.tfrecord.framing import framed
 from trtguard.formats.tfrecord.messages import Feature
-from trtguard.formats.tfrecord.records import StatedSize, arrays_of, raw_pixels, records
+from trtguard.formats.tfrecord.records import StatedSize, arrays_of, as_planes, raw_pixels, records
 from trtguard.scrub.rewriters.interface import Original
 from trtguard.scrub.tools import ScrubTools
 from trtguard.scrub.values.nested import scrub_array, scrub_tree
@@ -62,16 +62,23 @@ def _scrub_feature(feature: Feature, size: StatedSize, cells: _Cells, tools: Scr
             if not feature.dtype and (array := messages.parse_tensor(value)) is not None:
                 values[index] = messages.with_array(value, _scrubbed(array, name, tools))
             elif not feature.dtype and (pixels := raw_pixels(value, size)) is not None:
-                values[index] = scrub_array(pixels, name, tools).tobytes()
+                values[index] = _scrubbed_flat(pixels, name, tools).tobytes()
             else:
                 cells.setdefault(name, []).append((values, index))
 
 
 def _scrub_numbers(feature: Feature, name: str, size: StatedSize, tools: ScrubTools) -> None:
-    arrays = [scrub_array(array, name, tools).ravel() for array in arrays_of(feature, size)]
+    arrays = [_scrubbed_flat(array, name, tools) for array in arrays_of(feature, size)]
     numbers = iter(np.concatenate(arrays).tolist())
     for values in feature.steps:
         values[:] = islice(numbers, len(values))
+
+
+def _scrubbed_flat(array: NDArray[Any], name: str, tools: ScrubTools) -> NDArray[Any]:
+    """The scrubbed values in their stored order, whichever layout a picture has."""
+    if array.ndim == 3 and (planes := as_planes(array)) is not None:
+        array = np.moveaxis(planes, -1, 0)
+    return scrub_array(array, name, tools).ravel()
 
 
 def _scrubbed(array: NDArray[Any], name: str, tools: ScrubTools) -> NDArray[Any]:
