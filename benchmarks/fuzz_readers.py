@@ -16,6 +16,7 @@ from tests.support.containers import COLOUR, PICTURE_PLACES, TEXT_PLACES, WRAPPE
 from trtguard.core.config.scan import Limits
 from trtguard.core.errors import UsageError
 from trtguard.core.snapshot import InputFile
+from trtguard.formats import registry
 from trtguard.formats.discover.walk import walk
 from trtguard.formats.items import Column, Picture, Tag, Tensor, Text, Unreadable
 from trtguard.formats.onnx.model import external_files
@@ -128,7 +129,9 @@ def fuzz(options: argparse.Namespace, folder: Path) -> dict[str, Counter[str]]:
     for name, data in seeds:  # This also imports every reader once, before the forks.
         (folder / name).write_bytes(data)
         assert examine(folder / name) is None, name
-        formats.append((format_of(folder / name).name, name, data))
+        # PyTorch's newer container is a zip file.
+        known = registry.PYTORCH if name.endswith(".pt") else format_of(folder / name)
+        formats.append((known.name, name, data))
     formats = [seed for seed in formats if not options.only or seed[0] in options.only]
     dice, results = random.Random(options.seed), defaultdict(Counter)
     end = time.monotonic() + options.seconds

@@ -46,3 +46,8 @@ def test_every_format_is_either_read_or_refused_with_a_reason():
 def test_every_format_that_is_read_can_be_rewritten():
     unchanged = {known for known in FORMATS if known.reader and not known.rewriter}
     assert unchanged == {registry.TOKENIZER, registry.ONNX_TENSOR}
+
+
+def test_a_name_means_one_readable_format():
+    names = [known.name for known in FORMATS if known.reader]
+    assert len(set(names)) == len(names)

@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 
 from tests.support.containers import COLOUR, picture
+from tests.support.pictures import portrait, still_life
+from tests.support.scans import Report, write
 from tests.support.videos import video
 from trtguard.formats import registry
 from trtguard.formats.items import Picture, Tag
@@ -231,3 +233,14 @@ def test_a_disk_error_is_not_taken_for_damage():
     source = Source(Failing(), 9999, "", ReadOptions(), UnpackBudget(1), format=registry.MP4)
     with pytest.raises(OSError, match="Input/output"), open_video(source):
         pass
+
+
+def test_the_gate_finds_a_face_in_a_single_frame(trtguard):
+    frames = [still_life(160, 160)] * 3
+    frames.insert(2, portrait(160))
+    for kind, arguments in KINDS.items():
+        write(f"calib/a.{kind}", video(frames, *arguments))
+    report = Report(trtguard("scan-calib", "calib", "--format", "json"))
+    assert sorted(report.found) == [("FACE", f"calib/a.{kind}", None) for kind in sorted(KINDS)]
+    assert report.output.count("frame 3") == len(KINDS)
+    assert not report.reasons

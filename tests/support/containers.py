@@ -275,6 +275,8 @@ TEXT_PLACES = {
     "MP4 tag": lambda t: ("a.mp4", video([COLOUR], tags={"comment": t})),
     "AVI tag": lambda t: ("a.avi", video([COLOUR], "avi", "mpeg4", tags={"comment": t})),
     "MPEG-TS service": lambda t: ("a.ts", video([COLOUR], "mpegts", tags={"service_name": t})),
+    "MP4 subtitle": lambda t: ("a.mp4", video([COLOUR], subtitle=t)),
+    "after an MPEG-PS": lambda t: ("a.mpg", video([COLOUR], "vob", "mpeg2video") + t.encode()),
     "Matroska chapter": lambda t: ("a.mkv", video([COLOUR], "matroska", chapter=t)),
     "Matroska attachment": lambda t: ("a.mkv", video([COLOUR], "matroska", attachment=t.encode())),
     "HDF5 strings": lambda t: ("a.h5", hdf5(lambda root: root.update({"a/b": [t.encode()]}))),

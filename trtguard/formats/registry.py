@@ -36,7 +36,7 @@ class Rewrite(Enum):
 class Format:
     """A file format. Compare it with this module's constants, never by `name`."""
 
-    name: str  # For messages.
+    name: str  # For messages, and for a `Reading`.
     reader: ReaderName | None = None
     rewriter: RewriterName | None = None  # None for a file that `scrub` copies unchanged.
     rewrite: Rewrite = Rewrite.WHILE_FOUND
@@ -103,9 +103,9 @@ NIFTI = Format("NIfTI", "nifti", "nifti")
 MP4 = _video("MP4", "mov")
 MATROSKA = _video("Matroska", "matroska")
 AVI = _video("AVI", "avi")
-MPEG_PS = _video("MPEG", "mpeg")
+MPEG_PS = _video("MPEG-PS", "mpeg")
 MPEG_TS = _video("MPEG-TS", "mpegts")
-MPEG_VIDEO = _video("MPEG", "mpegvideo")
+MPEG_VIDEO = _video("MPEG video", "mpegvideo")
 
 ZIP = Format("zip", "zip", "archive", Rewrite.ONCE, seeks=True)
 TAR = Format("tar", "tar", "archive", Rewrite.ONCE)
