@@ -4,13 +4,13 @@ A message names the file, the cause and the next step. It never quotes scanned d
 the text of a library's exception that might.
 """
 
-import errno
-import os
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from trtguard.core.exit_code import ExitCode
+from trtguard.core.faults import machine_fault as machine_fault
+from trtguard.core.faults import resource_fault
 from trtguard.core.report import ScanReport
 
 
@@ -24,6 +24,10 @@ class UsageError(TrtguardError):
     """Wrong usage, configuration or input for the job."""
 
     exit_code = ExitCode.USAGE
+
+
+class MachineError(UsageError):
+    """The machine lacks memory, disk space or a library, or its disk failed."""
 
 
 class GateError(TrtguardError):
@@ -71,22 +75,10 @@ class BuildError(TrtguardError):
     exit_code = ExitCode.BUILD
 
 
-def machine_fault(error: BaseException) -> str | None:
-    """The cause and the next step, if an error is the machine's fault and no file's."""
-    if isinstance(error, MemoryError):
-        return "the machine ran out of memory; use fewer --jobs"
-    if isinstance(error, OSError) and error.errno:
-        return f"it cannot be read: {os.strerror(error.errno).lower()}"
-    return None
-
-
 def file_error(name: object, error: OSError, action: str = "read") -> UsageError:
     """The error to show when a system call fails on the file `name`."""
-    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        return UsageError(
-            f"Cannot {action} {name}: the disk is full. Free some space, or point TMPDIR and the "
-            "output at a larger disk."
-        )
+    if fault := resource_fault(error):
+        return MachineError(f"Cannot {action} {name}: {fault}.")
     if isinstance(error, FileNotFoundError):
         return UsageError(f"Cannot {action} {name}: it does not exist. Check the path.")
     cause = (error.strerror or type(error).__name__).lower()

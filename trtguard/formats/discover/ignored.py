@@ -24,11 +24,13 @@ _APPLE_DOUBLE = b"\x00\x05\x16\x07"
 
 def is_ignored_file(path: Path) -> bool:
     name = path.name.lower()
-    if name.startswith("._") and path.is_file():
+    if name.startswith("._"):
         try:
+            if not path.is_file():
+                return False
             with path.open("rb") as file:
                 return file.read(4) == _APPLE_DOUBLE
-        except OSError:
+        except OSError:  # The walk or the scan says why.
             return False
     return name in IGNORED_FILES
 

@@ -3,9 +3,11 @@
 import os
 import stat
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from trtguard.core.errors import UsageError, file_errors
+from trtguard.core.faults import path_fault
 from trtguard.core.report import Unscanned
 from trtguard.core.snapshot import InputFile
 from trtguard.formats.discover import listings
@@ -24,9 +26,12 @@ def walk(
     base: Path = Path(),
     encoding: str | None = None,
 ) -> Iterator[WalkEntry]:
-    """Each file once, in a fixed order. A named path that does not exist is refused at once."""
+    """Each file once, in a fixed order. A named path that does not exist is refused at once.
+
+    Whatever cannot be reached is yielded as `Unscanned`, and the walk goes on.
+    """
     for path in paths:
-        with file_errors(path):
+        with file_errors(path), suppress(PermissionError):
             path.stat()
     return _FileFinder(_matcher(exclude, base), encoding).start(paths)
 
@@ -54,6 +59,24 @@ def _matcher(patterns: Sequence[str], base: Path) -> Callable[[Path, bool], bool
     return matches
 
 
+def _is_folder(path: Path) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112 - Path.is_dir raises where it may not look.
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # Path.resolve raises on a loop of links.
+
+
+def _list_folder(path: Path) -> list[tuple[str, bool, bool]]:
+    """Each entry's name, whether it is a folder, and whether it is a link."""
+    with os.scandir(path) as found:
+        entries = [(e.name, e.is_dir(follow_symlinks=False), e.is_symlink()) for e in found]
+    if entries:
+        # A folder of mode 444 gives its names and nothing else. Say so once, not for each file.
+        os.stat(f"{path}{os.sep}{os.curdir}")  # noqa: PTH116 - a Path drops the dot.
+    return entries
+
+
 class _FileFinder:
     def __init__(self, excluded: Callable[[Path, bool], bool], encoding: str | None) -> None:
         self._excluded, self._encoding = excluded, encoding
@@ -61,14 +84,14 @@ class _FileFinder:
         self._files: set[Path] = set()  # Those that were named or listed, outside such folders.
 
     def start(self, paths: Sequence[Path]) -> Iterator[WalkEntry]:
-        folders = {path.resolve(): path for path in reversed(paths) if path.is_dir()}
+        folders = {_real(path): path for path in reversed(paths) if _is_folder(path)}
         self._folders.update(
             real for real, path in folders.items() if not self._excluded(path, True)
         )
         for path in dict.fromkeys(paths):
-            if not path.is_dir():
+            if not _is_folder(path):
                 yield from self._named_file(path, path.name, named=True)
-            elif folders[real := path.resolve()] == path and not self._is_covered(real):
+            elif folders.get(real := _real(path)) == path and not self._is_covered(real):
                 yield from self._folder(path, path, "")
 
     def _is_covered(self, real: Path) -> bool:
@@ -84,18 +107,30 @@ class _FileFinder:
 
     def _named_file(self, path: Path, relative: str, *, named: bool) -> Iterator[WalkEntry]:
         """A file that the user or a listing names. If it is a link, it is followed."""
-        place = path.parent.resolve() / path.name
-        if place in self._files or (self._is_covered(place) and not path.is_symlink()):
+        place = _real(path.parent) / path.name
+        is_link = os.path.islink(path)  # noqa: PTH114 - it never raises.
+        if place in self._files or (self._is_covered(place) and not is_link):
             return
         self._files.add(place)
         if not self._excluded(path, False) and not is_ignored_file(path):
             yield from self._file(path, relative, named=named)
 
     def _file(self, path: Path, relative: str, *, named: bool) -> Iterator[WalkEntry]:
-        if not path.is_file():
+        try:
+            is_regular = stat.S_ISREG(path.stat().st_mode)
+        except OSError as error:
+            yield Unscanned(str(path), f"it cannot be opened: {path_fault(error)}")
+            return
+        if not is_regular:
             yield Unscanned(str(path), _SPECIAL)
             return
         yield InputFile(path, str(path), relative)
+        try:
+            yield from self._files_named_in(path, named)
+        except OSError as error:
+            yield Unscanned(str(path), f"its paths cannot be followed: {path_fault(error)}")
+
+    def _files_named_in(self, path: Path, named: bool) -> Iterator[WalkEntry]:
         if listings.is_list_file(path):
             folders = [path.parent, Path(), path.parent.parent]
             names = listings.listed_names(path, self._encoding)
@@ -105,7 +140,7 @@ class _FileFinder:
             yield from self._follow(path, listings.dataset_names(settings), folders, named)
 
     def _folder(self, top: Path, root: Path, prefix: str) -> Iterator[WalkEntry]:
-        real_root = root.resolve()
+        real_root = _real(root)
         pending = [(top, prefix.rstrip("/"), True, False)]
         while pending:
             path, relative, is_folder, is_link = pending.pop()
@@ -117,27 +152,26 @@ class _FileFinder:
                 yield from self._file(path, relative, named=False)
             elif path == top or path.name.lower() not in IGNORED_FOLDERS:
                 try:
-                    with os.scandir(path) as found:
-                        entries = [
-                            (e.name, e.is_dir(follow_symlinks=False), e.is_symlink()) for e in found
-                        ]
+                    entries = _list_folder(path)
                 except OSError as error:
-                    reason = f"cannot be listed: {error.strerror}. Check its permissions."
-                    yield Unscanned(str(path), reason)
+                    yield Unscanned(str(path), f"the folder cannot be read: {path_fault(error)}")
                     continue
                 for name, is_folder, is_link in sorted(entries, reverse=True):
                     below = f"{relative}/{name}".lstrip("/")
                     pending.append((path / name, below, is_folder, is_link))
 
     def _link(self, path: Path, relative: str, real_root: Path) -> Iterator[WalkEntry]:
-        if path.parent.resolve() / path.name in self._files:
+        if _real(path.parent) / path.name in self._files:
             return
         try:
             is_folder = stat.S_ISDIR(path.stat().st_mode)
-        except OSError:
+        except (FileNotFoundError, NotADirectoryError):
             yield Unscanned(str(path), "it is a link to nothing. Restore its target, or remove it.")
             return
-        real = path.resolve()
+        except OSError as error:
+            yield Unscanned(str(path), f"the link cannot be followed: {path_fault(error)}")
+            return
+        real = _real(path)
         if real != real_root and not self._is_covered(real) and real not in self._folders:
             yield Unscanned(str(path), _LEADS_OUT)
         elif not is_folder and not self._excluded(real, False):  # A folder is walked where it is.
@@ -167,13 +201,13 @@ class _FileFinder:
 
     def _listed(self, path: Path, listing: Path) -> Iterator[WalkEntry]:
         relative = Path(os.path.relpath(path, listing.parent)).as_posix()
-        if not path.is_dir():
+        if not _is_folder(path):
             yield from self._named_file(path, relative, named=True)
-        elif (real := path.resolve()) not in self._folders and not self._is_covered(real):
+        elif (real := _real(path)) not in self._folders and not self._is_covered(real):
             earlier = set(self._folders)
             self._folders.add(real)
             for found in self._folder(path, path, "" if relative == "." else relative):
                 place = Path(found.name if isinstance(found, InputFile) else found.file)
-                place = place.parent.resolve() / place.name
+                place = _real(place.parent) / place.name
                 if place not in self._files and earlier.isdisjoint(place.parents):
                     yield found
