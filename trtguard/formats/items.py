@@ -65,6 +65,20 @@ class Column:
     sample: bool = True  # False for keys, metadata and repeated values: scanned but not used.
     # Why its rows may be meant another way, and what to do. Calibration then stops with this.
     doubt: str = ""
+    repeats: bool = False  # Whether earlier items hold these cells too. A finding counts once.
+
+
+@dataclass(frozen=True, slots=True)
+class Labels(Column):
+    """A column once more, for layouts in which a cell names those below it or to its right.
+
+    Only the gate knows which names matter, so it is the gate that looks for them.
+    """
+
+    sample: bool = False
+    repeats: bool = True
+    beside: Sequence[Column] = field(default=(), repr=False)  # The same rows, further right.
+    header: range = range(0)  # Which of the values are in the table's header rows.
 
 
 @dataclass(frozen=True, slots=True)

@@ -74,7 +74,8 @@ class Source:
     def at(self, where: str = "", line: int | None = None, column: int | None = None) -> Location:
         """A location in this source. A file that is embedded in a line keeps that line."""
         joined = ", ".join(part for part in (self.origin.where, where) if part)
-        return Location(joined, self.origin.line or line, self.origin.members, column)
+        origin = self.origin
+        return Location(joined, origin.line or line, origin.members, column, origin.table)
 
     def within(self, where: str, line: int | None = None) -> Self:
         """The same source, with `where` in front of each of its locations."""

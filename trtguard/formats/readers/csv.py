@@ -11,7 +11,8 @@ from pyarrow import csv as arrow_csv
 from trtguard.formats.items import Item
 from trtguard.formats.source import HEAD, MB, Source
 from trtguard.formats.tables.dialects import FIRST_ROWS, NO_DELIMITER, delimiter_of
-from trtguard.formats.tables.rows import MOST_COLUMNS, Row, TableReader
+from trtguard.formats.tables.rows import MOST_COLUMNS, Row
+from trtguard.formats.tables.sheet import Sheet
 from trtguard.formats.text import decoding
 
 _BLOCK = 2 * MB
@@ -19,21 +20,36 @@ _LONGEST_QUOTE = 8 * MB
 
 
 def read(source: Source) -> Iterator[Item]:
-    table, delimiter, line = None, "", 1
-    for block in _whole_rows(decoding.whole_lines(decoding.blocks(source, _BLOCK))):
-        if table is None:
-            delimiter = delimiter_of(block) or NO_DELIMITER
-            rows = _parse(block, delimiter, line, FIRST_ROWS)
-            table, items, skipped = TableReader.starting(source, rows)
-            yield from items
-            line = rows[skipped][0] if skipped < len(rows) else block.count("\n") + 1
-            block = block.split("\n", line - 1)[-1] if skipped < len(rows) else ""
-        count = block.count("\n") + (not block.endswith("\n"))
-        if columns := _parse_regular(block, delimiter, count):
-            yield from table.read_columns(columns, range(line, line + count))
-        else:
-            yield from table.read_rows(_parse(block, delimiter, line))
-        line += block.count("\n")
+    sheet, delimiter, line = Sheet(source), "", 1
+    try:
+        for block in _whole_rows(decoding.whole_lines(decoding.blocks(source, _BLOCK))):
+            if not delimiter:
+                delimiter = delimiter_of(block) or NO_DELIMITER
+                rows = parse_rows(block, delimiter, line, FIRST_ROWS)
+                items, skipped = sheet.start(rows)
+                yield from items
+                line = _line_of(rows, skipped, block, delimiter)
+                block = "".join(block.split("\n", line - 1)[line - 1 :])
+            count = block.count("\n") + (not block.endswith("\n"))
+            columns = _parse_regular(block, delimiter, count)
+            if columns and sheet.continues(columns):
+                yield from sheet.read_columns(columns, range(line, line + count))
+            else:
+                yield from sheet.add(parse_rows(block, delimiter, line))
+            line += block.count("\n")
+    except decoding.NotTextError:
+        yield from sheet.finish()
+        raise
+    yield from sheet.finish()
+
+
+def _line_of(rows: list[Row], index: int, block: str, delimiter: str) -> int:
+    """The line that the block's row at `index` starts on, given its first rows."""
+    if index == len(rows):
+        rows = parse_rows(block, delimiter, 1, index + 1)
+    if index < len(rows):
+        return rows[index].line or 1
+    return block.count("\n") + 1 + (not block.endswith("\n"))
 
 
 def _whole_rows(blocks: Iterable[str]) -> Iterator[str]:
@@ -82,7 +98,7 @@ def _parse_regular(block: str, delimiter: str, count: int) -> list[pa.Array] | N
     return [column.combine_chunks() for column in parsed.columns] if len(parsed) == count else None
 
 
-def _parse(block: str, delimiter: str, line: int, most: int | None = None) -> list[Row]:
+def parse_rows(block: str, delimiter: str, line: int, most: int | None = None) -> list[Row]:
     """Parse rows of any widths. A row whose quotes do not pair up is split as if it had none."""
     rows: list[Row] = []
     text = io.StringIO(block)
@@ -91,13 +107,14 @@ def _parse(block: str, delimiter: str, line: int, most: int | None = None) -> li
     while (start := text.tell()) < len(block) and len(rows) != most:
         before = reader.line_num
         try:
-            rows.append((line, next(reader)))
+            rows.append(Row(line, next(reader)))
             line += reader.line_num - before
         except csv.Error:
             text.seek(start)
             failures += reader.line_num - before
             # Reading ahead for a closing quote again and again would take quadratic time.
             for raw in islice(text, 1 if failures < _LONGEST_QUOTE // 8 else None):
-                rows.append((line, [cell.strip('"') for cell in raw.rstrip("\n").split(delimiter)]))
+                cells = raw.rstrip("\n").split(delimiter)
+                rows.append(Row(line, [cell.strip('"') for cell in cells]))
                 line += 1
     return rows

@@ -12,7 +12,7 @@ from trtguard.formats.items import Item, Tensor
 from trtguard.formats.source import MB, Source
 from trtguard.formats.text import decoding
 from trtguard.formats.text.fields import FieldCollector, require_depth
-from trtguard.formats.text.number_lists import as_array, read_identifier_numbers
+from trtguard.formats.text.number_lists import as_array, read_around_gaps, read_identifier_numbers
 
 _STRING = r'"((?:[^"\\\n]++|\\.)*+)"'
 _TOKEN = re.compile(
@@ -21,7 +21,7 @@ _TOKEN = re.compile(
     r"|(null\b)|([\[{])|([\]}])|([^\n]++)|\Z)"
 )
 _KEY, _TEXT, _LITERAL, _NULL, _OPEN, _CLOSE, _OTHER = range(1, 8)
-_NUMBERS = re.compile(r"[\[\s]{1,999}+(?:-?[\d.]|NaN)")
+_NUMBERS = re.compile(r"[\[\s]{1,999}+(?:-?[\d.]|NaN|null|-?Infinity)")
 _LONGEST_LIST = 32 * MB
 _DECODER = json.JSONDecoder()
 
@@ -133,6 +133,7 @@ class _JsonReader:
         if depth == 1 and in_list and array.ndim > 1:
             at = self._fields.at(path, line)  # The document is one array, as an npy file is.
             yield Tensor(array, at)
+            yield from read_around_gaps(Tensor(array, at))
             yield from read_identifier_numbers(array, at, path, [at.line] * len(array))
         else:
             self._fields.add_numbers(path, array, line, part=in_list and depth > 1)

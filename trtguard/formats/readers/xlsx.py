@@ -8,6 +8,7 @@ import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain, count, islice
 from xml.etree.ElementTree import Element
 
 from defusedxml import ElementTree
@@ -20,12 +21,14 @@ from trtguard.formats.items import Column, Item, Tag, TextKind
 from trtguard.formats.pictures.tags import read_tag
 from trtguard.formats.source import Source
 from trtguard.formats.tables.cells import read_cells, strings
-from trtguard.formats.tables.rows import Row, TableReader
+from trtguard.formats.tables.rows import Row
+from trtguard.formats.tables.sheet import Sheet
 
 PARTS = (".xml", ".rels", ".vml")
 
 _STRINGS = "xl/sharedStrings.xml"
-_BATCH_CELLS = 1 << 17
+_BATCH_ROWS = 256
+_MOST_FORMULAS = 1 << 16
 _EMPTY_CELL_COST = 16
 _CHINESE_DATES = (*range(27, 37), *range(50, 59))  # Built-in formats that openpyxl does not list.
 _PARAGRAPHS = ("text", "p", "si", "is")  # Their runs may split a word.
@@ -68,19 +71,19 @@ class _Workbook:
         self._dates = _date_styles(self._parse("xl/styles.xml"))
         self.strings = [_joined(entry) for entry in self._parse(_STRINGS)]
         self.used: set[int] = set()
+        self._table_numbers = count()
 
     def read_sheet(self, member: zipfile.ZipInfo, source: Source) -> Iterator[Item]:
         rest = Element("rest")
         rows = self._rows(member, rest)
-        batch = _batch(rows)
-        table, items, skipped = TableReader.starting(source, batch)
-        yield from items
-        del batch[:skipped]
-        while batch or len(rest):
-            yield from table.read_rows(batch)
-            yield from _read_xml(rest, source)
-            rest.clear()
-            batch = _batch(rows)
+        sheet = Sheet(source, self._table_numbers, placed=True)
+        for first in rows:
+            yield from sheet.add(chain([first], islice(rows, _BATCH_ROWS)))
+            if len(rest) > _MOST_FORMULAS:
+                yield from _read_xml(rest, source)
+                rest.clear()
+        yield from sheet.finish()
+        yield from _read_xml(rest, source)
 
     def read_part(self, member: zipfile.ZipInfo, source: Source) -> Iterator[Item]:
         root = self._parse(member)
@@ -111,9 +114,10 @@ class _Workbook:
                 parents.pop()
                 if len(parents) == 2 and _local(element.tag) == "row":
                     parents[-1].remove(element)
-                    number = int(element.get("r") or number + 1)
-                    if cells := self._cells(element, rest):
-                        yield number, cells
+                    last, number = number, int(element.get("r") or number + 1)
+                    if number > last + 1:
+                        yield Row(last + 1, ())
+                    yield Row(number, self._cells(element, rest))
                 elif not parents:
                     rest.append(element)
 
@@ -139,18 +143,10 @@ class _Workbook:
             with suppress(ValueError, OverflowError):
                 if cell.get("s") in self._dates:
                     return str(from_excel(float(value), self._epoch)).removesuffix(" 00:00:00")
-                if "e+" in value.lower() and float(value) < 1e20:  # Such as a card's number.
-                    return f"{float(value):.0f}"
+                number = float(value)
+                if "e" in value.lower() and abs(number) < 1e20:  # Such as a card's number.
+                    return f"{number:.0f}" if number.is_integer() else repr(number)
         return value
-
-
-def _batch(rows: Iterator[Row]) -> list[Row]:
-    batch, count = [], 0
-    for row in rows:
-        batch.append(row)
-        if (count := count + len(row[1])) > _BATCH_CELLS:
-            break
-    return batch
 
 
 def _date_styles(styles: Element) -> set[str]:

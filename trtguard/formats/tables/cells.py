@@ -48,7 +48,7 @@ def read_cells(column: Column, source: Source) -> Iterator[Item]:
     """Yield the column. A cell with an array, a file or long text becomes items of its own."""
     lengths = pc.binary_length(column.values)
     longest = pc.max(lengths).as_py() or 0
-    if longest < _SHORTEST_SPECIAL or (longest < 32 and _only_numbers(column.values)):
+    if longest < _SHORTEST_SPECIAL or (longest < 32 and only_numbers(column.values)):
         yield column
         return
     special = pc.match_substring_regex(column.values, _SPECIAL)
@@ -73,9 +73,11 @@ def read_cells(column: Column, source: Source) -> Iterator[Item]:
         yield replace(column, values=strings(values))
 
 
-def _only_numbers(values: pa.Array) -> bool:
+def only_numbers(values: pa.Array) -> bool:
     """Whether the column has only digits and signs. Checking its buffer is faster than a regex."""
     _, offsets, data = values.buffers()
+    if data is None:
+        return True
     bounds = np.frombuffer(offsets, np.int32)[values.offset : values.offset + len(values) + 1]
     return not data[bounds[0] : bounds[-1]].to_pybytes().translate(None, b"0123456789+-.eE:")
 

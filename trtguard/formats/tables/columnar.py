@@ -17,7 +17,11 @@ from trtguard.formats.source import MB, Source
 from trtguard.formats.tables.cells import read_cells, read_names, read_note, strings
 from trtguard.formats.tables.rows import TableReader
 from trtguard.formats.text import decoding
-from trtguard.formats.text.number_lists import NumberLists, read_identifier_numbers
+from trtguard.formats.text.number_lists import (
+    NumberLists,
+    read_around_gaps,
+    read_identifier_numbers,
+)
 
 BATCH_BYTES = 8 * MB
 _MOST_KEYS = 256
@@ -150,7 +154,9 @@ def _read_lists(column: Column, source: Source) -> Iterator[Item]:
     if not _is_number(innermost):
         yield from _read_column(replace(column, values=values.flatten()), source)
     elif (array := _regular(values)) is not None:
-        yield from read_array(Tensor(array, at, name, first_row=column.first_row), source)
+        run = Tensor(array, at, name, first_row=column.first_row)
+        yield from read_array(run, source)
+        yield from read_around_gaps(run)
         if array.size and array[0].size <= 2:
             yield from read_identifier_numbers(array, at, name, None)
     else:
@@ -181,7 +187,7 @@ def _regular(values: pa.Array) -> NDArray[Any] | None:
             return None
         shape.append(lengths["max"] or 0)
         values = values.flatten()
-    return np.asarray(values.fill_null(0) if values.null_count else values).reshape(shape)
+    return np.asarray(values.to_numpy(zero_copy_only=False)).reshape(shape)  # A null is NaN.
 
 
 def _read_binary(column: Column, source: Source, *, are_files: bool = False) -> Iterator[Item]:

@@ -1,22 +1,21 @@
-"""How a table was saved: its delimiter, and which of its rows is the header."""
+"""Finds the delimiter that a table was saved with."""
 
 import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice, pairwise
+from itertools import islice
 
 from trtguard.formats.source import HEAD
+from trtguard.formats.tables.kinds import is_label
 
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
-FIRST_ROWS = 60  # How many rows show the delimiter and the header.
+FIRST_ROWS = 60  # How many rows show the delimiter and the layout.
 NO_DELIMITER = "\x1f"  # For a table of one column: a character that text does not hold.
 
 _SAMPLE = 1 << 13
 _DELIMITERS = "\t;|,，"
-_CHINESE = re.compile(r"[\u4e00-\u9fff]")
-_DATA = re.compile(r"[-+(]?[\d.,][-+\d.,eE:/() %]*|\S+@\S+\.\S+|.{100,}", re.DOTALL)
 # Rows are taken from bounded blocks, and one cell may be a whole picture.
 csv.field_size_limit(max(csv.field_size_limit(), 1 << 30))
 
@@ -37,6 +36,8 @@ def delimiter_of(text: str, *, whole: bool = True, expected: bool = True) -> str
     splits = {mark: _split(lines, mark) for mark in _DELIMITERS if mark in head}
     possible = [mark for mark, rows in splits.items() if _is_table(rows, lines, mark, expected)]
     possible = [mark for mark in possible if len(set(map(len, splits[mark]))) == 1] or possible
+    if "," in possible and ";" in possible and _are_decimal(splits[";"][1:] or splits[";"]):
+        possible.remove(",")
     if len(possible) < 2:
         return possible[0] if possible else None
     import clevercsv
@@ -70,39 +71,11 @@ def _is_table(rows: list[list[str]], lines: Sequence[str], delimiter: str, expec
     return is_regular and (not may_be_prose or _is_labels(rows[first], words=1))
 
 
-def find_header(rows: Sequence[Sequence[str]]) -> tuple[int, bool]:
-    """The index of the table's first row, below any title, and whether that row is a header."""
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows[:FIRST_ROWS]]
-    usual = sorted(count for count in filled if count) or [0]
-    full = usual[len(usual) // 2]
-    if full == 1 and usual[-1] > 1:
-        full = usual[-1] if usual[-1] == usual[-2] else 1
-    for index, row in enumerate(rows[:30]):
-        # pandas leaves the header of its index empty.
-        count = filled[index] + (filled[index] > 1 and not row[0].strip())
-        comment = count and row[0].startswith(("# ", "sep=")) and len(row) < full + (full == 1)
-        if count and count >= 0.8 * full and not comment:
-            return index, _is_header(row)
-    return 0, False
-
-
-def _is_header(row: Sequence[str]) -> bool:
-    data = [cell.strip() for cell in row if _DATA.fullmatch(cell.strip())]
-    if not data:
-        return True
-    # Columns may be numbered, or be years.
-    if len(data) < 2 or not all(re.fullmatch("[0-9]{1,7}", cell) for cell in data):
-        return False
-    numbers = [int(cell) for cell in data]
-    counted = all(after == before + 1 for before, after in pairwise(numbers))
-    return counted and (numbers[0] > 1900 or (numbers[0] == 0 and len(numbers) > 2))
+def _are_decimal(rows: list[list[str]]) -> bool:
+    """Whether every comma in these cells stands inside a number."""
+    cells = (cell.strip() for row in rows for cell in row if "," in cell)
+    return all(re.fullmatch(r"[-+]?[\d.]+,\d+(?:[eE][-+]?\d+)?", cell) for cell in cells)
 
 
 def _is_labels(row: Sequence[str], words: int = 6) -> bool:
-    """Whether every cell is short, and none is a sentence."""
-    return all(
-        max(len(cell.split()), len(_CHINESE.findall(cell)) // 4) <= words
-        and not cell.endswith((".", "。", "!", "?"))
-        and len(cell) < 60
-        for cell in row
-    )
+    return all(is_label(cell, words) for cell in row)

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -15,13 +15,13 @@ from numpy.typing import NDArray
 from trtguard.formats.tables.dialects import NUMBER
 
 _FEWEST_COLUMNS = 16
-_NUMBER_OR_EMPTY = rf"^ *(?:{NUMBER}|[Nn]a[Nn]|-?inf)? *$"
+_NUMBER_OR_EMPTY = rf"(?i)^ *(?:{NUMBER}|nan?|null|[-+]?inf)? *$"
 
 
-def numbered_groups(headers: Sequence[str]) -> dict[str, list[int]]:
+def numbered_groups(headers: Mapping[int, str]) -> dict[str, list[int]]:
     """The columns whose headers differ only in their digits, by what is left of those headers."""
     groups = defaultdict(list)
-    for index, header in enumerate(headers):
+    for index, header in headers.items():
         groups[re.sub(r"\d+", "", header)].append(index)
     return {stem: group for stem, group in groups.items() if len(group) >= _FEWEST_COLUMNS}
 
@@ -44,12 +44,12 @@ def are_numbers(cells: pa.Array) -> NDArray[np.bool_]:
 
 
 def as_numbers(values: pa.Array) -> NDArray[Any] | None:
-    """A column as numbers, with zero for an empty cell. None if it holds anything else."""
+    """A column as numbers, with NaN for an empty cell. None if it holds anything else."""
     if pa.types.is_string(values.type):
         values = _parsed(values)
     if not (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
         return None
-    return np.asarray(values.fill_null(0) if values.null_count else values)
+    return np.asarray(values.to_numpy(zero_copy_only=False))
 
 
 def _parsed(cells: pa.Array) -> pa.Array:
@@ -60,7 +60,7 @@ def _parsed(cells: pa.Array) -> pa.Array:
                 return cells.cast(kind)
         if not is_trimmed:
             cells = pc.ascii_trim_whitespace(cells)
-            cells = pc.if_else(pc.equal(cells, ""), None, cells)
+            cells = pc.if_else(pc.match_substring_regex(cells, "(?i)^(?:na|null)?$"), None, cells)
     return cells
 
 

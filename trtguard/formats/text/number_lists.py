@@ -16,14 +16,18 @@ from trtguard.formats.tables.dialects import NUMBER
 
 FEWEST_NUMBERS = 8
 # A quick filter in Arrow's regex syntax. `parse_numbers` has the exact test.
-NUMBER_LIST = r"^[\s\[(]*(?:[-+.\deE]+[\s,;\[\]()]+){7}[-+.\deE\s,;\[\]()]+$"
+_GAP = "nan|NaN|NA|null|None|[-+]?[Ii]nf(?:inity)?"
+NUMBER_LIST = (
+    rf"^[\s\[(]*(?:(?:[-+.\deE]+|{_GAP})[\s,;\[\]()]+){{7}}(?:[-+.\deE\s,;\[\]()]|{_GAP})+$"
+)
 
 _LIST = re.compile(
-    rf"[\s\[(]*+(?:(?>{NUMBER})(?:[\s,;\[\]()]++|$)){{{FEWEST_NUMBERS},}}+", re.ASCII
+    rf"[\s\[(]*+(?:(?>{NUMBER}|{_GAP})(?:[\s,;\[\]()]++|$)){{{FEWEST_NUMBERS},}}+", re.ASCII
 )
 # Among fractions, a whole number this long would lose its last digits.
 _INEXACT = re.compile(r"(?<![\d.])\d{16,}+(?![.eE])")
 _SEPARATORS = str.maketrans(",;[]()", "      ")
+_MISSING = ("na", "n/a", "null", "none")
 _LONGEST_PHONE = 32
 _SMALLEST_IDENTIFIER = 1_000_000
 _RUN_BYTES = 8 << 20
@@ -38,22 +42,30 @@ def parse_numbers(text: str) -> NDArray[Any] | None:
             spelled = re.sub(r"(?<=[\d.\]])\s+(?=[-\d\[])", ",", text)
             if (array := as_array(json.loads(re.sub(r"\.(?!\d)", ".0", spelled)))) is not None:
                 return array
-    if _INEXACT.search(text) and re.search("[.eE]", text):
-        return None
     words = text.translate(_SEPARATORS).split()
+    is_inexact = _INEXACT.search(text) and re.search("[.a-zA-Z]", text)
+    return None if is_inexact or not re.search(r"\d", text) else from_words(words)
+
+
+def from_words(words: Sequence[str]) -> NDArray[Any] | None:
+    """The numbers that these words spell, with NaN for one that is missing. None for text."""
     with suppress(ValueError, OverflowError):
-        return np.array(words, np.float64 if re.search("[.eE]", text) else np.int64)
+        return np.array(words, np.int64)
+    with suppress(ValueError):
+        return np.array(words, np.float64)
+    with suppress(ValueError):
+        return np.array(["nan" if word.lower() in _MISSING else word for word in words], np.float64)
     return None
 
 
 def as_array(value: list[Any]) -> NDArray[Any] | None:
-    """Nested lists as an array, if they hold only numbers and are not ragged."""
+    """Nested lists as an array, if they hold only numbers and are not ragged. A null is NaN."""
     with suppress(ValueError, OverflowError):
         # As objects first, since one long string would set the width of every element.
         cells = np.array(value, dtype=object)
         kinds = set(map(type, cells.ravel()))
-        if kinds and kinds <= {int, float}:
-            array = cells.astype(np.float64 if float in kinds else np.int64)
+        if kinds & {int, float} and kinds <= {int, float, type(None)}:
+            array = cells.astype(np.int64 if kinds == {int} else np.float64)
             if len(kinds) == 1 or int not in map(type, cells[np.abs(array) >= 2.0**53]):
                 return array
     return None
@@ -91,8 +103,18 @@ class NumberLists:
         array, lines = np.array(self._held), self._lines
         self._held, self._lines = [], []
         at = replace(self._at, line=lines[0])
-        yield Tensor(array, at, self._name, first_row=self._first_row)
+        run = Tensor(array, at, self._name, first_row=self._first_row)
+        yield run
+        yield from read_around_gaps(run)
         yield from read_identifier_numbers(array, at, self._name, lines)
+
+
+def read_around_gaps(run: Tensor) -> Iterator[Item]:
+    """Yield whole numbers that have gaps again, as integers: they may be token ids or text."""
+    if run.array.dtype.kind == "f" and (gaps := np.isnan(run.array)).any():
+        filled = np.where(gaps, 0, run.array)
+        if (np.abs(filled) < _SMALLEST_IDENTIFIER).all() and (filled % 1 == 0).all():
+            yield replace(run, array=filled.astype(np.int64), sample=False)
 
 
 def read_identifier_numbers(

@@ -7,9 +7,9 @@ from openpyxl.packaging.core import DocumentProperties
 from openpyxl.packaging.custom import CustomPropertyList
 from openpyxl.worksheet.header_footer import HeaderFooter
 
-from trtguard.scrub.rewriters.csv import scrub_rows
 from trtguard.scrub.rewriters.interface import Original
 from trtguard.scrub.values.nested import as_cell
+from trtguard.scrub.values.tables import scrub_rows
 
 
 def rewrite(original: Original) -> bytes:
@@ -26,10 +26,10 @@ def rewrite(original: Original) -> bytes:
         for image in sheet._images:
             image.ref = io.BytesIO(tools.scrub_inner(image._data(), ""))
         cells = list(sheet.iter_rows())
-        rows = [[as_cell(cell.value) for cell in row] for row in cells]
-        scrubbed = scrub_rows(rows, tools.replacer)
+        rows = [[as_cell(cell.value).removesuffix(" 00:00:00") for cell in row] for row in cells]
+        scrubbed = scrub_rows([_trimmed(row) for row in rows], tools, placed=True)
         for row, old_row, new_row in zip(cells, rows, scrubbed, strict=True):
-            for cell, old, new in zip(row, old_row, new_row, strict=True):
+            for cell, old, new in zip(row, old_row, new_row + old_row[len(new_row) :], strict=True):
                 if cell.comment or cell.hyperlink:
                     cell.comment = cell.hyperlink = None
                 if new != old or old in found:
@@ -37,3 +37,8 @@ def rewrite(original: Original) -> bytes:
     file = io.BytesIO()
     book.save(file)
     return file.getvalue()
+
+
+def _trimmed(row: list[str]) -> list[str]:
+    """A row up to its last filled cell, as the gate reads it."""
+    return row[: max((index for index, cell in enumerate(row, 1) if cell), default=0)]

@@ -14,6 +14,7 @@ _PLAIN = (
     r"^(?:-?\d{0,8}(?:[.,]\d*)?(?:[eE][-+]?\d{1,3})?|-?\d+\.\d*[1-9]\d*"
     r"|\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?)$"
 )
+_WORDED = r"^\D+(?:\d{1,2}\D*)?$"
 _SMALL = 256  # Below this, importing pyarrow's compute functions would cost more than it saves.
 
 
@@ -26,6 +27,17 @@ def searchable(values: pa.Array, *, plain_numbers: bool) -> list[str]:
     if is_small and not plain_numbers:
         return list(filterfalse(re.compile(_PLAIN, re.ASCII).fullmatch, texts))
     return texts
+
+
+def worded(values: pa.Array, longest: int) -> list[str]:
+    """Each distinct string that could be a label: a short one, with letters and few digits."""
+    if len(values) > _SMALL:
+        import pyarrow.compute as pc
+
+        values = values.filter(pc.less_equal(pc.binary_length(values), 3 * longest)).unique()
+        values = values.filter(pc.match_substring_regex(values, _WORDED))
+    texts = (text for text in dict.fromkeys(as_texts(values)) if len(text) <= longest)
+    return list(filter(re.compile(_WORDED).match, texts))
 
 
 def as_texts(values: pa.Array) -> list[str]:

@@ -3,12 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import filterfalse
 
 from trtguard.core.config.rules import RuleSettings
-from trtguard.formats.items import Column, Location, Text, TextKind
+from trtguard.formats.items import Column, Labels, Location, Text, TextKind
 from trtguard.scan.detectors.interface import Hit, Span
 from trtguard.scan.detectors.text import columns
+from trtguard.scan.detectors.text.labels import LabelFinder
 from trtguard.scan.detectors.text.lists import AllowList
+from trtguard.scan.detectors.text.repeats import Repeats
 from trtguard.scan.detectors.text.search import Search
 
 # What is found this near the end of a piece waits for the next piece, which may see more of it.
@@ -25,6 +28,7 @@ class TextDetector:
         self._settings, self._offline, self._trust_cache = settings, offline, trust_cache
         self._last_piece = ""
         self._held_back: list[tuple[Span, Hit]] = []
+        self._repeats = Repeats()
 
     def allows(self, value: str) -> bool:
         """Whether the allow list holds this value."""
@@ -50,9 +54,22 @@ class TextDetector:
 
     def scan(self, item: Text | Column) -> Iterator[Hit]:
         """Yield the item's hits. If a rule could not run, raise UnavailableError after them."""
-        return self._scan_text(item) if isinstance(item, Text) else self._scan_column(item)
+        if isinstance(item, Text):
+            return self._scan_text(item)
+        hits = self._scan_labels(item) if isinstance(item, Labels) else self._scan_column(item)
+        if item.repeats:
+            return self._repeats.new(hits)
+        if item.at.line and item.lines is None and "int" in str(item.values.type):
+            return filterfalse(self._repeats.is_in_text, hits)  # A tensor from lines of text.
+        return map(self._repeats.note, hits)
 
     def finish(self) -> Iterator[Hit]:
+        self._repeats.forget()
+        if "_labels" in vars(self):
+            self._labels.forget()
+        return self._release()
+
+    def _release(self) -> Iterator[Hit]:
         held, self._held_back, self._last_piece = self._held_back, [], ""
         return (hit for _, hit in held)
 
@@ -63,13 +80,14 @@ class TextDetector:
             self._drop_seen_again(spans, item.overlap)
         else:
             spans = [span for span in spans if span.end > item.overlap]
-        yield from self.finish()
+        yield from self._release()
         self._last_piece = item.text
         at, counted = item.at, 0
         for span in spans:
             if at.line and (passed := item.text.count("\n", counted, span.start)):
                 at = replace(at, line=at.line + passed)
             counted, hit = span.start, _hit(item.text, span, at)
+            self._repeats.note_text(hit)
             if len(item.text) - span.end < _HOLD_BACK and not failure:
                 self._held_back.append((span, hit))
             else:
@@ -104,6 +122,18 @@ class TextDetector:
                 yield from (_hit(text, span, at) for span in spans_of[text])
         if failure:
             raise failure
+
+    def _scan_labels(self, item: Labels) -> Iterator[Hit]:
+        """What a label makes of the cells that it names. Other rules have seen them already."""
+        for label, cells in self._labels.labelled(item).items():
+            rules = {rule for rule, _ in self._search.rule_set.fields_under(label)}
+            found = self.spans_many([text for text, _ in cells], context=label)
+            for (text, at), spans in zip(cells, found, strict=True):
+                yield from (_hit(text, span, at) for span in spans if span.rule in rules)
+
+    @cached_property
+    def _labels(self) -> LabelFinder:
+        return LabelFinder(self._search.rule_set, trust_cache=self._trust_cache)
 
     @cached_property
     def _search(self) -> Search:

@@ -1,0 +1,38 @@
+"""Scrubs a table's cells, in whatever layout the gate reads them."""
+
+import io
+from collections import defaultdict
+from collections.abc import Sequence
+
+from trtguard.formats.items import Column, Text
+from trtguard.formats.source import open_source
+from trtguard.formats.tables.rows import Row
+from trtguard.formats.tables.sheet import Sheet
+from trtguard.scrub.tools import ScrubTools
+
+
+def scrub_rows(
+    rows: Sequence[Sequence[str]], tools: ScrubTools, *, placed: bool = False
+) -> list[list[str]]:
+    """A copy of the rows without what the text rules find. `placed` is as for a `Sheet`."""
+    replacer = tools.replacer
+    # Each row is given as its own line, which is how a hit says where it is.
+    found: dict[tuple[int, int | None], set[str]] = defaultdict(set)
+    with open_source(io.BytesIO(), tools.options) as source:
+        items = Sheet(source, placed=placed).read(Row(*row) for row in enumerate(rows, 1))
+        texts = (item for item in items if isinstance(item, Column | Text))
+        for hit in tools.detectors.find(texts):
+            if hit.value and hit.at.line:
+                found[hit.at.line - 1, hit.at.column].add(hit.value)
+    copy = [list(row) for row in rows]
+    for (row, column), values in found.items():
+        cells = copy[row]
+        is_placed = column and any(value in "".join(cells[column - 1 : column]) for value in values)
+        for index in [column - 1] if column and is_placed else range(len(cells)):
+            if any(value in cells[index] for value in values):
+                # Headers must stay distinct.
+                cell = cells[index] if column else replacer.name(cells[index])
+                cell = replacer.within(cell, values)
+                is_missed = is_placed and cell == rows[row][index]
+                cells[index] = replacer.stand_in(cell) if is_missed else cell
+    return copy
