@@ -3,6 +3,7 @@
 import errno
 import gc
 import io
+import re
 import struct
 from pathlib import Path
 
@@ -117,6 +118,14 @@ def test_a_frame_that_cannot_be_decoded_is_reported(contents, kind):
     assert found.of(Picture)
 
 
+@pytest.mark.parametrize("kind", ["mkv", "avi"])
+def test_a_frame_that_ffmpeg_skips_over_is_reported(contents, kind):
+    data = video(NOISE, KINDS[kind][0], "mjpeg", "yuvj420p")
+    for start in [match.start() for match in re.finditer(b"\xff\xd8\xff", data)]:
+        found = contents("clip", data[: start - 8] + bytes(8) + data[start:])
+        assert found.reasons or len([item for item in found.of(Picture) if item.sample]) == 6
+
+
 @pytest.mark.parametrize("kind", [*INDEXED, "ts"])
 def test_a_second_video_joined_to_the_end_is_read(contents, kind):
     found = contents("clip", video(FRAMES[:2], *KINDS[kind]) + video(FRAMES[2:4], *KINDS[kind]))
@@ -170,7 +179,8 @@ def box(kind, data):
 
 
 def test_boxes_that_ffmpeg_skips_are_searched(contents):
-    data = video(FRAMES[:1]) + box(b"free", picture("PNG")) + box(b"priv", ADDRESS.encode())
+    data = video(FRAMES[:1], tags={"title": "klinik"})
+    data += box(b"free", picture("PNG")) + box(b"priv", ADDRESS.encode())
     found = contents("a.mp4", data)
     assert found.holding(ADDRESS) and len(found.of(Picture)) == 2
     assert not found.reasons

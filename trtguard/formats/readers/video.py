@@ -15,7 +15,7 @@ from trtguard.formats.source import FRAME_COST, MB, Source
 from trtguard.formats.tables.cells import read_note
 from trtguard.formats.text import decoding
 from trtguard.formats.text.opaque_bytes import read_private, read_stray_bytes, read_trailer
-from trtguard.formats.video import layout
+from trtguard.formats.video import outline, unused
 from trtguard.formats.video.container import is_cover, open_video
 from trtguard.formats.video.frames import VideoTrack
 from trtguard.formats.video.tags import raw, read_tags
@@ -29,7 +29,7 @@ _TEXT_SUBTITLES = ("ass", "ssa", "srt", "subrip", "text", "webvtt", "mov_text")
 
 
 def read(source: Source) -> Iterator[Item]:
-    end = layout.declared_end(source)
+    end = outline.declared_end(source)
     if not end:
         raise EOFError
     video = replace(source, size=min(end, source.size))
@@ -41,7 +41,7 @@ def read(source: Source) -> Iterator[Item]:
 
 
 def _read_container(source: Source) -> Iterator[Item]:
-    spans = layout.PacketSpans()
+    spans = unused.PacketSpans()
     with open_video(source) as container:
         known: list[bytes] = []
         yield from _read_metadata(container, source, known)
@@ -55,7 +55,7 @@ def _read_container(source: Source) -> Iterator[Item]:
         track_ids = {stream.id for stream in container.streams}
     if not tracks:
         raise EOFError
-    yield from layout.read_unused(source, spans, track_ids, known)
+    yield from unused.read_unused(source, spans, track_ids, known)
 
 
 def _read_metadata(container: InputContainer, source: Source, known: list[bytes]) -> Iterator[Item]:
@@ -99,7 +99,7 @@ class _Track:
         elif kind == "subtitle" and self._stream.codec_context:
             yield from guarded(self._read_subtitle(packet), "subtitle", source.at())
         elif kind not in ("audio", "video") and len(self._data) < MB:
-            self._data += b"\0" + bytes(packet)
+            self._data += b"\0" + bytes(packet).strip(b"\0")
         for side in packet.iter_sidedata():
             if side.data_type in ("strings_metadata", "webvtt_identifier"):
                 yield from read_private(bytes(side), source, "packet")
@@ -113,14 +113,20 @@ class _Track:
             yield Unreadable(_CODEC, at)
         elif stream.type == "audio" and self._packets:
             yield Unreadable(_AUDIO, at)
-        # AVI's count includes the places of dropped frames, and other containers have none.
-        if self._is_video and self._source.format is registry.MP4 and self._packets < stream.frames:
+        if self._is_video and self._packets < self._listed_packets():
             yield Unreadable(_MISSING, at)
-        data = bytes(self._data)
+        if len(data := bytes(self._data)) >= MB:  # No more of it was kept.
+            yield Unreadable(_DATA, at)
         for value in self._known if data else ():  # MP4 keeps its chapters' titles in a track.
             data = data.replace(value, b"") if len(value) >= 6 else data
         for item in read_stray_bytes(data, self._source, ""):
             yield Unreadable(_DATA, at) if isinstance(item, Unreadable) else item
+
+    def _listed_packets(self) -> int:
+        """How many packets the index lists. AVI's own count includes those that were dropped."""
+        if self._source.format is registry.MP4:
+            return int(max(self._stream.frames, len(self._stream.index_entries)))
+        return len(self._stream.index_entries) if self._source.format is registry.AVI else 0
 
     def _read_subtitle(self, packet: Any) -> Iterator[Item]:
         source, codec = self._source, self._stream.codec_context.name

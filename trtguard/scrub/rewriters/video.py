@@ -8,14 +8,16 @@ import io
 from dataclasses import replace
 
 import av
+from av.stream import Disposition
 
 from trtguard.formats import registry
 from trtguard.formats.items import Picture, Unreadable
 from trtguard.formats.source import Source, UnreadableError, open_source
-from trtguard.formats.video.container import is_cover, open_video
+from trtguard.formats.video.container import open_video
 from trtguard.scan.detectors.interface import Hit
 from trtguard.scrub.rewriters.interface import Original
 
+_PREVIEWS = Disposition.attached_pic | Disposition.timed_thumbnails
 _IN_A_FRAME = (
     "its frames show personal data, and scrub does not paint over video. Cut those scenes, or "
     "export the frames as pictures and scrub those."
@@ -43,7 +45,7 @@ def rewrite(original: Original) -> bytes:
 def _video_tracks(source: Source) -> bytes:
     file = io.BytesIO()
     with open_video(source) as video, av.open(file, "w", _muxer(source)) as copy:
-        tracks = [stream for stream in video.streams.video if not is_cover(stream)]
+        tracks = [stream for stream in video.streams.video if not stream.disposition & _PREVIEWS]
         if not tracks:
             raise UnreadableError("it has no video track. Remove it, or review it and waive it.")
         copies = {

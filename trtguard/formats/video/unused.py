@@ -1,24 +1,20 @@
-"""Finds the bytes of a video file that FFmpeg passes over, and files that are cut short.
+"""Finds the bytes of a video file that FFmpeg passes over."""
 
-FFmpeg takes what it knows from a container, and ends quietly wherever the file does.
-"""
-
-import re
-import struct
 from array import array
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from trtguard.formats import registry
 from trtguard.formats.items import Item, Unreadable
 from trtguard.formats.source import Source
 from trtguard.formats.text.opaque_bytes import read_private, read_stray_bytes
+from trtguard.formats.video import outline
 
 _PACKET_HEADER = 16  # The most that Matroska and AVI put between two packets of a run.
 _INDEX_ENTRY = 64  # A generous size of all that a container's tables say about one packet.
 _WINDOW = 256 << 10  # The most unknown bytes that `read_private` passes.
 _LARGEST_READ = 8 << 20
 _TOO_SMALL_FOR_A_FRAME = 1024
-_BOX_HEADER, _BOX_TYPE = 8, re.compile(rb"[ -~\xa9]{4}")
 _TS_PACKET, _NULL_PID = 188, 0x1FFF
 _PACK, _END, _PRIVATE = 0xBA, 0xB9, 0xBD
 _EXTRA = "it holds data that none of its tracks uses. Copy its video to a new file with scrub."
@@ -45,15 +41,6 @@ class PacketSpans:
         return ((start, end - start) for start, end in zip(self._starts, self._ends, strict=True))
 
 
-def declared_end(source: Source) -> int:
-    """Where the container says that it ends. That is past the file's end if it is cut short."""
-    if source.format is registry.MP4:
-        return sum(size for _, _, size in _boxes(source))
-    if source.format is registry.MATROSKA:
-        return _end_of_segment(source)
-    return _end_of_riff(source) if source.format is registry.AVI else source.size
-
-
 def read_unused(
     source: Source, spans: PacketSpans, track_ids: Collection[int], known: Sequence[bytes]
 ) -> Iterator[Item]:
@@ -64,16 +51,20 @@ def read_unused(
         yield from _read_foreign(_foreign_ps_packets(source, track_ids), source)
     elif source.format is not registry.MPEG_VIDEO:
         yield from _read_gaps(source, spans, known)
+    if source.format is registry.MATROSKA and spans.count < outline.count_blocks(source):
+        raise ValueError("blocks were skipped")
 
 
 def _read_gaps(source: Source, spans: PacketSpans, known: Sequence[bytes]) -> Iterator[Item]:
     """Search headers, tables and padding for text and pictures, as a maker's field is searched."""
     allowed = _WINDOW + _INDEX_ENTRY * spans.count
-    longest_first = sorted({value for value in known if len(value) >= 6}, key=len, reverse=True)
+    counts = Counter(value for value in known if len(value) >= 6)
+    longest_first = sorted(counts, key=len, reverse=True)
     held = bytearray()
     for gap in _gaps(source, spans, _LARGEST_READ + sum(map(len, longest_first))):
         for value in longest_first:
-            gap = gap.replace(value, b"\0")
+            if gap.count(value) <= counts[value]:  # Else it is also part of something unread.
+                gap = gap.replace(value, b"\0")
         allowed -= len(gap) - gap.count(0)
         if allowed < 0:
             break
@@ -96,7 +87,8 @@ def _gaps(source: Source, spans: Iterable[tuple[int, int]], most: int) -> Iterat
 def _has_unlisted_media(source: Source, spans: PacketSpans) -> bool:
     """Whether MP4's media boxes hold more than their packets, as striking off a track leaves."""
     boxes = [
-        (start, _BOX_HEADER if kind == b"mdat" else size) for kind, start, size in _boxes(source)
+        (start, outline.BOX_HEADER if kind == b"mdat" else size)
+        for kind, start, size in outline.boxes(source)
     ]
     gaps = _gaps(source, [*spans, *boxes], _LARGEST_READ)
     return sum(len(gap) - gap.count(0) for gap in gaps) > _TOO_SMALL_FOR_A_FRAME
@@ -153,41 +145,3 @@ def _foreign_ps_packets(source: Source, track_ids: Collection[int]) -> Iterator[
             track = payload[3 + payload[2]] if start[3] == _PRIVATE else 0x100 | start[3]
             if track not in track_ids:
                 yield payload
-
-
-def _boxes(source: Source) -> Iterator[tuple[bytes, int, int]]:
-    """The type, start and size of each outermost box, up to what is no box or starts a new file."""
-    start = 0
-    while start + _BOX_HEADER <= source.size:
-        size, kind = struct.unpack(">I4s", source.take_at(start, _BOX_HEADER))
-        if size == 1:
-            size = int.from_bytes(source.take(8))
-        elif size == 0 and kind == b"mdat":
-            size = source.size - start
-        is_other = start + size > source.size and kind not in (b"mdat", b"moov", b"moof")
-        is_other |= size < _BOX_HEADER or not _BOX_TYPE.fullmatch(kind)
-        if is_other or (start and kind == b"ftyp"):
-            return
-        yield kind, start, size
-        start += size
-
-
-def _end_of_riff(source: Source) -> int:
-    end = 0
-    while end + 12 <= source.size:  # A long AVI file goes on in further RIFF chunks.
-        mark, size, kind = struct.unpack("<4sI4s", source.take_at(end, 12))
-        if mark != b"RIFF" or (end and kind != b"AVIX"):
-            break
-        # A writer that could not seek has left no size.
-        end = source.size if size in (0, 0xFFFFFFFF) else end + 8 + size
-    return end
-
-
-def _end_of_segment(source: Source) -> int:
-    end = 0
-    for _ in ("header", "segment"):
-        width = 9 - source.take_at(end + 4, 1)[0].bit_length()
-        unknown = (1 << 7 * width) - 1  # A live recording does not know its size.
-        size = int.from_bytes(source.take_at(end + 4, width)) & unknown
-        end = source.size if size == unknown else end + 4 + width + size
-    return end
