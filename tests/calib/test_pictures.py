@@ -90,9 +90,9 @@ def test_one_open_side_keeps_the_proportions():
 
 def test_arrays_of_bytes_are_pixels_and_arrays_of_floats_are_ready():
     np.save("bytes.npy", np.full((2, 30, 30, 3), 255, np.uint8))
-    np.save("floats.npy", np.full((2, 3, 16, 16), 255, np.float32))
+    np.save("floats.npy", np.full((2, 3, 16, 16), 0.5, np.float32))
     assert prepared("bytes.npy", COLOUR, preprocess="unit").max() == 1
-    assert prepared("floats.npy", COLOUR, preprocess="unit").max() == 255
+    assert prepared("floats.npy", COLOUR, preprocess="unit").max() == 0.5
 
 
 def test_the_scaling_is_asked_for_and_never_guessed():

@@ -1,5 +1,6 @@
 """What each input of a model takes, from the settings and else from its name, type and shape."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -196,6 +197,15 @@ def fits(shape: Shape, axes: Axes) -> bool:
     return len(shape) == len(axes) and all(
         isinstance(axis, str) or axis == size for size, axis in zip(shape, axes, strict=True)
     )
+
+
+def row_shape(width: int, inp: ModelInput) -> Shape | None:
+    """The shape of the sample that a table's row of this width makes. It may hold several axes."""
+    fixed = math.prod(axis for axis in inp.shape if isinstance(axis, int))
+    open_axes = sum(isinstance(axis, str) for axis in inp.shape)
+    if open_axes > 1 or not fixed or (width % fixed if open_axes else width != fixed):
+        return None
+    return tuple(axis if isinstance(axis, int) else width // fixed for axis in inp.shape)
 
 
 def check_shape_flags(signature: ModelSignature, flags: ShapeFlags) -> None:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from trtguard.calib.data.store import Array
 from trtguard.core.errors import UsageError, file_errors
+from trtguard.model.feeding import Array
 from trtguard.model.inputs import ModelSignature, batch_axes, folder_name, quoted
 
 _FILE_BYTES = 16 << 20

@@ -1,16 +1,19 @@
 """Preprocessing a picture or volume. It is stored resized, and scaled when a batch is made."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 from PIL import Image
 
-from trtguard.calib.data.store import Array, Finish
+from trtguard.calib.data.store import Finish
 from trtguard.core.config.data import InputSettings
 from trtguard.core.errors import UsageError
-from trtguard.core.signature import Shape
-from trtguard.model.inputs import ModelInput
+from trtguard.core.signature import Shape, spell_shape
+from trtguard.model.feeding import Array
+from trtguard.model.inputs import PICTURE_KINDS, ModelInput
+from trtguard.model.presets import states_scaling
 
 _FILTERS = {
     "nearest": Image.Resampling.NEAREST,
@@ -19,6 +22,9 @@ _FILTERS = {
     "lanczos": Image.Resampling.LANCZOS,
     "area": Image.Resampling.BOX,
 }
+_USUAL_DEVIATIONS = 6
+_MOST_ENLARGED = 1 << 27  # Pixels, as in a volume of 512 on each side.
+_Box = tuple[float, float, float, float]  # Left, top, right and bottom.
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
@@ -31,7 +37,7 @@ class Preprocessor:
     def prepare(self, pixels: Array, name: str) -> tuple[Array, Finish]:
         """One picture or volume, channels last, in the input's shape; and how to scale it."""
         finish = self._finish(pixels, name)
-        pixels = self._resized(self._coloured(pixels, name))
+        pixels = self._resized(self._coloured(pixels, name), name)
         axis = self._input.channel_axis
         return pixels[..., 0] if axis is None else np.moveaxis(pixels, -1, axis), finish
 
@@ -73,9 +79,14 @@ class Preprocessor:
         alpha = pixels[..., 3:] if has == 4 else np.full_like(pixels[..., :1], opaque)
         return np.concatenate([colour, alpha], -1)
 
-    def _resized(self, pixels: Array) -> Array:
+    def _resized(self, pixels: Array, name: str) -> Array:
         settings, own = self._settings, pixels.shape[:-1]
         target = self._target(own)
+        if math.prod(target) > max(_MOST_ENLARGED, math.prod(own)):
+            raise UsageError(
+                f"{name} is so narrow that it would be enlarged to {spell_shape(target)} for "
+                f"{self._input.spec}. Remove it, or set size in [inputs.{self._input.name}]."
+            )
         if settings.resize == "stretch":
             return self._resample(pixels, target)
         ratios = [wanted / side for wanted, side in zip(target, own, strict=True)]
@@ -86,13 +97,12 @@ class Preprocessor:
             )
             sides = [max(t, int(s * scale + 1e-6)) for t, s in zip(target, own, strict=True)]
             starts = [round((side - t) / 2) for side, t in zip(sides, target, strict=True)]
-            if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,) or tuple(sides) == own:
+            if len(sides) == 3 or tuple(sides) == own:
                 return self._resample(pixels, sides)[_box(starts, target)]
-            # The usual case is worth resizing only what the crop keeps.
+            # Only what the crop keeps is resized. A long strip would otherwise fill the memory.
             (top, left), (height, width) = starts, target
             corners = np.array([left, top, left + width, top + height]) * (own[::-1] * 2)
-            box = tuple(corners / (sides[::-1] * 2))
-            return np.asarray(Image.fromarray(pixels).resize((width, height), self._filter, box))
+            return self._picture(pixels, target, tuple(corners / (sides[::-1] * 2)))
         sides = [max(1, round(side * min(ratios))) for side in own]
         border = settings.pad or 0
         if pixels.dtype != np.uint8:
@@ -115,16 +125,19 @@ class Preprocessor:
     def _resample(self, pixels: Array, sides: Sequence[int]) -> Array:
         if pixels.shape[:-1] == tuple(sides):
             return pixels
-        if pixels.dtype == np.uint8 and pixels.shape[2:] == (3,):
-            return self._plane(pixels, sides)
-        planes = np.moveaxis(pixels, -1, 0)
         if len(sides) == 2:
-            return np.stack([self._plane(plane, sides) for plane in planes], -1)
-        return np.stack([self._volume(volume, sides) for volume in planes], -1)
+            return self._picture(pixels, sides)
+        return np.stack([self._volume(volume, sides) for volume in np.moveaxis(pixels, -1, 0)], -1)
 
-    def _plane(self, plane: Array, sides: Sequence[int]) -> Array:
+    def _picture(self, pixels: Array, sides: Sequence[int], box: _Box | None = None) -> Array:
+        if pixels.dtype == np.uint8 and pixels.shape[2] == 3:
+            return self._plane(pixels, sides, box)
+        planes = np.moveaxis(pixels, -1, 0)
+        return np.stack([self._plane(plane, sides, box) for plane in planes], -1)
+
+    def _plane(self, plane: Array, sides: Sequence[int], box: _Box | None = None) -> Array:
         image = Image.fromarray(plane if plane.dtype == np.uint8 else plane.astype(np.float32))
-        return np.asarray(image.resize((sides[1], sides[0]), self._filter))
+        return np.asarray(image.resize((sides[1], sides[0]), self._filter, box))
 
     def _volume(self, volume: Array, sides: Sequence[int]) -> Array:
         slices = np.stack([self._plane(plane, sides[1:]) for plane in volume])
@@ -166,6 +179,18 @@ class Preprocessor:
         shape = [1] * len(self._input.shape)
         shape[self._input.channel_axis or 0] = -1
         return numbers.astype(np.float32).reshape(shape)
+
+
+def prepared_span(inp: ModelInput) -> tuple[float, float] | None:
+    """The least and the greatest value that an input's preprocessing gives, if it bounds them."""
+    if not (inp.kind in PICTURE_KINDS and inp.is_float and states_scaling(inp.settings)):
+        return None
+    settings = inp.preparation()
+    spans = {"raw": settings.window, "zscore": (-_USUAL_DEVIATIONS, _USUAL_DEVIATIONS)}
+    if not (span := spans.get(settings.intensity or "", (0, 1))):
+        return None
+    ends = (np.array(span)[:, None, None] - np.array(settings.mean)[:, None]) / settings.std
+    return float(ends.min()), float(ends.max())
 
 
 def _box(starts: Sequence[int], sides: Sequence[int]) -> tuple[slice, ...]:

@@ -1,32 +1,31 @@
 """Cleared files as batches for a model. No sample is dropped, and none is counted twice."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 
-from trtguard.calib.data.binding import Binder, uneven
-from trtguard.calib.data.datafile import DataFile
-from trtguard.calib.data.store import Array
-from trtguard.core.cleared import Cleared, ClearedFile
+from trtguard.calib.data.binding import Binder
+from trtguard.calib.data.places import DataFile, Place
+from trtguard.calib.data.store import SampleStore
+from trtguard.calib.data.tally import Tally, uneven
+from trtguard.calib.data.texts import TextEncoder
+from trtguard.core.cleared import Cleared
 from trtguard.core.errors import UsageError
-from trtguard.core.evidence import LeftOutRecord, SamplesRecord
-from trtguard.core.progress import notice, progress
+from trtguard.core.evidence import SamplesRecord
+from trtguard.core.progress import progress
 from trtguard.core.signature import Shape, ShapeRange
 from trtguard.core.snapshot import Role
 from trtguard.formats.source import ReadOptions
 from trtguard.formats.text.tokenizer import load_tokenizer
+from trtguard.model.feeding import Array
 from trtguard.model.generated import RECIPE_FILE, SIGNATURE_FILE
-from trtguard.model.inputs import TEXT_KINDS, ModelInput, ModelInputs, quoted
+from trtguard.model.inputs import TEXT_KINDS, ModelInput, ModelInputs
 
-# What comes with a data set without being part of it.
-_COMPANIONS = ("readme", "license", "licence", "citation", "changelog")
-_ANSWERS = ("labels", "labelstr", "masks", "annotations")
 _PICTURES, _MANY = (".jpg", ".jpeg", ".png", ".dcm"), 32
 
 
@@ -65,20 +64,20 @@ class Samples:
     def __init__(
         self,
         inputs: ModelInputs,
-        binder: Binder,
+        stores: Mapping[str, SampleStore],
+        token_types: Mapping[str, SampleStore],
         chosen: Sequence[int],
         pad_id: int,
         record: SamplesRecord,
     ) -> None:
-        self.record = record
-        self.inputs = inputs
+        self.inputs, self.record = inputs, record
         self.count = len(chosen)
         self.fixed_batch = inputs.fixed_batch
         self.batched = tuple(inp.name for inp in inputs if inp.batched)
         self.mask = next((inp.name for inp in inputs if inp.kind == "mask"), None)
         self._chosen, self._pad_id = chosen, pad_id
-        self._stores = {name: store for name, store in binder.stores.items() if store.count}
-        self._token_types = binder.token_types
+        self._stores = {name: store for name, store in stores.items() if store.count}
+        self._token_types = token_types
         self._source = {
             inp.name: inp.name if inp.name in self._stores else _text_of(inp, inputs)
             for inp in inputs
@@ -182,40 +181,45 @@ def open_samples(
     cleared: Cleared, role: Role, inputs: ModelInputs, options: SampleOptions
 ) -> Samples:
     """Read and check every sample of a role. It raises UsageError before any long work."""
-    files = sorted(cleared.of(role), key=_natural_order)
     given = cleared.tokenizer
     tokenizer = load_tokenizer(given.path, given.name) if given else None
-    binder = Binder(inputs.described, tokenizer)
-    if not binder.inputs:
+    tally, texts = Tally(inputs.described), TextEncoder(tokenizer)
+    if not tally.inputs:
         raise UsageError("Every input is a constant, so no data can be used. Free one.")
-    data = [file for file in files if not _is_companion(file)]
-    unused = []
-    with progress(f"Reading the {role} data", len(data)) as advance:
-        for file in data:
-            if _is_labelling(file, inputs) or not binder.add(
-                DataFile(file, ReadOptions.of(cleared.settings))
-            ):
-                unused.append(file.name)
-            advance(1)
-    binder.finish()
-    chosen: Sequence[int] = range(_count(binder, role))
-    if unused:
-        notice(f"{len(unused)} {role} file(s) hold no sample for this model: {quoted(unused, 3)}.")
+    _bind(cleared, role, tally, texts)
+    left_out = tally.report_left_out(role)
+    stores = {inp.name: SampleStore(tally.spool) for inp in tally.inputs}
+    token_types = {name: SampleStore(texts.token_types) for name in stores}
+    prepared: Counter[str] = Counter()
+    for inp in tally.inputs:
+        for piece in tally.in_order(inp):
+            stores[inp.name].extend(piece.store)
+            token_types[inp.name].extend(piece.token_types or SampleStore(texts.token_types))
+            prepared[inp.name] += piece.store.count * piece.is_prepared
+    tally.require_even()
+    chosen: Sequence[int] = range(_count(tally, stores, role))
+    record = SamplesRecord(role=role, samples=len(chosen), prepared=+prepared, left_out=left_out)
     wanted = options.most_samples
     if role is Role.CALIBRATION and wanted and wanted < len(chosen):
         drawn = np.random.default_rng(options.seed).choice(len(chosen), wanted, replace=False)
         chosen = sorted(drawn.tolist())
-    parts = [LeftOutRecord(what="file", reason="no sample for this model", count=len(unused))]
-    left_out = tuple(parts if unused else ())
-    record = SamplesRecord(
-        role=role, samples=len(chosen), prepared=binder.prepared, left_out=left_out
+    return Samples(
+        inputs, stores, token_types, chosen, tokenizer.pad_id if tokenizer else 0, record
     )
-    return Samples(inputs, binder, chosen, tokenizer.pad_id if tokenizer else 0, record)
 
 
-def _natural_order(file: ClearedFile) -> list[str]:
-    """A sort key that puts scan2 before scan10, as the rows of a table beside them would be."""
-    return [re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), part) for part in file.path.parts]
+def _bind(cleared: Cleared, role: Role, tally: Tally, texts: TextEncoder) -> None:
+    binder, options = Binder(tally, texts), ReadOptions.of(cleared.settings)
+    places = [
+        Place(file, number)
+        for number, file in enumerate(cleared.of(role))
+        if file.path.name not in (RECIPE_FILE, SIGNATURE_FILE)
+    ]
+    with progress(f"Reading the {role} data", len(places)) as advance:
+        for place in sorted(places, key=lambda place: place.order):
+            binder.add(DataFile(place, options, tally.inputs))
+            advance(1)
+    binder.finish()
 
 
 def _text_of(follower: ModelInput, inputs: ModelInputs) -> str:
@@ -224,26 +228,16 @@ def _text_of(follower: ModelInput, inputs: ModelInputs) -> str:
     return get_close_matches(follower.name, names, n=1, cutoff=0)[0]
 
 
-def _is_labelling(file: ClearedFile, inputs: ModelInputs) -> bool:
-    """Whether it lies in a data set's folder of answers, such as segmentation masks."""
-    folders = set(PurePosixPath(file.name).parent.parts) - {inp.folder for inp in inputs}
-    return any(folder.lower() in _ANSWERS for folder in folders)
-
-
-def _is_companion(file: ClearedFile) -> bool:
-    path = PurePosixPath(file.name)
-    return path.name in (RECIPE_FILE, SIGNATURE_FILE) or path.stem.lower() in _COMPANIONS
-
-
-def _count(binder: Binder, role: Role) -> int:
-    counts: Mapping[str, int] = {name: store.count for name, store in binder.stores.items()}
-    texts = sum(counts[inp.name] for inp in binder.inputs if inp.kind == "text")
-    for inp in binder.inputs:
+def _count(tally: Tally, stores: Mapping[str, SampleStore], role: Role) -> int:
+    counts = {name: store.count for name, store in stores.items()}
+    texts = [piece for piece in tally.pieces if piece.input.kind == "text" and piece.store.count]
+    may_be_padded = any(not (piece.is_prepared or piece.place.file.synthetic) for piece in texts)
+    for inp in tally.inputs:
         # A mask can be made for texts that were never padded. Token types and positions always can.
-        made = inp.kind in TEXT_KINDS[2:] or (inp.kind == "mask" and not binder.padded)
+        made = inp.kind in TEXT_KINDS[2:] or (inp.kind == "mask" and not may_be_padded)
         if not counts[inp.name] and not (made and texts):
             raise UsageError(
-                binder.missing.get(inp.name)
+                tally.missing.get(inp.name)
                 or f"The {role} data holds no sample for the input {inp.spec}. Give pictures, "
                 f"arrays, tables or text, and for several inputs name each, as in {inp.folder}.npy."
             )

@@ -1,48 +1,52 @@
-"""The texts in a file: its lines, or the cells of the column that holds them."""
+"""Texts as samples: a table's cells or a file's lines, encoded by the model's tokenizer."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import numpy as np
 
-from trtguard.calib.data.columns import as_numbers, as_strings, find_header, lined_up
-from trtguard.calib.data.datafile import DataFile, header
-from trtguard.formats.items import Column, Text
-
-_USUAL_HEADERS = (
-    ("text", "text_pair"),
-    ("sentence1", "sentence2"),
-    ("premise", "hypothesis"),
-    *((name,) for name in ("text", "sentence", "content", "review", "query", "文本", "内容")),
-)
+from trtguard.calib.data.store import SampleStore, Spool
+from trtguard.calib.data.tally import Piece
+from trtguard.formats.items import Text
+from trtguard.formats.text.tokenizer import Tokenizer
+from trtguard.model.inputs import MOST_TOKENS
 
 
-def text_headers(columns: Mapping[str, Column]) -> list[str]:
-    """The columns with the usual names, or else the one with the longest texts."""
-    for names in _USUAL_HEADERS:
-        if all(find_header(name, columns) is not None for name in names):
-            return list(names)
-    lengths = {
-        key: sum(map(len, as_strings(run.values[:100])))
-        for key, run in columns.items()
-        if as_numbers(run.values) is None
-    }
-    return [max(lengths, key=lambda key: lengths[key])] if lengths else []
+class TextEncoder:
+    def __init__(self, tokenizer: Tokenizer | None) -> None:
+        self._tokenizer = tokenizer
+        self.token_types = Spool()
+
+    def add(self, piece: Piece, text: str, pair: str | None = None) -> bool:
+        """Encode a text or a pair of texts, and say whether that made a sample."""
+        inp = piece.input
+        if not text:
+            return False
+        if not self._tokenizer:
+            raise inp.needs_tokenizer()
+        encoded = self._tokenizer.encode(text, max_length=inp.max_length or MOST_TOKENS, pair=pair)
+        if encoded.ids:
+            piece.token_types = piece.token_types or SampleStore(self.token_types)
+            piece.store.add(np.array([encoded.ids], inp.spec.dtype))
+            piece.token_types.add(np.array([encoded.type_ids]))
+        return bool(encoded.ids)
 
 
-def cells(file: DataFile, headers: Sequence[str], *, has_prose: bool) -> Iterator[Sequence[str]]:
-    """Each row's text, or pair of texts."""
-    for run in lined_up(file.columns(), headers, file.name):
-        yield from zip(*map(as_strings, run), strict=True)
-    # A very long cell comes apart from its column, in pieces. The first fills any model.
-    for item in file.items() if has_prose and len(headers) == 1 else ():
-        if isinstance(item, Text) and not item.overlap and header(item) == headers[0]:
-            yield [item.text]
+class LineBinder:
+    """Makes a sample of each line of a file that comes in overlapping stretches."""
 
+    def __init__(self, piece: Piece, texts: TextEncoder) -> None:
+        self._piece, self._texts, self._held = piece, texts, ""
 
-def lines(file: DataFile) -> Iterator[Sequence[str]]:
-    held = ""
-    for item in file.items():
-        if isinstance(item, Text):
+    def add(self, item: object) -> None:
+        if isinstance(item, Text) and not is_cell(item):
             # With no overlap, this is the start of another text.
-            joined = held + item.text[item.overlap :] if item.overlap else f"{held}\n{item.text}"
-            *whole, held = joined.split("\n")
-            yield from ([line.strip()] for line in whole)
-    yield [held.strip()]
+            rest = item.text[item.overlap :] if item.overlap else f"\n{item.text}"
+            *whole, self._held = (self._held + rest).split("\n")
+            for line in whole:
+                self._texts.add(self._piece, line.strip())
+
+    def finish(self) -> None:
+        self._texts.add(self._piece, self._held.strip())
+
+
+def is_cell(text: Text) -> bool:
+    """Whether a stretch of text is part of a table's cell, and not of a file's own lines."""
+    return bool(text.context or text.at.column)

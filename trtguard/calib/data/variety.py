@@ -3,8 +3,8 @@
 import numpy as np
 
 from trtguard.calib.data.samples import Samples
-from trtguard.calib.data.store import Array
 from trtguard.core.errors import UsageError
+from trtguard.model.feeding import Array
 from trtguard.model.inputs import PICTURE_KINDS, TEXT_KINDS, quoted
 
 

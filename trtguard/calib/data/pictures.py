@@ -1,0 +1,123 @@
+"""Pictures and volumes, and volumes that arrive in parts: slices, frames or channels."""
+
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from trtguard.calib.data.checks import require_finite
+from trtguard.calib.data.places import Entry, Parts, Place
+from trtguard.calib.data.preprocess import Preprocessor
+from trtguard.calib.data.store import SampleStore
+from trtguard.calib.data.tally import NO_SAMPLE, Piece, Tally
+from trtguard.core.errors import UsageError
+from trtguard.formats.items import Picture, Tensor
+from trtguard.model.feeding import Array
+from trtguard.model.inputs import PICTURE_KINDS, ModelInput, quoted
+
+# How nnU-Net numbers the files that hold one case's channels.
+_CHANNEL = re.compile(r"_000[0-9](?=\.[a-z.]+$)")
+
+
+@dataclass
+class _Stack:
+    """The parts of one volume. They wait on disk, as an archive may hold them in any order."""
+
+    input: ModelInput
+    group: Parts
+    axis: int  # Slices go along the first, and channels along the last.
+    parts: SampleStore
+    places: list[tuple[float, Place]] = field(default_factory=list)  # With each part's position.
+
+
+class PictureBinder:
+    def __init__(self, tally: Tally) -> None:
+        self._tally = tally
+        self._takers = [inp for inp in tally.primary if inp.kind in PICTURE_KINDS]
+        self._preprocessors: dict[str, Preprocessor] = {}
+        self._pieces: dict[tuple[str, Place], Piece] = {}
+        self._stacks: dict[object, _Stack] = {}
+
+    def add(self, entry: Entry, item: Picture | Tensor) -> None:
+        """Take a picture, or a tensor that is one medical volume."""
+        kind = "picture" if isinstance(item, Picture) else "volume"
+        if not (inp := self._input_for(entry, kind)):
+            return
+        pixels = item.pixels if isinstance(item, Picture) else item.array
+        if pixels.ndim == (2 if kind == "picture" else 3):
+            pixels = pixels[..., None]
+        *folder, name = entry.place.parts
+        if inp.kind == "volume" and isinstance(item, Picture):
+            # The frames of one file are a volume by themselves.
+            volume = (*folder, item.slice.series) if item.slice else entry.place
+            self._stack(inp, volume, entry, 0, pixels, item.slice.position if item.slice else 0)
+        elif inp.kind == "volume" and pixels.shape[-1] == 1 < inp.channels:
+            self._stack(inp, (*folder, _CHANNEL.sub("", name)), entry, -1, pixels[..., 0], 0)
+        else:  # A model of slices takes each of a volume's.
+            piece = self._piece(inp, entry.place, entry.group)
+            self.prepare(piece, pixels[None] if kind == inp.kind else pixels)
+
+    def prepare(self, piece: Piece, pictures: Array) -> None:
+        """Preprocess pictures or volumes that lie along the first axis, with channels last."""
+        inp, name = piece.input, str(piece.place)
+        if inp.name not in self._preprocessors:
+            self._preprocessors[inp.name] = Preprocessor(inp, inp.preparation())
+        for pixels in pictures:
+            if pixels.dtype.kind == "f":
+                require_finite(pixels[None], inp, name, piece.store.count)
+            prepared, finish = self._preprocessors[inp.name].prepare(pixels, name)
+            piece.store.add(prepared[None], finish)
+
+    def finish(self) -> None:
+        for stack in self._stacks.values():
+            order = sorted(
+                range(len(stack.places)),
+                key=lambda index: (stack.places[index][0], stack.places[index][1].order),
+            )
+            first = min((place for _, place in stack.places), key=lambda place: place.order)
+            if stack.axis == 0 and len(order) == 1:
+                raise UsageError(
+                    f"{first} is one picture, and the model takes volumes. Give each volume as a "
+                    "NIfTI or npy file, a file of frames, or a folder of DICOM slices."
+                )
+            if len(set(map(stack.parts.shape, order))) > 1:
+                raise UsageError(
+                    f"The parts of the volume that {first} belongs to differ in size. Remove "
+                    "those that are no part of it, such as a scout picture."
+                )
+            voxels = np.stack([stack.parts.take(index) for index in order], stack.axis)
+            self.prepare(self._piece(stack.input, first, stack.group), voxels[None])
+            self._tally.also_used.update(place for _, place in stack.places)
+
+    def _input_for(self, entry: Entry, kind: str) -> ModelInput | None:
+        if entry.input in self._takers:
+            return entry.input
+        if len(self._takers) > 1:
+            raise UsageError(
+                f"{entry.place} could be for {quoted([inp.name for inp in self._takers])}. Put "
+                "each input's pictures in a folder with its name."
+            )
+        if self._takers:
+            return self._takers[0]
+        first = self._tally.primary[0]
+        self._tally.missing.setdefault(
+            first.name,
+            f"{entry.place} is a {kind}, and {first.spec} does not look like one. If it is, set "
+            f'kind = "{kind}" in [inputs.{first.name}].',
+        )
+        self._tally.leave_out(entry.place, "array", NO_SAMPLE)
+        return None
+
+    def _piece(self, inp: ModelInput, place: Place, group: Parts) -> Piece:
+        if (inp.name, place) not in self._pieces:
+            self._tally.pieces.append(self._tally.piece(inp, place, group))
+            self._pieces[inp.name, place] = self._tally.pieces[-1]
+        return self._pieces[inp.name, place]
+
+    def _stack(
+        self, inp: ModelInput, volume: object, entry: Entry, axis: int, part: Array, position: float
+    ) -> None:
+        new = _Stack(inp, entry.group, axis, SampleStore(self._tally.spool))
+        stack = self._stacks.setdefault((inp.name, volume), new)
+        stack.parts.add(part[None])
+        stack.places.append((position, entry.place))
