@@ -33,22 +33,51 @@ def read_runs(
     at: Location,
     name: str,
     kind: TensorKind = TensorKind.DATA,
+    *,
+    header: Sequence[str] = (),
 ) -> Iterator[Item]:
-    """Read an array a run of rows at a time. `fetch(start, stop)` returns those rows."""
+    """Read an array a run of rows at a time. `fetch(start, stop)` returns those rows.
+
+    `header` names the columns of a matrix, where the file has their names beside it.
+    """
     rows, row_bytes = (shape[0] if shape else 1), math.prod(shape[1:]) * itemsize
     if not rows or not row_bytes:
         return
     source.require_memory(row_bytes)
     whole = _may_be_picture(shape) and rows * row_bytes <= _LARGEST_WHOLE_PICTURE
     step = rows if whole else max(1, _RUN_BYTES // row_bytes)
+    table = None
     for start in range(0, rows, step):
         array = fetch(start, min(start + step, rows))
         run = Tensor(array, at, name, kind, start, rows if step < rows else None)
-        yield from read_array(run if shape else replace(run, array=array.reshape(())), source)
+        items = read_array(run if shape else replace(run, array=array.reshape(())), source)
+        if not start and array.ndim == 2 and (header or array.dtype.kind in "USO"):
+            from trtguard.formats.tables.in_arrays import ArrayTable
+
+            table = ArrayTable(replace(source, origin=at), header)
+        yield from table.read(items, _as_cells(array, source), start) if table else items
+    if table:
+        yield from table.finish()
+
+
+def _as_cells(array: NDArray[Any], source: Source) -> NDArray[Any]:
+    """A matrix of numbers as it is, and any other as strings. What is not text is left empty."""
+    if array.dtype.kind in "iufU":
+        return array
+    cells = array.ravel().tolist()
+    texts = decode_strings([cell if isinstance(cell, bytes) else b"" for cell in cells], source)
+    pairs = zip(cells, texts, strict=True)
+    spelled = [cell if isinstance(cell, str) else text or "" for cell, text in pairs]
+    return np.array(spelled, object).reshape(array.shape)
 
 
 def read_stream(
-    shape: Shape, dtype: np.dtype[Any], source: Source, at: Location, name: str
+    shape: Shape,
+    dtype: np.dtype[Any],
+    source: Source,
+    at: Location,
+    name: str,
+    header: Sequence[str] = (),
 ) -> Iterator[Item]:
     """Read the array whose bytes come next in the stream."""
     row_bytes = math.prod(shape[1:]) * dtype.itemsize
@@ -57,7 +86,7 @@ def read_stream(
         data = source.take((stop - start) * row_bytes)
         return np.frombuffer(data, dtype).reshape(stop - start, *shape[1:])
 
-    return read_runs(shape, dtype.itemsize, fetch, source, at, name)
+    return read_runs(shape, dtype.itemsize, fetch, source, at, name, header=header)
 
 
 def read_array(run: Tensor, source: Source) -> Iterator[Item]:
@@ -117,14 +146,17 @@ def _read_records(run: Tensor, source: Source) -> Iterator[Item]:
             yield item
             # A number under a name may be a phone or a record number.
             if isinstance(item, Tensor) and item.array.ndim <= 1 and item.array.dtype.kind in "iuf":
-                yield Column(pa.array(item.array.ravel()), at, field, run.first_row, sample=False)
+                values = pa.array(item.array.ravel())
+                yield Column(values, at, field, run.first_row, sample=False, repeats=True)
 
 
 def _read_objects(run: Tensor, source: Source) -> Iterator[Item]:
     from trtguard.formats.tables.cells import read_cells, strings
 
     flat = run.array.ravel()
-    if flat.dtype.kind in "Mm":
+    if flat.dtype.kind == "M":
+        flat = np.datetime_as_string(flat, unit="auto")
+    elif flat.dtype.kind == "m":
         flat = flat.astype(str)
     elif flat.dtype.kind == "U":
         flat = flat.astype(flat.dtype.newbyteorder("="), copy=False)

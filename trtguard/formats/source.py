@@ -66,6 +66,7 @@ class Source:
     depth: int = 0
     rewinds: bool = False  # Seeking back means unpacking again from the start.
     format: Format = UNKNOWN  # Set by the time that a reader gets it.
+    outer: "Source | None" = None  # The file that this one is inside.
 
     @property
     def suffix(self) -> str:
@@ -83,7 +84,8 @@ class Source:
 
     def inner(self, stream: BinaryIO, size: int, origin: Location, name: str = "") -> "Source":
         """A source for a file inside this one."""
-        return Source(stream, size, name, self.options, self.budget, None, origin, self.depth + 1)
+        options, depth = self.options, self.depth + 1
+        return Source(stream, size, name, options, self.budget, None, origin, depth, outer=self)
 
     def embedded(self, data: bytes, origin: Location) -> "Source":
         return self.inner(io.BytesIO(data), len(data), origin)

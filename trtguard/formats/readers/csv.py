@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
@@ -9,9 +10,11 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from trtguard.formats.items import Item
+from trtguard.formats.readers.interface import load_reader
 from trtguard.formats.source import HEAD, MB, Source
 from trtguard.formats.tables.dialects import FIRST_ROWS, NO_DELIMITER, delimiter_of
-from trtguard.formats.tables.rows import MOST_COLUMNS, Row
+from trtguard.formats.tables.found import Row
+from trtguard.formats.tables.rows import MOST_COLUMNS
 from trtguard.formats.tables.sheet import Sheet
 from trtguard.formats.text import decoding
 
@@ -25,6 +28,9 @@ def read(source: Source) -> Iterator[Item]:
         for block in _whole_rows(decoding.whole_lines(decoding.blocks(source, _BLOCK))):
             if not delimiter:
                 delimiter = delimiter_of(block) or NO_DELIMITER
+                if delimiter == NO_DELIMITER and is_spaced(block):
+                    yield from load_reader("text").read(source)
+                    return
                 rows = parse_rows(block, delimiter, line, FIRST_ROWS)
                 items, skipped = sheet.start(rows)
                 yield from items
@@ -41,6 +47,19 @@ def read(source: Source) -> Iterator[Item]:
         yield from sheet.finish()
         raise
     yield from sheet.finish()
+
+
+def is_spaced(text: str) -> bool:
+    """Whether a file with no separator has columns all the same, as the text reader finds them."""
+    lines = text[:HEAD].split("\n", FIRST_ROWS)[:FIRST_ROWS]
+    # A phone or a card number has spaces too.
+    if all(re.fullmatch(r"\s*(?:\S*|[+(]?\d[\d()-]*(?: [\d()-]+){1,4})\s*", x) for x in lines[1:]):
+        return False
+    from trtguard.formats.tables.in_text import TableFinder
+    from trtguard.formats.text.number_rows import is_numbers
+
+    head = "\n".join(lines)
+    return (is_numbers(lines[0]) and is_numbers(head)) or TableFinder().find(head, 1).is_only_tables
 
 
 def _line_of(rows: list[Row], index: int, block: str, delimiter: str) -> int:

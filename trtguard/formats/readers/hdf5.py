@@ -13,6 +13,7 @@ from trtguard.formats.dispatch import guarded, not_samples
 from trtguard.formats.items import Item, Location, Tensor, Unreadable
 from trtguard.formats.source import MB, Source, UnreadableError
 from trtguard.formats.tables.cells import read_names
+from trtguard.formats.tables.column_names import holds_names, names_in_hdf5
 from trtguard.formats.text.opaque_bytes import read_private, strings_in_binary
 from trtguard.formats.text.prose import Cutter
 
@@ -77,7 +78,9 @@ def _read_object(
     if node.dtype.hasobject and node.ndim == 1:
         itemsize = max(itemsize, min(_VARYING_SIZE, source.size))
     path = name.decode(errors="replace")
-    yield from read_runs(node.shape, itemsize, fetch, source, source.at(), path)
+    header = names_in_hdf5(node, source.options.encoding)
+    items = read_runs(node.shape, itemsize, fetch, source, source.at(), path, header=header)
+    yield from not_samples(items) if holds_names(path, node.shape, node.dtype) else items
 
 
 def _read_attributes(node: Any, source: Source, space: "_SpaceAccount") -> Iterator[Item]:

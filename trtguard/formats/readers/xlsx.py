@@ -21,7 +21,7 @@ from trtguard.formats.items import Column, Item, Tag, TextKind
 from trtguard.formats.pictures.tags import read_tag
 from trtguard.formats.source import Source
 from trtguard.formats.tables.cells import read_cells, strings
-from trtguard.formats.tables.rows import Row
+from trtguard.formats.tables.found import Row
 from trtguard.formats.tables.sheet import Sheet
 
 PARTS = (".xml", ".rels", ".vml")

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from xml.parsers import expat
 
+from trtguard.formats.dispatch import not_samples
 from trtguard.formats.items import Item
 from trtguard.formats.readers import text
 from trtguard.formats.source import Source
+from trtguard.formats.tables.documents import DocumentTables
 from trtguard.formats.text import decoding
 from trtguard.formats.text.fields import FieldCollector, require_depth
 
@@ -18,13 +20,22 @@ def read(source: Source) -> Iterator[Item]:
     if not _is_plain_xml(source):
         yield from text.read(source)
         return
-    document = _XmlReader(source)
+    document, line = _XmlReader(source), 1
+    tables = DocumentTables(source, in_text=False)
     for block in decoding.blocks(source, _BLOCK):
         document.parser.Parse(block)
-        if document.fields.is_full:
-            yield from document.fields.flush()
+        tables.find(block, line)
+        line += block.count("\n")
+        if document.fields.is_full or tables.are_found:
+            yield from _flushed(document.fields, tables)
+        yield from tables.read()
     document.parser.Parse("", True)
-    yield from document.fields.flush()
+    yield from _flushed(document.fields, tables)
+    yield from tables.finish()
+
+
+def _flushed(fields: FieldCollector, tables: DocumentTables) -> Iterator[Item]:
+    return not_samples(fields.flush()) if tables.are_sample else fields.flush()
 
 
 def _is_plain_xml(source: Source) -> bool:

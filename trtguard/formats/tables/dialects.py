@@ -33,10 +33,12 @@ def delimiter_of(text: str, *, whole: bool = True, expected: bool = True) -> str
     lines = head.splitlines(keepends=True)
     if len(lines) > 1 and not (whole and head == text):
         lines.pop()
+    if _is_drawn(lines[:8]):
+        return None
     splits = {mark: _split(lines, mark) for mark in _DELIMITERS if mark in head}
     possible = [mark for mark, rows in splits.items() if _is_table(rows, lines, mark, expected)]
     possible = [mark for mark in possible if len(set(map(len, splits[mark]))) == 1] or possible
-    if "," in possible and ";" in possible and _are_decimal(splits[";"][1:] or splits[";"]):
+    if "," in possible and _has_commas_in_cells(lines[:FIRST_ROWS], splits.get(";", [])):
         possible.remove(",")
     if len(possible) < 2:
         return possible[0] if possible else None
@@ -71,10 +73,25 @@ def _is_table(rows: list[list[str]], lines: Sequence[str], delimiter: str, expec
     return is_regular and (not may_be_prose or _is_labels(rows[first], words=1))
 
 
-def _are_decimal(rows: list[list[str]]) -> bool:
-    """Whether every comma in these cells stands inside a number."""
-    cells = (cell.strip() for row in rows for cell in row if "," in cell)
-    return all(re.fullmatch(r"[-+]?[\d.]+,\d+(?:[eE][-+]?\d+)?", cell) for cell in cells)
+def _is_drawn(lines: Sequence[str]) -> bool:
+    """Whether a rule runs between lines with bars, as in Markdown or a database's output."""
+    rules = (line for line in lines if "--" in line and not line.strip("-=+|: \n"))
+    return any("|" in rule or "+" in rule for rule in rules) and any("|" in x for x in lines)
+
+
+def _has_commas_in_cells(lines: Sequence[str], by_semicolons: list[list[str]]) -> bool:
+    """Whether semicolons or spaces part the cells, and commas only mark decimals or surnames."""
+    if (
+        len(lines) > 1
+        and "," not in lines[0]
+        and all("  " in x.strip() for x in lines if x.strip())
+    ):
+        return True
+    is_parted = all(len(row) > 1 for row in by_semicolons[-2:]) and by_semicolons
+    rows = by_semicolons if is_parted else [line.split() for line in lines if line.strip()]
+    cells = (cell.strip() for row in rows[1:] or rows for cell in row if "," in cell)
+    is_decimal = all(re.fullmatch(r"[-+]?[\d.]+,\d+(?:[eE][-+]?\d+)?", cell) for cell in cells)
+    return is_decimal and all(len(row) > 1 for row in rows[-2:])
 
 
 def _is_labels(row: Sequence[str], words: int = 6) -> bool:

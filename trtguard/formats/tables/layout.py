@@ -19,6 +19,7 @@ _HEADER_OR_DATA = (
     "remove that row."
 )
 _SHORT_HEADER = "the row above {row} may be a header that is too short. Give every column a name."
+_ROW_NAMES = "the header at {row} is one cell short. Give every column a name."
 _TRANSPOSED = (
     "the table at {row} may be transposed, with its names down the first column. Save it with a "
     "header row, and one sample to a row."
@@ -34,7 +35,6 @@ class Layout:
     names: Sequence[str] = field(default=(), repr=False)  # Empty for a table with no header.
     kinds: Sequence[Kind] = ()  # Of each column's values.
     is_evident: bool = False  # Whether the cells prove the header, which is otherwise assumed.
-    counts_rows: bool = False  # Whether a first column of row numbers has no cell in the header.
     doubt: str = ""
 
 
@@ -42,7 +42,7 @@ def find_layout(rows: Sequence[Cells], *, headed: bool = False, placed: bool = F
     """The layout of a table that starts with these rows, none of them blank.
 
     `headed` is true if the format marks the first row as a header. `placed` is true if it gives
-    each cell's column, as a sheet does, so that a short header cannot be one of R's.
+    each cell's column, as a sheet does, so that a short header is less likely one of R's.
     """
     if not rows:
         return Layout()
@@ -52,7 +52,7 @@ def find_layout(rows: Sequence[Cells], *, headed: bool = False, placed: bool = F
     kinds = column_kinds(body)
     if _is_transposed([header, *body], body):
         return Layout(start, start, kinds=[Kind.WORDS] * len(header), doubt=_TRANSPOSED)
-    is_short = not placed and _has_row_names(header, body)
+    is_short = _has_row_names(header, body) and (not placed or _counts_rows(body))
     header = [""] * is_short + header
     verdict = Verdict.HEADER if _is_numbered(header) else judge(header, body, kinds)
     if verdict is Verdict.DATA and not headed:
@@ -72,7 +72,7 @@ def find_layout(rows: Sequence[Cells], *, headed: bool = False, placed: bool = F
         return replace(layout, doubt=_HEADER_OR_DATA)
     if _has_names_down(body) and (_is_numbered(names) or _rows_differ(body)):
         return replace(layout, doubt=_TRANSPOSED)
-    return replace(layout, counts_rows=is_short and kinds[0] is Kind.NUMBER)
+    return replace(layout, doubt=_ROW_NAMES) if is_short and placed else layout
 
 
 def _headerless(rows: Sequence[Cells], start: int, body: Sequence[Cells]) -> Layout:
@@ -142,8 +142,13 @@ def _has_row_names(header: Cells, body: Sequence[Cells]) -> bool:
     names = [row[0].strip() for row in body]
     if not any(row[-1].strip() for row in body) or len(set(names)) < len(names):
         return False
-    is_header = not any(kind_of(cell) in NUMERIC for cell in header[:1])
+    is_header = kind_of(header[0]) not in NUMERIC and header[0].lower() not in ("id", "index")
     return is_header and all(name.isdigit() or kind_of(name) is not Kind.NUMBER for name in names)
+
+
+def _counts_rows(body: Sequence[Cells]) -> bool:
+    names = [row[0] for row in body]
+    return any(all(map(eq, names, map(str, count(first)))) for first in (0, 1))
 
 
 def _continues_header(header: Cells, rows: Sequence[Cells], above: int) -> bool:
@@ -154,7 +159,8 @@ def _continues_header(header: Cells, rows: Sequence[Cells], above: int) -> bool:
     own = [kind_of(cell) for cell in row]
     if not header[0].strip() and own[0] in TEXTUAL and not any(row[1:]):
         return above > 1 or rows[1][0].strip().isdigit()
-    is_grouped = above == 1 and len(set(header)) < len(header)
+    is_indexed = not header[0].strip() and not row[0] and all(cells[0] for cells in rows[1:])
+    is_grouped = is_indexed or (above == 1 and len(set(header)) < len(header))
     if any(kind in NUMERIC for kind in own) and not is_grouped:
         return False
     body = _first_rows(rows[1:])

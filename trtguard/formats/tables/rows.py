@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, zip_longest
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,7 @@ from trtguard.formats.items import Column, Item, Labels, Location, Tensor
 from trtguard.formats.source import Source
 from trtguard.formats.tables import grids
 from trtguard.formats.tables.cells import only_numbers, read_cells, read_names, read_note, strings
+from trtguard.formats.tables.found import Row
 from trtguard.formats.tables.layout import Layout
 from trtguard.formats.text.number_lists import read_around_gaps, read_identifier_numbers
 
@@ -28,12 +29,6 @@ _PAST_THE_HEADER = (
 )
 
 Lines = Sequence[int] | None
-
-
-class Row(NamedTuple):
-    line: int | None
-    cells: Sequence[str]
-    lines: Sequence[int] = ()  # Each cell's line, where a row runs over several.
 
 
 def row_name(line: int | None) -> str:
@@ -63,11 +58,8 @@ class TableReader:
         self._width = len(layout.names) or len(layout.kinds)
         self.doubt = layout.doubt.format(row=row_name(rows[layout.start].line))
         self._find_neighbours(rows[layout.body :], numbers)
-        if layout.counts_rows:
-            line, cells, lines = rows[layout.start]
-            self._above[layout.start] = Row(line, ["", *cells], [*lines[:1], *lines])
         for index, row in enumerate(rows[: layout.body]):
-            if len(self._header_rows) != 1 or index != layout.start:
+            if index != layout.start or list(row.cells) != list(layout.names):
                 self._labelled.update(n for n, cell in enumerate(row.cells) if cell)
             if index < layout.start:
                 filled = [cell for cell in row.cells if cell.strip()]
@@ -258,6 +250,16 @@ class TableReader:
             if key and value and len(key) < 40 and not re.search(r"\d", key):
                 at = replace(values.at, line=values.lines[row] if values.lines else None)
                 yield Column(strings([value[:1000]]), at, key, sample=False, repeats=True)
+
+    def read_labels(self, rows: Sequence[Row]) -> Iterator[Item]:
+        """Read rows only for the cells that may name others."""
+        width = min(max(len(row.cells) for row in rows), _MOST_LABELLED_COLUMNS)
+        same = [[row.line or 0 for row in rows]] * width
+        each = enumerate(
+            zip(_transposed(rows, width), _cell_lines(rows, width) or same, strict=True)
+        )
+        made = [self.column(n, values, self._pinned(lines)) for n, (values, lines) in each]
+        return self._read_labels(made, among=MOST_COLUMNS)
 
     def _read_labels(self, columns: Sequence[Column], among: int | None = None) -> Iterator[Item]:
         """Yield the first `among` columns again, with the rows above them, if they hold words."""

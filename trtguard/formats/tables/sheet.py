@@ -11,9 +11,10 @@ from trtguard.formats.items import Item
 from trtguard.formats.source import Source
 from trtguard.formats.tables.cells import only_numbers
 from trtguard.formats.tables.dialects import FIRST_ROWS
+from trtguard.formats.tables.found import Row
 from trtguard.formats.tables.kinds import NUMERIC, TEXTUAL, kind_of
 from trtguard.formats.tables.layout import Layout, find_layout
-from trtguard.formats.tables.rows import Row, TableReader, row_name
+from trtguard.formats.tables.rows import TableReader, row_name
 
 _LOOKAHEAD = 8  # How many rows show that a row is a header.
 _BATCH_CELLS = 1 << 17
@@ -48,11 +49,6 @@ class Sheet:
         self._held_cells = 0
         self._gaps: set[int] = set()  # The held rows that follow a blank one.
         self._data_words: set[tuple[str, ...]] = set()  # Words that proved to be no header.
-
-    @property
-    def layout(self) -> Layout:
-        """The layout of the table that is being read."""
-        return self._layout
 
     def read(self, rows: Iterable[Row]) -> Iterator[Item]:
         """Read all the rows."""

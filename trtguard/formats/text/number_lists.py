@@ -104,9 +104,9 @@ class NumberLists:
         self._held, self._lines = [], []
         at = replace(self._at, line=lines[0])
         run = Tensor(array, at, self._name, first_row=self._first_row)
+        yield from read_identifier_numbers(array, at, self._name, lines)
         yield run
         yield from read_around_gaps(run)
-        yield from read_identifier_numbers(array, at, self._name, lines)
 
 
 def read_around_gaps(run: Tensor) -> Iterator[Item]:

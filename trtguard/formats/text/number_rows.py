@@ -1,11 +1,15 @@
 """Lines of numbers in a text file, as numpy.savetxt writes an array or a tokenizer its ids."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Self
 
 from trtguard.formats.items import Column, Item, Tensor
 from trtguard.formats.source import Source
+from trtguard.formats.tables.dialects import FIRST_ROWS
+from trtguard.formats.tables.in_text import TableFinder
+from trtguard.formats.tables.layout import find_layout
 
 _WORD = r"(?:[-+.\deE]++(?:nf|inf|nan)?|(?i:nan|na|n/a|null|none|inf))"
 _GAP = r"[ \t,;\[\]]++"
@@ -46,11 +50,32 @@ def read_among_text(text: str, source: Source, line: int) -> Iterator[Item]:
 class NumberRows:
     """A file of numbers, as tensors with a row for each line. The text rules see the text too."""
 
-    def __init__(self, source: Source, doubt: str = "") -> None:
+    def __init__(self, source: Source, headers: Sequence[str], doubt: str) -> None:
         from trtguard.formats.text.number_lists import NumberLists
 
-        self._source, self._doubt = source, doubt
+        self._source, self.headers, self._doubt = source, headers, doubt
         self._lists = NumberLists(source.at(), "")
+
+    @classmethod
+    def starting(cls, source: Source, text: str) -> Self | None:
+        """The reader for a file that starts with this text. None if it is prose or has a header."""
+        if not is_numbers(text):
+            return None
+        lines = text.split("\n", FIRST_ROWS)[:FIRST_ROWS]
+        places = [index for index, line in enumerate(lines) if _is_data(line)]
+        rows = [_words(lines[index]) for index in places]
+        if not all(rows[:3]) and TableFinder().find("\n".join(lines), 1).is_only_tables:
+            return None
+        doubt, headers = "", list[str]()
+        if len(set(map(len, rows))) == 1 and rows[0]:
+            layout = find_layout(rows)
+            if layout.is_evident and TableFinder().find("\n".join(lines), 1).is_only_tables:
+                return None
+            doubt = layout.doubt.format(row=f"line {places[0] + 1}")
+            # numpy.savetxt writes its header as a comment.
+            names = lines[places[0] - 1].lstrip("#").split() if places[0] else []
+            headers = names if len(names) == len(rows[0]) else []
+        return cls(source, headers, doubt)
 
     def read(self, text: str, first_line: int) -> Iterator[Item]:
         from trtguard.formats.tables.cells import strings
@@ -72,7 +97,9 @@ class NumberRows:
                 array = array.astype(float)
             items += self._lists.add(array, self._source.at(line=line).line, part=True)
         tensors = [item for item in [*items, *self._lists.flush()] if isinstance(item, Tensor)]
-        yield from (replace(tensor, doubt=self._doubt) for tensor in tensors)
+        for tensor in tensors:
+            is_named = tensor.array.shape[1] == len(self.headers)
+            yield replace(tensor, doubt=self._doubt, headers=self.headers if is_named else None)
         if self._doubt and not tensors:
             yield Column(strings([""]), self._source.at(line=first_line), doubt=self._doubt)
 

@@ -3,6 +3,7 @@
 import csv
 import io
 
+from trtguard.formats.readers.csv import is_spaced
 from trtguard.formats.tables.dialects import NO_DELIMITER, delimiter_of
 from trtguard.scrub.rewriters import text as text_rewriter
 from trtguard.scrub.rewriters.interface import Original
@@ -12,6 +13,8 @@ from trtguard.scrub.values.tables import scrub_rows
 def rewrite(original: Original) -> bytes:
     text = original.text()
     delimiter = delimiter_of(text) or NO_DELIMITER
+    if delimiter == NO_DELIMITER and is_spaced(text):
+        return text_rewriter.rewrite(original)
     lines = io.StringIO(text)
     try:
         rows = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))

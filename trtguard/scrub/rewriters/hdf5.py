@@ -6,6 +6,7 @@ from typing import Any
 import h5py
 import numpy as np
 
+from trtguard.formats.tables.column_names import names_in_hdf5
 from trtguard.scrub.rewriters.interface import Original
 from trtguard.scrub.tools import ScrubTools
 from trtguard.scrub.values.nested import scrub_array
@@ -21,7 +22,8 @@ def rewrite(original: Original) -> bytes:
             if isinstance(node, h5py.Group):
                 new = copy.require_group(rename(path))
             elif isinstance(node, h5py.Dataset) and node.shape is not None:
-                values = scrub_array(np.asarray(node[()], node.dtype), path, original.tools)
+                header = names_in_hdf5(node, original.tools.options.encoding)
+                values = scrub_array(np.asarray(node[()], node.dtype), path, original.tools, header)
                 new = copy.create_dataset(rename(path), data=values, compression=node.compression)
             else:
                 return

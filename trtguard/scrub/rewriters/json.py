@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from trtguard.scrub.rewriters import text as text_rewriter
 from trtguard.scrub.rewriters.interface import Original
-from trtguard.scrub.values.nested import scrub_tree
+from trtguard.scrub.values.nested import replace_cells, scrub_tree
 
 
 def rewrite(original: Original) -> bytes:
@@ -15,7 +15,10 @@ def rewrite(original: Original) -> bytes:
         documents = _documents(text)
     except ValueError:  # It has comments, or is cut short.
         return text_rewriter.rewrite(original)
-    scrubbed = scrub_tree(documents, original.tools, embedded=text_rewriter.scrub_embedded)
+    # The names of a table's columns may stand apart from their values.
+    in_tables = {hit.value for hit in original.hits if hit.value and hit.at.column}
+    cells = replace_cells(documents, in_tables, original.tools.replacer) if in_tables else documents
+    scrubbed = scrub_tree(cells, original.tools, embedded=text_rewriter.scrub_embedded)
     if scrubbed == documents:
         return text_rewriter.rewrite(original)
     layout = re.match(r"\s*[\[{]\n([ \t]+)", text)

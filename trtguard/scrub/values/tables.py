@@ -6,20 +6,21 @@ from collections.abc import Sequence
 
 from trtguard.formats.items import Column, Text
 from trtguard.formats.source import open_source
-from trtguard.formats.tables.rows import Row
+from trtguard.formats.tables.found import Row
 from trtguard.formats.tables.sheet import Sheet
 from trtguard.scrub.tools import ScrubTools
 
 
 def scrub_rows(
-    rows: Sequence[Sequence[str]], tools: ScrubTools, *, placed: bool = False
+    rows: Sequence[Sequence[str]], tools: ScrubTools, *, headed: bool = False, placed: bool = False
 ) -> list[list[str]]:
-    """A copy of the rows without what the text rules find. `placed` is as for a `Sheet`."""
+    """A copy of the rows without what the text rules find. The options are a `Sheet`'s."""
     replacer = tools.replacer
     # Each row is given as its own line, which is how a hit says where it is.
     found: dict[tuple[int, int | None], set[str]] = defaultdict(set)
     with open_source(io.BytesIO(), tools.options) as source:
-        items = Sheet(source, placed=placed).read(Row(*row) for row in enumerate(rows, 1))
+        sheet = Sheet(source, headed=headed, placed=placed)
+        items = sheet.read(Row(*row) for row in enumerate(rows, 1))
         texts = (item for item in items if isinstance(item, Column | Text))
         for hit in tools.detectors.find(texts):
             if hit.value and hit.at.line:

@@ -60,7 +60,8 @@ class TextDetector:
         if item.repeats:
             return self._repeats.new(hits)
         if item.at.line and item.lines is None and "int" in str(item.values.type):
-            return filterfalse(self._repeats.is_in_text, hits)  # A tensor from lines of text.
+            # The numbers of a tensor in a text file, which have been read with their own lines.
+            hits = iter(list(filterfalse(self._repeats.has_value, hits)))
         return map(self._repeats.note, hits)
 
     def finish(self) -> Iterator[Hit]:
@@ -87,7 +88,7 @@ class TextDetector:
             if at.line and (passed := item.text.count("\n", counted, span.start)):
                 at = replace(at, line=at.line + passed)
             counted, hit = span.start, _hit(item.text, span, at)
-            self._repeats.note_text(hit)
+            self._repeats.note(hit)
             if len(item.text) - span.end < _HOLD_BACK and not failure:
                 self._held_back.append((span, hit))
             else:

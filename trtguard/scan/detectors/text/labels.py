@@ -114,18 +114,20 @@ class _Grid:
         first = next((key for key in self.keys[start:end] if not is_placeholder(key)), "")
         # In a list of headers, "Age" follows "Last Name" and is spelled like it.
         is_alike = row not in header and row >= 0 and _shape(first) == _shape(label)
-        if is_alike or (row >= 0 and not re.search(r"\d", first) and not self._are_names(row, end)):
+        if is_alike or (
+            row >= 0 and not re.search(r"\d", first) and not self._are_names(row, start, end)
+        ):
             return range(0)
         return range(start, end)
 
-    def _are_names(self, row: int, end: int) -> bool:
+    def _are_names(self, row: int, start: int, end: int) -> bool:
         """Whether the words under a label are its values, and it is not one of many such words."""
-        label, cells = self.keys[row], self.keys[row + 1 : end][:_MOST_COMPARED]
+        label, cells = self.keys[row], self.keys[start:end][:_MOST_COMPARED]
         is_rare = self._counts[label] == 1 and (
             not row or _shape(self.keys[row - 1]) != _shape(label)
         )
         fit = [self._finder.is_value(label, cell) for cell in cells if not is_placeholder(cell)]
-        is_whole = end == len(self.keys) or len(fit) > 1 or row in self._item.header
+        is_whole = end == len(self.keys) or len(fit) > 1
         return is_rare and is_whole and sum(fit) >= 0.8 * len(fit)
 
     def rows_read_across(self) -> list[int]:

@@ -14,7 +14,7 @@ class Repeats:
     def __init__(self) -> None:
         self._in_cells: Counter[int] = Counter()
         self._on_lines: Counter[int] = Counter()  # Found in running text, in no known cell.
-        self._in_text: set[int] = set()
+        self._values: set[int] = set()
 
     def note(self, hit: Hit) -> Hit:
         if len(self._in_cells) + len(self._on_lines) > _MOST_REMEMBERED:
@@ -23,14 +23,12 @@ class Repeats:
             self._on_lines[_line_key(hit)] += 1
         else:
             self._in_cells[_cell_key(hit)] += 1
+        self._values.add(hash((hit.at.members, _value(hit))))
         return hit
 
-    def note_text(self, hit: Hit) -> None:
-        """Note a hit in the text of a file, whose numbers may come again as a tensor."""
-        self._in_text.add(hash((self.note(hit).at.members, hit.value)))
-
-    def is_in_text(self, hit: Hit) -> bool:
-        return hash((hit.at.members, hit.value)) in self._in_text
+    def has_value(self, hit: Hit) -> bool:
+        """Whether the value has been found anywhere in the same file or member."""
+        return hash((hit.at.members, _value(hit))) in self._values
 
     def new(self, hits: Iterable[Hit]) -> Iterator[Hit]:
         """Of the hits in one further reading of some cells, those that no other reading gave."""
@@ -46,13 +44,17 @@ class Repeats:
                     yield hit
 
     def forget(self) -> None:
-        for held in (self._in_cells, self._on_lines, self._in_text):
+        for held in (self._in_cells, self._on_lines, self._values):
             held.clear()
 
 
+def _value(hit: Hit) -> str:
+    return (hit.value or "").removesuffix(".0")  # One reading may have it as a float.
+
+
 def _line_key(hit: Hit) -> int:
-    return hash((hit.at.members, hit.at.line, hit.value))
+    return hash((hit.at.members, hit.at.line, _value(hit)))
 
 
 def _cell_key(hit: Hit) -> int:
-    return hash((hit.at.members, hit.at.table, hit.at.line, hit.at.column, hit.value))
+    return hash((hit.at.members, hit.at.table, hit.at.line, hit.at.column, _value(hit)))
