@@ -16,6 +16,7 @@ from trtguard.attest.signers.interface import Signer
 from trtguard.core.digests import sha256_file
 from trtguard.core.errors import UsageError, VerificationError, file_error
 from trtguard.core.evidence import PROVENANCE_FILE
+from trtguard.core.path_text import path_text
 from trtguard.core.progress import notice
 from trtguard.release.bundle.contents import read_statement_file, require_provenance
 from trtguard.release.ledger.chain import Ledger, lock_ledger, read_ledger
@@ -66,7 +67,7 @@ def revoke(
     address: str, config: ReleaseConfig, signer: Signer, reason: str
 ) -> tuple[Release, bool]:
     """Revoke a bundle, by address or digest. Returns it, and False if it already was revoked."""
-    if not (reason := reason.strip()):
+    if not (reason := path_text(reason).strip()):
         raise UsageError("--reason is empty. Say why, without naming a person.")
     file, promoters = config.require_ledger_file(), config.promoters()
     if signer.public_key not in promoters:
@@ -193,6 +194,6 @@ def _sample_digests(sample: str) -> Iterator[tuple[str, str]]:
             if not (files := sorted(file for file in found if file.is_file())):
                 raise UsageError(f"{sample} holds no files. Name the samples themselves.")
         for file in files:
-            yield _without_identifiers(str(file)), sha256_file(file)
+            yield _without_identifiers(path_text(str(file))), sha256_file(file)
     except OSError as error:
         raise file_error(error.filename or sample, error) from None

@@ -1,4 +1,4 @@
-"""From the workers' results to the public records, file by file, with every path masked."""
+"""From the workers' results to the public records, file by file, with paths and places masked."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ class FileFindings:
 
 
 def findings_by_file(results: ScanResults, plan: ScanPlan) -> Iterator[FileFindings]:
-    names = results.names
+    names, masker = results.names, results.masker
     severities = {name: rule.severity for name, rule in enabled_rules(plan.rules).items()}
 
     def finding(found: Occurrence, file: str, where: str, file_digest: str) -> Finding:
@@ -37,7 +37,7 @@ def findings_by_file(results: ScanResults, plan: ScanPlan) -> Iterator[FileFindi
 
     for target in sorted(results.badly_named | results.by_file.keys(), key=_path_order):
         result = results.by_file.get(target, JobResult())
-        file, digest = names.show(target.origin.name), plan.key.of_file(result.sha256)
+        file, digest = masker.file(target.origin.name), plan.key.of_file(result.sha256)
         parts = scanned_parts(target.origin)
         in_name = [
             finding(found, file, "file name" if depth == len(parts) else "folder name", digest)
@@ -45,11 +45,12 @@ def findings_by_file(results: ScanResults, plan: ScanPlan) -> Iterator[FileFindi
             for found in names.occurrences.get(part, ())
         ]
         in_content = [
-            finding(found, file, result.place(found.place), digest)
+            finding(found, file, masker.text(result.place(found.place)), digest)
             for found in sorted(result.occurrences, key=lambda found: found.line or 0)
         ]
-        unreadable = [Unscanned(file, _reason(result, p)) for p in result.problems if p.waivable]
-        reasons = [_reason(result, p) for p in result.problems if not p.waivable]
+        problems = [(masker.text(_reason(result, p)), p.waivable) for p in result.problems]
+        unreadable = [Unscanned(file, reason) for reason, waivable in problems if waivable]
+        reasons = [reason for reason, waivable in problems if not waivable]
         unchecked = next(filter(None, map(names.problems.get, parts)), None)
         if unchecked and not reasons:
             reasons.append(f"its name could not be checked: {unchecked.reason}")
@@ -60,12 +61,12 @@ def findings_by_file(results: ScanResults, plan: ScanPlan) -> Iterator[FileFindi
 
 
 def list_warnings(results: ScanResults) -> Iterator[Advice]:
-    show = results.names.show
+    masker = results.masker
     for advice in results.advice:
-        yield Advice(show(advice.file), show(advice.message))
+        yield Advice(masker.file(advice.file), masker.path(advice.message))
     for target in sorted(results.by_file, key=_path_order):
         for message, line in results.by_file[target].remarks:
-            yield Advice(show(target.origin.name), message, line)
+            yield Advice(masker.file(target.origin.name), message, line)
 
 
 def _reason(result: JobResult, problem: Problem) -> str:

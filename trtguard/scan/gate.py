@@ -19,6 +19,7 @@ from trtguard.formats.source import ReadOptions
 from trtguard.model.generated import RECIPE_FILE, SIGNATURE_FILE
 from trtguard.model.inputs import ModelInput
 from trtguard.scan.detectors import models
+from trtguard.scan.masking.masker import Masker
 from trtguard.scan.plan import ScanPlan
 from trtguard.scan.rules import recorded_rules
 from trtguard.scan.run import contents
@@ -119,7 +120,7 @@ def clear(
         report, used = apply_waivers(results, scanner, plan.waivers, lambda _: snapshot.datasets)
         if report.status is not Status.CLEAN:
             raise GateError(report)
-        verdict = _verdict(report, used, scanner, plan.waivers)
+        verdict = _verdict(report, used, results.masker, scanner, plan.waivers)
     stop_idle_workers()  # The stages that follow need the memory that their models take.
 
     files = [_cleared(file, target, results) for file, target in targets.items()]
@@ -164,7 +165,7 @@ def _generate(snapshot: Snapshot, role: Role, recipe: Recipe) -> Iterator[Cleare
 
 def _cleared(file: SnapshotFile, target: ScanTarget, results: ScanResults) -> ClearedFile:
     relative = file.origin.relative
-    name = results.names.show(relative)
+    name = results.masker.file(relative)
     if target in results.synthetic:
         return _synthetic(file, name)
     reading = results.readings[target] if file.role in DATA_ROLES else None
@@ -183,10 +184,14 @@ def _synthetic(file: SnapshotFile, name: str) -> ClearedFile:
 
 
 def _verdict(
-    report: ScanReport, used: Mapping[Waiver, str], scanner: Scanner, waivers: Waivers
+    report: ScanReport,
+    used: Mapping[Waiver, str],
+    masker: Masker,
+    scanner: Scanner,
+    waivers: Waivers,
 ) -> Verdict:
     plan = scanner.plan
-    bases = mask_reasons([w.lawful_basis for w in used if w.lawful_basis], scanner, waivers)
+    bases = mask_reasons([w.lawful_basis for w in used if w.lawful_basis], masker, scanner, waivers)
     return Verdict(
         status=report.status.value,
         files=report.files,

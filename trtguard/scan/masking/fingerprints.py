@@ -34,6 +34,10 @@ class DigestKey:
     def of_value(self, value: str) -> str:
         return self._digest("value", fold(value))
 
+    def of_letters(self, letters: str) -> str:
+        """A short digest of a value's letters and digits. It serves only to mask the value."""
+        return self._digest("letters", letters)[:16]
+
     def of_file(self, sha256: str) -> str:
         return self._digest("file", sha256)
 

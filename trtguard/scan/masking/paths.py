@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,9 +23,6 @@ _HOME = re.compile(
     r"[^/\\]+"
 )
 _LOGIN = re.compile(r"(?<=://)[^/]*@")
-# A Chinese character is a word by itself, and "_" joins words in names.
-_WORD = re.compile(r"[\u3400-\u9fff]|[^\W\d_\u3400-\u9fff]+|\d+|\+")
-_MOST_WORDS = 12
 
 
 def parts_of(path: str) -> list[str]:
@@ -68,13 +65,3 @@ def mask_whole(name: str) -> str:
 def is_one_word(name: str) -> bool:
     """Whether a file's name is one short word and a number, which cannot be a full name."""
     return bool(re.fullmatch(r"[a-z]{0,8}[\d_-]{0,8}", _SUFFIX.sub("", name)))
-
-
-def repeats(text: str, was_found: Callable[[str], bool]) -> Iterator[tuple[int, int]]:
-    """Where `text` spells a value that was found elsewhere, and that a rule might miss here."""
-    words = [match.span() for match in _WORD.finditer(text)]
-    for first, (start, _) in enumerate(words):
-        for _, end in words[first : first + _MOST_WORDS]:
-            run = text[start:end]
-            if len(run) > 1 and (was_found(run) or was_found(re.sub("[_.-]", " ", run))):
-                yield start, end

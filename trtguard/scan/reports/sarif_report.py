@@ -84,9 +84,9 @@ def _message(text: str, file: str, line: int | None) -> dict[str, Any]:
 
 def _uri(file: str) -> str:
     if "://" in file:
-        return quote(file, safe=":/", errors="surrogateescape")
+        return quote(file, safe=":/")
     path = PurePath(file)
-    return path.as_uri() if path.is_absolute() else quote(path.as_posix(), errors="surrogateescape")
+    return path.as_uri() if path.is_absolute() else quote(path.as_posix())
 
 
 def _rule(rule: Rule) -> dict[str, Any]:

@@ -1,10 +1,10 @@
-"""Checking the names of files and folders, and remembering how each may be shown."""
+"""Checking the names of files and folders, and remembering the masked form of personal ones."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from trtguard.formats.items import TextKind
-from trtguard.scan.masking.paths import mask_path, mask_whole
+from trtguard.scan.masking.paths import mask_whole
 from trtguard.scan.run.cache import Cache
 from trtguard.scan.run.results import JobResult, Occurrence, Problem
 from trtguard.scan.run.workers.interface import TextsJob
@@ -40,16 +40,7 @@ class CheckedNames:
                 self.masked[name] = result.place(problem.place) or mask_whole(name)
             elif index in found:
                 self.occurrences[name] = found[index]
-                self.masked.setdefault(name, result.places[index])
+                self.masked[name] = result.places[index]
             else:
                 # Only clean names are cached: a personal one could be guessed from its digest.
                 self.cache.put("name", self.kind, name, value=True)
-
-    def hide(self, name: str) -> None:
-        """Mask a name that spells something found inside a file."""
-        if name not in self.occurrences:
-            self.masked[name] = mask_whole(name)
-
-    def show(self, path: str) -> str:
-        """The path with its personal parts masked."""
-        return mask_path(path, self.masked)

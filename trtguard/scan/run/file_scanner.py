@@ -6,21 +6,23 @@ A value that is found goes no further than this module.
 import io
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from trtguard.core.path_text import path_text
 from trtguard.formats import registry
 from trtguard.formats.items import Item, Location, Tensor, TextKind, Unreadable
 from trtguard.formats.source import ReadOptions
 from trtguard.runtime.placeholders import mask_spans
 from trtguard.scan.detectors.dispatch import Detectors
 from trtguard.scan.detectors.interface import Hit, Outcome, Remark, Span
-from trtguard.scan.masking.fingerprints import DigestKey, fold
-from trtguard.scan.masking.paths import is_one_word, mask_whole, parts_of, repeats
+from trtguard.scan.masking.fingerprints import DigestKey
+from trtguard.scan.masking.found_values import FoundValues, loose_digest
+from trtguard.scan.masking.paths import is_one_word, mask_whole
 from trtguard.scan.plan import ScanPlan
 from trtguard.scan.run import contents, remote
 from trtguard.scan.run.results import JobResult, Occurrence, Problem, Reporter
@@ -28,8 +30,8 @@ from trtguard.scan.run.results import JobResult, Occurrence, Problem, Reporter
 if TYPE_CHECKING:
     from trtguard.model.inputs import ModelInput
 
-# Row, frame and sample numbers. Places that differ only in these are masked with one search.
-_COUNTER = re.compile(r"(?:(?<=\[)|(?<=\brow )|(?<=\bframe )|(?<=\bsample ))\d{1,8}\b")
+# A number that stands alone, as a row's does. Places that differ only in these need one search.
+_COUNTER = r"(?<=[ \[])\d{1,8}(?=[,\]]|$)"
 _HEARTBEAT_SECONDS = 1.0
 
 
@@ -76,25 +78,21 @@ class FileScanner:
         if not all(problem.waivable for problem in result.problems):
             self._detectors = self._new_detectors()  # One that failed may still hold this file.
         if collector.places:
-            result.places = self._mask_places(list(collector.places), collector.was_found)
-            result.parts_to_mask = [
-                index
-                for index, part in enumerate(parts_of(name))
-                if any(repeats(part, collector.was_found))
-            ]
+            result.places = self._mask_places(list(collector.places), collector.found_values())
         return result
 
     def scan_texts(self, texts: Sequence[str], kind: TextKind) -> JobResult:
         """Scan short texts that reports will show. The result's `places` are the texts, masked."""
-        result = JobResult()
+        result, key = JobResult(), self._plan.key
+        texts = [path_text(text, self._plan.settings.encoding) for text in texts]
         for index, (text, spans) in enumerate(zip(texts, self._spans(texts, kind), strict=True)):
             if isinstance(spans, Problem):
                 result.problems.append(replace(spans, place=index))
                 result.places.append(text if self._is_plain_word(text) else mask_whole(text))
                 continue
             for span in spans:
-                digest = self._plan.key.of_value(text[span.start : span.end])
-                found = Occurrence(span.rule, span.confidence, None, index, digest)
+                digests = _digests(text[span.start : span.end], key)
+                found = Occurrence(span.rule, span.confidence, None, index, *digests)
                 result.occurrences.append(found)
             result.places.append(mask_spans(text, ((span.start, span.end) for span in spans)))
         return result
@@ -151,10 +149,10 @@ class FileScanner:
         """Whether a name such as "notes.csv" is safe to show although the name model is missing."""
         return is_one_word(name) and self._spans((name,), TextKind.VOCABULARY) == [[]]
 
-    def _mask_places(self, places: list[Location], was_found: Callable[[str], bool]) -> list[str]:
+    def _mask_places(self, places: list[Location], found: FoundValues) -> list[str]:
         """Each place as reports show it, masked: keys and member names come from the file."""
         searched = {
-            piece: _COUNTER.sub(lambda match: "1" * len(match[0]), piece)
+            piece: re.sub(_COUNTER, lambda match: "1" * len(match[0]), piece)
             for at in places
             for piece in (*at.members, at.where)
         }
@@ -162,12 +160,12 @@ class FileScanner:
         hidden = {
             text: [(0, len(text))]
             if isinstance(spans, Problem)
-            else [*((span.start, span.end) for span in spans), *repeats(text, was_found)]
+            else [(span.start, span.end) for span in spans]
             for text, spans in zip(texts, self._spans(texts, TextKind.NAME), strict=True)
         }
 
         def shown(piece: str) -> str:
-            return mask_spans(piece, hidden.get(searched[piece], ()))
+            return mask_spans(piece, [*hidden.get(searched[piece], ()), *found.spans(piece)])
 
         return [
             ", ".join(filter(None, (*(f"member {shown(m)}" for m in at.members), shown(at.where))))
@@ -184,6 +182,10 @@ class FileScanner:
             return [spans for text in texts for spans in self._spans((text,), kind)]
 
 
+def _digests(value: str, key: DigestKey) -> tuple[str, str | None]:
+    return key.of_value(value), loose_digest(value, key)
+
+
 class _Collector:
     """Turns one file's outcomes into its result, and reports its occurrences as they come."""
 
@@ -191,7 +193,7 @@ class _Collector:
         self._key, self._report = key, report
         self._reported_at = time.monotonic()
         self._unreported: list[Occurrence] = []
-        self._digests: dict[str, str] = {}  # By the folded value.
+        self._digests: dict[str, tuple[str, str | None]] = {}  # By the value.
         self._problems: set[Problem] = set()
         self.places: dict[Location, int] = {}
         self.result = JobResult()
@@ -207,8 +209,8 @@ class _Collector:
                     if all(remark.message != message for remark in self.result.remarks):
                         self.result.remarks.append(outcome)
 
-    def was_found(self, text: str) -> bool:
-        return fold(text) in self._digests
+    def found_values(self) -> FoundValues:
+        return FoundValues(self._key, (loose for _, loose in self._digests.values()))
 
     def flush(self) -> None:
         """Report what is new. An empty report tells the parent that the scan has not stalled."""
@@ -225,14 +227,12 @@ class _Collector:
             self._fail(Problem.of_error(error, component))
 
     def _occurrence(self, hit: Hit) -> Occurrence:
-        digest = None
-        if hit.value is not None:
-            value = fold(hit.value)
-            digest = self._digests.get(value)
-            if digest is None:
-                digest = self._digests[value] = self._key.of_value(value)
-        confidence = round(float(hit.confidence), 2)
-        return Occurrence(hit.rule, confidence, hit.at.line, self._place(hit.at), digest)
+        confidence, place = round(float(hit.confidence), 2), self._place(hit.at)
+        if hit.value is None:
+            return Occurrence(hit.rule, confidence, hit.at.line, place, None)
+        if hit.value not in self._digests:
+            self._digests[hit.value] = _digests(hit.value, self._key)
+        return Occurrence(hit.rule, confidence, hit.at.line, place, *self._digests[hit.value])
 
     def _place(self, at: Location) -> int:
         return self.places.setdefault(Location(at.where, None, at.members), len(self.places))

@@ -33,21 +33,20 @@ class ResultCache:
         entry = entry or self._cache.get(*self._entry(job, sha256, has_digests=True))
         if not entry:
             return None
-        found, remarked, places, parts_to_mask, key_id = cast(list[Any], entry)
+        found, remarked, places, key_id = cast(list[Any], entry)
         occurrences, remarks = [*map(Occurrence._make, found)], [*map(Remark._make, remarked)]
-        return JobResult(occurrences, [], remarks, places, sha256, parts_to_mask), key_id
+        return JobResult(occurrences, [], remarks, places, sha256), key_id
 
     def put(self, job: FileJob, result: JobResult) -> None:
         """Keep a result under the digest of what the worker read, unless the scan was partial."""
         if result.problems or len(result.occurrences) > _MOST_OCCURRENCES:
             return
         entry = self._entry(job, result.sha256, has_digests=result.has_digests)
-        value = result.occurrences, result.remarks, result.places, result.parts_to_mask
-        self._cache.put(*entry, value=(*value, self._key_id))
+        value = result.occurrences, result.remarks, result.places, self._key_id
+        self._cache.put(*entry, value=value)
 
     def _entry(self, job: FileJob, sha256: str, *, has_digests: bool) -> tuple[object, ...]:
         parts = parts_of(job.name)
         hint = job.name if self._by_name else "".join(parts[-1:]).lower().split(".")[1:][-2:]
         entry = "file", sha256, job.mode, hint
-        # Digests depend on the key, and `parts_to_mask` on the path.
-        return (*entry, self._key.lasting and self._key_id, parts) if has_digests else entry
+        return (*entry, self._key.lasting and self._key_id) if has_digests else entry

@@ -25,6 +25,7 @@ class Occurrence(NamedTuple):
     line: int | None
     place: int  # An index into `JobResult.places`.
     digest: str | None  # None where there is no value, as for a face.
+    loose_digest: str | None = None  # By which `FoundValues` masks the value in other texts.
 
 
 @dataclass(frozen=True)
@@ -59,8 +60,6 @@ class JobResult:
     remarks: list[Remark] = field(default_factory=list)
     places: list[str] = field(default_factory=list)  # Masked. Empty if the worker did not finish.
     sha256: str = ""  # Of the bytes that were read, a model's external data included.
-    # The parts of the file's path, by index, that spell a value which was found in the file.
-    parts_to_mask: list[int] = field(default_factory=list)
     reading: Reading | None = None  # The format and layout that the file was read in.
 
     def place(self, index: int | None) -> str:

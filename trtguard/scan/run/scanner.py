@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from trtguard.core import progress
@@ -11,6 +11,8 @@ from trtguard.core.errors import UsageError, file_error
 from trtguard.core.reading import Reading
 from trtguard.core.report import Advice, Unscanned
 from trtguard.formats.items import TextKind
+from trtguard.scan.masking.found_values import FoundValues
+from trtguard.scan.masking.masker import Masker
 from trtguard.scan.masking.paths import parts_of, scanned_parts
 from trtguard.scan.plan import ScanPlan
 from trtguard.scan.rules import enabled_rules
@@ -19,7 +21,7 @@ from trtguard.scan.run.cache import Cache
 from trtguard.scan.run.file_names import CheckedNames
 from trtguard.scan.run.policy import policy_digest
 from trtguard.scan.run.result_cache import ResultCache
-from trtguard.scan.run.results import JobResult
+from trtguard.scan.run.results import JobResult, Occurrence
 from trtguard.scan.run.synthetic import SyntheticSets
 from trtguard.scan.run.targets import FileLister, ScanKind, ScanTarget, find_targets
 from trtguard.scan.run.workers.interface import FileJob, ScanJob, TextsJob, Workers
@@ -31,9 +33,10 @@ _NOTHING = "there is nothing to scan here; check the path and the exclude patter
 
 @dataclass
 class ScanResults:
-    """What the workers found. Its paths are not masked yet: show them with `names.show`."""
+    """What the workers found. Its paths and texts must pass through `masker` to be shown."""
 
     names: CheckedNames
+    masker: Masker
     files: int = 0  # A clean file with a clean name leaves nothing here but this count.
     by_file: dict[ScanTarget, JobResult] = field(default_factory=dict)
     badly_named: set[ScanTarget] = field(default_factory=set)
@@ -81,8 +84,8 @@ class Scanner:
             if not remote.is_url(path):
                 Path(path).stat()
         except OSError as error:
-            names = self.scan([Unscanned(str(path), "")]).names  # The path may be personal.
-            raise file_error(names.show(str(path)), error) from None
+            masker = self.scan([Unscanned(str(path), "")]).masker  # The path may be personal.
+            raise file_error(masker.path(str(path)), error) from None
 
 
 @contextmanager
@@ -109,8 +112,10 @@ class _ScanRun:
         self._sets = SyntheticSets(scanner.plan.trusted_keys, scanner.cache)
         self._cache = ResultCache(scanner.cache, scanner.plan)
         self._names = CheckedNames(scanner.cache)
+        self._runs = scanner.cache
+        masker = Masker(FoundValues(self._key), self._names.masked, scanner.plan.settings.encoding)
         self._results = ScanResults(
-            self._names, synthetic=self._sets.synthetic, advice=self._sets.advice
+            self._names, masker, synthetic=self._sets.synthetic, advice=self._sets.advice
         )
         self._pending: dict[ScanJob, list[ScanTarget]] = {}
         self._cached_under: dict[ScanTarget, str] = {}  # The key id of each cached result.
@@ -118,10 +123,15 @@ class _ScanRun:
     def run(self, entries: Iterator[ScanTarget | Unscanned]) -> ScanResults:
         self._run_jobs(self._jobs(entries))
         self._unify_cached_digests()
-        for target, result in self._results.by_file.items():
-            for index in result.parts_to_mask:
-                self._names.hide(parts_of(target.origin.name)[index])
-        return self._results
+        results = self._results
+        in_files = (result.occurrences for result in results.by_file.values())
+        occurrences = chain(*in_files, *self._names.occurrences.values())
+        found = FoundValues(self._key, (occurrence.loose_digest for occurrence in occurrences))
+        results.masker = replace(results.masker, found=found)
+        if found and not self._key.lasting and self._runs.in_use:
+            is_unmasked = all(results.masker.text(text) == text for text in self._shown_texts())
+            self._runs.put(*self._identity(), value=is_unmasked)
+        return results
 
     def _run_jobs(self, jobs: Iterator[ScanJob]) -> None:
         for job, result in self._workers.run(jobs, lambda: self._advance(0)):
@@ -192,20 +202,37 @@ class _ScanRun:
     def _unify_cached_digests(self) -> None:
         """Give each value one fingerprint, when the key was made up for this run.
 
-        Cached digests are then under the keys of earlier runs. If they are all under one key and
-        the only digests, they are digested again under this run's key. Else they are made afresh.
+        Cached digests are then under the keys of earlier runs, and can mask nothing. They are made
+        afresh, unless they are all under one key, are the only digests, and masked nothing when
+        the same files were last scanned. Then they are digested again under this run's key.
         """
         cached, by_file = self._cached_under, self._results.by_file
         if self._key.lasting or not cached:
             return
         has_fresh = any(r.has_digests for target, r in by_file.items() if target not in cached)
-        if has_fresh or self._names.occurrences or len(set(cached.values())) > 1:
+        is_mixed = has_fresh or self._names.occurrences or len(set(cached.values())) > 1
+        if is_mixed or not self._runs.get(*self._identity()):
             self._run_jobs(job for t in cached for job in self._file_job(t, use_cache=False))
             return
         for result in (by_file[target] for target in cached):
             digests = {occurrence.digest for occurrence in result.occurrences}
             new = {digest: digest and self._key.of_value(digest) for digest in digests}
-            result.occurrences = [o._replace(digest=new[o.digest]) for o in result.occurrences]
+            result.occurrences = [Occurrence(*o[:4], new[o.digest]) for o in result.occurrences]
+
+    def _identity(self) -> tuple[object, ...]:
+        """The cache's key for what this scan found and shows. It needs the files to be guessed."""
+        digests = sorted(result.sha256 for result in self._results.by_file.values())
+        return "repeats no value", digests, sorted(self._shown_texts())
+
+    def _shown_texts(self) -> set[str]:
+        """All that a report of this scan takes from the files and their names."""
+        results = self._results
+        texts = {target.origin.name for target in (*results.by_file, *results.badly_named)}
+        for result in results.by_file.values():
+            texts.update(result.places, (problem.reason for problem in result.problems))
+        texts.update(*((entry.file, entry.reason) for entry in results.missed))
+        texts.update(*((advice.file, advice.message) for advice in results.advice))
+        return texts
 
 
 def _size(target: ScanTarget) -> int:

@@ -1,5 +1,6 @@
 """Making the report of a scan, with the findings that waivers admit set apart."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
 
@@ -7,13 +8,15 @@ from trtguard.core.report import Advice, Finding, ScanReport, Severity, Unscanne
 from trtguard.core.snapshot import Dataset
 from trtguard.runtime.placeholders import mask_spans
 from trtguard.scan.findings import FileFindings, findings_by_file, list_warnings
-from trtguard.scan.masking.paths import parts_of, repeats
+from trtguard.scan.masking.masker import Masker
+from trtguard.scan.masking.paths import parts_of
 from trtguard.scan.run.scanner import Scanner, ScanResults
 from trtguard.scan.run.targets import ScanTarget
 from trtguard.scan.waivers.datasets import member_key
 from trtguard.scan.waivers.file import NOT_SCANNED, Waiver, Waivers, today
 
 _WARN_BEFORE_EXPIRY = timedelta(days=14)
+_MOST_WORDS = 12  # In a value that a reason quotes.
 
 
 def apply_waivers(
@@ -26,15 +29,15 @@ def apply_waivers(
 
     `datasets_near` gives the data sets that may hold a file.
     """
-    matcher = _WaiverMatcher(waivers)
+    matcher, masker = _WaiverMatcher(waivers), results.masker
     findings: list[Finding] = []
-    unscanned = [Unscanned(results.names.show(miss.file), miss.reason) for miss in results.missed]
+    unscanned = [Unscanned(masker.file(m.file), masker.text(m.reason)) for m in results.missed]
     for file in findings_by_file(results, scanner.plan):
         datasets = list(datasets_near(file.target)) if file.in_name or file.in_content else []
         findings += matcher.unwaived_findings(file, datasets)
         unscanned += (*file.failures, *matcher.unwaived_parts(file))
     first_use = {waiver: finding for finding, waiver in reversed(matcher.waived)}
-    reasons = mask_reasons([waiver.reason for waiver in first_use], scanner, waivers)
+    reasons = mask_reasons([waiver.reason for waiver in first_use], masker, scanner, waivers)
     warnings = (*list_warnings(results), *_expiry_warnings(matcher.expired | first_use))
     report = ScanReport(
         results.files,
@@ -46,15 +49,26 @@ def apply_waivers(
     return report, {waiver: reasons[waiver.reason] for waiver in reversed(first_use)}
 
 
-def mask_reasons(reasons: Iterable[str], scanner: Scanner, waivers: Waivers) -> dict[str, str]:
+def mask_reasons(
+    reasons: Iterable[str], masker: Masker, scanner: Scanner, waivers: Waivers
+) -> dict[str, str]:
     """Each reason, masked. It reaches reports and the provenance, and may quote a value."""
     digests = {waiver.digest for waiver in waivers.entries}
+
+    def waived_values(reason: str) -> Iterator[tuple[int, int]]:
+        """Of a waived value that this scan did not meet, only the waiver's own digest is known."""
+        # A Chinese character is a word by itself, and "_" joins words in names.
+        pattern = r"[\u3400-\u9fff]|[^\W\d_\u3400-\u9fff]+|\d+|\+"
+        words = [match.span() for match in re.finditer(pattern, reason)]
+        for first, (start, _) in enumerate(words):
+            for _, end in words[first : first + _MOST_WORDS]:
+                spellings = {reason[start:end], re.sub("[_.-]", " ", reason[start:end])}
+                if not digests.isdisjoint(map(waivers.key.of_value, spellings)):
+                    yield start, end
+
     distinct = list(dict.fromkeys(reasons))
-    without_waived_values = [
-        mask_spans(reason, repeats(reason, lambda run: waivers.key.of_value(run) in digests))
-        for reason in distinct
-    ]
-    return dict(zip(distinct, scanner.mask(without_waived_values), strict=True))
+    masked = [masker.text(mask_spans(reason, waived_values(reason))) for reason in distinct]
+    return dict(zip(distinct, scanner.mask(masked), strict=True))
 
 
 class _WaiverMatcher:

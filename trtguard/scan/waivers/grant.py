@@ -1,6 +1,6 @@
 """Turning what a scan finds today into waivers."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from difflib import get_close_matches
@@ -10,10 +10,8 @@ from trtguard.core.config import Config
 from trtguard.core.config.rules import RuleSettings
 from trtguard.core.errors import UsageError
 from trtguard.core.report import ScanReport
-from trtguard.runtime.placeholders import mask_spans
 from trtguard.scan.findings import FileFindings, findings_by_file
-from trtguard.scan.masking.fingerprints import DigestKey
-from trtguard.scan.masking.paths import repeats
+from trtguard.scan.masking.masker import Masker
 from trtguard.scan.plan import ScanPlan
 from trtguard.scan.rules import enabled_rules
 from trtguard.scan.run.scanner import open_scanner
@@ -75,9 +73,9 @@ def grant(
     ):
         results = scanner.scan_paths(paths, lister, kind)
         files = list(findings_by_file(results, scanner.plan))
-        request = _without_values(request, files, key)
+        request = _without_values(request, results.masker)
         if request.lawful_basis:
-            named = [(read_dataset(p, lister, key), results.names.show(str(p))) for p in paths]
+            named = [(read_dataset(p, lister, key), results.masker.path(str(p))) for p in paths]
             wanted = [
                 request.waiver("dataset", rule, dataset.digest, name, len(dataset.members))
                 for dataset, name in named
@@ -112,17 +110,10 @@ def _check(request: WaiverRequest, rules: RuleSettings) -> None:
             raise UsageError(f'--rule "{rule}" is not a rule that is on. {step}')
 
 
-def _without_values(
-    request: WaiverRequest, files: Iterable[FileFindings], key: DigestKey
-) -> WaiverRequest:
+def _without_values(request: WaiverRequest, masker: Masker) -> WaiverRequest:
     """Mask any found value that the request quotes, because the waivers file is committed."""
-    digests = {found.fingerprint for file in files for found in file.in_name + file.in_content}
-
-    def masked(text: str) -> str:
-        return mask_spans(text, repeats(text, lambda run: key.of_value(run) in digests))
-
-    basis = request.lawful_basis and masked(request.lawful_basis)
-    return replace(request, reason=masked(request.reason), lawful_basis=basis)
+    basis = request.lawful_basis and masker.text(request.lawful_basis)
+    return replace(request, reason=masker.text(request.reason), lawful_basis=basis)
 
 
 def _waivers_for(file: FileFindings, request: WaiverRequest) -> Iterator[Waiver]:

@@ -47,7 +47,7 @@ def add_waivers(path: Path, key: DigestKey, waivers: Sequence[Waiver]) -> None:
         document["waiver"] = tomlkit.aot()
     tables: Any = document["waiver"]
     for waiver in waivers:
-        fields = {name: _storable(value) for name, value in waiver if value is not None}
+        fields = {name: value for name, value in waiver if value is not None}
         if waiver.identity in places:
             tables[places[waiver.identity]].update(fields)
         else:
@@ -61,8 +61,3 @@ def _text(path: Path) -> str:
     text = decode(path.read_bytes(), "utf-8")
     # Without a last line break, tomlkit would put the next entry on that line.
     return text.replace("\r\n", "\n").rstrip() + "\n"
-
-
-def _storable(value: object) -> object:
-    """Replace the bytes of a path that are not text, which TOML cannot hold."""
-    return value.encode(errors="replace").decode() if isinstance(value, str) else value
