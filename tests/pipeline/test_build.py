@@ -13,8 +13,9 @@ from trtguard.calib.trt_cache import read_cache
 from trtguard.core.config import load_config
 from trtguard.core.digests import sha256_file
 from trtguard.core.snapshot import Role, open_snapshot
+from trtguard.pipeline.clearing import clear
 from trtguard.pipeline.planning import plan_calibration
-from trtguard.pipeline.stages import clear, samples_of
+from trtguard.pipeline.stages import samples_of
 
 pytestmark = pytest.mark.usefixtures("project")
 BUILD = ("build", "model.onnx", "--out", "out", "--key", "ci.key")

@@ -60,7 +60,7 @@ def test_a_plan_holds_no_config_and_no_path_outside_the_snapshot(config):
 def test_the_provenance_gets_the_options_as_they_were_resolved(config):
     with open_snapshot() as snapshot:
         plan = plan_build(snapshot, MODEL, config, TOOLKIT, None)
-    options = with_inputs(plan.recorded_options, plan.data.inputs.options)
+    options = with_inputs(plan.recorded_options, plan.data.inputs.options, plan.data.gate.scan.key)
     assert (config.build.backend, options["build"]["backend"]) == ("auto", "rtx")
     assert (config.data.tokenizer, options["data"]["tokenizer"]) == (None, "given")
     assert (config.inputs, options["inputs"]["input_ids"]["max_length"]) == ({}, 6)

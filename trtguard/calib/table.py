@@ -30,6 +30,7 @@ from trtguard.core.evidence import (
     SamplesRecord,
     Verdict,
 )
+from trtguard.core.renaming import Renaming
 from trtguard.core.signature import ShapeRange
 from trtguard.core.snapshot import Role
 from trtguard.model.options import InputOptions
@@ -79,6 +80,8 @@ class TableRecord(Record):
     verdict: Verdict
     files: tuple[FileRecord, ...]  # The model, its weights, the tokenizer and the samples.
     data: SamplesRecord | None = Field(None, exclude_if=lambda value: value is None)
+    # The new names of the model's parts whose own held a waived value. A build renames them too.
+    renamed: tuple[str, ...] = Field((), exclude_if=lambda value: not value)
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,21 @@ class CalibrationTable:
     @property
     def statistics(self) -> Statistics:
         return Statistics(self.record.samples, self.record.peaks, self.record.ranges)
+
+    def with_names(self, rename: Renaming) -> "CalibrationTable":
+        """The same table, for a model whose tensors and inputs have been renamed."""
+        record, keys = self.record, rename.keys
+        steps, data = record.preprocessing, record.data
+        renamed = {
+            "preprocessing": steps.model_copy(update={"inputs": keys(steps.inputs)}),
+            "shapes": keys(record.shapes),
+            "outlines": keys(record.outlines),
+            "peaks": keys(record.peaks),
+            "ranges": {method: keys(ranges) for method, ranges in record.ranges.items()},
+            "data": data and data.model_copy(update={"prepared": keys(data.prepared)}),
+            "renamed": tuple(map(rename, record.renamed)),
+        }
+        return replace(self, record=record.model_copy(update=renamed))
 
     def calibration(self, method: Method) -> CalibrationRecord:
         return CalibrationRecord(

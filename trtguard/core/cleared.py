@@ -1,5 +1,6 @@
 """Proof that the gate passed. Calibration and engine code take this, never a user's path."""
 
+from collections.abc import Callable
 from dataclasses import InitVar, dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -8,6 +9,7 @@ from trtguard.core.config.scan import ScanSettings
 from trtguard.core.errors import GateError
 from trtguard.core.evidence import Verdict
 from trtguard.core.reading import Reading
+from trtguard.core.renaming import Renaming
 from trtguard.core.report import ScanReport, Status
 from trtguard.core.seal import SEAL
 from trtguard.core.snapshot import Role
@@ -16,7 +18,7 @@ from trtguard.core.snapshot import Role
 @dataclass(frozen=True)
 class ClearedFile:
     role: Role
-    path: Path  # The private copy.
+    path: Path  # The private copy. A model's has the names that `Cleared.renaming` gives.
     name: str  # Relative, with any personal part masked, so it is safe in errors and evidence.
     sha256: str
     size: int
@@ -33,6 +35,9 @@ class Cleared:
     verdict: Verdict
     settings: ScanSettings = field(repr=False)  # Those that the files were read under.
     seal: InitVar[object]
+    # Takes what the gate found, and waivers admitted, out of a text that is to be shown or stored.
+    mask: Callable[[str], str] = field(default=str, repr=False)
+    renaming: Renaming = field(default_factory=Renaming)  # Of the model's names that held it.
 
     def __post_init__(self, seal: object) -> None:
         if seal is not SEAL:

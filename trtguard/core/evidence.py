@@ -25,6 +25,8 @@ REPORT_FILE = "report.html"
 SBOM_FILE = "sbom.cdx.json"
 PROVENANCE_FILE = "provenance.sigstore.json"
 APPROVALS_FOLDER = "approvals"
+# Starts the digest of some settings if it is keyed. Older records hold a plain SHA-256 there.
+KEYED = "hmac:"
 
 
 class Record(BaseModel):
@@ -64,6 +66,7 @@ class ListRecord(Record):
 
     @classmethod
     def of(cls, entries: Sequence[object]) -> Self:
+        """With a plain digest, which `with_keyed_digests` replaces before it is stored."""
         return cls(entries=len(entries), digest=sha256_json(list(entries)) if entries else None)
 
 
@@ -76,7 +79,9 @@ class RecognizerRecord(Record):
 class RegistryRecord(Record):
     """The user's Presidio recognisers. Their patterns and deny lists may be personal."""
 
-    sha256: str  # Of the registry file.
+    # Of the registry file. Only older records have the first, and only newer ones the second.
+    sha256: str | None = Field(None, exclude_if=lambda value: value is None)
+    digest: str | None = Field(None, exclude_if=lambda value: value is None)
     recognizers: tuple[RecognizerRecord, ...]
 
 
@@ -96,6 +101,12 @@ class Verdict(Record):
     exclude: ListRecord = Field(default_factory=ListRecord)
     # Left out when unset, so that an older record serialises to the same bytes.
     presidio_registry: RegistryRecord | None = Field(None, exclude_if=lambda value: value is None)
+    # Of the key of its keyed digests. None if that was made up for the run: they then match none.
+    key_id: str | None = Field(None, exclude_if=lambda value: value is None)
+
+    @property
+    def is_keyed(self) -> bool:
+        return self.rules_digest.startswith(KEYED)
 
 
 class LeftOutRecord(Record):

@@ -12,6 +12,7 @@ _BAR_AFTER_SECONDS = 0.5
 
 _enabled = False
 _held: list[str] | None = None
+_mask: Callable[[str], str] = str
 
 
 def enable(on: bool = True) -> None:
@@ -27,7 +28,7 @@ def notice(message: str) -> None:
     if _held is not None:
         _held.append(message)
     elif _enabled:
-        print(message, file=sys.stderr, flush=True)
+        print(_mask(message), file=sys.stderr, flush=True)
 
 
 @contextmanager
@@ -39,6 +40,17 @@ def held(notices: list[str]) -> Iterator[None]:
         yield
     finally:
         _held = None
+
+
+@contextmanager
+def masked(mask: Callable[[str], str]) -> Iterator[None]:
+    """Pass each notice through `mask` before it is printed."""
+    global _mask
+    before, _mask = _mask, mask
+    try:
+        yield
+    finally:
+        _mask = before
 
 
 @contextmanager

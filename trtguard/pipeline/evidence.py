@@ -16,19 +16,27 @@ from trtguard.attest.report.page import Figures, render_page
 from trtguard.attest.sbom import Json, list_packages, make_sbom
 from trtguard.core import evidence
 from trtguard.core.atomic import write_atomically
-from trtguard.core.cleared import ClearedFile
+from trtguard.core.cleared import Cleared, ClearedFile
 from trtguard.core.config import Config
 from trtguard.core.config.build import BuildSettings
 from trtguard.core.digests import sha256_json
-from trtguard.core.evidence import BackendName, BuildRecord, FileRecord
+from trtguard.core.evidence import (
+    BackendName,
+    BuildRecord,
+    CalibrationRecord,
+    FileRecord,
+    SamplesRecord,
+)
 from trtguard.core.version import VERSION
 from trtguard.model.options import InputOptions
+from trtguard.scan.masking.fingerprints import DigestKey
+from trtguard.scan.masking.verdicts import keyed_digest, with_keyed_digests
 
 _Result = TypeVar("_Result")
 _TOOLS = ("numpy", "onnx", "onnx-ir", "onnxruntime", "presidio-analyzer", "faker")
 _SECTIONS = {"scan", "data", "quantize", "accuracy", "build"}
 # Settings whose text is the user's own, and may be personal or secret. The verdict has the rules.
-_BY_DIGEST = {"exclude", "keep_fp32", "columns", "correlations"}
+_BY_DIGEST = {"exclude", "keep_fp32", "columns", "correlations", "files"}
 _BY_PRESENCE = {"key", "scheduler", "trusted_keys"}
 
 
@@ -72,18 +80,35 @@ def file_records(files: Iterable[ClearedFile]) -> tuple[FileRecord, ...]:
     )
 
 
-def describe_options(config: Config, backend: BackendName) -> dict[str, JsonValue]:
+def samples_record(record: SamplesRecord, cleared: Cleared) -> SamplesRecord:
+    """The record with its reasons masked, as they may quote the name of an array or a column."""
+    parts = [p.model_copy(update={"reason": cleared.mask(p.reason)}) for p in record.left_out]
+    return record.model_copy(update={"left_out": tuple(parts)})
+
+
+def from_table(record: CalibrationRecord, cleared: Cleared, key: DigestKey) -> CalibrationRecord:
+    """What a build repeats of a table. An older table has plain digests, and masks less."""
+    verdict = record.table_verdict
+    if verdict and not verdict.is_keyed:
+        verdict = with_keyed_digests(verdict, key)
+    files = tuple(f.model_copy(update={"name": cleared.mask(f.name)}) for f in record.table_files)
+    return record.model_copy(update={"table_verdict": verdict, "table_files": files})
+
+
+def describe_options(config: Config, backend: BackendName, key: DigestKey) -> dict[str, Any]:
     """A build's options as they were given. A path says only "given": the files have digests."""
     options = config.model_dump(include=_SECTIONS)
     options["build"]["backend"] = backend
-    return {name: _safe(name, value) for name, value in options.items()}
+    return {name: _safe(name, value, key) for name, value in options.items()}
 
 
-def with_inputs(options: dict[str, Any], inputs: InputOptions) -> dict[str, JsonValue]:
+def with_inputs(
+    options: dict[str, Any], inputs: InputOptions, key: DigestKey
+) -> dict[str, JsonValue]:
     """The described options, with the inputs' settings as they were completed and applied."""
-    settings = {name: settings.model_dump() for name, settings in inputs.settings.items()}
+    settings: JsonValue = {n: _safe("", s.model_dump(), key) for n, s in inputs.settings.items()}
     data = {"preprocess": inputs.preset, "tokenizer": "given" if inputs.tokenizer else None}
-    return options | {"inputs": _safe("inputs", settings), "data": options["data"] | data}
+    return options | {"inputs": settings, "data": options["data"] | data}
 
 
 def describe_toolchain() -> dict[str, str]:
@@ -91,15 +116,16 @@ def describe_toolchain() -> dict[str, str]:
     return {"trtguard": VERSION, "python": platform.python_version(), **tools}
 
 
-def _safe(key: str, value: Any) -> JsonValue:
-    if isinstance(value, Path) or (value and key in _BY_PRESENCE):
+def _safe(setting: str, value: Any, key: DigestKey) -> JsonValue:
+    if isinstance(value, Path) or (value and setting in _BY_PRESENCE):
         return "given"
-    if value and key in _BY_DIGEST:
-        return {"entries": len(value), "digest": sha256_json(value)}
+    if value and setting in _BY_DIGEST:
+        entries = 1 if isinstance(value, str) else len(value)
+        return {"entries": entries, "digest": keyed_digest(sha256_json(value), key)}
     if isinstance(value, dict):
-        return {name: _safe(name, item) for name, item in value.items()}
+        return {name: _safe(name, item, key) for name, item in value.items()}
     if isinstance(value, tuple | list):
-        return [_safe("", item) for item in value]
+        return [_safe("", item, key) for item in value]
     plain: JsonValue = value
     return plain
 

@@ -5,8 +5,7 @@ A plan holds no `Config`, and no path outside the snapshot. Each stage takes onl
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-
-from pydantic import JsonValue
+from typing import Any
 
 from trtguard.calib.data.samples import SampleOptions
 from trtguard.calib.table import CalibrationTable
@@ -36,4 +35,4 @@ class BuildPlan:
     has_evaluation_data: bool  # Whether the user gave --eval.
     graphs: GraphOptions
     tensorrt: TensorRtOptions
-    recorded_options: dict[str, JsonValue]  # For the provenance, which adds the inputs' own.
+    recorded_options: dict[str, dict[str, Any]]  # For the provenance, which adds the inputs' own.

@@ -22,6 +22,7 @@ from trtguard.model.completion import complete_inputs
 from trtguard.model.generated import RECIPE_FILE
 from trtguard.model.inputs import describe_inputs
 from trtguard.model.options import InputOptions
+from trtguard.pipeline.clearing import masked_messages
 from trtguard.pipeline.evidence import describe_options
 from trtguard.pipeline.plan import BuildPlan, DataPlan
 from trtguard.pipeline.snapshotting import (
@@ -33,6 +34,7 @@ from trtguard.pipeline.snapshotting import (
 )
 from trtguard.scan import gate
 from trtguard.scan.gate import GatePlan
+from trtguard.scan.masking.model_names import neutral_names
 from trtguard.synth.plan import GenerationOptions, plan_recipe
 from trtguard.synth.recipe import Purpose, generated_inputs
 
@@ -49,7 +51,7 @@ def plan_build(
             build.precision, OutputOptions.of(build), config.quantize, config.accuracy
         ),
         tensorrt=TensorRtOptions(toolkit, build.workspace, build.timeout),
-        recorded_options=describe_options(config, toolkit.backend),
+        recorded_options=describe_options(config, toolkit.backend, plan.gate.scan.key),
     )
 
 
@@ -74,6 +76,8 @@ def _plan_data(
     model_copy, signature = copy_model(snapshot, model)
     companions = copy_companions(snapshot, model, config.scan, config.folder)
     table = copy_table(snapshot, data.table, trusted) if data.table else None
+    if table and table.record.renamed:  # Until the gate has passed, names are the model's own.
+        table = table.with_names(neutral_names(model_copy).inverse)
     options = table.applied_to(InputOptions.of(config)) if table else InputOptions.of(config)
     # What is wrong with the model or the settings is said before any data is copied.
     with _before_the_gate(snapshot, gate_plan, config.folder, notices):
@@ -121,13 +125,13 @@ def _before_the_gate(
     try:
         with progress.held(notices):
             yield
-    except (UsageError, BuildError):
+    except (UsageError, BuildError) as error:
         files = [file for file in snapshot.files if file.role in (Role.MODEL, Role.WEIGHTS)]
         model_only = Snapshot(snapshot.root, files)
         gate.complete_snapshot(model_only, plan, named=[], folder=folder)
         try:
-            gate.clear(model_only, plan)
+            cleared = gate.clear(model_only, plan)
         except GateError as refusal:
-            if refusal.report.findings:
-                raise refusal from None
-        raise
+            raise (refusal if refusal.report.findings or refusal.report.waived else error) from None
+        with masked_messages(cleared):
+            raise

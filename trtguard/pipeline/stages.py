@@ -1,7 +1,7 @@
 """The order of the stages that touch data. All of this runs in the sandbox."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
@@ -13,7 +13,7 @@ from trtguard.calib.data.samples import Samples, open_samples
 from trtguard.calib.data.variety import require_variety
 from trtguard.calib.input_summary import summarise_inputs
 from trtguard.calib.ranges.statistics import Statistics, collect
-from trtguard.calib.table import CalibrationTable, Preprocessing, TableRecord
+from trtguard.calib.table import Preprocessing, TableRecord
 from trtguard.calib.trt_cache import has_sound_scales, write_cache
 from trtguard.core import progress
 from trtguard.core.atomic import write_atomically
@@ -25,7 +25,6 @@ from trtguard.core.evidence import (
     AccuracyReport,
     BuildRecord,
     CalibrationRecord,
-    DataSource,
     Measurement,
     Method,
     SamplesRecord,
@@ -41,10 +40,16 @@ from trtguard.model.generated import RECIPE_FILE, GeneratedInput, for_reading_se
 from trtguard.model.inputs import describe_inputs
 from trtguard.model.preparation import as_applied
 from trtguard.model.profile import choose_profile
-from trtguard.pipeline.evidence import describe_toolchain, file_records, with_inputs
+from trtguard.pipeline.clearing import clear, masked_messages, renamed_build_plan, renamed_data_plan
+from trtguard.pipeline.evidence import (
+    describe_toolchain,
+    file_records,
+    from_table,
+    samples_record,
+    with_inputs,
+)
 from trtguard.pipeline.plan import BuildPlan, DataPlan
 from trtguard.runtime.placeholders import REDACTED
-from trtguard.scan import gate
 from trtguard.scan.reports import render
 from trtguard.synth.recipe import generated_inputs
 
@@ -59,7 +64,16 @@ def make_engines(
     snapshot: Snapshot, plan: BuildPlan, out: Path, started: datetime
 ) -> tuple[BuildRecord, Figures]:
     """scan → calibrate → graphs → accuracy gate → TensorRT. The files go into `out`."""
-    cleared, table, toolkit = clear(snapshot, plan.data), plan.data.table, plan.tensorrt.toolkit
+    cleared = clear(snapshot, plan.data)
+    with masked_messages(cleared):
+        plan = renamed_build_plan(plan, cleared.renaming)
+        return _make_engines(snapshot, cleared, plan, out, started)
+
+
+def _make_engines(
+    snapshot: Snapshot, cleared: Cleared, plan: BuildPlan, out: Path, started: datetime
+) -> tuple[BuildRecord, Figures]:
+    table, toolkit, key = plan.data.table, plan.tensorrt.toolkit, plan.data.gate.scan.key
     inputs, source = plan.data.inputs, cleared.source(Role.CALIBRATION)
     check_operators(cleared, toolkit)
 
@@ -105,12 +119,12 @@ def make_engines(
         finished=now(),
         files=file_records(file for file in cleared.files if file.role is not unused),
         verdict=cleared.verdict,
-        options=with_inputs(plan.recorded_options, as_applied(inputs, prepared)),
+        options=with_inputs(plan.recorded_options, as_applied(inputs, prepared), key),
         inputs=inputs.signature.inputs,
         outputs=graphs[0].outputs,
         profile=profile,
-        calibration=_calibration_record(table, source, statistics, measurements[-1]),
-        data=made,
+        calibration=_calibration_record(cleared, plan.data, statistics, measurements[-1]),
+        data=tuple(samples_record(each, cleared) for each in made),
         accuracy=AccuracyReport(
             data=evaluation.kind, samples=evaluation.samples.count, measurements=measurements
         ),
@@ -119,16 +133,24 @@ def make_engines(
     )
     shown = calibration if source == "synthetic" else None
     shown = shown or (evaluation.samples if evaluation.kind == "synthetic" else None)
-    return record, _figures(statistics, graphs[-1], shown)
+    return record, replace(_figures(statistics, graphs[-1], shown), mask=cleared.mask)
 
 
 def make_table(snapshot: Snapshot, plan: DataPlan, method: Method, out: Path) -> TableRecord:
     """scan → calibrate. The table has every method's ranges, and its cache those of `method`."""
     cleared = clear(snapshot, plan)
+    with masked_messages(cleared):
+        plan = renamed_data_plan(plan, cleared.renaming)
+        return _make_table(snapshot, cleared, plan, method, out)
+
+
+def _make_table(
+    snapshot: Snapshot, cleared: Cleared, plan: DataPlan, method: Method, out: Path
+) -> TableRecord:
     samples, source = samples_of(cleared, Role.CALIBRATION, plan), cleared.source(Role.CALIBRATION)
     assert samples and source
     _require_usable(cleared, samples)
-    applied = as_applied(plan.inputs, samples.record.prepared)
+    applied = as_applied(plan.inputs, _without_waived_columns(samples, cleared))
     statistics = _measure(snapshot, cleared, samples, int8=True)
     write_atomically(out / SCAN_FILE, render(cleared.report, "json"))
     return TableRecord(
@@ -144,17 +166,24 @@ def make_table(snapshot: Snapshot, plan: DataPlan, method: Method, out: Path) ->
         ranges={each: statistics.ranges(each) for each in statistics.by_method},
         verdict=cleared.verdict,
         files=file_records(file for file in cleared.files if file.role is not Role.TABLE),
-        data=samples.record,
+        data=samples_record(samples.record, cleared),
+        renamed=tuple(cleared.renaming.names.values()),
     )
 
 
-def clear(snapshot: Snapshot, plan: DataPlan) -> Cleared:
-    """Run the gate, and then show the notices that had to wait for it."""
-    progress.notice("Scanning for personal data")
-    cleared = gate.clear(snapshot, plan.gate, generate=plan.recipes)
-    for message in plan.notices:
-        progress.notice(message)
-    return cleared
+def _without_waived_columns(samples: Samples, cleared: Cleared) -> set[str]:
+    """The inputs whose samples were prepared, under settings that a table may repeat."""
+    prepared = set(samples.record.prepared)
+    for inp in samples.inputs:
+        columns = inp.settings.columns
+        words = [*columns, *(word for column in columns.values() for word in column.categories)]
+        if inp.name in prepared and any(cleared.mask(word) != word for word in words):
+            prepared.remove(inp.name)
+            progress.notice(
+                f'The columns of "{inp.name}" hold a waived value, so the table leaves them out. '
+                "A build that reads rows with --eval needs them in its own settings."
+            )
+    return prepared
 
 
 def samples_of(cleared: Cleared, role: Role, plan: DataPlan) -> Samples | None:
@@ -230,15 +259,16 @@ def _build(
 
 
 def _calibration_record(
-    table: CalibrationTable | None,
-    source: DataSource | None,
+    cleared: Cleared,
+    plan: DataPlan,
     statistics: Statistics,
     last: Measurement,
 ) -> CalibrationRecord | None:
     if last.method is None:  # No INT8 engine, or a model that came with its own scales.
         return None
-    if table:
-        return table.calibration(last.method)
+    if plan.table:
+        return from_table(plan.table.calibration(last.method), cleared, plan.gate.scan.key)
+    source = cleared.source(Role.CALIBRATION)
     assert source
     return CalibrationRecord(source=source, samples=statistics.samples, method=last.method)
 

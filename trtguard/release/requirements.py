@@ -52,8 +52,12 @@ def verdicts(record: BuildRecord) -> list[Verdict]:
 def exceptions(passed: Sequence[Verdict]) -> list[str]:
     """Descriptions of the waivers, allow lists and disabled rules that relaxed the gate."""
     waivers = sum(len(verdict.waivers) for verdict in passed)
-    # A table and its build often share one list.
-    allowed = sum({v.allow_list.digest: v.allow_list.entries for v in passed}.values())
+    # A table and its build often share one list. With no lasting key, only its size can tell.
+    lists = {
+        (v.allow_list.entries, v.allow_list.digest if v.key_id or not v.is_keyed else None)
+        for v in passed
+    }
+    allowed = sum(entries for entries, _ in lists)
     disabled = sorted({rule for verdict in passed for rule in verdict.disabled_rules})
     used = [f"the build used {count(waivers, 'waiver')}"] if waivers else []
     if allowed:

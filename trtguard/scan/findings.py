@@ -31,7 +31,7 @@ def findings_by_file(results: ScanResults, plan: ScanPlan) -> Iterator[FileFindi
     severities = {name: rule.severity for name, rule in enabled_rules(plan.rules).items()}
 
     def finding(found: Occurrence, file: str, where: str, file_digest: str) -> Finding:
-        rule, confidence, line, _, digest = found
+        rule, confidence, line, _, digest, _ = found
         severity = severities.get(rule, Severity.HIGH)
         return Finding(rule, severity, confidence, file, line, where, digest or file_digest)
 

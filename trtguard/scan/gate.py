@@ -1,6 +1,6 @@
 """The gate: the only way from a snapshot to a `Cleared`."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -11,6 +11,7 @@ from trtguard.core.cleared import Cleared, ClearedFile
 from trtguard.core.config import Config
 from trtguard.core.errors import GateError
 from trtguard.core.evidence import ListRecord, Verdict, WaiverRecord
+from trtguard.core.renaming import Renaming
 from trtguard.core.report import ScanReport, Status, Unscanned
 from trtguard.core.seal import SEAL
 from trtguard.core.snapshot import DATA_ROLES, InputFile, RecipeFile, Role, Snapshot, SnapshotFile
@@ -19,7 +20,10 @@ from trtguard.formats.source import ReadOptions
 from trtguard.model.generated import RECIPE_FILE, SIGNATURE_FILE
 from trtguard.model.inputs import ModelInput
 from trtguard.scan.detectors import models
+from trtguard.scan.masking.found_values import FoundValues
 from trtguard.scan.masking.masker import Masker
+from trtguard.scan.masking.model_names import write_renamed
+from trtguard.scan.masking.verdicts import with_keyed_digests
 from trtguard.scan.plan import ScanPlan
 from trtguard.scan.rules import recorded_rules
 from trtguard.scan.run import contents
@@ -99,12 +103,17 @@ def complete_snapshot(
 
 
 def clear(
-    snapshot: Snapshot, plan: GatePlan, *, generate: Mapping[Role, Recipe] = MappingProxyType({})
+    snapshot: Snapshot,
+    plan: GatePlan,
+    *,
+    generate: Mapping[Role, Recipe] = MappingProxyType({}),
+    rename: Collection[str] = (),
 ) -> Cleared:
     """Scan the snapshot, and then generate the sets in `generate` into it. Raises GateError.
 
     It reads only the snapshot, and downloads nothing: call `complete_snapshot` and
-    `models.fetch_all` before.
+    `models.fetch_all` before. The cleared model has new names in place of those that hold a found
+    value, and of those in `rename`.
     """
     tokenizer = next((f.path for f in snapshot.files if f.role is Role.TOKENIZER), None)
     targets = dict(_targets(snapshot))
@@ -124,9 +133,30 @@ def clear(
     stop_idle_workers()  # The stages that follow need the memory that their models take.
 
     files = [_cleared(file, target, results) for file, target in targets.items()]
+    renaming, masker = Renaming(), results.masker
+    for index, (file, target) in enumerate(targets.items()):
+        if file.role is Role.MODEL and (rename or masker.found or target in results.by_file):
+            found = results.by_file[target].occurrences if target in results.by_file else []
+            own = FoundValues(plan.scan.key, (each.loose_digest for each in found))
+            files[index], renaming = _renamed(files[index], own, masker.found, frozenset(rename))
     for role, recipe in generate.items():
-        files += _generate(snapshot, role, recipe)
-    return Cleared(tuple(files), report, verdict, plan.scan.settings, SEAL)
+        files += _generate(snapshot, role, recipe, masker)
+    return Cleared(tuple(files), report, verdict, plan.scan.settings, SEAL, masker.text, renaming)
+
+
+def _renamed(
+    model: ClearedFile, own: FoundValues, anywhere: FoundValues, listed: Collection[str]
+) -> tuple[ClearedFile, Renaming]:
+    """The model without the values that were found in it, or `anywhere` in the snapshot."""
+
+    def is_personal(name: str) -> bool:
+        # An output named "1234" must not be renamed because some patient has that number too.
+        is_found = any(own.spans(name)) or any(anywhere.spans(name, distinctive_only=True))
+        return is_found or name in listed
+
+    copy = model.path.with_name(f"renamed-{model.sha256}.onnx")
+    renaming = write_renamed(model.path, copy, is_personal)
+    return (replace(model, path=copy), renaming) if renaming else (model, Renaming())
 
 
 def _copy_recipe(recipe: RecipeFile, snapshot: Snapshot, *, signed: bool) -> RecipeFile:
@@ -156,11 +186,13 @@ def _targets(snapshot: Snapshot) -> Iterator[tuple[SnapshotFile, ScanTarget]]:
         yield file, ScanTarget(file.origin, source, mode, file.size, file.sha256, covered, recipe)
 
 
-def _generate(snapshot: Snapshot, role: Role, recipe: Recipe) -> Iterator[ClearedFile]:
+def _generate(
+    snapshot: Snapshot, role: Role, recipe: Recipe, masker: Masker
+) -> Iterator[ClearedFile]:
     folder = snapshot.folder(role)
     for path in sets.generate(recipe, folder):
         name = path.relative_to(folder).as_posix()
-        yield _synthetic(snapshot.adopt(role, path, name), name)
+        yield _synthetic(snapshot.adopt(role, path, name), masker.text(name))
 
 
 def _cleared(file: SnapshotFile, target: ScanTarget, results: ScanResults) -> ClearedFile:
@@ -192,7 +224,7 @@ def _verdict(
 ) -> Verdict:
     plan = scanner.plan
     bases = mask_reasons([w.lawful_basis for w in used if w.lawful_basis], masker, scanner, waivers)
-    return Verdict(
+    verdict = Verdict(
         status=report.status.value,
         files=report.files,
         **recorded_rules(plan.rules),
@@ -208,3 +240,4 @@ def _verdict(
         ),
         exclude=ListRecord.of(plan.settings.exclude),
     )
+    return with_keyed_digests(verdict, plan.key)

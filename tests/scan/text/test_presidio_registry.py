@@ -21,6 +21,8 @@ from trtguard.core.digests import sha256_file
 from trtguard.core.errors import UnavailableError, UsageError
 from trtguard.core.evidence import Verdict
 from trtguard.scan.detectors.text import matching
+from trtguard.scan.masking.fingerprints import DigestKey
+from trtguard.scan.masking.verdicts import keyed_digest
 from trtguard.scan.rules import enabled_rules, recorded_rules
 
 SHIPPED = files("presidio_analyzer") / "conf"
@@ -266,13 +268,13 @@ def test_a_build_runs_the_recognisers_and_records_them_without_their_contents(tr
     refused = trtguard(*build)
     assert refused.code == 1 and "CODE_NAME" in refused.out
     Path("data/notes.txt").unlink()
-    run = trtguard(*build)
+    run = trtguard(*build, env={"TRTGUARD_DIGEST_KEY": "a key"})
     assert run.code == 0, run.output
     assert trtguard("verify", "out", "--key", "ci.pub").code == 0
     record = read_record(Path("out"))
     assert {"BADGE", "CODE_NAME"} < {*record.verdict.rules}
     assert record.verdict.presidio_registry.model_dump(mode="json") == {
-        "sha256": sha256_file(Path("recognizers.yaml")),
+        "digest": keyed_digest(sha256_file(Path("recognizers.yaml")), DigestKey("a key")),
         "recognizers": [
             {"name": "Badges", "rules": ["BADGE"], "languages": ["en", "de"]},
             {"name": "Code names", "rules": ["CODE_NAME"], "languages": ["en"]},

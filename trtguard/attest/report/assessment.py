@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from trtguard.core.evidence import BuildRecord
@@ -17,7 +18,9 @@ class Topic:
     question: str
 
 
-def assess(record: BuildRecord, previous: BuildRecord | None) -> list[Topic]:
+def assess(
+    record: BuildRecord, previous: BuildRecord | None, mask: Callable[[str], str]
+) -> list[Topic]:
     return [
         Topic(
             "Data used to build",
@@ -27,7 +30,7 @@ def assess(record: BuildRecord, previous: BuildRecord | None) -> list[Topic]:
         ),
         Topic(
             "New inputs and outputs",
-            _changes(record, previous),
+            _changes(record, previous, mask),
             "Do the purpose and the lawful basis on record cover every input and output?",
         ),
         Topic(
@@ -76,13 +79,15 @@ def _data_evidence(record: BuildRecord) -> tuple[str, ...]:
     return (*lines, f"Waivers used: {waivers}.")
 
 
-def _changes(record: BuildRecord, previous: BuildRecord | None) -> tuple[str, ...]:
+def _changes(
+    record: BuildRecord, previous: BuildRecord | None, mask: Callable[[str], str]
+) -> tuple[str, ...]:
     now = _inputs_and_outputs(record)
     if previous is None:
         return ("No earlier bundle was named with --previous, so all count as new.", *now)
     before = _inputs_and_outputs(previous)
     changes = [f"New: {each}" for each in now if each not in before]
-    changes += [f"Gone: {each}" for each in before if each not in now]
+    changes += [f"Gone: {mask(each)}" for each in before if each not in now]
     since = f"the bundle built on {previous.finished:%Y-%m-%d}"
     return (f"Changed since {since}:", *changes) if changes else (f"None since {since}.",)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import jinja2
@@ -24,6 +24,8 @@ class ActivationRange:
 class Figures:
     ranges: Sequence[ActivationRange] = ()
     contact_sheet: Mapping[str, Sequence[str]] = field(default_factory=dict)  # By input.
+    # Takes what the gate found out of the names of an earlier bundle's inputs and outputs.
+    mask: Callable[[str], str] = field(default=str, repr=False)
 
 
 def render_page(record: BuildRecord, figures: Figures, previous: BuildRecord | None) -> str:
@@ -47,7 +49,7 @@ def render_page(record: BuildRecord, figures: Figures, previous: BuildRecord | N
         waivers=[waiver for verdict in verdicts.values() for waiver in verdict.waivers],
         groups=Counter((file.role, file.synthetic) for file in files),
         files=files[:_LISTED_FILES],
-        topics=assess(record, previous),
+        topics=assess(record, previous, figures.mask),
         bar=_bar,
         axis=_LogAxis(figures.ranges),
     )

@@ -10,6 +10,7 @@ import onnx_ir as ir
 
 from trtguard.core.cleared import Cleared
 from trtguard.core.errors import UsageError
+from trtguard.core.renaming import Renaming
 from trtguard.core.scratch import private_directory
 from trtguard.engine.accuracy.reference import Reference, SampleSource, Score, record_reference
 from trtguard.engine.graph.editing import name_of
@@ -30,6 +31,7 @@ class PreparedModel:
     has_original_outputs: bool
     workspace: Path
     weight_store: WeightStore
+    renaming: Renaming
 
     @classmethod
     @contextmanager
@@ -50,14 +52,18 @@ class PreparedModel:
         with private_directory(parent) as workspace:
             weight_store = WeightStore(workspace)
             weight_store.keep(model)
-            yield cls(cleared.model.path, model, outputs, same, workspace, weight_store)
+            yield cls(
+                cleared.model.path, model, outputs, same, workspace, weight_store, cleared.renaming
+            )
 
     def matching(self, patterns: Sequence[str], setting: str) -> set[str]:
-        """The names of the nodes that a setting's patterns match."""
+        """The names of the nodes that a setting's patterns match, before or after any renaming."""
         names = [name_of(node) for node in self.model.graph.all_nodes()]
+        spellings = {each: name for name in names for each in (name, self.renaming.original(name))}
         matched: set[str] = set()
         for pattern in patterns:
-            if not (found := {n for n in names if n == pattern or fnmatchcase(n, pattern)}):
+            found = {n for s, n in spellings.items() if s == pattern or fnmatchcase(s, pattern)}
+            if not found:
                 raise UsageError(
                     f'"{setting}" holds "{pattern}", which matches no node of the model. Its nodes '
                     f'have names such as "{names[len(names) // 2]}". Correct or remove the pattern.'

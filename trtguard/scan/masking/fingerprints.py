@@ -41,6 +41,9 @@ class DigestKey:
     def of_file(self, sha256: str) -> str:
         return self._digest("file", sha256)
 
+    def of_settings(self, sha256: str) -> str:
+        return self._digest("settings", sha256)
+
     def of_dataset(self, members: Iterable[tuple[str, str]]) -> str:
         """The digest of a set of files, each as its relative path and its SHA-256."""
         return self._digest("dataset", "\0".join(f"{sha}{name}" for name, sha in sorted(members)))
