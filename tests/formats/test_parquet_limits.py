@@ -42,7 +42,7 @@ def test_encrypted_parquet_says_so(contents, plaintext_footer, column):
 
 def repeated(value, count):
     """A short value and then many references to a long one, which is stored once."""
-    return pa.DictionaryArray.from_arrays([0] * 20 + [1] * count, ["a", value])
+    return pa.DictionaryArray.from_arrays([0] * 20 + [1] * count, [value[:1], value])
 
 
 BOMBS = {
@@ -76,6 +76,7 @@ def test_a_row_or_page_over_the_memory_limit_is_refused_unread(contents, bomb, p
 
 
 def test_long_repeats_after_short_rows_are_read_a_few_at_a_time(contents, peak):
-    data = parquet_file({"a": repeated(" " * (MB // 4), 400)}, store_schema=False)
-    assert "a" in contents("a.parquet", data, memory_mb=8).column("a")
+    data = parquet_file({"a": repeated(b"\1" * (MB // 4), 400)}, store_schema=False)
+    found = contents("a.parquet", data, memory_mb=8)
+    assert found.items[-1].at.where == "column a, row 420"
     assert peak() < 40 * MB

@@ -23,6 +23,7 @@ _MOST_ROWS = 1 << 16
 _PROBE_ROWS = 16
 _LARGEST_BATCH = 256 * MB  # Even if every row should hold its column's longest value.
 _LARGEST_MEASURED = 32 * MB  # Measuring a column chunk holds all of its distinct values.
+_MEASURED_VALUES = 1 << 16
 _FOOTER_SIGNATURE = 28  # The bytes that follow a readable footer if columns are encrypted.
 # The least that a decoded value takes. Other types can be as narrow as a byte.
 _WIDTHS = {"BYTE_ARRAY": 4, "FLOAT": 4, "DOUBLE": 8, "INT64": 8, "INT96": 8}
@@ -117,19 +118,31 @@ def _page_size(offset: int, source: Source) -> int:
 def _measure_values(
     file: parquet.ParquetFile, index: int, column: int, source: Source
 ) -> tuple[int, int]:
-    """The total and the greatest length of a chunk's values, without writing out the repeats."""
+    """The total and the greatest length of a chunk's values, without writing out the repeats.
+
+    It stops counting once the dictionary shows that no repeats could make the chunk large.
+    """
+    group, path = file.metadata.row_group(index), file.schema.column(column).path
+    count = group.column(column).num_values
+    harmless = min(_LARGEST_BATCH, source.budget.left, source.options.limits.memory_mb * MB)
+    rows = max(1, _MEASURED_VALUES * group.num_rows // count)
     encoded = _open(source, metadata=file.metadata, read_dictionary=[column])
-    table = encoded.read_row_group(index, [file.schema.column(column).path], use_threads=False)
     total = longest = 0
-    pending = [chunk for values in table.columns for chunk in values.chunks]
-    while pending:
-        values = pending.pop()
-        if isinstance(values, pa.DictionaryArray):
-            lengths = pc.binary_length(values.dictionary).take(values.indices)
-            total += pc.sum(lengths).as_py() or 0
+    for batch in encoded.iter_batches(rows, [index], [path], use_threads=False):
+        for values in _dictionaries(batch.columns):
+            lengths = pc.binary_length(values.dictionary)
+            total += pc.sum(lengths.take(values.indices)).as_py() or 0
             longest = max(longest, pc.max(lengths).as_py() or 0)
-        elif isinstance(values, pa.StructArray):
-            pending += values.flatten()
-        elif pa.types.is_nested(values.type):
-            pending.append(values.values)
+        if 0 < longest * count <= harmless:
+            break
     return total, longest
+
+
+def _dictionaries(arrays: list[pa.Array]) -> Iterator[pa.DictionaryArray]:
+    for values in arrays:
+        if isinstance(values, pa.DictionaryArray):
+            yield values
+        elif isinstance(values, pa.StructArray):
+            yield from _dictionaries(values.flatten())
+        elif pa.types.is_nested(values.type):
+            yield from _dictionaries([values.values])
