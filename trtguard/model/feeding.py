@@ -13,7 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trtguard.formats.items import Column, Picture, Tensor, TensorKind, Text
-from trtguard.model.inputs import PICTURE_KINDS, TEXT_KINDS, ModelInput, fits, folder_name
+from trtguard.model.inputs import (
+    PICTURE_KINDS,
+    SMALLEST_SIDE,
+    TEXT_KINDS,
+    ModelInput,
+    fits,
+    folder_name,
+)
 
 Array: TypeAlias = NDArray[Any]
 Content: TypeAlias = Picture | Tensor | Column | Text
@@ -84,8 +91,9 @@ def could_hold_samples(tensor: Tensor, inp: ModelInput) -> bool:
     """Whether an array may be meant for an input although its name does not say so."""
     if is_part_of_sample(tensor, inp) or _as_samples(tensor.array, inp) is not None:
         return True
-    # Labels are whole numbers too, but have wider types than pixels.
-    return tensor.array.itemsize <= 2 and fit(tensor, inp) is not None
+    # Labels and boxes are whole numbers too, but have wider types or fewer columns than pixels.
+    pixels = fit(tensor, inp) if tensor.array.itemsize <= 2 else None
+    return pixels is not None and min(pixels.samples.shape[-3:-1]) >= SMALLEST_SIDE
 
 
 def is_part_of_sample(tensor: Tensor, inp: ModelInput) -> bool:

@@ -19,7 +19,7 @@ PICTURE_KINDS = ("picture", "volume")
 MOST_TOKENS = 512
 
 _CHANNELS = (1, 3, 4)
-_SMALLEST_SIDE = 8
+SMALLEST_SIDE = 8
 _TEXT_NAMES: Sequence[tuple[Kind, str]] = (
     ("mask", r"mask"),
     ("token-types", r"token_?type|segment|type_?ids"),
@@ -358,7 +358,7 @@ def _is_channels(axis: int | str) -> bool:
 
 def _has_picture_sides(shape: Axes) -> bool:
     return any(
-        _is_channels(channels) and all(isinstance(s, str) or s >= _SMALLEST_SIDE for s in sides)
+        _is_channels(channels) and all(isinstance(s, str) or s >= SMALLEST_SIDE for s in sides)
         for channels, sides in ((shape[0], shape[1:]), (shape[-1], shape[:-1]))
     )
 
