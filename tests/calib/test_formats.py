@@ -9,6 +9,7 @@ from tests.support.data import TEXT, any_ids, fed, samples_of, settings, signatu
 from tests.support.saved_tensors import example, serialized, tfrecord, torch_file
 from tests.support.scans import write
 from tests.support.videos import video
+from trtguard.core.errors import UsageError
 
 RANDOM = np.random.default_rng(0)
 ROWS, LABELS = RANDOM.normal(size=(12, 4)).astype(np.float32), np.arange(12) % 3
@@ -74,3 +75,23 @@ def test_keys_pick_the_inputs(data):
     given = feeds(data, signature(**TEXT), settings(tokenizer=any_ids()))
     assert np.array_equal(given["input_ids"], IDS)
     assert given["attention_mask"].all()
+
+
+def test_pictures_under_several_features_go_to_the_inputs_of_their_names():
+    data = tfrecord(example(left=picture("PNG", p), right=picture("PNG", ~p)) for p in PIXELS)
+    model = signature(**dict.fromkeys(("left", "right"), ("uint8", "batch", 16, 16, 3)))
+    given = feeds(data, model)
+    assert np.array_equal(given["left"], PIXELS) and np.array_equal(given["right"], ~PIXELS)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        torch_file((PIXELS, PIXELS // 128)),
+        tfrecord(example(photo=picture("PNG", p), mask=picture("PNG", p // 128)) for p in PIXELS),
+    ],
+    ids=["PyTorch", "TFRecord"],
+)
+def test_masks_are_never_silently_mixed_with_their_pictures(data):
+    with pytest.raises(UsageError, match="several arrays that fit"):
+        feeds(data, signature(image=("batch", 3, 16, 16)), settings(preprocess="imagenet"))

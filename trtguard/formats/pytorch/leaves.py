@@ -12,6 +12,8 @@ from trtguard.formats.pytorch.objects import Attributed, ForeignObject, Pairs
 from trtguard.formats.pytorch.views import TensorView, covers, whole_storage
 from trtguard.formats.text.number_lists import as_array
 
+# Not digits: calibration takes names that differ only in a number for parts of one series.
+_ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth")
 _MOST_FIELDS = 4  # More tensors of one kind in a tuple are samples, not the fields of a sample.
 
 
@@ -59,12 +61,16 @@ def _walk(node: Leaf) -> Iterator[Leaf]:
     else:
         has_fields = sample and _has_fields(value, is_listed=place.endswith("]"))
         for index, inner in enumerate(value):
-            own = _joined(name, str(index)) if has_fields else name
+            own = _joined(name, _ordinal(index)) if has_fields else name
             yield from _walk(Leaf(inner, own, f"{place}[{index}]", sample))
 
 
 def _joined(path: str, step: str) -> str:
     return f"{path}.{step}" if path else step
+
+
+def _ordinal(index: int) -> str:
+    return _ORDINALS[index] if index < len(_ORDINALS) else str(index + 1)
 
 
 def _as_numbers(values: Sequence[Any]) -> NDArray[Any] | None:
@@ -87,10 +93,18 @@ def _has_fields(values: Sequence[Any], *, is_listed: bool) -> bool:
     if len(plain) == 1 or not (isinstance(values, tuple) or is_listed):
         return False
     if all(isinstance(value, TensorView) for value in plain):
-        # `split` and `chunk` give tuples of views of one storage.
-        return len(plain) <= _MOST_FIELDS and len({view.storage for view in plain}) > 1
+        return _are_fields(plain)
     is_batches = all(isinstance(value, Pairs) or _is_batch(value) for value in plain)
     return isinstance(values, tuple) and len(plain) <= _MOST_FIELDS and not is_batches
+
+
+def _are_fields(tensors: Sequence[TensorView]) -> bool:
+    """Whether a tuple of one type and rank is such as `(noisy, clean)` or `(ids, mask, types)`."""
+    # `split` and `chunk` give tuples of views of one storage.
+    if len(tensors) > _MOST_FIELDS or len({view.storage for view in tensors}) == 1:
+        return False
+    are_ids = tensors[0].dtype.kind == "i"
+    return len(tensors) == 2 or are_ids or len({view.shape[1:] for view in tensors}) > 1
 
 
 def _is_batch(value: Any) -> bool:

@@ -13,7 +13,7 @@ import pyarrow as pa
 from trtguard.formats import registry
 from trtguard.formats.arrays import decode_strings, is_string, read_array, read_blob
 from trtguard.formats.dispatch import not_samples
-from trtguard.formats.items import Column, Item, Location, Tensor, Unreadable
+from trtguard.formats.items import Column, Item, Location, Picture, Tensor, Unreadable
 from trtguard.formats.source import HEAD, MB, Source, UnreadableError
 from trtguard.formats.tables.cells import read_cells, read_names, strings
 from trtguard.formats.text import checks, decoding
@@ -100,8 +100,18 @@ class _Run:
             if feature.dtype:
                 arrays = arrays_of(feature, size)
                 self._values[name, feature.dtype] += [(self._row, array) for array in arrays]
-            else:
-                yield from self._read_bytes(feature, name, size)
+                continue
+            for item in self._read_bytes(feature, name, size):
+                if (
+                    isinstance(item, Picture)
+                    and item.sample
+                    and sum(map(_is_picture, features)) > 1
+                ):
+                    # A picture has no name, by which calibration could tell a photo from its mask.
+                    yield replace(item, sample=False)
+                    yield Tensor(np.atleast_3d(item.pixels)[None], item.at, name)
+                else:
+                    yield item
         self._row, self._held = self._row + 1, self._held + len(record)
         cells = (self._row - self._first_row) * max(len(self._values), len(self._columns), 4)
         if self._held > _RUN_BYTES or cells > _RUN_CELLS:
@@ -182,6 +192,12 @@ def _is_value(record: bytes) -> bool:
     """Whether a record that is no example is a tensor, a file or a line of text."""
     is_file = registry.by_signature(record[:HEAD]) is not None
     return is_file or checks.is_plain_text(record) or parse_tensor(record) is not None
+
+
+def _is_picture(feature: Feature) -> bool:
+    first = next((value for step in feature.steps for value in step), None)
+    known = registry.by_signature(first[:HEAD]) if isinstance(first, bytes) else None
+    return bool(known and known.pillow)
 
 
 def _read_pixels(tensor: Tensor) -> Iterator[Item]:
