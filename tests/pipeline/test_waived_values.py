@@ -12,8 +12,8 @@ import pytest
 from onnx import helper
 
 from tests.support.cleared import cleared
-from tests.support.models import Net
-from tests.support.scans import NEXT_YEAR, write
+from tests.support.models import Net, tabular
+from tests.support.scans import EMAIL, NEXT_YEAR, write
 from trtguard.attest.provenance import read_record
 from trtguard.calib.table import TableRecord
 from trtguard.core import progress
@@ -23,6 +23,7 @@ from trtguard.core.errors import UsageError
 from trtguard.core.snapshot import open_snapshot
 from trtguard.pipeline.clearing import masked_messages
 from trtguard.pipeline.planning import plan_calibration
+from trtguard.pipeline.stages import make_table
 
 HOME, RECORD, PHONE = "/home/jsmith", "A8837261", "13800138000"
 SETTINGS = f"""
@@ -155,3 +156,18 @@ def test_notices_and_errors_behind_the_gate_are_masked(trtguard, capsys):
         progress.notice(f"Left out the column {RECORD.lower()}.")
         raise UsageError(f'a.npz has the array "x_{RECORD}".')
     assert capsys.readouterr().err == "Left out the column [REDACTED].\n"
+
+
+def test_a_table_leaves_out_categories_that_were_waived(trtguard):
+    tabular(features=2)
+    rows = "".join(f"{row / 7},{EMAIL if row % 2 else 'none'}\n" for row in range(32))
+    write("calib.csv", f"score,owner\n{rows}")
+    columns = f'score = {{}}\nowner = {{ categories = ["none", "{EMAIL}"] }}'
+    write("trtguard.toml", f"[inputs.input.columns]\n{columns}")
+    trtguard("waive", "calib.csv", "--reason", "known", "--expires", NEXT_YEAR)
+    config = load_config().override(data={"calib": "calib.csv"})
+    with open_snapshot() as snapshot:
+        plan = plan_calibration(snapshot, Path("model.onnx"), config)
+        table = make_table(snapshot, plan, "max", Path("table"))
+    assert "vogel" not in table.model_dump_json()
+    assert len(table.outlines["input"].mean) == 2

@@ -1,5 +1,6 @@
 import errno
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -243,3 +244,13 @@ def test_the_target_and_precision_may_stand_in_the_policy(project):
     project.policy(prod='to = "models/net"\nprecision = "fp16"')
     assert "Promoted the fp16 engine" in project.run(*command).out
     assert versions() == ["1"]
+
+
+def test_folders_whose_names_are_not_utf8_give_text_or_a_clear_error(project):
+    project.approved()
+    folder = os.fsdecode(b"donn\xe9es")
+    promoted = project.promote("bundle", "--format", "json", to=f"{folder}/net")
+    assert json.loads(promoted.out)["location"].endswith("données/net/1")
+    assert "donn\\xe9es/net/1" in project.run("ledger", "show").out
+    refused = project.promote(to=folder)
+    assert (refused.code, "not UTF-8" in refused.err) == (2, True)

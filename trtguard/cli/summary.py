@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from trtguard.attest.public_key import short_id
 from trtguard.calib.table import NO_KEY, CalibrationTable
 from trtguard.core.evidence import BuildRecord, Bundle, Measurement, SamplesRecord, Verdict
+from trtguard.core.path_text import path_text
 from trtguard.core.report import count
 from trtguard.core.signature import spell_shape
 from trtguard.release.requirements import exceptions, verdicts
@@ -38,7 +39,7 @@ def summarise_bundle(bundle: Bundle, *, signed: bool) -> str:
         *_cautions(record),
     ]
     done = "Built and signed" if signed else "Built, without a signature,"
-    return _table(f"{done} {bundle.location} (digest {short_id(bundle.digest)})", rows)
+    return _table(f"{done} {path_text(bundle.location)} (digest {short_id(bundle.digest)})", rows)
 
 
 def summarise_table(table: CalibrationTable) -> str:
@@ -51,7 +52,7 @@ def summarise_table(table: CalibrationTable) -> str:
         ("Tensors", f"{len(record.ranges[record.method])}, by {record.method} in the cache"),
         ("Signed", unsigned if table.key == NO_KEY else f"with the key {short_id(table.key)}"),
     ]
-    return _table(f"Wrote the calibration table {table.name}", rows)
+    return _table(f"Wrote the calibration table {path_text(table.name)}", rows)
 
 
 def _table(title: str, rows: list[tuple[str, str]]) -> str:

@@ -10,7 +10,7 @@ from trtguard.core.errors import GateError, TrtguardError
 from trtguard.core.renaming import Renaming
 from trtguard.core.report import count
 from trtguard.core.snapshot import Snapshot
-from trtguard.model.inputs import ModelInput, ModelInputs
+from trtguard.model.inputs import ModelInput, ModelInputs, folder_name
 from trtguard.model.options import ShapeFlags
 from trtguard.pipeline.plan import BuildPlan, DataPlan
 from trtguard.scan import gate
@@ -20,11 +20,11 @@ from trtguard.scan import gate
 class _RenamedInput(ModelInput):
     """An input with a new name, whose samples still lie under its old one."""
 
-    data_folder: str = field(default="", repr=False)
+    data_name: str = field(default="", repr=False)
 
     @property
     def folder(self) -> str:
-        return self.data_folder
+        return folder_name(self.data_name)
 
 
 def clear(snapshot: Snapshot, plan: DataPlan) -> Cleared:
@@ -78,7 +78,7 @@ def _renamed_inputs(inputs: ModelInputs, rename: Renaming) -> ModelInputs:
         ),
         replace(options, settings=rename.keys(options.settings), shapes=shapes),
         tuple(
-            _RenamedInput(**vars(replace(inp, spec=rename.spec(inp.spec))), data_folder=inp.folder)
+            _RenamedInput(**vars(replace(inp, spec=rename.spec(inp.spec))), data_name=inp.name)
             for inp in inputs
         ),
     )

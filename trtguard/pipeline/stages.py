@@ -49,7 +49,6 @@ from trtguard.pipeline.evidence import (
     with_inputs,
 )
 from trtguard.pipeline.plan import BuildPlan, DataPlan
-from trtguard.runtime.placeholders import REDACTED
 from trtguard.scan.reports import render
 from trtguard.synth.recipe import generated_inputs
 
@@ -88,8 +87,10 @@ def _make_engines(
     int8 = "int8" in plan.graphs.precisions
     statistics = table.statistics if table else _measure(snapshot, cleared, measured, int8=int8)
 
-    # A masked name would put brackets, which shells expand, into the engines' names.
-    name = "model" if REDACTED in cleared.model.name else Path(cleared.model.name).stem
+    # A masked name would put brackets, which shells expand, into the engines' names, and a
+    # decoded one may be a wrong guess.
+    is_unchanged = cleared.model.name == cleared.model.relative
+    name = Path(cleared.model.name).stem if is_unchanged else "model"
     graphs = make_graphs(
         cleared,
         plan.graphs,

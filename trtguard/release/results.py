@@ -7,6 +7,7 @@ from typing import Any
 
 from trtguard.attest.public_key import PublicKey, short_id
 from trtguard.core.evidence import BuildRecord
+from trtguard.core.path_text import path_text
 from trtguard.core.report import count, printable
 from trtguard.release.bundle.contents import Differences
 from trtguard.release.erasure import Release, Trace
@@ -17,9 +18,19 @@ from trtguard.release.verify import SignedFolder, Verification
 
 def render(output_format: str, lines: Iterable[str], fields: Mapping[str, Any]) -> str:
     if output_format == "json":
-        return json.dumps({"schema": 1, **fields}, indent=2, default=lambda time: time.isoformat())
+        result = _as_text({"schema": 1, **fields})
+        return json.dumps(result, indent=2, default=lambda time: time.isoformat())
     # A name from a bundle must not be able to add a line, or to steer the terminal.
-    return "\n".join(map(printable, lines))
+    return "\n".join(printable(path_text(line)) for line in lines)
+
+
+def _as_text(value: object) -> object:
+    """The value with each path in it decoded, since JSON cannot hold bytes."""
+    if isinstance(value, dict):
+        return {key: _as_text(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [*map(_as_text, value)]
+    return path_text(value) if isinstance(value, str) else value
 
 
 def verification_lines(verification: Verification) -> Iterator[str]:

@@ -11,6 +11,7 @@ from trtguard.core.cleared import Cleared, ClearedFile
 from trtguard.core.config import Config
 from trtguard.core.errors import GateError
 from trtguard.core.evidence import ListRecord, Verdict, WaiverRecord
+from trtguard.core.path_text import is_text
 from trtguard.core.renaming import Renaming
 from trtguard.core.report import ScanReport, Status, Unscanned
 from trtguard.core.seal import SEAL
@@ -29,6 +30,7 @@ from trtguard.scan.rules import recorded_rules
 from trtguard.scan.run import contents
 from trtguard.scan.run.file_scanner import ReadMode
 from trtguard.scan.run.policy import policy_digest
+from trtguard.scan.run.results import JobResult
 from trtguard.scan.run.scanner import Scanner, ScanResults, open_scanner
 from trtguard.scan.run.targets import FileLister, RecipeFinder, ScanTarget, absolute
 from trtguard.scan.run.workers.worker import stop_idle_workers
@@ -135,9 +137,10 @@ def clear(
     files = [_cleared(file, target, results) for file, target in targets.items()]
     renaming, masker = Renaming(), results.masker
     for index, (file, target) in enumerate(targets.items()):
-        if file.role is Role.MODEL and (rename or masker.found or target in results.by_file):
-            found = results.by_file[target].occurrences if target in results.by_file else []
-            own = FoundValues(plan.scan.key, (each.loose_digest for each in found))
+        result = results.by_file.get(target, JobResult())
+        may_change = rename or masker.found or result.problems or not is_text(file.path.name)
+        if file.role is Role.MODEL and may_change:
+            own = FoundValues(plan.scan.key, (each.loose_digest for each in result.occurrences))
             files[index], renaming = _renamed(files[index], own, masker.found, frozenset(rename))
     for role, recipe in generate.items():
         files += _generate(snapshot, role, recipe, masker)

@@ -3,7 +3,10 @@
 import io
 import json
 import os
+import sqlite3
 import zipfile
+import zlib
+from contextlib import closing
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -38,11 +41,14 @@ def write_repeats(labels):
 
 
 @pytest.mark.parametrize(("labels", "env"), [("0.csv", None), ("z.csv", KEY)])
-def test_a_value_found_in_one_file_is_in_no_report(trtguard, scan, labels, env):
+def test_a_value_found_in_one_file_is_in_no_report(trtguard, scan, results, labels, env):
     write_repeats(labels)
-    for format in FORMATS:  # All but the first come from the cache.
+    for format in FORMATS:  # All but the first have a cache.
         run = trtguard("scan-calib", "calib", "--format", format, env=env)
         assert (run.code, "8837261" in run.output) == (1, False), run.output
+    with closing(sqlite3.connect(results)) as cache:
+        rows = cache.execute("SELECT value FROM results").fetchall()
+    assert not [row for (row,) in rows if b"8837261" in zlib.decompress(row[8:])]
     report = scan("calib", "--no-cache", env=env)
     assert len(report.found) == 7
     assert ("EMAIL_ADDRESS", "calib/[REDACTED]/a.csv", 2) in report.found

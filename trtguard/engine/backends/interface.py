@@ -1,6 +1,7 @@
 """The steps that every TensorRT library shares: parse, set a profile, build, write the plan."""
 
 import importlib
+import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
@@ -61,7 +62,8 @@ class Backend(ABC):
         network = builder.create_network(self._network_flags())
         # The parser owns the weights, so it must live until the plan is built.
         parser = self.trt.OnnxParser(network, self.logger)
-        if not parser.parse_from_file(str(job.graph)):
+        # As bytes, because the folder's name may not be UTF-8.
+        if not parser.parse_from_file(os.fsencode(job.graph)):
             raise self._parse_error(parser, job)
         build = BuilderState(builder, network, builder.create_builder_config())
         if job.workspace_mib:

@@ -84,7 +84,10 @@ class Ledger:
     def relative_location(self, location: str) -> str:
         """A location as it is recorded: relative, if it is under the ledger's folder."""
         path, folder = Path(location), self.file.parent.resolve()
-        return path.relative_to(folder).as_posix() if path.is_relative_to(folder) else location
+        if path.is_relative_to(folder):
+            location = path.relative_to(folder).as_posix()
+        # Bytes that are not UTF-8 are escaped and not decoded, so that two places never become one.
+        return location.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
     def absolute_location(self, location: str) -> str:
         return location if "://" in location else str(self.file.parent.resolve() / location)

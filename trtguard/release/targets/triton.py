@@ -9,6 +9,7 @@ from pathlib import Path
 from trtguard.core.atomic import staged_directory, write_atomically
 from trtguard.core.errors import UsageError, file_error, file_errors
 from trtguard.core.evidence import PROVENANCE_FILE, BuildRecord
+from trtguard.core.path_text import is_text, path_text
 from trtguard.core.progress import notice
 from trtguard.release.bundle.contents import copy_bundle, read_statement_file
 from trtguard.release.targets.interface import Commit, Target, VersionTakenError, numbered
@@ -87,6 +88,11 @@ class TritonTarget(Target):
     def _config_to_write(self, record: BuildRecord) -> str | None:
         """The new text of config.pbtxt, or None if the present file can stay."""
         name = self._folder.resolve().name
+        if not is_text(name):
+            raise UsageError(
+                f"{path_text(str(self._folder))} has a name that is not UTF-8, which Triton cannot "
+                "take as a model's name. Name another folder."
+            )
         text = render_config(record, name)
         if not os.path.lexists(self._config):
             return text

@@ -59,7 +59,8 @@ def write_renamed(path: Path, copy: Path, is_personal: Callable[[str], bool]) ->
                 message.op_type = rename(message.op_type)
             else:
                 _drop_notes(message, is_personal)
-    if not rename.names and model.ByteSize() == size:
+    # onnxruntime opens no file whose name is not UTF-8.
+    if not rename.names and model.ByteSize() == size and is_text(path.name):
         return None
     with file_errors("a working copy of the model", "write"), copy.open("xb") as file:
         file.write(model.SerializeToString())

@@ -45,6 +45,11 @@ class ResultCache:
         value = result.occurrences, result.remarks, result.places, self._key_id
         self._cache.put(*entry, value=value)
 
+    def forget(self, job: FileJob, result: JobResult) -> None:
+        self._cache.put(
+            *self._entry(job, result.sha256, has_digests=result.has_digests), value=None
+        )
+
     def _entry(self, job: FileJob, sha256: str, *, has_digests: bool) -> tuple[object, ...]:
         parts = parts_of(job.name)
         hint = job.name if self._by_name else "".join(parts[-1:]).lower().split(".")[1:][-2:]

@@ -128,9 +128,8 @@ class _ScanRun:
         occurrences = chain(*in_files, *self._names.occurrences.values())
         found = FoundValues(self._key, (occurrence.loose_digest for occurrence in occurrences))
         results.masker = replace(results.masker, found=found)
-        if found and not self._key.lasting and self._runs.in_use:
-            is_unmasked = all(results.masker.text(text) == text for text in self._shown_texts())
-            self._runs.put(*self._identity(), value=is_unmasked)
+        if found and self._runs.in_use:
+            self._update_cache(found)
         return results
 
     def _run_jobs(self, jobs: Iterator[ScanJob]) -> None:
@@ -174,8 +173,7 @@ class _ScanRun:
 
     def _file_job(self, target: ScanTarget, *, use_cache: bool = True) -> Iterator[ScanJob]:
         """The job that scans this file, unless the cache has its result."""
-        origin = target.origin
-        job = FileJob(_size(target), target.source, origin.name, target.mode, origin.relative)
+        job = _job_for(target)
         if use_cache and (cached := self._cache.get(job)):
             result, key_id = cached
             if result.has_digests:
@@ -219,6 +217,15 @@ class _ScanRun:
             new = {digest: digest and self._key.of_value(digest) for digest in digests}
             result.occurrences = [Occurrence(*o[:4], new[o.digest]) for o in result.occurrences]
 
+    def _update_cache(self, found: FoundValues) -> None:
+        """Drop each result that spells another file's value, and note whether anything does."""
+        for target, result in self._results.by_file.items():
+            if any(found.mask(place) != place for place in result.places):
+                self._cache.forget(_job_for(target), result)
+        if not self._key.lasting:
+            is_unmasked = all(self._results.masker.text(t) == t for t in self._shown_texts())
+            self._runs.put(*self._identity(), value=is_unmasked)
+
     def _identity(self) -> tuple[object, ...]:
         """The cache's key for what this scan found and shows. It needs the files to be guessed."""
         digests = sorted(result.sha256 for result in self._results.by_file.values())
@@ -233,6 +240,11 @@ class _ScanRun:
         texts.update(*((entry.file, entry.reason) for entry in results.missed))
         texts.update(*((advice.file, advice.message) for advice in results.advice))
         return texts
+
+
+def _job_for(target: ScanTarget) -> FileJob:
+    origin = target.origin
+    return FileJob(_size(target), target.source, origin.name, target.mode, origin.relative)
 
 
 def _size(target: ScanTarget) -> int:

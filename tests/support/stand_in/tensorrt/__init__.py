@@ -117,7 +117,7 @@ class OnnxParser(_Strict):
 
     def parse_from_file(self, model):
         network = self._network
-        network._model = onnx.shape_inference.infer_shapes(onnx.load(model))
+        network._model = onnx.shape_inference.infer_shapes(onnx.load(os.fsdecode(model)))
         graph = network._model.graph
         tensors = {info.name: info for info in (*graph.value_info, *graph.output)}
         network._inputs = [ITensor(info) for info in graph.input]
