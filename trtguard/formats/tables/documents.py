@@ -46,6 +46,7 @@ class DocumentTables:
             in_html = self._html.find(block)
             found.tables += in_html.tables
             found.strays += in_html.strays
+            found.is_page_layout = in_html.is_page_layout
         if self._may_be_sample:
             self._may_be_sample = False
             self.are_sample = found.is_only_tables

@@ -38,9 +38,11 @@ class Found:
     # Rows that line up, but under no header that is sure. They are grouped by their widths.
     others: dict[int, list[Row]] = field(default_factory=lambda: defaultdict(list), repr=False)
     strays: int = 0  # How many lines are in no table.
+    is_page_layout: bool = False  # Whether tables lie in tables, as they do to lay out a page.
     lost_row: int | None = None  # The first of them that has a number and follows a table's rows.
 
     @property
     def is_only_tables(self) -> bool:
         rows = sum(bool(row.cells) for table in self.tables for row in table.rows)
-        return self.strays < rows and self.strays <= max(MOST_TITLES * len(self.tables), rows // 10)
+        most = min(rows - 1, max(MOST_TITLES * len(self.tables), rows // 10))
+        return self.strays <= most and not self.is_page_layout

@@ -81,7 +81,8 @@ def _judge_numbers(row: Cells, body: Sequence[Cells], columns: Sequence[int]) ->
     is_sorted = count > 1 and _is_sorted(first)
     is_only_sorted = is_sorted and 2 * sum(map(_is_sorted, others)) <= len(others)
     is_only_even = count > 2 and _is_even(first) and not any(map(_is_even, others))
-    if is_whole and all(value in _YEARS for value in first) and is_apart and is_sorted:
+    is_years = is_whole and is_apart and all(value in _YEARS for value in first)
+    if is_years and (is_sorted or is_retyped):
         return Verdict.HEADER
     if is_only_even and (count > 3 or is_retyped or is_apart):
         return Verdict.HEADER
@@ -89,10 +90,9 @@ def _judge_numbers(row: Cells, body: Sequence[Cells], columns: Sequence[int]) ->
         return Verdict.HEADER
     if is_retyped and (first == [0, 1] or (is_apart and count > 1 and (is_sorted or count > 2))):
         return Verdict.HEADER
-    is_year = is_whole and first[0] in _YEARS and is_apart and count == 1
     is_odd = (is_retyped and count > 3) or (is_sorted and is_apart and count > 2)
     is_odd = is_odd or (is_only_even and first[:2] == [0, 1])
-    return Verdict.DOUBTFUL if (is_odd and len(others) > 1) or is_year else Verdict.DATA
+    return Verdict.DOUBTFUL if (is_odd and len(others) > 1) or is_years else Verdict.DATA
 
 
 def _values(cells: Cells, columns: Sequence[int]) -> list[float]:

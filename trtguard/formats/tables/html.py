@@ -71,6 +71,7 @@ class HtmlTableFinder(HTMLParser):
         if tag == "table" or (not self._open and (is_cell or tag == "tr")):
             if self._open and (self._open[-1].filling is None or len(self._open) >= _DEEPEST):
                 self._open.pop().end_row()
+            self._found.is_page_layout |= bool(self._open)
             self._open.append(_OpenTable(FoundTable()))
             self._found.tables.append(self._open[-1].table)
         if tag in ("tr", "thead", "tbody", "tfoot") and self._open:
@@ -95,7 +96,7 @@ class HtmlTableFinder(HTMLParser):
     def handle_data(self, data: str) -> None:
         table = self._open[-1] if self._open else None
         if table is None or table.filling is None:
-            self._found.strays += len(data.split()) > 8 and not self.cdata_elem
+            self._found.strays += bool(data.strip()) and not self.cdata_elem
         elif len(table.cells[table.filling]) < _LONGEST_CELL and not self.cdata_elem:
             if not table.cells[table.filling].strip():
                 blank = data[: len(data) - len(data.lstrip())]

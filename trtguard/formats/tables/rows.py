@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, zip_longest
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from trtguard.formats.dispatch import not_samples
 from trtguard.formats.items import Column, Item, Labels, Location, Tensor
 from trtguard.formats.source import Source
 from trtguard.formats.tables import grids
+from trtguard.formats.tables.batches import WideRows, cell_lines, is_blank, transposed
 from trtguard.formats.tables.cells import only_numbers, read_cells, read_names, read_note, strings
 from trtguard.formats.tables.found import Row
 from trtguard.formats.tables.layout import Layout
@@ -51,13 +51,22 @@ class TableReader:
     _labelled: set[int] = field(default_factory=set)  # The columns that may have held a label.
     _grouped: tuple[int, dict[str, list[int]]] = field(default_factory=lambda: (0, {}), repr=False)
 
-    def start(self, layout: Layout, rows: Sequence[Row], numbers: Iterator[int]) -> Iterator[Item]:
-        """Take the layout that was found in these first rows, and read the titles and header."""
+    def start(
+        self, layout: Layout, rows: Sequence[Row], numbers: Iterator[int], earlier: Sequence[str]
+    ) -> Iterator[Item]:
+        """Take the layout that was found in these first rows, and read the titles and header.
+
+        `earlier` is the header of the table above, if that may go on here.
+        """
         self.header, self._above = layout.names, list(rows[: layout.body])
         self._header_rows = range(layout.start, layout.body)
         self._width = len(layout.names) or len(layout.kinds)
         self.doubt = layout.doubt.format(row=row_name(rows[layout.start].line))
         self._find_neighbours(rows[layout.body :], numbers)
+        if earlier and layout.body:
+            self._above.insert(layout.start, Row(rows[layout.start].line, earlier))
+            self._header_rows = range(layout.start, layout.body + 1)
+            self._labelled.update(range(len(earlier)))
         for index, row in enumerate(rows[: layout.body]):
             if index != layout.start or list(row.cells) != list(layout.names):
                 self._labelled.update(n for n, cell in enumerate(row.cells) if cell)
@@ -106,20 +115,20 @@ class TableReader:
         if width > MOST_COLUMNS:
             yield from self._read_wide(rows, width, self._pinned(lines))
         else:
-            columns = _transposed(rows, width)
-            yield from self.read_columns(columns, lines, _cell_lines(rows, width))
+            columns = transposed(rows, width)
+            yield from self.read_columns(columns, lines, cell_lines(rows, width))
         for line, cells, _ in rows:
             if any(cells[width:]):
                 at = self._at("past the last column", line)
                 yield from not_samples(read_cells(Column(strings(cells[width:]), at), self.source))
 
     def read_columns(
-        self, columns: Sequence[pa.Array], lines: Lines, cell_lines: Sequence[Lines] = ()
+        self, columns: Sequence[pa.Array], lines: Lines, by_cell: Sequence[Lines] = ()
     ) -> Iterator[Item]:
-        """`cell_lines` has each column's lines, where the cells of a row are on different ones."""
+        """`by_cell` has each column's lines, where the cells of a row are on different ones."""
         in_tensor: set[int] = set()
         yield from self.read_grid(columns, self._pinned(lines), in_tensor)
-        each = zip(columns, cell_lines or [lines] * len(columns), strict=True)
+        each = zip(columns, by_cell or [lines] * len(columns), strict=True)
         made = [self.column(n, values, self._pinned(own)) for n, (values, own) in enumerate(each)]
         if len(columns) > self._width and not self.doubt:
             past = [pc.index(pc.not_equal(c, ""), True).as_py() for c in columns[self._width :]]
@@ -128,7 +137,7 @@ class TableReader:
                 self.doubt = _PAST_THE_HEADER.format(row_name(lines[row] if lines else None))
         for index, column in enumerate(self._without_blanks(made)):
             is_spare = index in self._spacers or index >= self._width
-            if index not in in_tensor and not (is_spare and _is_blank(column.values).all()):
+            if index not in in_tensor and not (is_spare and is_blank(column.values).all()):
                 yield from read_cells(replace(column, doubt=self.doubt), self.source)
         if len(columns) == 2 and self.name(0).lower() in _KEY_HEADERS and not self.rows:
             yield from self._read_pairs(*made)
@@ -160,7 +169,7 @@ class TableReader:
             return
         blank: dict[int, NDArray[np.bool_]] = {}
         for column in columns:
-            blank[column.at.table] = blank.get(column.at.table, True) & _is_blank(column.values)
+            blank[column.at.table] = blank.get(column.at.table, True) & is_blank(column.values)
         for column in columns:
             kept = np.flatnonzero(~blank[column.at.table])
             lines = column.lines and [column.lines[row] for row in kept.tolist()]
@@ -201,45 +210,36 @@ class TableReader:
 
     def _read_wide(self, rows: Sequence[Row], width: int, lines: Lines) -> Iterator[Item]:
         """Rows of thousands of cells, such as flattened pictures: too many to take by column."""
-        padded = ([*row.cells, *[""] * width][:width] for row in rows)
-        cells = strings(list(chain.from_iterable(padded)))
-        places = np.arange(len(cells)).reshape(len(rows), width)
-        # A float would lose the last digits of a card's number.
-        too_long = np.asarray(pc.match_substring_regex(cells, r"^[ +]*\d{16}"))
-        numeric = (grids.are_numbers(cells) & ~too_long)[places].all(axis=0)
-        text = np.flatnonzero(~numeric)
-        numeric[[n for n in self._spacers if n < width]] = numeric[self._width :] = False
+        wide = WideRows(rows, width)
+        numeric, text = wide.numeric.copy(), np.flatnonzero(~wide.numeric)
+        spare = [n for n in (*self._spacers, *range(self._width, width)) if n < width]
+        numeric[spare] = False
         groups = list(grids.numeric_groups(self._numbered_groups(width), numeric))
         for _, kept in groups:
             numeric[kept] = False
         others = np.flatnonzero(numeric)
-        for stem, kept in [*groups, ("", others)]:
-            grid = grids.as_numbers(cells.take(places[:, kept].ravel()))
-            if grid is None:
-                raise ValueError("not numbers after all")
-            if len(kept):
-                grid = grid.reshape(len(rows), -1)
-                alone = kept is not others or len(others) > MOST_COLUMNS
-                yield from self._read_tensor(grid, stem, kept, lines, alone=alone)
-        # A header can make a short number personal, and its first rows are enough to show that.
         is_shown = len(others) <= MOST_COLUMNS
-        spare = [n for n in (*self._spacers, *range(self._width, width)) if n < width]
-        spare = [n for n in spare if not _is_blank(cells.take(places[:, n])).all()]
+        for stem, kept in [*groups, ("", others)]:
+            if len(kept):
+                alone = kept is not others or not is_shown
+                yield from self._read_tensor(wide.numbers(kept), stem, kept, lines, alone=alone)
+        spare = [n for n in spare if not is_blank(wide.column(n)).all()]
+        # A header can make a short number personal, and its first rows are enough to show that.
         single = sorted({*text, *spare, *(others if is_shown or not self.rows else ())})
         nameless = [index for index in single if not self.name(index)][MOST_COLUMNS:]
         for index in sorted(set(single) - set(nameless)):
-            column = self.column(index, cells.take(places[:, index]), lines)
+            column = self.column(index, wide.column(index), lines)
             if numeric[index]:
                 yield replace(column, sample=is_shown)
             else:
                 yield from read_cells(column, self.source)
-        for row, line in zip_longest(places[:, nameless], lines or ()):
-            if len(row):
-                column = Column(cells.take(row), self._at("other columns", line), doubt=self.doubt)
-                yield from read_cells(column, self.source)
+        for row in range(len(rows) if nameless else 0):
+            at = self._at("other columns", lines[row] if lines else None)
+            column = Column(wide.row(row, nameless), at, doubt=self.doubt)
+            yield from read_cells(column, self.source)
         if len(text) and text[0] == 0:  # It may be transposed.
             shown = range(min(width, _MOST_LABELLED_COLUMNS))
-            made = [self.column(n, cells.take(places[:, n]), lines) for n in shown]
+            made = [self.column(n, wide.column(n), lines) for n in shown]
             yield from self._read_labels(made, among=1)
         self.rows += len(rows)
 
@@ -255,9 +255,7 @@ class TableReader:
         """Read rows only for the cells that may name others."""
         width = min(max(len(row.cells) for row in rows), _MOST_LABELLED_COLUMNS)
         same = [[row.line or 0 for row in rows]] * width
-        each = enumerate(
-            zip(_transposed(rows, width), _cell_lines(rows, width) or same, strict=True)
-        )
+        each = enumerate(zip(transposed(rows, width), cell_lines(rows, width) or same, strict=True))
         made = [self.column(n, values, self._pinned(lines)) for n, (values, lines) in each]
         return self._read_labels(made, among=MOST_COLUMNS)
 
@@ -268,9 +266,9 @@ class TableReader:
         above, self._above = self._above, ()
         indices = [index for index in sorted(self._labelled) if index < len(columns[:among])]
         if above and indices:
-            tops = _transposed(above, len(columns))
+            tops = transposed(above, len(columns))
             same = [[row.line or 0 for row in above]] * len(tops)
-            each = zip(columns, tops, _cell_lines(above, len(tops)) or same, strict=True)
+            each = zip(columns, tops, cell_lines(above, len(tops)) or same, strict=True)
             columns = [_below(top, self._pinned(lines), column) for column, top, lines in each]
         header = self._header_rows if above else range(0)
         for index in indices:
@@ -288,21 +286,3 @@ def _below(top: pa.Array, lines: Lines, column: Column) -> Column:
     elif column.lines and lines:
         joined = [*lines, *column.lines]
     return replace(column, values=pa.concat_arrays([top, column.values]), lines=joined)
-
-
-def _is_blank(values: pa.Array) -> NDArray[np.bool_]:
-    return np.asarray(pc.equal(values, ""))
-
-
-def _transposed(rows: Sequence[Row], width: int) -> list[pa.Array]:
-    """The rows' first `width` columns. A short row ends in empty cells."""
-    columns = [*zip_longest(*(row.cells[:width] for row in rows), fillvalue="")]
-    return [strings(column) for column in columns + [("",) * len(rows)] * (width - len(columns))]
-
-
-def _cell_lines(rows: Sequence[Row], width: int) -> Sequence[Sequence[int]]:
-    """Each column's lines. Empty if every row is on one line."""
-    if not any(row.lines for row in rows):
-        return ()
-    padded = ([*row.lines, *[row.line or 0] * width][:width] for row in rows)
-    return list(zip(*padded, strict=True))

@@ -12,7 +12,7 @@ from trtguard.formats.source import Source
 from trtguard.formats.tables.cells import only_numbers
 from trtguard.formats.tables.dialects import FIRST_ROWS
 from trtguard.formats.tables.found import Row
-from trtguard.formats.tables.kinds import NUMERIC, TEXTUAL, kind_of
+from trtguard.formats.tables.kinds import NUMERIC, TEXTUAL, Kind, kind_of
 from trtguard.formats.tables.layout import Layout, find_layout
 from trtguard.formats.tables.rows import TableReader, row_name
 
@@ -44,6 +44,7 @@ class Sheet:
         self._table: TableReader | None = None
         self._layout = Layout()
         self._header: Sequence[str] = ()  # Its first row, as the file has it.
+        self._earlier_header: Sequence[str] = ()  # It holds still if no new table starts after all.
         self._numeric: list[int] = []  # The columns of numbers and dates.
         self._held: list[Row] = []
         self._held_cells = 0
@@ -105,7 +106,8 @@ class Sheet:
         self._header = rows[layout.start].cells if layout.names else ()
         self._numeric = [n for n, kind in enumerate(layout.kinds) if kind in NUMERIC]
         self._table = TableReader(self._source)
-        return self._table.start(layout, rows, self._numbers)
+        earlier, self._earlier_header = self._earlier_header, ()
+        return self._table.start(layout, rows, self._numbers, earlier)
 
     def _read_held(self, keep: int) -> Iterator[Item]:
         """Read all but the last `keep` of the held rows, which may be a header still."""
@@ -139,12 +141,22 @@ class Sheet:
             return False
         rows = self._held[index : index + _LOOKAHEAD]
         layout = self._header_at(rows, is_after_gap=is_after_gap)
-        if layout and not (is_after_gap or layout.start) and layout.kinds == self._layout.kinds:
+        if layout and not (is_after_gap or layout.start) and self._is_like(layout):
             # The old header may still hold, so it stays. The gate tries the new one as labels.
             assert self._table
             self._table.doubt = _HEADER_AMONG_DATA.format(row_name(rows[0].line))
             return False
+        if layout and not is_after_gap and len(layout.kinds) == len(self._layout.kinds):
+            self._earlier_header = self._layout.names
         return layout is not None
+
+    def _is_like(self, layout: Layout) -> bool:
+        """Whether a table has its numbers and dates in the same columns as this one."""
+        pairs = zip(layout.kinds, self._layout.kinds, strict=False)
+        differ = (
+            a != b and Kind.MISSING not in (a, b) and bool({a, b} & set(NUMERIC)) for a, b in pairs
+        )
+        return len(layout.kinds) == len(self._layout.kinds) and not any(differ)
 
     def _may_be_header(self, cells: Sequence[str], *, is_after_gap: bool) -> bool:
         """A quick test, which nearly every row of data fails."""
@@ -169,7 +181,7 @@ class Sheet:
         if cells[0] == self._header:
             return self._layout
         layout = find_layout(cells, placed=self._placed)
-        is_like = layout.kinds == self._layout.kinds
+        is_like = self._is_like(layout)
         words = [c for n, c in enumerate(cells[0]) if n in self._numeric and kind_of(c) in TEXTUAL]
         has_title = any(sum(map(bool, row)) > 2 for row in cells[: layout.start])
         if layout.is_evident and not has_title:

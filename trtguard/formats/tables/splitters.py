@@ -147,7 +147,7 @@ def _between_columns(gaps: Sequence[Gap], rows: Sequence[Sequence[str]]) -> list
 
 def _at_gaps(line: str, gaps: Sequence[Gap]) -> list[str]:
     cells, done = [], 0
-    line = line.ljust(gaps[-1][1] if gaps else 0)
+    line = re.sub(r"[^\S ]", " ", line).ljust(gaps[-1][1] if gaps else 0)
     for start, end in gaps:
         cut = line.find("  ", start, end)
         if cut < 0 and (cut := line.find(" ", start, end)) < 0:
