@@ -7,7 +7,6 @@ import pytest
 
 from trtguard.core.errors import UsageError
 from trtguard.core.snapshot import InputFile
-from trtguard.formats.discover.listings import is_list_file
 from trtguard.formats.discover.walk import walk
 
 
@@ -88,7 +87,6 @@ def test_a_list_file_brings_its_pictures_and_their_labels(encoding):
     make("set/images/照片 1.jpg", "set/images/b.JPG", "set/images/unlisted.jpg", "set/labels/b.txt")
     listing = "# calibration\r\n./images/照片 1.jpg 3\r\n\r\nimages\\b.JPG\r\n"
     make("set/list.txt", text=listing.encode(encoding))
-    assert is_list_file(Path("set/list.txt"))
     assert walked("set/list.txt") == [
         "set/list.txt",
         "set/images/照片 1.jpg",
@@ -105,7 +103,8 @@ def test_a_listed_file_that_is_missing_is_not_scanned():
 
 def test_sentences_are_no_list():
     make("notes.txt", text="The first one is saved as a.jpg\n")
-    assert not is_list_file(Path("notes.txt"))
+    make("a.jpg")
+    assert walked("notes.txt") == ["notes.txt"]
 
 
 def test_an_ultralytics_data_set_brings_its_splits_and_their_labels():

@@ -26,6 +26,7 @@ class ClearedFile:
     reading: Reading | None  # How the gate read it, if it is calibration or evaluation data.
     relative: str = field(repr=False)  # `name` before masking. It may say which input it is for.
     has_waived_parts: bool = False  # Whether a waiver admits parts that could not be read.
+    is_list: bool = False  # Whether it is there to name other files.
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,7 @@ class InputFile:
     path: Path
     name: str  # The path as the user gave it, with the part below a named folder added.
     relative: str  # With forward slashes: the path below a named folder, or a named file's name.
+    is_list: bool = False  # Whether it is there to name other files.
 
 
 @dataclass(frozen=True)

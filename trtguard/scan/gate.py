@@ -206,9 +206,10 @@ def _cleared(file: SnapshotFile, target: ScanTarget, results: ScanResults) -> Cl
     reading = results.readings[target] if file.role in DATA_ROLES else None
     # The gate has passed, so whatever could not be read has a waiver.
     waived = target in results.by_file and bool(results.by_file[target].problems)
-    return ClearedFile(
+    cleared = ClearedFile(
         file.role, file.path, name, file.sha256, file.size, False, reading, relative, waived
     )
+    return replace(cleared, is_list=file.origin.is_list)
 
 
 def _synthetic(file: SnapshotFile, name: str) -> ClearedFile:

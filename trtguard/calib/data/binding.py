@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from trtguard.calib.data.arrays import ArrayBinder
-from trtguard.calib.data.columns import is_row_name
+from trtguard.calib.data.columns import find_header, is_row_name
 from trtguard.calib.data.outlines import Outline
 from trtguard.calib.data.pictures import PictureBinder
 from trtguard.calib.data.places import ANSWERS, DataFile, Entry, Place, is_answers
@@ -16,10 +16,16 @@ from trtguard.calib.data.rows import RowBinder
 from trtguard.calib.data.tables import Selection, inferred_selections, stated_selections
 from trtguard.calib.data.tally import NO_SAMPLE, ROW_NAMES, Piece, Tally
 from trtguard.calib.data.texts import LineBinder, TextEncoder, is_cell
-from trtguard.formats.items import Picture, Tensor, TensorKind, Text
+from trtguard.formats.items import Column, Picture, Tensor, TensorKind, Text
+from trtguard.model.feeding import Content
 from trtguard.model.inputs import PICTURE_KINDS, ModelInput
 
 _WAIVED = "unreadable, and waived"
+_LIST = "a list of files"
+_ONLY_LIST = (
+    '{0} is a list of files, and none of them holds a sample for the input "{1}". To use columns '
+    "of the list itself, name them as columns in [inputs.{1}]."
+)
 
 
 class Binder:
@@ -68,12 +74,16 @@ class Binder:
         for inp in self._row_takers:
             if not (inp.name in stated or inp.settings.columns):
                 selections += inferred_selections(inp, _open_to(inp, tables, served), tally)
+            for place in (file.place for file in self._files.values() if file.place.file.is_list):
+                tally.missing.setdefault(inp.name, _ONLY_LIST.format(place, inp.name))
         self._note_unused(tables, selections)
         self._read_again(selections, lines)
 
     def _add_entry(self, entry: Entry) -> None:
         item = entry.item
-        if isinstance(item, Picture) or (
+        if entry.place.file.is_list and not self._is_asked_for(item):
+            self._tally.leave_out(entry.place, "table", _LIST, "paths and labels")
+        elif isinstance(item, Picture) or (
             isinstance(item, Tensor) and item.kind is TensorKind.VOLUME
         ):
             self._pictures.add(entry, item)
@@ -87,6 +97,11 @@ class Binder:
             self._outline(entry).add(item)
         else:
             self._tally.leave_out(entry.place, "table", NO_SAMPLE, f"table {item.at.table + 1}")
+
+    def _is_asked_for(self, item: Content) -> bool:
+        """Whether an item is a column that the settings name, or that has an input's name."""
+        names = (name for inp in self._row_takers for name in inp.settings.columns or [inp.name])
+        return isinstance(item, Column) and any(find_header(n, [item.context]) for n in names)
 
     def _add_prose(self, entry: Entry, text: Text) -> None:
         """Note a file of words. One of numbers alone holds token ids, which come as arrays."""

@@ -1,51 +1,15 @@
-"""Files that only name others: list files, and Ultralytics' data.yaml."""
+"""Ultralytics' data.yaml, and where the paths that it or a list file names are found."""
 
 import os
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from itertools import islice
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from trtguard.formats.source import HEAD, ReadOptions, UnreadableError, open_source
+from trtguard.formats.source import HEAD
 from trtguard.formats.text import decoding
 
-_LIST_SUFFIXES = (".txt", ".list", ".lst")
-_DATA = (
-    "jpe?g|png|bmp|webp|tiff?|gif|p[pg]m|jp2|heic|avif|dcm|dicom|nii|gz|npy|npz|bin|raw|pb|h5|hdf5"
-    "|safetensors|parquet|csv|tsv|jsonl?|txt|tar|zip|mp4|wav"
-)
-# A path, and after it perhaps a label, boxes or a second path.
-_ENTRY = re.compile(
-    rf'(?i)(?!\w+://)"?([^\t,"]{{1,1000}}?\.(?:{_DATA}))"?'
-    rf"(?:[ \t,]+(?:[-\d.,\s]*+|(\S+\.(?:{_DATA}))|[\w-]+))?"
-)
 _SPLITS = ("train", "val", "test")
-
-
-def is_list_file(path: Path) -> bool:
-    """Whether a text file only names other files, one to a line."""
-    if path.suffix.lower() not in _LIST_SUFFIXES:
-        return False
-    text = _head(path)
-    lines = list(islice(_entries(text.split("\n")[: -1 if len(text) > HEAD // 4 else None]), 200))
-    return (
-        bool(lines)
-        and all(_ENTRY.fullmatch(line) and line.count(" ") < 400 for line in lines)
-        and not _is_prose(lines)
-    )
-
-
-def listed_names(path: Path, encoding: str | None) -> Iterator[str]:
-    """The paths in a list file, as it spells them. Scanning the list reports any damage in it."""
-    with open_source(path, ReadOptions(encoding=encoding)) as source, suppress(UnreadableError):
-        for block in decoding.blocks(source, allow_binary=True):
-            for line in _entries(block.split("\n")):
-                match = _ENTRY.fullmatch(line)
-                for name in match.groups() if match else [line]:
-                    if name:
-                        yield name.replace("\\", "/")
 
 
 def read_dataset(path: Path, encoding: str | None) -> dict[str, Any] | None:
@@ -101,16 +65,7 @@ def _normalised(path: Path) -> Path:
     return short if short.exists() and short.samefile(path) else path
 
 
-def _is_prose(lines: Sequence[str]) -> bool:
-    """Whether the lines are sentences that happen to end in a file's name."""
-    return all(re.match(r"(?:[^\s/\\.]+ ){3}", line) for line in lines)
-
-
-def _entries(lines: Sequence[str]) -> Iterator[str]:
-    return (line for raw in lines if (line := raw.strip()) and not line.startswith("#"))
-
-
-def _head(path: Path, size: int = HEAD, encoding: str | None = None) -> str:
+def _head(path: Path, size: int, encoding: str | None) -> str:
     try:
         with path.open("rb") as file:
             return decoding.decode_head(file.read(size), encoding) or ""

@@ -1,10 +1,13 @@
 """From the paths that the user names to the files that are scanned and calibrated on."""
 
 import os
+import re
 import stat
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from trtguard.core.errors import UsageError, file_errors
 from trtguard.core.faults import path_fault
@@ -12,9 +15,11 @@ from trtguard.core.report import Unscanned
 from trtguard.core.snapshot import InputFile
 from trtguard.formats.discover import listings
 from trtguard.formats.discover.ignored import IGNORED_FOLDERS, is_ignored_file
+from trtguard.formats.discover.list_files import Entry, ListFile
 
 WalkEntry = InputFile | Unscanned
 
+_ARCHIVE = r"(?i)\.(?:zip|tgz|tar(?:\.\w+)?)$"
 _SPECIAL = "it is a pipe, socket or device, not a file. Save its data to a file."
 _LEADS_OUT = "it is a link that leads out of the folder. Name it or its target as a path too."
 
@@ -77,13 +82,28 @@ def _list_folder(path: Path) -> list[tuple[str, bool, bool]]:
     return entries
 
 
+def _stem(name: str) -> str:
+    name = name.rpartition("/")[2]
+    return name.rpartition(".")[0] or name
+
+
+def _incomplete(listing: Path, found: int, missing: int) -> Unscanned:
+    return Unscanned(
+        str(listing),
+        f"{missing} of the {found + missing} paths that it names cannot be found. Fetch them, or "
+        "correct the paths.",
+    )
+
+
 class _FileFinder:
     def __init__(self, excluded: Callable[[Path, bool], bool], encoding: str | None) -> None:
         self._excluded, self._encoding = excluded, encoding
         self._folders: set[Path] = set()  # Those that are walked whole, with links resolved.
         self._files: set[Path] = set()  # Those that were named or listed, outside such folders.
+        self._named: Sequence[Path] = ()
 
     def start(self, paths: Sequence[Path]) -> Iterator[WalkEntry]:
+        self._named = paths
         folders = {_real(path): path for path in reversed(paths) if _is_folder(path)}
         self._folders.update(
             real for real, path in folders.items() if not self._excluded(path, True)
@@ -124,20 +144,17 @@ class _FileFinder:
         if not is_regular:
             yield Unscanned(str(path), _SPECIAL)
             return
-        yield InputFile(path, str(path), relative)
         try:
-            yield from self._files_named_in(path, named)
+            listed = ListFile.open(path, self._encoding)
+            dataset = None if listed else listings.read_dataset(path, self._encoding)
+            is_list = bool(dataset or (listed and (listed.leads_somewhere or not listed.has_data)))
+            yield InputFile(path, str(path), relative, is_list)
+            if listed:
+                yield from self._follow_list(listed, named=named)
+            elif dataset:
+                yield from self._follow_dataset(path, dataset, named=named)
         except OSError as error:
             yield Unscanned(str(path), f"its paths cannot be followed: {path_fault(error)}")
-
-    def _files_named_in(self, path: Path, named: bool) -> Iterator[WalkEntry]:
-        if listings.is_list_file(path):
-            folders = [path.parent, Path(), path.parent.parent]
-            names = listings.listed_names(path, self._encoding)
-            yield from self._follow(path, names, folders, named)
-        elif settings := listings.read_dataset(path, self._encoding):
-            folders = listings.dataset_folders(path, settings)
-            yield from self._follow(path, listings.dataset_names(settings), folders, named)
 
     def _folder(self, top: Path, root: Path, prefix: str) -> Iterator[WalkEntry]:
         real_root = _real(root)
@@ -177,27 +194,57 @@ class _FileFinder:
         elif not is_folder and not self._excluded(real, False):  # A folder is walked where it is.
             yield from self._file(path, relative, named=False)
 
-    def _follow(
-        self, listing: Path, names: Iterable[str], folders: Sequence[Path], named: bool
+    def _follow_list(self, listed: ListFile, *, named: bool) -> Iterator[WalkEntry]:
+        # Bare names in a folder, or with labels, may only say what the rows of an array were.
+        needs_files = listed.is_mostly_paths and (
+            listed.has_folders or (named and not listed.has_labels)
+        )
+        if listed.is_table and not (listed.leads_somewhere or needs_files):
+            return
+        found, missing = yield from self._follow(listed.path, listed.entries())
+        if found:
+            is_fault = named or not (listed.is_table and listed.has_labels)
+        else:
+            is_fault = needs_files and not self._are_elsewhere(listed)
+        if missing and is_fault:
+            yield _incomplete(listed.path, found, missing)
+
+    def _follow_dataset(
+        self, path: Path, settings: dict[str, Any], *, named: bool
     ) -> Iterator[WalkEntry]:
+        names, folders = listings.dataset_names(settings), listings.dataset_folders(path, settings)
+        entries = (Entry(name, listings.locate(name, folders)) for name in names)
+        found, missing = yield from self._follow(path, entries)
+        if missing and (found or (named and any("/" in name for name in names))):
+            yield _incomplete(path, found, missing)
+
+    def _follow(
+        self, listing: Path, entries: Iterable[Entry]
+    ) -> Generator[WalkEntry, None, tuple[int, int]]:
+        """Yield the files, and return how many of the paths were found and how many were not."""
         found = missing = 0
-        has_folders = False
-        for name in names:
-            path = listings.locate(name, folders)
+        for name, path in entries:
             if path is None:
                 missing += not self._excluded(listing.parent / name, False)
-                has_folders = has_folders or "/" in name
                 continue
             found += 1
             for target in filter(None, (path, listings.labels_of(path))):
                 yield from self._listed(target, listing)
-        # If no name exists, the file is taken for a table of labels, unless the user named it.
-        if missing and (found or (named and has_folders)):
-            yield Unscanned(
-                str(listing),
-                f"{missing} of the {found + missing} paths that it names cannot be found. Fetch "
-                "them, or correct the paths.",
-            )
+        return found, missing
+
+    def _are_elsewhere(self, listed: ListFile) -> bool:
+        """Whether a list's files are scanned all the same, under other paths or in an archive."""
+        stems, has_archive = self._named_files
+        if listed.has_labels and has_archive:
+            return True
+        return any(_stem(entry.name) in stems for entry in listed.entries())
+
+    @cached_property
+    def _named_files(self) -> tuple[set[str], bool]:
+        """The stems of the files under the user's paths, and whether one is an archive."""
+        names = {path.name for path in self._named if not _is_folder(path)}
+        names.update(name for path in self._named for *_, own in os.walk(path) for name in own)
+        return set(map(_stem, names)), any(re.search(_ARCHIVE, name) for name in names)
 
     def _listed(self, path: Path, listing: Path) -> Iterator[WalkEntry]:
         relative = Path(os.path.relpath(path, listing.parent)).as_posix()

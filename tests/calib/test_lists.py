@@ -1,0 +1,30 @@
+"""A list gives the samples of the files that it names, and none of its own."""
+
+import pytest
+
+from tests.support.data import END, START, TEXT, fed, samples_of, settings, signature, tokenizer
+from tests.support.scans import write
+from trtguard.core.errors import UsageError
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("set/list.txt", "d/a.txt blue sky\n"), ("set/list.csv", "path,label\nd/a.txt,blue sky\n")],
+)
+def test_a_list_is_not_taken_for_texts(name, text):
+    write("set/d/a.txt", "red green\n"), write(name, text)
+    samples = samples_of(name, signature(**TEXT), settings(tokenizer=tokenizer()))
+    assert fed(samples)[0]["input_ids"].tolist() == [[START, 4, 5, END]]
+    assert [(each.reason, each.count) for each in samples.record.left_out] == [
+        ("a list of files", 1)
+    ]
+
+
+def test_a_manifests_columns_are_used_only_by_name():
+    write("set/a.txt", "one"), write("set/b.txt", "two")
+    write("set/list.csv", "file,width,height\na.txt,1,2\nb.txt,3,5\n")
+    model = signature(x=("N", 2))
+    with pytest.raises(UsageError, match=r"list.csv is a list of files.*\[inputs.x\]"):
+        samples_of("set", model)
+    named = settings({"x": {"columns": ["height", "width"]}})
+    assert fed(samples_of("set", model, named))[0]["x"].tolist() == [[2, 1], [5, 3]]
