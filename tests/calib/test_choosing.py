@@ -12,8 +12,10 @@ from openpyxl import Workbook
 
 from tests.calib.test_pictures import ct_slice, volume
 from tests.support import pictures
-from tests.support.data import TEXT, fed, samples_of, settings, signature, tokenizer
+from tests.support.data import TEXT, fed, inputs_of, samples_of, settings, signature, tokenizer
+from tests.support.models import tabular
 from tests.support.scans import write
+from trtguard.calib.data.preprocess import Preprocessor
 from trtguard.calib.data.variety import require_variety
 from trtguard.core import progress
 from trtguard.core.errors import UsageError
@@ -135,6 +137,43 @@ def test_a_cell_that_does_not_fit_is_an_error_that_names_it(name, content, messa
 def test_one_cell_settles_what_a_comma_before_three_digits_means():
     rows, _ = read(write("a.csv", "a;b;c\n1,250;2,125;3,500\n4,375;0,625;6,750\n"))
     assert rows == [[1.25, 2.125, 3.5], [4.375, 0.625, 6.75]]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("1,234.5", "-2,000,000", "0.25"),
+        ("1.234,5", "(2.000.000,00)", "0,25"),
+        ("1\u202f234,5", "2 000 000-", "0,25"),
+        ("1’234.5", "−2’000’000", "0.25"),
+        ("１２３４．５", "－２００００００", "０．２５"),
+    ],
+)
+def test_numbers_that_can_mean_one_thing_only_are_read(cells):
+    rows, _ = read(write("a.csv", "a;b\n" + "".join(f"{cell};1\n" for cell in cells)), width=2)
+    assert [row[0] for row in rows] == [1234.5, -2_000_000, 0.25]
+
+
+@pytest.mark.parametrize("cell", ["10²", "1½", "1.234.567", "1,23,4"])
+def test_no_other_number_is_guessed(cell):
+    with pytest.raises(UsageError, match=r"line 3\) is not a plain number"):
+        read(write("a.csv", f"a;b\n1.5;2\n{cell};3\n4.5;5\n"), width=2)
+
+
+def test_a_row_of_totals_is_refused():
+    with pytest.raises(UsageError, match=r"a\.csv: the last row is the sum of the others"):
+        read(write("a.csv", f"a,b,c\n{CSV}16,15.75,10\n"))
+    assert len(read(write("a.csv", f"a,b,c\n{CSV}16,3,2\n"))[0]) == 5
+
+
+def test_an_empty_column_that_no_input_needs_is_left_out():
+    table = "a,b,c,remark\n" + CSV.replace("\n", ",\n")
+    assert read(write("a.csv", table)) == (X.tolist(), {"column": 1})
+
+
+def test_a_set_with_no_sample_names_its_files():
+    with pytest.raises(UsageError, match=r"holds no sample .* in a\.csv"):
+        read(write("a.csv", "a,b,c\n"))
 
 
 def test_a_row_of_units_is_no_sample():
@@ -304,8 +343,6 @@ def test_a_set_with_no_range_of_values_is_refused(arrays, message):
 
 
 def test_a_build_on_such_a_set_exits_with_2_and_signs_nothing(trtguard):
-    from tests.support.models import tabular
-
     write("a.csv", "a,b,c,d\n" + "1.5,2,3,4\n" * 50)
     run = trtguard("build", tabular(), "--calib", "a.csv", "--out", "out", "--unsigned")
     assert (run.code, "one sample repeated" in run.err, Path("out").exists()) == (2, True, False)
@@ -313,9 +350,6 @@ def test_a_build_on_such_a_set_exits_with_2_and_signs_nothing(trtguard):
 
 @pytest.mark.parametrize("size", [(1, 1), (1, 20_000), (20_000, 2)])
 def test_a_picture_of_any_size_is_cropped_without_a_huge_copy(size):
-    from tests.support.data import inputs_of
-    from trtguard.calib.data.preprocess import Preprocessor
-
     (inp,) = inputs_of(signature(x=("N", 1, 2048, 2048)), settings(preprocess="imagenet"))
     prepared, _ = Preprocessor(inp, inp.preparation()).prepare(
         np.full((*size, 1), 7, np.uint16), "a"

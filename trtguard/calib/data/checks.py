@@ -7,6 +7,7 @@ from trtguard.model.feeding import Array, are_token_ids
 from trtguard.model.inputs import ModelInput
 
 _MEASURED_VALUES = 1 << 16
+_FEWEST_WITH_TOTALS = 5  # In fewer rows, one is the sum of the others by chance.
 
 
 def cast(samples: Array, inp: ModelInput, name: str, first: int) -> Array:
@@ -63,6 +64,26 @@ def require_within(samples: Array, span: tuple[float, float], inp: ModelInput, n
             "Floats are fed to the model as they are. Save pixels as uint8 to have them "
             "preprocessed, or preprocess them yourself, or correct the preprocessing."
         )
+
+
+class RunningTotal:
+    """Tells whether a table ends in a row of totals, which would widen every range."""
+
+    def __init__(self) -> None:
+        self._rows = 0
+        self._sum = self._peak = self._last = np.zeros(1)  # The first two leave out the last row.
+
+    def add(self, rows: Array) -> None:
+        before = np.vstack([np.broadcast_to(self._last, rows.shape[1]), rows[:-1]])
+        self._sum = self._sum + before.sum(axis=0)
+        self._peak = np.maximum(self._peak, np.abs(before).max(axis=0))
+        self._rows, self._last = self._rows + len(rows), rows[-1]
+
+    @property
+    def is_last_row(self) -> bool:
+        """Whether, in most columns, the last row is the others' sum and larger than any of them."""
+        is_sum = np.isclose(self._last, self._sum, rtol=1e-3) & (np.abs(self._last) > self._peak)
+        return self._rows >= _FEWEST_WITH_TOTALS and bool(is_sum.mean() > 0.5)
 
 
 def _first_bad(good: Array) -> int:

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from trtguard.calib.data.checks import cast
-from trtguard.calib.data.columns import as_strings, encode
+from trtguard.calib.data.checks import RunningTotal, cast
+from trtguard.calib.data.columns import as_numbers, as_strings, encode_labels, standardised
 from trtguard.calib.data.tables import Selection
 from trtguard.calib.data.tally import Tally
 from trtguard.calib.data.texts import TextEncoder
@@ -30,6 +30,7 @@ class RowBinder:
         self._long_cells: dict[str, list[str]] = {key: [] for key in selection.keys}
         self._lines: list[int | None] = []  # Of the rows that are held.
         self._done = 0
+        self._total = RunningTotal()
 
     def add(self, item: Column | Text | Tensor) -> None:
         if isinstance(item, Tensor):
@@ -56,6 +57,11 @@ class RowBinder:
             short = next(key for key, parts in self._held.items() if not parts)
             raise UsageError(
                 f'{self._table}: some rows have no "{short}". Give every row every column.'
+            )
+        if self._total.is_last_row:
+            raise UsageError(
+                f"{self._table}: the last row is the sum of the others, and so no sample. Remove "
+                "the row of totals."
             )
 
     def _hold(
@@ -100,13 +106,18 @@ class RowBinder:
             )
             return f'{table}, column "{key}": {counted}'
 
-        selected = zip(columns, self._selection.keys, self._selection.settings, strict=True)
-        rows = np.hstack(
-            [
-                encode(values, settings, table.decimal_comma, partial(place, key))
-                for values, key, settings in selected
-            ]
-        )
+        features, amounts = [], []
+        for values, key, column in zip(
+            columns, self._selection.keys, self._selection.settings, strict=True
+        ):
+            if column.categories or column.buckets:
+                features.append(encode_labels(values, column, partial(place, key)))
+            else:
+                amounts.append(as_numbers(values, table.decimal_comma, partial(place, key)))
+                features.append(standardised(amounts[-1], column, partial(place, key)))
+        if amounts:
+            self._total.add(np.column_stack(amounts))
+        rows = np.column_stack(features)
         if (shape := row_shape(rows.shape[1], inp)) is None:
             raise UsageError(
                 f"The columns in [inputs.{inp.name}] make {rows.shape[1]} features, which does not "

@@ -238,8 +238,9 @@ def _count(tally: Tally, stores: Mapping[str, SampleStore], role: Role) -> int:
         if not counts[inp.name] and not (made and texts):
             raise UsageError(
                 tally.missing.get(inp.name)
-                or f"The {role} data holds no sample for the input {inp.spec}. Give pictures, "
-                f"arrays, tables or text, and for several inputs name each, as in {inp.folder}.npy."
+                or f"The {role} data holds no sample for the input {inp.spec}, in "
+                f"{tally.name_files()}. Give pictures, arrays, tables or text, and for several "
+                f"inputs name each, as in {inp.folder}.npy."
             )
     filled = {name: count for name, count in counts.items() if count}
     if len(set(filled.values())) > 1:

@@ -118,16 +118,18 @@ def _numbers(inp: ModelInput, table: Outline, tally: Tally) -> list[str]:
         ids = [key for key, column in numeric.items() if column.is_whole]
         ids = ids if len(ids) == 1 < len(numeric) and numeric[ids[0]].counts_rows else []
     keys = [key for key in numeric if key not in ids]
-    if keys and row_shape(len(keys), inp) is not None:
-        return keys
+    for chosen in (keys, [key for key in keys if numeric[key].filled]):
+        if chosen and row_shape(len(chosen), inp) is not None:
+            return chosen
     besides = f" besides {quoted(ids)}, which tells rows apart" if ids else ""
+    listed = f": {quoted(keys)}" if keys else ""
     if numeric or table.doubt:
         tally.missing.setdefault(
             inp.name,
             f"{table}: {table.doubt}"
             if table.doubt
-            else f"{table} has {len(keys)} columns of numbers{besides}, which does not fit "
-            f"{inp.spec}. List the ones to use as columns in [inputs.{inp.name}].",
+            else f"{table} has {len(keys)} columns of numbers{besides}{listed}, which does not "
+            f"fit {inp.spec}. List the ones to use as columns in [inputs.{inp.name}].",
         )
     return []
 

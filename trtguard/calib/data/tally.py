@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 from trtguard.calib.data.places import Parts, Place, natural
 from trtguard.calib.data.store import SampleStore, Spool
@@ -66,6 +67,11 @@ class Tally:
     def in_order(self, inp: ModelInput) -> list[Piece]:
         pieces = (piece for piece in self.pieces if piece.input is inp and piece.store.count)
         return sorted(pieces, key=lambda piece: (piece.place.order, natural(piece.key)))
+
+    def name_files(self) -> str:
+        """The first of the set's files, for a message."""
+        names = [str(place) for place in islice(self._unused, _NAMED + 1)]
+        return "; ".join(names[:_NAMED]) + " and more" * (len(names) > _NAMED)
 
     def require_even(self) -> None:
         """Refuse files whose counts differ, even if they cancel out: wrong samples would pair."""
