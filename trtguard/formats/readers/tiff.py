@@ -46,6 +46,7 @@ def _read_pictures(source: Source, covered: _Covered) -> Iterator[Item]:
             has_children = ExifTags.Base.SubIFDs in image.tag_v2
             yield frame_of(image, index, source)
             for child in image.get_child_images() if has_children else ():
+                source.require_pixels(child.width * child.height)
                 covered.strips += _strips(getattr(child, "tag_v2", {}))
                 yield Picture(pixels_of(child), place.at("thumbnail"), sample=False)
 

@@ -39,7 +39,12 @@ def rewrite(original: Original) -> bytes:
     items = list(original.items())
     frames = [item.pixels.copy() for item in items if isinstance(item, Picture) and item.sample]
     if not frames:
-        raise UnreadableError(next(item.reason for item in items if isinstance(item, Unreadable)))
+        if damage := next((item for item in items if isinstance(item, Unreadable)), None):
+            raise UnreadableError(damage.reason)
+        # A TIFF of many bands, or of floats in colour, is read as an array.
+        if original.tools.detectors.find(items):
+            raise UnreadableError("scrub cannot write its type of pixel. Save it as a .npy array.")
+        return original.data
     is_changed = False
     for pixels in frames:
         boxes = boxes_to_hide(pixels, original.tools.detectors.pictures)

@@ -22,6 +22,9 @@ _LIKELY_TURNED = 0.78  # Higher, as rotated faces are rare and rotations add fal
 _STRONG, _STRONG_CROP = 0.78, 0.68
 _SMALLEST_ANIMAL = 16  # The classifier needs pixels, and small animals do not pass for people.
 _SMALLEST = 9  # In pixels. A smaller face identifies nobody.
+_NARROWEST = 6  # The width of the smallest face.
+_LONGEST_CROP = 8  # In short sides. A longer picture is a strip, and not one face with its margin.
+_STRIP_ENLARGED = 2.0
 _ROTATIONS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 _GREY = (114, 114, 114)
 # ImageNet's animals and its teddy bear, but for the fish that anglers hold up to their faces.
@@ -29,6 +32,8 @@ _ANIMALS = [*range(1, 389), 850]
 
 
 def find_faces(rgb: Bytes, at: Location, *, offline: bool, any_order: bool) -> Iterator[Hit]:
+    if min(rgb.shape[:2]) < _NARROWEST:
+        return
     yunet = load_yunet(offline=offline)
     proposals = [(proposal, rgb) for proposal in _proposals(yunet, rgb)]
     if any_order and not is_grey(rgb):
@@ -59,7 +64,10 @@ def _proposals(yunet: YuNet, rgb: Bytes) -> Iterator[Proposal]:
     if side > 1.5 * _UPRIGHT_SIDE:
         yield from _propose(yunet, rgb, min(1, _LARGEST_SIDE / side), turns=(0,))
     # A face that fills the picture is found only with a margin around it.
-    yield from _propose(yunet, rgb, _CROP_SIDE / side, turns=(0, 1, 2, 3), margin=16)
+    crop = _CROP_SIDE / side
+    if long > _LONGEST_CROP * short:  # Or a thin strip would be enlarged to gigabytes.
+        crop = min(crop, _STRIP_ENLARGED)
+    yield from _propose(yunet, rgb, crop, turns=(0, 1, 2, 3), margin=16)
 
 
 def _propose(

@@ -40,7 +40,7 @@ def read_lines(rgb: Bytes, *, may_be_mirrored: bool = False) -> list[Line]:
 def _at_every_scale(rgb: Bytes) -> list[Floats]:
     view = rgb
     finer: list[Floats] = []
-    while max(view.shape) >= _SHORTEST_SIDE or view is rgb:
+    while True:
         lines = [
             corners * np.float32(max(rgb.shape) / max(view.shape))
             for region in text_regions(view)
@@ -49,7 +49,8 @@ def _at_every_scale(rgb: Bytes) -> list[Floats]:
         ]
         finer += [line for line in lines if not any(_is_duplicate(line, other) for other in finer)]
         view = resized(view, _SHRINK)
-    return finer
+        if max(view.shape) < _SHORTEST_SIDE:
+            return finer
 
 
 def _is_duplicate(coarse: Floats, fine: Floats) -> bool:

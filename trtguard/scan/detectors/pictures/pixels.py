@@ -34,19 +34,25 @@ def views(pixels: NDArray[Any]) -> Iterator[Bytes]:
     yield _as_rgb(stretch(pixels, low, high))
     # Burned-in text, metal or padding can lie so far out that all else is left black.
     step = max(1, min(pixels.shape[:2]) // 128)
-    sample = pixels[::step, ::step].astype(np.float32)
+    sample = pixels[::step, ::step].astype(np.float64)
     inner = sample[(sample > low) & (sample < high)]
     if inner.size > sample.size // 10:
-        dark, bright = np.percentile(inner, [0.5, 99.5])
+        # Of halves, since the gap between two values may be more than a float holds.
+        dark, bright = (2 * np.percentile(inner / 2, [0.5, 99.5])).tolist()
         if 0 < bright - dark < (high - low) / 4:
             yield _as_rgb(stretch(pixels, dark, bright))
 
 
 def stretch(values: NDArray[Any], low: float, high: float) -> Bytes:
     """Map `low` to `high` onto 0 to 255."""
+    peak = max(abs(low), abs(high))
+    if peak > 1e30 or high - low < 1e-30:  # The range or its inverse would overflow.
+        values = values.astype(np.float64).clip(low, high) / peak
+        low, high = low / peak, high / peak
     scaled: NDArray[Any] = values.astype(np.float32 if values.itemsize <= 4 else np.float64)
-    scaled -= low
-    scaled *= 255 / (high - low)
+    with np.errstate(over="ignore"):  # Only what lies outside the range can, and it is clipped.
+        scaled -= low
+        scaled *= 255 / (high - low)
     return cast(Bytes, np.rint(scaled.clip(0, 255, out=scaled), out=scaled).astype(np.uint8))
 
 
