@@ -204,5 +204,6 @@ def test_other_formats_are_not_scanned_and_say_what_to_do(contents, data, hint):
     assert hint in reason
 
 
-def test_a_file_that_is_gone_is_not_scanned(contents):
-    assert "cannot be opened" in contents("gone.txt").reasons[0]
+def test_a_file_that_is_gone_is_not_taken_for_a_damaged_one(contents):
+    with pytest.raises(FileNotFoundError):
+        contents("gone.txt")

@@ -9,6 +9,7 @@ import platformdirs
 from trtguard.core import progress
 from trtguard.core.digests import sha256_file
 from trtguard.core.errors import MissingModelError, UnavailableError
+from trtguard.core.faults import resource_fault
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,10 @@ def _download(pinned: PinnedFile, *, again: bool) -> Path:
         get_hf_file_metadata(hf_hub_url(repository, filename, revision=revision))
         return Path(hf_hub_download(repository, filename, revision=revision, force_download=again))
     except Exception as error:  # The client raises its HTTP library's errors as well as its own.
+        if fault := resource_fault(error):
+            raise UnavailableError(
+                f"the model {pinned.name} could not be downloaded: {fault}"
+            ) from None
         raise UnavailableError(
             f"the model {pinned.name} could not be downloaded ({type(error).__name__}); run "
             "`trtguard models fetch` on a machine that reaches huggingface.co"

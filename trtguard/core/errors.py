@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from trtguard.core.exit_code import ExitCode
+from trtguard.core.faults import OUT_OF_MEMORY, resource_fault
 from trtguard.core.faults import machine_fault as machine_fault
-from trtguard.core.faults import resource_fault
 from trtguard.core.report import ScanReport
 
 
@@ -113,6 +113,22 @@ def missing_extra(feature: str, extra: str) -> UsageError:
         f'{feature} needs the "{extra}" extra. Install trtguard again with it, for example '
         f'pip install ".[{extra}]" in its checkout.'
     )
+
+
+def as_trtguard_error(error: Exception) -> TrtguardError:
+    """The error to show for any exception: our own, a fault of the machine, or a bug."""
+    if isinstance(error, TrtguardError):
+        # Code that blames its input for whatever a library raises may have met a lack of memory.
+        cause = error.__context__ if type(error) is UsageError else None
+        if not cause or resource_fault(cause) != OUT_OF_MEMORY:
+            return error
+        return MachineError(f"Cannot go on: {OUT_OF_MEMORY}.")
+    if isinstance(error, OSError) and error.errno and not resource_fault(error):
+        # Its file name may be one that the gate would have masked.
+        return file_error("a working file", error, "use")
+    if fault := machine_fault(error):
+        return MachineError(f"Cannot go on: {fault}.")
+    return TrtguardError(describe_bug(error))
 
 
 def describe_bug(error: BaseException) -> str:

@@ -7,6 +7,7 @@ content would then pass unread, so it must never be reported as damage.
 import errno
 import os
 import re
+import sys
 
 OUT_OF_MEMORY = "the machine ran out of memory; use fewer --jobs, or give it more memory"
 _DISK_FULL = "the disk is full; free some space, or point TMPDIR and the output at a larger disk"
@@ -30,11 +31,14 @@ _PATHS = {
 }
 # A damaged offset in a file makes `seek` fail with these.
 _BAD_ARGUMENTS = (errno.EINVAL, errno.EOVERFLOW)
+_SPARE_MEMORY = 128 << 20
+_BYTES_PER_PIXEL = 16  # JPEG 2000 holds four bytes for each channel.
 
 # Native libraries raise one type for every failure, so only their wording tells the cause.
 _NATIVE_MEMORY = (
     r"(?i)bad_alloc|bad allocation|out of memory|cannot allocate memory|insufficient memory"
-    r"|failed to allocate|unable to allocate|memory allocation failed|can't allocate"
+    r"|failed to allocate|unable to allocate|can't allocate"
+    r"|memory allocation failed(?! for on disk)"  # That is HDF5 on a header with a damaged length.
     r"|failed to map segment|cannot map zero-fill"
 )
 _NATIVE_THREAD = (
@@ -54,7 +58,9 @@ def machine_fault(error: BaseException) -> str | None:
             return f"the library {library} cannot be loaded; install trtguard again"
         if isinstance(cause, OSError) and _number(cause) not in (None, *_BAD_ARGUMENTS):
             return f"it cannot be opened: {path_fault(cause)}"
-    return None
+    # Native code that is refused memory reports all manner of other things.
+    is_foreign = not type(error).__module__.startswith("trtguard.")
+    return OUT_OF_MEMORY if is_foreign and not _has_free_memory(_SPARE_MEMORY) else None
 
 
 def resource_fault(error: BaseException) -> str | None:
@@ -74,6 +80,36 @@ def raise_if_machine_fault(error: BaseException) -> None:
     """Call it first in a handler that would take the error for damage, or pass over it."""
     if machine_fault(error):
         raise error
+
+
+def require_spare_memory(pixels: int = 0) -> None:
+    """Raise MemoryError unless there is room to work, and to decode a picture of this size.
+
+    Ask after a decoder has failed, since they report a buffer that they were refused as bad data.
+    """
+    if not _has_free_memory(_SPARE_MEMORY + _BYTES_PER_PIXEL * pixels):
+        raise MemoryError
+
+
+def memory_limit() -> int | None:
+    """The bytes that `ulimit -v` or `ulimit -d` allows this process, if either is set."""
+    if sys.platform == "win32":
+        return None
+    import resource
+
+    limits = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
+    return min((limit for limit in limits if limit != resource.RLIM_INFINITY), default=None)
+
+
+def _has_free_memory(size: int) -> bool:
+    """Whether this process may have `size` more bytes. They are reserved, and never touched."""
+    try:
+        import mmap
+
+        mmap.mmap(-1, size, access=mmap.ACCESS_COPY).close()
+    except (OSError, MemoryError, ImportError):
+        return False
+    return True
 
 
 def _own_fault(error: BaseException) -> str | None:

@@ -1,5 +1,6 @@
 """Private copies of a build's inputs, so that the bytes scanned are the bytes used."""
 
+import errno
 import hashlib
 import os
 import sys
@@ -12,6 +13,7 @@ from typing import BinaryIO
 
 from trtguard.core.digests import sha256_file
 from trtguard.core.errors import file_errors
+from trtguard.core.faults import path_fault
 from trtguard.core.report import Unscanned
 from trtguard.core.scratch import private_directory
 
@@ -95,13 +97,11 @@ class Snapshot:
         `below` is a folder for the copy, inside its role's.
         """
         try:
-            source = origin.path.open("rb")
-        except OSError as error:
-            self.missed.append(Unscanned(origin.name, f"cannot be opened: {error.strerror}"))
+            with file_errors(f"the {role} files to {self.root.parent}", "copy"):
+                path, digest = self._copy_in(role, origin, below)
+        except _UnreadError as error:
+            self.missed.append(Unscanned(origin.name, str(error)))
             return None
-        with file_errors(f"the {role} files to {self.root.parent}", "copy"), source:
-            path = self._place(role, f"{below}/{origin.relative}")
-            digest = _copy(source, path)
         self.files.append(SnapshotFile(role, origin, path, digest, path.stat().st_size))
         return self.files[-1]
 
@@ -111,6 +111,18 @@ class Snapshot:
         file = SnapshotFile(role, origin, path, sha256_file(path), path.stat().st_size)
         self.files.append(file)
         return file
+
+    def _copy_in(self, role: Role, origin: InputFile, below: str) -> tuple[Path, str]:
+        with _reading("opened"):
+            source = origin.path.open("rb")
+        with source:
+            try:
+                path = self._place(role, f"{below}/{origin.relative}")
+                return path, _copy(source, path)
+            except OSError as error:
+                if error.errno == errno.ENAMETOOLONG:
+                    raise _UnreadError(f"it cannot be copied: {path_fault(error)}") from None
+                raise
 
     def _place(self, role: Role, relative: str) -> Path:
         # A list file may name "../images/a.jpg", and no copy may land outside the snapshot.
@@ -128,15 +140,37 @@ def open_snapshot() -> Iterator[Snapshot]:
         yield Snapshot(root)
 
 
-def _copy(source: BinaryIO, path: Path) -> str:
-    with path.open("xb") as copy:
-        if _reflink(source, copy):
-            return sha256_file(path)
-        digest = hashlib.sha256()
+class _UnreadError(Exception):
+    """The user's file failed, and not the disk that its copy is written to."""
+
+
+@contextmanager
+def _reading(action: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise _UnreadError(f"it cannot be {action}: {path_fault(error)}") from None
+
+
+def _blocks(source: BinaryIO) -> Iterator[bytes]:
+    with _reading("read"):
         while block := source.read(1 << 20):
-            digest.update(block)
-            copy.write(block)
-        return digest.hexdigest()
+            yield block
+
+
+def _copy(source: BinaryIO, path: Path) -> str:
+    try:
+        with path.open("xb") as copy:
+            if _reflink(source, copy):
+                return sha256_file(path)
+            digest = hashlib.sha256()
+            for block in _blocks(source):
+                digest.update(block)
+                copy.write(block)
+            return digest.hexdigest()
+    except _UnreadError:
+        path.unlink()
+        raise
 
 
 def _reflink(source: BinaryIO, copy: BinaryIO) -> bool:

@@ -1,16 +1,20 @@
-"""Hands bytes to the reader of their format, and turns any failure into an `Unreadable`."""
+"""Hands bytes to the reader of their format, and turns a file's damage into an `Unreadable`.
 
-import errno
+A fault of the machine passes through as the exception that it is, since `Unreadable` can be waived.
+"""
+
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import IO
 
+from trtguard.core.faults import raise_if_machine_fault
 from trtguard.formats.discover.ignored import is_ignored_member
 from trtguard.formats.items import Item, Location, Tag, Tensor, Text, TextKind, Unreadable
 from trtguard.formats.readers.interface import load_reader
 from trtguard.formats.recognition import recognise
 from trtguard.formats.registry import Format
 from trtguard.formats.source import Source, UnreadableError, over_limit, spooled
+from trtguard.formats.watched import watched
 
 
 def read_source(source: Source, known: Format | None = None) -> Iterator[Item]:
@@ -24,9 +28,9 @@ def read_source(source: Source, known: Format | None = None) -> Iterator[Item]:
         reader, source = load_reader(known.reader), replace(source, format=known)
         if known.seeks and source.rewinds:
             with spooled(source.stream) as (copy, _):
-                yield from reader.read(replace(source, stream=copy, rewinds=False))
+                yield from watched(reader.read, replace(source, stream=copy, rewinds=False))
         else:
-            yield from reader.read(source)
+            yield from watched(reader.read, source)
     except Exception as error:
         yield Unreadable(explain(error, f"{known.name} file" if known else "file"), source.at())
 
@@ -52,17 +56,13 @@ def with_array_name(items: Iterable[Item], name: str) -> Iterator[Item]:
 
 
 def explain(error: Exception, what: str) -> str:
-    """Why `what` could not be read. A library's own message is never used: it may quote data."""
+    """Why `what` could not be read. Raises the error again if it is the machine's fault.
+
+    A library's own message is never used: it may quote data.
+    """
+    raise_if_machine_fault(error)
     if isinstance(error, UnreadableError):
         return str(error)
-    if isinstance(error, MemoryError):
-        return "there is not enough memory to read it. Split it, or scan with fewer --jobs."
-    if isinstance(error, ImportError):
-        return f"the library {error.name} cannot be loaded. Install trtguard again."
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        return "the disk is too full to unpack it. Point TMPDIR at a larger disk."
-    if isinstance(error, OSError) and error.errno in (errno.EIO, errno.ESTALE):
-        return "the disk failed while it was being read. Check the disk, and scan again."
     return f"the {what} is damaged or cut short. Restore it, or save it again."
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
+from trtguard.core.faults import raise_if_machine_fault
 from trtguard.core.reading import Reading
 from trtguard.formats import registry
 from trtguard.formats.dispatch import explain, read_source
@@ -22,7 +23,10 @@ _READABLE = {
 
 
 def read(source: Path | BinaryIO, options: ReadOptions, *, name: str = "") -> Iterator[Item]:
-    """Everything in a file, whatever its format. Bad data yields `Unreadable` and never raises."""
+    """Everything in a file, whatever its format. Bad data yields `Unreadable`.
+
+    Only a fault of the machine raises, such as a full disk or a file that cannot be opened.
+    """
     return _read(source, options, name, read_source)
 
 
@@ -31,7 +35,8 @@ def choose_reading(file: Path | BinaryIO, options: ReadOptions, name: str) -> Re
     try:
         with open_source(file, options, name) as source:
             known = recognise(source)
-    except Exception:
+    except Exception as error:
+        raise_if_machine_fault(error)
         known = registry.UNKNOWN
     layout = raw_layout(name, options) if known is registry.RAW else None
     return Reading(known.name if known.reader else "", layout, name)
@@ -55,12 +60,9 @@ def read_tokenizer(source: Path | BinaryIO, options: ReadOptions) -> Iterator[It
 
 
 def format_of(path: Path) -> registry.Format:
-    """A file's format, to compare with the registry's constants. UNKNOWN if it cannot be opened."""
-    try:
-        with open_source(path, ReadOptions()) as source:
-            return recognise(source)
-    except OSError:
-        return registry.UNKNOWN
+    """A file's format, to compare with the registry's constants. Raises OSError."""
+    with open_source(path, ReadOptions()) as source:
+        return recognise(source)
 
 
 def _read(
@@ -72,8 +74,6 @@ def _read(
     try:
         with open_source(file, options, name) as source:
             yield from _without_warnings(reader(source))
-    except (PermissionError, FileNotFoundError, IsADirectoryError) as error:
-        yield Unreadable(f"cannot be opened: {error.strerror}. Check the path and its permissions.")
     except Exception as error:
         yield Unreadable(explain(error, "file"))
 

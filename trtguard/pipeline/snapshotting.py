@@ -8,7 +8,7 @@ from trtguard.attest.public_key import parse_public_key
 from trtguard.calib.table import CalibrationTable, open_table
 from trtguard.core import progress
 from trtguard.core.config.scan import ScanSettings
-from trtguard.core.errors import UsageError
+from trtguard.core.errors import UsageError, file_errors
 from trtguard.core.report import Unscanned
 from trtguard.core.snapshot import InputFile, Role, Snapshot
 from trtguard.formats.discover.walk import walk
@@ -24,6 +24,8 @@ def copy_model(snapshot: Snapshot, model: Path) -> tuple[Path, ModelSignature]:
     copy = _copy_one(snapshot, Role.MODEL, origin, "an ONNX model")
     signature = read_signature(copy, str(model))
     _copy(snapshot, Role.WEIGHTS, external_files(origin))
+    if snapshot.missed:  # The model cannot even be checked without its weights.
+        raise UsageError(f"{model} needs its external data, but {snapshot.missed[0].reason}.")
     return copy, signature
 
 
@@ -62,10 +64,11 @@ def copy_data(
 
 
 def _copy_one(snapshot: Snapshot, role: Role, origin: InputFile, wanted: str) -> Path:
-    if not origin.path.is_file():
-        raise UsageError(f"{origin.name} is not a file. Name {wanted}.")
+    with file_errors(origin.name):
+        if not origin.path.is_file():
+            raise UsageError(f"{origin.name} is not a file. Name {wanted}.")
     if not (copy := snapshot.add(role, origin)):
-        raise UsageError(f"{origin.name} {snapshot.missed[-1].reason}. Check its permissions.")
+        raise UsageError(f"{origin.name}: {snapshot.missed[-1].reason}.")
     return copy.path
 
 

@@ -4,6 +4,7 @@ import io
 import warnings
 from dataclasses import replace
 
+from trtguard.core.faults import raise_if_machine_fault
 from trtguard.formats.recognition import recognise
 from trtguard.formats.registry import Rewrite
 from trtguard.formats.source import UnreadableError, open_source
@@ -39,5 +40,6 @@ class Scrubber(ScrubTools):
             return data
         try:
             return replace(self, depth=self.depth + 1).scrub(data, name)
-        except UnreadableError:  # The scan of the copy reports it.
+        except UnreadableError as error:  # The scan of the copy reports it.
+            raise_if_machine_fault(error)
             return data

@@ -13,6 +13,7 @@ from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.processing import apply_color_lut
 from pydicom.pixels.utils import as_pixel_options, get_expected_length
 
+from trtguard.core.faults import require_spare_memory
 from trtguard.formats.items import Item, Picture, SeriesSlice
 from trtguard.formats.pictures import segments
 from trtguard.formats.pictures.metadata import read_segment
@@ -89,6 +90,10 @@ def _decode(data: bytes, syntax: uid.UID, options: Options) -> NDArray[Any]:
                     encaps.encapsulate([data]), decoding_plugin=plugin, **single
                 )
                 return frame
+        missing = {entry.split()[0] for entry in decoder.missing_dependencies} & {*_PLUGINS}
+        if missing and not plugins:
+            raise ImportError(name=min(missing))
+    require_spare_memory(options["rows"] * options["columns"])  # pydicom keeps no plug-in's error.
     raise UnreadableError(
         "its pixels are damaged, or their compression is not supported. Decompress it, as "
         "gdcmconv --raw does."

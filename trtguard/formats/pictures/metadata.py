@@ -3,13 +3,13 @@
 import re
 import struct
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from typing import Any
 from xml.parsers import expat
 
 from PIL import ExifTags, Image
 
 from trtguard.core.decoding import WIDE, detect_encoding
+from trtguard.core.faults import raise_if_machine_fault
 from trtguard.formats.dispatch import not_samples
 from trtguard.formats.items import Item, Tag, TextKind
 from trtguard.formats.pictures.segments import Segment, SegmentKind
@@ -80,9 +80,11 @@ def read_exif(exif: Image.Exif, source: Source, seen: list[bytes]) -> Iterator[I
 def _read_exif_block(data: bytes, source: Source) -> Iterator[Item]:
     exif, seen = Image.Exif(), list[bytes]()
     # Editors often break EXIF. The words and the thumbnail in it are still read below.
-    with suppress(SyntaxError, ValueError, TypeError, OSError, struct.error):
+    try:
         exif.load(data)
         yield from read_exif(exif, source, seen)
+    except (SyntaxError, ValueError, TypeError, OSError, struct.error) as error:
+        raise_if_machine_fault(error)
     yield from read_private(data[8:], source, "EXIF", without=seen)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageFile
 
+from trtguard.core.faults import raise_if_machine_fault, require_spare_memory
 from trtguard.formats import registry
 from trtguard.formats.dispatch import guarded, not_samples
 from trtguard.formats.items import Item, Picture
@@ -99,7 +100,7 @@ def open_picture(stream: IO[bytes], source: Source) -> ImageFile.ImageFile:
     if source.format is registry.HEIC:
         try:
             from pillow_heif import register_heif_opener
-        except ImportError:
+        except ModuleNotFoundError:
             raise UnreadableError(
                 'HEIC needs the "heic" extra. Install trtguard with it.'
             ) from None
@@ -110,6 +111,10 @@ def open_picture(stream: IO[bytes], source: Source) -> ImageFile.ImageFile:
         return Image.open(stream, formats=[source.format.pillow])
     except Image.DecompressionBombError:
         raise over_limit("the picture has too many pixels", "pixels") from None
+    except OSError:
+        if source.format is registry.WEBP:  # It takes its buffers before it tells its size.
+            require_spare_memory(source.options.limits.pixels // 2)
+        raise
 
 
 def frame_of(image: Image.Image, index: int, source: Source) -> Picture:
@@ -127,11 +132,17 @@ def frame_of(image: Image.Image, index: int, source: Source) -> Picture:
 def _orientation(image: Image.Image) -> Any:
     try:
         return image.getexif().get(ExifTags.Base.Orientation)
-    except (SyntaxError, ValueError, TypeError, OSError, struct.error):
+    except (SyntaxError, ValueError, TypeError, OSError, struct.error) as error:
+        raise_if_machine_fault(error)
         return None
 
 
 def pixels_of(image: Image.Image) -> NDArray[Any]:
+    try:
+        image.load()
+    except Exception:
+        require_spare_memory(image.width * image.height)
+        raise
     if image.mode.startswith("I") or image.mode in ("L", "F", "RGB", "RGBA"):
         pixels = np.asarray(image)
         return pixels.astype(pixels.dtype.newbyteorder("="), copy=False)

@@ -101,7 +101,7 @@ def _checked(digest: bytes, packed: bytes) -> bytes:
 
 
 def _is_damage(error: Exception) -> bool:
-    transient = re.compile("SQLITE_(BUSY|LOCKED|READONLY|FULL|CANTOPEN)")
+    transient = re.compile("SQLITE_(BUSY|LOCKED|READONLY|FULL|CANTOPEN|IOERR|NOMEM)")
     return not transient.match(getattr(error, "sqlite_errorname", ""))
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from trtguard.core.digests import sha256_bytes, sha256_file, sha256_json
-from trtguard.core.errors import UsageError
+from trtguard.core.errors import MachineError, UsageError
 from trtguard.core.snapshot import InputFile
 from trtguard.formats import registry
 
@@ -11,7 +11,10 @@ from trtguard.formats import registry
 def is_model(path: Path) -> bool:
     from trtguard.formats.read import format_of
 
-    return format_of(path) is registry.ONNX
+    try:
+        return format_of(path) is registry.ONNX
+    except OSError:  # Scanning it will say why.
+        return False
 
 
 def external_data(model: Path) -> list[Path]:
@@ -20,7 +23,9 @@ def external_data(model: Path) -> list[Path]:
 
     try:
         return [file.path for file in external_files(InputFile(model, model.name, model.name))]
-    except UsageError:
+    except UsageError as error:
+        if isinstance(error, MachineError) and error.__context__:
+            raise error.__context__ from None  # Callers take an OSError, which has no name to mask.
         return []
 
 

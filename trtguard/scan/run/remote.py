@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from trtguard.core.errors import UsageError, missing_extra
+from trtguard.core.faults import resource_fault
 from trtguard.core.scratch import private_directory
 from trtguard.core.snapshot import InputFile
 from trtguard.formats.discover.ignored import is_ignored_member
@@ -37,6 +38,8 @@ def walk_url(url: str, exclude: Sequence[str]) -> Iterator[tuple[InputFile, int]
                     named = f"{url.rstrip('/')}/{relative}"
                     yield InputFile(Path(file["name"]), named, relative), file["size"]
     except Exception as error:  # Each file system raises its own client's errors.
+        if resource_fault(error):
+            raise
         raise UsageError(
             f"Cannot list the {url.partition(':')[0]} URL ({type(error).__name__}). "
             "Check the URL and this machine's credentials for it."
@@ -59,7 +62,9 @@ def _open(url: str) -> tuple[Any, str]:
         from fsspec.core import url_to_fs
 
         system, path = url_to_fs(url)
-    except ImportError:
+    except ImportError as error:
+        if resource_fault(error):
+            raise
         raise missing_extra(f"Reading {scheme} URLs", "s3" if scheme == "s3" else "dask") from None
     except ValueError:
         raise UsageError(f'fsspec knows no "{scheme}" file system. Check the URL.') from None

@@ -105,7 +105,17 @@ def _with_modes(
 def _is_file(target: ScanTarget, path: Path | None) -> bool:
     if not (path and isinstance(target.source, Path) and target.source.name == path.name):
         return False
-    return path.exists() and target.source.samefile(path)
+    try:
+        return target.source.samefile(path)
+    except OSError:
+        return False
+
+
+def _external_data(model: Path) -> list[Path]:
+    try:
+        return contents.external_data(model)
+    except OSError:  # Scanning the model will say why.
+        return []
 
 
 def _with_weights_covered(
@@ -113,9 +123,7 @@ def _with_weights_covered(
 ) -> Iterator[ScanTarget | Unscanned]:
     local = [e.source for e in entries if isinstance(e, ScanTarget) and isinstance(e.source, Path)]
     models = {absolute(path) for path in local if path.suffix.lower() == ".onnx"}
-    covered = {
-        absolute(file) for model in models for file in contents.external_data(model)
-    } - models
+    covered = {absolute(file) for model in models for file in _external_data(model)} - models
     for entry in entries:
         if isinstance(entry, ScanTarget) and absolute(entry.origin.path) in covered:
             yield replace(entry, covered=True)
@@ -127,9 +135,10 @@ def _as_models(
     entries: Iterable[ScanTarget | Unscanned], paths: Sequence[Path | str]
 ) -> Iterator[ScanTarget | Unscanned]:
     """A named file must be a model or its external data. A named folder must hold a model."""
-    targets = []
+    targets, missed = [], []
     for entry in entries:
         if isinstance(entry, Unscanned):
+            missed.append(absolute(entry.file))
             yield entry
         elif isinstance(entry.source, Path):
             targets.append(entry)
@@ -138,13 +147,13 @@ def _as_models(
     named = {absolute(path) for path in paths}
     models = {absolute(t.origin.path) for t in targets if contents.is_model(t.origin.path)}
     # A hook passes only what changed, and that may be the weights without their model.
-    for folder in sorted({path.parent for path in named - models if path.is_file()}):
+    for folder in sorted({path.parent for path in filter(os.path.isfile, named - models)}):
         for model in sorted(folder.glob("*.[oO][nN][nN][xX]")):
-            if model not in models and named & set(map(absolute, contents.external_data(model))):
+            if model not in models and named & set(map(absolute, _external_data(model))):
                 models.add(model)
                 name = os.path.relpath(model)
                 targets.append(ScanTarget(InputFile(Path(name), name, model.name), model))
-    covered = {absolute(file) for model in models for file in contents.external_data(model)}
+    covered = {absolute(file) for model in models for file in _external_data(model)}
     for target in targets:
         path = absolute(target.origin.path)
         if path in covered and path not in models:
@@ -153,8 +162,9 @@ def _as_models(
             yield replace(target, mode=ReadMode.MODEL)
         else:
             yield target
-    for given in paths:
-        if Path(given).is_dir() and not any(m.is_relative_to(absolute(given)) for m in models):
+    for given in filter(os.path.isdir, paths):
+        # What could not be reached may well be the model.
+        if not any(path.is_relative_to(absolute(given)) for path in (*models, *missed)):
             yield Unscanned(str(given), "it holds no ONNX model; use scan-calib for data")
 
 
