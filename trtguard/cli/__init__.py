@@ -11,6 +11,9 @@ import click
 
 from trtguard.cli.boundary import error_boundary
 from trtguard.core import progress
+from trtguard.core.faults import memory_limit, require_spare_memory
+from trtguard.core.interrupts import ignore_interrupts, interruptible
+from trtguard.core.streams import prepare_streams
 from trtguard.core.version import VERSION
 
 # Under each heading of --help: the modules, and the commands in each.
@@ -32,6 +35,7 @@ _MODULES = {
     for module, names in group.items()
     for name in names
 }
+_USING_NUMPY = ("scrub", *(name for name in _MODULES if _MODULES[name] in ("scan", "build")))
 
 
 class _Commands(click.Group):
@@ -53,6 +57,10 @@ class _Commands(click.Group):
             with formatter.section(heading):
                 formatter.write_dl([(n, c.get_short_help_str(64)) for n, c in commands if c])
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with error_boundary():  # --help and --version print from here.
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> object:
         with error_boundary():
             return super().invoke(ctx)
@@ -62,19 +70,27 @@ class _Commands(click.Group):
 @click.version_option(
     VERSION, "-V", "--version", prog_name="trtguard", message="%(prog)s %(version)s"
 )
-def cli() -> None:
+@click.pass_context
+def cli(ctx: click.Context) -> None:
     """Build TensorRT engines behind a personal-data gate, with signed evidence."""
     progress.enable()
+    if ctx.invoked_subcommand in _USING_NUMPY and memory_limit():
+        require_spare_memory()  # Without it, numpy's OpenBLAS ends the process with exit code 1.
 
 
 def main() -> NoReturn:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # Seeking them opens every package.
+    prepare_streams()
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    for stream in (sys.stdout, sys.stderr):
-        # A Chinese or undecodable path must not crash a report on a legacy console.
-        if reconfigure := getattr(stream, "reconfigure", None):
-            reconfigure(errors="backslashreplace")
+    if memory_limit():
+        # Under `ulimit -v`, what these reserve for each core and thread counts as used.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        os.environ.setdefault("MALLOC_ARENA_MAX", "1")
     atexit.register(gc.freeze)  # Python's last collection is a tenth of a short command.
-    cli.main(prog_name="trtguard")
+    with interruptible():
+        try:
+            cli.main(prog_name="trtguard")
+        finally:
+            ignore_interrupts()

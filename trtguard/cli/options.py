@@ -9,7 +9,8 @@ import click
 
 Command = Callable[..., None]
 
-PATH = click.Path(path_type=Path)
+# click's own check of permissions would end a whole scan, and print a name that may be personal.
+PATH = click.Path(path_type=Path, readable=False)
 # A flag that is None when it is not given, so that the setting in trtguard.toml stands.
 switch = functools.partial(click.option, is_flag=True, default=None)
 

@@ -10,20 +10,28 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, Literal, Self, TypeVar
 
 from trtguard.core import progress
-from trtguard.core.errors import TrtguardError, describe_bug
+from trtguard.core.errors import as_trtguard_error
+from trtguard.core.exit_code import ExitCode
+from trtguard.core.faults import memory_limit
+from trtguard.core.interrupts import uninterrupted
+from trtguard.core.streams import prepare_streams
 
 _Result = TypeVar("_Result")
-_START = (
-    "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
-    "from trtguard.core.child import serve; serve(int(sys.argv[2]), sys.argv[3] == 'True')"
-)
+_START = """
+import json, os, sys
+if not os.environ.get("TRTGUARD_DEBUG"):
+    sys.excepthook = lambda *_: None  # The parent says why a child died.
+sys.path[:] = json.loads(sys.argv[1])
+from trtguard.core.child import serve
+serve(int(sys.argv[2]), sys.argv[3] == "True")
+"""
 
 
 class ChildDiedError(Exception):
@@ -41,20 +49,25 @@ class Child:
         paths = [str(working_directory() / entry) for entry in sys.path]
         arguments = (json.dumps(paths), str(os.getpid()), str(progress.is_enabled()))
         self._timed_out = False
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _START, *arguments],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL if quiet and not os.environ.get("TRTGUARD_DEBUG") else None,
-            env={**os.environ, **(env or {})},
-        )
+        is_quiet = quiet and not os.environ.get("TRTGUARD_DEBUG")
+        with _ctrl_c_blocked():
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-c", _START, *arguments],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL if is_quiet else None,
+                env={**os.environ, **(env or {})},
+            )
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._kill_tree()
-        self.stop()
+        with uninterrupted():
+            try:
+                self._kill_tree()
+            finally:
+                self.stop()
 
     @property
     def is_running(self) -> bool:
@@ -105,7 +118,9 @@ class Child:
             return f"did not finish in {timeout:g} seconds"
         if code == -9:
             return "was killed, most likely for lack of memory"
-        return f"crashed ({signal.strsignal(-code) if code < 0 else f'exit status {code}'})"
+        how = signal.strsignal(-code) if code < 0 else f"exit status {code}"
+        limit = memory_limit()
+        return f"crashed ({how})" + (f" under a memory limit of {limit >> 20} MB" if limit else "")
 
     def _time_out(self) -> None:
         self._timed_out = True
@@ -123,6 +138,19 @@ class Child:
                 process.kill()
 
 
+@contextmanager
+def _ctrl_c_blocked() -> Iterator[None]:
+    """A child inherits the block, so Ctrl-C cannot reach it before it has started to ignore it."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def working_directory() -> Path:
     """The working directory, or the root if it was removed, as a Dask worker's can be."""
     try:
@@ -136,6 +164,7 @@ def serve(parent: int, notices: bool) -> None:
     # Ctrl-C reaches the whole process group. The parent handles it, and then ends this process.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     _die_with(parent)
+    prepare_streams()
     progress.enable(notices)
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -178,15 +207,12 @@ def _exit_after(parent: int) -> None:
 
 def _without_data(error: Exception) -> Exception:
     """The error to send to the parent. A library's own message may quote the data."""
-    if isinstance(error, TrtguardError):
-        return error
-    if isinstance(error, MemoryError):
-        return MemoryError()
     if isinstance(error, OSError) and error.errno:
         return OSError(error.errno, error.strerror)
-    if os.environ.get("TRTGUARD_DEBUG"):
+    sent = as_trtguard_error(error)
+    if sent is not error and sent.exit_code is ExitCode.BUG and os.environ.get("TRTGUARD_DEBUG"):
         sys.excepthook(type(error), error, error.__traceback__)
-    return TrtguardError(describe_bug(error))
+    return sent
 
 
 def _send(pipe: IO[bytes], message: object) -> None:

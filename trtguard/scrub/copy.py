@@ -1,5 +1,6 @@
 """Writes a de-identified copy of a file or a folder, and scans the copy."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,17 +11,18 @@ from trtguard.core import progress
 from trtguard.core.atomic import staged_directory
 from trtguard.core.config import Config
 from trtguard.core.errors import TrtguardError, UsageError, file_errors
+from trtguard.core.faults import path_fault, resource_fault
+from trtguard.core.interrupts import uninterrupted
 from trtguard.core.report import ScanReport, Unscanned
 from trtguard.core.scratch import private_directory
 from trtguard.core.snapshot import InputFile
-from trtguard.formats import registry
 from trtguard.formats.discover.walk import walk
 from trtguard.formats.dispatch import explain
 from trtguard.formats.onnx.model import external_files
-from trtguard.formats.read import format_of
 from trtguard.formats.source import MB, ReadOptions, UnreadableError, over_limit
 from trtguard.formats.text.tokenizer import load_tokenizer
 from trtguard.scan.detectors.dispatch import Detectors
+from trtguard.scan.run.contents import is_model
 from trtguard.scan.runner import scan
 from trtguard.scrub.replacer import Replacer
 from trtguard.scrub.rewriters.onnx import copy_with_weights
@@ -98,8 +100,9 @@ def _staged_files(out: Path) -> Iterator[Path]:
                 _check_destination(draft, out.with_name(draft.name))
                 with draft.open("rb+") as file:
                     os.fsync(file.fileno())
-            for draft in drafts:
-                draft.rename(out.with_name(draft.name))
+            with uninterrupted():
+                for draft in drafts:
+                    draft.rename(out.with_name(draft.name))
 
 
 def _copy_files(
@@ -115,46 +118,55 @@ def _copy_files(
             if file.path.resolve() in claimed:
                 continue
             relative = scrubber.replacer.path(file.relative) if rename else file.relative
-            target = folder / relative
-            target.parent.mkdir(parents=True, exist_ok=True)
             try:
-                is_changed = _copy_file(file, target, scrubber, bool(weights[file.path]))
+                is_changed = _copy_file(file, folder / relative, scrubber, weights[file.path])
                 yield is_changed or relative != file.relative
             except UnreadableError as error:
                 yield Unscanned(file.name, str(error))
 
 
-def _copy_file(file: InputFile, target: Path, scrubber: Scrubber, has_weights: bool) -> bool:
+def _copy_file(file: InputFile, target: Path, scrubber: Scrubber, weights: list[Path]) -> bool:
     with _reading():
-        if file.path.stat().st_size > scrubber.options.limits.memory_mb * MB and not has_weights:
+        if file.path.stat().st_size > scrubber.options.limits.memory_mb * MB and not weights:
             raise over_limit("it is larger than scrub may hold in memory", "memory_mb")
+        for path in weights:  # Before any of the copy is written.
+            path.open("rb").close()
         data = file.path.read_bytes()
-        scrubbed = b"" if has_weights else scrubber.scrub(data, file.relative)
-    if has_weights:
-        copy_with_weights(file.path, target, scrubber)
-        return True
-    with target.open("xb") as copy:
-        copy.write(scrubbed)
+        scrubbed = b"" if weights else scrubber.scrub(data, file.relative)
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if weights:
+            copy_with_weights(file.path, target, scrubber)
+            return True
+        with target.open("xb") as copy:
+            copy.write(scrubbed)
+    except OSError as error:
+        if error.errno == errno.ENAMETOOLONG:
+            raise UnreadableError(f"it cannot be copied: {path_fault(error)}") from None
+        raise
     return scrubbed != data
 
 
 @contextmanager
 def _reading() -> Iterator[None]:
-    """Turn a library's error into an UnreadableError, which leaves only that file out."""
+    """Turn what concerns one file into an UnreadableError, which leaves only that file out.
+
+    A lack of memory or disk space, a failing disk or a missing library ends the whole run.
+    """
     try:
         yield
     except TrtguardError:
         raise
-    except PermissionError:
-        raise UnreadableError("it cannot be opened. Check its permissions.") from None
     except Exception as error:
+        if isinstance(error, OSError) and error.filename and not resource_fault(error):
+            raise UnreadableError(f"it cannot be opened: {path_fault(error)}") from None
         if os.environ.get("TRTGUARD_DEBUG") and not isinstance(error, UnreadableError):
             raise
         raise UnreadableError(explain(error, "file")) from None
 
 
 def _weight_files(file: InputFile) -> list[Path]:
-    if format_of(file.path) is not registry.ONNX:
+    if not is_model(file.path):
         return []
     return [weights.path.resolve() for weights in external_files(file)]
 
@@ -162,5 +174,4 @@ def _weight_files(file: InputFile) -> list[Path]:
 def _rescan(out: Path, config: Config) -> ScanReport:
     # The copy may well lie in a folder that the configuration excludes.
     whole = config.model_copy(update={"scan": config.scan.model_copy(update={"exclude": ()})})
-    is_model = out.is_file() and format_of(out) is registry.ONNX
-    return scan([out], whole, subject="model" if is_model else "data")
+    return scan([out], whole, subject="model" if out.is_file() and is_model(out) else "data")

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from trtguard.core.child import ChildDiedError
 from trtguard.core.errors import UnavailableError, UsageError
+from trtguard.core.interrupts import uninterrupted
 from trtguard.scan.detectors import models
 from trtguard.scan.plan import ScanPlan
 from trtguard.scan.run.results import JobResult, Occurrence, Problem
@@ -78,7 +79,8 @@ class Pool:
                 yield from self._stop_overdue()
                 tick()
         finally:
-            self._stop_all()
+            with uninterrupted():
+                self._stop_all()
 
     def _start_jobs(self) -> None:
         while self._waiting and (self._idle or self._needs_another_worker()):

@@ -4,15 +4,17 @@ import atexit
 import gc
 import os
 import sys
+import tempfile
 import threading
 from pathlib import Path
 
 from trtguard.core.child import Child, working_directory
 from trtguard.core.isolation import forbid_core_dumps
+from trtguard.core.scratch import sweep
 from trtguard.scan.plan import ScanPlan
 from trtguard.scan.run.file_scanner import FileScanner
 from trtguard.scan.run.results import JobResult, Reporter
-from trtguard.scan.run.workers.interface import ScanJob
+from trtguard.scan.run.workers.interface import FileJob, ScanJob
 
 _ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS")
 # An idle worker is used again only while the variables that start with these are unchanged.
@@ -28,6 +30,7 @@ class Worker:
     def __init__(self) -> None:
         self._environment = _environment()
         self._plan_id: str | None = None
+        self._has_downloaded = False
         self._child = Child(quiet=True, env=dict.fromkeys(_ONE_THREAD, "1"))
 
     @property
@@ -42,10 +45,14 @@ class Worker:
         if self._plan_id != plan.id:
             self._child.call(_load_plan, plan, working_directory())
             self._plan_id = plan.id
+        if isinstance(job, FileJob) and isinstance(job.source, str):
+            self._has_downloaded = True
         return self._child.call(_run_job, job, on_report=report)
 
     def stop(self) -> None:
         self._child.stop()
+        if self._has_downloaded:  # It may have been killed with its copy of a remote file in hand.
+            sweep(Path(tempfile.gettempdir()))
 
 
 def start_worker() -> Worker:
