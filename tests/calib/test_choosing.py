@@ -126,7 +126,11 @@ def test_each_sheet_is_a_table_of_its_own():
         ("a.json", "[[1.5, 2, 3], [4, null, 6]]", "sample 1 .* missing"),
         ("a.jsonl", '{"x": [1.5, 2, 3]}\n{"x": [4, null, 6]}\n', "sample 1 .* missing"),
         ("a.jsonl", '{"x": [1.5, 2, 3]}\n{"x": [4.5, 6]}\n', "does not fit"),
-        ("a.jsonl", '{"a": 1, "b": 2, "c": 3}\n{"b": 5, "c": 6}\n', "no .a"),
+        (
+            "a.jsonl",
+            '{"a": 1, "b": 2, "c": 3}\n{"b": 5, "c": 6}\n',
+            r'"a": sample 1 .*line 2\) .* missing',
+        ),
     ],
 )
 def test_a_cell_that_does_not_fit_is_an_error_that_names_it(name, content, message):

@@ -118,8 +118,14 @@ def test_a_missing_column_is_named():
 
 
 def test_a_record_with_a_missing_key_is_refused():
-    with pytest.raises(UsageError, match='some rows have no "visits"'):
+    with pytest.raises(UsageError, match=r'"visits": sample 0 .*line 1\).* missing value'):
         table(write("a.jsonl", [{"plan": "plus", "amount": 1}, *RECORDS]))
+
+
+def test_records_that_lack_different_keys_do_not_lend_each_other_values():
+    records = [{"a": 1, "b": 2}, {"a": 3}, {"b": 4}, {"a": 5, "b": 6}]
+    with pytest.raises(UsageError, match=r'"a": sample 2 .*line 3\).* missing value'):
+        table(write("a.jsonl", records), 2, ["a", "b"])
 
 
 def texts(name, model=TEXT, **fields):

@@ -30,7 +30,7 @@ def _read_values(source: Source, tables: Mapping[str, int]) -> Iterator[Item]:
     except Exception:
         yield from fields.flush()
         raise
-    yield from fields.flush()
+    yield from fields.finish()
 
 
 def _walk(tokens: Tokens, fields: FieldCollector, tables: Mapping[str, int]) -> Iterator[Item]:
@@ -39,6 +39,8 @@ def _walk(tokens: Tokens, fields: FieldCollector, tables: Mapping[str, int]) -> 
     for kind, key, value, line in tokens:
         path = parents[-1] if key is None else fields.path(parents[-1], key, line)
         if kind == OPEN:
+            if value == "{" and key is None:
+                fields.start_record(path, line)
             numbers = tokens.peek_numbers()
             if numbers is None or (array := as_array(numbers)) is None:
                 parents.append(path)

@@ -27,15 +27,15 @@ def read(source: Source) -> Iterator[Item]:
         tables.find(block, line)
         line += block.count("\n")
         if document.fields.is_full or tables.are_found:
-            yield from _flushed(document.fields, tables)
+            yield from _marked(document.fields.flush(), tables)
         yield from tables.read()
     document.parser.Parse("", True)
-    yield from _flushed(document.fields, tables)
+    yield from _marked(document.fields.finish(), tables)
     yield from tables.finish()
 
 
-def _flushed(fields: FieldCollector, tables: DocumentTables) -> Iterator[Item]:
-    return not_samples(fields.flush()) if tables.are_sample else fields.flush()
+def _marked(values: Iterator[Item], tables: DocumentTables) -> Iterator[Item]:
+    return not_samples(values) if tables.are_sample else values
 
 
 def _is_plain_xml(source: Source) -> bool:
@@ -74,6 +74,8 @@ class _XmlReader:
         naming = next((key for key in _NAMING if key in attributes), None)
         if naming and attributes[naming].replace("-", "_").replace(" ", "_").isidentifier():
             inner = f"{path}.{attributes[naming][:60]}"
+        if inner == path:
+            fields.start_record(path, line)
         for key, value in attributes.items():
             if key.startswith("xmlns"):
                 fields.add_note("namespace", f"{key} {value}", line)

@@ -38,7 +38,7 @@ def read(source: Source) -> Iterator[Item]:
         if fields.is_full:
             yield from fields.flush()
     yield from _read_comments(source, fields)
-    yield from fields.flush()
+    yield from fields.finish()
 
 
 class _Characters:
@@ -86,6 +86,8 @@ def _add_event(event: Any, parents: list[_Collection], fields: FieldCollector) -
             parent.numbers.append((value, line))
         elif value:
             fields.add(path, value, line + (getattr(event, "style", "") in ("|", ">")))
+    if isinstance(event, yaml.MappingStartEvent) and not parent.is_mapping:
+        fields.start_record(path, line)
     if isinstance(event, yaml.CollectionStartEvent):
         parents.append(_Collection(path, isinstance(event, yaml.MappingStartEvent)))
 
