@@ -15,6 +15,7 @@ from trtguard.formats.source import HEAD, Source
 from trtguard.formats.tables import pandas_json
 from trtguard.formats.tables.column_names import HEADER_KEYS
 from trtguard.formats.tables.found import FoundTable, Row
+from trtguard.formats.tables.kinds import TEXTUAL, kind_of
 from trtguard.formats.tables.layout import find_layout
 from trtguard.formats.tables.second_reading import SecondReading
 from trtguard.formats.text import decoding
@@ -25,7 +26,7 @@ _HEADER = rf'(?i)"(?:{HEADER_KEYS})"\s*:\s*(\[(?:[^\[\]]|\[[^\[\]]*\])*+\])'
 # A row that holds a string, or a line of JSON Lines that is one.
 _ROW_OF_TEXT = r'(?m)(?:\[\s*|^)\[[^\[\]{}"]*+"'
 _BATCH_TOKENS, _FIRST_TOKENS = 1 << 16, 20_000
-_MOST_HEADERS = 64
+_MOST_HEADERS, _MOST_ROW_NAMES = 64, 1024
 _NOT_A_ROW = "line {} holds something other than a row of single values. Save the table as CSV."
 
 
@@ -39,6 +40,7 @@ class _Frame:
     lines: list[int] = field(default_factory=list)
     is_row: bool = False  # Whether it is a list in a list, with only single values so far.
     header: Row | None = field(default=None, repr=False)  # An object's, for the rows in it.
+    row_names: list[str] = field(default_factory=list, repr=False)  # An object's, still to come.
     table: FoundTable | None = None  # A list's rows.
 
 
@@ -50,6 +52,7 @@ class JsonTables:
         head = self._search()
         self._orient = pandas_json.orient_of(head, source)
         self._tables: dict[FoundTable, None] = {}
+        self._named_rows: list[Row] = []  # Rows after their names, as in a transposed table.
         self._other_line = 0
         self._paths: dict[FoundTable, str] = {}
         if self._has_rows and not self._orient:
@@ -69,7 +72,7 @@ class JsonTables:
             return
         data = SecondReading(self._source, sample=self.are_sample)
         tokens, frames = iter(Tokens(self._source)), [_Frame(True, "")]
-        self._tables = {}
+        self._tables, self._named_rows = {}, []
         while self._take(islice(tokens, _BATCH_TOKENS), frames):
             if self._other_line:
                 data.doubt = _NOT_A_ROW.format(self._other_line)
@@ -77,6 +80,8 @@ class JsonTables:
             yield from data.read(headed)
             rest = [row for table in self._tables if table not in headed for row in table.rows]
             yield from data.read_labels(rest) if rest else ()
+            named, self._named_rows = self._named_rows, []
+            yield from data.read_labels(named) if named else ()
             self._tables = {frame.table.go_on(): None for frame in frames if frame.table}
         yield from data.finish()
 
@@ -112,6 +117,8 @@ class JsonTables:
                 holder = top if top.is_list else frames[-2]
                 holder.cells.append("" if kind == NULL else value)
                 holder.lines.append(line)
+            elif top.key == "index" and top.is_list and kind_of(value) in TEXTUAL:
+                frames[-2].row_names += [value] * (len(frames[-2].row_names) < _MOST_ROW_NAMES)
         return bool(kind)
 
     def _note_other(self, parent: _Frame, line: int) -> None:
@@ -131,6 +138,9 @@ class JsonTables:
             parent.table = self._new_table(row, frames)
             self._tables[parent.table] = None
         parent.table.rows.append(row)
+        if len(frames) > 1 and frames[-2].row_names:
+            cells = [frames[-2].row_names.pop(0), *row.cells]
+            self._named_rows.append(Row(row.line, cells, row.lines and [row.lines[0], *row.lines]))
 
     def _new_table(self, first: Row, frames: list[_Frame]) -> FoundTable:
         is_named = len(frames) > 1 and frames[-1].key.lower() in _ROW_KEYS

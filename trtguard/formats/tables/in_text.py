@@ -11,7 +11,9 @@ from trtguard.formats.tables.layout import find_layout
 from trtguard.formats.tables.splitters import BARS, Split, Splitter, best_splitter, of_width
 
 _SAMPLE_LINES = 30
-_RULE_CHARACTERS = " \t-=+:~_`─━═╌┼┬┴├┤┌┐└┘╞╪╡╒╤╕╘╧╛╭╮╰╯┏┳┓┡╇┩" + BARS
+_RULE_CHARACTERS = " \t-=+:~_`|" + "".join(map(chr, range(0x2500, 0x2580)))  # Box drawing.
+# R Markdown and reprex put a mark before each line that R prints.
+_PRINTED = r"(?m)(?:^(?:##|#>) .*(?:\n|\Z)){3,}"
 _MAY_BE_ROW = rf"[\d\t{BARS}]|\S  +\S"
 _ROW_COUNT = r"[(\[]?\d+ rows?\b.{0,30}"  # What psql, MySQL and pandas print below a table.
 
@@ -31,6 +33,8 @@ class TableFinder:
         self._strays = 0  # Since the open table's last row.
 
     def find(self, text: str, first_line: int) -> Found:
+        if "\n## " in text or "\n#> " in text:
+            text = re.sub(_PRINTED, lambda run: re.sub("(?m)^..", "  ", run[0]), text)
         found, lines = Found(), text.removesuffix("\n").split("\n")
         if self._open:
             found.tables.append(self._open.table.go_on())
@@ -73,7 +77,7 @@ class TableFinder:
 
     def _start(self, lines: Sequence[str], index: int, number: int, found: Found) -> int:
         """Take the table that starts at this line, if any. Return how many lines that took."""
-        if not re.search(_MAY_BE_ROW, "\n".join(lines[index + 1 : index + 3])):
+        if not re.search(_MAY_BE_ROW, "\n".join(lines[index + 1 : index + 4])):
             return 0
         ahead = takewhile(lambda n: lines[n].strip(), range(index, len(lines)))
         places = list(islice((n for n in ahead if not _is_rule(lines[n])), _SAMPLE_LINES))
@@ -109,7 +113,9 @@ class TableFinder:
 
 
 def _is_rule(line: str) -> bool:
-    """Whether a line only draws a border, or a fence around code."""
+    """Whether a line only draws a border or a fence around code, or is a command of LaTeX."""
+    if line[0] == "\\" and "&" not in line:
+        return bool(re.fullmatch(r"\\[a-z]+(?:[\[({].*[\])}])?\s*", line))
     rest = line.strip(_RULE_CHARACTERS)
     return (not rest and len(line.replace(" ", "")) > 2) or line.startswith("```")
 

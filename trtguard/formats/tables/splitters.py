@@ -46,6 +46,10 @@ def _splitters(lines: Sequence[str]) -> Iterator[Splitter]:
         split = partial(_at_bars, is_framed=first.lstrip()[0] in BARS)
         yield Splitter(split, list(takewhile(bool, map(split, lines))), True)
         return
+    if _at_ampersands(first) and _at_ampersands(second):
+        rows = list(takewhile(bool, map(_at_ampersands, lines)))
+        yield Splitter(_at_ampersands, rows, True)
+        return
     for mark in "\t;,":
         if mark in first and mark in second:
             yield _evenly(partial(_at_mark, mark=mark), lines, is_drawn=mark == "\t")
@@ -76,9 +80,16 @@ def _evenly(split: Split, lines: Sequence[str], *, is_drawn: bool) -> Splitter:
     """The lines that have as many cells as the second. Over row names, the first has one less."""
     header, width = split(lines[0]), len(split(lines[1]))
     fitting = of_width(split, width)
+    if split is words:
+        fitting = partial(_at_spaces, width=width)
     if not 1 < len(header) <= width <= len(header) + 1:
         return Splitter(fitting, [], is_drawn)
     return Splitter(fitting, [header, *takewhile(bool, map(fitting, lines[1:]))], is_drawn)
+
+
+def _at_spaces(line: str, *, width: int) -> list[str]:
+    """Where single spaces part the cells, an empty one shows as a space too many."""
+    return of_width(words, width)(line) or of_width(partial(_at_mark, mark=" "), width)(line)
 
 
 def _at_bars(line: str, *, is_framed: bool) -> list[str]:
@@ -86,6 +97,13 @@ def _at_bars(line: str, *, is_framed: bool) -> list[str]:
     if len(cells) < 2:
         return []
     return cells[not cells[0] : None if cells[-1] else -1] if is_framed else cells
+
+
+def _at_ampersands(line: str) -> list[str]:
+    """The cells in a row of a LaTeX table."""
+    row, end, _ = line.rpartition("\\\\")
+    cells = [cell.strip().replace("\\_", "_") for cell in re.split(r"(?<!\\)&", row)]
+    return cells if end and len(cells) > 1 else []
 
 
 def _at_mark(line: str, *, mark: str) -> list[str]:
@@ -107,6 +125,8 @@ def _aligned(lines: Sequence[str]) -> Splitter | None:
     if is_header and len(gaps) < len(_gaps(filled)):
         return None  # The second line is a header, and the first runs over its columns.
     rows = [_at_gaps(line, gaps) for line in lines[:count]]
+    if is_header:  # It has two rows, either of which may name a column.
+        rows[:2] = [[below or above for above, below in zip(*rows[:2], strict=True)]]
     split = partial(_at_gaps, gaps=_between_columns(gaps, rows))
     rows = [split(line) for line in lines[:count]]
     is_drawn = any(end - start > 1 for start, end in gaps) or count > 2

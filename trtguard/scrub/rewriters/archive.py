@@ -16,7 +16,9 @@ from trtguard.formats import registry
 from trtguard.formats.readers import compressed
 from trtguard.formats.readers.zip import member_names
 from trtguard.formats.source import MB, open_source, over_limit
+from trtguard.formats.tables.column_names import names_in_npz
 from trtguard.formats.zip_layout import pytorch_folder
+from trtguard.scrub.rewriters import array
 from trtguard.scrub.rewriters.interface import Original
 
 _COMPRESSORS: dict[registry.Format, Callable[[bytes], bytes]] = {
@@ -46,9 +48,11 @@ def _zip(original: Original) -> bytes:
             from trtguard.scrub.rewriters import pytorch
 
             return pytorch.rewrite(original) if original.hits else original.data
-        members = source.infolist()
+        members, column_names = source.infolist(), names_in_npz(source, tools.options.encoding)
         for member, name in zip(members, member_names(members, tools.options), strict=True):
             data = b"" if member.is_dir() else source.read(member)
+            if name.endswith(".npy"):
+                data = array.scrub_member(data, name, column_names, tools)
             entry = zipfile.ZipInfo(tools.replacer.path(name))
             copy.writestr(entry, tools.scrub_inner(data, name), member.compress_type)
     return file.getvalue()

@@ -33,8 +33,9 @@ NEAR = r"[^\d\n\x00]{0,30}?\n?"
 # One to six groups of capitals and digits, with four digits or more in all.
 _GROUP = r"(?:[A-Z]{0,6}\d[A-Z0-9]{0,24}|[a-z]{0,6}\d[a-z0-9]{0,24}|[A-Z]{1,4})"
 CODE = rf"(?=(?:[A-Za-z./+ -]{{0,7}}\d){{4}}){_GROUP}(?:[ ./+-]{_GROUP}){{0,6}}{RIGHT}"
+_MEASUREMENT = r"-?\d*\.\d*[1-9]\d*(?:[eE][-+]?\d+)?|-?\d{1,3}\.0+"
 # A cell that holds a code, and not a flag, a count or a measurement.
-CODE_CELL = r"^(?!-?\d*\.\d*[1-9]\d*(?:[eE][-+]?\d+)?$)(?=(?:\D{0,12}\d){4}).{4,40}$"
+CODE_CELL = rf"^(?!(?:{_MEASUREMENT})$)(?=(?:\D{{0,12}}\d){{4}}).{{4,40}}$"
 
 
 class Hint(NamedTuple):
