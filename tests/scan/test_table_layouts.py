@@ -60,4 +60,4 @@ def test_the_name_of_a_field_is_no_label_for_what_is_said_about_it(rows):
 
 
 def test_zeros_after_the_point_do_not_make_a_measurement_a_code():
-    assert [hit.value for hit in in_file(b"mrn\n25.00\n100.0\n88372.0\n", "a.csv")] == ["88372.0"]
+    assert [hit.value for hit in in_file(b"ssn\n25.00\n100.0\n88372.0\n", "a.csv")] == ["88372.0"]
