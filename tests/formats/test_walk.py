@@ -35,6 +35,12 @@ def test_what_systems_leave_in_folders_is_ignored():
     assert walked("set") == ["set/._text.txt"]
 
 
+def test_exclude_patterns_match_names_that_are_not_utf8():
+    kept, log = (os.fsdecode(name.encode("gb18030")) for name in ("样本.csv", "日志.csv"))
+    make(f"set/{kept}", f"set/{log}")
+    assert walked("set", exclude=["日志*"], encoding="gb18030") == [f"set/{kept}"]
+
+
 def test_exclude_patterns_work_as_in_gitignore():
     make("set/a.jpg", "set/a.mp4", "set/keep.mp4", "set/old/b.jpg")
     assert walked("set", exclude=["*.mp4", "!keep.mp4", "set/old/"]) == [

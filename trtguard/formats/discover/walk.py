@@ -11,6 +11,7 @@ from typing import Any
 
 from trtguard.core.errors import UsageError, file_errors
 from trtguard.core.faults import path_fault
+from trtguard.core.path_text import path_text
 from trtguard.core.report import Unscanned
 from trtguard.core.snapshot import InputFile
 from trtguard.formats.discover import listings
@@ -38,10 +39,12 @@ def walk(
     for path in paths:
         with file_errors(path), suppress(PermissionError):
             path.stat()
-    return _FileFinder(_matcher(exclude, base), encoding).start(paths)
+    return _FileFinder(_matcher(exclude, base, encoding), encoding).start(paths)
 
 
-def _matcher(patterns: Sequence[str], base: Path) -> Callable[[Path, bool], bool]:
+def _matcher(
+    patterns: Sequence[str], base: Path, encoding: str | None
+) -> Callable[[Path, bool], bool]:
     """Patterns work as they do in a .gitignore in `base`."""
     if not patterns:
         return lambda path, is_folder: False
@@ -59,7 +62,7 @@ def _matcher(patterns: Sequence[str], base: Path) -> Callable[[Path, bool], bool
             relative = Path(os.path.relpath(path, base)).as_posix()
         except ValueError:  # On another Windows drive.
             relative = path.as_posix()
-        return relative != "." and spec.match_file(relative + "/" * is_folder)
+        return relative != "." and spec.match_file(path_text(relative, encoding) + "/" * is_folder)
 
     return matches
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from trtguard.core.errors import UsageError, missing_extra
 from trtguard.core.faults import resource_fault
+from trtguard.core.path_text import path_text
 from trtguard.core.scratch import private_directory
 from trtguard.core.snapshot import InputFile
 from trtguard.formats.discover.ignored import is_ignored_member
@@ -34,7 +35,8 @@ def walk_url(url: str, exclude: Sequence[str]) -> Iterator[tuple[InputFile, int]
         for _, _, files in system.walk(root, detail=True, on_error="raise"):
             for name, file in sorted(files.items()):
                 relative = file["name"].removeprefix(root).lstrip("/")
-                if name and not (is_ignored_member(relative, b"") or excluded.match_file(relative)):
+                is_excluded = excluded.match_file(path_text(relative))
+                if name and not (is_ignored_member(relative, b"") or is_excluded):
                     named = f"{url.rstrip('/')}/{relative}"
                     yield InputFile(Path(file["name"]), named, relative), file["size"]
     except Exception as error:  # Each file system raises its own client's errors.
