@@ -8,7 +8,9 @@ import pytest
 
 from tests.support import models
 from tests.support.data import settings, tokenizer
+from trtguard.core import progress
 from trtguard.core.config import load_config
+from trtguard.core.errors import UsageError
 from trtguard.model.completion import read_inputs
 from trtguard.model.options import InputOptions
 
@@ -65,8 +67,13 @@ def test_a_hub_export_finds_its_tokenizer_and_limit_one_folder_up():
         ),
     ],
 )
-def test_preprocessing_is_read_from_beside_the_model(name, content):
-    Path(name).write_text(json.dumps(content))
+@pytest.mark.parametrize(
+    ("encoding", "number"),
+    [("utf-8", r"\1"), ("utf-8-sig", r"\1.0"), ("utf-16", r'"\1"'), ("cp1252", r"\1")],
+)
+def test_preprocessing_is_read_from_beside_the_model(name, content, encoding, number):
+    text = json.dumps(content | {"label": "Straßenbahn für Zürich"}, ensure_ascii=False)
+    Path(name).write_text(re.sub(r"(?<=[ \[])(\d+)(?=[,\]}])", number, text), encoding)
     assert told(models.classifier()) == {
         "resize": "crop",
         "crop": 0.8,
@@ -85,10 +92,44 @@ def test_the_users_word_wins():
     assert told(models.classifier(), settings(preprocess="unit")) == {}
 
 
-@pytest.mark.parametrize("text", ["{", "[]", '{"size": 32}', '{"image_mean": "x", "image_std": 0}'])
-def test_a_companion_that_does_not_say_enough_is_no_clue(text):
-    Path("preprocessor_config.json").write_text(text)
-    assert told(models.classifier()) == {}
+@pytest.mark.parametrize("stated", [{"size": 32}, CLIP | {"image_mean": [0.5, 0.5]}])
+def test_a_companion_that_does_not_say_enough_is_passed_over_with_a_notice(stated):
+    Path("preprocessor_config.json").write_text(json.dumps(stated))
+    notices = []
+    with progress.held(notices):
+        assert told(models.classifier()) == {}
+    assert "Not using the preprocessor_config.json" in notices[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("preprocessor_config.json", '{\n"image_mean": [0.5],\n}', "not valid JSON on line"),
+        ("preprocessor_config.json", "[]", "no JSON object"),
+        ("preprocessor_config.json", '{"image_mean": "Marta", "image_std": 1}', "image_mean"),
+        ("preprocessor_config.json", '{"image_mean": NaN, "image_std": 1}', "finite"),
+        ("preprocessor_config.json", '{"image_mean": 0, "image_std": 0}', "std"),
+        ("config.json", "", "not valid JSON"),
+        ("config.json", '{"pretrained_cfg": {"mean": [0.5]}}', "pretrained_cfg.std"),
+    ],
+)
+def test_a_damaged_companion_is_named_when_it_is_needed(name, text, cause):
+    Path(name).write_text(text)
+    with pytest.raises(UsageError, match=f"The {name} .*{cause}.* set preprocess") as error:
+        told(models.classifier())
+    assert "Marta" not in str(error.value)
+    assert told(Path("model.onnx"), settings(preprocess="unit")) == {}
+
+
+def test_the_least_token_limit_counts_however_it_is_written():
+    model = models.encoder()
+    tokenizer()
+    Path("tokenizer_config.json").write_text('{"model_max_length": 1e30}')
+    Path("config.json").write_text('{"max_position_embeddings": -1, "n_positions": 40.0}', "utf-16")
+    assert told(model) == {"max_length": 40}
+    Path("config.json").write_text("{")
+    with pytest.raises(UsageError, match=r"config\.json .* set max_length"):
+        told(model)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 """Settings that the user left open, filled in from the model and the files beside it."""
 
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +39,7 @@ def read_inputs(model: Path, options: InputOptions, generated: GeneratedInputs) 
     """A model's inputs from its own folder, for the commands that take no snapshot."""
     inputs = describe_inputs(read_signature(model, str(model)), options)
     inputs = with_tokenizer_beside(model, inputs)
-    return complete_inputs(inputs, model, Companions.read(companion_files(model)), generated)
+    return complete_inputs(inputs, model, Companions(companion_files(model)), generated)
 
 
 def complete_inputs(
@@ -48,7 +50,7 @@ def complete_inputs(
     for inp in inputs:
         own = inputs.options.for_input(inp.name).model_dump(exclude_defaults=True)
         from_set = ("the synthetic set's recipe", settings_from_set(inp, generated))
-        for source, fields in (from_set, *_clues(inp, inputs, companions, graph)):
+        for source, fields in chain([from_set], _clues(inp, inputs, companions, graph)):
             # Invalid settings are passed over, and the user is later asked for what is missing.
             with suppress(ValidationError):
                 if fields:
@@ -60,32 +62,31 @@ def complete_inputs(
 
 def _clues(
     inp: ModelInput, inputs: ModelInputs, companions: Companions, graph: FirstNodes
-) -> list[_Clue]:
+) -> Iterator[_Clue]:
+    """One at a time, so that a file is read only if no earlier source had the settings."""
     settings = inp.settings
     if inp.kind in PICTURE_KINDS and not states_scaling(settings):
-        beside = companions.preprocessing() if inp.kind == "picture" else {}
-        if len(beside.get("mean", ())) not in (0, 1, inp.channels):
-            beside = {}
-        stated = _from_metadata(inputs.signature)
-        if any(isinstance(side, int) for side in inp.sides):
-            for fields in (beside, stated):
-                fields.pop("size", None)
-        return [
-            ("the model's metadata", stated),
-            ("the configuration beside the model", beside),
-            ("the model's first nodes", graph.pixel_scale(inp.name)),
-        ]
-    if inp.kind == "text":
+        yield "the model's metadata", _size_if_open(inp, _from_metadata(inputs.signature))
+        if inp.kind == "picture":
+            beside = companions.preprocessing(inp.channels)
+            yield "the configuration beside the model", _size_if_open(inp, beside)
+        yield "the model's first nodes", graph.pixel_scale(inp.name)
+    elif inp.kind == "text":
         limit = None if inp.max_length else companions.most_tokens()
         fields = {"max_length": limit} if limit and limit < MOST_TOKENS else {}
         # With no tokenizer, accuracy is measured on random ids, which the model must know.
         ids = {} if inputs.options.tokenizer or settings.range else graph.id_range(inp.name)
-        return [("the model and its configuration", fields | ids)]
-    if inp.kind == "numbers" and not (settings.range or settings.mean or settings.std):
+        yield "the model and its configuration", fields | ids
+    elif inp.kind == "numbers" and not (settings.range or settings.mean or settings.std):
         width = inp.shape[-1] if inp.shape else 1
         fields = graph.spread(inp.name, width) if inp.is_float else graph.id_range(inp.name)
-        return [("the model's first nodes", fields)]
-    return []
+        yield "the model's first nodes", fields
+
+
+def _size_if_open(inp: ModelInput, fields: dict[str, Any]) -> dict[str, Any]:
+    """The settings, without a size if the model fixes a side itself."""
+    is_fixed = any(isinstance(side, int) for side in inp.sides)
+    return {key: value for key, value in fields.items() if not (is_fixed and key == "size")}
 
 
 def _from_metadata(signature: ModelSignature) -> dict[str, Any]:

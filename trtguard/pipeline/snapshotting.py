@@ -32,11 +32,11 @@ def copy_model(snapshot: Snapshot, model: Path) -> tuple[Path, ModelSignature]:
 def copy_companions(
     snapshot: Snapshot, model: Path, settings: ScanSettings, base: Path
 ) -> Companions:
-    """Copy the configuration files beside the model, and read the copies."""
+    """Copy the configuration files beside the model, to be read from the copies."""
     _copy(
         snapshot, Role.COMPANION, walk(companion_files(model), exclude=settings.exclude, base=base)
     )
-    return Companions.read(file.path for file in snapshot.files if file.role is Role.COMPANION)
+    return Companions([file.path for file in snapshot.files if file.role is Role.COMPANION])
 
 
 def copy_tokenizer(snapshot: Snapshot, origin: InputFile) -> InputFile:

@@ -1,0 +1,110 @@
+"""The keys that we use in Hugging Face's and timm's configuration files, and what they mean."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveFloat, PositiveInt
+
+_RESAMPLING = ("nearest", "lanczos", "bilinear", "bicubic", "area")  # By Pillow's numbers.
+# transformers crops only below this size, and stretches from it on.
+_LARGEST_CROPPED = 384
+
+
+def _as_list(value: object) -> object:
+    return value if isinstance(value, list) else [value]
+
+
+def _as_sides(size: object) -> object:
+    """Height and width, from one number, a pair, or the object that newer versions save."""
+    if isinstance(size, dict):
+        if size.get("height") is not None:
+            return size["height"], size.get("width")
+        size = size.get("shortest_edge")
+    return size if size is None or isinstance(size, list) else (size, size)
+
+
+_PerChannel = Annotated[list[float], BeforeValidator(_as_list)]
+_Sides = Annotated[tuple[PositiveInt, PositiveInt] | None, BeforeValidator(_as_sides)]
+
+
+class _Keys(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False, defer_build=True, hide_input_in_errors=True)
+
+
+class TokenLimits(_Keys):
+    """config.json and tokenizer_config.json. For no limit, they hold 1e30 or -1."""
+
+    model_max_length: float | None = None
+    max_position_embeddings: float | None = None
+    n_positions: float | None = None
+
+    def stated(self) -> list[int]:
+        return [int(limit) for _, limit in self if limit and limit >= 2]
+
+
+class ImageProcessor(_Keys):
+    """The preprocessor_config.json of transformers."""
+
+    do_rescale: bool | None = True
+    rescale_factor: PositiveFloat | None = 1 / 255
+    do_normalize: bool | None = True
+    image_mean: _PerChannel | None = None
+    image_std: _PerChannel | None = None
+    resample: Annotated[int, Field(ge=0, lt=len(_RESAMPLING))] | None = None
+    size: _Sides = None
+    do_center_crop: bool | None = None
+    crop_size: _Sides = None
+    crop_pct: float | None = None
+
+    def settings(self) -> dict[str, Any]:
+        """None at all if it leaves the scaling to the defaults of a class that we do not have."""
+        factor = self.rescale_factor if self.do_rescale else 1
+        mean, std = (self.image_mean, self.image_std) if self.do_normalize else ([0.0], [1.0])
+        if not (factor and mean and std):
+            return {}
+        white = 1 if factor == 1 else 255 * factor
+        fields: dict[str, Any] = {
+            "mean": [number / white for number in mean],
+            "std": [number / white for number in std],
+        }
+        if factor == 1:
+            fields["intensity"] = "raw"
+        if self.resample is not None:
+            fields["interpolation"] = _RESAMPLING[self.resample]
+        return fields | self._resizing()
+
+    def _resizing(self) -> dict[str, Any]:
+        if not self.size:
+            return {}
+        if self.do_center_crop and self.crop_size:
+            share = min(1, min(self.crop_size) / min(self.size))
+            return {"resize": "crop", "crop": share, "size": self.crop_size}
+        if self.crop_pct and self.size[0] < _LARGEST_CROPPED:
+            return {"resize": "crop", "crop": self.crop_pct, "size": self.size}
+        return {"size": self.size}
+
+
+class _Pretrained(_Keys):
+    mean: _PerChannel
+    std: _PerChannel
+    input_size: list[PositiveInt]
+    crop_mode: str | None = None
+    crop_pct: float = 0.875
+    interpolation: str = "bilinear"
+
+
+class TimmConfig(_Keys):
+    """The config.json of timm."""
+
+    pretrained_cfg: _Pretrained | None = None
+
+    def settings(self) -> dict[str, Any]:
+        if not (stated := self.pretrained_cfg):
+            return {}
+        return {
+            "mean": stated.mean,
+            "std": stated.std,
+            "resize": "stretch" if stated.crop_mode == "squash" else "crop",
+            "crop": min(1, stated.crop_pct),
+            "interpolation": stated.interpolation,
+            "size": stated.input_size[1:],
+        }
