@@ -57,6 +57,12 @@ def test_files_saved_on_windows_are_read(encoding):
         ("samples = 3", '"samples" is not a setting. Did you mean'),
         ("[scan]\njobs = 0", '"scan.jobs": Input should be greater than 0'),
         ("[scan", "not valid TOML"),
+        ('[release.env.prod]\nto = ""', '"release.env.prod.to": it is empty'),
+        ('[data]\ncalib = " "', '"data.calib": it is empty'),
+        ('[build]\nout = "builds\\tuned"', '"build.out": .*single quotes'),
+        ('[[rules.patterns]]\nname = "A"\nregex = "\\bEMP"', "regex.*backspace"),
+        ("[[rules.patterns]]\nname = 'A'\nregex = '''\nEMP\n'''", "regex.*line break"),
+        ('[build]\nprecision = ["int4"]', r"or 'int8'\.$"),
         ("version = 2", "Upgrade trtguard"),
     ],
 )

@@ -52,6 +52,23 @@ def test_patterns_and_deny_lists_run_beside_the_built_in_rules(found):
     ]
 
 
+@pytest.mark.parametrize(
+    ("entry", "cause"),
+    [
+        (badge("\bK1"), "backspace"),
+        (badge("K1\n"), "line break"),
+        (badge(denylist=["bluejay"]), '"deny_list" is misspelled'),
+    ],
+)
+def test_a_slip_that_would_lose_a_rule_is_refused(entry, cause):
+    with pytest.raises(UsageError, match=f"recogniser 1, .*{cause}"):
+        enabled_rules(RuleSettings(**registry(entry)))
+
+
+def test_a_verbose_pattern_and_a_key_of_the_teams_own_are_no_slips(found):
+    assert found("K1", registry(badge("(?x) K 1\n", owner="HR"))) == [("BADGE", "K1")]
+
+
 def test_the_files_regex_flags_apply(found):
     assert found("k1234 K2345", registry(badge(), global_regex_flags=8)) == [("BADGE", "K2345")]
 
@@ -158,6 +175,7 @@ def test_a_recogniser_that_cannot_run_is_an_error_that_quotes_no_pattern(entry, 
         (b"recognizers: \xff", "not UTF-8"),
         ("a: 1\nb: [hunter2\n", "not valid YAML on line 3"),
         ("", 'list of "recognizers"'),
+        ("recognizers: [UrlRecognizer]\nrecognizers: [IpRecognizer]", "repeats a key on line 2"),
         ("supported_languages: [en]", 'list of "recognizers"'),
         ("recognizers: [UrlRecognizer]\nlanguages: [en]", "languages: Extra inputs"),
     ],

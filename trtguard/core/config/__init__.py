@@ -99,9 +99,12 @@ def read_settings(file: Path, model: type[_Settings]) -> _Settings:
 
 def explain(error: ValidationError, model: type[BaseModel]) -> str:
     """Say which keys are wrong and why, without their values, which may be personal."""
-    problems = []
-    for problem in error.errors(include_input=False):
+    problems, found = [], error.errors(include_input=False)
+    holders = {each["loc"][:depth] for each in found for depth in range(len(each["loc"]))}
+    for problem in found:
         key = ".".join(map(str, problem["loc"]))
+        if problem["type"] == "too_short" and problem["loc"] in holders:
+            continue  # The list is short only of the items that are wrong.
         if problem["type"] == "extra_forbidden":
             close = difflib.get_close_matches(key.rpartition(".")[2], _keys(model), n=1)
             step = f'Did you mean "{_keys(model)[close[0]]}"?' if close else "Remove it."

@@ -1,10 +1,11 @@
 """The `[rules]` settings: what counts as personal data."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field, StringConstraints, ValidationInfo
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, ValidationInfo
 
 from trtguard.core.config.section import Section
 from trtguard.core.decoding import decode
@@ -14,10 +15,21 @@ from trtguard.core.report import Severity
 _Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
+def check_quoting(pattern: str) -> str:
+    """Refuse a regular expression that its quotes have changed, so that it would never match."""
+    if "\b" in pattern:
+        raise ValueError("in double quotes \\b is a backspace, so put the regex in single quotes")
+    if pattern.endswith("\n") and not re.match(r"\s*\(\?\w*x", pattern):  # Unless it is verbose.
+        raise ValueError(
+            "the regex ends in a line break, so write it on one line, in single quotes"
+        )
+    return pattern
+
+
 class PatternSettings(Section):
     name: str = Field(pattern=r"^[A-Z][A-Z0-9_]*$")
     """The rule's name in reports and waivers, such as EMPLOYEE_BADGE."""
-    regex: str | None = None
+    regex: Annotated[str, AfterValidator(check_quoting)] | None = None
     """A regular expression. If it has a group named `value`, that group is the finding."""
     context: tuple[_Words, ...] = ()
     """Words of which one must be in the header or key, or shortly before the match."""

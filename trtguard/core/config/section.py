@@ -7,7 +7,14 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, GetJsonSchemaHandler, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    GetJsonSchemaHandler,
+    ValidationInfo,
+)
 
 
 class Section(BaseModel):
@@ -39,6 +46,15 @@ def _docstrings(section: type[Section]) -> Iterator[tuple[str, str]]:
                     yield name, text
 
 
+def _check_path(text: object) -> object:
+    """Refuse an empty path, which would be the project's folder, and one that TOML has changed."""
+    if isinstance(text, str) and not text.strip():
+        raise ValueError("it is empty. Give a path, or remove the setting")
+    if isinstance(text, str) and any(escape in text for escape in "\b\t\n\f\r"):
+        raise ValueError("in double quotes a backslash starts an escape, so use / or single quotes")
+    return text
+
+
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
     folder: Path | None = (info.context or {}).get("folder")
     return folder / path.expanduser() if folder else path
@@ -50,5 +66,5 @@ def _key_beside_config(key: str, info: ValidationInfo) -> str:
 
 
 # In the file, a path is relative to the file. In a flag, it is relative to the working directory.
-ConfigPath = Annotated[Path, AfterValidator(_beside_config)]
-KeyReference = Annotated[str, AfterValidator(_key_beside_config)]
+ConfigPath = Annotated[Path, BeforeValidator(_check_path), AfterValidator(_beside_config)]
+KeyReference = Annotated[str, BeforeValidator(_check_path), AfterValidator(_key_beside_config)]

@@ -7,19 +7,19 @@ from functools import cache
 from typing import Any
 
 import regex
-import yaml
 from presidio_analyzer import EntityRecognizer, PatternRecognizer, predefined_recognizers
 from presidio_analyzer.predefined_recognizers import EmailRecognizer, PhoneRecognizer
 from presidio_analyzer.recognizer_registry import RecognizerRegistryProvider
 from pydantic import ValidationError
 from tldextract import TLDExtract
 
-from trtguard.core.config.rules import RegistryFile
+from trtguard.core.config.rules import RegistryFile, check_quoting
 from trtguard.core.errors import UsageError
 from trtguard.core.evidence import RecognizerRecord
 from trtguard.scan.detectors.interface import Span
 from trtguard.scan.detectors.text import headers, matching
 from trtguard.scan.detectors.text.presidio.analyzer import SCORE_WITH_CONTEXT, Analyzer
+from trtguard.scan.detectors.text.presidio.registry_yaml import read_document, refuse_misspelled
 
 _DEFAULTS = {"supported_languages": ["en"], "global_regex_flags": int(regex.S | regex.M | regex.I)}
 _BUNDLED_SUFFIX_LIST = TLDExtract(cache_dir=None, suffix_list_urls=())
@@ -45,12 +45,7 @@ def describe(file: RegistryFile) -> tuple[RecognizerRecord, ...]:
 @cache
 def _load(file: RegistryFile) -> tuple[EntityRecognizer, ...]:
     """The file's enabled recognisers, for each language. One that cannot run is a UsageError."""
-    try:
-        document = yaml.safe_load(file.text)
-    except (yaml.YAMLError, ValueError) as error:
-        mark = getattr(error, "problem_mark", None)  # The message would quote the line.
-        line = f" on line {mark.line + 1}" if mark else ""
-        raise UsageError(f"{file.name} is not valid YAML{line}. Correct it.") from None
+    document = read_document(file)
     entries = document.get("recognizers") if isinstance(document, dict) else None
     if not entries or not isinstance(entries, list):
         raise UsageError(
@@ -75,6 +70,7 @@ def _load(file: RegistryFile) -> tuple[EntityRecognizer, ...]:
 def _load_entry(entry: dict[str, Any], settings: dict[str, Any]) -> list[EntityRecognizer]:
     if entry.get("enabled") is False:
         return []
+    refuse_misspelled(entry)
     checked = RecognizerRegistryProvider(registry_configuration=settings | {"recognizers": [entry]})
     (fields,) = checked.configuration["recognizers"]
     if fields["type"] == "predefined":
@@ -91,7 +87,8 @@ def _load_entry(entry: dict[str, Any], settings: dict[str, Any]) -> list[EntityR
     provider = RecognizerRegistryProvider(registry_configuration=settings | configuration)
     recognizers = list(map(_offline, provider.create_recognizer_registry().recognizers))
     for recognizer in recognizers:
-        _patterns(recognizer)  # Presidio would first compile them with their flags during a scan.
+        for pattern in _patterns(recognizer):  # Presidio would first compile them during a scan.
+            check_quoting(pattern.pattern.strip() if pattern.flags & regex.X else pattern.pattern)
         # With no context words, nothing could raise a weak pattern's score to the threshold.
         default = SCORE_WITH_CONTEXT if recognizer.context else 0
         recognizer.score_thresholds = {"default": default} | recognizer.score_thresholds
