@@ -16,9 +16,10 @@ from tests.support.data import TEXT, fed, inputs_of, samples_of, settings, signa
 from tests.support.models import tabular
 from tests.support.scans import write
 from trtguard.calib.data.preprocess import Preprocessor
+from trtguard.calib.data.store import Spool
 from trtguard.calib.data.variety import require_variety
 from trtguard.core import progress
-from trtguard.core.errors import UsageError
+from trtguard.core.errors import MachineError, UsageError
 
 X = np.array([[0.5, 1.25, -3], [2.5, 7.75, 4], [9.5, 0.25, 1], [3.5, 6.5, 8]])
 CSV = "".join(",".join(map(str, row)) + "\n" for row in X)
@@ -344,6 +345,21 @@ def test_a_set_with_no_range_of_values_is_refused(arrays, message):
             require_variety(samples)
     else:
         require_variety(samples)
+
+
+def test_a_full_disk_is_an_error_whichever_array_meets_it(monkeypatch):
+    np.savez("a.npz", other=X + 1, x=X)
+    writes, write_to_spool = [], Spool.write
+
+    def full_at_first(spool, array):
+        writes.append(array)
+        if len(writes) == 1:
+            raise MachineError("The disk is full.")
+        return write_to_spool(spool, array)
+
+    monkeypatch.setattr(Spool, "write", full_at_first)
+    with pytest.raises(MachineError):
+        samples_of("a.npz", signature(x=("N", 3)))
 
 
 def test_a_build_on_such_a_set_exits_with_2_and_signs_nothing(trtguard):

@@ -6,6 +6,7 @@ import os
 import resource
 import struct
 from itertools import count
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -109,3 +110,10 @@ def test_a_decoder_that_is_refused_memory_does_not_make_a_picture_damaged(format
         child.call(resource.setrlimit, resource.RLIMIT_AS, (most, most))
         with pytest.raises(MachineError, match="out of memory"):
             child.call(reasons, large.absolute())
+
+
+def test_column_names_are_not_lost_to_a_lack_of_memory(monkeypatch):
+    np.savez("a.npz", X=np.ones((3, 2)), columns=["mrn", "weight"])
+    monkeypatch.setattr(np.lib.format, "read_array", lambda *_: np.empty(1 << 60, np.uint8))
+    with pytest.raises(MemoryError):
+        reasons(Path("a.npz"))

@@ -1,5 +1,6 @@
 """What the walk cannot reach is reported, and the rest is still found."""
 
+import errno
 from pathlib import Path
 
 import pytest
@@ -64,3 +65,16 @@ def test_a_loop_of_links_and_a_path_that_is_too_long_are_reported():
     assert files[-1] == "set/z.txt"
     assert "symbolic links" in missed.pop("set/ping") and missed.pop("set/pong")
     assert ["shorter path" in reason for reason in missed.values()] == [True]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("files.txt", "set/a.txt\n"), ("data.yaml", "nc: 1\ntrain: set\n")]
+)
+def test_a_list_is_not_taken_for_plain_text_after_a_failed_read(monkeypatch, name, text):
+    listing = write(name, text)
+
+    def fail(*_):
+        raise OSError(errno.EIO, "Input/output error")
+
+    monkeypatch.setattr(Path, "open", fail)
+    assert "I/O error" in split(walk([listing]))[1][name]

@@ -174,3 +174,10 @@ def test_no_mix_of_encodings_and_stray_bytes_loses_a_byte(stated):
     for _ in range(30):
         log = b"".join(chance.choices(words, k=40))
         assert redact(log + b" m@example.org", *stated) == log + b" [REDACTED]"
+
+
+def test_a_lack_of_memory_is_not_taken_for_the_end_of_the_log(trtguard, monkeypatch):
+    monkeypatch.setattr("trtguard.scrub.log_stream.LogStream._unpacked", lambda _: bytes(1 << 60))
+    Path("a.log").write_text("ready\n")
+    run = trtguard("redact-logs", "a.log")
+    assert (run.code, "out of memory" in run.err) == (2, True)

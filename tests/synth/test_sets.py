@@ -164,6 +164,11 @@ def test_a_bad_recipe_is_refused_without_being_quoted(change, message):
     assert "Marta" not in str(error.value)
 
 
+def test_a_recipe_that_is_not_json_is_refused_with_the_line():
+    with pytest.raises(UsageError, match="not valid JSON on line 2"):
+        parse_recipe(b"{\n// made on Monday\n}", RECIPE_FILE)
+
+
 @pytest.mark.parametrize("name", ["images", "text", "table"])
 def test_the_shipped_sets_are_what_their_recipes_make(name):
     sets.generate(recipe_of(SHIPPED / name), Path("again"))

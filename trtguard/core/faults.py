@@ -8,6 +8,8 @@ import errno
 import os
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 OUT_OF_MEMORY = "the machine ran out of memory; use fewer --jobs, or give it more memory"
 _DISK_FULL = "the disk is full; free some space, or point TMPDIR and the output at a larger disk"
@@ -80,6 +82,16 @@ def raise_if_machine_fault(error: BaseException) -> None:
     """Call it first in a handler that would take the error for damage, or pass over it."""
     if machine_fault(error):
         raise error
+
+
+@contextmanager
+def suppress_unless_fault(*kinds: type[Exception]) -> Iterator[None]:
+    """As `contextlib.suppress`, but a failure of memory, threads or a disk still raises."""
+    try:
+        yield
+    except kinds as error:
+        if resource_fault(error):
+            raise
 
 
 def require_spare_memory(pixels: int = 0) -> None:

@@ -8,6 +8,8 @@ import numpy as np
 import onnx_ir as ir
 from numpy.typing import NDArray
 
+from trtguard.core.faults import suppress_unless_fault
+
 Numbers = NDArray[np.float64]
 
 _SMALL_BYTES = 1 << 16
@@ -57,11 +59,10 @@ class FirstNodes:
 
     @cached_property
     def _inputs(self) -> dict[str | None, ir.Value]:
-        try:
+        with suppress_unless_fault(Exception):  # `check_model` says what is wrong with the file.
             graph = ir.load(self._model, format="protobuf").graph
-        except Exception:  # `check_model` says what is wrong with the file.
-            return {}
-        return {value.name: value for value in graph.inputs}
+            return {value.name: value for value in graph.inputs}
+        return {}
 
 
 def _readers(value: ir.Value | None) -> tuple[ir.Value | None, list[ir.Node]]:

@@ -33,7 +33,7 @@ class LogStream:
     def __init__(self, file: Path | None) -> None:
         self._name = file or "standard input"
         self._blocks: queue.Queue[bytes] = queue.Queue(maxsize=8)
-        self._failure: UsageError | None = None
+        self._failure: Exception | None = None
         self._has_ended = self._is_abandoned = False
         self.status: os.stat_result | None = None
         with file_errors(self._name):
@@ -71,7 +71,7 @@ class LogStream:
                 stream = self._unpacked()
                 while not self._is_abandoned and (block := stream.read1(_BLOCK // 4)):
                     self._blocks.put(block)
-        except UsageError as error:
+        except (UsageError, MemoryError) as error:
             self._failure = error
         except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
             self._failure = UsageError(

@@ -3,7 +3,6 @@
 import json
 import math
 import re
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -13,6 +12,7 @@ from trtguard.core.config import explain
 from trtguard.core.config.data import Correlation, InputSettings, Seed, Side
 from trtguard.core.config.section import Section
 from trtguard.core.errors import UsageError
+from trtguard.core.faults import suppress_unless_fault
 from trtguard.model.generated import RECIPE_FILE, GeneratedInput, GeneratedInputs
 
 # Raise this whenever a generator's bytes change.
@@ -104,6 +104,8 @@ def parse_recipe(data: bytes, name: str) -> Recipe:
         # An unknown key is the file's own text, which the gate has yet to see.
         own = any(e["type"] == "extra_forbidden" or len(e["loc"]) > 4 for e in error.errors())
         cause = "" if own else f" {explain(error, Recipe)}"
+    except json.JSONDecodeError as error:
+        cause = f" It is not valid JSON on line {error.lineno}."
     except (ValueError, LookupError, TypeError, RecursionError):
         cause = ""
     raise UsageError(f"{name} is damaged.{cause} Restore it, or run `trtguard synth` again.")
@@ -111,7 +113,7 @@ def parse_recipe(data: bytes, name: str) -> Recipe:
 
 def generated_inputs(folder: Path | None) -> GeneratedInputs:
     """What the recipe in a folder says of each input. The gate reports one that is damaged."""
-    with suppress(OSError, UsageError):
+    with suppress_unless_fault(OSError, UsageError):
         if folder:
             recipe = parse_recipe((folder / RECIPE_FILE).read_bytes(), RECIPE_FILE)
             return {p.folder: GeneratedInput(p.generator, p.settings) for p in recipe.parts}

@@ -15,7 +15,7 @@ from trtguard.calib.data.places import ANSWERS, Entry, Place, is_answers
 from trtguard.calib.data.preprocess import prepared_span
 from trtguard.calib.data.store import SampleStore
 from trtguard.calib.data.tally import NO_SAMPLE, ROW_NAMES, Piece, Tally
-from trtguard.core.errors import UsageError
+from trtguard.core.errors import MachineError, UsageError
 from trtguard.core.progress import notice
 from trtguard.core.signature import Shape, spell_shape
 from trtguard.formats.items import Tensor
@@ -83,7 +83,9 @@ class ArrayBinder:
                 self._take(
                     array, tensor, is_meant=array.is_named or (array.is_file and bool(entry.input))
                 )
-        except UsageError as error:
+        except MachineError:
+            raise
+        except UsageError as error:  # It counts only if this array turns out to be the samples.
             array.error = error
 
     def named_places(self) -> set[tuple[str, Place]]:

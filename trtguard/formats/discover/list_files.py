@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from trtguard.core import decoding
+from trtguard.core.faults import suppress_unless_fault
 from trtguard.formats.discover.listings import locate
 from trtguard.formats.source import HEAD, ReadOptions, UnreadableError, open_source
 from trtguard.formats.text.decoding import blocks, decode_head
@@ -116,11 +117,9 @@ def _besides(line: str, entries: Sequence[Entry], *, keep_numbers: bool) -> str:
 
 def _may_hold_paths(path: Path, encoding: str | None) -> bool:
     """A quick test, which binary files and files of numbers fail."""
-    try:
-        with path.open("rb") as file:
-            head = file.read(HEAD // 4)
-    except OSError:
-        return False  # Scanning it reports why.
+    head = b""  # If it cannot be opened, scanning it reports why.
+    with suppress_unless_fault(OSError), path.open("rb") as file:
+        head = file.read(HEAD // 4)
     suffix, shape = path.suffix.lower(), head.translate(_SHAPES, b"\0")
     if b"/" not in shape and (b"a" if suffix in _LIST_SUFFIXES else b".a") not in shape:
         return False

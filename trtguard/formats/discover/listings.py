@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from trtguard.core.faults import suppress_unless_fault
 from trtguard.formats.source import HEAD
 from trtguard.formats.text import decoding
 
@@ -66,8 +67,6 @@ def _normalised(path: Path) -> Path:
 
 
 def _head(path: Path, size: int, encoding: str | None) -> str:
-    try:
-        with path.open("rb") as file:
-            return decoding.decode_head(file.read(size), encoding) or ""
-    except OSError:
-        return ""
+    with suppress_unless_fault(OSError), path.open("rb") as file:
+        return decoding.decode_head(file.read(size), encoding) or ""
+    return ""  # Scanning it reports why.

@@ -3,11 +3,11 @@
 import io
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from trtguard.core.faults import suppress_unless_fault
 from trtguard.formats.text.decoding import decode_values
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def names_in_npz(archive: "ZipFile", encoding: str | None) -> dict[str, Sequence
     for member in archive.infolist():
         key = member.filename.removesuffix(".npy")
         if member.file_size <= _LARGEST_ARRAY and re.fullmatch(_NAMES_ARRAY, key):
-            with suppress(Exception):  # Its own reader reports what is wrong with it.
+            with suppress_unless_fault(Exception):  # Its own reader reports any damage.
                 array = np.lib.format.read_array(io.BytesIO(archive.read(member)))
                 if holds_names(key, array.shape, array.dtype):
                     lists[key] = _strings(array, encoding)
@@ -54,7 +54,7 @@ def names_in_hdf5(node: Any, encoding: str | None) -> Sequence[str]:
     group = node.parent
     for holder in (node.attrs, group.attrs, *[group] * (len(group) <= _MOST_NEIGHBOURS)):
         for key in holder:
-            with suppress(Exception):  # Its own reader reports what is wrong with it.
+            with suppress_unless_fault(Exception):  # Its own reader reports any damage.
                 if re.fullmatch(_NAMES_ARRAY, key) and _is_local(holder, key):
                     array = holder[key]
                     if holds_names(key, array.shape, array.dtype):

@@ -12,6 +12,7 @@ from av.stream import Disposition
 from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
+from trtguard.core.faults import require_spare_memory
 from trtguard.formats.dispatch import guarded
 from trtguard.formats.items import Item, Picture, Unreadable
 from trtguard.formats.pictures import segments
@@ -57,6 +58,7 @@ class VideoTrack:
             if isinstance(error, MemoryError):
                 raise
             self._require_size(self._decoder.width * self._decoder.height)
+            require_spare_memory(self._decoder.width * self._decoder.height)
             self._spend(0)
             self._failures += 1
             return

@@ -18,7 +18,7 @@ _MOST_RESULTS, _MOST_PER_GROUP = 20_000, 100
 _NOT_SCANNED = Rule(
     "NOT_SCANNED",
     "something that could not be scanned",
-    fix="Mend or convert it, or leave it out with `exclude` under [scan] in trtguard.toml.",
+    fix="Do what its reason says, or list it in `exclude` under [scan] in trtguard.toml.",
     docs="docs/scanning.md",
 )
 

@@ -67,8 +67,8 @@ def _next_steps(report: ScanReport) -> Iterator[str]:
         yield "    trtguard waive PATH --reason TEXT --expires YYYY-MM-DD [--rule RULE]"
     if report.unscanned:
         yield from _wrapped(
-            "What cannot be scanned fails the gate. Mend or convert it, or leave it out with "
-            "`exclude` under [scan] in trtguard.toml."
+            "What cannot be scanned fails the gate. Do what its reason says, or leave it out "
+            "with `exclude` under [scan] in trtguard.toml."
         )
 
 
