@@ -44,7 +44,7 @@ class Companions:
             _CONFIG: TimmConfig,
         }
         for name, layout in formats.items():
-            with _blaming(name, "preprocess, or mean and std"):
+            with _blaming(name, "preprocess"):
                 stated = layout.model_validate(self._read(name))
                 fields = stated.settings()
                 InputSettings.model_validate(fields)

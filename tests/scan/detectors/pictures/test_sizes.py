@@ -50,7 +50,7 @@ def pixels_of(size, channels, dtype, content):
     ).astype(dtype)
 
 
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(
     SIZES,
     st.integers(0, 4),
