@@ -25,13 +25,13 @@ notices to standard error. `trtguard -V` (`--version`) prints the version, and e
 |---|---|
 | 0 | Done; everything was scanned and nothing was found |
 | 1 | Personal data found (wins over 3) |
-| 2 | Wrong usage, configuration or input for the job, or a full disk |
+| 2 | Wrong usage, configuration or input for the job, or a lack of disk space or memory |
 | 3 | Something could not be scanned |
 | 4 | The accuracy gate failed |
 | 5 | Verification or release policy failed |
 | 6 | TensorRT could not build |
 | 70 | A bug in trtguard |
-| 130, 143 | Interrupted by Ctrl-C or `kill` |
+| 130, 143, 129 | Interrupted by Ctrl-C, `kill` or a hang-up |
 | 141 | The reader closed the pipe |
 """
 CONFIGURATION = """\
