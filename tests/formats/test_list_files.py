@@ -66,6 +66,13 @@ def test_a_path_needs_no_suffix_and_may_hold_spaces(names, label):
     assert walked("list.txt") == (["list.txt", *names], [])
 
 
+@pytest.mark.parametrize(("listed", "saved"), [("\xe4", "a\u0308"), ("a\u0308", "\xe4")])
+def test_an_accent_may_be_spelled_as_on_another_system(listed, saved):
+    write(f"d/{saved}.txt", "a"), write("list.txt", f"d/{listed}.txt\n")
+    files, reasons = walked("list.txt")
+    assert (Path(files[1]).read_text(), reasons) == ("a", [])
+
+
 def test_a_missing_entry_with_no_suffix_is_not_passed_over():
     write("d/a.txt", "a"), write("d/b.txt", "b")
     write("list.txt", "d/a.txt\nd/b.txt\nelsewhere/notes\n")

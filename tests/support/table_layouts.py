@@ -68,6 +68,7 @@ _TEXTS = {
     "year.csv": lines([[*HEADER, 2024], *([*row, n + 3] for n, row in enumerate(ROWS))]),
     "r-write-csv.csv": lines(_INDEXED, '","', '"', '"'),
     "r-row-names.csv": lines([HEADER, *_NUMBERED]),
+    "r-trailing-commas.csv": lines([HEADER, *_NUMBERED], end=","),
     "r-write-table.txt": lines([HEADER, *_NUMBERED], '" "', '"', '"'),
     "r-markdown.txt": lines(_INDEXED, " ", "## ", width=10),
     "groups.csv": lines([_GROUPS, *TABLE]),
@@ -77,6 +78,7 @@ _TEXTS = {
     "transposed.csv": lines(_TRANSPOSED),
     "transposed-by-pandas.csv": lines([["", 0, 1, 2], *_TRANSPOSED]),
     "aligned.txt": lines(TABLE, "  ", width=10),
+    "coloured.txt": lines(TABLE, "  ", "\x1b[1m", "\x1b[0m", 10),
     "aligned.csv": lines(TABLE, "  ", width=10),
     "aligned-groups.txt": (
         "    patient             vitals\n        mrn         dob weight\n"

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -49,7 +50,7 @@ class ListFile:
 
     path: Path
     encoding: str | None
-    leads_somewhere: bool  # Whether any of the paths exists.
+    found: Sequence[Path]  # Those of the paths that exist.
     has_folders: bool  # Whether they are paths, and not bare names.
     has_labels: bool  # Whether there is anything besides them.
     has_data: bool  # Whether there is more than an id and a short label for each.
@@ -79,7 +80,7 @@ class ListFile:
         return cls(
             path,
             encoding,
-            leads_somewhere=any(entry.path for entry in entries),
+            found=[entry.path for entry in entries if entry.path],
             has_folders=any("/" in entry.name for entry in entries),
             has_labels=any(_besides(line, own, keep_numbers=True) for line, own in lines),
             has_data=has_data,
@@ -180,7 +181,8 @@ def _readings(path: Path, stated: str | None) -> Iterator[Sequence[str]]:
         while data := source.stream.read(HEAD) + source.stream.readline(HEAD):
             encoding = decoding.detect_encoding(data, stated)
             for line in data.splitlines():
-                yield line.decode(encoding, "replace"), line.decode(errors="surrogateescape")
+                as_name = line.decode(sys.getfilesystemencoding(), "surrogateescape")
+                yield line.decode(encoding, "replace"), as_name
 
 
 def _entries(readings: Sequence[str], folders: Sequence[Path], *, is_listed: bool) -> list[Entry]:

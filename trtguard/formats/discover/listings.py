@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from trtguard.core.faults import suppress_unless_fault
 from trtguard.formats.source import HEAD
@@ -44,7 +45,9 @@ def dataset_folders(path: Path, settings: dict[str, Any]) -> list[Path]:
 
 def locate(name: str, folders: Sequence[Path]) -> Path | None:
     # Roboflow writes "../train/images" for a folder that lies beside the file.
-    for spelling in dict.fromkeys((name, name.removeprefix("../"))):
+    # macOS may spell an accent as a character of its own.
+    spellings = (name, name.removeprefix("../"), normalize("NFC", name), normalize("NFD", name))
+    for spelling in dict.fromkeys(spellings):
         for folder in folders:
             if os.path.exists(folder / spelling):  # noqa: PTH110  # It never raises.
                 return _normalised(folder / spelling)

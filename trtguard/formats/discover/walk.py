@@ -150,7 +150,7 @@ class _FileFinder:
         try:
             listed = ListFile.open(path, self._encoding)
             dataset = None if listed else listings.read_dataset(path, self._encoding)
-            is_list = bool(dataset or (listed and (listed.leads_somewhere or not listed.has_data)))
+            is_list = bool(dataset or (listed and (listed.found or not listed.has_data)))
             yield InputFile(path, str(path), relative, is_list)
             if listed:
                 yield from self._follow_list(listed, named=named)
@@ -202,11 +202,15 @@ class _FileFinder:
         needs_files = listed.is_mostly_paths and (
             listed.has_folders or (named and not listed.has_labels)
         )
-        if listed.is_table and not (listed.leads_somewhere or needs_files):
+        if listed.is_table and not (listed.found or needs_files):
+            return
+        # A folder's table of labels may have millions of rows, and cover more files than are here.
+        is_annotation = listed.is_table and listed.has_labels and not named
+        if is_annotation and listed.found and all(self._is_covered(_real(p)) for p in listed.found):
             return
         found, missing = yield from self._follow(listed.path, listed.entries())
         if found:
-            is_fault = named or not (listed.is_table and listed.has_labels)
+            is_fault = not is_annotation
         else:
             is_fault = needs_files and not self._are_elsewhere(listed)
         if missing and is_fault:

@@ -14,6 +14,7 @@ _SAMPLE_LINES = 30
 _RULE_CHARACTERS = " \t-=+:~_`|" + "".join(map(chr, range(0x2500, 0x2580)))  # Box drawing.
 # R Markdown and reprex put a mark before each line that R prints.
 _PRINTED = r"(?m)(?:^(?:##|#>) .*(?:\n|\Z)){3,}"
+_COLOUR = r"\x1b\[[\d;]*m"
 _MAY_BE_ROW = rf"[\d\t{BARS}]|\S  +\S"
 _ROW_COUNT = r"[(\[]?\d+ rows?\b.{0,30}"  # What psql, MySQL and pandas print below a table.
 
@@ -33,6 +34,8 @@ class TableFinder:
         self._strays = 0  # Since the open table's last row.
 
     def find(self, text: str, first_line: int) -> Found:
+        if "\x1b" in text:
+            text = re.sub(_COLOUR, "", text)
         if "\n## " in text or "\n#> " in text:
             text = re.sub(_PRINTED, lambda run: re.sub("(?m)^..", "  ", run[0]), text)
         found, lines = Found(), text.removesuffix("\n").split("\n")

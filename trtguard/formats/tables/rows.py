@@ -67,6 +67,11 @@ class TableReader:
             self._above.insert(layout.start, Row(rows[layout.start].line, earlier))
             self._header_rows = range(layout.start, layout.body + 1)
             self._labelled.update(range(len(earlier)))
+        short = [row for row in self._above if len(row.cells) == self._width - 1 > 1]
+        if short and not layout.names:  # It may be a header over rows that have names.
+            self._above.append(Row(short[-1].line, ["", *short[-1].cells]))
+            self._header_rows = range(len(self._above) - 1, len(self._above))
+            self._labelled.update(range(self._width))
         for index, row in enumerate(rows[: layout.body]):
             if index != layout.start or list(row.cells) != list(layout.names):
                 self._labelled.update(n for n, cell in enumerate(row.cells) if cell)
