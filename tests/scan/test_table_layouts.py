@@ -9,7 +9,7 @@ import pytest
 from tests.support.detectors import in_file
 from tests.support.scans import write
 from tests.support.scrubbers import scrubber
-from tests.support.table_layouts import FINDINGS, LAYOUTS, lines
+from tests.support.table_layouts import FINDINGS, LAYOUTS, ROWS, lines
 from trtguard.formats.items import Column, Tensor, Text
 from trtguard.formats.read import read
 from trtguard.formats.source import ReadOptions
@@ -61,3 +61,39 @@ def test_the_name_of_a_field_is_no_label_for_what_is_said_about_it(rows):
 
 def test_zeros_after_the_point_do_not_make_a_measurement_a_code():
     assert [hit.value for hit in in_file(b"ssn\n25.00\n100.0\n88372.0\n", "a.csv")] == ["88372.0"]
+
+
+MRNS = [row[0] for row in ROWS]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        lines([["income", "mrn"], *([n, 34000 + n, mrn] for n, mrn in enumerate(MRNS))]),
+        lines([["y", 0.5, 0.1, 0.2], ["mrn", *MRNS], ["site", *["S1"] * 3], ["gen", *["G01"] * 3]]),
+        lines([["mrn", "agent"], *([mrn, "2,4-D"] for mrn in MRNS)], " "),
+        lines(
+            [
+                ["month", "mrn"],
+                *zip(["1990,  May", "1990,  Jul", "1991,  August"], MRNS, strict=True),
+            ],
+            width=14,
+            between=" ",
+        ),
+    ],
+    ids=["row names", "short codes", "commas in cells", "spaces in cells"],
+)
+def test_the_neighbours_of_a_field_neither_hide_it_nor_are_taken_for_it(text):
+    assert sorted(hit.value for hit in in_file(text.encode(), "a.txt")) == MRNS
+
+
+def test_a_row_is_read_across_even_if_the_names_below_it_have_numbers():
+    text = lines([["mrn", *MRNS], ["score1", 4, 5, 6], ["score2", 1.5, 2.5, 3.5]])
+    assert {hit.value for hit in in_file(text.encode(), "a.csv")} >= set(MRNS)
+
+
+def test_counts_under_dates_are_not_taken_for_token_ids(scan):
+    days = range(1, 26)
+    rows = [["site", *(f"2020-03-{day:02}" for day in days)]]
+    write("a.csv", lines([*rows, ["north", *(3000 + day * 617 % 1500 for day in days)]]))
+    assert scan("a.csv").code == 0

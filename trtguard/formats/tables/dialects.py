@@ -81,12 +81,11 @@ def _is_drawn(lines: Sequence[str]) -> bool:
 
 def _has_commas_in_cells(lines: Sequence[str], by_semicolons: list[list[str]]) -> bool:
     """Whether semicolons or spaces part the cells, and commas only mark decimals or surnames."""
-    if (
-        len(lines) > 1
-        and "," not in lines[0]
-        and all("  " in x.strip() for x in lines if x.strip())
-    ):
-        return True
+    if len(lines) > 1 and "," not in lines[0]:
+        filled = [line.strip() for line in lines if line.strip()]
+        counts = {len(line.split()) for line in filled}
+        if all("  " in line for line in filled) or (len(counts) == 1 and counts != {1}):
+            return True
     is_parted = all(len(row) > 1 for row in by_semicolons[-2:]) and by_semicolons
     rows = by_semicolons if is_parted else [line.split() for line in lines if line.strip()]
     cells = (cell.strip() for row in rows[1:] or rows for cell in row if "," in cell)

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from trtguard.formats.tables.dialects import NUMBER
 
 _FEWEST_COLUMNS = 16
+_DATE = r"\d{1,4}([-/.])\d\d?\1\d{1,4}"
 _NUMBER_OR_EMPTY = rf"(?i)^ *(?:{NUMBER}|nan?|null|[-+]?inf)? *$"
 
 
@@ -22,7 +23,8 @@ def numbered_groups(headers: Mapping[int, str]) -> dict[str, list[int]]:
     """The columns whose headers differ only in their digits, by what is left of those headers."""
     groups = defaultdict(list)
     for index, header in headers.items():
-        groups[re.sub(r"\d+", "", header)].append(index)
+        if not re.match(_DATE, header):  # Counts for each day are no picture, and no token ids.
+            groups[re.sub(r"\d+", "", header)].append(index)
     return {stem: group for stem, group in groups.items() if len(group) >= _FEWEST_COLUMNS}
 
 

@@ -63,7 +63,13 @@ def _splitters(lines: Sequence[str]) -> Iterator[Splitter]:
     elif aligned:
         spaced = [cell for row in aligned.rows[1:] for cell in row if " " in cell]
         is_whole = all(_is_one_value(cell) for cell in spaced) and '"' not in first
-        yield aligned if is_whole else by_words._replace(is_drawn=True)
+        # Cut at every space, the rows would have a cell that the header lacks.
+        is_named = all(aligned.rows[0]) and len(words(first)) < len(words(second))
+        yield (
+            aligned
+            if is_whole or (is_named and '"' not in first)
+            else by_words._replace(is_drawn=True)
+        )
     if not aligned or len(aligned.rows) < len(lines):
         by_gaps = _evenly(lambda line: re.split(r"\s\s+", line.strip()), lines, is_drawn=True)
         is_whole = all(_is_one_value(cell) for row in by_gaps.rows[1:] for cell in row)
@@ -115,7 +121,9 @@ def _aligned(lines: Sequence[str]) -> Splitter | None:
     filled, count = _filled(lines[1]), 2
     for line in lines[2:]:
         joined = filled | _filled(line)
-        if not _keeps_gaps(filled, joined):
+        # Where every line is padded to one length, a gap that it fills was inside a cell.
+        is_padded = len(line) == len(lines[0]) == len(lines[1]) and _gaps(joined)
+        if not (is_padded or _keeps_gaps(filled, joined)):
             break
         filled, count = joined, count + 1
     if not _keeps_gaps(filled, filled | _filled(lines[0])):

@@ -109,6 +109,8 @@ class _Grid:
         header = self._item.header
         if row in header and label.strip() == self._item.context:
             return range(0)  # The reader has given them under this header.
+        if row in header and self._heads_next_column(label):
+            return range(0)
         start = header.stop if row in header else row + 1
         end = start + self._count_values(label, self._keys_from(start), is_going_on=row < 0)
         first = next((key for key in self.keys[start:end] if not is_placeholder(key)), "")
@@ -119,6 +121,13 @@ class _Grid:
         ):
             return range(0)
         return range(start, end)
+
+    def _heads_next_column(self, label: str) -> bool:
+        """Whether the reader moved a short header over row names, and the values bear it out."""
+        if not self._item.beside or self._item.beside[0].context != label.strip():
+            return False
+        cells = self._column(0)[self._item.header.stop :][:_NEARBY_ROWS]
+        return all(is_placeholder(cell) or self._finder.is_value(label, cell) for cell in cells)
 
     def _are_names(self, row: int, start: int, end: int) -> bool:
         """Whether the words under a label are its values, and it is not one of many such words."""
@@ -153,12 +162,12 @@ class _Grid:
         """Whether a label has its values, or their stand-ins, below it."""
         header = self._item.header
         below = self._keys_from(header.stop if row in header else row + 1)
-        key = next((key for key in islice(below, _NEARBY_ROWS) if not is_placeholder(key)), None)
-        if key is None:
+        keys = [key for key in islice(below, _NEARBY_ROWS) if not is_placeholder(key)]
+        if not keys:
             return row in header or any(islice(self._keys_from(row + 1), _NEARBY_ROWS))
-        is_word = len(self.label_rows) > 1 and not re.search(r"\d", key)
-        is_code = row in header and bool(re.search(r"\d", key))
-        return is_code or (not is_word and self._finder.is_value(self.keys[row], key))
+        is_word = len(self.label_rows) > 1 and not re.search(r"\d", keys[0])
+        is_code = row in header and 2 * sum(map(_is_code, keys)) > len(keys)
+        return is_code or (not is_word and self._finder.is_value(self.keys[row], keys[0]))
 
     def _explains_values(self, rows: Sequence[int]) -> bool:
         """Whether the cells beside one label are its values, unlike those beside other keys."""
@@ -227,6 +236,11 @@ def _shape(cell: str) -> tuple[bool, bool, bool]:
     return bool(re.search(r"\d", cell)), cell[:1].isupper(), cell[:1].islower()
 
 
+def _is_code(cell: str) -> bool:
+    """Whether digits make up much of a cell, as they do not in a name such as "score1"."""
+    return 4 * sum(map(str.isdigit, cell)) >= len(cell.strip())
+
+
 def _whole_digits(cell: str) -> int | None:
     """How many digits a plain number has before its point. None for anything else."""
     number = re.fullmatch(r"\s*-?(\d*)(?:[.,]\d+)?(?:[eE][-+]?\d+)?\s*", cell)
@@ -246,7 +260,7 @@ def _resemble(value: str, other: str) -> bool:
         return _is_measure(value) or digits - others < 3
     if not re.search(r"\d", value):
         return not re.search(r"\d", other) or bool(re.search(r"[^\W\d]{3}", other))
-    return _outline(value) == _outline(other)
+    return _outline(value) == _outline(other) and len(value) - len(other) < 4
 
 
 def _outline(cell: str) -> str:
