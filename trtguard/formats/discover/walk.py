@@ -209,11 +209,8 @@ class _FileFinder:
         if is_annotation and listed.found and all(self._is_covered(_real(p)) for p in listed.found):
             return
         found, missing = yield from self._follow(listed.path, listed.entries())
-        if found:
-            is_fault = not is_annotation
-        else:
-            is_fault = needs_files and not self._are_elsewhere(listed)
-        if missing and is_fault:
+        is_needed = not is_annotation if found else needs_files and not self._are_elsewhere(listed)
+        if missing and is_needed:
             yield _incomplete(listed.path, found, missing)
 
     def _follow_dataset(
