@@ -34,8 +34,8 @@ _SHAPES = bytes(
 )
 _FIRST_LINES, _LONGEST_LINE = 50, 1 << 13
 _MOST_TITLES = 5
-_FIRST_VALUES = 200
 _MOST_LABELS, _LONGEST_LABEL = 8, 40
+_MOST_SPACES = 4  # In a path with no suffix. More make it a sentence.
 _MOST_STARTS = 12  # How many spaces and commas a path is looked for with.
 
 
@@ -105,7 +105,7 @@ class ListFile:
 
 
 def _folders(path: Path) -> list[Path]:
-    return [path.parent, Path(), path.parent.parent]
+    return list(dict.fromkeys((path.parent, Path(), path.parent.parent)))
 
 
 def _besides(line: str, entries: Sequence[Entry], *, keep_numbers: bool) -> str:
@@ -132,9 +132,9 @@ def _may_hold_paths(path: Path, encoding: str | None) -> bool:
 def _first_lines(path: Path, encoding: str | None) -> list[tuple[str, list[Entry]]]:
     """The first lines that name files, with their paths. Empty unless most lines do."""
     lines: list[tuple[str, list[Entry]]] = []
-    titles = 0
+    titles, folders = 0, _folders(path)
     for readings in islice(_lines(path, encoding), _FIRST_LINES):
-        found = _entries(readings, _folders(path), is_listed=False)
+        found = _entries(readings, folders, is_listed=False)
         if found or lines:  # Those above the first are titles and a header.
             lines.append((readings[0], found))
         elif (titles := titles + 1) > _MOST_TITLES:
@@ -144,8 +144,8 @@ def _first_lines(path: Path, encoding: str | None) -> list[tuple[str, list[Entry
 
 
 def _first_values(path: Path, encoding: str | None) -> list[tuple[str, list[Entry]]]:
-    values = islice(_values(path, encoding), _FIRST_VALUES)
-    return [(value, _in_value(value, _folders(path))) for value in values]
+    values, folders = islice(_values(path, encoding), _FIRST_LINES), _folders(path)
+    return [(value, _in_value(value, folders)) for value in values]
 
 
 def _values(path: Path, encoding: str | None) -> Iterator[str]:
@@ -217,7 +217,8 @@ def _without_suffix(line: str, folders: Sequence[Path]) -> list[Entry]:
     words = [*line.split()[:2], line.rpartition(" ")[0]]
     for name in dict.fromkeys((line, *cells, *words)):
         name = name.replace("\\", "/")
-        if len(name) > 1000 or "://" in name or not re.search(r"[^\W\d]", name):
+        is_prose = len(name) > 1000 or name.count(" ") > _MOST_SPACES
+        if is_prose or "://" in name or not re.search(r"[^\W\d]", name):
             continue
         path = locate(name, folders) if "/" in name.strip("/") or name in cells[:1] else None
         if path and ("/" in name.strip("/") or os.path.isfile(path)):  # noqa: PTH113

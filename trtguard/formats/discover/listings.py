@@ -49,7 +49,7 @@ def locate(name: str, folders: Sequence[Path]) -> Path | None:
     spellings = (name, name.removeprefix("../"), normalize("NFC", name), normalize("NFD", name))
     for spelling in dict.fromkeys(spellings):
         for folder in folders:
-            if os.path.exists(folder / spelling):  # noqa: PTH110  # It never raises.
+            if os.path.exists(os.path.join(folder, spelling)):  # noqa: PTH110, PTH118  # Fast.
                 return _normalised(folder / spelling)
     return None
 
