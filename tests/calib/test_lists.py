@@ -1,5 +1,7 @@
 """A list gives the samples of the files that it names, and none of its own."""
 
+import shutil
+
 import pytest
 
 from tests.support.data import END, START, TEXT, fed, samples_of, settings, signature, tokenizer
@@ -18,6 +20,13 @@ def test_a_list_is_not_taken_for_texts(name, text):
     assert [(each.reason, each.count) for each in samples.record.left_out] == [
         ("a list of files", 1)
     ]
+
+
+def test_a_list_in_an_archive_is_not_taken_for_texts():
+    write("set/d/a.txt", "red green\n"), write("set/list.txt", "d/a.txt blue sky\n")
+    archive = shutil.make_archive("set", "zip", "set")
+    samples = samples_of(archive, signature(**TEXT), settings(tokenizer=tokenizer()))
+    assert fed(samples)[0]["input_ids"].tolist() == [[START, 4, 5, END]]
 
 
 def test_a_manifests_columns_are_used_only_by_name():

@@ -16,6 +16,7 @@ from trtguard.calib.data.rows import RowBinder
 from trtguard.calib.data.tables import Selection, inferred_selections, stated_selections
 from trtguard.calib.data.tally import NO_SAMPLE, ROW_NAMES, Piece, Tally
 from trtguard.calib.data.texts import LineBinder, TextEncoder, is_cell
+from trtguard.formats.discover.list_files import file_names_by_line, last_word
 from trtguard.formats.items import Column, Picture, Tensor, TensorKind, Text
 from trtguard.model.feeding import Content
 from trtguard.model.inputs import PICTURE_KINDS, ModelInput
@@ -37,19 +38,23 @@ class Binder:
         self._tables: dict[tuple[Place, int], Outline] = {}
         self._prose: dict[Place, list[Piece]] = {}  # An empty piece for each input that it is for.
         self._files: dict[int, DataFile] = {}
+        self._listed: dict[Place, list[set[str]]] = {}  # The files that a member's lines name.
 
     def add(self, file: DataFile) -> None:
         """The first reading of one file."""
         tally, place = self._tally, file.place
         reason = place.why_not_data(tally.inputs)
+        members: set[str] = set()
         for entry in () if reason else file.entries():
             if entry.place != place:
+                members.update(map(last_word, entry.place.members[-1:]))
                 place, reason = entry.place, entry.place.why_not_data(tally.inputs)
                 tally.expect(place, reason)
             if not reason:
                 self._add_entry(entry)
         if place is file.place:  # It is no archive, or an empty one.
             tally.expect(place, reason)
+        self._leave_out_lists(members)
         if file.waived_parts:
             tally.leave_out(file.place, "part", _WAIVED, n=file.waived_parts)
         self._files[file.place.number] = file
@@ -79,6 +84,14 @@ class Binder:
         self._note_unused(tables, selections)
         self._read_again(selections, lines)
 
+    def _leave_out_lists(self, members: set[str]) -> None:
+        """Leave out an archive's lists of its own members, as the walk marks those of a folder."""
+        while self._listed:
+            place, lines = self._listed.popitem()
+            if any(names & members for names in lines):
+                del self._prose[place]
+                self._tally.leave_out(place, "file", _LIST)
+
     def _add_entry(self, entry: Entry) -> None:
         item = entry.item
         if entry.place.file.is_list and not self._is_asked_for(item):
@@ -106,6 +119,8 @@ class Binder:
     def _add_prose(self, entry: Entry, text: Text) -> None:
         """Note a file of words. One of numbers alone holds token ids, which come as arrays."""
         if entry.place not in self._prose and any(map(str.isalpha, text.text)):
+            if entry.place.members and (lines := file_names_by_line(text.text)):
+                self._listed[entry.place] = lines
             takers = (i for i in self._row_takers if i.kind == "text" and entry.input in (None, i))
             self._prose[entry.place] = [
                 self._tally.piece(i, entry.place, entry.group) for i in takers

@@ -39,7 +39,7 @@ _MOST_SPACES = 4  # In a path with no suffix. More make it a sentence.
 _MOST_STARTS = 12  # How many spaces and commas a path is looked for with.
 
 
-class Entry(NamedTuple):
+class ListedPath(NamedTuple):
     name: str  # As the list spells it, with forward slashes.
     path: Path | None  # None if it cannot be found.
 
@@ -92,7 +92,7 @@ class ListFile:
         """Whether it is in a format for annotations, which may cover more files than are here."""
         return self.path.suffix.lower() not in _LIST_SUFFIXES
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[ListedPath]:
         folders = _folders(self.path)
         if self.path.suffix.lower() in _JSON_SUFFIXES:
             for value in _values(self.path, self.encoding):
@@ -104,11 +104,26 @@ class ListFile:
             yield from _entries(readings, folders, is_listed=is_listed)
 
 
+def file_names_by_line(text: str) -> list[set[str]]:
+    """The last word of each path on a text's first lines. Empty unless most of them have one."""
+    lines = [line[:_LONGEST_LINE] for line in text.split("\n", _FIRST_LINES)[:_FIRST_LINES]]
+    lines = [line for line in lines if line.strip() and not line.startswith("#")]
+    found = [
+        {last_word(line[: end.end()]) for end in re.finditer(_NAME_END, line)} for line in lines
+    ]
+    return found if 2 * sum(map(bool, found)) > len(found) else []
+
+
+def last_word(path: str) -> str:
+    """The end of a path, after its last folder, space or separator."""
+    return re.split(r"""[\s/\\,;|"']""", path)[-1]
+
+
 def _folders(path: Path) -> list[Path]:
     return list(dict.fromkeys((path.parent, Path(), path.parent.parent)))
 
 
-def _besides(line: str, entries: Sequence[Entry], *, keep_numbers: bool) -> str:
+def _besides(line: str, entries: Sequence[ListedPath], *, keep_numbers: bool) -> str:
     """What a line holds besides its paths and their separators."""
     line = line.replace("\\", "/")
     for entry in entries:
@@ -129,9 +144,9 @@ def _may_hold_paths(path: Path, encoding: str | None) -> bool:
     return text is not None and (suffix in _JSON_SUFFIXES or not is_document)
 
 
-def _first_lines(path: Path, encoding: str | None) -> list[tuple[str, list[Entry]]]:
+def _first_lines(path: Path, encoding: str | None) -> list[tuple[str, list[ListedPath]]]:
     """The first lines that name files, with their paths. Empty unless most lines do."""
-    lines: list[tuple[str, list[Entry]]] = []
+    lines: list[tuple[str, list[ListedPath]]] = []
     titles, folders = 0, _folders(path)
     for readings in islice(_lines(path, encoding), _FIRST_LINES):
         found = _entries(readings, folders, is_listed=False)
@@ -143,7 +158,7 @@ def _first_lines(path: Path, encoding: str | None) -> list[tuple[str, list[Entry
     return listed if 2 * len(listed) > len(lines) + max(0, titles - 2) else []
 
 
-def _first_values(path: Path, encoding: str | None) -> list[tuple[str, list[Entry]]]:
+def _first_values(path: Path, encoding: str | None) -> list[tuple[str, list[ListedPath]]]:
     values, folders = islice(_values(path, encoding), _FIRST_LINES), _folders(path)
     return [(value, _in_value(value, folders)) for value in values]
 
@@ -154,7 +169,7 @@ def _values(path: Path, encoding: str | None) -> Iterator[str]:
         yield from (value for kind, _, value, _ in Tokens(source) if kind not in (OPEN, CLOSE, END))
 
 
-def _in_value(value: str, folders: Sequence[Path]) -> list[Entry]:
+def _in_value(value: str, folders: Sequence[Path]) -> list[ListedPath]:
     """The path that a JSON value is, if it is one."""
     if len(value) > _LONGEST_LINE or not re.search(rf"{_NAME_END}$|[/\\]", value):
         return []
@@ -185,7 +200,9 @@ def _readings(path: Path, stated: str | None) -> Iterator[Sequence[str]]:
                 yield line.decode(encoding, "replace"), as_name
 
 
-def _entries(readings: Sequence[str], folders: Sequence[Path], *, is_listed: bool) -> list[Entry]:
+def _entries(
+    readings: Sequence[str], folders: Sequence[Path], *, is_listed: bool
+) -> list[ListedPath]:
     """The paths on one line. `is_listed` is true if the line is a path, whatever it looks like."""
     found = [[*_with_suffix(line, folders)] or _without_suffix(line, folders) for line in readings]
     best = max(found, key=lambda entries: sum(bool(entry.path) for entry in entries))
@@ -194,7 +211,7 @@ def _entries(readings: Sequence[str], folders: Sequence[Path], *, is_listed: boo
     return best
 
 
-def _with_suffix(line: str, folders: Sequence[Path]) -> Iterator[Entry]:
+def _with_suffix(line: str, folders: Sequence[Path]) -> Iterator[ListedPath]:
     """A path may hold spaces and commas, so each start is tried, the likeliest first."""
     done = 0
     for end in re.finditer(_NAME_END, line):
@@ -211,7 +228,7 @@ def _with_suffix(line: str, folders: Sequence[Path]) -> Iterator[Entry]:
             yield entry
 
 
-def _without_suffix(line: str, folders: Sequence[Path]) -> list[Entry]:
+def _without_suffix(line: str, folders: Sequence[Path]) -> list[ListedPath]:
     """A path with no known suffix. Only the disk tells it from "km/h" or "Europe/Paris"."""
     cells = [(quoted or plain).strip() for quoted, plain in re.findall(_CELL, line)[:64]]
     words = [*line.split()[:2], line.rpartition(" ")[0]]
@@ -222,17 +239,17 @@ def _without_suffix(line: str, folders: Sequence[Path]) -> list[Entry]:
             continue
         path = locate(name, folders) if "/" in name.strip("/") or name in cells[:1] else None
         if path and ("/" in name.strip("/") or os.path.isfile(path)):  # noqa: PTH113
-            return [Entry(name, path)]
+            return [ListedPath(name, path)]
     name = (cells or [""])[0].replace("\\", "/")
     parent = name.rpartition("/")[0]
     is_in_folder = parent.strip("./") and " " not in parent and locate(parent, folders)
     is_path = is_in_folder or re.match(r"(?:\.\.?|[A-Za-z]:)/\w", name)
-    return [Entry(name, None)] if is_path and re.search(r"[^\W\d]", name) else []
+    return [ListedPath(name, None)] if is_path and re.search(r"[^\W\d]", name) else []
 
 
-def _first_found(names: Sequence[str], folders: Sequence[Path]) -> Entry:
+def _first_found(names: Sequence[str], folders: Sequence[Path]) -> ListedPath:
     # In GBK and Shift JIS, the byte of a backslash may be half of a character.
     for name in dict.fromkeys(x for each in names for x in (each.replace("\\", "/"), each)):
         if name and (path := locate(name, folders)):
-            return Entry(name, path)
-    return Entry(names[0].replace("\\", "/"), None)
+            return ListedPath(name, path)
+    return ListedPath(names[0].replace("\\", "/"), None)

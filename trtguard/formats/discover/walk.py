@@ -16,7 +16,7 @@ from trtguard.core.report import Unscanned
 from trtguard.core.snapshot import InputFile
 from trtguard.formats.discover import listings
 from trtguard.formats.discover.ignored import IGNORED_FOLDERS, is_ignored_file
-from trtguard.formats.discover.list_files import Entry, ListFile
+from trtguard.formats.discover.list_files import ListedPath, ListFile
 
 WalkEntry = InputFile | Unscanned
 
@@ -217,13 +217,13 @@ class _FileFinder:
         self, path: Path, settings: dict[str, Any], *, named: bool
     ) -> Iterator[WalkEntry]:
         names, folders = listings.dataset_names(settings), listings.dataset_folders(path, settings)
-        entries = (Entry(name, listings.locate(name, folders)) for name in names)
+        entries = (ListedPath(name, listings.locate(name, folders)) for name in names)
         found, missing = yield from self._follow(path, entries)
         if missing and (found or (named and any("/" in name for name in names))):
             yield _incomplete(path, found, missing)
 
     def _follow(
-        self, listing: Path, entries: Iterable[Entry]
+        self, listing: Path, entries: Iterable[ListedPath]
     ) -> Generator[WalkEntry, None, tuple[int, int]]:
         """Yield the files, and return how many of the paths were found and how many were not."""
         found = missing = 0

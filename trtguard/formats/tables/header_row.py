@@ -15,7 +15,7 @@ _YEARS = range(1800, 2101)
 _NEVER_SORTED_BY_CHANCE = 8  # This many values fall in order once in 20,000 rows.
 
 
-class Verdict(Enum):
+class RowRole(Enum):
     HEADER = auto()  # It differs from the rows below as only a header does.
     ASSUMED = auto()  # Words over words, which are a header by custom.
     DOUBTFUL = auto()
@@ -26,28 +26,28 @@ def column_kinds(rows: Sequence[Cells]) -> list[Kind]:
     return [usual_kind(map(kind_of, column)) for column in zip_longest(*rows, fillvalue="")]
 
 
-def judge(row: Cells, body: Sequence[Cells], kinds: Sequence[Kind]) -> Verdict:
+def judge(row: Cells, body: Sequence[Cells], kinds: Sequence[Kind]) -> RowRole:
     """Judge a row against the first rows below it, whose columns are of these kinds."""
     own = [kind_of(cell) for cell in row]
     if not body:
-        return Verdict.DATA if {*NUMERIC, Kind.PROSE} & set(own) else Verdict.ASSUMED
+        return RowRole.DATA if {*NUMERIC, Kind.PROSE} & set(own) else RowRole.ASSUMED
     pairs = list(zip(own, kinds, strict=False))
     unlike = sum(_is_unlike(kind, below) for kind, below in pairs)
     numbers = [n for n, pair in enumerate(pairs) if pair == (Kind.NUMBER, Kind.NUMBER)]
     alike = sum(kind is below and kind in (Kind.FIGURES, Kind.PROSE) for kind, below in pairs)
     if not numbers and not alike:
         if unlike and any(below in NUMERIC for _, below in pairs):
-            return Verdict.HEADER
+            return RowRole.HEADER
         if _recurs(row, body) or (not unlike and {*NUMERIC, Kind.PROSE} & set(own)):
-            return Verdict.DATA
-        return Verdict.HEADER if unlike else Verdict.ASSUMED
-    verdict = Verdict.DATA if alike else _judge_numbers(row, body, numbers)
-    if verdict is Verdict.HEADER or not unlike:
-        return verdict
-    if unlike >= max(2, len(numbers) + alike) or verdict is Verdict.DOUBTFUL:
-        return Verdict.HEADER
+            return RowRole.DATA
+        return RowRole.HEADER if unlike else RowRole.ASSUMED
+    role = RowRole.DATA if alike else _judge_numbers(row, body, numbers)
+    if role is RowRole.HEADER or not unlike:
+        return role
+    if unlike >= max(2, len(numbers) + alike) or role is RowRole.DOUBTFUL:
+        return RowRole.HEADER
     is_marked = any(kind in TEXTUAL and below in NUMERIC for kind, below in pairs)
-    return Verdict.DOUBTFUL if is_marked and not _recurs(row, body) else Verdict.DATA
+    return RowRole.DOUBTFUL if is_marked and not _recurs(row, body) else RowRole.DATA
 
 
 def _is_unlike(kind: Kind, below: Kind) -> bool:
@@ -68,12 +68,12 @@ def _recurs(row: Cells, body: Sequence[Cells]) -> bool:
     return False
 
 
-def _judge_numbers(row: Cells, body: Sequence[Cells], columns: Sequence[int]) -> Verdict:
+def _judge_numbers(row: Cells, body: Sequence[Cells], columns: Sequence[int]) -> RowRole:
     """Numbers name columns if they count, or are years or wavelengths, unlike those below."""
     first = _values(row, columns)
     others = [values for cells in body if (values := _values(cells, columns))]
     if not first or not others or len(set(first)) < len(first):
-        return Verdict.DATA
+        return RowRole.DATA
     count, below = len(first), list(zip(*others, strict=True))
     is_whole = all(cell.strip().isdigit() for cell in (row[n] for n in columns))
     is_retyped = is_whole and all(any(value % 1 for value in values) for values in below)
@@ -83,16 +83,16 @@ def _judge_numbers(row: Cells, body: Sequence[Cells], columns: Sequence[int]) ->
     is_only_even = count > 2 and _is_even(first) and not any(map(_is_even, others))
     is_years = is_whole and is_apart and all(value in _YEARS for value in first)
     if is_years and (is_sorted or is_retyped):
-        return Verdict.HEADER
+        return RowRole.HEADER
     if is_only_even and (count > 3 or is_retyped or is_apart):
-        return Verdict.HEADER
+        return RowRole.HEADER
     if is_only_sorted and count >= _NEVER_SORTED_BY_CHANCE and len(others) > 1:
-        return Verdict.HEADER
+        return RowRole.HEADER
     if is_retyped and (first == [0, 1] or (is_apart and count > 1 and (is_sorted or count > 2))):
-        return Verdict.HEADER
+        return RowRole.HEADER
     is_odd = (is_retyped and count > 3) or (is_sorted and is_apart and count > 2)
     is_odd = is_odd or (is_only_even and first[:2] == [0, 1])
-    return Verdict.DOUBTFUL if (is_odd and len(others) > 1) or is_years else Verdict.DATA
+    return RowRole.DOUBTFUL if (is_odd and len(others) > 1) or is_years else RowRole.DATA
 
 
 def _values(cells: Cells, columns: Sequence[int]) -> list[float]:

@@ -7,7 +7,7 @@ from itertools import accumulate, count, zip_longest
 from operator import eq
 
 from trtguard.formats.tables.dialects import FIRST_ROWS
-from trtguard.formats.tables.header_row import Cells, Verdict, column_kinds, judge
+from trtguard.formats.tables.header_row import Cells, RowRole, column_kinds, judge
 from trtguard.formats.tables.kinds import NUMERIC, TEXTUAL, Kind, is_label, kind_of
 
 _MOST_TITLES, _MOST_HEADER_ROWS = 30, 4
@@ -54,8 +54,8 @@ def find_layout(rows: Sequence[Cells], *, headed: bool = False, placed: bool = F
         return Layout(start, start, kinds=[Kind.WORDS] * len(header), doubt=_TRANSPOSED)
     is_short = _has_row_names(header, body) and (not placed or _counts_rows(body))
     header = [""] * is_short + header
-    verdict = Verdict.HEADER if _is_numbered(header) else judge(header, body, kinds)
-    if verdict is Verdict.DATA and not headed:
+    role = RowRole.HEADER if _is_numbered(header) else judge(header, body, kinds)
+    if role is RowRole.DATA and not headed:
         return _headerless(rows, start, body)
     end = start + 1
     while end - start < _MOST_HEADER_ROWS and _continues_header(header, rows[end:], end - start):
@@ -67,8 +67,8 @@ def find_layout(rows: Sequence[Cells], *, headed: bool = False, placed: bool = F
     if end > start + 1:
         body = _first_rows(rows[end:])
         kinds = column_kinds(body)
-    layout = Layout(start, end, names, kinds, headed or verdict is Verdict.HEADER)
-    if verdict is Verdict.DOUBTFUL and not headed:
+    layout = Layout(start, end, names, kinds, headed or role is RowRole.HEADER)
+    if role is RowRole.DOUBTFUL and not headed:
         return replace(layout, doubt=_HEADER_OR_DATA)
     if _has_names_down(body) and (_is_numbered(names) or _rows_differ(body)):
         return replace(layout, doubt=_TRANSPOSED)
@@ -165,7 +165,7 @@ def _continues_header(header: Cells, rows: Sequence[Cells], above: int) -> bool:
         return False
     body = _first_rows(rows[1:])
     kinds = column_kinds(body)
-    if judge(row, body, kinds) is not Verdict.HEADER:
+    if judge(row, body, kinds) is not RowRole.HEADER:
         return False
     cells = list(zip(row, own, kinds, strict=False))
     marks = [cell for cell, kind, below in cells if below in NUMERIC and kind is not Kind.MISSING]
