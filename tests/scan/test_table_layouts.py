@@ -71,6 +71,7 @@ MRNS = [row[0] for row in ROWS]
     [
         lines([["income", "mrn"], *([n, 34000 + n, mrn] for n, mrn in enumerate(MRNS))]),
         lines([["y", 0.5, 0.1, 0.2], ["mrn", *MRNS], ["site", *["S1"] * 3], ["gen", *["G01"] * 3]]),
+        lines([["Y", 1.1, 0.7, 1.8], ["mrn", *MRNS], ["X", 1, 1, 3]]),
         lines([["mrn", "agent"], *([mrn, "2,4-D"] for mrn in MRNS)], " "),
         lines(
             [
@@ -81,7 +82,7 @@ MRNS = [row[0] for row in ROWS]
             between=" ",
         ),
     ],
-    ids=["row names", "short codes", "commas in cells", "spaces in cells"],
+    ids=["row names", "short codes", "a row named X", "commas in cells", "spaces in cells"],
 )
 def test_the_neighbours_of_a_field_neither_hide_it_nor_are_taken_for_it(text):
     assert sorted(hit.value for hit in in_file(text.encode(), "a.txt")) == MRNS

@@ -164,7 +164,9 @@ class _Grid:
         below = self._keys_from(header.stop if row in header else row + 1)
         keys = [key for key in islice(below, _NEARBY_ROWS) if not is_placeholder(key)]
         if not keys:
-            return row in header or any(islice(self._keys_from(row + 1), _NEARBY_ROWS))
+            # A single "X" or "none" may be the name of the next row.
+            stand_ins = sum(map(bool, islice(self._keys_from(row + 1), _NEARBY_ROWS)))
+            return row in header or stand_ins > 1
         is_word = len(self.label_rows) > 1 and not re.search(r"\d", keys[0])
         is_code = row in header and 2 * sum(map(_is_code, keys)) > len(keys)
         return is_code or (not is_word and self._finder.is_value(self.keys[row], keys[0]))
