@@ -11,7 +11,7 @@ import numpy as np
 from trtguard.calib.data import checks
 from trtguard.calib.data.columns import fold_header, is_row_name
 from trtguard.calib.data.pictures import PictureBinder
-from trtguard.calib.data.places import ANSWERS, Entry, Place, is_answers
+from trtguard.calib.data.places import ANSWERS, DataItem, DataPlace, is_answers
 from trtguard.calib.data.preprocess import prepared_span
 from trtguard.calib.data.store import SampleStore
 from trtguard.calib.data.tally import NO_SAMPLE, ROW_NAMES, Piece, Tally
@@ -62,11 +62,11 @@ class _Array:
 class ArrayBinder:
     def __init__(self, tally: Tally, pictures: PictureBinder) -> None:
         self._tally, self._pictures = tally, pictures
-        self._arrays: dict[tuple[Place, int, str], _Array] = {}
+        self._arrays: dict[tuple[DataPlace, int, str], _Array] = {}
         self._spans = {inp.name: prepared_span(inp) for inp in tally.inputs}
-        self._first_names: dict[Place, list[str]] = {}  # Of the first file that has arrays.
+        self._first_names: dict[DataPlace, list[str]] = {}  # Of the first file that has arrays.
 
-    def add(self, entry: Entry, tensor: Tensor) -> None:
+    def add(self, entry: DataItem, tensor: Tensor) -> None:
         place, key = entry.place, (entry.place, tensor.at.table, tensor.name)
         if key not in self._arrays:
             names = self._first_names.setdefault(place, []) if self._lists(place) else []
@@ -88,14 +88,14 @@ class ArrayBinder:
         except UsageError as error:  # It counts only if this array turns out to be the samples.
             array.error = error
 
-    def named_places(self) -> set[tuple[str, Place]]:
+    def named_places(self) -> set[tuple[str, DataPlace]]:
         """Each input with each file in which an array has that input's name."""
         named = (
             array.piece for array in self._arrays.values() if array.is_named and array.piece.key
         )
         return {(piece.input.name, piece.place) for piece in named}
 
-    def finish(self, taken: Collection[tuple[str, Place]]) -> None:
+    def finish(self, taken: Collection[tuple[str, DataPlace]]) -> None:
         """Choose among the arrays. `taken` are the files that a table or text gave to an input."""
         pictured = {piece.input.name for piece in self._tally.pieces}
         families: dict[object, list[_Array]] = defaultdict(list)
@@ -121,10 +121,10 @@ class ArrayBinder:
                     f"Rename the array, or save it as {inp.folder}.npy.",
                 )
 
-    def _lists(self, place: Place) -> bool:
+    def _lists(self, place: DataPlace) -> bool:
         return not self._first_names or place in self._first_names
 
-    def _new_array(self, entry: Entry, tensor: Tensor, inp: ModelInput) -> _Array:
+    def _new_array(self, entry: DataItem, tensor: Tensor, inp: ModelInput) -> _Array:
         stem = entry.place.parts[-1].partition(".")[0]
         name = tensor.name.rpartition("/")[2] or stem
         is_in_text = tensor.at.line is not None
@@ -217,7 +217,7 @@ class ArrayBinder:
         if self._spans[inp.name] and not all(array.piece.is_prepared for array in arrays):
             notice(f'Arrays of floats go to the input "{inp.name}" as they are, not preprocessed.')
 
-    def _leave_out(self, place: Place, key: str, reason: str) -> None:
+    def _leave_out(self, place: DataPlace, key: str, reason: str) -> None:
         self._tally.leave_out(place, "array", reason, key or "with no name")
 
 

@@ -11,7 +11,7 @@ from trtguard.calib.data.arrays import ArrayBinder
 from trtguard.calib.data.columns import find_header, is_row_name
 from trtguard.calib.data.outlines import Outline
 from trtguard.calib.data.pictures import PictureBinder
-from trtguard.calib.data.places import ANSWERS, DataFile, Entry, Place, is_answers
+from trtguard.calib.data.places import ANSWERS, DataFile, DataItem, DataPlace, is_answers
 from trtguard.calib.data.rows import RowBinder
 from trtguard.calib.data.tables import Selection, inferred_selections, stated_selections
 from trtguard.calib.data.tally import NO_SAMPLE, ROW_NAMES, Piece, Tally
@@ -35,10 +35,12 @@ class Binder:
         self._pictures = PictureBinder(tally)
         self._arrays = ArrayBinder(tally, self._pictures)
         self._row_takers = [inp for inp in tally.primary if inp.kind not in PICTURE_KINDS]
-        self._tables: dict[tuple[Place, int], Outline] = {}
-        self._prose: dict[Place, list[Piece]] = {}  # An empty piece for each input that it is for.
+        self._tables: dict[tuple[DataPlace, int], Outline] = {}
+        self._prose: dict[
+            DataPlace, list[Piece]
+        ] = {}  # An empty piece for each input that it is for.
         self._files: dict[int, DataFile] = {}
-        self._listed: dict[Place, list[set[str]]] = {}  # The files that a member's lines name.
+        self._listed: dict[DataPlace, list[set[str]]] = {}  # The files that a member's lines name.
 
     def add(self, file: DataFile) -> None:
         """The first reading of one file."""
@@ -92,7 +94,7 @@ class Binder:
                 del self._prose[place]
                 self._tally.leave_out(place, "file", _LIST)
 
-    def _add_entry(self, entry: Entry) -> None:
+    def _add_entry(self, entry: DataItem) -> None:
         item = entry.item
         if entry.place.file.is_list and not self._is_asked_for(item):
             self._tally.leave_out(entry.place, "table", _LIST, "paths and labels")
@@ -116,7 +118,7 @@ class Binder:
         names = (name for inp in self._row_takers for name in inp.settings.columns or [inp.name])
         return isinstance(item, Column) and any(find_header(n, [item.context]) for n in names)
 
-    def _add_prose(self, entry: Entry, text: Text) -> None:
+    def _add_prose(self, entry: DataItem, text: Text) -> None:
         """Note a file of words. One of numbers alone holds token ids, which come as arrays."""
         if entry.place not in self._prose and any(map(str.isalpha, text.text)):
             if entry.place.members and (lines := file_names_by_line(text.text)):
@@ -126,11 +128,11 @@ class Binder:
                 self._tally.piece(i, entry.place, entry.group) for i in takers
             ]
 
-    def _outline(self, entry: Entry) -> Outline:
+    def _outline(self, entry: DataItem) -> Outline:
         key = entry.place, entry.item.at.table
         return self._tables.get(key) or self._tables.setdefault(key, Outline.of(entry))
 
-    def _choose_lines(self, taken: Collection[tuple[str, Place]]) -> list[Piece]:
+    def _choose_lines(self, taken: Collection[tuple[str, DataPlace]]) -> list[Piece]:
         """The files whose lines are texts: not a list of labels beside others."""
         pieces = [piece for pieces in self._prose.values() for piece in pieces]
         pieces = [piece for piece in pieces if (piece.input.name, piece.place) not in taken]
@@ -164,7 +166,7 @@ class Binder:
             by_file[piece.place.number].append(piece)
         self._tally.pieces += lines
         for number, chosen in sorted(by_file.items()):
-            binders: dict[tuple[Place, int], list[RowBinder | LineBinder]] = defaultdict(list)
+            binders: dict[tuple[DataPlace, int], list[RowBinder | LineBinder]] = defaultdict(list)
             for each in chosen:
                 if isinstance(each, Piece):
                     binders[each.place, 0].append(LineBinder(each, self._texts))
@@ -181,7 +183,7 @@ class Binder:
 
 
 def _open_to(
-    inp: ModelInput, tables: Sequence[Outline], served: Collection[tuple[str, Place]]
+    inp: ModelInput, tables: Sequence[Outline], served: Collection[tuple[str, DataPlace]]
 ) -> list[Outline]:
     """The tables that are for no other input, in files that have not served this one yet."""
     return [t for t in tables if t.input in (None, inp) and (inp.name, t.place) not in served]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from trtguard.calib.data import columns
-from trtguard.calib.data.places import Entry, Parts, Place
+from trtguard.calib.data.places import DataItem, DataPlace, Parts
 from trtguard.formats.items import Column, Tensor, Text
 from trtguard.model.inputs import ModelInput
 
@@ -46,7 +46,7 @@ class ColumnOutline:
 
 @dataclass(slots=True, eq=False)
 class Outline:
-    place: Place
+    place: DataPlace
     number: int  # Among the tables of its file.
     input: ModelInput | None  # The one that its file or folder names.
     group: Parts
@@ -57,7 +57,7 @@ class Outline:
     _positions: dict[str, int | None] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, entry: Entry) -> "Outline":
+    def of(cls, entry: DataItem) -> "Outline":
         return cls(entry.place, entry.item.at.table, entry.input, entry.group)
 
     def __str__(self) -> str:

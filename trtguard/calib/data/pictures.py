@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from trtguard.calib.data.checks import require_finite
-from trtguard.calib.data.places import Entry, Parts, Place
+from trtguard.calib.data.places import DataItem, DataPlace, Parts
 from trtguard.calib.data.preprocess import Preprocessor
 from trtguard.calib.data.store import SampleStore
 from trtguard.calib.data.tally import NO_SAMPLE, Piece, Tally
@@ -27,7 +27,9 @@ class _Stack:
     group: Parts
     axis: int  # Slices go along the first, and channels along the last.
     parts: SampleStore
-    places: list[tuple[float, Place]] = field(default_factory=list)  # With each part's position.
+    places: list[tuple[float, DataPlace]] = field(
+        default_factory=list
+    )  # With each part's position.
 
 
 class PictureBinder:
@@ -35,10 +37,10 @@ class PictureBinder:
         self._tally = tally
         self._takers = [inp for inp in tally.primary if inp.kind in PICTURE_KINDS]
         self._preprocessors: dict[str, Preprocessor] = {}
-        self._pieces: dict[tuple[str, Place], Piece] = {}
+        self._pieces: dict[tuple[str, DataPlace], Piece] = {}
         self._stacks: dict[object, _Stack] = {}
 
-    def add(self, entry: Entry, item: Picture | Tensor) -> None:
+    def add(self, entry: DataItem, item: Picture | Tensor) -> None:
         """Take a picture, or a tensor that is one medical volume."""
         kind = "picture" if isinstance(item, Picture) else "volume"
         if not (inp := self._input_for(entry, kind)):
@@ -89,7 +91,7 @@ class PictureBinder:
             self.prepare(self._piece(stack.input, first, stack.group), voxels[None])
             self._tally.also_used.update(place for _, place in stack.places)
 
-    def _input_for(self, entry: Entry, kind: str) -> ModelInput | None:
+    def _input_for(self, entry: DataItem, kind: str) -> ModelInput | None:
         if entry.input in self._takers:
             return entry.input
         if len(self._takers) > 1:
@@ -108,14 +110,20 @@ class PictureBinder:
         self._tally.leave_out(entry.place, "array", NO_SAMPLE)
         return None
 
-    def _piece(self, inp: ModelInput, place: Place, group: Parts) -> Piece:
+    def _piece(self, inp: ModelInput, place: DataPlace, group: Parts) -> Piece:
         if (inp.name, place) not in self._pieces:
             self._tally.pieces.append(self._tally.piece(inp, place, group))
             self._pieces[inp.name, place] = self._tally.pieces[-1]
         return self._pieces[inp.name, place]
 
     def _stack(
-        self, inp: ModelInput, volume: object, entry: Entry, axis: int, part: Array, position: float
+        self,
+        inp: ModelInput,
+        volume: object,
+        entry: DataItem,
+        axis: int,
+        part: Array,
+        position: float,
     ) -> None:
         new = _Stack(inp, entry.group, axis, SampleStore(self._tally.spool))
         stack = self._stacks.setdefault((inp.name, volume), new)

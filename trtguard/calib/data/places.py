@@ -29,7 +29,7 @@ ANSWERS = "labels or masks, going by the name"
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class DataPlace:
     """A file, or a member of an archive."""
 
     file: ClearedFile = field(hash=False, compare=False)
@@ -59,26 +59,28 @@ class Place:
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class DataItem:
     """One item that may be calibrated on, with what its path says about it."""
 
     item: Content
-    place: Place
+    place: DataPlace
     input: ModelInput | None  # The one that its name, its file or a folder names.
     # What holds that name, or else the file. Inputs that meet in there must have as many samples.
     group: Parts
 
 
 class DataFile:
-    def __init__(self, place: Place, options: ReadOptions, inputs: Sequence[ModelInput]) -> None:
+    def __init__(
+        self, place: DataPlace, options: ReadOptions, inputs: Sequence[ModelInput]
+    ) -> None:
         self.place, self._options, self._inputs = place, options, inputs
         self.waived_parts = 0  # How many the last reading could not read.
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[DataItem]:
         """All but the metadata. A part that cannot be read is an error, unless it is waived."""
         file, self.waived_parts = self.place.file, 0
         assert file.reading
-        last: tuple[object, Entry] | None = None
+        last: tuple[object, DataItem] | None = None
         for item in read_as(file.path, file.reading, self._options):
             if isinstance(item, Unreadable):
                 if not file.has_waived_parts:
@@ -94,17 +96,17 @@ class DataFile:
             entry = last[1]
             if isinstance(item, Tensor) and _is_npy_member(item) and not _is_in_npz(file, item):
                 item = replace(item, name="")
-            yield Entry(item, entry.place, entry.input, entry.group)
+            yield DataItem(item, entry.place, entry.input, entry.group)
             if isinstance(item, Picture) and file.reading.format == registry.JPEG.name:
                 return  # The rest is metadata, which takes half as long again to read.
 
-    def _entry(self, item: Content) -> Entry:
+    def _entry(self, item: Content) -> DataItem:
         file, members = self.place.file, item.at.members
         if isinstance(item, Tensor) and _is_npy_member(item) and _is_in_npz(file, item):
             members = members[:-1]
         place = replace(self.place, members=members)
         inp, group = named_input(self._inputs, file.relative, item) or (None, place.parts)
-        return Entry(item, place, inp, group)
+        return DataItem(item, place, inp, group)
 
 
 def is_answers(name: str) -> bool:

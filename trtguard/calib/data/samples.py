@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from trtguard.calib.data.binding import Binder
-from trtguard.calib.data.places import DataFile, Place
+from trtguard.calib.data.places import DataFile, DataPlace
 from trtguard.calib.data.store import SampleStore
 from trtguard.calib.data.tally import Tally, uneven
 from trtguard.calib.data.texts import TextEncoder
@@ -211,7 +211,7 @@ def open_samples(
 def _bind(cleared: Cleared, role: Role, tally: Tally, texts: TextEncoder) -> None:
     binder, options = Binder(tally, texts), ReadOptions.of(cleared.settings)
     places = [
-        Place(file, number)
+        DataPlace(file, number)
         for number, file in enumerate(cleared.of(role))
         if file.path.name not in (RECIPE_FILE, SIGNATURE_FILE)
     ]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
-from trtguard.calib.data.places import Parts, Place, natural
+from trtguard.calib.data.places import DataPlace, Parts, natural
 from trtguard.calib.data.store import SampleStore, Spool
 from trtguard.core.errors import UsageError
 from trtguard.core.evidence import LeftOutRecord
@@ -23,7 +23,7 @@ class Piece:
     """The samples that one array, one table or one file's pictures gave to one input."""
 
     input: ModelInput
-    place: Place
+    place: DataPlace
     group: Parts
     key: str  # Orders the pieces of one file.
     store: SampleStore
@@ -47,19 +47,21 @@ class Tally:
         self.lone = self.primary[0] if len(self.primary) == 1 else None
         self.spool = Spool()
         self.pieces: list[Piece] = []
-        self.also_used: set[Place] = set()  # Files that are parts of another file's volume.
+        self.also_used: set[DataPlace] = set()  # Files that are parts of another file's volume.
         self.missing: dict[str, str] = {}  # For an input, why a file gave it nothing.
-        self._unused: dict[Place, dict[tuple[str, str, str], int]] = {}
+        self._unused: dict[DataPlace, dict[tuple[str, str, str], int]] = {}
 
-    def piece(self, inp: ModelInput, place: Place, group: Parts, key: str = "") -> Piece:
+    def piece(self, inp: ModelInput, place: DataPlace, group: Parts, key: str = "") -> Piece:
         """A new, empty piece. It counts once it is in `pieces`."""
         return Piece(inp, place, group, key, SampleStore(self.spool))
 
-    def expect(self, place: Place, reason: str | None) -> None:
+    def expect(self, place: DataPlace, reason: str | None) -> None:
         """Note a file, which is left out for `reason` if there is one, or if it gives no sample."""
         self._unused.setdefault(place, {}).update({("file", reason, ""): 1} if reason else {})
 
-    def leave_out(self, place: Place, what: str, reason: str, name: str = "", n: int = 1) -> None:
+    def leave_out(
+        self, place: DataPlace, what: str, reason: str, name: str = "", n: int = 1
+    ) -> None:
         """Note `n` parts of a file that are not used. Noting the same `name` again adds nothing."""
         parts = self._unused.setdefault(place, {})
         parts[what, reason, name] = n + (0 if name else parts.get((what, reason, name), 0))
