@@ -364,6 +364,7 @@ def test_a_full_disk_is_an_error_whichever_array_meets_it(monkeypatch):
 
 def test_a_build_on_such_a_set_exits_with_2_and_signs_nothing(trtguard):
     write("a.csv", "a,b,c,d\n" + "1.5,2,3,4\n" * 50)
+    write("trtguard.toml", '[build]\ncheck_environment = "off"')
     run = trtguard("build", tabular(), "--calib", "a.csv", "--out", "out", "--unsigned")
     assert (run.code, "one sample repeated" in run.err, Path("out").exists()) == (2, True, False)
 

@@ -57,11 +57,8 @@ def test_files_saved_on_windows_are_read(encoding):
         ("samples = 3", '"samples" is not a setting. Did you mean'),
         ("[scan]\njobs = 0", '"scan.jobs": Input should be greater than 0'),
         ("[scan", "not valid TOML"),
-        ('[release.env.prod]\nto = ""', '"release.env.prod.to": it is empty'),
-        ('[data]\ncalib = " "', '"data.calib": it is empty'),
+        ('[release]\nbuilders = [""]', '"release.builders.0": it is empty'),
         ('[build]\nout = "builds\\tuned"', '"build.out": .*single quotes'),
-        ('[[rules.patterns]]\nname = "A"\nregex = "\\bEMP"', "regex.*backspace"),
-        ("[[rules.patterns]]\nname = 'A'\nregex = '''\nEMP\n'''", "regex.*line break"),
         ('[build]\nprecision = ["int4"]', r"or 'int8'\.$"),
         ("version = 2", "Upgrade trtguard"),
     ],
@@ -90,3 +87,15 @@ def test_format_version_1_opens_whole():
         assert any(name == key or name.startswith(f"{key}.") for name in loaded)
     assert config.release.env["prod"].approvals == 2
     assert config.build.max_shapes == {"input": (16, 3, 224, 224)}
+
+
+@pytest.mark.parametrize("regex", ['"\\bEMP"', "'''\n\\bEMP\n'''", "'\\bEMP'"])
+def test_a_regex_means_the_same_in_any_quotes(regex):
+    Path("trtguard.toml").write_text(f'[[rules.patterns]]\nname = "A"\nregex = {regex}')
+    assert load_config().rules.patterns[0].regex == r"\bEMP"
+
+
+def test_an_empty_path_is_unset_and_not_the_projects_folder():
+    Path("trtguard.toml").write_text('data.calib = ""\nbuild.key = " "\nrelease.env.prod.to = ""')
+    config = load_config()
+    assert [config.data.calib, config.build.key, config.release.env["prod"].to] == [None] * 3

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, StringConstraints
 
-from trtguard.core.config.section import ConfigPath, KeyReference, Section
+from trtguard.core.config.section import KeyReference, OptionalPath, Section
 
 _SHAPE = re.compile(r"'?(?P<name>.+?)'?:(?P<sizes>\d+(?:x\d+)*)")
 
@@ -48,9 +48,9 @@ Precisions = Annotated[
 
 
 class BuildSettings(Section):
-    out: ConfigPath | None = None
+    out: OptionalPath = None
     """The folder for the bundle."""
-    key: KeyReference | None = None
+    key: KeyReference = None
     """The key that signs it."""
     unsigned: bool = False
     """Write a bundle with no signature. It cannot be verified or promoted."""
@@ -80,9 +80,9 @@ class BuildSettings(Section):
     """The probabilities at which a grade becomes medium, and high."""
     check_environment: Literal["off", "record", "require"] = "record"
     """Check the installed packages. "require" fails the build on any problem."""
-    lock: ConfigPath | None = None
+    lock: OptionalPath = None
     """A requirements file that the installed packages must match."""
     require_isolation: bool = False
     """Fail the build where the kernel does not let it run without a network."""
-    previous: ConfigPath | None = None
+    previous: OptionalPath = None
     """An earlier bundle, for the report to list new inputs and outputs against."""

@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from trtguard.core.config.section import ConfigPath, Section
+from trtguard.core.config.section import ConfigPath, OptionalPath, Section
 
 PresetName = Literal[
     "imagenet", "clip", "yolo", "ppocr", "unit", "symmetric", "raw", "unit16", "minmax", "zscore",
@@ -135,13 +135,13 @@ Columns = Annotated[
 
 
 class DataSettings(Section):
-    calib: ConfigPath | None = None
+    calib: OptionalPath = None
     """A file or folder of calibration data."""
     synthetic: bool = False
     """Calibrate on generated data."""
-    table: ConfigPath | None = None
+    table: OptionalPath = None
     """A folder that `trtguard calibrate` wrote."""
-    eval: ConfigPath | None = None
+    eval: OptionalPath = None
     """A file or folder of data to measure accuracy on."""
     samples: PositiveInt | None = None
     """How many samples to generate, or the size of a seeded subset of real data."""
@@ -149,7 +149,7 @@ class DataSettings(Section):
     """The seed of generated data and of subsets."""
     preprocess: PresetName | None = None
     """The name of a preprocessing preset for pictures and volumes."""
-    tokenizer: ConfigPath | None = None
+    tokenizer: OptionalPath = None
     """A tokenizer.json, to encode text and to decode token ids."""
     trusted_keys: tuple[ConfigPath, ...] = ()
     """Public keys whose signatures on calibration tables and synthetic sets are trusted."""

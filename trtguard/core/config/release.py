@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, FiniteFloat, NonNegativeInt, StringConstraints, model_validator
 
 from trtguard.core.config.build import Gpu
-from trtguard.core.config.section import ConfigPath, KeyReference, Section
+from trtguard.core.config.section import ConfigPath, KeyReference, OptionalPath, Section
 
 # It becomes part of a file name and of an OCI tag.
 EnvironmentName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
@@ -57,7 +57,7 @@ class EnvironmentSettings(Requirements):
     """How many of them must approve. By default one, or none where none is listed."""
     promoters: tuple[ConfigPath, ...] = ()
     """The public keys that may promote to this environment, and revoke."""
-    to: Address | None = None
+    to: Address = None
     """Where to promote: a model's folder in a Triton repository, oci://… or s3://…."""
     precision: Literal["fp32", "fp16", "int8"] | None = None
     """The engine to put into a Triton repository. By default INT8."""
@@ -92,17 +92,17 @@ class ProcessingSettings(Section):
 
 
 class ReleaseSettings(Requirements):
-    ledger: ConfigPath | None = None
+    ledger: OptionalPath = None
     """The ledger. By default, ledger.jsonl beside this file."""
     builders: tuple[ConfigPath, ...] = ()
     """The public keys that may sign a build."""
     identities: tuple[IdentitySettings, ...] = ()
     """The keyless Sigstore identities that may sign a build."""
-    sigstore_trust: ConfigPath | None = None
+    sigstore_trust: OptionalPath = None
     """The client trust configuration of a private Sigstore instance."""
     former_promoters: tuple[ConfigPath, ...] = ()
     """Retired promoters' public keys. Their records stay valid, and they can no longer promote."""
-    key: KeyReference | None = None
+    key: KeyReference = None
     """The private key for `approve`, `promote` and `revoke`, such as "env:RELEASE_KEY"."""
     format: Literal["text", "json"] = "text"
     """The format of the release commands' results."""

@@ -1,6 +1,5 @@
 """The `[rules]` settings: what counts as personal data."""
 
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
@@ -15,21 +14,18 @@ from trtguard.core.report import Severity
 _Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
-def check_quoting(pattern: str) -> str:
-    """Refuse a regular expression that its quotes have changed, so that it would never match."""
-    if "\b" in pattern:
-        raise ValueError("in double quotes \\b is a backspace, so put the regex in single quotes")
-    if pattern.endswith("\n") and not re.match(r"\s*\(\?\w*x", pattern):  # Unless it is verbose.
-        raise ValueError(
-            "the regex ends in a line break, so write it on one line, in single quotes"
-        )
-    return pattern
+def as_meant(pattern: str) -> str:
+    """A regular expression without what its quotes did to it, after which it would never match.
+
+    Double quotes turn \\b into a backspace, and a string of several lines ends in a line break.
+    """
+    return pattern.replace("\b", r"\b").removesuffix("\n")
 
 
 class PatternSettings(Section):
     name: str = Field(pattern=r"^[A-Z][A-Z0-9_]*$")
     """The rule's name in reports and waivers, such as EMPLOYEE_BADGE."""
-    regex: Annotated[str, AfterValidator(check_quoting)] | None = None
+    regex: Annotated[str, AfterValidator(as_meant)] | None = None
     """A regular expression. If it has a group named `value`, that group is the finding."""
     context: tuple[_Words, ...] = ()
     """Words of which one must be in the header or key, or shortly before the match."""

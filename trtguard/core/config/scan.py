@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt
 
-from trtguard.core.config.section import ConfigPath, Section
+from trtguard.core.config.section import OptionalPath, Section
 
 
 class Limits(Section):
@@ -49,7 +49,7 @@ EncodingName = Annotated[str, AfterValidator(_text_encoding)]
 class ScanSettings(Section):
     format: Literal["text", "json", "sarif", "junit"] = "text"
     """The report's format."""
-    output: ConfigPath | None = None
+    output: OptionalPath = None
     """Write the report here instead of to standard output."""
     jobs: PositiveInt | None = None
     """The most worker processes. By default, as many as cores and memory allow."""

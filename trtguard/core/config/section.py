@@ -46,6 +46,11 @@ def _docstrings(section: type[Section]) -> Iterator[tuple[str, str]]:
                     yield name, text
 
 
+def _unset_if_empty(text: object) -> object:
+    """TOML has no null, so people write "" for a path that they leave open."""
+    return None if isinstance(text, str) and not text.strip() else text
+
+
 def _check_path(text: object) -> object:
     """Refuse an empty path, which would be the project's folder, and one that TOML has changed."""
     if isinstance(text, str) and not text.strip():
@@ -67,4 +72,6 @@ def _key_beside_config(key: str, info: ValidationInfo) -> str:
 
 # In the file, a path is relative to the file. In a flag, it is relative to the working directory.
 ConfigPath = Annotated[Path, BeforeValidator(_check_path), AfterValidator(_beside_config)]
-KeyReference = Annotated[str, BeforeValidator(_check_path), AfterValidator(_key_beside_config)]
+_Key = Annotated[str, BeforeValidator(_check_path), AfterValidator(_key_beside_config)]
+OptionalPath = Annotated[ConfigPath | None, BeforeValidator(_unset_if_empty)]
+KeyReference = Annotated[_Key | None, BeforeValidator(_unset_if_empty)]

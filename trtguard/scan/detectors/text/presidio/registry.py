@@ -13,7 +13,7 @@ from presidio_analyzer.recognizer_registry import RecognizerRegistryProvider
 from pydantic import ValidationError
 from tldextract import TLDExtract
 
-from trtguard.core.config.rules import RegistryFile, check_quoting
+from trtguard.core.config.rules import RegistryFile, as_meant
 from trtguard.core.errors import UsageError
 from trtguard.core.evidence import RecognizerRecord
 from trtguard.scan.detectors.interface import Span
@@ -88,7 +88,12 @@ def _load_entry(entry: dict[str, Any], settings: dict[str, Any]) -> list[EntityR
     recognizers = list(map(_offline, provider.create_recognizer_registry().recognizers))
     for recognizer in recognizers:
         for pattern in _patterns(recognizer):  # Presidio would first compile them during a scan.
-            check_quoting(pattern.pattern.strip() if pattern.flags & regex.X else pattern.pattern)
+            text = pattern.pattern.strip() if pattern.flags & regex.X else pattern.pattern
+            if as_meant(text) != text:
+                raise ValueError(
+                    "its regex holds a backspace or ends in a line break, so write it on one line, "
+                    "in single quotes"
+                )
         # With no context words, nothing could raise a weak pattern's score to the threshold.
         default = SCORE_WITH_CONTEXT if recognizer.context else 0
         recognizer.score_thresholds = {"default": default} | recognizer.score_thresholds
