@@ -36,13 +36,14 @@ def read(source: Source) -> Iterator[Item]:
                 yield from items
                 line = _line_of(rows, skipped, block, delimiter)
                 block = "".join(block.split("\n", line - 1)[line - 1 :])
-            count = block.count("\n") + (not block.endswith("\n"))
+            line_ends = block.count("\n")
+            count = line_ends + (not block.endswith("\n"))
             columns = _parse_regular(block, delimiter, count)
             if columns and sheet.continues(columns):
                 yield from sheet.read_columns(columns, range(line, line + count))
             else:
                 yield from sheet.add(parse_rows(block, delimiter, line))
-            line += block.count("\n")
+            line += line_ends
     except decoding.NotTextError:
         yield from sheet.finish()
         raise
@@ -71,12 +72,17 @@ def _line_of(rows: list[Row], index: int, block: str, delimiter: str) -> int:
     return block.count("\n") + 1 + (not block.endswith("\n"))
 
 
+def _count_quotes(text: str) -> int:
+    """Looking for one is many times faster than counting, and tables of numbers have none."""
+    return text.count('"') if '"' in text else 0
+
+
 def _whole_rows(blocks: Iterable[str]) -> Iterator[str]:
     """Cut the blocks again, so that none ends inside a quoted cell that spans lines."""
     held = ""
     for block in blocks:
         held += block
-        end, quotes = len(held), held.count('"')
+        end, quotes = len(held), _count_quotes(held)
         while quotes % 2 and len(held) - end < _LONGEST_QUOTE:
             start = held.rfind("\n", 0, held.rfind('"', 0, end)) + 1
             end, quotes = start, quotes - held.count('"', start, end)
@@ -92,7 +98,7 @@ def _whole_rows(blocks: Iterable[str]) -> Iterator[str]:
 def _parse_regular(block: str, delimiter: str, count: int) -> list[pa.Array] | None:
     """Parse with Arrow, which is many times faster. None unless each line is one full row."""
     first = block[: block.find("\n")]
-    if not delimiter.isascii() or f'{delimiter} "' in block or block.count('"') % 2:
+    if not delimiter.isascii() or f'{delimiter} "' in block or _count_quotes(block) % 2:
         return None
     empty = delimiter * first.count(delimiter)
     if first == empty or len(empty) >= MOST_COLUMNS or f"\n{empty}\n" in block:
