@@ -98,3 +98,11 @@ def test_counts_under_dates_are_not_taken_for_token_ids(scan):
     rows = [["site", *(f"2020-03-{day:02}" for day in days)]]
     write("a.csv", lines([*rows, ["north", *(3000 + day * 617 % 1500 for day in days)]]))
     assert scan("a.csv").code == 0
+
+
+@pytest.mark.parametrize("names", [[], [1, 2, 3], ["p", "q", "r"]])
+def test_rows_that_end_in_a_separator_may_also_start_with_a_name(names):
+    header = ["mrn", "dob", "weight", "note"][: 3 + bool(names)]
+    rows = [[*names[n : n + 1], *row, ""] for n, row in enumerate(ROWS)]
+    found = {(hit.rule, hit.value) for hit in in_file(lines([header, *rows]).encode(), "a.csv")}
+    assert found >= set(FINDINGS)

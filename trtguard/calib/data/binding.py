@@ -18,7 +18,6 @@ from trtguard.calib.data.tally import NO_SAMPLE, ROW_NAMES, Piece, Tally
 from trtguard.calib.data.texts import LineBinder, TextEncoder, is_cell
 from trtguard.formats.discover.list_files import file_names_by_line, last_word
 from trtguard.formats.items import Column, Picture, Tensor, TensorKind, Text
-from trtguard.model.feeding import Content
 from trtguard.model.inputs import PICTURE_KINDS, ModelInput
 
 _WAIVED = "unreadable, and waived"
@@ -36,9 +35,9 @@ class Binder:
         self._arrays = ArrayBinder(tally, self._pictures)
         self._row_takers = [inp for inp in tally.primary if inp.kind not in PICTURE_KINDS]
         self._tables: dict[tuple[DataPlace, int], Outline] = {}
-        self._prose: dict[
-            DataPlace, list[Piece]
-        ] = {}  # An empty piece for each input that it is for.
+        # For each file of words, an empty piece for each input that it is for.
+        self._prose: dict[DataPlace, list[Piece]] = {}
+        self._first_list: DataPlace | None = None
         self._files: dict[int, DataFile] = {}
         self._listed: dict[DataPlace, list[set[str]]] = {}  # The files that a member's lines name.
 
@@ -81,8 +80,8 @@ class Binder:
         for inp in self._row_takers:
             if not (inp.name in stated or inp.settings.columns):
                 selections += inferred_selections(inp, _open_to(inp, tables, served), tally)
-            for place in (file.place for file in self._files.values() if file.place.file.is_list):
-                tally.missing.setdefault(inp.name, _ONLY_LIST.format(place, inp.name))
+            if self._first_list:
+                tally.missing.setdefault(inp.name, _ONLY_LIST.format(self._first_list, inp.name))
         self._note_unused(tables, selections)
         self._read_again(selections, lines)
 
@@ -93,11 +92,22 @@ class Binder:
             if any(names & members for names in lines):
                 del self._prose[place]
                 self._tally.leave_out(place, "file", _LIST)
+        for key, table in list(self._tables.items()) if members else ():
+            paths = (last_word(column.first) for column in table.columns.values())
+            is_manifest = table.place.members and not members.isdisjoint(paths)
+            if is_manifest and not any(self._is_named(c.header) for c in table.columns.values()):
+                del self._tables[key]
+                self._leave_out_list(table.place)
+
+    def _leave_out_list(self, place: DataPlace) -> None:
+        self._tally.leave_out(place, "table", _LIST, "paths and labels")
+        self._first_list = self._first_list or place
 
     def _add_entry(self, entry: DataItem) -> None:
         item = entry.item
-        if entry.place.file.is_list and not self._is_asked_for(item):
-            self._tally.leave_out(entry.place, "table", _LIST, "paths and labels")
+        is_asked_for = isinstance(item, Column) and self._is_named(item.context)
+        if entry.place.file.is_list and not is_asked_for:
+            self._leave_out_list(entry.place)
         elif isinstance(item, Picture) or (
             isinstance(item, Tensor) and item.kind is TensorKind.VOLUME
         ):
@@ -113,10 +123,10 @@ class Binder:
         else:
             self._tally.leave_out(entry.place, "table", NO_SAMPLE, f"table {item.at.table + 1}")
 
-    def _is_asked_for(self, item: Content) -> bool:
-        """Whether an item is a column that the settings name, or that has an input's name."""
+    def _is_named(self, header: str) -> bool:
+        """Whether the settings name a column, or it has an input's name."""
         names = (name for inp in self._row_takers for name in inp.settings.columns or [inp.name])
-        return isinstance(item, Column) and any(find_header(n, [item.context]) for n in names)
+        return any(find_header(name, [header]) for name in names)
 
     def _add_prose(self, entry: DataItem, text: Text) -> None:
         """Note a file of words. One of numbers alone holds token ids, which come as arrays."""

@@ -36,6 +36,7 @@ class Layout:
     kinds: Sequence[Kind] = ()  # Of each column's values.
     is_evident: bool = False  # Whether the cells prove the header, which is otherwise assumed.
     doubt: str = ""
+    other_names: Sequence[str] = field(default=(), repr=False)  # The gate tries these too.
 
 
 def find_layout(rows: Sequence[Cells], *, headed: bool = False, placed: bool = False) -> Layout:
@@ -52,7 +53,9 @@ def find_layout(rows: Sequence[Cells], *, headed: bool = False, placed: bool = F
     kinds = column_kinds(body)
     if _is_transposed([header, *body], body):
         return Layout(start, start, kinds=[Kind.WORDS] * len(header), doubt=_TRANSPOSED)
-    is_short = _has_row_names(header, body) and (not placed or _counts_rows(body))
+    may_be_short = _has_row_names(header, body) and (not placed or _counts_rows(body))
+    # The rows may as well end in a separator as start with a name.
+    is_short = may_be_short and any(row[-1].strip() for row in body)
     header = [""] * is_short + header
     role = RowRole.HEADER if _is_numbered(header) else judge(header, body, kinds)
     if role is RowRole.DATA and not headed:
@@ -68,6 +71,9 @@ def find_layout(rows: Sequence[Cells], *, headed: bool = False, placed: bool = F
         body = _first_rows(rows[end:])
         kinds = column_kinds(body)
     layout = Layout(start, end, names, kinds, headed or role is RowRole.HEADER)
+    if may_be_short and not is_short:
+        doubt = _ROW_NAMES if _counts_rows(body) else ""
+        layout = replace(layout, other_names=["", *names], doubt=doubt)
     if role is RowRole.DOUBTFUL and not headed:
         return replace(layout, doubt=_HEADER_OR_DATA)
     if _has_names_down(body) and (_is_numbered(names) or _rows_differ(body)):
@@ -136,11 +142,11 @@ def _starts_narrow_table(row: Cells, below: Sequence[Cells]) -> bool:
 
 
 def _has_row_names(header: Cells, body: Sequence[Cells]) -> bool:
-    """Whether the header is one cell short because the rows have names, as R writes them."""
+    """Whether the header may be one cell short because the rows have names, as R writes them."""
     if not body or any(len(row) != len(header) + 1 for row in body) or not header[0].strip():
         return False
     names = [row[0].strip() for row in body]
-    if not any(row[-1].strip() for row in body) or len(set(names)) < len(names):
+    if len(set(names)) < len(names):
         return False
     is_header = kind_of(header[0]) not in NUMERIC and header[0].lower() not in ("id", "index")
     return is_header and all(name.isdigit() or kind_of(name) is not Kind.NUMBER for name in names)

@@ -63,10 +63,10 @@ class TableReader:
         self._width = len(layout.names) or len(layout.kinds)
         self.doubt = layout.doubt.format(row=row_name(rows[layout.start].line))
         self._find_neighbours(rows[layout.body :], numbers)
-        if earlier and layout.body:
-            self._above.insert(layout.start, Row(rows[layout.start].line, earlier))
-            self._header_rows = range(layout.start, layout.body + 1)
-            self._labelled.update(range(len(earlier)))
+        for names in filter(None, (earlier, layout.other_names) if layout.body else ()):
+            self._above.insert(layout.start, Row(rows[layout.start].line, names))
+            self._header_rows = range(layout.start, self._header_rows.stop + 1)
+            self._labelled.update(range(len(names)))
         short = [row for row in self._above if len(row.cells) == self._width - 1 > 1]
         if short and not layout.names:  # It may be a header over rows that have names.
             self._above.append(Row(short[-1].line, ["", *short[-1].cells]))
