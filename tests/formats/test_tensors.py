@@ -147,6 +147,13 @@ def test_hdf5_with_a_deleted_picture_is_not_scanned(contents):
     assert "h5repack" in contents("a.h5").reasons[0]
 
 
+def test_hdf5_from_pandas_is_not_called_damaged(contents):
+    def flag(root):
+        h5py.h5a.create(root.id, b"transposed", h5py.h5t.STD_B8LE, h5py.h5s.create(h5py.h5s.SCALAR))
+
+    assert "pandas" in contents("a.h5", hdf5(flag)).reasons[0]
+
+
 def test_hdf5_data_in_another_file_is_not_followed(contents):
     Path("other.h5").write_bytes(hdf5(lambda root: root.update(to=[ADDRESS])))
     found = contents("a.h5", hdf5(lambda root: root.update(a=h5py.ExternalLink("other.h5", "to"))))

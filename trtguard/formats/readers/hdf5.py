@@ -24,6 +24,8 @@ _VARYING_SIZE = 1 << 16
 _LARGEST_SEARCHED = 16 * MB
 _ELSEWHERE = "its data lies in another file. Copy it in, or scan that file and waive this."
 
+_BIT_FIELD = "it is a bit field, as pandas and PyTables write. Save the table as Parquet or CSV."
+
 
 def read(source: Source) -> Iterator[Item]:
     with h5py.File(source.stream, "r") as file:
@@ -95,7 +97,12 @@ def _read_attributes(node: Any, source: Source, space: "_SpaceAccount") -> Itera
 def _read_attribute(
     node: Any, key: str, source: Source, at: Location, space: "_SpaceAccount"
 ) -> Iterator[Item]:
-    value = node.attrs[key]
+    try:
+        value = node.attrs[key]
+    except OSError as error:
+        if node.attrs.get_id(key).get_type().get_class() == h5py.h5t.BITFIELD:
+            raise UnreadableError(_BIT_FIELD) from error
+        raise
     if not isinstance(value, h5py.Empty):
         array = space.noted(_as_array(value))
         space.note(b"" if array.dtype.hasobject else array.tobytes())

@@ -12,6 +12,7 @@ from trtguard.formats.items import Location
 from trtguard.formats.onnx.weights import StoredTensor, locate_weights
 from trtguard.formats.source import open_source
 from trtguard.formats.tables.cells import read_note
+from trtguard.scan.masking.model_names import messages_in
 from trtguard.scrub.rewriters.interface import Original
 from trtguard.scrub.tools import ScrubTools
 
@@ -31,7 +32,7 @@ def copy_with_weights(source: Path, target: Path, tools: ScrubTools) -> None:
     model = onnx.load(source, load_external_data=False)
     _scrub_model(model, tools)
     with target.with_name(target.name + ".data").open("xb") as weights:
-        for tensor in _messages(model):
+        for tensor in messages_in(model):
             if isinstance(tensor, onnx.TensorProto) and tensor.external_data:
                 stored = StoredTensor.parse(memoryview(tensor.SerializeToString()))
                 length = int(stored.external.get("length") or 0) or stored.size or 0
@@ -50,7 +51,7 @@ def copy_with_weights(source: Path, target: Path, tools: ScrubTools) -> None:
 def _scrub_model(model: onnx.ModelProto, tools: ScrubTools) -> None:
     model.DiscardUnknownFields()
     _drop_unused_constants(model)
-    messages = list(_messages(model))
+    messages = list(messages_in(model))
 
     @functools.cache  # Exporters repeat a note on every node.
     def is_personal(note: str, key: str) -> bool:
@@ -76,7 +77,7 @@ def _scrub_model(model: onnx.ModelProto, tools: ScrubTools) -> None:
 
 
 def _drop_unused_constants(model: onnx.ModelProto) -> None:
-    messages = list(_messages(model))
+    messages = list(messages_in(model))
     graphs = [message for message in messages if isinstance(message, onnx.GraphProto)]
     used = {name for node in messages if isinstance(node, onnx.NodeProto) for name in node.input}
     used |= {value.name for graph in graphs for value in (*graph.input, *graph.output)}
@@ -99,13 +100,3 @@ def _names(message: Any) -> Iterator[tuple[str, str]]:
         if field.name in _NAMES and field.type == field.TYPE_STRING and not is_fixed:
             value = getattr(message, field.name)
             yield from ((field.name, name) for name in (value if field.is_repeated else [value]))
-
-
-def _messages(message: Any) -> Iterator[Any]:
-    """The message and all those inside it: subgraphs, functions, attributes and tensors."""
-    yield message
-    for field in message.DESCRIPTOR.fields:
-        if field.message_type and (field.is_repeated or message.HasField(field.name)):
-            value = getattr(message, field.name)
-            for inner in value if field.is_repeated else [value]:
-                yield from _messages(inner)
