@@ -149,7 +149,8 @@ def test_hdf5_with_a_deleted_picture_is_not_scanned(contents):
 
 def test_hdf5_from_pandas_is_not_called_damaged(contents):
     def flag(root):
-        h5py.h5a.create(root.id, b"transposed", h5py.h5t.STD_B8LE, h5py.h5s.create(h5py.h5s.SCALAR))
+        one_bit = h5py.h5t.decode(h5py.h5t.STD_B8LE.encode()[:-2] + b"\1\0")
+        h5py.h5a.create(root.id, b"transposed", one_bit, h5py.h5s.create(h5py.h5s.SCALAR))
 
     assert "pandas" in contents("a.h5", hdf5(flag)).reasons[0]
 
