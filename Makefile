@@ -57,7 +57,7 @@ peers: .tools/peers/.installed
 	.tools/peers/bin/python -m pip install --quiet presidio-analyzer presidio-image-redactor
 	@touch $@
 
-BENCHMARKS ?= scan_speed log_speed calibration_speed text_accuracy picture_accuracy engine_accuracy large_model
+BENCHMARKS ?= scan_speed growth log_speed calibration_speed text_accuracy picture_accuracy engine_accuracy large_model
 
 bench: install peers
 	@test -d "$(DATA)" -a -d "$(PHOTOS)" || { echo "Usage: make bench DATA=FOLDER PHOTOS=FOLDER. See docs/benchmarks.md."; exit 2; }
