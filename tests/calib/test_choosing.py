@@ -11,7 +11,7 @@ import pytest
 from openpyxl import Workbook
 
 from tests.calib.test_pictures import ct_slice, volume
-from tests.support import pictures
+from tests.support import containers, pictures
 from tests.support.data import TEXT, fed, inputs_of, samples_of, settings, signature, tokenizer
 from tests.support.models import tabular
 from tests.support.scans import write
@@ -376,3 +376,51 @@ def test_a_picture_of_any_size_is_cropped_without_a_huge_copy(size):
         np.full((*size, 1), 7, np.uint16), "a"
     )
     np.testing.assert_allclose(prepared, np.full((1, 2048, 2048), 7), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("photo", "other", "samples"),
+    [
+        ("image/{}", "mask/{}", 2),
+        ("JPEGImages/{}", "SegmentationClass/{}", 2),
+        ("seg/{}", "seg/{}_mask", 2),
+        ("no_mask/{}", "mask/{}", 4),
+        ("cat/{}", "dog/{}", 4),
+    ],
+)
+def test_a_mask_beside_its_picture_is_left_out(photo, other, samples):
+    for name in (photo, other):
+        for number in range(2):
+            write(f"set/{name.format(number)}.png", containers.picture("PNG"))
+    assert samples_of("set", COLOUR, settings(preprocess="unit")).count == samples
+
+
+@pytest.mark.parametrize(
+    ("name", "array", "is_used"),
+    [
+        ("trainY", X + 1, False),
+        ("outputs", X + 1, False),
+        ("onehot", np.eye(3), False),
+        ("sigma", X.std(0), False),
+        ("scaler", X[:1], False),
+        ("target_domain", X + 1, True),
+        ("tuesday", X[:1], True),
+    ],
+)
+def test_a_file_beside_the_samples_is_used_only_if_it_holds_more_of_them(name, array, is_used):
+    Path("set").mkdir()
+    np.save("set/monday.npy", X), np.save(f"set/{name}.npy", array)
+    rows, counts = read("set")
+    assert (len(rows), counts) == ((4 + len(array), {}) if is_used else (4, {"file": 1}))
+
+
+def test_a_table_of_statistics_is_no_samples():
+    write("set/a.csv", "a,b,c\n" + CSV)
+    write("set/b.csv", ",a,b,c\ncount,4.0,4.0,4.0\nmean,4.1,3.9,2.5\nstd,3.8,3.7,4.6\n")
+    assert read("set") == (X.tolist(), {"file": 1})
+
+
+def test_one_black_picture_is_refused_though_its_prepared_values_are_not_zero():
+    write("a.png", containers.picture("PNG", np.zeros((16, 16, 3), np.uint8)))
+    with pytest.raises(UsageError, match="one picture of one colour"):
+        require_variety(samples_of("a.png", COLOUR, settings(preprocess="imagenet")))

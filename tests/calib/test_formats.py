@@ -84,14 +84,24 @@ def test_pictures_under_several_features_go_to_the_inputs_of_their_names():
     assert np.array_equal(given["left"], PIXELS) and np.array_equal(given["right"], ~PIXELS)
 
 
-@pytest.mark.parametrize(
-    "data",
-    [
-        torch_file((PIXELS, PIXELS // 128)),
-        tfrecord(example(photo=picture("PNG", p), mask=picture("PNG", p // 128)) for p in PIXELS),
-    ],
-    ids=["PyTorch", "TFRecord"],
-)
-def test_masks_are_never_silently_mixed_with_their_pictures(data):
+def test_masks_are_never_silently_mixed_with_their_pictures():
+    model, config = signature(image=("batch", 3, 16, 16)), settings(preprocess="imagenet")
     with pytest.raises(UsageError, match="several arrays that fit"):
-        feeds(data, signature(image=("batch", 3, 16, 16)), settings(preprocess="imagenet"))
+        feeds(torch_file((PIXELS, PIXELS // 128)), model, config)
+    pairs = (example(photo=picture("PNG", p), mask=picture("PNG", p // 128)) for p in PIXELS)
+    assert len(feeds(tfrecord(pairs), model, config)["image"]) == len(PIXELS)
+
+
+def test_one_hot_labels_in_a_list_of_tensors_are_no_samples():
+    data = torch_file([ROWS, np.eye(4, dtype=np.float32)[LABELS]])
+    assert np.array_equal(feeds(data, signature(x=("batch", 4)))["x"], ROWS)
+
+
+def test_a_record_that_lacks_its_feature_is_counted_and_never_shifts_the_others():
+    records = [{"x": row, "z": row} for row in ROWS.tolist()]
+    del records[3]["x"], records[7]["z"]
+    write("gaps.tfrecord", tfrecord(example(**record) for record in records))
+    left_out = samples_of("gaps.tfrecord", signature(x=("batch", 4))).record.left_out
+    assert ("row", 1) in [(each.what, each.count) for each in left_out]
+    with pytest.raises(UsageError, match=r"sample 3 .* is missing"):
+        samples_of("gaps.tfrecord", signature(x=("batch", 4), z=("batch", 4)))

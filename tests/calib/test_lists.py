@@ -1,7 +1,9 @@
 """A list gives the samples of the files that it names, and none of its own."""
 
 import shutil
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.support.data import END, START, TEXT, fed, samples_of, settings, signature, tokenizer
@@ -42,3 +44,28 @@ def test_a_manifests_columns_are_used_only_by_name(is_packed):
         samples_of(path, model)
     named = settings({"x": {"columns": ["height", "width"]}})
     assert fed(samples_of(path, model, named))[0]["x"].tolist() == [[2, 1], [5, 3]]
+
+
+def test_sentences_that_name_a_member_are_no_list():
+    write("set/a.txt", "red sky over src/a.txt\nblue sky over src/a.txt\n")
+    archive = shutil.make_archive("set", "zip", "set")
+    assert samples_of(archive, signature(**TEXT), settings(tokenizer=tokenizer())).count == 2
+
+
+@pytest.mark.parametrize("path", ["set", "set/meta.csv", "set.zip"])
+def test_a_manifests_rows_pair_with_the_files_that_they_name(path):
+    write("set/meta.csv", "file,age\n" + "".join(f"x/{n}.npy,3{n}\n" for n in (3, 1, 0, 2)))
+    Path("set/x").mkdir()
+    for number in range(4):
+        np.save(f"set/x/{number}.npy", np.full(3, number + 0.5))
+    shutil.make_archive("set", "zip", "set")
+    (given,) = fed(samples_of(path, signature(x=("N", 3), age=("N", 1))))
+    assert given["x"][:, 0].tolist() == (given["age"][:, 0] - 29.5).tolist() == [3.5, 1.5, 0.5, 2.5]
+
+
+def test_a_manifest_that_names_a_file_twice_cannot_be_paired():
+    write("set/meta.csv", "file,age\nx/0.npy,30\nx/0.npy,31\n")
+    Path("set/x").mkdir()
+    np.save("set/x/0.npy", np.ones(3)), np.save("set/x/1.npy", np.zeros(3))
+    with pytest.raises(UsageError, match=r"meta\.csv do not name each file"):
+        samples_of("set", signature(x=("N", 3), age=("N", 1)))

@@ -19,6 +19,9 @@ LISTS = {
     "pairs": ("list.txt", "d/a.txt d/b.txt\n"),
     "Windows": ("list.txt", ".\\d\\a.txt\r\nd\\b.txt 1\r\n"),
     "no suffix of its own": ("calibration_list", "d/a.txt\nd/b.txt"),
+    "any other suffix": ("val.split", "d/a.txt\nd/b.txt"),
+    "YAML": ("list.yaml", "- d/a.txt\n- d/b.txt\n"),
+    "JSON's keys": ("list.json", json.dumps({"d/a.txt": 3, "d/b.txt": 1})),
     "titles": ("list.csv", "Calibration set\n\npath,label\nd/a.txt,1\nd/b.txt,0\n"),
     "a later column": ("list.csv", 'id,label,file\n1,"cat, tabby",d/a.txt\n2,dog,d/b.txt\n'),
     "R's quotes": ("list.csv", '"","path"\n"1","d/a.txt"\n"2","d/b.txt"\n'),
@@ -116,3 +119,14 @@ def test_labels_beside_an_archive_are_no_fault():
 def test_a_table_of_data_is_no_list(text):
     write("table.csv", text)
     assert list(walk([Path("table.csv")])) == [InputFile(Path("table.csv"), *["table.csv"] * 2)]
+
+
+def test_file_addresses_are_paths():
+    write("my set/a.txt", "a"), write("list.txt", Path("my set/a.txt").absolute().as_uri())
+    assert walked("list.txt") == (["list.txt", str(Path("my set/a.txt").absolute())], [])
+
+
+@pytest.mark.parametrize(("name", "start"), [("MD5SUMS", "0f" * 16 + "  "), ("val.csv", "")])
+def test_a_folder_may_hold_an_index_of_a_larger_set(name, start):
+    write("set/d/a.txt", "a"), write(f"set/{name}", f"{start}d/a.txt\n{start}d/b.txt\n")
+    assert walked("set")[1] == []

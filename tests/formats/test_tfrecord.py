@@ -113,3 +113,15 @@ def test_a_record_over_the_memory_limit_is_not_read(contents):
     found = contents("a", tfrecord([example(note=ADDRESS), bytes(2 << 20)]), memory_mb=1)
     assert "memory_mb" in found.reasons[0]
     assert found.holding(ADDRESS)
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_bytes_that_only_begin_like_text_are_not_passed_over(contents, count):
+    value = b"sky " * 2000 + np.random.default_rng(0).bytes(8000)
+    found = contents("a.tfrecord", tfrecord([example(raw=[value] * count)]))
+    assert found.reasons
+
+
+def test_a_last_record_that_is_cut_short_is_reported_once(contents):
+    found = contents("a.tfrecord", tfrecord([example(note=ADDRESS * 9)] * 2)[:-30])
+    assert len(found.reasons) == 1

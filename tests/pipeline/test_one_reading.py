@@ -104,15 +104,22 @@ def ids(tmp_path_factory):
     CONTAINERS,
     OTHER_LAYOUTS,
     st.sampled_from(["int64", "int32", "uint16", "float32"]),
-    st.sampled_from([(2, 32), (1, 2, 32), (64,), (2, 1, 32)]),
+    st.sampled_from([(2, 32), (1, 2, 32), (64,), (2, 1, 32), (64, 1), (2, 32, 1)]),
 )
 @example("sentiment_input_ids", "npz", [], "int64", (2, 32))
+@example("x", "npy", [], "int64", (64, 1))
 def test_what_reaches_a_text_input_was_decoded(ids, name, container, layouts, dtype, shape):
     tokenizer, *arrays = ids
     harmless, personal = (array.astype(dtype).reshape(shape) for array in arrays)
     model = signature(tokens=("int64", "batch", "length"))
     is_fed = holds(harmless, personal, name, container, layouts, model, tokenizer=tokenizer)
     assert is_fed or (name, container) != ("sentiment_input_ids", "npz")
+
+
+def test_texts_that_lie_down_the_columns_are_decoded_that_way(ids):
+    tokenizer, *arrays = ids
+    model = signature(tokens=("int64", "length", "batch"))
+    assert holds(*(array.T for array in arrays), "x", "npy", [], model, tokenizer=tokenizer)
 
 
 STRIP = np.full((18, 200), 255, np.uint8)  # Lower than any picture that is looked for unasked.

@@ -9,7 +9,7 @@ from typing import IO
 
 from trtguard.core.faults import raise_if_machine_fault
 from trtguard.formats.discover.ignored import is_ignored_member
-from trtguard.formats.items import Item, Location, Tag, Tensor, Text, TextKind, Unreadable
+from trtguard.formats.items import Item, Location, Picture, Tag, Tensor, Text, TextKind, Unreadable
 from trtguard.formats.readers.interface import load_reader
 from trtguard.formats.recognition import recognise
 from trtguard.formats.registry import Format
@@ -50,9 +50,11 @@ def not_samples(items: Iterable[Item]) -> Iterator[Item]:
 
 
 def with_array_name(items: Iterable[Item], name: str) -> Iterator[Item]:
-    """Name an embedded file's unnamed arrays after the key or column that holds the file."""
+    """Name an embedded file's arrays and pictures after the key or column that holds the file."""
     for item in items:
-        yield replace(item, name=name) if isinstance(item, Tensor) and not item.name else item
+        if isinstance(item, Tensor | Picture) and not item.name:
+            item = replace(item, name=name)
+        yield item
 
 
 def explain(error: Exception, what: str) -> str:

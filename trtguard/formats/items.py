@@ -100,6 +100,7 @@ class Picture:
     at: Location
     sample: bool = True  # False for a thumbnail, icon or overlay, which is scanned but not used.
     slice: SeriesSlice | None = None
+    name: str = field(default="", repr=False)  # Of the column or key that holds its file.
 
 
 @dataclass(frozen=True, slots=True)

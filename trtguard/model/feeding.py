@@ -4,6 +4,7 @@ The gate and calibration both ask here, so whatever calibration feeds to an inpu
 as the kind of thing that the input takes.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
@@ -134,6 +135,10 @@ def _labels(parts: tuple[str, ...], item: Content) -> Iterator[tuple[int, str]]:
         is_member = item.at.members and item.at.members[-1] == f"{item.name}.npy"
         depth = len(parts) - bool(is_member)
         yield from ((depth, item.name), (depth, own_name(item)))
+    if isinstance(item, Picture):  # Such as "image.bytes" or "image/encoded".
+        yield from (
+            (len(parts), word) for word in (item.name, *re.split("[./]", item.name)) if word
+        )
     for depth in reversed(range(len(parts))):
         yield from ((depth, parts[depth]), (depth, parts[depth].partition(".")[0]))
         yield depth, PurePosixPath(parts[depth]).stem

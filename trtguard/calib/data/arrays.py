@@ -19,13 +19,17 @@ from trtguard.core.errors import MachineError, UsageError
 from trtguard.core.progress import notice
 from trtguard.core.signature import Shape, spell_shape
 from trtguard.formats.items import Tensor
-from trtguard.model.feeding import could_hold_samples, fit, is_part_of_sample, own_name
+from trtguard.model.feeding import Array, could_hold_samples, fit, is_part_of_sample, own_name
 from trtguard.model.inputs import ModelInput, folder_name, quoted
 
 # What differs between the names of one series of arrays: x_train and x_test, batch1 and batch2.
 _VARYING = r"(?i)\d+|(?<![a-z])(?:train(?:ing)?|test|val(?:id(?:ation)?)?|dev)(?![a-z])|[\W_]"
-_STATISTIC = r"(?i)(?<![a-z])(?:means?|std(?:ev|dev)?s?|var(?:iance)?|scale)(?![a-z])"
+_STATISTIC = (
+    r"(?i)(?<![a-z])(?:means?|std(?:ev|dev)?s?|var(?:iance)?|scaler?|mu|sigma|min|max|stats)"
+    r"(?![a-z]|.*\d)"
+)
 _BESIDE = "beside the samples, and not like them"
+_ONE_HOT = "one-hot labels"
 
 
 @dataclass(slots=True, eq=False)
@@ -39,6 +43,9 @@ class _Array:
     is_named: bool  # Whether `name` is the input's.
     rank: int
     headers: Sequence[str] | None = None
+    is_one_hot: bool = True  # Whether each row is a single 1 among zeros, as labels are.
+    next_row: int = 0
+    missing_rows: int = 0
     misfit: Shape | None = None
     error: UsageError | None = None  # It is raised only if the array is chosen.
     parts: list[Tensor] = field(default_factory=list)  # Runs of one large sample.
@@ -50,8 +57,13 @@ class _Array:
     @property
     def is_statistic(self) -> bool:
         """Whether it is a scaler's mean or deviation, which has the shape of one sample."""
-        is_single = self.piece.store.count <= 1
-        return is_single and not self.is_named and bool(re.search(_STATISTIC, self.name))
+        names = self.name, self.piece.place.parts[-1].partition(".")[0]
+        is_single = self.piece.store.count <= 1 and not self.is_named
+        return is_single and any(re.search(_STATISTIC, name) for name in names)
+
+    @property
+    def is_answers(self) -> bool:
+        return not self.is_named and is_answers(self.piece.key or self.name)
 
     @property
     def label(self) -> str:
@@ -62,12 +74,15 @@ class _Array:
 class ArrayBinder:
     def __init__(self, tally: Tally, pictures: PictureBinder) -> None:
         self._tally, self._pictures = tally, pictures
-        self._arrays: dict[tuple[DataPlace, int, str], _Array] = {}
+        self._arrays: dict[tuple[DataPlace, int, str, bool], _Array] = {}
         self._spans = {inp.name: prepared_span(inp) for inp in tally.inputs}
         self._first_names: dict[DataPlace, list[str]] = {}  # Of the first file that has arrays.
 
     def add(self, entry: DataItem, tensor: Tensor) -> None:
-        place, key = entry.place, (entry.place, tensor.at.table, tensor.name)
+        # In a list of whole tensors, which have no names, labels are kept apart by their values.
+        is_listed = not (tensor.name or tensor.total_rows or tensor.first_row or tensor.at.line)
+        are_labels = is_listed and _are_one_hot(tensor.array) and len(tensor.array) > 1
+        place, key = entry.place, (entry.place, tensor.at.table, tensor.name, are_labels)
         if key not in self._arrays:
             names = self._first_names.setdefault(place, []) if self._lists(place) else []
             names += {tensor.name or "one with no name"} - set(names)
@@ -79,7 +94,7 @@ class ArrayBinder:
             self._arrays[key] = self._new_array(entry, tensor, inp)
         array = self._arrays[key]
         try:
-            if not (array.error or (is_answers(array.name) and not array.is_named)):
+            if not (array.error or array.is_answers):
                 self._take(
                     array, tensor, is_meant=array.is_named or (array.is_file and bool(entry.input))
                 )
@@ -98,14 +113,19 @@ class ArrayBinder:
     def finish(self, taken: Collection[tuple[str, DataPlace]]) -> None:
         """Choose among the arrays. `taken` are the files that a table or text gave to an input."""
         pictured = {piece.input.name for piece in self._tally.pieces}
+        arrays = [array for array in self._arrays.values() if array.piece.store.count]
+        measured = {array.piece.input.name for array in arrays if not array.is_one_hot}
+        one_hot = {a for a in arrays if a.is_one_hot and a.piece.input.name in measured}
         families: dict[object, list[_Array]] = defaultdict(list)
         for array in sorted(self._arrays.values(), key=lambda array: array.piece.place.order):
             piece = array.piece
             if (piece.input.name, piece.place) in taken:
                 if piece.key:  # Else it repeats lines that were taken as text.
                     self._leave_out(piece.place, piece.key, NO_SAMPLE)
-            elif is_answers(array.name) and not array.is_named:
+            elif array.is_answers:
                 self._leave_out(piece.place, piece.key, ANSWERS)
+            elif array in one_hot and not array.is_named:
+                self._leave_out(piece.place, piece.key, _ONE_HOT)
             elif array.is_statistic or (array.is_in_text and piece.input.name in pictured):
                 self._leave_out(piece.place, piece.key, _BESIDE)
             else:
@@ -144,6 +164,14 @@ class ArrayBinder:
         piece, inp = array.piece, array.piece.input
         if tensor.doubt:
             raise UsageError(f"{piece.place}: {tensor.doubt}")
+        if (missing := tensor.first_row - array.next_row) > 0:
+            if not self._tally.lone:
+                raise UsageError(
+                    f"{array.label}: sample {array.next_row} (counting from 0) is missing. Give "
+                    "every record a value for every input."
+                )
+            array.missing_rows += missing
+        array.next_row = tensor.first_row + (len(tensor.array) if tensor.array.ndim else 1)
         if tensor.headers and any(tensor.headers) and inp.kind in ("numbers", "table"):
             tensor = self._without_row_names(array, tensor, tensor.headers)
         if is_part_of_sample(tensor, inp):
@@ -161,6 +189,7 @@ class ArrayBinder:
             return
         piece.is_prepared = fitted.are_pixels
         if fitted.are_pixels:
+            array.is_one_hot = False
             self._pictures.prepare(piece, fitted.samples)
             return
         samples = checks.cast(fitted.samples, inp, array.label, piece.store.count)
@@ -168,6 +197,7 @@ class ArrayBinder:
             checks.require_token_ids(fitted.samples, inp, array.label)
         if span := self._spans[inp.name]:
             checks.require_within(samples, span, inp, array.label)
+        array.is_one_hot = array.is_one_hot and _are_one_hot(samples)
         piece.store.add(samples)
 
     def _without_row_names(self, array: _Array, tensor: Tensor, headers: Sequence[str]) -> Tensor:
@@ -203,6 +233,8 @@ class ArrayBinder:
             return
         inp, first = arrays[0].piece.input, next((a for a in arrays if a.headers), None)
         for array in arrays:
+            if array.missing_rows:
+                self._tally.leave_out(array.piece.place, "row", "no value", n=array.missing_rows)
             if first and array.headers and array.headers != first.headers:
                 reordered = SampleStore(self._tally.spool)
                 reordered.extend(array.piece.store, partial(np.take, indices=_order(array, first)))
@@ -221,11 +253,19 @@ class ArrayBinder:
         self._tally.leave_out(place, "array", reason, key or "with no name")
 
 
+def _are_one_hot(samples: Array) -> bool:
+    if samples.ndim != 2 or samples.shape[1] < 2:
+        return False
+    return bool(((samples != 0).sum(axis=1) == 1).all() and (samples.sum(axis=1) == 1).all())
+
+
 def _alike(arrays: list[_Array]) -> set[_Array]:
     """Of arrays that all fit, those that are samples: not a single one beside stacks of others."""
     stacks = [array for array in arrays if array.piece.store.count != 1]
     kinds = {(array.series, array.rank) for array in stacks}
+    ranks = {rank for _, rank in kinds}
     odd = [a for a in arrays if a.piece.store.count == 1 and (a.series, a.rank) not in kinds]
+    odd = [array for array in odd if not (array.is_file and array.rank in ranks)]
     are_few = len(odd) <= sum(array.piece.store.count or len(odd) for array in stacks)
     is_mixed = len({series for series, _ in kinds}) > 1 or (stacks and not are_few)
     if is_mixed and arrays[0].piece.key:

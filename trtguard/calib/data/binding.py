@@ -9,6 +9,7 @@ from collections.abc import Collection, Sequence
 
 from trtguard.calib.data.arrays import ArrayBinder
 from trtguard.calib.data.columns import find_header, is_row_name
+from trtguard.calib.data.manifests import Manifests
 from trtguard.calib.data.outlines import Outline
 from trtguard.calib.data.pictures import PictureBinder
 from trtguard.calib.data.places import ANSWERS, DataFile, DataItem, DataPlace, is_answers
@@ -22,6 +23,7 @@ from trtguard.model.inputs import PICTURE_KINDS, ModelInput
 
 _WAIVED = "unreadable, and waived"
 _LIST = "a list of files"
+_SUMMARY = "statistics of other data"
 _ONLY_LIST = (
     '{0} is a list of files, and none of them holds a sample for the input "{1}". To use columns '
     "of the list itself, name them as columns in [inputs.{1}]."
@@ -37,6 +39,7 @@ class Binder:
         self._tables: dict[tuple[DataPlace, int], Outline] = {}
         # For each file of words, an empty piece for each input that it is for.
         self._prose: dict[DataPlace, list[Piece]] = {}
+        self._manifests = Manifests()
         self._first_list: DataPlace | None = None
         self._files: dict[int, DataFile] = {}
         self._listed: dict[DataPlace, list[set[str]]] = {}  # The files that a member's lines name.
@@ -82,6 +85,8 @@ class Binder:
                 selections += inferred_selections(inp, _open_to(inp, tables, served), tally)
             if self._first_list:
                 tally.missing.setdefault(inp.name, _ONLY_LIST.format(self._first_list, inp.name))
+        chosen = {selection.table for selection in selections}
+        self._manifests.order_files([table for table in tables if table in chosen], tally)
         self._note_unused(tables, selections)
         self._read_again(selections, lines)
 
@@ -105,6 +110,8 @@ class Binder:
 
     def _add_entry(self, entry: DataItem) -> None:
         item = entry.item
+        if isinstance(item, Column) and not self._tally.lone:
+            self._manifests.add(entry.place, item)
         is_asked_for = isinstance(item, Column) and self._is_named(item.context)
         if entry.place.file.is_list and not is_asked_for:
             self._leave_out_list(entry.place)
@@ -160,7 +167,9 @@ class Binder:
             used[selection.table].update(selection.keys)
         for table in tables:
             if table not in used:
-                self._tally.leave_out(table.place, "table", NO_SAMPLE, f"table {table.number + 1}")
+                reason = ANSWERS if is_answers(table.place.parts[-1]) else NO_SAMPLE
+                reason = _SUMMARY if table.is_summary else reason
+                self._tally.leave_out(table.place, "table", reason, f"table {table.number + 1}")
                 continue
             for key, column in table.columns.items():
                 if key not in used[table] and (column.filled or column.header):
@@ -196,4 +205,5 @@ def _open_to(
     inp: ModelInput, tables: Sequence[Outline], served: Collection[tuple[str, DataPlace]]
 ) -> list[Outline]:
     """The tables that are for no other input, in files that have not served this one yet."""
-    return [t for t in tables if t.input in (None, inp) and (inp.name, t.place) not in served]
+    own = (table for table in tables if table.input in (None, inp) and not table.is_summary)
+    return [table for table in own if (inp.name, table.place) not in served]

@@ -11,6 +11,7 @@ from trtguard.model.inputs import ModelInput
 _SAMPLED_ROWS = 256
 _MOST_COLUMNS = 4096
 _FEWEST_COUNTED = 8
+_MOST_STATISTICS = 20
 
 
 @dataclass(slots=True)
@@ -66,6 +67,12 @@ class Outline:
     @property
     def has_header(self) -> bool:
         return any(column.header for column in self.columns.values())
+
+    @property
+    def is_summary(self) -> bool:
+        """Whether its few rows are named as pandas' `describe` names them, from "count" on."""
+        names = (column.first for column in self.columns.values() if not column.header)
+        return self.rows <= _MOST_STATISTICS and "count" in names
 
     def key(self, header: str, position: int | None) -> str:
         """A column's header, with its place where it has none or shares it with another."""

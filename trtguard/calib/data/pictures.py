@@ -1,12 +1,13 @@
 """Pictures and volumes, and volumes that arrive in parts: slices, frames or channels."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from trtguard.calib.data.checks import require_finite
-from trtguard.calib.data.places import DataItem, DataPlace, Parts
+from trtguard.calib.data.places import ANSWERS, DataItem, DataPlace, Parts
 from trtguard.calib.data.preprocess import Preprocessor
 from trtguard.calib.data.store import SampleStore
 from trtguard.calib.data.tally import NO_SAMPLE, Piece, Tally
@@ -17,6 +18,10 @@ from trtguard.model.inputs import PICTURE_KINDS, ModelInput, quoted
 
 # How nnU-Net numbers the files that hold one case's channels.
 _CHANNEL = re.compile(r"_000[0-9](?=\.[a-z.]+$)")
+_MASK = re.compile(
+    r"(?i)[ _-]?(?<![a-z])(?:(?:mask|label|annotation)s?|seg(?:mentation[a-z]*)?|gt|ground.?truth)"
+    r"(?![a-z])"
+)
 
 
 @dataclass
@@ -37,7 +42,7 @@ class PictureBinder:
         self._tally = tally
         self._takers = [inp for inp in tally.primary if inp.kind in PICTURE_KINDS]
         self._preprocessors: dict[str, Preprocessor] = {}
-        self._pieces: dict[tuple[str, DataPlace], Piece] = {}
+        self._pieces: dict[tuple[str, DataPlace, str], Piece] = {}
         self._stacks: dict[object, _Stack] = {}
 
     def add(self, entry: DataItem, item: Picture | Tensor) -> None:
@@ -56,7 +61,7 @@ class PictureBinder:
         elif inp.kind == "volume" and pixels.shape[-1] == 1 < inp.channels:
             self._stack(inp, (*folder, _CHANNEL.sub("", name)), entry, -1, pixels[..., 0], 0)
         else:  # A model of slices takes each of a volume's.
-            piece = self._piece(inp, entry.place, entry.group)
+            piece = self._piece(inp, entry.place, entry.group, item.name)
             self.prepare(piece, pixels[None] if kind == inp.kind else pixels)
 
     def prepare(self, piece: Piece, pictures: Array) -> None:
@@ -90,6 +95,22 @@ class PictureBinder:
             voxels = np.stack([stack.parts.take(index) for index in order], stack.axis)
             self.prepare(self._piece(stack.input, first, stack.group), voxels[None])
             self._tally.also_used.update(place for _, place in stack.places)
+        self._leave_out_masks()
+
+    def _leave_out_masks(self) -> None:
+        """Of pictures whose files differ in name only by a word such as "mask", keep the others."""
+        twins: dict[tuple[str, str], dict[Piece, int]] = defaultdict(dict)
+        for piece in self._pieces.values():
+            stem = _MASK.sub("", piece.place.parts[-1].partition(".")[0])
+            words = _MASK.findall("/".join((*piece.place.parts, piece.key)))
+            twins[piece.input.name, stem][piece] = len(words)
+        masks = set[Piece]()
+        for counts in twins.values():
+            fewest = min(counts.values())
+            masks.update(piece for piece, words in counts.items() if words > fewest)
+        self._tally.pieces = [piece for piece in self._tally.pieces if piece not in masks]
+        for piece in filter(masks.__contains__, self._pieces.values()):
+            self._tally.leave_out(piece.place, "array", ANSWERS, piece.key or "with no name")
 
     def _input_for(self, entry: DataItem, kind: str) -> ModelInput | None:
         if entry.input in self._takers:
@@ -110,11 +131,11 @@ class PictureBinder:
         self._tally.leave_out(entry.place, "array", NO_SAMPLE)
         return None
 
-    def _piece(self, inp: ModelInput, place: DataPlace, group: Parts) -> Piece:
-        if (inp.name, place) not in self._pieces:
-            self._tally.pieces.append(self._tally.piece(inp, place, group))
-            self._pieces[inp.name, place] = self._tally.pieces[-1]
-        return self._pieces[inp.name, place]
+    def _piece(self, inp: ModelInput, place: DataPlace, group: Parts, name: str = "") -> Piece:
+        if (inp.name, place, name) not in self._pieces:
+            self._tally.pieces.append(self._tally.piece(inp, place, group, name))
+            self._pieces[inp.name, place, name] = self._tally.pieces[-1]
+        return self._pieces[inp.name, place, name]
 
     def _stack(
         self,

@@ -23,7 +23,12 @@ Parts = tuple[str, ...]
 _DOCUMENTS = ("readme", "license", "licence", "citation", "changelog")
 _DOCUMENT_SUFFIXES = ("", ".txt", ".md", ".rst", ".html", ".cff", ".bib")
 _ANSWER_FOLDERS = ("labels", "labelstr", "labelsts", "masks", "annotations")
-_ANSWER_NAME = re.compile(r"(?i)(?:^|[_/.-])(?:y|labels?|targets?|classes)(?:$|[_.-])")
+_ANSWER = r"(?:y|labels?|targets?|classes|outputs?)"
+_AFTER_ANSWER = r"(?:train|test|val|valid|dev|calib|true|ids?|names?|map|\d+)"
+# It ends a name or a group's name: "target_market" is no answer, but "y_train" and "trainY" are.
+_ANSWER_NAME = re.compile(
+    rf"(?i)(?:^|[_/.-]|(?-i:(?<=[a-z])(?=Y))){_ANSWER}(?:[_-]?{_AFTER_ANSWER})*(?:$|[./])"
+)
 
 ANSWERS = "labels or masks, going by the name"
 
@@ -90,7 +95,7 @@ class DataFile:
             is_name = isinstance(item, Column | Text) and item.kind is not TextKind.PROSE
             if not isinstance(item, Content) or not item.sample or is_name:
                 continue
-            key = item.at.members, isinstance(item, Tensor) and item.name
+            key = item.at.members, isinstance(item, Tensor | Picture) and item.name
             if not last or last[0] != key:
                 last = key, self._entry(item)
             entry = last[1]

@@ -48,6 +48,7 @@ class Tally:
         self.spool = Spool()
         self.pieces: list[Piece] = []
         self.also_used: set[DataPlace] = set()  # Files that are parts of another file's volume.
+        self.ranks: dict[tuple[str, DataPlace], int] = {}  # Where a table orders an input's files.
         self.missing: dict[str, str] = {}  # For an input, why a file gave it nothing.
         self._unused: dict[DataPlace, dict[tuple[str, str, str], int]] = {}
 
@@ -68,7 +69,8 @@ class Tally:
 
     def in_order(self, inp: ModelInput) -> list[Piece]:
         pieces = (piece for piece in self.pieces if piece.input is inp and piece.store.count)
-        return sorted(pieces, key=lambda piece: (piece.place.order, natural(piece.key)))
+        by_name = sorted(pieces, key=lambda piece: (piece.place.order, natural(piece.key)))
+        return sorted(by_name, key=lambda piece: self.ranks.get((inp.name, piece.place), 0))
 
     def name_files(self) -> str:
         """The first of the set's files, for a message."""

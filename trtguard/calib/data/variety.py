@@ -32,6 +32,12 @@ def require_variety(samples: Samples) -> None:
             f"{what} is all zeros for {quoted(zeros)}, so it shows no range of values. Give real "
             "samples and check their preprocessing, or use --synthetic."
         )
+    pictures = [inp for inp in fed if inp.kind in PICTURE_KINDS]
+    if samples.count == 1 and any(len(np.unique(first[i.name])) <= i.channels for i in pictures):
+        raise UsageError(
+            f"{what} is one picture of one colour, so it shows no range of values. Give real "
+            "samples, or use --synthetic."
+        )
     if samples.count > 1:
         raise UsageError(
             f"{what} is one sample repeated: all {samples.count} are identical, so they show no "

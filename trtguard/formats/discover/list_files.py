@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, Self
+from urllib.parse import unquote
 
 from trtguard.core import decoding
 from trtguard.core.faults import suppress_unless_fault
@@ -19,7 +20,9 @@ from trtguard.formats.text.json_tokens import CLOSE, END, OPEN, Tokens
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".psv", ".tab")
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
-_LIST_SUFFIXES = ("", ".txt", ".list", ".lst", ".lis", ".flist", ".files", ".manifest", ".scp")
+_LIST_SUFFIXES = (".txt", ".list", ".lst", ".lis", ".flist", ".files", ".manifest", ".scp")
+# Code, documents, logs and settings name files that are no data.
+_NEVER_LISTS = r"\.(?:py|sh|md|rst|html?|log|toml|ini|cfg|dvc|lock|onnx)"
 _DATA = (
     "jpe?g|png|bmp|webp|tiff?|gif|p[pg]m|jp2|heic|avif|dcm|dicom|nii|gz|npy|npz|bin|raw|pb|h5|hdf5"
     "|safetensors|parquet|arrow|csv|tsv|xlsx|jsonl?|xml|txt|tar|zip|zst|pth?|tfrecords?|mp4|avi|mov"
@@ -28,6 +31,7 @@ _DATA = (
 # Left uncompiled, since most files have no path and are passed over without them.
 _NAME_END = rf"""(?i)(?<=[^\s/\\])\.(?:{_DATA})(?=$|[\s,;|"'])"""
 _CELL = r""""([^"]+)"|([^\t,;|"]+)"""
+_SENTENCE = r"(?:[^\s/\\.]+ ){2}"  # It starts with two words that are no paths.
 # Every letter as "a" and every separator as "/", to pass over a table of numbers at once.
 _SHAPES = bytes(
     ord("a") if chr(n).isalpha() else ord("/") if n == ord("\\") else n for n in range(256)
@@ -60,7 +64,8 @@ class ListFile:
     def open(cls, path: Path, encoding: str | None) -> Self | None:
         """The list in this file, or None unless most of its lines or its values name a file."""
         suffix = path.suffix.lower()
-        if suffix not in (*_LIST_SUFFIXES, *_TABLE_SUFFIXES, *_JSON_SUFFIXES):
+        is_usual = suffix in (*_LIST_SUFFIXES, *_TABLE_SUFFIXES, *_JSON_SUFFIXES)
+        if not is_usual and re.fullmatch(rf"{_NEVER_LISTS}|\.(?:{_DATA})", suffix):
             return None
         if not _may_hold_paths(path, encoding):
             return None
@@ -89,7 +94,7 @@ class ListFile:
 
     @property
     def is_table(self) -> bool:
-        """Whether it is in a format for annotations, which may cover more files than are here."""
+        """Whether it may be annotations or checksums, which may cover more files than are here."""
         return self.path.suffix.lower() not in _LIST_SUFFIXES
 
     def entries(self) -> Iterator[ListedPath]:
@@ -108,9 +113,8 @@ def file_names_by_line(text: str) -> list[set[str]]:
     """The last word of each path on a text's first lines. Empty unless most of them have one."""
     lines = [line[:_LONGEST_LINE] for line in text.split("\n", _FIRST_LINES)[:_FIRST_LINES]]
     lines = [line for line in lines if line.strip() and not line.startswith("#")]
-    found = [
-        {last_word(line[: end.end()]) for end in re.finditer(_NAME_END, line)} for line in lines
-    ]
+    ends = ([] if re.match(_SENTENCE, line) else re.finditer(_NAME_END, line) for line in lines)
+    found = [{last_word(end.string[: end.end()]) for end in each} for each in ends]
     return found if 2 * sum(map(bool, found)) > len(found) else []
 
 
@@ -137,7 +141,7 @@ def _may_hold_paths(path: Path, encoding: str | None) -> bool:
     with suppress_unless_fault(OSError), path.open("rb") as file:
         head = file.read(HEAD // 4)
     suffix, shape = path.suffix.lower(), head.translate(_SHAPES, b"\0")
-    if b"/" not in shape and (b"a" if suffix in _LIST_SUFFIXES else b".a") not in shape:
+    if b"/" not in shape and (b"a" if suffix in ("", *_LIST_SUFFIXES) else b".a") not in shape:
         return False
     text = decode_head(head, encoding)
     is_document = text and re.match(r"""\s*(?:[{<]|\[\s*["\[{])""", text)
@@ -164,9 +168,13 @@ def _first_values(path: Path, encoding: str | None) -> list[tuple[str, list[List
 
 
 def _values(path: Path, encoding: str | None) -> Iterator[str]:
-    """A JSON file's values. Scanning it reports any damage."""
+    """A JSON file's values, and the keys that are paths. Scanning it reports any damage."""
     with open_source(path, ReadOptions(encoding=encoding)) as source, suppress(UnreadableError):
-        yield from (value for kind, _, value, _ in Tokens(source) if kind not in (OPEN, CLOSE, END))
+        for kind, key, value, _ in Tokens(source):
+            if key and "/" in key and re.search(f"{_NAME_END}$", key):
+                yield key
+            if kind not in (OPEN, CLOSE, END):
+                yield value
 
 
 def _in_value(value: str, folders: Sequence[Path]) -> list[ListedPath]:
@@ -182,7 +190,14 @@ def _lines(path: Path, stated: str | None) -> Iterator[Sequence[str]]:
     for readings in _readings(path, stated):
         lines = [line.removeprefix("\ufeff").strip() for line in dict.fromkeys(readings)]
         if lines[0] and not lines[0].startswith("#"):
-            yield [line[:_LONGEST_LINE] for line in lines]
+            yield [_as_paths(line[:_LONGEST_LINE]) for line in lines]
+
+
+def _as_paths(line: str) -> str:
+    """The line with a path in place of each file:// address."""
+    if "file://" not in line:
+        return line
+    return re.sub(r"""file://(/[^\s,;|"]*)""", lambda address: unquote(address[1]), line)
 
 
 def _readings(path: Path, stated: str | None) -> Iterator[Sequence[str]]:
@@ -224,7 +239,7 @@ def _with_suffix(line: str, folders: Sequence[Path]) -> Iterator[ListedPath]:
         entry = _first_found([cell, *others], folders)
         # A sentence may end in a file's name.
         is_most_of_cell = entry.path and entry.name.count(" ") + 2 >= cell.count(" ")
-        if is_most_of_cell or not re.match(r"(?:[^\s/\\.]+ ){2}", cell):
+        if is_most_of_cell or not re.match(_SENTENCE, cell):
             yield entry
 
 

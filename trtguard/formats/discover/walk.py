@@ -148,8 +148,8 @@ class _FileFinder:
             yield Unscanned(str(path), _SPECIAL)
             return
         try:
-            listed = ListFile.open(path, self._encoding)
-            dataset = None if listed else listings.read_dataset(path, self._encoding)
+            dataset = listings.read_dataset(path, self._encoding)
+            listed = None if dataset else ListFile.open(path, self._encoding)
             is_list = bool(dataset or (listed and (listed.found or not listed.has_data)))
             yield InputFile(path, str(path), relative, is_list)
             if listed:
@@ -205,7 +205,7 @@ class _FileFinder:
         if listed.is_table and not (listed.found or needs_files):
             return
         # A folder's table of labels may have millions of rows, and cover more files than are here.
-        is_annotation = listed.is_table and listed.has_labels and not named
+        is_annotation = listed.is_table and not named
         if is_annotation and listed.found and all(self._is_covered(_real(p)) for p in listed.found):
             return
         found, missing = yield from self._follow(listed.path, listed.entries())

@@ -13,15 +13,17 @@ import pyarrow as pa
 from trtguard.formats import registry
 from trtguard.formats.arrays import decode_strings, is_string, read_array, read_blob
 from trtguard.formats.dispatch import not_samples
-from trtguard.formats.items import Column, Item, Location, Picture, Tensor, Unreadable
+from trtguard.formats.items import Column, Item, Location, Tensor, Unreadable
 from trtguard.formats.source import HEAD, MB, Source, UnreadableError
 from trtguard.formats.tables.cells import read_cells, read_names, strings
 from trtguard.formats.text import checks, decoding
 from trtguard.formats.text.number_lists import read_identifier_numbers
 from trtguard.formats.text.opaque_bytes import read_private
+from trtguard.formats.tfrecord.framing import HEADER_SIZE, starts_record
 from trtguard.formats.tfrecord.messages import Feature, features_of, parse_example, parse_tensor
 from trtguard.formats.tfrecord.records import StatedSize, arrays_of, as_planes, raw_pixels, records
 
+_REST = "after the last record"
 _RUN_BYTES = 2 * MB
 _RUN_CELLS = 1 << 18  # Records times the names of their features.
 _MOST_NAMES = 1 << 16
@@ -49,7 +51,7 @@ def read(source: Source) -> Iterator[Item]:
             reported.add(item)
             yield item
     if rest := source.stream.read(HEAD):
-        yield from read_private(rest, source, "after the last record")
+        yield from read_private(rest[HEADER_SIZE:] if starts_record(rest) else rest, source, _REST)
         raise EOFError
 
 
@@ -100,18 +102,8 @@ class _Run:
             if feature.dtype:
                 arrays = arrays_of(feature, size)
                 self._values[name, feature.dtype] += [(self._row, array) for array in arrays]
-                continue
-            for item in self._read_bytes(feature, name, size):
-                if (
-                    isinstance(item, Picture)
-                    and item.sample
-                    and sum(map(_is_picture, features)) > 1
-                ):
-                    # A picture has no name, by which calibration could tell a photo from its mask.
-                    yield replace(item, sample=False)
-                    yield Tensor(np.atleast_3d(item.pixels)[None], item.at, name)
-                else:
-                    yield item
+            else:
+                yield from self._read_bytes(feature, name, size)
         self._row, self._held = self._row + 1, self._held + len(record)
         cells = (self._row - self._first_row) * max(len(self._values), len(self._columns), 4)
         if self._held > _RUN_BYTES or cells > _RUN_CELLS:
@@ -128,9 +120,7 @@ class _Run:
             elif dtype:
                 yield from self._read_lists(values, name, dtype)
             elif values:
-                texts = strings(decode_strings([value for _, value in values], self._source))
-                column = Column(texts, self._at(name), name, self._first_row)
-                yield from read_cells(column, self._source)
+                yield from self._read_strings(values, self._at(name), name)
         if len(self._names) > _MOST_NAMES:
             self._names, self._lists, self._columns = {}, set(), {}
         self._values, self._new_names = defaultdict(list), []
@@ -156,28 +146,42 @@ class _Run:
             elif is_string(value):
                 self._values[name, None].append((self._row, value))
             else:
-                unknown = Unreadable(registry.UNKNOWN.refusal, at)
-                for item in read_blob(value, source, at, name):
-                    is_raw = isinstance(item, Unreadable) and item == unknown
-                    yield Unreadable(_RAW_BYTES, self._at(name)) if is_raw else item
+                yield from self._read_file(value, name, self._row)
 
     def _read_column(self, key: tuple[str, Any], by_row: dict[int, Any]) -> Iterator[Item]:
         """Yield a feature's single values, with a null for each record that has none."""
-        (name, dtype), source = key, self._source
+        name, dtype = key
         cells = [by_row.get(row) for row in range(self._first_row, self._row)]
         place = self._columns.setdefault(key, len(self._columns) + 1)
         at = replace(self._at(name), column=place if name else None)
         if dtype and cells:
             yield Column(pa.array(cells, pa.from_numpy_dtype(dtype)), at, name, self._first_row)
         elif cells:
-            texts = strings(decode_strings([cell or b"" for cell in cells], source))
-            yield from read_cells(Column(texts, at, name, self._first_row), source)
+            yield from self._read_strings(list(enumerate(cells, self._first_row)), at, name)
+
+    def _read_strings(
+        self, values: list[tuple[int, bytes | None]], at: Location, name: str
+    ) -> Iterator[Item]:
+        """Yield values as a column of text, and as files those that only begin like text."""
+        texts = decode_strings([value or b"" for _, value in values], self._source)
+        for (row, value), text in zip(values, texts, strict=True):
+            if value and text is None:
+                yield from self._read_file(value, name, row)
+        yield from read_cells(Column(strings(texts), at, name, self._first_row), self._source)
+
+    def _read_file(self, value: bytes, name: str, row: int) -> Iterator[Item]:
+        at = self._at(name, row)
+        unknown = Unreadable(registry.UNKNOWN.refusal, at)
+        for item in read_blob(value, self._source, at, name):
+            is_raw = isinstance(item, Unreadable) and item == unknown
+            yield Unreadable(_RAW_BYTES, self._at(name)) if is_raw else item
 
     def _read_lists(self, values: list[tuple[int, Any]], name: str, dtype: Any) -> Iterator[Item]:
-        """Yield a feature's lists of numbers. Neighbours of one shape make one tensor."""
+        """Yield a feature's lists of numbers. Adjacent rows of one shape make one tensor."""
         lists = ((row, np.array(value, dtype, ndmin=1)) for row, value in values)
-        for _, group in groupby(lists, key=lambda pair: pair[1].shape):
-            rows, arrays = zip(*group, strict=True)
+        numbered = ((row, array, row - index) for index, (row, array) in enumerate(lists))
+        for _, group in groupby(numbered, key=lambda each: (each[1].shape, each[2])):
+            rows, arrays, _ = zip(*group, strict=True)
             array, at = np.stack(arrays), self._at(name)
             tensor = Tensor(array, at, name, first_row=rows[0])
             if array.ndim == 4:  # Its shape comes from a stated height and width.
@@ -192,12 +196,6 @@ def _is_value(record: bytes) -> bool:
     """Whether a record that is no example is a tensor, a file or a line of text."""
     is_file = registry.by_signature(record[:HEAD]) is not None
     return is_file or checks.is_plain_text(record) or parse_tensor(record) is not None
-
-
-def _is_picture(feature: Feature) -> bool:
-    first = next((value for step in feature.steps for value in step), None)
-    known = registry.by_signature(first[:HEAD]) if isinstance(first, bytes) else None
-    return bool(known and known.pillow)
 
 
 def _read_pixels(tensor: Tensor) -> Iterator[Item]:

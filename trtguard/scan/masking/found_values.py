@@ -20,7 +20,8 @@ _REMEMBERED_TEXTS = 4096
 
 def loose_digest(value: str, key: DigestKey) -> str | None:
     """What `FoundValues` knows a value by. None for one that is too short to identify anyone."""
-    letters, _ = _letters_and_digits(value)
+    # pandas writes whole numbers as floats in a column that has gaps.
+    letters, _ = _letters_and_digits(re.sub(r"^(\d+)[.,]0$", r"\1", value))
     if len(letters) < 2:
         return None
     # The counts spare the search nearly all of its digests.

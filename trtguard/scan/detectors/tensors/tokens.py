@@ -22,7 +22,7 @@ def fed_token_rows(whole: Array) -> Array | None:
 
     Masks and positions spell nothing, and calibration refuses numbers that no token has.
     """
-    rows = whole.reshape(-1, whole.shape[-1])
+    rows = whole.reshape(-1, np.atleast_1d(whole.squeeze()).shape[-1])
     if rows.max() <= 1 or not are_token_ids(rows):
         return None
     steps = np.diff(rows.astype(np.int64))
