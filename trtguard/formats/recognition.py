@@ -67,6 +67,8 @@ def _text_format(text: str, suffix: str, *, whole: bool) -> Format:
         return registry.TOKENIZER
     if start.startswith(("{", "[", "//")) and (suffix in _JSON_SUFFIXES or _JSON.match(start)):
         return registry.JSON
+    if start.startswith('"') and suffix in _JSON_SUFFIXES:  # JSON Lines of strings.
+        return registry.JSON
     if re.match(r"<[?!\w]", start):
         return registry.XML
     if suffix in _BY_SUFFIX:

@@ -132,14 +132,27 @@ def parse_rows(block: str, delimiter: str, line: int, most: int | None = None) -
     while (start := text.tell()) < len(block) and len(rows) != most:
         before = reader.line_num
         try:
-            rows.append(Row(line, next(reader)))
-            line += reader.line_num - before
+            cells = next(reader)
         except csv.Error:
+            cells = None
+        count = reader.line_num - before
+        if cells is None or (count > 1 and _are_rows(block[start : text.tell()], delimiter, cells)):
             text.seek(start)
-            failures += reader.line_num - before
+            failures += count
             # Reading ahead for a closing quote again and again would take quadratic time.
             for raw in islice(text, 1 if failures < _LONGEST_QUOTE // 8 else None):
-                cells = raw.rstrip("\n").split(delimiter)
-                rows.append(Row(line, [cell.strip('"') for cell in cells]))
+                split = raw.rstrip("\n").split(delimiter)
+                rows.append(Row(line, split if cells else [cell.strip('"') for cell in split]))
                 line += 1
+        else:
+            is_blank = len(cells) == 1 and block[start : text.tell()].isspace()
+            rows.append(Row(line, [] if is_blank else cells))
+            line += count
     return rows
+
+
+def _are_rows(text: str, delimiter: str, cells: list[str]) -> bool:
+    """Whether each line of what parsed as one row is a full row, so its quotes are only text."""
+    is_punctuation = delimiter != "\t" and any(f"{delimiter} " in cell for cell in cells)
+    widths = {line.count(delimiter) + 1 for line in text.split("\n") if line}
+    return len(cells) > 1 and widths == {len(cells)} and not is_punctuation

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from trtguard.formats.dispatch import not_samples
 from trtguard.formats.items import Item, Tensor
 from trtguard.formats.source import Source
+from trtguard.formats.tables.column_lists import ColumnLists
 from trtguard.formats.tables.in_json import JsonTables
 from trtguard.formats.text.fields import FieldCollector, require_depth
 from trtguard.formats.text.json_tokens import CLOSE, END, NULL, OPEN, Tokens
@@ -24,20 +25,24 @@ def read(source: Source) -> Iterator[Item]:
 
 
 def _read_values(source: Source, tables: Mapping[str, int]) -> Iterator[Item]:
-    fields = FieldCollector(source)
+    fields, lists = FieldCollector(source), ColumnLists()
     try:
-        yield from _walk(Tokens(source), fields, tables)
+        yield from _walk(Tokens(source), fields, lists, tables)
     except Exception:
         yield from fields.flush()
         raise
-    yield from fields.finish()
+    yield from lists.finish(fields.finish())
 
 
-def _walk(tokens: Tokens, fields: FieldCollector, tables: Mapping[str, int]) -> Iterator[Item]:
+def _walk(
+    tokens: Tokens, fields: FieldCollector, lists: ColumnLists, tables: Mapping[str, int]
+) -> Iterator[Item]:
     """Rows of numbers under a path in `tables`, and of its width, are left to that table."""
     parents = [""]
     for kind, key, value, line in tokens:
         path = parents[-1] if key is None else fields.path(parents[-1], key, line)
+        if len(parents) <= 2 and kind not in (CLOSE, END):
+            lists.note_value(len(parents) - 1, key, is_list=kind == OPEN and value == "[")
         if kind == OPEN:
             if value == "{" and key is None:
                 fields.start_record(path, line)
@@ -56,6 +61,8 @@ def _walk(tokens: Tokens, fields: FieldCollector, tables: Mapping[str, int]) -> 
                 yield whole
                 yield from read_around_gaps(whole)
             else:
+                if len(parents) == 2 and key is not None:
+                    lists.add(path, fields.at(path, line), array)
                 fields.add_numbers(path, array, line, part=key is None and len(parents) > 1)
         elif kind == CLOSE:
             del parents[max(1, len(parents) - 1) :]

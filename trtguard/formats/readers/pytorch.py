@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -18,6 +18,7 @@ from trtguard.formats.pytorch.objects import ForeignObject
 from trtguard.formats.pytorch.views import TensorView
 from trtguard.formats.source import Source
 from trtguard.formats.tables.cells import read_cells, read_names, strings
+from trtguard.formats.tables.column_names import holds_names, names_for
 from trtguard.formats.text.number_lists import read_identifier_numbers
 from trtguard.formats.text.opaque_bytes import read_trailer
 
@@ -41,6 +42,7 @@ def read_saved(saved: SavedObject, source: Source) -> Iterator[Item]:
     yield from read_names(sorted(saved.objects.keys), source.at("key name"))
     tensors, is_foreign = _TensorReader(saved, source), False
     columns: dict[tuple[str, bool], list[str | None]] = defaultdict(list)  # By name and `sample`.
+    names = _column_names(saved)
     for leaf in leaves(saved):
         value = leaf.value
         if isinstance(value, bytes):
@@ -48,7 +50,7 @@ def read_saved(saved: SavedObject, source: Source) -> Iterator[Item]:
         if isinstance(value, ForeignObject):
             is_foreign = True
         elif isinstance(value, TensorView | np.ndarray | bytes):
-            items = _read_binary(leaf, tensors, source)
+            items = _read_binary(leaf, tensors, source, names)
             yield from items if leaf.sample else not_samples(items)
         else:
             columns[leaf.name, leaf.sample].append(None if value is None else str(value))
@@ -64,6 +66,20 @@ def read_saved(saved: SavedObject, source: Source) -> Iterator[Item]:
         verify(stored, source)
 
 
+def _column_names(saved: SavedObject) -> dict[str, list[str]]:
+    """The lists of names that a matrix beside them may have for its columns, by their keys."""
+    lists = defaultdict(list)
+    if any(holds_names(key, (2,), np.dtype(str)) for key in saved.objects.keys):
+        for value, name, *_ in leaves(saved):
+            if isinstance(value, str):
+                lists[name].append(value)
+    return {
+        name: names
+        for name, names in lists.items()
+        if holds_names(name.rpartition(".")[2], (len(names),), np.dtype(str))
+    }
+
+
 def _read_column(values: list[str | None], name: str, source: Source) -> Iterator[Item]:
     at = source.at(f"key {name}" if name else "")
     for start in range(0, len(values) if any(values) else 0, _RUN_VALUES):
@@ -71,13 +87,20 @@ def _read_column(values: list[str | None], name: str, source: Source) -> Iterato
         yield from read_cells(Column(run, at, name, start), source)
 
 
-def _read_binary(leaf: Leaf, tensors: "_TensorReader", source: Source) -> Iterator[Item]:
+def _read_binary(
+    leaf: Leaf, tensors: "_TensorReader", source: Source, names: dict[str, list[str]]
+) -> Iterator[Item]:
     value, name, place, _ = leaf
     at = source.at(place and f"{'key' if isinstance(value, bytes) else 'tensor'} {place}")
     if isinstance(value, bytes):
         yield from read_blob(value, source, at, name)
     elif isinstance(value, TensorView):
-        yield from guarded(tensors.read(value, name, at), "tensor", at)
+        header = names_for(name, value.shape, names)
+        yield from guarded(tensors.read(value, name, at, header), "tensor", at)
+    elif header := names_for(name, value.shape, names):
+        yield from read_runs(
+            value.shape, value.itemsize, lambda a, b: value[a:b], source, at, name, header=header
+        )
     else:
         yield from read_array(Tensor(value, at, name), source)
         if value.dtype.kind in "iuf" and value.shape in ((1,), (2,)):
@@ -92,7 +115,9 @@ class _TensorReader:
         # Each run of a transposed tensor lies all over its storage.
         self._take = lru_cache(maxsize=1)(self._take_span)
 
-    def read(self, view: TensorView, name: str, at: Location) -> Iterator[Item]:
+    def read(
+        self, view: TensorView, name: str, at: Location, header: Sequence[str]
+    ) -> Iterator[Item]:
         stored, itemsize = self._saved.storages[view.storage], view.dtype.itemsize
         if view.size and sum(view.span) > stored.size:
             raise ValueError("it reaches past its storage")
@@ -111,7 +136,7 @@ class _TensorReader:
             array = array.conj() if view.conjugated else array
             return -array if view.negated else array
 
-        yield from read_runs(view.shape, itemsize, fetch, self._source, at, name)
+        yield from read_runs(view.shape, itemsize, fetch, self._source, at, name, header=header)
 
     def _take_span(self, start: int, size: int, dtype: np.dtype[Any]) -> Any:
         data = self._source.take_at(start, size)

@@ -8,6 +8,7 @@ import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain, count, islice
 from xml.etree.ElementTree import Element
 
@@ -17,7 +18,7 @@ from openpyxl.utils.cell import column_index_from_string
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
 
 from trtguard.formats.dispatch import guarded, not_samples
-from trtguard.formats.items import Column, Item, Tag, TextKind
+from trtguard.formats.items import Column, Item, Tag, Tensor, TextKind
 from trtguard.formats.pictures.tags import read_tag
 from trtguard.formats.source import Source
 from trtguard.formats.tables.cells import read_cells, strings
@@ -34,6 +35,9 @@ _CHINESE_DATES = (*range(27, 37), *range(50, 59))  # Built-in formats that openp
 _PARAGRAPHS = ("text", "p", "si", "is")  # Their runs may split a word.
 _TYPED = ("name", "descr", "title", "v", "caption", "display", "tooltip", "prompt", "error")
 _PEOPLE = ("author", "displayName", "userName", "refreshedBy")
+_NOT_COMPUTED = (
+    "line {} has only formulas whose values were not saved. Open the workbook and save it again."
+)
 _STYLING = re.compile(r"xl/(?:styles|theme/)")
 
 
@@ -72,8 +76,16 @@ class _Workbook:
         self.strings = [_joined(entry) for entry in self._parse(_STRINGS)]
         self.used: set[int] = set()
         self._table_numbers = count()
+        self._doubt = ""  # About the sheet that is being read.
 
     def read_sheet(self, member: zipfile.ZipInfo, source: Source) -> Iterator[Item]:
+        self._doubt = ""
+        for item in self._read_sheet(member, source):
+            if self._doubt and isinstance(item, Column | Tensor):
+                item = replace(item, doubt=self._doubt)
+            yield item
+
+    def _read_sheet(self, member: zipfile.ZipInfo, source: Source) -> Iterator[Item]:
         rest = Element("rest")
         rows = self._rows(member, rest)
         sheet = Sheet(source, self._table_numbers, placed=True)
@@ -117,7 +129,7 @@ class _Workbook:
                     last, number = number, int(element.get("r") or number + 1)
                     if number > last + 1:
                         yield Row(last + 1, ())
-                    yield Row(number, self._cells(element, rest))
+                    yield Row(number, self._cells(element, rest) or self._empty(element, number))
                 elif not parents:
                     rest.append(element)
 
@@ -132,6 +144,12 @@ class _Workbook:
                 self._source.budget.spend(gap * _EMPTY_CELL_COST)
                 cells += [*[""] * gap, value]
         return cells
+
+    def _empty(self, row: Element, number: int) -> list[str]:
+        """The cells of a row with no values. One that only has a style is no cell."""
+        if any(cell.find("{*}f") is not None and cell.get("t") != "str" for cell in row):
+            self._doubt = self._doubt or _NOT_COMPUTED.format(number)
+        return ["" for cell in row if cell.get("t", "n") != "n"]
 
     def _value(self, cell: Element) -> str:
         kind = cell.get("t", "n")

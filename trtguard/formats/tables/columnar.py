@@ -25,6 +25,7 @@ from trtguard.formats.text.number_lists import (
 
 BATCH_BYTES = 8 * MB
 _MOST_KEYS = 256
+_NO_LIST = "row {} has no list of numbers, as the others have. Remove that row, or fill it in."
 
 
 def read_batches(
@@ -160,7 +161,11 @@ def _read_lists(column: Column, source: Source) -> Iterator[Item]:
         if array.size and array[0].size <= 2:
             yield from read_identifier_numbers(array, at, name, None)
     else:
-        yield from _read_ragged(values, NumberLists(at, name), column.first_row)
+        gap = pc.index(values.is_null(), True).as_py()
+        for item in _read_ragged(values, NumberLists(at, name), column.first_row):
+            if gap >= 0 and isinstance(item, Tensor):
+                item = replace(item, doubt=_NO_LIST.format(column.first_row + gap + 1))
+            yield item
 
 
 def _read_ragged(values: pa.Array, lists: NumberLists, first_row: int) -> Iterator[Item]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import islice
 
 from trtguard.formats.source import HEAD
-from trtguard.formats.tables.kinds import is_label
+from trtguard.formats.tables.kinds import Kind, is_label, kind_of
 
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
@@ -15,6 +15,7 @@ FIRST_ROWS = 60  # How many rows show the delimiter and the layout.
 NO_DELIMITER = "\x1f"  # For a table of one column: a character that text does not hold.
 
 _SAMPLE = 1 << 13
+_HEADER_LETTERS = 3  # Chinese headers are no longer on average, and clauses are.
 _DELIMITERS = "\t;|,，"
 # Rows are taken from bounded blocks, and one cell may be a whole picture.
 csv.field_size_limit(max(csv.field_size_limit(), 1 << 30))
@@ -61,16 +62,26 @@ def _is_table(rows: list[list[str]], lines: Sequence[str], delimiter: str, expec
         return False
     width, count = widths.most_common(1)[0]
     first = next(index for index, row in enumerate(rows) if len(row) == width)
+    if delimiter == "，" and _are_clauses(rows[first:]):
+        return False
     if expected:
         is_regular = count * 2 >= max(3, len(rows) - first) and _is_labels(rows[first])
         # One header over values such as "Vogel, Jan".
-        is_one_column = first == 1 and " " not in rows[0][0] and f"{delimiter} " in lines[1]
+        is_punctuation = delimiter == "，" or f"{delimiter} " in "".join(lines[1:2])
+        is_one_column = first == 1 and " " not in rows[0][0] and is_punctuation
         return len(rows[0]) > 1 or (is_regular and not is_one_column)
     if delimiter == "，" and any(re.search(r"\d{4}", cell) for cell in rows[first]):
         return False  # Sentences, since a header holds no long numbers.
     is_regular = count >= max(2, 0.9 * (len(rows) - first)) and first <= min(10, count)
     may_be_prose = f"{delimiter} " in lines[-1] or delimiter == "，"
     return is_regular and (not may_be_prose or _is_labels(rows[first], words=1))
+
+
+def _are_clauses(rows: Sequence[Sequence[str]]) -> bool:
+    """Whether rows that were cut at Chinese commas have neither short headers nor values."""
+    letters = sum(len(cell) for cell in rows[0] if not cell.isascii())
+    valued = sum(any(kind_of(cell) is not Kind.WORDS for cell in row) for row in rows)
+    return letters > _HEADER_LETTERS * len(rows[0]) and 2 * valued < len(rows)
 
 
 def _is_drawn(lines: Sequence[str]) -> bool:

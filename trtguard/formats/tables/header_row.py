@@ -11,6 +11,7 @@ from trtguard.formats.tables.kinds import NUMERIC, TEXTUAL, Kind, kind_of, usual
 
 Cells = Sequence[str]
 
+_PHRASE_WORDS = 3  # Fewer make a header, and more a sentence.
 _YEARS = range(1800, 2101)
 _NEVER_SORTED_BY_CHANCE = 8  # This many values fall in order once in 20,000 rows.
 
@@ -40,7 +41,10 @@ def judge(row: Cells, body: Sequence[Cells], kinds: Sequence[Kind]) -> RowRole:
             return RowRole.HEADER
         if _recurs(row, body) or (not unlike and {*NUMERIC, Kind.PROSE} & set(own)):
             return RowRole.DATA
-        return RowRole.HEADER if unlike else RowRole.ASSUMED
+        if unlike:
+            return RowRole.HEADER
+        is_missing = set(own) == {Kind.MISSING} and any(below in NUMERIC for below in kinds)
+        return RowRole.DOUBTFUL if is_missing else _judge_words(row, body)
     role = RowRole.DATA if alike else _judge_numbers(row, body, numbers)
     if role is RowRole.HEADER or not unlike:
         return role
@@ -68,6 +72,30 @@ def _recurs(row: Cells, body: Sequence[Cells]) -> bool:
     return False
 
 
+def _judge_words(row: Cells, body: Sequence[Cells]) -> RowRole:
+    """Words over words are a header, unless they are sentences like those below them."""
+    fewest = min(map(_count_words, row), default=0)
+    if fewest < _PHRASE_WORDS:
+        return RowRole.ASSUMED
+    for cell, column in zip(row, zip_longest(*body, fillvalue=""), strict=False):
+        like = (
+            _count_words(other) >= _PHRASE_WORDS and _has_digit(other) <= _has_digit(cell)
+            for other in column
+        )
+        if 2 * sum(like) < len(column):
+            return RowRole.ASSUMED
+    return RowRole.DATA if fewest > _PHRASE_WORDS else RowRole.DOUBTFUL
+
+
+def _count_words(cell: str) -> int:
+    """A Chinese word has about two characters."""
+    return max(len(cell.split()), sum("\u4e00" <= letter <= "\u9fff" for letter in cell) // 2)
+
+
+def _has_digit(cell: str) -> bool:
+    return any(map(str.isdigit, cell))
+
+
 def _judge_numbers(row: Cells, body: Sequence[Cells], columns: Sequence[int]) -> RowRole:
     """Numbers name columns if they count, or are years or wavelengths, unlike those below."""
     first = _values(row, columns)
@@ -84,7 +112,7 @@ def _judge_numbers(row: Cells, body: Sequence[Cells], columns: Sequence[int]) ->
     is_years = is_whole and is_apart and all(value in _YEARS for value in first)
     if is_years and (is_sorted or is_retyped):
         return RowRole.HEADER
-    if is_only_even and (count > 3 or is_retyped or is_apart):
+    if is_only_even and (is_retyped or is_apart or (count > 3 and _is_unlike_all(first, others))):
         return RowRole.HEADER
     if is_only_sorted and count >= _NEVER_SORTED_BY_CHANCE and len(others) > 1:
         return RowRole.HEADER
@@ -92,7 +120,18 @@ def _judge_numbers(row: Cells, body: Sequence[Cells], columns: Sequence[int]) ->
         return RowRole.HEADER
     is_odd = (is_retyped and count > 3) or (is_sorted and is_apart and count > 2)
     is_odd = is_odd or (is_only_even and first[:2] == [0, 1])
-    return RowRole.DOUBTFUL if (is_odd and len(others) > 1) or is_years else RowRole.DATA
+    is_either = is_years or (is_only_even and count > 3)
+    return RowRole.DOUBTFUL if (is_odd and len(others) > 1) or is_either else RowRole.DATA
+
+
+def _is_unlike_all(first: Sequence[float], others: Sequence[Sequence[float]]) -> bool:
+    """Whether evenly spaced numbers are too many for chance, or count columns of other values."""
+    values = [value for row in others for value in row]
+    if first[1] - first[0] == 1:
+        unlike = sum(value not in first for value in values)
+    else:
+        unlike = 0 if any(value % 1 for value in first) else sum(v % 1 != 0 for v in values)
+    return len(first) >= _NEVER_SORTED_BY_CHANCE or 2 * unlike > len(values)
 
 
 def _values(cells: Cells, columns: Sequence[int]) -> list[float]:

@@ -21,8 +21,9 @@ from trtguard.formats.tables.second_reading import SecondReading
 from trtguard.formats.text import decoding
 from trtguard.formats.text.json_tokens import CLOSE, END, NULL, OPEN, Token, Tokens
 
-_ROW_KEYS = ("data", "rows", "values", "records", "x")
-_HEADER = rf'(?i)"(?:{HEADER_KEYS})"\s*:\s*(\[(?:[^\[\]]|\[[^\[\]]*\])*+\])'
+_ROW_KEYS = ("data", "rows", "values", "records", "x", "ndarray")
+_NAME_KEYS = f"{HEADER_KEYS}|names"
+_HEADER = rf'(?i)"(?:{_NAME_KEYS})"\s*:\s*(\[(?:[^\[\]]|\[[^\[\]]*\])*+\])'
 # A row that holds a string, or a line of JSON Lines that is one.
 _ROW_OF_TEXT = r'(?m)(?:\[\s*|^)\[[^\[\]{}"]*+"'
 _BATCH_TOKENS, _FIRST_TOKENS = 1 << 16, 20_000
@@ -55,9 +56,12 @@ class JsonTables:
         self._named_rows: list[Row] = []  # Rows after their names, as in a transposed table.
         self._other_line = 0
         self._paths: dict[FoundTable, str] = {}
+        root = _Frame(True, "")
         if self._has_rows and not self._orient:
             with suppress(decoding.NotTextError):
-                self._take(islice(Tokens(source), _FIRST_TOKENS), [_Frame(True, "")])
+                self._take(islice(Tokens(source), _FIRST_TOKENS), [root])
+        if root.table and len(root.table.rows) == 1:  # One list of values, and no JSON Lines.
+            root.table.is_sample = False
         data = (table for table in self._tables if table.is_sample and not self._other_line)
         is_data = any(table.is_headed or _has_text(table.rows) for table in data)
         self.are_sample = bool(self._orient) or is_data
@@ -159,7 +163,7 @@ class JsonTables:
 def _is_name(key: str | None, frames: list[_Frame]) -> bool:
     """Whether a value names a column: in a list of names, or in one of objects that have one."""
     if key is None:
-        return bool(re.fullmatch(HEADER_KEYS, frames[-1].key, re.I))
+        return bool(re.fullmatch(_NAME_KEYS, frames[-1].key, re.I))
     is_listed = key in pandas_json.NAME_KEYS and len(frames) > 2 and frames[-2].is_list
     return is_listed and bool(re.fullmatch(HEADER_KEYS, frames[-2].key, re.I))
 

@@ -18,6 +18,7 @@ _HEADER_OR_DATA = (
     "{row} may be a header or a row of data. Give every column a name that is not a number, or "
     "remove that row."
 )
+_HEADER_OR_TEXT = "{row} may be a header or a row of data. Start the table with one-word names."
 _SHORT_HEADER = "the row above {row} may be a header that is too short. Give every column a name."
 _ROW_NAMES = "the header at {row} is one cell short. Give every column a name."
 _TRANSPOSED = (
@@ -75,7 +76,8 @@ def find_layout(rows: Sequence[Cells], *, headed: bool = False, placed: bool = F
         doubt = _ROW_NAMES if _counts_rows(body) else ""
         layout = replace(layout, other_names=["", *names], doubt=doubt)
     if role is RowRole.DOUBTFUL and not headed:
-        return replace(layout, doubt=_HEADER_OR_DATA)
+        is_phrase = all(kind_of(cell) in TEXTUAL for cell in header)
+        return replace(layout, doubt=_HEADER_OR_TEXT if is_phrase else _HEADER_OR_DATA)
     if _has_names_down(body) and (_is_numbered(names) or _rows_differ(body)):
         return replace(layout, doubt=_TRANSPOSED)
     return replace(layout, doubt=_ROW_NAMES) if is_short and placed else layout

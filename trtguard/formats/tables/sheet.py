@@ -49,6 +49,7 @@ class Sheet:
         self._held: list[Row] = []
         self._held_cells = 0
         self._gaps: set[int] = set()  # The held rows that follow a blank one.
+        self._empty: dict[int, list[Row]] = {}  # The rows of empty cells above each held row.
         self._data_words: set[tuple[str, ...]] = set()  # Words that proved to be no header.
 
     def read(self, rows: Iterable[Row]) -> Iterator[Item]:
@@ -61,6 +62,10 @@ class Sheet:
         for row in rows:
             if not any(map(str.strip, row.cells)):
                 self._gaps.add(len(self._held))
+                empty = self._empty.setdefault(len(self._held), [])
+                if row.cells and len(empty) * len(row.cells) < _BATCH_CELLS:
+                    empty.append(row)
+                    self._held_cells += len(row.cells)
                 continue
             self._held.append(row)
             self._held_cells += len(row.cells) + sum(map(len, row.cells)) // 32
@@ -97,6 +102,8 @@ class Sheet:
     def read_columns(self, columns: Sequence[pa.Array], lines: Sequence[int]) -> Iterator[Item]:
         yield from self.finish()
         assert self._table
+        empty = self._empty.pop(0, [])
+        yield from self._table.read_rows(empty if self._table.rows or self._header else [])
         yield from self._table.read_columns(columns, lines)
 
     def _start(self, rows: Sequence[Row]) -> Iterator[Item]:
@@ -121,7 +128,7 @@ class Sheet:
                 continue
             is_repeat = rows[index].cells == self._header
             if is_repeat or self._starts_table(index):
-                yield from self._table.read_rows(rows[done:index])
+                yield from self._read_rows(done, index)
                 if is_repeat:  # Files that were joined end to end.
                     done = index = index + 1
                 else:
@@ -129,10 +136,21 @@ class Sheet:
             else:
                 index += 1
         if self._table:
-            yield from self._table.read_rows(rows[done:end])
+            yield from self._read_rows(done, end)
         done = max(done, end)
         self._held, self._gaps = rows[done:], {gap - done for gap in self._gaps if gap >= done}
+        self._empty = {n - done: empty for n, empty in self._empty.items() if n >= done}
         self._held_cells = 0
+
+    def _read_rows(self, start: int, end: int) -> Iterator[Item]:
+        """Read held rows, with the rows of empty cells among them: those are missing values."""
+        assert self._table
+        rows: list[Row] = []
+        for index in range(start, end):
+            if index in self._empty and (rows or self._table.rows or self._header):
+                rows += self._empty[index]
+            rows.append(self._held[index])
+        return self._table.read_rows(rows)
 
     def _starts_table(self, index: int) -> bool:
         """Whether the held row at `index` is the title or the header of another table."""
