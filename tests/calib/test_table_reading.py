@@ -117,6 +117,21 @@ def test_stated_columns_are_found_by_name_in_json(document):
     assert rows("a.json", json.dumps(document), NAMES[::-1]) == [row[::-1] for row in ROWS]
 
 
+@pytest.mark.parametrize(
+    "above",
+    [
+        "# setting: on\n" * 100 + lines([NAMES]),
+        "% By hand\n@relation r\n"
+        + lines([[n] for n in NAMES], start="@attribute ", end=" real")
+        + "@data\n",
+    ],
+    ids=["comments", "ARFF"],
+)
+def test_lines_above_a_table_hide_neither_its_names_nor_its_rows(above):
+    name = "a.csv" if above.startswith("#") else "a.arff"
+    assert rows(name, above + lines(ROWS), NAMES[::-1]) == [row[::-1] for row in ROWS]
+
+
 def test_lists_that_may_be_rows_or_columns_are_refused():
     with pytest.raises(UsageError, match="several arrays that fit"):
         rows("a.json", json.dumps(dict(zip(NAMES, [*ROWS, ROWS[0]], strict=True))))

@@ -4,9 +4,11 @@ import io
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.support.detectors import in_file
+from tests.support.saved_tensors import torch_file
 from tests.support.scans import write
 from tests.support.scrubbers import scrubber
 from tests.support.table_layouts import FINDINGS, LAYOUTS, ROWS, lines
@@ -61,6 +63,15 @@ def test_the_name_of_a_field_is_no_label_for_what_is_said_about_it(rows):
 
 def test_zeros_after_the_point_do_not_make_a_measurement_a_code():
     assert [hit.value for hit in in_file(b"ssn\n25.00\n100.0\n88372.0\n", "a.csv")] == ["88372.0"]
+
+
+def test_the_names_beside_a_tensor_name_its_columns():
+    data = torch_file({"X": np.array([[88372, 71], [11928, 80]]), "columns": ["mrn", "weight"]})
+    assert [hit.value for hit in in_file(data, "a.pt")] == ["88372", "11928"]
+    copy = read(io.BytesIO(scrubber().scrub(data, "a.pt")), ReadOptions(), name="a.pt")
+    assert [item.array.tolist() for item in copy if isinstance(item, Tensor)] == [
+        [[0, 71], [0, 80]]
+    ]
 
 
 MRNS = [row[0] for row in ROWS]

@@ -5,7 +5,11 @@ import json
 
 import h5py
 import numpy as np
+import pyarrow as pa
 from openpyxl import Workbook
+from pyarrow import parquet
+
+from tests.support.saved_tensors import torch_file
 
 HEADER = ["mrn", "dob", "weight"]
 ROWS = [
@@ -63,7 +67,35 @@ def _hdf5(file):
         root["data"].attrs["columns"] = HEADER
 
 
+def _transposed_parquet(file):
+    columns = {str(n): list(map(str, row)) for n, row in enumerate(ROWS)}
+    parquet.write_table(pa.table({**columns, "__index_level_0__": HEADER}), file)
+
+
 _TEXTS = {
+    "preamble.csv": "# setting: on\n" * 100 + lines(TABLE),
+    "carets.csv": lines(TABLE, "^"),
+    "below-other-separators.csv": lines([*_OTHER, *_OTHER[1:] * 3, []]) + lines(TABLE, ";"),
+    "savetxt.txt": lines([HEADER], start="# ") + lines(ROWS, " "),
+    "weka.arff": lines(
+        [["@relation", "p"], *(["@attribute", n, "string"] for n in HEADER), ["@data"]], " "
+    )
+    + lines(ROWS),
+    "series.txt": "".join(
+        lines(enumerate(cells), "    ") + f"Name: {name}, dtype: object\n\n"
+        for name, *cells in _TRANSPOSED
+    ),
+    "split.yaml": lines([HEADER], ", ", "columns: [", "]\ndata:") + lines(ROWS, ", ", "- [", "]"),
+    "excel.xml": "<Table>"
+    + lines(TABLE, "</Cell><Cell>", "<Row><Cell>", "</Cell></Row>")
+    + "</Table>",
+    "transposed-sparse.csv": lines(
+        [
+            ["", *range(9)],
+            *([n, *[""] * 6, *c] for n, *c in _TRANSPOSED[:2]),
+            ["weight", *[71.5] * 9],
+        ]
+    ),
     "plain.csv": lines(TABLE),
     "year.csv": lines([[*HEADER, 2024], *([*row, n + 3] for n, row in enumerate(ROWS))]),
     "r-write-csv.csv": lines(_INDEXED, '","', '"', '"'),
@@ -96,6 +128,17 @@ _TEXTS = {
     "rows.jsonl": "".join(json.dumps(row) + "\n" for row in TABLE),
 }
 _DOCUMENTS = {
+    "seldon.json": {"data": {"names": HEADER, "ndarray": ROWS}},
+    "kserve.json": {"inputs": [{"name": name, "data": cells} for name, *cells in _TRANSPOSED]},
+    "row-objects.json": {"columns": HEADER, "rows": [{"values": row} for row in ROWS]},
+    "tight.json": {
+        "index": _COLUMNS[0],
+        "columns": HEADER[1:],
+        "data": [row[1:] for row in ROWS],
+        "index_names": HEADER[:1],
+    },
+    "csv-in-a-string.json": {"table": lines(TABLE)},
+    "notebook.ipynb": {"cells": [{"text/html": _html(TABLE).splitlines(keepends=True)}]},
     "rows.json": TABLE,
     "records.json": _RECORDS,
     "lists.json": dict(zip(HEADER, _COLUMNS, strict=True)),
@@ -117,5 +160,8 @@ LAYOUTS = {
     "strings.npy": _saved(np.save, np.array(TABLE)),
     "columns.npz": _saved(np.savez, data=ROWS, columns=HEADER),
     "arrays.npz": _saved(np.savez, **dict(zip(HEADER, _COLUMNS, strict=True))),
+    "rows.pt": torch_file(TABLE),
+    "split.pt": torch_file({"columns": HEADER, "data": ROWS}),
+    "transposed.parquet": _saved(_transposed_parquet),
     "columns.h5": _saved(_hdf5),
 }

@@ -75,4 +75,6 @@ def _text_format(text: str, suffix: str, *, whole: bool) -> Format:
         return _BY_SUFFIX[suffix]
     if start.startswith(("%YAML", "---\n")) and suffix not in (".md", ".txt"):
         return registry.YAML
+    if re.match(r"(?i)(?:%.*\n|\s*\n)*+@relation\s", text):  # ARFF states its header line by line.
+        return registry.TEXT
     return registry.CSV if delimiter_of(text, whole=whole, expected=False) else registry.TEXT

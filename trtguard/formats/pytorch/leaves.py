@@ -56,7 +56,7 @@ def _walk(node: Leaf) -> Iterator[Leaf]:
         yield from _walk(Leaf(value.parts, name, place, sample=False))
     elif not isinstance(value, list | tuple):
         yield node
-    elif (array := _as_numbers(value)) is not None:
+    elif (array := as_numbers(value)) is not None:
         yield node._replace(value=array)
     else:
         has_fields = sample and _has_fields(value, is_listed=place.endswith("]"))
@@ -73,7 +73,7 @@ def _ordinal(index: int) -> str:
     return _ORDINALS[index] if index < len(_ORDINALS) else str(index + 1)
 
 
-def _as_numbers(values: Sequence[Any]) -> NDArray[Any] | None:
+def as_numbers(values: Sequence[Any]) -> NDArray[Any] | None:
     """Nested lists as an array, if they hold only numbers and are not ragged."""
     first: Any = values
     while isinstance(first, list | tuple) and first:

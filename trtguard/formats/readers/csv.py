@@ -12,8 +12,9 @@ from pyarrow import csv as arrow_csv
 from trtguard.formats.items import Item
 from trtguard.formats.readers.interface import load_reader
 from trtguard.formats.source import HEAD, MB, Source
-from trtguard.formats.tables.dialects import FIRST_ROWS, NO_DELIMITER, delimiter_of
+from trtguard.formats.tables.dialects import FIRST_ROWS, NO_DELIMITER, count_comments, delimiter_of
 from trtguard.formats.tables.found import Row
+from trtguard.formats.tables.in_values import read_tables
 from trtguard.formats.tables.rows import MOST_COLUMNS
 from trtguard.formats.tables.sheet import Sheet
 from trtguard.formats.text import decoding
@@ -31,7 +32,9 @@ def read(source: Source) -> Iterator[Item]:
                 if delimiter == NO_DELIMITER and is_spaced(block):
                     yield from load_reader("text").read(source)
                     return
-                rows = parse_rows(block, delimiter, line, FIRST_ROWS)
+                rows = parse_rows(
+                    block, delimiter, line, FIRST_ROWS + count_comments(io.StringIO(block))
+                )
                 items, skipped = sheet.start(rows)
                 yield from items
                 line = _line_of(rows, skipped, block, delimiter)
@@ -43,6 +46,10 @@ def read(source: Source) -> Iterator[Item]:
                 yield from sheet.read_columns(columns, range(line, line + count))
             else:
                 yield from sheet.add(parse_rows(block, delimiter, line))
+            if not columns and (text := _parted_otherwise(block, delimiter)):
+                yield from sheet.finish()  # A value is counted in its first reading.
+                places = [source.origin.line or n for n in range(line, line + count)]
+                yield from read_tables(text, places, source)
             line += line_ends
     except decoding.NotTextError:
         yield from sheet.finish()
@@ -61,6 +68,18 @@ def is_spaced(text: str) -> bool:
 
     head = "\n".join(lines)
     return (is_numbers(lines[0]) and is_numbers(head)) or TableFinder().find(head, 1).is_only_tables
+
+
+def _parted_otherwise(block: str, delimiter: str) -> str:
+    """The block with only the lines that another separator parts, if there are any."""
+    marks = [mark for mark in "\t;|," if mark != delimiter and mark in block]
+    if not marks or delimiter == NO_DELIMITER:
+        return ""
+    kept = [
+        line if max(map(line.count, marks)) > 2 * line.count(delimiter) else ""
+        for line in block.split("\n")
+    ]
+    return "\n".join(kept) if sum(map(bool, kept)) > 2 else ""
 
 
 def _line_of(rows: list[Row], index: int, block: str, delimiter: str) -> int:

@@ -15,10 +15,12 @@ from trtguard.formats.items import Column, Item, Location, Tensor, Unreadable
 from trtguard.formats.pytorch.container import SavedObject, open_legacy, verify
 from trtguard.formats.pytorch.leaves import Leaf, leaves
 from trtguard.formats.pytorch.objects import ForeignObject
+from trtguard.formats.pytorch.tables import column_names, tokens
 from trtguard.formats.pytorch.views import TensorView
 from trtguard.formats.source import Source
 from trtguard.formats.tables.cells import read_cells, read_names, strings
-from trtguard.formats.tables.column_names import holds_names, names_for
+from trtguard.formats.tables.column_names import names_for
+from trtguard.formats.tables.row_lists import RowLists
 from trtguard.formats.text.number_lists import read_identifier_numbers
 from trtguard.formats.text.opaque_bytes import read_trailer
 
@@ -42,7 +44,7 @@ def read_saved(saved: SavedObject, source: Source) -> Iterator[Item]:
     yield from read_names(sorted(saved.objects.keys), source.at("key name"))
     tensors, is_foreign = _TensorReader(saved, source), False
     columns: dict[tuple[str, bool], list[str | None]] = defaultdict(list)  # By name and `sample`.
-    names = _column_names(saved)
+    names = column_names(saved)
     for leaf in leaves(saved):
         value = leaf.value
         if isinstance(value, bytes):
@@ -60,24 +62,12 @@ def read_saved(saved: SavedObject, source: Source) -> Iterator[Item]:
     for (name, sample), values in columns.items():
         items = _read_column(values, name, source)
         yield from items if sample else not_samples(items)
+    if any(values for (_, sample), values in columns.items() if sample):
+        yield from RowLists(source, {}).read(tokens(saved.value))
     if is_foreign:
         yield Unreadable(_FOREIGN, source.at())
     for stored in saved.storages.values():
         verify(stored, source)
-
-
-def _column_names(saved: SavedObject) -> dict[str, list[str]]:
-    """The lists of names that a matrix beside them may have for its columns, by their keys."""
-    lists = defaultdict(list)
-    if any(holds_names(key, (2,), np.dtype(str)) for key in saved.objects.keys):
-        for value, name, *_ in leaves(saved):
-            if isinstance(value, str):
-                lists[name].append(value)
-    return {
-        name: names
-        for name, names in lists.items()
-        if holds_names(name.rpartition(".")[2], (len(names),), np.dtype(str))
-    }
 
 
 def _read_column(values: list[str | None], name: str, source: Source) -> Iterator[Item]:

@@ -11,8 +11,10 @@ from trtguard.formats.items import Item
 from trtguard.formats.readers import text
 from trtguard.formats.source import Source
 from trtguard.formats.tables.dialects import NUMBER
+from trtguard.formats.tables.row_lists import RowLists
 from trtguard.formats.text import decoding
 from trtguard.formats.text.fields import FieldCollector, require_depth
+from trtguard.formats.text.json_tokens import CLOSE, OPEN, STRING, Token
 from trtguard.formats.text.number_lists import parse_numbers
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -33,12 +35,17 @@ def read(source: Source) -> Iterator[Item]:
         yield from text.read(source)
         return
     fields, parents = FieldCollector(source), [_Collection("")]
+    has_rows = False
     for event in _events(source):
+        is_listed = len(parents) > 1 and not parents[-1].is_mapping
+        has_rows = has_rows or (is_listed and isinstance(event, yaml.SequenceStartEvent))
         _add_event(event, parents, fields)
         if fields.is_full:
             yield from fields.flush()
     yield from _read_comments(source, fields)
     yield from fields.finish()
+    if has_rows:
+        yield from RowLists(source, {}).read(_tokens(source))
 
 
 class _Characters:
@@ -53,6 +60,25 @@ class _Characters:
 
 def _events(source: Source) -> Any:
     return yaml.parse(_Characters(source), _LOADER)
+
+
+def _tokens(source: Source) -> Iterator[Token]:
+    """The document as JSON's tokens."""
+    are_mappings, key = [False], None
+    for event in _events(source):
+        line, value = event.start_mark.line + 1, getattr(event, "value", "")
+        if isinstance(event, yaml.CollectionEndEvent):
+            are_mappings.pop()
+            yield CLOSE, None, "", line
+        elif isinstance(event, yaml.CollectionStartEvent):
+            are_mappings.append(isinstance(event, yaml.MappingStartEvent))
+            yield OPEN, key, "{" if are_mappings[-1] else "[", line
+        elif are_mappings[-1] and key is None:
+            key = value
+            continue
+        elif isinstance(event, yaml.NodeEvent):
+            yield STRING, key, value, line
+        key = None
 
 
 def _is_valid(source: Source) -> bool:

@@ -15,6 +15,7 @@ from trtguard.formats.dispatch import guarded, not_samples
 from trtguard.formats.items import Column, Item, Tensor
 from trtguard.formats.source import MB, Source
 from trtguard.formats.tables.cells import read_cells, read_names, read_note, strings
+from trtguard.formats.tables.found import Row
 from trtguard.formats.tables.rows import TableReader
 from trtguard.formats.text import decoding
 from trtguard.formats.text.number_lists import (
@@ -43,7 +44,21 @@ def read_batches(
             if index not in in_tensor:
                 column = table.column(index, values, None)
                 yield from guarded(_read_column(column, source), "column", column.at)
+        if not table.rows:
+            yield from _read_across(batch, source)
         table.rows += batch.num_rows
+
+
+def _read_across(batch: pa.RecordBatch, source: Source) -> Iterator[Item]:
+    """Read a transposed frame, whose names pandas keeps in the index's column, after the others."""
+    names = batch.schema.names
+    if names[-1:] != ["__index_level_0__"] or "string" not in str(batch.schema.types[-1]):
+        return
+    plain = [c for c in batch.columns[:-1] if _is_number(c.type) or str(c.type).endswith("string")]
+    texts = [c[:_MOST_KEYS].cast(pa.string()) for c in (batch.columns[-1], *plain)]
+    if batch.num_rows and all(map(_is_valid, texts)):
+        rows = zip(*(column.fill_null("").to_pylist() for column in texts), strict=True)
+        yield from TableReader(source).read_labels([Row(None, cells) for cells in rows])
 
 
 def read_metadata(metadata: Mapping[bytes, bytes], source: Source) -> Iterator[Item]:

@@ -1,10 +1,11 @@
 """Finds the delimiter that a table was saved with."""
 
 import csv
+import io
 import re
 from collections import Counter
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Iterable, Sequence
+from itertools import islice, takewhile
 
 from trtguard.formats.source import HEAD
 from trtguard.formats.tables.kinds import Kind, is_label, kind_of
@@ -17,6 +18,8 @@ NO_DELIMITER = "\x1f"  # For a table of one column: a character that text does n
 _SAMPLE = 1 << 13
 _HEADER_LETTERS = 3  # Chinese headers are no longer on average, and clauses are.
 _DELIMITERS = "\t;|,，"
+_RARE_DELIMITERS = "^~\x01"  # They count only if they part every line alike.
+_FEW_COMMENTS = 8
 # Rows are taken from bounded blocks, and one cell may be a whole picture.
 csv.field_size_limit(max(csv.field_size_limit(), 1 << 30))
 
@@ -30,6 +33,8 @@ def delimiter_of(text: str, *, whole: bool = True, expected: bool = True) -> str
     """
     if declared := re.match(r'"?sep=(.)"?\n', text):  # Excel's own way to state it.
         return declared[1]
+    if comments := count_comments(io.StringIO(text) if text.startswith("#") else ()):
+        text = text.split("\n", comments)[-1]
     head = text[: max(HEAD, text.find("\n") + 1)]
     lines = head.splitlines(keepends=True)
     if len(lines) > 1 and not (whole and head == text):
@@ -41,6 +46,9 @@ def delimiter_of(text: str, *, whole: bool = True, expected: bool = True) -> str
     possible = [mark for mark in possible if len(set(map(len, splits[mark]))) == 1] or possible
     if "," in possible and _has_commas_in_cells(lines[:FIRST_ROWS], splits.get(";", [])):
         possible.remove(",")
+    if expected and not possible:
+        even = ((mark, {len(row) for row in _split(lines, mark)}) for mark in _RARE_DELIMITERS)
+        possible = [mark for mark, widths in even if len(widths) == 1 < min(widths)][:1]
     if len(possible) < 2:
         return possible[0] if possible else None
     import clevercsv
@@ -48,6 +56,12 @@ def delimiter_of(text: str, *, whole: bool = True, expected: bool = True) -> str
     sample = "".join(lines[:FIRST_ROWS])[:_SAMPLE].replace("\0", "")
     dialect = clevercsv.Detector().detect(sample, delimiters=possible)
     return dialect.delimiter if dialect and dialect.delimiter else possible[0]
+
+
+def count_comments(lines: Iterable[str]) -> int:
+    """How many first lines are surely no part of a table. A preamble's last may be its header."""
+    comments = takewhile(lambda line: re.match(r"#(?:[\s#]|$)", line), lines)
+    return max(0, sum(1 for _ in comments) - _FEW_COMMENTS)
 
 
 def _split(lines: Sequence[str], delimiter: str) -> list[list[str]]:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from trtguard.formats.tables.html import HtmlTableFinder
     from trtguard.formats.tables.second_reading import SecondReading
 
-_HTML_CELL = r"(?i)<t[dh][\s>]"
+_HTML_CELL = r"(?i)<(?:t[dh]|(?:ss:)?cell)[\s>]"
 _LOST_ROW = "line {} does not fit the table above it. Correct it, or start it with #."
 
 

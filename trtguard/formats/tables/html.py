@@ -1,4 +1,4 @@
-"""Finds the tables in HTML, which need not be well-formed."""
+"""Finds the tables in HTML, which need not be well-formed, and in Excel's XML."""
 
 from dataclasses import dataclass, field
 from html.parser import HTMLParser
@@ -9,6 +9,7 @@ _WIDEST_SPAN = 1000  # As browsers limit it.
 _LONGEST_CELL = 1 << 16  # The rest is scanned as the page's text.
 _DEEPEST = 100
 _BREAKS = ("br", "p", "div", "li")
+_AS_HTML = {"ss:table": "table", "row": "tr", "ss:row": "tr", "cell": "td", "ss:cell": "td"}
 
 
 @dataclass
@@ -28,6 +29,9 @@ class _OpenTable:
         self._widen(columns, line)
         if rows > 1:
             self.spanned |= dict.fromkeys(range(self.filling, len(self.cells)), rows)
+
+    def skip_to(self, column: int, line: int) -> None:
+        self._widen(column - len(self.cells), line)
 
     def end_row(self) -> None:
         if self.cells:
@@ -67,6 +71,7 @@ class HtmlTableFinder(HTMLParser):
         return self._lines_above + self.getpos()[0]
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        tag = _AS_HTML.get(tag, tag)
         is_cell = tag in ("td", "th")
         if tag == "table" or (not self._open and (is_cell or tag == "tr")):
             if self._open and (self._open[-1].filling is None or len(self._open) >= _DEEPEST):
@@ -78,12 +83,14 @@ class HtmlTableFinder(HTMLParser):
             self._open[-1].end_row()
         elif is_cell:
             spans = (_span(dict(attrs).get(name)) for name in ("colspan", "rowspan"))
+            self._open[-1].skip_to(_span(dict(attrs).get("ss:index")) - 1, self._line)
             self._open[-1].start_cell(self._line, *spans)
             self._open[-1].has_data_cell |= tag == "td"
         elif tag in _BREAKS:
             self.handle_data(" ")
 
     def handle_endtag(self, tag: str) -> None:
+        tag = _AS_HTML.get(tag, tag)
         if not self._open:
             return
         if tag in ("td", "th"):

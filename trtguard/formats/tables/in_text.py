@@ -8,6 +8,7 @@ from itertools import islice, takewhile
 from trtguard.formats.tables.found import MOST_TITLES, Found, FoundTable, Row
 from trtguard.formats.tables.kinds import NUMERIC, Kind, is_label, kind_of
 from trtguard.formats.tables.layout import find_layout
+from trtguard.formats.tables.names_apart import names_apart
 from trtguard.formats.tables.splitters import BARS, Split, Splitter, best_splitter, of_width
 
 _SAMPLE_LINES = 30
@@ -16,6 +17,7 @@ _RULE_CHARACTERS = " \t-=+:~_`|" + "".join(map(chr, range(0x2500, 0x2580)))  # B
 _PRINTED = r"(?m)(?:^(?:##|#>) .*(?:\n|\Z)){3,}"
 _COLOUR = r"\x1b\[[\d;]*m"
 _MAY_BE_ROW = rf"[\d\t{BARS}]|\S  +\S"
+_COMMENT = r"(?i)#|%|@(?:relation|attribute|data)\b"  # The last two are ARFF's.
 _ROW_COUNT = r"[(\[]?\d+ rows?\b.{0,30}"  # What psql, MySQL and pandas print below a table.
 
 
@@ -70,7 +72,7 @@ class TableFinder:
         return True
 
     def _note_stray(self, line: str, number: int, found: Found) -> None:
-        if line.startswith("#"):
+        if re.match(_COMMENT, line):
             return
         found.strays, self._strays = found.strays + 1, self._strays + 1
         if self._open and re.search(r"(?<!\S)-?[\d.]+(?!\S)", line):
@@ -98,9 +100,14 @@ class TableFinder:
             below = best_splitter(sample[1:])
             if below and len(below.rows[1]) >= len(splitter.rows[1]) and _has_header(below):
                 return 0
-        if is_headed or _has_header(splitter):
+        is_table = is_headed or _has_header(splitter)
+        names = [] if is_table else names_apart(lines, index, len(rows[0].cells))
+        if is_table or names:
             has_numbers = any(kind_of(cell) in NUMERIC for cell in splitter.rows[-1])
-            found.tables.append(FoundTable(is_headed, is_placed=False, rows=rows))
+            header = [Row(number, names)] if names else []
+            found.tables.append(
+                FoundTable(is_headed or bool(names), is_placed=False, rows=header + rows)
+            )
             self._open, self._strays = _OpenTable(found.tables[-1], splitter.split, has_numbers), 0
             return places[len(rows) - 1] + 1 - index
         if self._open and self._open.split(sample[1]):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate, count, zip_longest
 from operator import eq
 
-from trtguard.formats.tables.dialects import FIRST_ROWS
+from trtguard.formats.tables.dialects import FIRST_ROWS, count_comments
 from trtguard.formats.tables.header_row import Cells, RowRole, column_kinds, judge
 from trtguard.formats.tables.kinds import NUMERIC, TEXTUAL, Kind, is_label, kind_of
 
@@ -48,7 +48,8 @@ def find_layout(rows: Sequence[Cells], *, headed: bool = False, placed: bool = F
     """
     if not rows:
         return Layout()
-    start = 0 if headed else _below_titles(rows)
+    comments = min(count_comments(row[0] for row in rows), len(rows) - 1)
+    start = 0 if headed else comments + _below_titles(rows[comments:])
     body = _first_rows(rows[start + 1 :])
     header = list(rows[start])
     kinds = column_kinds(body)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from trtguard.formats.items import Item
 from trtguard.formats.source import Source
 from trtguard.formats.tables.cells import only_numbers
-from trtguard.formats.tables.dialects import FIRST_ROWS
+from trtguard.formats.tables.dialects import FIRST_ROWS, count_comments
 from trtguard.formats.tables.found import Row
 from trtguard.formats.tables.kinds import NUMERIC, TEXTUAL, Kind, kind_of
 from trtguard.formats.tables.layout import Layout, find_layout
@@ -122,7 +122,8 @@ class Sheet:
         index = 0
         while index < end:
             if self._table is None:
-                yield from self._start(rows[index : index + FIRST_ROWS])
+                comments = count_comments(rows[n].cells[0] for n in range(index, len(rows)))
+                yield from self._start(rows[index : index + comments + FIRST_ROWS])
                 done = index + self._layout.body
                 index = done + 1
                 continue

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from trtguard.formats.items import Column, Item, Location, Tensor
 from trtguard.formats.source import MB, Source, UnreadableError
 from trtguard.formats.tables.cells import read_cells, read_names, read_note, strings
+from trtguard.formats.tables.in_values import read_tables_in
 from trtguard.formats.text.number_lists import NumberLists
 
 _RUN_CHARACTERS = 4 * MB
@@ -163,6 +164,8 @@ class FieldCollector:
                 first_row = max(0, self._rows[path] - len(values))
                 column = Column(strings(values), at, path, first_row, lines, sample=is_data)
             yield from read_cells(self._doubted(column, path), self._source)
+            if "\n" in "".join(filter(None, values)):
+                yield from read_tables_in(values, lines, self._source)
         for item in chain(ready, *(held.flush() for held in lists.values())):
             yield self._doubted(item, item.name) if isinstance(item, Tensor) else item
 

@@ -14,7 +14,7 @@ _TOKEN = re.compile(
     rf"(?:{_STRING}|((?:-?\d[-+.\deE]*+|true|false|NaN|-?Infinity)(?![^\s,\]}}]))"
     r"|(null\b)|([\[{])|([\]}])|([^\n]++)|\Z)"
 )
-_KEY, _TEXT, _LITERAL, NULL, OPEN, CLOSE, OTHER = range(1, 8)
+_KEY, STRING, _LITERAL, NULL, OPEN, CLOSE, OTHER = range(1, 8)
 END = _KEY  # The text has ended, perhaps after a key.
 _NUMBERS = re.compile(r"[\[\s]{1,999}+(?:-?[\d.]|NaN|null|-?Infinity)")
 _LONGEST_LIST = 32 * MB
@@ -49,7 +49,7 @@ class Tokens:
             self._position = token.end()
             line += text.count("\n", counted, start)
             key, value = token[_KEY], token[kind] if kind != END else ""
-            if kind == _TEXT and "\\" in value:
+            if kind == STRING and "\\" in value:
                 value = _unescape(value)
             yield kind, _unescape(key) if key and "\\" in key else key, value, line
             if kind == END:

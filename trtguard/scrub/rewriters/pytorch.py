@@ -8,7 +8,7 @@ import pickle
 import pickletools
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -16,12 +16,15 @@ import numpy as np
 from trtguard.formats import registry
 from trtguard.formats.pytorch.container import SavedObject, open_archive, open_legacy, verify
 from trtguard.formats.pytorch.leaves import leaves
+from trtguard.formats.pytorch.tables import column_names
 from trtguard.formats.pytorch.views import TensorView
 from trtguard.formats.source import Source, UnreadableError, open_source
+from trtguard.formats.tables.column_names import names_for
 from trtguard.formats.zip_layout import data_start, pytorch_folder, uncompressed
 from trtguard.scrub.replacer import Replacer
 from trtguard.scrub.rewriters.interface import Original
 from trtguard.scrub.tools import ScrubTools
+from trtguard.scrub.values.nested import scrub_array
 from trtguard.scrub.values.numbers import scrub_numbers
 
 _STRINGS = ("BINUNICODE", "SHORT_BINUNICODE", "BINUNICODE8")
@@ -67,18 +70,24 @@ def _scrub_storages(data: bytearray, saved: SavedObject, source: Source, tools: 
         raise UnreadableError("it is big-endian. Load it and save it anew, and scrub that.")
     for stored in saved.storages.values():  # The copy's new checksums must not hide damage.
         verify(stored, source)
+    names = column_names(saved)
     for view, name, *_ in leaves(saved):
         if isinstance(view, TensorView) and view.size:
             start = saved.storages[view.storage].start + view.span[0]
-            _scrub_view(view, memoryview(data)[start : start + view.span[1]], name, tools)
+            span = memoryview(data)[start : start + view.span[1]]
+            _scrub_view(view, span, name, names_for(name, view.shape, names), tools)
 
 
-def _scrub_view(view: TensorView, span: memoryview, name: str, tools: ScrubTools) -> None:
+def _scrub_view(
+    view: TensorView, span: memoryview, name: str, header: Sequence[str], tools: ScrubTools
+) -> None:
     array = view.over(span)
     # bfloat16 and the 8-bit floats are scrubbed as float32, which holds each of their values.
     is_plain = issubclass(view.dtype.type, np.number | np.bool_)
     copy = np.array(array, view.dtype if is_plain else np.float32, order="C")
-    if copy.dtype.kind != "c" and scrub_numbers(copy, name, tools):
+    if any(map(tools.detectors.text.has_fields, header)) and copy.dtype.kind in "iuf":
+        array[...] = scrub_array(copy, name, tools, header)
+    elif copy.dtype.kind != "c" and scrub_numbers(copy, name, tools):
         array[...] = copy
 
 

@@ -74,6 +74,8 @@ def replace_cells(tree: Any, found: Collection[str], replacer: Replacer) -> Any:
         return {key: replace_cells(inner, found, replacer) for key, inner in tree.items()}
     if isinstance(tree, list):
         return [replace_cells(inner, found, replacer) for inner in tree]
+    if isinstance(tree, str) and "\n" in tree:  # It may hold a table, or a line of one.
+        tree = replacer.within(tree, [value for value in found if value in tree])
     spellings = (as_cell(tree).strip(), str(tree))
     return next((replacer.stand_in(text) for text in spellings if text in found), tree)
 

@@ -175,7 +175,7 @@ class _Grid:
         """Whether the cells beside one label are its values, unlike those beside other keys."""
         label, like, unlike = self.keys[rows[0]], 0, 0
         for row in rows:
-            cells = enumerate(islice(self._row(row), 3))
+            cells = islice(((n, cell) for n, cell in enumerate(self._row(row)) if cell), 3)
             index, value = next(((n, c) for n, c in cells if not is_placeholder(c)), (0, ""))
             if not self._finder.is_value(label, value):
                 like += bool(value)
