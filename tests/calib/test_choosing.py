@@ -52,13 +52,6 @@ def test_row_names_and_ids_are_no_features(header, columns):
     assert read(write("a.csv", numbered(header)), columns) == (X.tolist(), {"column": 1})
 
 
-def test_labels_are_no_feature_and_do_not_fill_in_for_one():
-    write("a.csv", numbered("Label,a,b,c"))
-    assert read("a.csv") == (X.tolist(), {"column": 1})
-    with pytest.raises(UsageError, match='3 columns of numbers besides the labels in "Label"'):
-        read("a.csv", width=4)
-
-
 def test_an_id_does_not_fill_in_for_a_missing_feature():
     with pytest.raises(UsageError, match=r'a\.csv has 3 columns of numbers besides "id"'):
         read(write("a.csv", numbered("id,a,b,c")), width=4)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from trtguard.calib.data.columns import find_header, fold_header, is_row_name
+from trtguard.calib.data.columns import find_header, is_row_name
 from trtguard.calib.data.outlines import Outline
 from trtguard.calib.data.places import is_answers
 from trtguard.calib.data.tally import Tally
@@ -12,7 +12,6 @@ from trtguard.core.errors import UsageError
 from trtguard.core.progress import notice
 from trtguard.model.inputs import ModelInput, quoted, row_shape
 
-_LABEL_HEADERS = ("label", "labels", "target", "标签")
 _USUAL_HEADERS = (
     ("text", "text_pair"),
     ("sentence1", "sentence2"),
@@ -107,7 +106,7 @@ def _by_settings(
 
 
 def _numbers(inp: ModelInput, table: Outline, tally: Tally) -> list[str]:
-    """The columns of numbers but for ids and labels, if they are as many as the input takes."""
+    """The columns of numbers but for those of ids, if they are as many as the input takes."""
     numeric = {
         key: column
         for key, column in table.columns.items()
@@ -118,14 +117,11 @@ def _numbers(inp: ModelInput, table: Outline, tally: Tally) -> list[str]:
     else:  # The only whole numbers, and they count the rows.
         ids = [key for key, column in numeric.items() if column.is_whole]
         ids = ids if len(ids) == 1 < len(numeric) and numeric[ids[0]].counts_rows else []
-    labels = [key for key in numeric if fold_header(key) in _LABEL_HEADERS]
-    labels = labels if len(labels) < len(numeric) else []
-    keys = [key for key in numeric if key not in (*ids, *labels)]
+    keys = [key for key in numeric if key not in ids]
     for chosen in (keys, [key for key in keys if numeric[key].filled]):
         if chosen and row_shape(len(chosen), inp) is not None:
             return chosen
     besides = f" besides {quoted(ids)}, which tells rows apart" if ids else ""
-    besides += f" besides the labels in {quoted(labels)}" if labels else ""
     listed = f": {quoted(keys)}" if keys else ""
     if numeric or table.doubt:
         tally.missing.setdefault(
