@@ -52,6 +52,11 @@ def test_row_names_and_ids_are_no_features(header, columns):
     assert read(write("a.csv", numbered(header)), columns) == (X.tolist(), {"column": 1})
 
 
+def test_lists_that_are_taken_as_columns_are_not_counted_as_left_out():
+    write("a.json", json.dumps(dict(zip("abc", X.T.tolist(), strict=True))))
+    assert read("a.json") == (X.tolist(), {})
+
+
 def test_an_id_does_not_fill_in_for_a_missing_feature():
     with pytest.raises(UsageError, match=r'a\.csv has 3 columns of numbers besides "id"'):
         read(write("a.csv", numbered("id,a,b,c")), width=4)

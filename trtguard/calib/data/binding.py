@@ -165,6 +165,7 @@ class Binder:
         used: dict[Outline, set[str]] = defaultdict(set)
         for selection in selections:
             used[selection.table].update(selection.keys)
+            self._tally.use_columns(selection.table.place, selection.keys)
         for table in tables:
             if table not in used:
                 reason = ANSWERS if is_answers(table.place.parts[-1]) else NO_SAMPLE

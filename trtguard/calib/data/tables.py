@@ -67,7 +67,8 @@ def inferred_selections(
         model = next((table for table in fitting if table.has_header), next(iter(fitting)))
     wanted = fitting[model]
     if not model.place.file.synthetic:
-        notice(f'The input "{inp.name}" takes {quoted(wanted)} from {model}.')
+        taken = quoted(wanted) if any(wanted) else "the values"
+        notice(f'The input "{inp.name}" takes {taken} from {model}.')
     for table in tables:
         keys = _found(wanted, table) if table.has_header and model.has_header else []
         if len(keys) == len(wanted):

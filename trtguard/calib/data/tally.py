@@ -1,7 +1,7 @@
 """The account of a data set: the samples that each file gave, and all that was left out."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -66,6 +66,12 @@ class Tally:
         """Note `n` parts of a file that are not used. Noting the same `name` again adds nothing."""
         parts = self._unused.setdefault(place, {})
         parts[what, reason, name] = n + (0 if name else parts.get((what, reason, name), 0))
+
+    def use_columns(self, place: DataPlace, keys: Collection[str]) -> None:
+        """Take back what was noted of arrays that turn out to be these columns of a table."""
+        parts = self._unused.get(place, {})
+        for part in [part for part in parts if part[0] == "array" and part[2] in keys]:
+            del parts[part]
 
     def in_order(self, inp: ModelInput) -> list[Piece]:
         pieces = (piece for piece in self.pieces if piece.input is inp and piece.store.count)

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 HEADER_KEYS = r"col(?:umn)?s|(?:col(?:umn)?|feature|field|var)_?names|headers?|fields|keys"
 
 # pandas stores block0_items beside block0_values.
-_NAMES_ARRAY = rf"(?i)(?:.*/)?(?:(?:\w*_)?(?:{HEADER_KEYS})|names|features|block\d+_items)"
+_NAMES_ARRAY = (
+    rf"(?i)(?:.*/)?(?:(?:\w*_)?(?:{HEADER_KEYS})|names|features|variables|block\d+_items)"
+)
 _MOST_NAMES, _LARGEST_ARRAY = 1 << 16, 1 << 24
 _MOST_NEIGHBOURS = 64
 
