@@ -117,3 +117,11 @@ def test_rows_that_end_in_a_separator_may_also_start_with_a_name(names):
     rows = [[*names[n : n + 1], *row, ""] for n, row in enumerate(ROWS)]
     found = {(hit.rule, hit.value) for hit in in_file(lines([header, *rows]).encode(), "a.csv")}
     assert found >= set(FINDINGS)
+
+
+def test_a_log_is_no_table_but_timed_rows_under_a_header_are():
+    log = "".join(f"2026-03-01T09:15:0{n}Z INFO batch {n} took {n}.5\n" for n in range(9))
+    items = read(io.BytesIO(log.encode()), ReadOptions(), name="serve.log")
+    assert {type(item) for item in items} == {Text}
+    timed = lines([["time", "mrn", "dob", "kg"], *(["09:15:00", *row] for row in ROWS)], "  ")
+    assert sorted((hit.rule, hit.value) for hit in in_file(timed.encode(), "a.txt")) == FINDINGS

@@ -109,6 +109,7 @@ _TEXTS = {
     "right-below-another.csv": lines([*_OTHER, *TABLE]),
     "transposed.csv": lines(_TRANSPOSED),
     "transposed-by-pandas.csv": lines([["", 0, 1, 2], *_TRANSPOSED]),
+    "two-spaces.txt": lines([["site", *HEADER], *(["north", *row] for row in ROWS)], "  "),
     "aligned.txt": lines(TABLE, "  ", width=10),
     "coloured.txt": lines(TABLE, "  ", "\x1b[1m", "\x1b[0m", 10),
     "aligned.csv": lines(TABLE, "  ", width=10),

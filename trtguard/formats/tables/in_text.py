@@ -18,6 +18,8 @@ _PRINTED = r"(?m)(?:^(?:##|#>) .*(?:\n|\Z)){3,}"
 _COLOUR = r"\x1b\[[\d;]*m"
 _MAY_BE_ROW = rf"[\d\t{BARS}]|\S  +\S"
 _COMMENT = r"(?i)#|%|@(?:relation|attribute|data)\b"  # The last two are ARFF's.
+# Two lines in a row with a time of day are a log or a table's data, and neither is a header.
+_TIMED = re.compile(r"\d:\d\d:\d\d")
 _ROW_COUNT = r"[(\[]?\d+ rows?\b.{0,30}"  # What psql, MySQL and pandas print below a table.
 
 
@@ -82,6 +84,8 @@ class TableFinder:
 
     def _start(self, lines: Sequence[str], index: int, number: int, found: Found) -> int:
         """Take the table that starts at this line, if any. Return how many lines that took."""
+        if all(_TIMED.search(line, 0, 64) for line in lines[index : index + 2]):
+            return 0
         if not re.search(_MAY_BE_ROW, "\n".join(lines[index + 1 : index + 4])):
             return 0
         ahead = takewhile(lambda n: lines[n].strip(), range(index, len(lines)))

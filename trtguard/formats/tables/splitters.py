@@ -58,6 +58,10 @@ def _splitters(lines: Sequence[str]) -> Iterator[Splitter]:
         yield by_words
         return
     aligned = _aligned(lines)
+    by_gaps = _evenly(lambda line: re.split(r"\s\s+", line.strip()), lines, is_drawn=True)
+    widths = {len(row) for row in by_gaps.rows}
+    if aligned and len(widths) == 1 and any("  " in name for name in aligned.rows[0]):
+        yield by_gaps  # The rows line up with one another, and their header does not.
     if aligned and len(aligned.rows) > len(by_words.rows):
         yield aligned
     elif aligned:
@@ -71,7 +75,6 @@ def _splitters(lines: Sequence[str]) -> Iterator[Splitter]:
             else by_words._replace(is_drawn=True)
         )
     if not aligned or len(aligned.rows) < len(lines):
-        by_gaps = _evenly(lambda line: re.split(r"\s\s+", line.strip()), lines, is_drawn=True)
         is_whole = all(_is_one_value(cell) for row in by_gaps.rows[1:] for cell in row)
         yield from (by_gaps, by_words) if is_whole else (by_words, by_gaps)
 
