@@ -111,9 +111,10 @@ def rows(data: Path, work: Path) -> Iterator[tuple[str, str, str, str]]:
     for index, (measure, records, target) in enumerate(labelled):
         ours = flagged_records(records, work / str(index))
         yield measure, next(peer), share(ours, len(records)), target
+    (folder := work / "clean").mkdir()  # A list of file names that is named itself is followed.
     for kind, lines in clean:
-        (path := work / "clean.txt").write_text("\n".join(lines) + "\n", encoding="utf-8")
-        ours = len({finding["line"] for finding in findings("scan-calib", path)})
+        (folder / "clean.txt").write_text("\n".join(lines) + "\n", encoding="utf-8")
+        ours = len({finding["line"] for finding in findings("scan-calib", folder)})
         yield kind, next(peer), share(ours, len(lines)), "none"
     yield "MiniLM's ONNX export", "cannot read it", str(len(findings("scan-model", model))), "none"
 
