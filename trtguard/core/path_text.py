@@ -1,4 +1,4 @@
-"""A path as text, when the names in it are not UTF-8."""
+"""A path as text, even if the names in it are not UTF-8, and the order of names."""
 
 import re
 
@@ -15,6 +15,11 @@ def path_text(path: str, stated: str | None = None) -> str:
     if is_text(path):
         return path
     return "/".join(name if is_text(name) else _decode(name, stated) for name in path.split("/"))
+
+
+def natural(name: str) -> str:
+    """A sort key that puts scan2 before scan10, as the rows of a table beside them would be."""
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name)
 
 
 def _decode(name: str, stated: str | None) -> str:

@@ -137,9 +137,10 @@ def clear(
     files = [_cleared(file, target, results) for file, target in targets.items()]
     renaming, masker = Renaming(), results.masker
     for index, (file, target) in enumerate(targets.items()):
+        if file.role is not Role.MODEL:
+            continue
         result = results.by_file.get(target, JobResult())
-        may_change = rename or masker.found or result.problems or not is_text(file.path.name)
-        if file.role is Role.MODEL and may_change:
+        if rename or masker.found or result.problems or not is_text(file.path.name):
             own = FoundValues(plan.scan.key, (each.loose_digest for each in result.occurrences))
             files[index], renaming = _renamed(files[index], own, masker.found, frozenset(rename))
     for role, recipe in generate.items():

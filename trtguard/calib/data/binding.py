@@ -112,8 +112,9 @@ class Binder:
         item = entry.item
         if isinstance(item, Column) and not self._tally.lone:
             self._manifests.add(entry.place, item)
-        is_asked_for = isinstance(item, Column) and self._is_named(item.context)
-        if entry.place.file.is_list and not is_asked_for:
+        if entry.place.file.is_list and not (
+            isinstance(item, Column) and self._is_named(item.context)
+        ):
             self._leave_out_list(entry.place)
         elif isinstance(item, Picture) or (
             isinstance(item, Tensor) and item.kind is TensorKind.VOLUME

@@ -26,6 +26,8 @@ class Manifests:
 
     def order_files(self, tables: Sequence[Outline], tally: Tally) -> None:
         """Put each input's files in the order of the rows that name them, so that they pair up."""
+        if not any(self._paths.values()):
+            return
         for inp in tally.inputs:
             places = {piece.place for piece in tally.in_order(inp)}
             by_ending: dict[Parts, list[DataPlace]] = defaultdict(list)

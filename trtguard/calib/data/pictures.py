@@ -32,9 +32,8 @@ class _Stack:
     group: Parts
     axis: int  # Slices go along the first, and channels along the last.
     parts: SampleStore
-    places: list[tuple[float, DataPlace]] = field(
-        default_factory=list
-    )  # With each part's position.
+    # Each part's position, and its file.
+    places: list[tuple[float, DataPlace]] = field(default_factory=list)
 
 
 class PictureBinder:

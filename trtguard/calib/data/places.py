@@ -10,6 +10,7 @@ from pathlib import PurePosixPath
 
 from trtguard.core.cleared import ClearedFile
 from trtguard.core.errors import UsageError
+from trtguard.core.path_text import natural
 from trtguard.formats import registry
 from trtguard.formats.items import Column, Picture, Tensor, Text, TextKind, Unreadable
 from trtguard.formats.read import read_as
@@ -117,11 +118,6 @@ class DataFile:
 def is_answers(name: str) -> bool:
     """Whether the name of an array or a file says that it holds labels."""
     return bool(_ANSWER_NAME.search(name))
-
-
-def natural(name: str) -> str:
-    """A sort key that puts scan2 before scan10, as the rows of a table beside them would be."""
-    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name)
 
 
 def _is_npy_member(tensor: Tensor) -> bool:

@@ -5,10 +5,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
-from trtguard.calib.data.places import DataPlace, Parts, natural
+from trtguard.calib.data.places import DataPlace, Parts
 from trtguard.calib.data.store import SampleStore, Spool
 from trtguard.core.errors import UsageError
 from trtguard.core.evidence import LeftOutRecord
+from trtguard.core.path_text import natural
 from trtguard.core.progress import notice
 from trtguard.core.report import count
 from trtguard.model.inputs import TEXT_KINDS, ModelInput, quoted
@@ -80,8 +81,7 @@ class Tally:
 
     def name_files(self) -> str:
         """The first of the set's files, for a message."""
-        names = [str(place) for place in islice(self._unused, _NAMED + 1)]
-        return "; ".join(names[:_NAMED]) + " and more" * (len(names) > _NAMED)
+        return _first_of([str(place) for place in islice(self._unused, _NAMED + 1)])
 
     def require_even(self) -> None:
         """Refuse files whose counts differ, even if they cancel out: wrong samples would pair."""
@@ -102,7 +102,7 @@ class Tally:
             kind.count += number
             kind.names += [name] * (len(kind.names) <= _NAMED)
         for (what, reason), kind in kinds.items():
-            shown = "; ".join(kind.names[:_NAMED]) + " and more" * (len(kind.names) > _NAMED)
+            shown = _first_of(kind.names)
             notice(f"Left out {count(kind.count, f'{role} {what}')} ({reason}): {shown}.")
         return tuple(
             LeftOutRecord.model_validate({"what": what, "reason": reason, "count": kind.count})
@@ -123,6 +123,10 @@ class Tally:
                 continue
             for (what, reason, name), number in parts.items():
                 yield what, reason, f"{quoted([name])} in {place}" if name else str(place), number
+
+
+def _first_of(names: Sequence[str]) -> str:
+    return "; ".join(names[:_NAMED]) + " and more" * (len(names) > _NAMED)
 
 
 def uneven(where: str, counts: Mapping[str, int]) -> UsageError:

@@ -1,6 +1,5 @@
 """TFRecord files. Examples are read as a table, with a record in each row."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from trtguard.core.path_text import natural
 from trtguard.formats import registry
 from trtguard.formats.arrays import decode_strings, is_string, read_array, read_blob
 from trtguard.formats.dispatch import not_samples
@@ -112,7 +112,8 @@ class _Run:
     def flush(self) -> Iterator[Item]:
         yield from read_names(self._new_names, self._source.at("feature name"))
         # TensorFlow writes a record's features in any order.
-        for key in sorted({*self._values, *self._columns}, key=_natural_order):
+        keys = {*self._values, *self._columns}
+        for key in sorted(keys, key=lambda key: (natural(key[0]), str(key[1]))):
             name, dtype = key
             values = self._values[key]
             if name not in self._lists and len(dict(values)) == len(values):
@@ -204,8 +205,3 @@ def _read_pixels(tensor: Tensor) -> Iterator[Item]:
         yield from not_samples([replace(tensor, array=planes)])
         tensor = replace(tensor, doubt=_PLANES)
     yield tensor
-
-
-def _natural_order(key: tuple[str, Any]) -> tuple[str, str]:
-    """A sort key that puts f2 before f10."""
-    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), key[0]), str(key[1])

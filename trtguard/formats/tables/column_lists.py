@@ -41,13 +41,11 @@ class ColumnLists:
         """Yield the document's last items, and then the columns."""
         lists = self._numbers if self._is_table and self._lists > 1 else []
         is_square = bool(lists) and len(lists) == len(lists[0][2])
+        # Two pairs are more often two inputs' samples, or a scaler's mean and deviation.
+        is_doubted = is_square and len(lists) > 2
         for item in items:
-            # Two pairs are more often two inputs' samples, or a scaler's mean and deviation.
-            is_doubted = is_square and len(lists) > 2
-            yield (
-                replace(item, doubt=_EITHER_WAY)
-                if is_doubted and isinstance(item, Tensor)
-                else item
-            )
+            if is_doubted and isinstance(item, Tensor):
+                item = replace(item, doubt=_EITHER_WAY)
+            yield item
         for key, at, array in lists:
             yield Column(pa.array(array), at, key, sample=not is_square, repeats=True)
