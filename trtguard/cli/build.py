@@ -163,6 +163,7 @@ def _renew(folder: Path, signer: Signer | None) -> None:
     help="Trust tables and synthetic sets that this key signed.",
 )
 @click.option("--eval", type=PATH, help="Measure accuracy on this file or folder.")
+@click.option("--metric", type=PATH, metavar="FILE", help="A Python file with your own metric.")
 @switch("--unsigned", help="Write a bundle with no signature.")
 @click.option(
     "--precision",
@@ -174,6 +175,9 @@ def _renew(folder: Path, signer: Signer | None) -> None:
     "--backend",
     type=click.Choice(["auto", "rtx", "trt10", "trt11"]),
     help="The TensorRT library.  [default: auto]",
+)
+@click.option(
+    "--plugin", "plugins", type=PATH, metavar="FILE", multiple=True, help="A plug-in library."
 )
 @click.option("--gpu", "gpus", metavar="SM", multiple=True, help="A target, such as sm86.")
 @click.option("--workspace", type=int, metavar="MIB", help="TensorRT's scratch memory limit.")
@@ -231,7 +235,9 @@ def _with_flags(config: Config, flags: dict[str, Any]) -> Config:
     """Each flag has the name of the setting that it replaces."""
     from trtguard.pipeline.options import with_options
 
-    sections: dict[str, dict[str, Any]] = {"data": {}, "quantize": {}, "build": {}, "scan": {}}
+    sections: dict[str, dict[str, Any]] = {
+        name: {} for name in ("data", "quantize", "build", "scan", "accuracy")
+    }
     for name, value in flags.items():
         section = next(s for s in sections if name in type(getattr(config, s)).model_fields)
         sections[section][name] = (",".join(value) or None) if name.endswith("_shapes") else value

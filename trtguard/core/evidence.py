@@ -235,6 +235,8 @@ class BuildRecord(Record):
     inputs: tuple[TensorSpec, ...]
     outputs: tuple[TensorSpec, ...]  # The engines' outputs, after any --top-k or --grades.
     profile: dict[str, ShapeRange] = {}  # For the inputs that have a dynamic axis.
+    # The range of values of each input that sets a shape inside the model.
+    shape_values: dict[str, ShapeRange] = Field({}, exclude_if=lambda value: not value)
     calibration: CalibrationRecord | None = None
     data: tuple[SamplesRecord, ...] = Field((), exclude_if=lambda value: not value)
     accuracy: AccuracyReport

@@ -28,6 +28,8 @@ class Role(StrEnum):
     TOKENIZER = "tokenizer"
     TABLE = "table"
     COMPANION = "companion"  # A configuration file beside the model.
+    METRIC = "metric"  # The user's own accuracy metric, a Python file.
+    PLUGIN = "plug-in"
     RECIPE = "recipe"  # Of a synthetic set of which only a part was named, or its signature.
 
 

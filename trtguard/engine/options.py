@@ -33,6 +33,8 @@ class GraphOptions:
     outputs: OutputOptions
     quantize: QuantizeSettings
     accuracy: AccuracySettings
+    # Whether INT8 is there only by default, so that a model with nothing to quantise goes without.
+    int8_is_optional: bool = False
 
     def budget(self, *, int8: bool) -> Budget:
         return self.accuracy.int8 if int8 else self.accuracy.fp16

@@ -28,7 +28,9 @@ from trtguard.pipeline.plan import BuildPlan, DataPlan
 from trtguard.pipeline.snapshotting import (
     copy_companions,
     copy_data,
+    copy_metric,
     copy_model,
+    copy_plugins,
     copy_table,
     copy_tokenizer,
 )
@@ -43,14 +45,21 @@ def plan_build(
     snapshot: Snapshot, model: Path, config: Config, toolkit: Toolkit, trusted: Sequence[str] | None
 ) -> BuildPlan:
     """`trusted` is the PEM keys whose tables are accepted, or None to accept any table."""
+    if config.accuracy.metric:
+        copy_metric(snapshot, config.accuracy.metric)
+    plugins = copy_plugins(snapshot, config.build.plugins)
     build, plan = config.build, _plan_data(snapshot, model, config, trusted, evaluates=True)
     return BuildPlan(
         data=plan,
         has_evaluation_data=config.data.eval is not None,
         graphs=GraphOptions(
-            build.precision, OutputOptions.of(build), config.quantize, config.accuracy
+            build.precision,
+            OutputOptions.of(build),
+            config.quantize,
+            config.accuracy.model_copy(update={"metric": None}),  # It is in the snapshot.
+            int8_is_optional="precision" not in build.model_fields_set,
         ),
-        tensorrt=TensorRtOptions(toolkit, build.workspace, build.timeout),
+        tensorrt=TensorRtOptions(toolkit, build.workspace, build.timeout, plugins),
         recorded_options=describe_options(config, toolkit.backend, plan.gate.scan.key),
     )
 

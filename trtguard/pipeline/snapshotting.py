@@ -44,6 +44,17 @@ def copy_tokenizer(snapshot: Snapshot, origin: InputFile) -> InputFile:
     return replace(origin, path=_copy_one(snapshot, Role.TOKENIZER, origin, "a tokenizer.json"))
 
 
+def copy_metric(snapshot: Snapshot, path: Path) -> None:
+    _copy_one(snapshot, Role.METRIC, InputFile(path, str(path), path.name), "a Python file")
+
+
+def copy_plugins(snapshot: Snapshot, paths: Sequence[Path]) -> tuple[Path, ...]:
+    """Copy the plug-in libraries. Like TensorRT's own they are tools: hashed, but not scanned."""
+    tools = Snapshot(snapshot.workspace("tools"))
+    origins = (InputFile(path, str(path), path.name) for path in paths)
+    return tuple(_copy_one(tools, Role.PLUGIN, origin, "a plug-in library") for origin in origins)
+
+
 def copy_table(snapshot: Snapshot, path: Path, trusted: Sequence[str] | None) -> CalibrationTable:
     """Copy, verify and read a table. The gate will scan its text, but not its ranges."""
     keys = None if trusted is None else [parse_public_key(pem, "--trust") for pem in trusted]

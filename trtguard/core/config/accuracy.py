@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, FiniteFloat, PositiveInt
 
-from trtguard.core.config.section import Section
+from trtguard.core.config.section import OptionalPath, Section
 
 Share = Annotated[float, Field(ge=0, le=1)]
 OutputKind = Literal["classes", "embedding", "mask", "values", "ignore"]
@@ -64,6 +64,8 @@ class AccuracySettings(Section):
     """How many fresh synthetic samples to measure on. By default the kind of input decides."""
     outputs: dict[str, OutputKind] = {}
     """What each output holds, where its name and shape do not tell. "ignore" gates nothing."""
+    metric: OptionalPath = None
+    """A reviewed Python file with a metric of your own. The provenance has its digest."""
     int8: Int8Budget = Field(default_factory=Int8Budget.model_construct)
     """What an INT8 graph or engine must keep of FP32's results."""
     fp16: Fp16Budget = Field(default_factory=Fp16Budget.model_construct)

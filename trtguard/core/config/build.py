@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, StringConstraints
 
-from trtguard.core.config.section import KeyReference, OptionalPath, Section
+from trtguard.core.config.section import ConfigPath, KeyReference, OptionalPath, Section
 
 _SHAPE = re.compile(r"'?(?P<name>.+?)'?:(?P<sizes>\d+(?:x\d+)*)")
 
@@ -60,6 +60,8 @@ class BuildSettings(Section):
     """The engines to build."""
     backend: Literal["auto", "rtx", "trt10", "trt11"] = "auto"
     """The TensorRT library to build with."""
+    plugins: tuple[ConfigPath, ...] = ()
+    """Libraries of TensorRT plug-ins that the model needs. The SBOM has their digests."""
     min_shapes: Shapes = {}
     """The smallest input shapes, as trtexec spells them."""
     opt_shapes: Shapes = {}

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from types import MappingProxyType
 from typing import Literal
 
 from trtguard.core.child import Child, ChildDiedError
@@ -67,6 +68,7 @@ def build_engine(
     options: TensorRtOptions,
     profile: Mapping[str, ShapeRange],
     data: CalibrationData | None,
+    shape_values: Mapping[str, ShapeRange] = MappingProxyType({}),
 ) -> Engine:
     """Write the plan beside its graph. `data` lets TensorRT 10 run its own calibration."""
     toolkit = options.toolkit
@@ -76,6 +78,7 @@ def build_engine(
         graph=graph.flagged or graph.path,
         plan=graph.path.with_suffix(".engine"),
         profile=profile,
+        shape_values=dict(shape_values),
         workspace_mib=options.workspace_mib,
         kept_fp32=graph.measurement.kept_fp32,
         kept_fp16=graph.measurement.kept_fp16,

@@ -41,6 +41,7 @@ class TensorRtOptions:
     toolkit: Toolkit
     workspace_mib: int | None
     timeout: int  # Seconds for one engine.
+    plugins: tuple[Path, ...] = ()  # Private copies of the user's plug-in libraries.
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,8 @@ class EngineJob:
     plan: Path
     profile: Mapping[str, ShapeRange]
     workspace_mib: int | None = None
+    # For each input whose values set a shape inside the model: the range of those values.
+    shape_values: Mapping[str, ShapeRange] = field(default_factory=dict)
     # The rest is for TensorRT 10, where flags and not the graph's types set the precision.
     kept_fp32: tuple[str, ...] = ()
     kept_fp16: tuple[str, ...] = ()
