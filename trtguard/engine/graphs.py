@@ -1,5 +1,6 @@
 """From a cleared model to the FP32, FP16 and INT8 graphs that TensorRT builds, each measured."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import onnx_ir as ir
 from trtguard.calib.data.samples import Samples
 from trtguard.calib.ranges.statistics import Statistics
 from trtguard.core.cleared import Cleared
-from trtguard.core.errors import UsageError
+from trtguard.core.errors import AccuracyError, UsageError
 from trtguard.core.evidence import Measurement, Precision
 from trtguard.core.progress import notice
 from trtguard.core.signature import TensorSpec
@@ -19,10 +20,11 @@ from trtguard.engine.accuracy.tuning import tuning_set
 from trtguard.engine.fp16.overflow import nodes_to_keep, tensor_peaks, watched_tensors
 from trtguard.engine.fp16.search import search_fp16
 from trtguard.engine.graph.editing import name_of, values_of
-from trtguard.engine.graph.layers import count_macs, find_layers, is_quantised
+from trtguard.engine.graph.layers import MacCounts, count_macs, find_layers, is_quantised
 from trtguard.engine.graph.outputs import output_specs
 from trtguard.engine.graph.refusals import require_supported
 from trtguard.engine.graph.sessions import needs_side_file, write
+from trtguard.engine.int8.eligibility import why_not_int8
 from trtguard.engine.int8.headroom import headroom_factors
 from trtguard.engine.int8.search import search_int8
 from trtguard.engine.options import GraphOptions, OutputOptions
@@ -92,18 +94,21 @@ def make_graphs(
 ) -> tuple[Graph, ...]:
     """Write one graph for each precision asked for, or raise AccuracyError.
 
+    An INT8 graph that is optional is left out if the model has too little to quantise.
     `synthetic_ranges` says that `statistics` come from generated data. `for_builder_flags` adds
     the FP32 graph that TensorRT 10 builds from.
     """
-    with (
-        PreparedModel.open(cleared, options, workspace) as prepared,
-        tuning_set(calibration or evaluation) as tuning,
-        prepared.reference(SampleSource.of(evaluation), "Running FP32") as reference,
-    ):
-        model, int8 = prepared.model, "int8" in options.precisions
+    with ExitStack() as stack:
+        prepared = stack.enter_context(PreparedModel.open(cleared, options, workspace))
+        tuning = stack.enter_context(tuning_set(calibration or evaluation))
+        model = prepared.model
         pinned = prepared.matching(options.quantize.keep_fp32, "quantize.keep_fp32")
         excluded = prepared.matching(options.quantize.exclude, "quantize.exclude") | pinned
         work = count_macs(model, tuning.typical.feeds, prepared.weight_store)
+        left_out = _int8_left_out(model, options, excluded, work)
+        precisions = [each for each in options.precisions if each != "int8" or not left_out]
+        source, int8 = SampleSource.of(evaluation), "int8" in precisions
+        reference = stack.enter_context(prepared.reference(source, "Running FP32"))
         ranges = complete_ranges(prepared, statistics, calibration or evaluation, int8=int8)
         if synthetic_ranges and evaluation.inputs.has(*PICTURE_KINDS):
             factors = headroom_factors(model, options.quantize.synthetic_headroom)
@@ -113,7 +118,7 @@ def make_graphs(
             prepared, options, work, ranges, peaks, tuning, bool(calibration), evaluation, reference
         )
         kept, rewrites = nodes_to_keep(model, peaks) | pinned, []
-        for precision in options.precisions:
+        for precision in precisions:
             rewrites.append(rewrite := _rewrite(task, precision, kept, excluded))
             require_within_budget(rewrite.measurement)
             require_precision_reached(rewrite.measurement, options.quantize.min_int8_share)
@@ -123,12 +128,29 @@ def make_graphs(
             write(model, flagged)
         graphs = []
         for rewrite in rewrites:
-            precision, specs = rewrite.measurement.precision, output_specs(rewrite.model)
+            measurement, specs = rewrite.measurement, output_specs(rewrite.model)
+            if left_out:  # So that the signed record says why it has no INT8 engine.
+                steps = (*measurement.steps, left_out)
+                measurement = measurement.model_copy(update={"steps": steps})
+            precision = measurement.precision
             path = out / f"{name}.{precision}.onnx"
             write(rewrite.model, path, side_file=needs_side_file(model))
-            graph = Graph(precision, path, rewrite.measurement, rewrite.ranges, specs, flagged)
-            graphs.append(graph)
+            graphs.append(Graph(precision, path, measurement, rewrite.ranges, specs, flagged))
     return tuple(graphs)
+
+
+def _int8_left_out(
+    model: ir.Model, options: GraphOptions, excluded: set[str], work: MacCounts
+) -> str | None:
+    """Say that INT8 is left out, and why. Where it was asked for by name, that is an error."""
+    if "int8" not in options.precisions:
+        return None
+    if not (cause := why_not_int8(model, excluded, work, options.quantize.min_int8_share)):
+        return None
+    if not options.int8_is_optional:
+        raise AccuracyError(f"{cause} Build with --precision fp16.")
+    notice(message := f"{cause} So this build has no INT8 engine.")
+    return message
 
 
 def _rewrite(

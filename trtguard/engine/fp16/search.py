@@ -17,6 +17,8 @@ from trtguard.engine.graph.editing import FLOAT, HALF, QDQ, inputs_of, is_consta
 from trtguard.engine.passes.fp16_conversion import KEEP_FP32, ToFp16
 from trtguard.engine.task import RewriteTask, RewrittenGraph
 
+_NO_FLOATS = "because all of them work on integers, sizes or doubles"
+
 
 def mark_fp32(model: ir.Model, kept: Collection[str]) -> ir.Model:
     """A copy of a model in which the named nodes are marked to stay in FP32."""
@@ -55,15 +57,23 @@ def search_fp16(
         )
     model, nodes = graph(count), task.in_graph_order({*kept, *suspects[:count]})
     measurement = task.measurement(precision, model, score(count), kept_fp32=nodes, steps=steps)
-    results = (
-        v for node in model.graph.all_nodes() if node.op_type != "Cast" for v in node.outputs
-    )
-    if precision == "fp16" and not any(value.dtype is HALF for value in results):
+    if precision == "fp16" and not _computes_in_half(model):
+        cause = "without overflow" if has_fp16_nodes(task.prepared.model) else _NO_FLOATS
         raise AccuracyError(
-            "No node of the model can run in FP16 without overflow, so an FP16 engine would be one "
-            "only in name. Scale the model's inputs down, or build with --precision fp32."
+            f"No node of the model can run in FP16 {cause}, so an FP16 engine would be one only "
+            'in name. Build with --precision fp32, or set precision = ["fp32"] under [build].'
         )
     return RewrittenGraph(model, measurement)
+
+
+def has_fp16_nodes(model: ir.Model) -> bool:
+    """Whether any node of a prepared model has an FP16 form. The model is not run."""
+    return _computes_in_half(ToFp16()(mark_fp32(model, ())).model)
+
+
+def _computes_in_half(model: ir.Model) -> bool:
+    nodes = (node for node in model.graph.all_nodes() if node.op_type != "Cast")
+    return any(value.dtype is HALF for node in nodes for value in node.outputs)
 
 
 def _suspects(task: RewriteTask, kept: Collection[str]) -> list[str]:

@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 
 from trtguard.calib.ranges.statistics import METHODS
-from trtguard.core.errors import AccuracyError
 from trtguard.core.progress import notice, progress
 from trtguard.engine.accuracy.gate import shortfall
 from trtguard.engine.accuracy.prefix_search import shortest_prefix
@@ -12,6 +11,7 @@ from trtguard.engine.accuracy.reference import Score
 from trtguard.engine.accuracy.tuning import TuningSet, tuning_set
 from trtguard.engine.graph.layers import Layer, find_layers
 from trtguard.engine.int8.channels import measure_channels
+from trtguard.engine.int8.eligibility import allowed_layers
 from trtguard.engine.int8.quantiser import QuantisationScheme, Quantiser
 from trtguard.engine.int8.sensitivity import Ranking, rank
 from trtguard.engine.task import RewriteTask, RewrittenGraph
@@ -29,13 +29,7 @@ _MOST_RETURNS = 8
 def search_int8(task: RewriteTask, kept_fp32: set[str], excluded: set[str]) -> RewrittenGraph:
     """The best graph found. Whether it is good enough is for the gate to say."""
     layers = find_layers(task.prepared.model)
-    allowed = [layer for layer in layers if not excluded & {site.node for site in layer.sites}]
-    if not allowed:
-        raise AccuracyError(
-            "No layer of the model can run in INT8: that takes a Conv, ConvTranspose, Gemm or "
-            'MatMul in the main graph that "quantize.exclude" does not name. Build with '
-            "--precision fp16."
-        )
+    allowed = allowed_layers(task.prepared.model, excluded)
     search = _Search(task, allowed, frozenset(kept_fp32))
     settings = task.options.quantize
     every = frozenset(search.quantiser.groups)
