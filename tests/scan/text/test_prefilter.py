@@ -21,11 +21,15 @@ HINTS = (Hint("needle"),)
 KINDS = ("address", "phone_number", "ssn", "email", "iban", "credit_card_full", "ipv6", "ipv4")
 
 
-@pytest.fixture
-def both_ways(monkeypatch):
+@pytest.fixture(params=["saved", "deferred"])
+def both_ways(monkeypatch, request):
+    monkeypatch.setattr(prefilter, "_SHORT_RUN", 10**9)
+
     def run(texts, headers=("",)):
         def spans():
-            detector = TextDetector(PATTERNS_ONLY, offline=False)
+            detector = TextDetector(
+                PATTERNS_ONLY, offline=False, trust_cache=request.param == "saved"
+            )
             return [detector.spans(text, context=header) for text in texts for header in headers]
 
         with monkeypatch.context() as patch:
@@ -69,6 +73,14 @@ def test_headers_name_the_same_fields(both_ways):
     filtered, unfiltered = both_ways(["A1234567"], [*headers, *(f"x.{h.upper()}" for h in headers)])
     assert filtered == unfiltered
     assert sum(map(len, filtered)) > 200
+
+
+def test_a_build_compiles_the_prefilter_only_for_much_text(cache):
+    deferred = open_prefilter.__wrapped__(HINTS, trust_cache=False)
+    assert deferred.regions("a needle") and not deferred.regions("hay")
+    assert not list(cache.glob("*/prefilter/*"))
+    (regions,) = deferred.regions("hay " * 50_000 + "needle").values()
+    assert regions[0][0] > 190_000 and list(cache.glob("*/prefilter/*"))
 
 
 def test_without_hyperscan_there_is_no_prefilter(monkeypatch):

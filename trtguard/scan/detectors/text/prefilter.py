@@ -5,7 +5,7 @@ import re
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, TypeAlias
 
 from trtguard.runtime.patterns import merged
@@ -17,6 +17,9 @@ Regions: TypeAlias = dict[Hint, list[tuple[int, int]]]
 
 BLOCK = 2048
 REACH = 320  # No pattern needs more characters than this to tell that it matches.
+# Python's own `re` searches about this many characters in the time that hyperscan takes to compile.
+_SHORT_RUN = 100_000
+_COST_OF_A_CALL = 16  # In characters.
 
 
 class Prefilter:
@@ -42,9 +45,40 @@ class Prefilter:
         return {self._hints[index]: merged(found) for index, found in stretches.items()}
 
 
+class DeferredPrefilter:
+    """A pre-filter that is compiled only when enough text has come to pay for that.
+
+    A build may not use a saved one, and most models hold only a few kilobytes of names.
+    """
+
+    def __init__(self, hints: tuple[Hint, ...]) -> None:
+        self._hints, self._searched = hints, 0
+
+    def regions(self, text: str) -> Regions:
+        self._searched += len(text) + _COST_OF_A_CALL
+        if self._searched > _SHORT_RUN and self._compiled:
+            return self._compiled.regions(text)
+        data = text.encode(errors="replace")
+        return {hint: [(0, len(text))] for hint, pattern in self._patterns if pattern.search(data)}
+
+    @cached_property
+    def _patterns(self) -> list[tuple[Hint, re.Pattern[bytes]]]:
+        return [(hint, re.compile(_over_bytes(hint.pattern))) for hint in self._hints]
+
+    @cached_property
+    def _compiled(self) -> Prefilter | None:
+        return _load_or_compile(self._hints, trust_cache=False)
+
+
 @cache
-def open_prefilter(hints: tuple[Hint, ...], *, trust_cache: bool) -> Prefilter | None:
+def open_prefilter(
+    hints: tuple[Hint, ...], *, trust_cache: bool
+) -> Prefilter | DeferredPrefilter | None:
     """The pre-filter for these hints, or None if hyperscan is missing or cannot run."""
+    return _load_or_compile(hints, trust_cache=True) if trust_cache else DeferredPrefilter(hints)
+
+
+def _load_or_compile(hints: tuple[Hint, ...], *, trust_cache: bool) -> Prefilter | None:
     try:
         import hyperscan
     except ImportError:
