@@ -12,11 +12,11 @@ from trtguard.core.isolation import forbid_core_dumps, forbid_network
 from trtguard.scan.detectors import models
 
 
-def fetch_detectors(settings: ScanSettings) -> None:
+def fetch_detectors(settings: ScanSettings, *, text_only: bool = False) -> None:
     """Download the detector models now, because the sandbox has no network."""
     if not settings.offline:
         try:
-            models.fetch_all()
+            models.fetch_missing(text_only=text_only)
         except UnavailableError as error:
             # Not every input needs them. The gate lists as not scanned whatever does.
             progress.notice(str(error))

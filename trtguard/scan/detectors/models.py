@@ -1,7 +1,9 @@
 """The detector models, taken together: which are here, and fetching the rest."""
 
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
+from types import ModuleType
 
 from trtguard.core import downloads
 from trtguard.core.errors import UnavailableError, file_errors
@@ -31,9 +33,20 @@ def statuses() -> list[tuple[DetectorModel, bool]]:
 
 
 def fetch_all() -> None:
-    """Download every missing model. The first failure is raised once all have been tried."""
+    """Check every model, and download those that are missing or damaged."""
+    _fetch(_FAMILIES)
+
+
+def fetch_missing(*, text_only: bool = False) -> None:
+    """Download the models that are not here. The others' digests are checked when they load."""
+    families = (text_models,) if text_only else _FAMILIES
+    _fetch([family for family in families if not family.is_present()])
+
+
+def _fetch(families: Sequence[ModuleType]) -> None:
+    """The first failure is raised once all have been tried."""
     failures = []
-    for family in _FAMILIES:
+    for family in families:
         try:
             family.fetch()
         except UnavailableError as error:

@@ -44,6 +44,11 @@ def fetch() -> None:
         downloads.fetch(pinned)
 
 
+def is_present() -> bool:
+    found = ((downloads.find(pinned), pinned.size) for pinned in downloaded())
+    return all(path and path.stat().st_size == size for path, size in found)
+
+
 def describe() -> list[DetectorModel]:
     embedded = [("rapidocr", "PP-OCRv6", "Apache-2.0")]
     if embedded_face_finder():

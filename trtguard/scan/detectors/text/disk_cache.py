@@ -33,6 +33,11 @@ def load_pinned(name: str, sha256: str, make: Callable[[], bytes]) -> bytes:
     return _cached(f"{name}/{sha256}", make, lambda stored: sha256_bytes(stored) == sha256)
 
 
+def has_pinned(name: str, sha256: str) -> bool:
+    """Whether `load_pinned` has saved this. Its digest is checked only when it is loaded."""
+    return (cache_directory() / name / sha256).is_file()
+
+
 def _cached(name: str, make: Callable[[], bytes], is_usable: Callable[[bytes], bool]) -> bytes:
     path = cache_directory() / name
     with contextlib.suppress(OSError):

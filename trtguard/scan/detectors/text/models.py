@@ -5,7 +5,7 @@ from functools import partial
 from trtguard.core import downloads, progress
 from trtguard.core.downloads import PinnedFile
 from trtguard.core.evidence import DetectorModel
-from trtguard.scan.detectors.text.disk_cache import load_pinned
+from trtguard.scan.detectors.text.disk_cache import has_pinned, load_pinned
 
 _REPOSITORY = "dslim/distilbert-NER"
 _REVISION = "dfa2838a127384aabb82ed7719e16dab84c42a2a"
@@ -41,6 +41,10 @@ def fetch() -> None:
         downloads.fetch(pinned)
     vocabulary(offline=False)
     graph(offline=False)
+
+
+def is_present() -> bool:
+    return has_pinned("names", VOCABULARY.sha256) and has_pinned("names", GRAPH_SHA256)
 
 
 def describe() -> list[DetectorModel]:
