@@ -103,13 +103,16 @@ class ModelInput:
     def preparation(self) -> InputSettings:
         """Every picture setting. Unstated scaling is an error, as a guess ruins a calibration."""
         if not states_scaling(self.settings):
-            raise UsageError(
-                f'The input "{self.name}" takes {self.kind}s, and the model does not say how their '
-                "pixels are scaled. Wrong scaling ruins a calibration, so name the one that it was "
-                f"trained with: --preprocess {'|'.join(PRESETS)}. For any other, run "
-                "`trtguard init MODEL` and set mean and std."
-            )
+            raise self.needs_scaling()
         return with_preset(self.settings)
+
+    def needs_scaling(self) -> UsageError:
+        return UsageError(
+            f'The input "{self.name}" takes {self.kind}s, and the model does not say how their '
+            "pixels are scaled. Wrong scaling ruins a calibration, so name the one that it was "
+            f"trained with: --preprocess {'|'.join(PRESETS)}. For any other, run "
+            "`trtguard init MODEL` and set mean and std."
+        )
 
     def check_width(self) -> None:
         """Refuse columns that make more or fewer features than the input takes."""

@@ -32,10 +32,11 @@ from trtguard.core.evidence import (
 from trtguard.core.signature import ShapeRange
 from trtguard.core.snapshot import Role, Snapshot
 from trtguard.core.version import VERSION
-from trtguard.engine.backends.building import Engine, build_engine, check_operators
+from trtguard.engine.backends.building import Engine, build_engine
 from trtguard.engine.backends.job import CalibrationData
 from trtguard.engine.backends.on_gpu import measure_engine
 from trtguard.engine.graphs import Graph, make_graphs, tensors_to_measure
+from trtguard.engine.runnable import runnable_model
 from trtguard.model.generated import RECIPE_FILE, GeneratedInput, for_reading_set
 from trtguard.model.inputs import describe_inputs
 from trtguard.model.preparation import as_applied
@@ -74,7 +75,6 @@ def _make_engines(
 ) -> tuple[BuildRecord, Figures]:
     table, toolkit, key = plan.data.table, plan.tensorrt.toolkit, plan.data.gate.scan.key
     inputs, source = plan.data.inputs, cleared.source(Role.CALIBRATION)
-    check_operators(cleared, toolkit)
 
     calibration = samples_of(cleared, Role.CALIBRATION, plan.data)
     evaluation = _evaluation(cleared, plan, calibration)
@@ -223,6 +223,7 @@ def _measure(snapshot: Snapshot, cleared: Cleared, samples: Samples, *, int8: bo
         histograms=wanted.histograms if int8 else (),
         peaks=wanted.peaks,
         workspace=snapshot.workspace("statistics"),
+        model=runnable_model(cleared),
     )
 
 

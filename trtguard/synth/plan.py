@@ -109,7 +109,7 @@ def _pictures(inp: ModelInput, purpose: Purpose) -> dict[str, Any]:
 def _text(inp: ModelInput, tokenizer: InputFile | None, purpose: Purpose) -> dict[str, Any]:
     length = inp.max_length or _USUAL_TOKENS
     if not tokenizer:
-        if purpose == "calibration":
+        if purpose == "calibration" and not inp.settings.random_ids:
             raise inp.needs_tokenizer()
         notice(
             f'No tokenizer is known for "{inp.name}", so accuracy is measured on random token ids. '

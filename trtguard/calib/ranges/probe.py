@@ -13,22 +13,25 @@ from trtguard.core.errors import UsageError
 from trtguard.core.inference import open_session
 from trtguard.core.signature import spell_shape
 from trtguard.core.snapshot import Role
-from trtguard.model.inputs import ModelSignature
+from trtguard.model.graph import ModelGraph
 
 _SMALL_MODEL = 16 << 20
 
 
 class Probe:
     def __init__(
-        self, cleared: Cleared, signature: ModelSignature, names: Sequence[str], workspace: Path
+        self, cleared: Cleared, model: Path, names: Sequence[str], workspace: Path
     ) -> None:
+        """`model` is the cleared model or a runnable form of it, which may lack some of `names`."""
         self._model = cleared.model.name
-        inputs = {spec.name for spec in signature.inputs}
-        outputs = {spec.name for spec in signature.outputs}
-        self._fetched = [name for name in names if name not in inputs]
+        graph = ModelGraph.read(model, self._model)
+        self._inputs = [value.name for value in graph.inputs]
+        outputs = {value.name for value in graph.outputs}
+        self._fetched = [name for name in names if name in graph.makers or name in graph.shapes]
+        self._known = {*self._inputs, *self._fetched}
         added = [name for name in self._fetched if name not in outputs]
         try:
-            self._session = _open(cleared, added, workspace)
+            self._session = _open(model, bool(cleared.of(Role.WEIGHTS)), added, workspace)
         except (OSError, MemoryError):
             raise
         except Exception as error:  # onnxruntime's errors share no base class.
@@ -37,12 +40,15 @@ class Probe:
                 "onnx.checker, and export it with standard operators only."
             ) from None
 
+    def has(self, name: str) -> bool:
+        return name in self._known
+
     def run(self, feeds: Mapping[str, NDArray[Any]]) -> dict[str, Any]:
         """The inputs and the inner tensors, by name."""
         if not self._fetched:
             return dict(feeds)
         try:
-            values = self._session.run(self._fetched, feeds)
+            values = self._session.run(self._fetched, {name: feeds[name] for name in self._inputs})
         except MemoryError:
             raise
         except Exception as error:  # Its text may quote a value, such as an index out of range.
@@ -55,22 +61,21 @@ class Probe:
         return {**feeds, **dict(zip(self._fetched, values, strict=True))}
 
 
-def _open(cleared: Cleared, added: Sequence[str], workspace: Path) -> Any:
+def _open(model: Path, has_side_files: bool, added: Sequence[str], workspace: Path) -> Any:
     # Protocol buffers merge when joined, so outputs are added without parsing the weights.
     graph = onnx.GraphProto(output=[onnx.ValueInfoProto(name=name) for name in added])
     addition = onnx.ModelProto(graph=graph).SerializeToString()
-    model, has_side_files = cleared.model, bool(cleared.of(Role.WEIGHTS))
-    if has_side_files or model.size < _SMALL_MODEL:
+    if has_side_files or model.stat().st_size < _SMALL_MODEL:
         entries = {
-            "session.model_external_initializers_file_folder_path": str(model.path.parent),
+            "session.model_external_initializers_file_folder_path": str(model.parent),
             # Side files are mapped from disk, and packing would copy them.
             "session.disable_prepacking": str(int(has_side_files)),
         }
-        return open_session(model.path.read_bytes() + addition, entries=entries)
+        return open_session(model.read_bytes() + addition, entries=entries)
     # A session keeps the bytes that it was made from, so a large model goes by way of a file.
     copy = workspace / "calibrated.onnx"
     try:
-        shutil.copyfile(model.path, copy)
+        shutil.copyfile(model, copy)
         with copy.open("ab") as file:
             file.write(addition)
         return open_session(copy)

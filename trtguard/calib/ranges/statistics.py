@@ -53,10 +53,13 @@ def collect(
     histograms: Collection[str],
     peaks: Collection[str] = (),
     workspace: Path,
+    model: Path | None = None,
 ) -> Statistics:
+    """`model` is a form of the cleared model that onnxruntime runs. What it lacks is skipped."""
     names = sorted({*histograms, *peaks})
-    probe = Probe(cleared, samples.inputs.signature, names, workspace)
-    tally = _Tally(samples, names, histograms)
+    probe = Probe(cleared, model or cleared.model.path, names, workspace)
+    names = [name for name in names if probe.has(name)]
+    tally = _Tally(samples, names, set(histograms).intersection(names))
     small = samples.mask is None and samples.largest <= _SMALL_SAMPLE
     # A fixed batch counts `unit` times, so that the share of its filling is a whole number.
     unit = samples.fixed_batch or 1

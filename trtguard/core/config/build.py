@@ -3,7 +3,14 @@
 import re
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, StringConstraints
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    StringConstraints,
+)
 
 from trtguard.core.config.section import ConfigPath, KeyReference, OptionalPath, Section
 
@@ -33,7 +40,7 @@ def _in_order(precisions: tuple[str, ...]) -> tuple[str, ...]:
 
 
 Shapes = Annotated[
-    dict[str, tuple[PositiveInt, ...]],
+    dict[str, tuple[NonNegativeInt, ...]],
     BeforeValidator(_read_shapes, json_schema_input_type=str | dict[str, list[int]]),
 ]
 # A compute capability: "sm86", "SM_86", "8.6" and 86 all read as "sm86".

@@ -198,6 +198,8 @@ class InputSettings(Section):
     """The most tokens in one text, where the model leaves that open."""
     pair: bool | None = None
     """Generate two texts for each sample, as a reranker takes."""
+    random_ids: bool | None = None
+    """With no tokenizer, calibrate on random token ids within `range`."""
     columns: Columns = {}
     """A table's columns in the model's order, or the one or two columns that hold the text."""
     range: Span | None = None
