@@ -146,16 +146,32 @@ class Metric(Record):
     output: str
     value: float
     minimum: float | None  # None: reported, but not gated.
+    # Whether it is the user's own. `output` then names the Python file.
+    custom: bool = Field(False, exclude_if=lambda value: not value)
 
     @property
     def passed(self) -> bool:
         return self.minimum is None or self.value >= self.minimum
 
 
+class NotChecked(Record):
+    """An output of which a measurement proves nothing, or one part of it."""
+
+    output: str
+    reason: str
+    # Set if only this could not be compared, such as "detections", and the values were gated.
+    part: str | None = Field(None, exclude_if=lambda value: value is None)
+
+    def __str__(self) -> str:
+        what = f'the {self.part} of "{self.output}"' if self.part else f'"{self.output}"'
+        return f"{what}: {self.reason}"
+
+
 class Measurement(Record):
     precision: Precision
     measured: Literal["graph", "engine"]
     metrics: tuple[Metric, ...]
+    not_checked: tuple[NotChecked, ...] = Field((), exclude_if=lambda value: not value)
     method: Method | None = None
     int8_share: float = 0.0  # Of the multiply-accumulates.
     fp16_share: float = 0.0
@@ -166,7 +182,12 @@ class Measurement(Record):
 
     @property
     def passed(self) -> bool:
+        """Whether no gated metric is under its minimum. It says nothing of `not_checked`."""
         return all(metric.passed for metric in self.metrics)
+
+    @property
+    def unchecked_outputs(self) -> list[str]:
+        return [entry.output for entry in self.not_checked if entry.part is None]
 
 
 class AccuracyReport(Record):

@@ -15,6 +15,13 @@ _MOST_LISTED = 4
 _PICKED_SLACK_DB = 10.0
 
 
+def engine_measurement(
+    cleared: Cleared, options: GraphOptions, graph: Measurement, evaluation: Samples, run: Run
+) -> Measurement:
+    metrics = measure_outputs(cleared, options, graph, evaluation, run)
+    return graph.model_copy(update={"measured": "engine", "metrics": metrics})
+
+
 def measure_outputs(
     cleared: Cleared, options: GraphOptions, graph: Measurement, evaluation: Samples, run: Run
 ) -> tuple[Metric, ...]:

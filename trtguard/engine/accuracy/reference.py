@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
+import onnx_ir as ir
 
 from trtguard.calib.data.samples import Batch, Samples
 from trtguard.core.config.accuracy import Budget
@@ -15,9 +16,11 @@ from trtguard.core.errors import file_errors
 from trtguard.core.evidence import Metric
 from trtguard.core.progress import progress
 from trtguard.engine.accuracy.metrics import Comparison
+from trtguard.engine.accuracy.user_metric import UserMetrics
 from trtguard.engine.graph.editing import Array
 from trtguard.engine.graph.outputs import OutputInfo
 from trtguard.engine.graph.sessions import Run
+from trtguard.engine.graph.weight_store import WeightStore
 
 # Small samples are batched up to this many values. Past it, a larger batch is no faster.
 _BATCH_VALUES = 1 << 17
@@ -101,6 +104,10 @@ def record_reference(
     source: SampleSource,
     workspace: Path,
     label: str | None,
+    *,
+    model: ir.Model | None = None,
+    weight_store: WeightStore | None = None,
+    user_metrics: UserMetrics | None = None,
 ) -> Iterator[Reference]:
     """Run FP32 over the samples once, for any number of comparisons."""
     with tempfile.TemporaryFile(dir=workspace) as results:

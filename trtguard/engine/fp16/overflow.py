@@ -16,6 +16,7 @@ from trtguard.engine.graph.editing import (
     only_consumer,
     read,
 )
+from trtguard.engine.graph.indices import IndexFlow
 from trtguard.engine.passes.fp16_conversion import KEEP_FP32
 
 Peak = Callable[[str], float | None]
@@ -173,14 +174,5 @@ def _normalisation(guard: ir.Node) -> set[ir.Node]:
 
 
 def size_arithmetic(model: ir.Model) -> Iterator[str]:
-    """Nodes that compute with sizes and positions. FP16 holds no odd number above 2048."""
-    sizes: set[ir.Value] = set()
-    for node in model.graph.all_nodes():
-        read_here = [value for value in inputs_of(node) if not is_constant(value)]
-        # A tensor that is only filled to a size, such as a mask of zeros, is no size itself.
-        moves = node.op_type in MOVES and node.op_type != "Concat"
-        if node.op_type == "ConstantOfShape" or (moves and node.inputs[0] not in sizes):
-            continue
-        if node.op_type in ("Shape", "Size") or (read_here and sizes.issuperset(read_here)):
-            sizes.update(node.outputs)
-            yield name_of(node)
+    """The names of the nodes that compute with sizes, positions or indices, as floats."""
+    return map(name_of, IndexFlow(model).nodes)
