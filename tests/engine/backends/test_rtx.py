@@ -2,11 +2,10 @@
 
 import pytest
 
-from tests.support.cleared import cleared
-from tests.support.models import Net, tabular
+from tests.support.models import tabular
 from trtguard.core.errors import BuildError, UsageError
 from trtguard.core.signature import ShapeRange
-from trtguard.engine.backends.building import check_operators, choose_toolkit
+from trtguard.engine.backends.building import choose_toolkit
 
 BATCHES = {"input": ShapeRange((1, 4), (2, 4), (8, 4))}
 
@@ -26,14 +25,6 @@ def test_a_target_that_it_lacks_is_named_with_those_that_it_has():
 def test_a_missing_library_names_its_extra():
     with pytest.raises(UsageError, match='"trt10" extra'):
         choose_toolkit("trt10", ())
-
-
-def test_an_unknown_operator_is_named_before_any_build():
-    net = Net()
-    net.output(net.op("Frobnicate", net.input("x", [1, 4])), "y", [1, 4]).save("odd.onnx")
-    toolkit = choose_toolkit("rtx", ())
-    with pytest.raises(BuildError, match=r"odd\.onnx uses Frobnicate"):
-        check_operators(cleared(model="odd.onnx"), toolkit)
 
 
 def test_tensorrt_s_own_reason_reaches_the_user(plan):

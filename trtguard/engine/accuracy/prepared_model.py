@@ -19,7 +19,7 @@ from trtguard.engine.graph.sessions import Run, expose, is_large, running_file
 from trtguard.engine.graph.weight_store import WeightStore
 from trtguard.engine.options import GraphOptions
 from trtguard.engine.passes.fp32_conversion import SimulateFp16
-from trtguard.engine.passes.prepare import load, prepare
+from trtguard.engine.passes.prepare import load_prepared
 from trtguard.engine.passes.top_k_outputs import ReturnTopK
 
 
@@ -38,7 +38,7 @@ class PreparedModel:
     def open(
         cls, cleared: Cleared, options: GraphOptions, parent: Path | None
     ) -> Iterator["PreparedModel"]:
-        model = prepare(load(cleared.model.path))
+        model = load_prepared(cleared.model.path)
         declared = options.accuracy.outputs
         names = [name_of(value) for value in model.graph.outputs]
         if unknown := sorted(set(declared) - set(names)):

@@ -1,14 +1,17 @@
 """From a measured graph to a TensorRT plan, with TensorRT kept in a process of its own."""
 
+from __future__ import annotations
+
 import functools
 import platform
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from trtguard.core.child import Child, ChildDiedError
 from trtguard.core.cleared import Cleared
@@ -18,10 +21,12 @@ from trtguard.core.evidence import BackendName, EngineRecord, FileRecord
 from trtguard.core.signature import ShapeRange
 from trtguard.engine.backends import worker
 from trtguard.engine.backends.job import CalibrationData, EngineJob, TensorRtOptions, Toolkit
-from trtguard.engine.graphs import Graph
-from trtguard.engine.passes.prepare import load
+
+if TYPE_CHECKING:
+    from trtguard.engine.graphs import Graph
 
 _PROBE_SECONDS = 120
+_MOST_IDLE_BYTES = 1 << 30  # A process that keeps more after a task makes way for a new one.
 
 
 @dataclass(frozen=True)
@@ -31,16 +36,53 @@ class Engine:
     cache: str | None  # The calibration cache, where TensorRT 10 made or used one.
 
 
+class _SharedChild(ExitStack):
+    """TensorRT's process, started when it is first needed and again after it has ended."""
+
+    _child: Child | None = None
+
+    def running(self) -> Child:
+        if self._child is None or not self._child.is_running:
+            self.close()
+            self._child = self.enter_context(Child(quiet=True))
+        return self._child
+
+
+_shared: ContextVar[_SharedChild | None] = ContextVar("TensorRT's process", default=None)
+
+
 @contextmanager
-def tensorrt_process(task: str) -> Iterator[Child]:
-    try:
-        with Child(quiet=True) as child:
+def shared_tensorrt() -> Iterator[_SharedChild]:
+    """Let one process serve every task in the block, so that TensorRT is loaded once."""
+    if (shared := _shared.get()) is not None:
+        yield shared
+        return
+    with _SharedChild() as shared:
+        token = _shared.set(shared)
+        try:
+            yield shared
+        finally:
+            _shared.reset(token)
+
+
+@contextmanager
+def tensorrt_process(task: str, options: TensorRtOptions | None = None) -> Iterator[Child]:
+    """TensorRT's process for one task, with the plug-ins of `options`. A crash is a BuildError."""
+    with shared_tensorrt() as shared:
+        child, is_reusable = shared.running(), False
+        try:
+            if options and options.plugins:
+                child.call(worker.load_plugins, options, timeout=options.timeout)
             yield child
-    except ChildDiedError as death:
-        raise BuildError(
-            f"TensorRT {death} while {task}. Try a smaller --workspace or --max-shapes, a longer "
-            "--timeout, or another --backend. TRTGUARD_DEBUG=1 shows its own output."
-        ) from None
+            is_reusable = child.call(worker.release, timeout=_PROBE_SECONDS) < _MOST_IDLE_BYTES
+        except ChildDiedError as death:
+            raise BuildError(
+                f"TensorRT {death} while {task}. Try a smaller --workspace or --max-shapes, a "
+                "longer --timeout, or another --backend. TRTGUARD_DEBUG=1 shows its own output."
+            ) from None
+        finally:
+            if not is_reusable:
+                shared.close()
 
 
 def choose_toolkit(backend: BackendName | Literal["auto"], gpus: tuple[str, ...]) -> Toolkit:
@@ -51,16 +93,7 @@ def choose_toolkit(backend: BackendName | Literal["auto"], gpus: tuple[str, ...]
 
 
 def check_operators(cleared: Cleared, toolkit: Toolkit) -> None:
-    """Name what TensorRT cannot build before any time goes into calibration."""
-    operators = {node.op_type for node in load(cleared.model.path).graph.all_nodes()}
-    with tensorrt_process("listing its operators") as child:
-        missing = child.call(worker.unsupported, toolkit.backend, operators, timeout=_PROBE_SECONDS)
-    if missing:
-        raise BuildError(
-            f"{cleared.model.name} uses {', '.join(missing)}, which the {toolkit.backend} back end "
-            f"(TensorRT {toolkit.version}) does not support. Export the model without "
-            f"{'them' if len(missing) > 1 else 'it'}, or move that step out of the model."
-        )
+    """Nothing is left for it to do: `checking.tensorrt_obstacles` runs before the gate."""
 
 
 def build_engine(
@@ -85,8 +118,10 @@ def build_engine(
         ranges=graph.ranges,
         data=data,
     )
-    with tensorrt_process(f"building {job.plan.name}") as child:
+    with tensorrt_process(f"building {job.plan.name}", options) as child:
         built = child.call(worker.build, job, timeout=options.timeout)
+    plugins = [path.resolve() for path in options.plugins]
+    loaded = [path for path in built.libraries if path.is_file() and path not in plugins]
     record = EngineRecord(
         precision=graph.precision,
         file=job.plan.name,
@@ -97,13 +132,14 @@ def build_engine(
         gpus=toolkit.targets,
         gpu_name=toolkit.gpu.name if toolkit.gpu and toolkit.backend != "rtx" else None,
         platform=f"{sys.platform}-{platform.machine().lower()}",
-        libraries=tuple(_library(path) for path in built.libraries if path.is_file()),
+        libraries=(
+            *(_hashed(path, "plug-in") for path in plugins),
+            *(_hashed(path, "library") for path in loaded),
+        ),
     )
     return Engine(job.plan, record, built.cache)
 
 
 @functools.cache
-def _library(path: Path) -> FileRecord:
-    return FileRecord(
-        role="library", name=path.name, sha256=sha256_file(path), size=path.stat().st_size
-    )
+def _hashed(path: Path, role: str) -> FileRecord:
+    return FileRecord(role=role, name=path.name, sha256=sha256_file(path), size=path.stat().st_size)

@@ -52,12 +52,12 @@ def calibrating(trt: Any, build: BuilderState, job: EngineJob) -> Iterator[None]
             data = job.data
             samples = open_samples(data.cleared, Role.CALIBRATION, data.inputs, data.options)
             shapes = {name: span.max for name, span in samples.shapes().items()}
-            _set_calibration_profile(build, {name: shapes[name] for name in job.profile})
+            _set_calibration_profile(build, job, {name: shapes[name] for name in job.profile})
             cuda.use_first_gpu()
             feed = CalibrationFeed(iter(samples.batches(1)), shapes, buffers)
             calibrator = make_calibrator(trt, types, feed=feed)
         else:
-            _set_calibration_profile(build, {n: span.opt for n, span in job.profile.items()})
+            _set_calibration_profile(build, job, {n: span.opt for n, span in job.profile.items()})
             cache = write_cache(job.ranges, version=_version_number(trt.__version__))
             calibrator = make_calibrator(trt, types, cache=cache)
         build.config.int8_calibrator = calibrator
@@ -113,18 +113,24 @@ def make_calibrator(
     return EntropyCalibrator()
 
 
-def _set_calibration_profile(build: BuilderState, shapes: Mapping[str, Shape]) -> None:
-    if shapes:
+def _set_calibration_profile(
+    build: BuilderState, job: EngineJob, shapes: Mapping[str, Shape]
+) -> None:
+    if shapes or build.shape_inputs:
         profile = build.builder.create_optimization_profile()
         for name, shape in shapes.items():
             profile.set_shape(name, shape, shape, shape)
+        for name in build.shape_inputs:
+            profile.set_shape_input(name, *[job.shape_values[name].opt] * 3)
         build.config.set_calibration_profile(profile)
 
 
 def _fill(array: NDArray[Any], shape: Shape) -> NDArray[Any]:
     """TensorRT calibrates at one shape. Token ids and masks grow by zeros, signals by repeating."""
     widths = [(0, wanted - size) for size, wanted in zip(array.shape, shape, strict=True)]
-    return np.pad(array, widths, mode="wrap" if array.dtype.kind == "f" else "constant")
+    return np.pad(
+        array, widths, mode="wrap" if array.dtype.kind == "f" and array.size else "constant"
+    )
 
 
 def _version_number(version: str) -> int:

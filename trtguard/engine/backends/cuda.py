@@ -1,14 +1,16 @@
 """The little of the CUDA driver that calibration and measuring need."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Self
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any, Self
 
 from trtguard.core.errors import BuildError
 from trtguard.engine.backends.job import Gpu
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 
 def find_gpu() -> Gpu | None:
@@ -69,7 +71,7 @@ class DeviceBuffer:
         return int(self._pointer)
 
     def upload(self, array: NDArray[Any]) -> None:
-        array = np.ascontiguousarray(array)
+        array = array.astype(array.dtype, order="C", copy=False)
         _call("cuMemcpyHtoD", self._pointer, array.ctypes.data, array.nbytes)
 
     def download(self, array: NDArray[Any]) -> None:

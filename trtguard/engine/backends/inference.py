@@ -28,7 +28,6 @@ class LoadedEngine:
         cuda.use_first_gpu()
         self._backend, self._name = backend, plan.name
         trt = backend.trt
-        trt.init_libnvinfer_plugins(backend.logger, "")
         self._runtime = trt.Runtime(backend.logger)
         self._engine = self._runtime.deserialize_cuda_engine(plan.read_bytes())
         self._context = self._engine and self._engine.create_execution_context()
@@ -39,6 +38,12 @@ class LoadedEngine:
         self._outputs = [
             name for name in names if self._engine.get_tensor_mode(name) == trt.TensorIOMode.OUTPUT
         ]
+        # TensorRT reads the values that set a shape on the host, before any kernel runs.
+        self._on_host = {
+            name
+            for name in names
+            if self._engine.get_tensor_location(name) == trt.TensorLocation.HOST
+        }
 
     def run(self, feeds: Mapping[str, NDArray[Any]]) -> Arrays:
         return self._execute(feeds, runs=1)[0]
@@ -52,20 +57,30 @@ class LoadedEngine:
         with ExitStack() as stack:
             stream = stack.enter_context(cuda.stream())
 
-            def bind(name: str, array: NDArray[Any]) -> cuda.DeviceBuffer:
-                buffer = stack.enter_context(cuda.DeviceBuffer(array.nbytes))
-                self._context.set_tensor_address(name, buffer.address)
-                return buffer
+            buffers: dict[str, cuda.DeviceBuffer] = {}
 
-            for name in (name for name in self._types if name not in self._outputs):
-                array = feeds[name].astype(self._types[name], copy=False)
+            def bind(name: str, array: NDArray[Any]) -> None:
+                if name not in self._on_host:
+                    buffers[name] = stack.enter_context(cuda.DeviceBuffer(array.nbytes))
+                address = buffers[name].address if name in buffers else array.ctypes.data
+                self._context.set_tensor_address(name, address)
+
+            inputs = {
+                name: np.asarray(feeds[name], dtype, order="C")
+                for name, dtype in self._types.items()
+                if name not in self._outputs
+            }
+            for name, array in inputs.items():
                 if not self._context.set_input_shape(name, array.shape):
                     raise UnmeasurableError(
                         f'the shape {spell_shape(array.shape)} of "{name}" is outside its profile'
                     )
-                bind(name, array).upload(array)
+                bind(name, array)
+                if name in buffers:
+                    buffers[name].upload(array)
             outputs = {name: self._empty_output(name) for name in self._outputs}
-            buffers = {name: bind(name, array) for name, array in outputs.items()}
+            for name, array in outputs.items():
+                bind(name, array)
             seconds = []
             for _ in range(runs):
                 started = time.perf_counter()
@@ -73,8 +88,8 @@ class LoadedEngine:
                     raise self._failure("run")
                 cuda.synchronise()
                 seconds.append(time.perf_counter() - started)
-            for name, array in outputs.items():
-                buffers[name].download(array)
+            for name in outputs.keys() & buffers.keys():
+                buffers[name].download(outputs[name])
         return outputs, seconds
 
     def _empty_output(self, name: str) -> NDArray[Any]:

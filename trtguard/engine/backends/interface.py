@@ -4,7 +4,7 @@ import importlib
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,10 +13,16 @@ from typing import Any, ClassVar, Literal
 import psutil
 
 from trtguard.core.errors import BuildError, UsageError
-from trtguard.engine.backends.job import BuiltEngine, EngineJob, Gpu
+from trtguard.engine.backends.job import BuiltEngine, EngineJob, Gpu, ParseFault, ParseReport
+from trtguard.engine.backends.plugin_libraries import load_plugin_library
 
 _SHARED_LIBRARY = re.compile(r"\.(so(\.\d+)*|dll)$")
 _PYTHON_MODULE = re.compile(r"\.(cpython-[\w-]+|abi3)\.so$")
+# What the parser wraps a reason in: the C++ condition, the API call and the place in its source.
+_WRAPPING = re.compile(
+    r'^.*Error Code \d+: [\w ]+\(|^.*?&& "|^Assertion failed: .*?: (?=[A-Z])| In \w+ at /.*$',
+    re.DOTALL,
+)
 
 
 @dataclass
@@ -27,6 +33,7 @@ class BuilderState:
     network: Any
     config: Any
     cache: str | None = None
+    shape_inputs: Sequence[str] = ()  # The inputs whose values set a shape.
 
 
 class Backend(ABC):
@@ -35,11 +42,15 @@ class Backend(ABC):
     module: ClassVar[str]
     runtime: ClassVar[Literal["tensorrt-rtx", "tensorrt"]]
     strongly_typed: ClassVar[bool] = True
+    # Operators that it has no kernel for, whatever its parser says.
+    unbuildable: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self) -> None:
         self.trt: Any = importlib.import_module(self.module)
         self.errors: list[str] = []
         self.logger = _error_collector(self.trt, self.errors)
+        self.trt.init_libnvinfer_plugins(self.logger, "")
+        self._plugins: set[Path] = set()
 
     @abstractmethod
     def targets(self, wanted: tuple[str, ...], gpu: Gpu | None) -> tuple[str, ...]:
@@ -50,21 +61,44 @@ class Backend(ABC):
         """Set what is particular to this library, for as long as the build runs."""
         yield
 
-    def unsupported(self, operators: Iterable[str]) -> list[str]:
-        builder = self.trt.Builder(self.logger)
-        network = builder.create_network(self._network_flags())
-        parser = self.trt.OnnxParser(network, self.logger)
-        return sorted(name for name in operators if not parser.supports_operator(name))
+    def load_plugins(self, libraries: Iterable[Path]) -> None:
+        for path in libraries:
+            if path not in self._plugins:
+                load_plugin_library(self.trt.get_plugin_registry(), path)
+                self._plugins.add(path)
+
+    def parse(self, graph: Path) -> ParseReport:
+        with self._parsed(graph) as (_, network, faults):
+            inputs = range(0 if faults else network.num_inputs)
+            return ParseReport(
+                faults, tuple(index for index in inputs if network.get_input(index).is_shape_tensor)
+            )
 
     def build(self, job: EngineJob) -> BuiltEngine:
-        self.trt.init_libnvinfer_plugins(self.logger, "")
+        with self._parsed(job.graph) as (builder, network, faults):
+            if faults:
+                causes = " ".join(f'{f.operator} node "{f.node}": {f.reason}.' for f in faults[:3])
+                raise BuildError(
+                    f"TensorRT cannot read the graph for {job.plan.name}. {causes} Export the "
+                    "model without that construct, or try another --backend."
+                )
+            return self._build(builder, network, job)
+
+    @contextmanager
+    def _parsed(self, graph: Path) -> Iterator[tuple[Any, Any, tuple[ParseFault, ...]]]:
+        """A builder, its network and the parser's faults. The weights live as long as the block."""
+        self.errors.clear()
         builder = self.trt.Builder(self.logger)
         network = builder.create_network(self._network_flags())
-        # The parser owns the weights, so it must live until the plan is built.
         parser = self.trt.OnnxParser(network, self.logger)
+        faults: tuple[ParseFault, ...] = ()
         # As bytes, because the folder's name may not be UTF-8.
-        if not parser.parse_from_file(os.fsencode(job.graph)):
-            raise self._parse_error(parser, job)
+        if not parser.parse_from_file(os.fsencode(graph)):
+            faults = tuple(_fault(parser.get_error(index)) for index in range(parser.num_errors))
+            faults = faults or (ParseFault("", "", self.last_errors(), lacks_plugin=False),)
+        yield builder, network, faults
+
+    def _build(self, builder: Any, network: Any, job: EngineJob) -> BuiltEngine:
         build = BuilderState(builder, network, builder.create_builder_config())
         if job.workspace_mib:
             pool = self.trt.MemoryPoolType.WORKSPACE
@@ -88,28 +122,22 @@ class Backend(ABC):
         return 1 << int(flag) if self.strongly_typed else 0
 
     def _add_profile(self, build: BuilderState, job: EngineJob) -> None:
-        for index in range(build.network.num_inputs):
-            if (tensor := build.network.get_input(index)).is_shape_tensor:
-                raise BuildError(
-                    f'The values of the input "{tensor.name}" set a shape inside the model, and '
-                    "trtguard cannot give TensorRT a range for them. Export it as a constant."
-                )
-        if job.profile:
+        inputs = [build.network.get_input(index) for index in range(build.network.num_inputs)]
+        build.shape_inputs = [tensor.name for tensor in inputs if tensor.is_shape_tensor]
+        if unranged := [name for name in build.shape_inputs if name not in job.shape_values]:
+            raise UsageError(
+                f'The values of the input "{unranged[0]}" set a shape inside the model, so '
+                "TensorRT needs their range. Give range = [LOW, HIGH] under "
+                f"[inputs.{unranged[0]}]."
+            )
+        if job.profile or build.shape_inputs:
             profile = build.builder.create_optimization_profile()
             for name, shapes in job.profile.items():
                 profile.set_shape(name, shapes.min, shapes.opt, shapes.max)
+            for name in build.shape_inputs:
+                values = job.shape_values[name]
+                profile.set_shape_input(name, values.min, values.opt, values.max)
             build.config.add_optimization_profile(profile)
-
-    def _parse_error(self, parser: Any, job: EngineJob) -> BuildError:
-        errors = [parser.get_error(index) for index in range(min(parser.num_errors, 3))]
-        causes = " ".join(
-            f'{error.node_operator()} node "{error.node_name()}": {error.desc().rstrip(".")}.'
-            for error in errors
-        )
-        return BuildError(
-            f"TensorRT cannot read the graph for {job.plan.name}. {causes or self.last_errors()} "
-            "Export the model without that construct, or try another --backend."
-        )
 
 
 class GpuBoundBackend(Backend):
@@ -131,6 +159,13 @@ class GpuBoundBackend(Backend):
                 "use --backend rtx."
             )
         return (gpu.capability,)
+
+
+def _fault(error: Any) -> ParseFault:
+    text = error.desc()
+    reason = " ".join(_WRAPPING.sub("", text).split()).rstrip('."')
+    reason = "it has no importer for it" if reason == "false" else reason[:300]
+    return ParseFault(error.node_operator(), error.node_name(), reason, "Plugin not found" in text)
 
 
 def _error_collector(trt: Any, errors: list[str]) -> Any:

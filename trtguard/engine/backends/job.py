@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from trtguard.core.cleared import Cleared
-from trtguard.core.evidence import BackendName, Precision
 from trtguard.core.signature import ShapeRange
 
-if TYPE_CHECKING:  # Every TensorRT process imports this file, and few of them read samples.
+if TYPE_CHECKING:  # TensorRT's process imports this file, and needs neither numpy nor pydantic.
     from trtguard.calib.data.samples import SampleOptions
+    from trtguard.core.cleared import Cleared
+    from trtguard.core.evidence import BackendName, Precision
     from trtguard.model.inputs import ModelInputs
 
 
@@ -68,6 +68,22 @@ class EngineJob:
     kept_fp16: tuple[str, ...] = ()
     ranges: Mapping[str, float] = field(default_factory=dict)
     data: CalibrationData | None = None  # If given, TensorRT measures the ranges itself.
+
+
+@dataclass(frozen=True)
+class ParseFault:
+    """One thing that TensorRT's parser refused."""
+
+    operator: str
+    node: str  # Empty for a fault in an input or a constant.
+    reason: str
+    lacks_plugin: bool
+
+
+@dataclass(frozen=True)
+class ParseReport:
+    faults: tuple[ParseFault, ...]
+    shape_inputs: tuple[int, ...]  # The positions of the inputs whose values set a shape.
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ _ONLY_ON_REQUEST = "sm75"
 class Rtx(Backend):
     module = "tensorrt_rtx"
     runtime = "tensorrt-rtx"
+    unbuildable = ("NonMaxSuppression", "NonZero")  # The shapes of their results depend on data.
 
     def targets(self, wanted: tuple[str, ...], gpu: Gpu | None) -> tuple[str, ...]:
         names = (name.lower() for name in self.trt.ComputeCapability.__members__)

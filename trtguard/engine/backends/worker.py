@@ -1,18 +1,34 @@
-"""The functions that run in TensorRT's process."""
+"""The functions that run in TensorRT's process.
+
+Every build waits for this import, so numpy comes in only where an engine runs or is calibrated.
+"""
+
+from __future__ import annotations
 
 import functools
-from collections.abc import Iterable
+import gc
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+import psutil
 
 from trtguard.core.errors import UsageError, missing_extra
-from trtguard.core.evidence import BackendName
 from trtguard.engine.backends import cuda
-from trtguard.engine.backends.inference import Arrays, LoadedEngine
 from trtguard.engine.backends.interface import Backend
-from trtguard.engine.backends.job import BuiltEngine, EngineJob, Toolkit
+from trtguard.engine.backends.job import (
+    BuiltEngine,
+    EngineJob,
+    ParseReport,
+    TensorRtOptions,
+    Toolkit,
+)
 from trtguard.engine.backends.rtx import Rtx
 from trtguard.engine.backends.trt10 import Trt10
 from trtguard.engine.backends.trt11 import Trt11
+
+if TYPE_CHECKING:
+    from trtguard.core.evidence import BackendName
+    from trtguard.engine.backends.inference import Arrays, LoadedEngine
 
 BACKENDS: dict[BackendName, type[Backend]] = {"rtx": Rtx, "trt10": Trt10, "trt11": Trt11}
 
@@ -34,8 +50,12 @@ def probe(wanted: BackendName | None, gpus: tuple[str, ...]) -> Toolkit:
     return Toolkit(name, backend.trt.__version__, backend.targets(gpus, gpu), gpu)
 
 
-def unsupported(name: BackendName, operators: Iterable[str]) -> list[str]:
-    return _backend(name).unsupported(operators)
+def load_plugins(options: TensorRtOptions) -> None:
+    _backend(options.toolkit.backend).load_plugins(options.plugins)
+
+
+def parse(name: BackendName, graph: Path) -> ParseReport:
+    return _backend(name).parse(graph)
 
 
 def build(job: EngineJob) -> BuiltEngine:
@@ -48,6 +68,13 @@ def run(name: BackendName, plan: Path, feeds: Arrays) -> Arrays:
 
 def latency_ms(name: BackendName, plan: Path, feeds: Arrays) -> float:
     return _engine(name, plan).latency_ms(feeds)
+
+
+def release() -> int:
+    """Free the engines and networks of the last task. Returns the bytes still resident."""
+    _engine.cache_clear()
+    gc.collect()
+    return int(psutil.Process().memory_info().rss)
 
 
 def _standard_backend() -> BackendName | None:
@@ -66,4 +93,6 @@ def _backend(name: BackendName) -> Backend:
 
 @functools.cache
 def _engine(name: BackendName, plan: Path) -> LoadedEngine:
+    from trtguard.engine.backends.inference import LoadedEngine
+
     return LoadedEngine(_backend(name), plan)

@@ -5,13 +5,15 @@ This runs before the gate, so a message names operators and counts, never a node
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
-import onnx
 import onnx_ir as ir
 
-from trtguard.core.errors import BuildError
+from trtguard.core.errors import BuildError, UsageError
+from trtguard.core.obstacles import Obstacle
 from trtguard.engine.graph.editing import QDQ, input_of, inputs_of, read
+from trtguard.engine.passes.prepare import load_prepared, prepare
 
 # Standard operators that TensorRT's ONNX parser has no importer for. A test keeps this true.
 UNSUPPORTED = frozenset(
@@ -27,41 +29,77 @@ UNSUPPORTED = frozenset(
         *("StringSplit", "TfIdfVectorizer", "Unique"),
     }
 )
-_INTEGER_KERNELS = re.compile(r"QLinear|Integer|DynamicQuantize")
+_INTEGER_KERNELS = re.compile(r"QLinear|Integer|DynamicQuantize|NBits|Bnb4|^Q[A-Z]")
+_ONNXRUNTIME_DOMAINS = (
+    "ai.onnx.ml",
+    "ai.onnx.preview.training",
+    "com.microsoft",
+    "com.microsoft.nchwc",
+)
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z_.]{0,60}\d{0,3}[A-Za-z_]{0,20}")
 
 
+def model_obstacles(model: Path, name: str) -> list[Obstacle]:
+    """All that no TensorRT can build in a model, and that no rewrite takes away."""
+    try:
+        prepared = load_prepared(model)
+    except (BuildError, UsageError) as error:
+        return [Obstacle(type(error)(str(error).replace(model.name, name, 1)))]
+    return [Obstacle(BuildError(message)) for message in _refusals(prepared, name)]
+
+
 def require_supported(model: ir.Model, name: str) -> None:
-    refused = Counter(_spell(node) for node in model.graph.all_nodes() if not _is_supported(node))
-    if refused:
-        step = (
-            "The model was quantised for onnxruntime's own kernels. Build from its FP32 original."
-            if any(map(_INTEGER_KERNELS.search, refused))
-            else "Export the model again with standard ONNX operators that TensorRT supports, or "
-            "move that step out of the model."
-        )
-        raise BuildError(f"{name} has unsupported operators: {_listing(refused)}. {step}")
-    faults = Counter(fault for node in model.graph.all_nodes() for fault in _qdq_faults(node))
-    if faults:
-        raise BuildError(
-            f"{name} is already quantised, in a way that TensorRT refuses: {_listing(faults)}. "
-            "Build from its FP32 original, or quantise it again with symmetric INT8 scales and "
-            "the biases left in float."
-        )
+    for message in _refusals(prepare(model), name):
+        raise BuildError(message)
 
 
-def _is_supported(node: ir.Node) -> bool:
-    return not node.domain and onnx.defs.has(node.op_type) and node.op_type not in UNSUPPORTED
+def is_refused(node: ir.Node) -> bool:
+    """Whether `model_obstacles` names this node. Any other unknown operator may be a plug-in."""
+    return _advice(node) is not None or any(_qdq_faults(node))
 
 
-def _spell(node: ir.Node) -> str:
+def spell_operator(node: ir.Node) -> str:
     parts = filter(None, (node.domain, node.op_type))
     return "::".join(part if _IDENTIFIER.fullmatch(part) else "…" for part in parts)
 
 
-def _listing(counts: Counter[str]) -> str:
+def list_operators(counts: Counter[str]) -> str:
     return ", ".join(
         f"{what} ({count} node{'s' * (count > 1)})" for what, count in counts.most_common(10)
+    )
+
+
+def _refusals(model: ir.Model, name: str) -> Iterator[str]:
+    by_advice: dict[str, Counter[str]] = {}
+    for node in model.graph.all_nodes():
+        if advice := _advice(node):
+            by_advice.setdefault(advice, Counter())[spell_operator(node)] += 1
+    for advice, counts in by_advice.items():
+        yield f"{name} has unsupported operators: {list_operators(counts)}. {advice}"
+    if faults := Counter(f for node in model.graph.all_nodes() for f in _qdq_faults(node)):
+        yield (
+            f"{name} is already quantised, in a way that TensorRT refuses: "
+            f"{list_operators(faults)}. Build from its FP32 original, or quantise it again with "
+            "symmetric INT8 scales and the biases left in float."
+        )
+
+
+def _advice(node: ir.Node) -> str | None:
+    """What to do about an operator that no TensorRT builds, or None for any other."""
+    if node.domain not in _ONNXRUNTIME_DOMAINS and (node.domain or node.op_type not in UNSUPPORTED):
+        return None
+    if _INTEGER_KERNELS.search(node.op_type):
+        return "It was quantised for onnxruntime's own kernels. Build from its FP32 original."
+    if node.op_type.startswith("TreeEnsemble"):
+        return (
+            "TensorRT runs no decision trees. Serve them with onnxruntime or Triton's FIL back "
+            "end, or compile them to tensor operators with Hummingbird."
+        )
+    if node.domain.startswith("com.microsoft"):
+        return "They are onnxruntime's own. Build from the export that its optimiser started from."
+    return (
+        "Export the model again with standard ONNX operators that TensorRT supports, or move that "
+        "step out of the model."
     )
 
 

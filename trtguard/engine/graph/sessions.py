@@ -9,7 +9,6 @@ import numpy as np
 import onnx_ir as ir
 
 from trtguard.core.errors import BuildError, UsageError, file_errors
-from trtguard.core.inference import open_session
 from trtguard.engine.graph.editing import Array, inputs_of, name_of, read, tensor_of, values_of
 
 Tensors = dict[str, Array]
@@ -60,6 +59,8 @@ def expose(model: ir.Model, names: Sequence[str]) -> ir.Model:
 
 @contextmanager
 def running_file(path: Path, *, large: bool) -> Iterator[Run]:
+    from trtguard.core.inference import open_session  # Checking a model seldom needs onnxruntime.
+
     entries = {
         # Its own INT8 kernels saturate on some CPUs, and compute what TensorRT does not.
         "session.disable_quant_qdq": "1",
@@ -93,6 +94,8 @@ def running_file(path: Path, *, large: bool) -> Iterator[Run]:
 
 def evaluate_node(node: ir.Node, model: ir.Model) -> Array | None:
     """The result of a node whose inputs are constants, or None if onnxruntime cannot give it."""
+    from trtguard.core.inference import open_session
+
     copies = {
         value: ir.val(name_of(value), const_value=ir.Tensor(read(tensor_of(value))))
         for value in inputs_of(node)

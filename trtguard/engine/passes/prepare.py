@@ -1,5 +1,6 @@
 """Bring any model to one form: FP32 inside, a recent opset, named nodes, plain weights."""
 
+import functools
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import onnx.version_converter
 import onnx_ir as ir
 from onnx_ir.passes import PassResult, common
 
-from trtguard.core.errors import BuildError
+from trtguard.core.errors import BuildError, UsageError
 from trtguard.core.version import VERSION
 from trtguard.engine.graph.editing import SMALL_BYTES, Editor, input_of, inputs_of, values_of
 from trtguard.engine.passes.folding import FoldConstants, FoldIntoLayers
@@ -17,25 +18,47 @@ from trtguard.engine.passes.fusing import FuseLayerNorm, RemoveIdentities, Unfla
 
 # The first opset whose QuantizeLinear and DequantizeLinear take FP16.
 OPSET = 19
+_LARGEST_CACHED_FILE = 1 << 28  # The weights inside a cached file stay in memory.
 
 
 def load(path: Path) -> ir.Model:
     """Read a model, with its nodes sorted and its local functions inlined."""
-    model = ir.load(path.absolute(), format="protobuf")
-    if "ai.onnx" in model.opset_imports:
-        model.opset_imports[""] = model.opset_imports.pop("ai.onnx")
-    return ir.passes.Sequential(
-        common.RemoveInitializersFromInputsPass(),
-        common.TopologicalSortPass(),
-        common.InlinePass(),
-        common.RemoveUnusedNodesPass(),
-    )(model).model
+    try:
+        model = ir.load(path.absolute(), format="protobuf")
+        if "ai.onnx" in model.opset_imports:
+            model.opset_imports[""] = model.opset_imports.pop("ai.onnx")
+        return ir.passes.Sequential(
+            common.RemoveInitializersFromInputsPass(),
+            common.TopologicalSortPass(),
+            common.InlinePass(),
+            common.RemoveUnusedNodesPass(),
+        )(model).model
+    except (OSError, MemoryError):
+        raise
+    except Exception:  # Protobuf, onnx and onnx-ir each raise their own, and quote the model.
+        raise UsageError(
+            f"{path.name} is not a valid ONNX model. Check it with onnx.checker, or export it "
+            "again."
+        ) from None
+
+
+def load_prepared(path: Path) -> ir.Model:
+    """A copy of `prepare(load(path))`, which most stages of a build ask for."""
+    status = path.stat()
+    if status.st_size > _LARGEST_CACHED_FILE:
+        return prepare(load(path))
+    return _prepared(path.absolute(), status.st_ino, status.st_size, status.st_ctime_ns).clone()
+
+
+@functools.lru_cache(maxsize=1)
+def _prepared(path: Path, *_version: int) -> ir.Model:
+    return prepare(load(path))
 
 
 def prepare(model: ir.Model) -> ir.Model:
     """What every rewrite starts from. Tensors that survive keep their names."""
     lift = common.LiftConstantsToInitializersPass(lift_all_constants=True, size_limit=0)
-    return ir.passes.Sequential(
+    steps = (
         lift,
         common.NameFixPass(),
         common.OutputFixPass(),
@@ -54,7 +77,11 @@ def prepare(model: ir.Model) -> ir.Model:
         common.RemoveUnusedNodesPass(),
         common.RemoveUnusedOpsetsPass(),
         StripMetadata(),
-    )(model.clone()).model
+    )
+    model = model.clone()
+    for step in steps:  # ir.passes.Sequential would wrap our errors in its own.
+        model = step(model).model
+    return model
 
 
 class UpgradeOpset(ir.passes.FunctionalPass):
@@ -67,8 +94,12 @@ class UpgradeOpset(ir.passes.FunctionalPass):
         return PassResult(upgraded, modified=old < OPSET)
 
     def _convert(self, model: ir.Model, old: int) -> ir.Model:
+        hidden = model.clone()
+        for node in hidden.graph.all_nodes():
+            if not node.domain and not onnx.defs.has(node.op_type, old):
+                node.domain, hidden.opset_imports["unknown"] = "unknown", 1
         try:
-            proto = onnx.version_converter.convert_version(_without_weights(model), OPSET)
+            proto = onnx.version_converter.convert_version(_without_weights(hidden), OPSET)
         except (RuntimeError, onnx.version_converter.ConvertError):
             raise BuildError(
                 f"The model has opset {old}, and ONNX cannot convert it to {OPSET}, which FP16 "
@@ -76,6 +107,8 @@ class UpgradeOpset(ir.passes.FunctionalPass):
             ) from None
         upgraded = ir.serde.deserialize_model(proto)
         graph = upgraded.graph
+        for node in graph.all_nodes():
+            node.domain = "" if node.domain == "unknown" else node.domain
         for value in list(graph.inputs):
             if value.name and value.name in model.graph.initializers:
                 graph.inputs.remove(value)

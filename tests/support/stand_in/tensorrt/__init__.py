@@ -6,6 +6,7 @@ onnxruntime runs. A test checks each public name here against the real bindings.
 """
 
 import contextlib
+import ctypes
 import enum
 import os
 import pickle
@@ -25,6 +26,7 @@ DataType = enum.Enum(
 )
 LayerType = enum.Enum("LayerType", "CONSTANT ELEMENTWISE")
 MemoryPoolType = enum.Enum("MemoryPoolType", "WORKSPACE")
+TensorLocation = enum.Enum("TensorLocation", "DEVICE HOST")
 TensorIOMode = enum.Enum("TensorIOMode", "INPUT OUTPUT")
 NetworkDefinitionCreationFlag = enum.IntEnum(
     "NetworkDefinitionCreationFlag", {"STRONGLY_TYPED": 1 if _TEN else 0}
@@ -36,8 +38,24 @@ def nptype(dtype):
     return onnx.helper.tensor_dtype_to_np_dtype(dtype.value).type
 
 
+_plugins = set()
+
+
 def init_libnvinfer_plugins(logger, namespace):
+    _plugins.add("EfficientNMS_TRT")
     return True
+
+
+def get_plugin_registry():
+    return IPluginRegistry()
+
+
+class IPluginRegistry:
+    def load_library(self, plugin_path):
+        """A test's library lists one plug-in, as its name."""
+        listing = ctypes.CDLL(os.fsdecode(plugin_path)).getCreators
+        listing.restype = ctypes.c_char_p
+        _plugins.add(listing().decode())
 
 
 class _Base:
@@ -106,30 +124,56 @@ class INetworkDefinition(_Strict):
         return self._layers[index]
 
 
+class ParserError:
+    def __init__(self, node):
+        self._node = node
+
+    def node_name(self):
+        return self._node.name
+
+    def node_operator(self):
+        return self._node.op_type
+
+    def desc(self):
+        return 'creator && "Plugin not found, are the plugin name, version, and namespace correct?"'
+
+
 class OnnxParser(_Strict):
     num_errors = 0
 
     def __init__(self, network, logger):
         self._network = network
 
-    def supports_operator(self, op_name):
-        return onnx.defs.has(op_name)
+    def get_error(self, index):
+        return ParserError(self._unknown[index])
 
     def parse_from_file(self, model):
         network = self._network
         network._model = onnx.shape_inference.infer_shapes(onnx.load(os.fsdecode(model)))
         graph = network._model.graph
         tensors = {info.name: info for info in (*graph.value_info, *graph.output)}
+        known = _plugins | {schema.name for schema in onnx.defs.get_all_schemas()}
+        self._unknown = [node for node in graph.node if node.op_type not in known]
+        self.num_errors = len(self._unknown)
         network._inputs = [ITensor(info) for info in graph.input]
+        for tensor in network._inputs:
+            tensor.is_shape_tensor = tensor.name in _shape_tensors(graph)
         nodes = [node for node in graph.node if node.output[0] in tensors]
         network._layers = [ILayer(node, ITensor(tensors[node.output[0]])) for node in nodes]
         network.num_inputs, network.num_layers = len(network._inputs), len(network._layers)
-        return True
+        return not self._unknown
+
+
+def _shape_tensors(graph):
+    return {node.input[1] for node in graph.node if node.op_type in ("Expand", "Reshape", "TopK")}
 
 
 class IOptimizationProfile(_Strict):
     def __init__(self):
-        self._shapes = {}
+        self._shapes, self._values = {}, {}
+
+    def set_shape_input(self, input, min, opt, max):
+        self._values[input] = (tuple(min), tuple(opt), tuple(max))
 
     def set_shape(self, input, min, opt, max):
         if not all(a <= b <= c for a, b, c in zip(min, opt, max, strict=True)):
@@ -140,6 +184,7 @@ class IOptimizationProfile(_Strict):
 class IBuilderConfig(_Strict):
     def __init__(self):
         self._flags, self._profile, self._calibration_profile, self._pool = set(), {}, {}, None
+        self._values = {}
 
     def set_flag(self, flag):
         self._flags.add(BuilderFlag(flag).name)
@@ -148,7 +193,7 @@ class IBuilderConfig(_Strict):
         self._pool = pool_size
 
     def add_optimization_profile(self, profile):
-        self._profile = profile._shapes
+        self._profile, self._values = profile._shapes, profile._values
         return 0
 
     if _TEN:
@@ -191,6 +236,8 @@ class Builder(_Strict):
             strong=network._strong,
             pool=config._pool,
             profile=config._profile,
+            values=config._values,
+            process=os.getpid(),
             pinned={layer.name: layer.precision.name for layer in pinned},
             operators=sorted({node.op_type for node in network._model.graph.node}),
         )
@@ -203,6 +250,7 @@ def _check(network, config):
     assert not (network._strong and config._flags), "A strongly typed network takes no such flag."
     for tensor in network._inputs:
         assert -1 not in tensor.shape or tensor.name in config._profile, "No profile is defined."
+        assert tensor.is_shape_tensor == (tensor.name in config._values), "It sets no shape."
     explicit = any(node.op_type == "QuantizeLinear" for node in network._model.graph.node)
     if "INT8" in config._flags and not explicit:
         assert config.int8_calibrator, "Calibration failure occurred with no scaling factors."
@@ -257,6 +305,7 @@ class ICudaEngine(_Strict):
 
         graph = onnx.load_from_string(model).graph
         self._session, self._profile = onnxruntime.InferenceSession(model), profile
+        self._on_host = _shape_tensors(graph)
         self._inputs = [info.name for info in graph.input]
         self._tensors = {info.name: ITensor(info) for info in (*graph.output, *graph.input)}
         self.num_io_tensors = len(self._tensors)
@@ -266,6 +315,9 @@ class ICudaEngine(_Strict):
 
     def get_tensor_dtype(self, name):
         return self._tensors[name].dtype
+
+    def get_tensor_location(self, name):
+        return TensorLocation.HOST if name in self._on_host else TensorLocation.DEVICE
 
     def get_tensor_mode(self, name):
         return TensorIOMode.INPUT if name in self._inputs else TensorIOMode.OUTPUT
@@ -299,10 +351,17 @@ class IExecutionContext(_Strict):
         return True
 
     def _run(self, names):
-        feeds = {
-            name: np.frombuffer(
-                bytes(_memory[self._addresses[name]]), nptype(self._engine.get_tensor_dtype(name))
-            ).reshape(self._shapes[name])
-            for name in self._engine._inputs
-        }
-        return self._engine._session.run(names, feeds)
+        return self._engine._session.run(names, {n: self._read(n) for n in self._engine._inputs})
+
+    def _read(self, name):
+        dtype, address = (
+            np.dtype(nptype(self._engine.get_tensor_dtype(name))),
+            self._addresses[name],
+        )
+        count = int(np.prod(self._shapes[name]))
+        if name in self._engine._on_host:
+            assert address not in _memory, "A shape tensor must be in host memory."
+            data = ctypes.string_at(address, count * dtype.itemsize)
+        else:
+            data = bytes(_memory[address])
+        return np.frombuffer(data, dtype, count).reshape(self._shapes[name])

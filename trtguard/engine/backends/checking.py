@@ -1,0 +1,170 @@
+"""Ask TensorRT what it will refuse, by having it parse the graph before any long work.
+
+This runs before the gate. TensorRT's messages quote names, so it gets a graph with neutral ones.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+import onnx_ir as ir
+
+from trtguard.core.errors import BuildError, TrtguardError, UsageError, file_errors
+from trtguard.core.obstacles import Obstacle, SettingKey
+from trtguard.core.scratch import private_directory
+from trtguard.engine.backends import worker
+from trtguard.engine.backends.building import tensorrt_process
+from trtguard.engine.backends.job import ParseFault, ParseReport, TensorRtOptions
+from trtguard.engine.graph.editing import QDQ, name_of, read, tensor_of, values_of
+from trtguard.engine.graph.plugins import nodes_behind, remove_nodes
+from trtguard.engine.graph.refusals import is_refused, list_operators, spell_operator
+from trtguard.engine.passes.prepare import load_prepared
+
+_LARGEST_REAL_CONSTANT = 1 << 16  # Bytes. The parser needs only the shape of a larger one.
+_MOST_PARSES = 8
+_EXPORT_WITHOUT = {
+    "NonMaxSuppression": "Export the detector without NMS (nms=False in Ultralytics), or with a "
+    "fixed number of boxes chosen by TopK",
+    "NonZero": "Export the model with a mask (Where) or TopK in place of boolean indexing",
+}
+
+
+def tensorrt_obstacles(
+    model: Path, name: str, options: TensorRtOptions, shape_inputs: Collection[str] | None = None
+) -> list[Obstacle]:
+    """All that this TensorRT refuses in a model, beyond what `model_obstacles` says.
+
+    `shape_inputs` are the inputs that have a range of values. With None, none is asked for.
+    """
+    try:
+        probe = load_prepared(model)
+    except TrtguardError:  # `model_obstacles` says why.
+        return []
+    inputs = [name_of(value) for value in probe.graph.inputs]
+    unbuildable = worker.BACKENDS[options.toolkit.backend].unbuildable
+    lacking = [node for node in probe.graph.all_nodes() if node.op_type in unbuildable]
+    obstacles = [
+        Obstacle(BuildError(message))
+        for message in _lacking(name, options, Counter(node.op_type for node in lacking))
+    ]
+    known = {*lacking, *filter(is_refused, probe.graph.all_nodes())}
+    try:
+        faults, report = _parse(probe, name, options, known)
+    except (BuildError, UsageError) as error:  # A plug-in library does not load, or it crashed.
+        return [*obstacles, Obstacle(error)]
+    obstacles += [Obstacle(BuildError(message)) for message in _refused(name, options, faults)]
+    if shape_inputs is not None:
+        obstacles += _unranged(name, inputs, report, shape_inputs)
+    return obstacles
+
+
+def _parse(
+    model: ir.Model, name: str, options: TensorRtOptions, failed: set[ir.Node]
+) -> tuple[dict[ir.Node | None, ParseFault], ParseReport]:
+    """The parser stops at a fault, so each further parse goes without the nodes that failed."""
+    faults: dict[ir.Node | None, ParseFault] = {}
+    report, backend = ParseReport((), ()), options.toolkit.backend
+    with tensorrt_process(f"reading {name}", options) as child, private_directory() as folder:
+        _neutralise(model, folder)
+        for _ in range(_MOST_PARSES):
+            remove_nodes(model, nodes_behind(model, failed.__contains__))
+            if not model.graph.outputs:
+                break
+            with file_errors("a working copy of the model", "write"):
+                ir.save(model, folder / "probe.onnx")
+            report = child.call(
+                worker.parse, backend, folder / "probe.onnx", timeout=options.timeout
+            )
+            nodes = {node.name: node for node in model.graph.all_nodes()}
+            faults |= {nodes.get(fault.node): fault for fault in report.faults}
+            if not (failed := {nodes[f.node] for f in report.faults if f.node in nodes}):
+                break
+    return faults, report
+
+
+def _neutralise(model: ir.Model, folder: Path) -> None:
+    """Number every name, and put the large weights in a file of zeros that takes no disk."""
+    sizes: dict[str | None, str | None] = {None: None}
+    largest, count = 1, 0
+    for index, node in enumerate(model.graph.all_nodes()):
+        node.name = f"node{index}"
+    for graph in model.graphs():
+        graph.name = "graph"
+        for value in list(values_of(graph)):
+            while value.name and f"tensor{count}" in graph.initializers:
+                count += 1
+            value.name, count = value.name and f"tensor{count}", count + 1
+            if value.shape is not None:
+                value.shape = ir.Shape(
+                    size
+                    if isinstance(size, int)
+                    else sizes.setdefault(size.value, f"n{len(sizes)}")
+                    for size in value.shape
+                )
+        for value in graph.initializers.values():
+            tensor = tensor_of(value)
+            is_scale = any(node.op_type in QDQ and index for node, index in value.uses())
+            if tensor.nbytes > _LARGEST_REAL_CONSTANT and not is_scale:
+                largest, shape = max(largest, tensor.nbytes), ir.Shape(tensor.shape.numpy())
+                value.const_value = ir.ExternalTensor(
+                    "zeros", 0, tensor.nbytes, tensor.dtype, shape=shape, name=name_of(value)
+                )
+            elif isinstance(tensor, ir.ExternalTensor):
+                value.const_value = ir.Tensor(read(tensor), tensor.dtype)
+    with file_errors("a working copy of the model", "write"), (folder / "zeros").open("wb") as file:
+        file.truncate(largest)
+
+
+def _backend(options: TensorRtOptions) -> str:
+    return f"the {options.toolkit.backend} back end (TensorRT {options.toolkit.version})"
+
+
+def _elsewhere(options: TensorRtOptions) -> str:
+    is_rtx = options.toolkit.backend == "rtx"
+    return ", or build on a GPU with --backend trt10 or trt11" if is_rtx else ""
+
+
+def _lacking(name: str, options: TensorRtOptions, counts: Counter[str]) -> Iterator[str]:
+    for operator, count in counts.items():
+        yield (
+            f"{name} uses {list_operators(Counter({operator: count}))}, which {_backend(options)} "
+            f"cannot build. {_EXPORT_WITHOUT[operator]}{_elsewhere(options)}."
+        )
+
+
+def _refused(
+    name: str, options: TensorRtOptions, faults: dict[ir.Node | None, ParseFault]
+) -> Iterator[str]:
+    """One message for all the missing plug-ins, and one for each other operator."""
+    plugins = Counter(spell_operator(n) for n, f in faults.items() if n and f.lacks_plugin)
+    if plugins:
+        own = any(operator.endswith("_TRT") for operator in plugins)
+        where = "neither it nor the libraries given have" if options.plugins else "it has no"
+        yield (
+            f"{name} uses {list_operators(plugins)}, which {_backend(options)} does not know, and "
+            f"{where} such a plug-in. Name a library that was compiled for it with --plugin FILE, "
+            f"or export the model with standard operators{_elsewhere(options) if own else ''}."
+        )
+    by_operator: dict[str, list[ParseFault]] = {}
+    for node, fault in faults.items():
+        if not (node and fault.lacks_plugin):
+            by_operator.setdefault(spell_operator(node) if node else "", []).append(fault)
+    for operator, found in by_operator.items():
+        what = list_operators(Counter({operator: len(found)})) if operator else "a tensor"
+        yield (
+            f"{name} has {what} that {_backend(options)} refuses: {found[0].reason}. Export the "
+            f"model without that construct{_elsewhere(options)}."
+        )
+
+
+def _unranged(
+    name: str, inputs: list[str], report: ParseReport, ranged: Collection[str]
+) -> Iterator[Obstacle]:
+    for index in report.shape_inputs:
+        if inputs[index] not in ranged:
+            error = UsageError(
+                f"The values of input {index + 1} of {name} set a shape inside the model, so "
+                "TensorRT needs their range. Give range = [LOW, HIGH] under [inputs.NAME]."
+            )
+            settings: dict[SettingKey, object] = {("inputs", inputs[index], "range"): [1, 64]}
+            yield Obstacle(error, settings, "The least and the greatest value of this input.")
