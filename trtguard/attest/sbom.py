@@ -144,13 +144,16 @@ def _libraries(record: BuildRecord) -> Iterator[Json]:
     loaded = {_library_ref(library): (library, engine) for library, engine in pairs}
     for ref, (library, engine) in loaded.items():
         tensorrt = any(part in library.name for part in ("tensorrt", "nvinfer", "nvonnxparser"))
+        is_plugin = library.role == "plug-in"
         yield _component(
             "library",
             ref,
             library.name,
             library.sha256,
-            version=engine.runtime_version if tensorrt else None,
-            properties=_properties(loaded_by="the engine builder"),
+            version=engine.runtime_version if tensorrt and not is_plugin else None,
+            properties=_properties(
+                loaded_by="the engine builder", role="plug-in" if is_plugin else None
+            ),
         )
 
 
@@ -185,12 +188,17 @@ def _engine_details(record: BuildRecord, engine: EngineRecord) -> Json:
         },
         "quantitativeAnalysis": {
             "performanceMetrics": [
-                {"type": metric.name, "value": f"{metric.value:.6g}", "slice": metric.output}
-                for metric in measurement.metrics
+                {
+                    "type": metric.name + " (not gated)" * (metric.minimum is None),
+                    "value": f"{metric.value:.6g}",
+                    "slice": metric.output,
+                }
+                for metric in sorted(measurement.metrics, key=lambda each: each.minimum is None)
             ]
         },
         "considerations": {
             "technicalLimitations": [
+                *(f"Not checked: {entry}." for entry in measurement.not_checked),
                 f"Loads only in {engine.runtime} {engine.runtime_version}, on "
                 f"{', '.join(engine.gpus)}.",
                 f"The metrics compare the {measurement.measured} with the FP32 model on "

@@ -13,6 +13,7 @@ from trtguard.core.errors import UsageError
 from trtguard.core.renaming import Renaming
 from trtguard.core.scratch import private_directory
 from trtguard.engine.accuracy.reference import Reference, SampleSource, Score, record_reference
+from trtguard.engine.accuracy.user_metric import UserMetrics
 from trtguard.engine.graph.editing import name_of
 from trtguard.engine.graph.outputs import OutputInfo, describe_outputs
 from trtguard.engine.graph.sessions import Run, expose, is_large, running_file
@@ -32,6 +33,7 @@ class PreparedModel:
     workspace: Path
     weight_store: WeightStore
     renaming: Renaming
+    user_metrics: UserMetrics | None
 
     @classmethod
     @contextmanager
@@ -53,7 +55,14 @@ class PreparedModel:
             weight_store = WeightStore(workspace)
             weight_store.keep(model)
             yield cls(
-                cleared.model.path, model, outputs, same, workspace, weight_store, cleared.renaming
+                cleared.model.path,
+                model,
+                outputs,
+                same,
+                workspace,
+                weight_store,
+                cleared.renaming,
+                UserMetrics.load(cleared),
             )
 
     def matching(self, patterns: Sequence[str], setting: str) -> set[str]:
@@ -80,7 +89,16 @@ class PreparedModel:
     def reference(
         self, source: SampleSource, label: str | None
     ) -> AbstractContextManager[Reference]:
-        return record_reference(self.fp32(), self.outputs, source, self.workspace, label)
+        return record_reference(
+            self.fp32(),
+            self.outputs,
+            source,
+            self.workspace,
+            label,
+            model=self.model,
+            weight_store=self.weight_store,
+            user_metrics=self.user_metrics,
+        )
 
     def simulated(self, candidate: ir.Model) -> AbstractContextManager[Run]:
         """Run a rewritten graph on the CPU, with the FP16 rounding and overflow of a GPU."""
