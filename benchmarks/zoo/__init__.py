@@ -1,0 +1,1 @@
+"""A zoo of real exports, and whether each reaches a bundle."""

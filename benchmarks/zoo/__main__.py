@@ -1,0 +1,128 @@
+"""Whether real exports reach a bundle with no flag about the model, and what that costs.
+
+Models that are not in --models yet are exported first. Each command's output is left in --logs.
+"""
+
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.measure import ROOT, arguments, print_table
+from benchmarks.zoo.catalogue import NAMES, ZooModel, chosen
+from benchmarks.zoo.trial import Outcome, Trial, attempt, plain_rtx_refusal
+from trtguard.core.evidence import BuildRecord
+
+_EXPORTERS = ROOT / ".tools/exporters/bin/python"
+_ERROR_LENGTH = 160
+_HEADER = (
+    "Model",
+    "Kind",
+    "Exporter",
+    "Weights",
+    "Plain RTX",
+    "Bundle",
+    "`check`, CPU s",
+    "Build, CPU s",
+    "Exit",
+    "Engines",
+    "Gated figure",
+    "Not checked",
+    "Error",
+)
+
+
+@dataclass(frozen=True)
+class Result:
+    model: ZooModel
+    plain_rtx_builds: bool
+    trial: Trial
+
+
+def export_missing(models: Sequence[ZooModel], zoo: Path) -> list[ZooModel]:
+    """Run the exporters if they are needed, and return the models that are then there."""
+    if missing := [model.name for model in models if not model.path(zoo).exists()]:
+        if not _EXPORTERS.exists():
+            sys.exit(f"{zoo} lacks {', '.join(missing)}. Run `make exporters` first.")
+        command = [_EXPORTERS, "-m", "benchmarks.zoo.exporters", zoo, "--only", *missing]
+        subprocess.run(command, cwd=ROOT, stdout=sys.stderr, check=False)
+    return [model for model in models if model.path(zoo).exists()]
+
+
+def headline(record: BuildRecord) -> str:
+    """The first gated figure of the least precise engine."""
+    measurement = record.accuracy.measurements[-1]
+    gated = [metric for metric in measurement.metrics if metric.minimum is not None]
+    return f"{measurement.precision} {gated[0].name} {gated[0].value:.3f}" if gated else "none"
+
+
+def not_checked(record: BuildRecord) -> list[str]:
+    """The outputs that some measurement has no gated figure for."""
+    gated = [
+        {metric.output for metric in measurement.metrics if metric.minimum is not None}
+        for measurement in record.accuracy.measurements
+    ]
+    return [out.name for out in record.outputs if any(out.name not in names for names in gated)]
+
+
+def row(result: Result) -> list[object]:
+    model, trial, record = result.model, result.trial, result.trial.record
+    error = trial.error.replace("|", "\\|")
+    return [
+        model.name,
+        model.kind,
+        model.exporter,
+        model.weights,
+        "builds" if result.plain_rtx_builds else "refuses",
+        trial.outcome,
+        f"{trial.check.cpu:.1f}",
+        f"{trial.build.cpu:.0f}",
+        trial.build.code,
+        ", ".join(engine.precision for engine in record.engines) if record else "",
+        headline(record) if record else "",
+        ", ".join(not_checked(record)) if record else "",
+        error if len(error) <= _ERROR_LENGTH else error[:_ERROR_LENGTH] + "…",
+    ]
+
+
+def totals(results: Sequence[Result]) -> Iterator[list[object]]:
+    for label, builds in (("builds", True), ("refuses", False)):
+        trials = [result.trial for result in results if result.plain_rtx_builds == builds]
+        counts = [sum(trial.outcome is outcome for trial in trials) for outcome in Outcome]
+        seconds = sum(trial.build.cpu for trial in trials)
+        yield [label, len(trials), *counts, f"{seconds:.0f}"]
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--models", type=Path, default=ROOT / ".tools/zoo", metavar="FOLDER")
+    parser.add_argument("--only", nargs="+", choices=NAMES, metavar="NAME", help=", ".join(NAMES))
+    parser.add_argument("--logs", type=Path, metavar="FOLDER", help="default: logs/ in --models")
+    parser.add_argument("--samples", type=int, help="default: trtguard's own")
+    parser.add_argument("--gpu", default="sm89", help="the one target to build for")
+    parser.add_argument("--no-search", action="store_true", help="pass that to each build")
+    options = parser.parse_args()
+    zoo, wanted = options.models.resolve(), chosen(options.only)
+    logs = (options.logs or zoo / "logs").resolve()
+    flags = ["--samples", options.samples] if options.samples else []
+    flags += ["--no-search"] if options.no_search else []
+    models, results = export_missing(wanted, zoo), []
+
+    def rows() -> Iterator[list[object]]:
+        for model in models:
+            builds = not plain_rtx_refusal(model, zoo, options.gpu)
+            trial = attempt(model.path(zoo), logs / model.name, flags, options.gpu)
+            results.append(Result(model, builds, trial))
+            yield row(results[-1])
+
+    print_table(_HEADER, rows())
+    print()
+    header = ["Plain RTX", "Models", "Bundle at once", "After `check`", "No bundle", "Build, CPU s"]
+    print_table(header, totals(results))
+    if absent := [model.name for model in wanted if model not in models]:
+        sys.exit(f"Not exported, and so not measured: {', '.join(absent)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,42 @@
+"""Pretrained classifiers from timm."""
+
+from pathlib import Path
+
+import timm
+import torch
+from torch import Tensor, nn
+
+from benchmarks.zoo.exporters.common import export_dynamo, export_torchscript
+
+_RESNET = "hf-hub:timm/resnet18.a1_in1k@491b427b45c94c7fb0e78b5474cc919aff584bbf"
+_MOBILENET = "hf-hub:timm/mobilenetv3_small_100.lamb_in1k@76b303ec28c466e9df37f4745dfb7aef20ab87ae"
+
+
+class WithPreprocessing(nn.Module):
+    """Takes a decoder's frames as they are, and returns probabilities."""
+
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+        for name in ("mean", "std"):
+            self.register_buffer(name, torch.tensor(model.pretrained_cfg[name]).view(1, 3, 1, 1))
+
+    def forward(self, image: Tensor) -> Tensor:
+        pixels = image.permute(0, 3, 1, 2).float() / 255
+        return self.model((pixels - self.mean) / self.std).softmax(-1)
+
+
+def resnet18(path: Path) -> None:
+    model = timm.create_model(_RESNET, pretrained=True)
+    export_torchscript(model, {"input": torch.zeros(1, 3, 224, 224)}, ["output"], path)
+
+
+def resnet18_uint8(path: Path) -> None:
+    model = WithPreprocessing(timm.create_model(_RESNET, pretrained=True))
+    image = torch.zeros(1, 224, 224, 3, dtype=torch.uint8)
+    export_torchscript(model, {"image": image}, ["probabilities"], path)
+
+
+def mobilenet(path: Path) -> None:
+    model = timm.create_model(_MOBILENET, pretrained=True, exportable=True)
+    export_dynamo(model, {"input": torch.zeros(2, 3, 224, 224)}, ["logits"], path)
