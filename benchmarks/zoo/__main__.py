@@ -118,7 +118,7 @@ def main() -> None:
 
     print_table(_HEADER, rows())
     print()
-    header = ["Plain RTX", "Models", "Bundle at once", "After `check`", "No bundle", "Build, CPU s"]
+    header = ["Plain RTX", "Models", *(f"Bundle: {outcome}" for outcome in Outcome), "Build, CPU s"]
     print_table(header, totals(results))
     if absent := [model.name for model in wanted if model not in models]:
         sys.exit(f"Not exported, and so not measured: {', '.join(absent)}")
