@@ -5,19 +5,28 @@ from tests.support import models
 from tests.support.graphs import make, normal
 from trtguard.core.config.accuracy import Int8Budget
 from trtguard.core.errors import UsageError
+from trtguard.engine.accuracy.layout import OutputLayout
 from trtguard.engine.accuracy.metrics import Comparison
+from trtguard.engine.accuracy.survey import Axes, Survey
 from trtguard.engine.graph.outputs import OutputInfo
 
 
-def compare(kind, expected, actual, batch=None):
-    comparison, batch = Comparison(OutputInfo("y", kind, 1)), batch or len(expected)
+def comparison_of(kind, expected, actual, batch=None, channel=1, **facts):
+    axes, batch = Axes(0, channel), batch or len(expected)
+    layout = OutputLayout(OutputInfo("y", kind, **facts), axes, expected.shape, Survey(1))
+    layout.seen.add(axes.arranged(expected))
+    comparison = Comparison(layout)
     for start in range(0, len(expected), batch):
-        comparison.add(expected[start : start + batch], actual[start : start + batch])
-    return {metric.name: metric for metric in comparison.metrics(Int8Budget())}
+        comparison.add(*(axes.arranged(x[start : start + batch]) for x in (expected, actual)))
+    return comparison
 
 
-def failed(*arguments):
-    return {name for name, metric in compare(*arguments).items() if not metric.passed}
+def compare(*arguments, **facts):
+    return {m.name: m for m in comparison_of(*arguments, **facts).metrics(Int8Budget())}
+
+
+def failed(*arguments, **facts):
+    return {name for name, metric in compare(*arguments, **facts).items() if not metric.passed}
 
 
 def test_the_signal_to_noise_ratio_is_in_decibels():
@@ -28,7 +37,7 @@ def test_the_signal_to_noise_ratio_is_in_decibels():
 def test_no_metric_depends_on_the_batch_size():
     expected = normal(64, 10)
     actual = expected + 0.3 * normal(64, 10, seed=2)
-    assert compare("vector", expected, actual, 5) == compare("vector", expected, actual)
+    assert compare(None, expected, actual, 5) == compare(None, expected, actual)
 
 
 def test_what_all_samples_share_cannot_hide_ruined_logits():
@@ -44,7 +53,7 @@ def test_near_ties_do_not_fail_the_gate_but_clear_decisions_do():
 
 def test_ruined_scores_show_beside_large_boxes():
     expected = np.random.default_rng(0).random((8, 6, 50)) * np.c_[[640] * 4 + [1] * 2]
-    assert failed("values", expected, np.round(expected / 5) * 5) == {"group_snr_db"}
+    assert failed("values", expected, np.round(expected / 5) * 5) == {"group_snr_db", "centred_snr_db"}
 
 
 def test_collapsed_embeddings_fail_though_each_is_close_to_its_own():
@@ -73,9 +82,7 @@ def test_one_nan_fails_unless_fp32_has_it_too():
 
 
 def test_lost_detections_count_as_errors():
-    expected, comparison = normal(10, 4), Comparison(OutputInfo("y", "values", 1))
-    comparison.add(expected, expected[:5])
-    assert not all(metric.passed for metric in comparison.metrics(Int8Budget()))
+    assert "snr_db" in failed("values", normal(10, 4), normal(10, 4)[:5])
 
 
 def test_an_ignored_output_is_reported_and_not_gated():
@@ -86,6 +93,6 @@ def test_an_ignored_output_is_reported_and_not_gated():
 def test_the_kind_of_an_output_can_be_declared_by_its_name():
     model = models.tabular(classes=8)
     made = make(model, normal(16, 4), "fp16", accuracy={"outputs": {"logits": "embedding"}})
-    assert set(made.metrics) == {"snr_db", "centred_cosine", "sample_distances"}
+    assert set(made.metrics) == {"snr_db", "centred_snr_db", "centred_cosine", "sample_distances"}
     with pytest.raises(UsageError, match="are logits"):
         make(model, normal(16, 4), accuracy={"outputs": {"logit": "mask"}})

@@ -48,6 +48,7 @@ class RewriteTask:
         metrics = score.metrics(self.budget(precision))
         return Measurement.model_validate(
             {"precision": precision, "measured": "graph", "metrics": metrics}
+            | {"not_checked": score.not_checked(metrics)}
             | {"int8_share": round(int8, 6), "fp16_share": round(half, 6)}
             | fields
         )

@@ -2,53 +2,58 @@
 
 from trtguard.calib.data.samples import Samples
 from trtguard.core.cleared import Cleared
+from trtguard.core.config.accuracy import Int8Budget
 from trtguard.core.errors import AccuracyError
 from trtguard.core.evidence import Measurement, Metric, Precision
 from trtguard.engine.accuracy.prepared_model import PreparedModel
-from trtguard.engine.accuracy.reference import SampleSource, record_reference
+from trtguard.engine.accuracy.reference import SampleSource
 from trtguard.engine.graph.sessions import Run
 from trtguard.engine.options import GraphOptions
 
 _MOST_LISTED = 4
-# An engine hides the scores behind a top-k, so the values that it picks are judged against the
-# graph's own SNR, less this many decibels.
-_PICKED_SLACK_DB = 10.0
+# An engine hides its picks and the scores behind them, so its picked rows are judged against the
+# graph's own figure, less this many decibels. A floor under the least would catch nothing.
+_PICKED_SLACK_DB, _LEAST_FLOOR_DB = 10.0, 6.0
 
 
 def engine_measurement(
     cleared: Cleared, options: GraphOptions, graph: Measurement, evaluation: Samples, run: Run
 ) -> Measurement:
-    metrics = measure_outputs(cleared, options, graph, evaluation, run)
-    return graph.model_copy(update={"measured": "engine", "metrics": metrics})
+    """Compare what `run` returns, a real engine's outputs, with FP32.
+
+    `graph` is the measurement of the graph that the engine was built from. It stands for the
+    engine if FP32 can give none of the outputs.
+    """
+    with PreparedModel.open(cleared, options, None) as prepared:
+        if all(output.inner or output.unmeasurable for output in prepared.outputs):
+            return graph
+        source = SampleSource.of(evaluation, evaluation.inputs.options.shapes.smallest_batch)
+        with prepared.reference(source, "Running FP32") as reference:
+            label = f"Measuring the {graph.precision.upper()} engine"
+            score = reference.score(run, label, is_engine=True)
+    budget = options.budget(int8=graph.int8_share > 0)
+    floors = {
+        (metric.name, metric.output): min(metric.value - _PICKED_SLACK_DB, budget.group_snr_db)
+        for metric in graph.metrics
+        if metric.name == "sorted_snr_db"
+        and metric.value - _PICKED_SLACK_DB >= _LEAST_FLOOR_DB
+        and options.accuracy.outputs.get(metric.output) != "ignore"
+    }
+    metrics = tuple(
+        metric.model_copy(
+            update={"minimum": floors.get((metric.name, metric.output), metric.minimum)}
+        )
+        for metric in score.metrics(budget)
+    )
+    return graph.model_copy(
+        update={"measured": "engine", "metrics": metrics, "not_checked": score.not_checked(metrics)}
+    )
 
 
 def measure_outputs(
     cleared: Cleared, options: GraphOptions, graph: Measurement, evaluation: Samples, run: Run
 ) -> tuple[Metric, ...]:
-    """Compare what `run` returns, such as a real engine's outputs, with FP32.
-
-    `graph` is the measurement of the graph that the engine was built from.
-    """
-    with PreparedModel.open(cleared, options, None) as prepared:
-        outputs = [output for output in prepared.outputs if not output.inner]
-        source = SampleSource.of(evaluation, evaluation.inputs.options.shapes.smallest_batch)
-        with record_reference(
-            prepared.fp32(), outputs, source, prepared.workspace, "Running FP32"
-        ) as reference:
-            score = reference.score(run, f"Measuring the {graph.precision.upper()} engine")
-    budget = options.budget(int8=graph.int8_share > 0)
-    picked = {output.name for output in outputs if output.kind == "picked"}
-    floors = {
-        metric.output: min(metric.value - _PICKED_SLACK_DB, budget.snr_db)
-        for metric in graph.metrics
-        if metric.name == "snr_db" and metric.output in picked
-    }
-    return tuple(
-        metric.model_copy(update={"minimum": floors[metric.output]})
-        if metric.name == "snr_db" and metric.output in floors
-        else metric
-        for metric in score.metrics(budget)
-    )
+    return engine_measurement(cleared, options, graph, evaluation, run).metrics
 
 
 def require_within_budget(measurement: Measurement) -> None:
@@ -78,6 +83,8 @@ def require_precision_reached(measurement: Measurement, least: float) -> None:
 def shortfall(metric: Metric) -> str:
     if metric.name == "finite":
         return f'{1 - metric.value:.1%} of "{metric.output}" is infinite or NaN where FP32 is not'
+    if metric.name == "exact_indices":
+        return f'{1 - metric.value:.1%} of the indices in "{metric.output}" are not FP32\'s'
     assert metric.minimum is not None
     return (
         f'{metric.name} of "{metric.output}" is {metric.value:.4g}, which is '
@@ -103,7 +110,9 @@ def _advice(precision: Precision, failed: list[Metric], *, searched: bool) -> st
     else:
         ideas += ["check that the model gives the same result on every run"]
     section = "int8" if precision == "int8" else "fp16"
-    if budgeted := [metric.name for metric in failed if metric.name != "finite"]:
+    if budgeted := [metric.name for metric in failed if metric.name in Int8Budget.model_fields]:
         ideas.append(f'lower "accuracy.{section}.{budgeted[0]}" if the loss is acceptable')
+    elif own := [metric.output for metric in failed if metric.custom]:
+        ideas.append(f"lower MINIMUMS in {own[0]} if the loss is acceptable")
     choices = ", or ".join(filter(None, (", ".join(ideas[:-1]), ideas[-1])))
     return f"Nothing was signed. You can {choices}."

@@ -1,8 +1,8 @@
-"""FP32's results on a set of samples, and how far another graph is from them."""
+"""FP32's results on a set of samples, to which any number of graphs are then compared."""
 
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -11,16 +11,21 @@ import numpy as np
 import onnx_ir as ir
 
 from trtguard.calib.data.samples import Batch, Samples
-from trtguard.core.config.accuracy import Budget
 from trtguard.core.errors import file_errors
-from trtguard.core.evidence import Metric
 from trtguard.core.progress import progress
-from trtguard.engine.accuracy.metrics import Comparison
+from trtguard.core.signature import Shape
+from trtguard.engine.accuracy.heads import find_heads
+from trtguard.engine.accuracy.layout import OutputLayout
+from trtguard.engine.accuracy.score import BatchResults, Score
+from trtguard.engine.accuracy.survey import Axes, Survey
 from trtguard.engine.accuracy.user_metric import UserMetrics
-from trtguard.engine.graph.editing import Array
+from trtguard.engine.graph.editing import Array, name_of
 from trtguard.engine.graph.outputs import OutputInfo
-from trtguard.engine.graph.sessions import Run
+from trtguard.engine.graph.selections import at_picks
+from trtguard.engine.graph.sessions import Run, Tensors
 from trtguard.engine.graph.weight_store import WeightStore
+
+__all__ = ["Reference", "SampleSource", "Score", "batch_size", "record_reference"]
 
 # Small samples are batched up to this many values. Past it, a larger batch is no faster.
 _BATCH_VALUES = 1 << 17
@@ -47,54 +52,85 @@ def batch_size(values_per_sample: int) -> int:
     return min(max(_BATCH_VALUES // max(values_per_sample, 1), 1), _MOST_IN_BATCH)
 
 
-@dataclass(frozen=True)
-class Score:
-    comparisons: tuple[Comparison, ...]
+class _Recording:
+    """Each batch's results. They are on disk, so that memory does not grow with the samples."""
 
-    def metrics(self, budget: Budget) -> tuple[Metric, ...]:
-        return tuple(metric for part in self.comparisons for metric in part.metrics(budget))
+    def __init__(self, file: IO[bytes], names: Sequence[str]) -> None:
+        self._file = file
+        self.shapes: dict[str, list[Shape]] = {name: [] for name in names}
+        self.counts: list[int] = []
 
-    def meets(self, budget: Budget) -> bool:
-        return not self.failures(budget)
+    def append(self, results: Tensors, count: int) -> None:
+        self.counts.append(count)
+        with file_errors("FP32's results", "keep"):
+            for name, shapes in self.shapes.items():
+                np.save(self._file, results[name])
+                shapes.append(results[name].shape)
+            self._file.flush()
 
-    def failures(self, budget: Budget) -> list[Metric]:
-        return [metric for metric in self.metrics(budget) if not metric.passed]
+    def __iter__(self) -> Iterator[Tensors]:
+        self._file.seek(0)
+        for _ in self.counts:
+            yield {name: np.load(self._file) for name in self.shapes}
 
-    @property
-    def noise(self) -> float:
-        return sum(part.noise() for part in self.comparisons)
+
+class _PickFollower:
+    """Gives what FP32 would, had it picked the rows that another graph picked."""
+
+    def __init__(
+        self, model: ir.Model, store: WeightStore, outputs: Sequence[OutputInfo], stack: ExitStack
+    ) -> None:
+        self._model, self._store, self._stack = model, store, stack
+        self._picks = [output.name for output in outputs if output.holds_picks]
+        self._known = [output.name for output in outputs if not output.picked]
+        self._followed = [o.name for o in outputs if o.picked and not o.picked.hidden]
+        self._run: Run | None = None
+        self._inputs: list[str] = []
+
+    def results(self, feeds: Tensors, expected: Tensors, actual: Tensors) -> Tensors:
+        picks = {name: actual[name] for name in self._picks}
+        if all(np.array_equal(array, expected[name]) for name, array in picks.items()):
+            return {name: expected[name] for name in self._followed}
+        if not (wanted := [name for name in self._followed if name not in picks]):
+            return picks
+        if self._run is None:
+            tail = at_picks(self._model, self._picks, self._known, wanted)
+            self._inputs = list(map(name_of, tail.graph.inputs))
+            self._run = self._stack.enter_context(self._store.running(tail))
+        given = feeds | expected | picks
+        return self._run({name: given[name] for name in self._inputs}) | picks
 
 
 @dataclass(frozen=True)
 class Reference:
     outputs: Sequence[OutputInfo]
     source: SampleSource
-    results: IO[bytes]  # On disk, so that memory does not grow with the samples.
+    recording: _Recording
+    layouts: Sequence[OutputLayout]  # Of the tensors that are compared.
+    follower: _PickFollower
+    user_metrics: UserMetrics | None
 
-    def score(self, run: Run, label: str | None) -> Score:
-        comparisons = {output.name: Comparison(output) for output in self.outputs}
-        self.results.seek(0)
+    def score(self, run: Run, label: str | None, *, is_engine: bool = False) -> Score:
+        """Compare what `run` returns with FP32. An engine returns no inner tensor."""
+        layouts = [layout for layout in self.layouts if not (is_engine and layout.output.inner)]
+        score = Score(self.outputs, layouts, find_heads(layouts), self.user_metrics)
         with _progress(label, self.source.count) as advance:
-            for batch in self.source.batches():
-                results = run(batch.feeds)
-                for name, comparison in comparisons.items():
-                    expected = np.load(self.results)
-                    actual = _real_rows(results[name], batch, self.source.fixed_batch)
-                    for pair in self._without_padding(expected, actual, batch):
-                        comparison.add(*pair)
+            for batch, expected in zip(self.source.batches(), self.recording, strict=True):
+                actual = run(batch.feeds)
+                same = None if is_engine else self.follower.results(batch.feeds, expected, actual)
+                shapes = {name: feed.shape for name, feed in batch.feeds.items()}
+                score.add(
+                    BatchResults(expected, actual, same, batch.count, shapes, self._mask(batch))
+                )
                 advance(batch.count)
-        return Score(tuple(comparisons.values()))
+        return score
 
-    def _without_padding(
-        self, expected: Array, actual: Array, batch: Batch
-    ) -> list[tuple[Array, Array]]:
-        """Leave out the outputs for padding tokens, which nobody reads or calibrated for."""
-        if self.source.mask and expected.shape == actual.shape and expected.ndim == 3:
-            tokens = batch.feeds[self.source.mask][: batch.count] > 0
-            if tokens.shape == expected.shape[:2]:
-                rows = zip(expected, actual, tokens, strict=True)
-                return [(a[kept][None], b[kept][None]) for a, b, kept in rows]
-        return [(expected, actual)]
+    def _mask(self, batch: Batch) -> Array | None:
+        mask = batch.feeds[self.source.mask] if self.source.mask else None
+        if mask is None or mask.ndim != 2:
+            return None
+        by_sample = mask if len(mask) == _rows(batch, self.source) else mask.T
+        return np.asarray(by_sample[: batch.count] > 0)
 
 
 @contextmanager
@@ -105,29 +141,44 @@ def record_reference(
     workspace: Path,
     label: str | None,
     *,
-    model: ir.Model | None = None,
-    weight_store: WeightStore | None = None,
-    user_metrics: UserMetrics | None = None,
+    model: ir.Model,
+    weight_store: WeightStore,
+    user_metrics: UserMetrics | None,
 ) -> Iterator[Reference]:
-    """Run FP32 over the samples once, for any number of comparisons."""
-    with tempfile.TemporaryFile(dir=workspace) as results:
+    """Run FP32 over the samples once, and learn from its results what each output holds."""
+    measurable = [output for output in outputs if not output.unmeasurable]
+    with ExitStack() as stack:
+        file = stack.enter_context(tempfile.TemporaryFile(dir=workspace))
+        recording, rows = _Recording(file, [output.name for output in measurable]), []
         with fp32 as run, _progress(label, source.count) as advance:
             for batch in source.batches():
-                expected = run(batch.feeds)
-                with file_errors("FP32's results", "keep"):
-                    for output in outputs:
-                        rows = _real_rows(expected[output.name], batch, source.fixed_batch)
-                        np.save(results, rows)
-                    results.flush()
+                recording.append(run(batch.feeds), batch.count)
+                rows.append(_rows(batch, source))
                 advance(batch.count)
-        yield Reference(outputs, source, results)
+        layouts = []
+        for output in measurable:
+            if output.role in ("output", "source"):
+                shapes = recording.shapes[output.name]
+                axes = Axes.of(output, shapes, rows, is_open=not source.fixed_batch)
+                layouts.append(OutputLayout(output, axes, shapes[0], Survey(len(rows))))
+        _survey(layouts, recording)
+        follower = _PickFollower(model, weight_store, measurable, stack)
+        yield Reference(outputs, source, recording, layouts, follower, user_metrics)
+
+
+def _survey(layouts: Sequence[OutputLayout], recording: _Recording) -> None:
+    for results, count in zip(recording, recording.counts, strict=True):
+        for layout in layouts:
+            layout.seen.add(layout.axes.arranged(results[layout.output.name], count))
+    scores = {head.scores for head in find_heads(layouts)}
+    for layout in layouts:
+        layout.is_head = layout.output.name in scores
+
+
+def _rows(batch: Batch, source: SampleSource) -> int:
+    return source.fixed_batch or batch.count
 
 
 def _progress(label: str | None, count: int) -> AbstractContextManager[Callable[[int], None]]:
     """A progress bar, or none without a label: the caller then shows its own."""
     return progress(label, count) if label else nullcontext(lambda _: None)
-
-
-def _real_rows(result: Array, batch: Batch, rows: int | None) -> Array:
-    """Leave out the rows that only filled a fixed batch."""
-    return result[: batch.count] if result.ndim and len(result) == rows else result

@@ -1,7 +1,7 @@
-"""What each output of a model holds, which decides how it is compared with FP32."""
+"""What the graph says of each output. `accuracy/layout.py` adds what FP32's values say."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,40 +9,122 @@ import onnx_ir as ir
 
 from trtguard.core.config.accuracy import OutputKind
 from trtguard.core.signature import TensorSpec
-from trtguard.engine.graph.editing import FLOAT, inputs_of, is_constant, name_of
+from trtguard.engine.graph.editing import (
+    FLOAT,
+    inputs_of,
+    is_constant,
+    name_of,
+    output_axis,
+    read,
+    values_of,
+)
+from trtguard.engine.graph.indices import IndexFlow, is_float
+from trtguard.engine.graph.joins import Join, joins_behind, steps_behind
+from trtguard.engine.graph.plugins import last_runnable_values, unrunnable_nodes
+from trtguard.engine.graph.selections import Picking, Selections, picks_of
 
-# "vector" is a row of numbers that may be class scores or an embedding, and is judged as both.
-# "ranking" is the indices of a top-k, and "picked" the values that a selection gathered.
-Kind = OutputKind | Literal["vector", "labels", "ranking", "picked"]
+# Beside its outputs, a graph shows the tensors that a selection or a plug-in reads ("source"),
+# the selections' results ("picks"), and what else FP32 needs to follow those picks ("carried").
+TensorRole = Literal["output", "source", "picks", "carried"]
 
-_SELECTIONS = frozenset({"ArgMax", "ArgMin", "NonMaxSuppression", "TopK"})
-_THRESHOLDS = frozenset({"Greater", "GreaterOrEqual", "Less", "LessOrEqual"})
-_LAYERS = frozenset({"Conv", "ConvTranspose", "Einsum", "Gemm", "MatMul"})
 _RESHAPES = frozenset({"Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"})
+_SQUASHES = frozenset({"LogSoftmax", "Sigmoid", "Softmax"})
+_KEEPS_SCORES = _RESHAPES | _SQUASHES | {"Add", "Div", "Mul", "Resize", "Slice", "Sub", "Transpose"}
 _EMBEDDING = re.compile(r"emb|feat|hidden|pool|descriptor|latent", re.IGNORECASE)
-_CLASSES = re.compile(r"logit|prob|class|score", re.IGNORECASE)
-_MASK = re.compile(r"mask|seg", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class SinglePick:
+    """A TopK or an ArgMax, whose near ties can be told from FP32's scores."""
+
+    picks: str
+    scores: str
+    axis: int
+    is_output: bool  # Whether the output is the picks, but for its shape and type.
+
+
+@dataclass(frozen=True)
+class Picked:
+    """How an output depends on selections."""
+
+    sources: frozenset[str]
+    reordered: bool
+    through_layers: bool
+    hidden: bool
+    counts: frozenset[int] | None  # How many rows each keeps, if that is fixed.
+    first: SinglePick | None  # The selection that no other precedes.
+    choice: SinglePick | None  # The same, if it is the only one.
 
 
 @dataclass(frozen=True)
 class OutputInfo:
     name: str
-    kind: Kind
-    channel_axis: int | None = None
-    inner: bool = False  # Scores that feed a selection. A graph can show them; an engine cannot.
+    declared: OutputKind | None = None
+    role: TensorRole = "output"
+    unmeasurable: str | None = None  # Why no run of FP32 returns it as numbers.
+    fixed_axes: frozenset[int] = frozenset()  # Those that are declared with a size.
+    last_step: str | None = None
+    layer: str | None = None  # The layer whose results it holds, and how many channels it has.
+    width: int | None = None
+    is_embedding: bool = False
+    is_index: bool = False  # Labels, indices or sizes, of any type, and no rounded measurement.
+    has_probabilities: bool = False
+    varies: bool = True  # False if it follows from the inputs' shapes alone.
+    joins: tuple[Join, ...] = ()
+    picked: Picked | None = None
+    holds_picks: bool = False  # Whether a selection makes it, whatever its role.
+
+    @property
+    def inner(self) -> bool:
+        """Whether only a graph can show it. An engine cannot."""
+        return self.role != "output"
 
 
 def describe_outputs(model: ir.Model, declared: Mapping[str, OutputKind]) -> tuple[OutputInfo, ...]:
-    outputs, hidden = [], []
-    for value in model.graph.outputs:
-        scores = _selected_from(value)
-        hidden += [source for source in scores if not source.is_graph_output()]
-        kind = declared.get(name_of(value)) or _kind(value, selected=bool(scores))
-        outputs.append(OutputInfo(name_of(value), kind, _channel_axis(value)))
-    for value in dict.fromkeys(hidden):
-        kind = declared.get(name_of(value)) or _kind(value, selected=False)
-        outputs.append(OutputInfo(name_of(value), kind, _channel_axis(value), inner=True))
-    return tuple(outputs)
+    """The model's outputs, and then the inner tensors that it takes to judge them."""
+    indices, unrunnable = IndexFlow(model).pure, unrunnable_nodes(model)
+    selections = Selections(model, indices, unrunnable)
+    roles: dict[ir.Value, TensorRole] = dict.fromkeys(model.graph.outputs, "output")
+    order = {value: place for place, value in enumerate(values_of(model.graph))}
+
+    def add(values: Iterable[ir.Value], role: TensorRole) -> None:
+        for value in sorted(values, key=order.__getitem__):
+            roles.setdefault(value, role)
+
+    add(filter(is_float, last_runnable_values(model)), "source")
+    judged = [value for value in roles if declared.get(name_of(value)) != "ignore"]
+    picked = [value for value in judged if value in selections.picked]
+    add({source for value in picked for source in selections.picked[value].sources}, "source")
+    followed = [v for v in roles if v in selections.picked and not selections.picked[v].is_hidden]
+    picks = {picks_of(node) for value in followed for node in selections.picked[value].selections}
+    add(picks, "picks")
+    add(selections.carried(followed), "carried")
+
+    def describe(value: ir.Value, role: TensorRole) -> OutputInfo:
+        name, picking = name_of(value), selections.picked.get(value)
+        if value.producer() in unrunnable:
+            return OutputInfo(name, unmeasurable="it lies behind a plug-in, which FP32 cannot run")
+        if isinstance(value.type, ir.SequenceType) or value.dtype is ir.DataType.STRING:
+            return OutputInfo(name, role=role, unmeasurable="it is no tensor of numbers")
+        layer, width = _last_layer(value)
+        return OutputInfo(
+            name,
+            declared.get(name),
+            role,
+            fixed_axes=frozenset(i for i, n in enumerate(value.shape or ()) if isinstance(n, int)),
+            last_step=last_step(value),
+            layer=layer,
+            width=width,
+            is_embedding=is_embedding(value),
+            is_index=value in indices if is_float(value) else not _is_rounded(value, indices),
+            has_probabilities=any(node.op_type in _SQUASHES for node, _ in steps_behind(value)),
+            varies=value in selections.varying,
+            joins=joins_behind(value, indices),
+            picked=_picked(value, picking, order) if picking else None,
+            holds_picks=value in picks,
+        )
+
+    return tuple(describe(value, role) for value, role in roles.items())
 
 
 def output_specs(model: ir.Model) -> tuple[TensorSpec, ...]:
@@ -53,65 +135,67 @@ def output_specs(model: ir.Model) -> tuple[TensorSpec, ...]:
     return tuple(map(spec, model.graph.outputs))
 
 
-def is_float(value: ir.Value) -> bool:
-    return value.dtype is not None and value.dtype.is_floating_point()
-
-
 def is_embedding(value: ir.Value) -> bool:
     return bool(_EMBEDDING.search(name_of(value))) or last_step(value) == "LpNormalization"
 
 
 def last_step(value: ir.Value) -> str | None:
     """The operator that made a tensor, past any change of shape or type."""
-    node = value.producer()
-    while node is not None and node.op_type in _RESHAPES:
-        node = inputs_of(node)[0].producer()
+    node = _unshaped(value).producer()
     return node.op_type if node else None
 
 
-def _kind(value: ir.Value, *, selected: bool) -> Kind:
-    if not is_float(value):
-        return "ranking" if last_step(value) == "TopK" else "labels"
-    if selected:
-        return "picked"
-    rank, step = len(value.shape or ()), last_step(value)
-    if rank >= 4:
-        is_mask = step in ("Sigmoid", "Softmax") or _MASK.search(name_of(value))
-        return "mask" if is_mask else "values"
-    if is_embedding(value) and rank in (2, 3):
-        return "embedding"
-    if rank == 2 and (step in ("LogSoftmax", "Softmax") or _CLASSES.search(name_of(value))):
-        return "classes"
-    return "vector" if rank == 2 else "values"
+def _unshaped(value: ir.Value) -> ir.Value:
+    while (node := value.producer()) is not None and node.op_type in _RESHAPES:
+        value = inputs_of(node)[0]
+    return value
 
 
-def _channel_axis(value: ir.Value) -> int | None:
-    """Of the second axis and the last, the shorter: right for NCHW, NHWC and detectors alike."""
-    shape = value.shape
-    if shape is None or len(shape) < 2:
-        return None
-    fixed = {axis: size for axis in (1, len(shape) - 1) if isinstance(size := shape[axis], int)}
-    if len(shape) == 3 and fixed.get(1) == 1:
-        return 2
-    return min(fixed, key=fixed.__getitem__, default=None)
+def _is_rounded(value: ir.Value, indices: set[ir.Value]) -> bool:
+    """Whether integers are measurements, such as a picture's bytes, and may be off by one."""
+    while (node := value.producer()) and node.op_type in _RESHAPES | {"Clip", "Transpose"}:
+        if is_float(value := inputs_of(node)[0]):
+            return value not in indices
+    return False
 
 
-def _selected_from(output: ir.Value) -> list[ir.Value]:
-    """The scores from which an output was picked, after the model's last layer.
+def _last_layer(value: ir.Value) -> tuple[str | None, int | None]:
+    """The layer whose scores a tensor holds, past any bias, resizing or softmax, and its width."""
+    while (node := value.producer()) is not None and node.op_type in _KEEPS_SCORES:
+        flowing = [v for v in inputs_of(node) if is_float(v) and not is_constant(v)]
+        if len(flowing) != 1 and node.op_type != "Resize":
+            return None, None
+        value = flowing[0] if flowing else inputs_of(node)[0]
+    if node is None or node.op_type not in ("Conv", "ConvTranspose", "Gemm", "MatMul"):
+        return None, None
+    shape = inputs_of(node)[1].shape
+    axis = -1 if node.op_type == "MatMul" else output_axis(node)
+    width = shape[axis] if shape and len(shape) > 1 else None
+    return node.op_type, width if isinstance(width, int) else None
 
-    A near tie swaps two picks without any harm, so such an output says little by itself.
-    """
-    scores, seen, front = [], set(), [output]
-    while front:
-        value = front.pop()
-        node = value.producer()
-        if node is None or node in seen or node.op_type in _LAYERS or node.op_type == "Shape":
-            continue
-        seen.add(node)
-        sources = [source for source in inputs_of(node) if not is_constant(source)]
-        if node.op_type in _SELECTIONS or (node.op_type in _THRESHOLDS and not is_float(output)):
-            for source in filter(is_float, sources):
-                scores += _selected_from(source) or [source]
-        else:
-            front += sources
-    return scores
+
+def _picked(value: ir.Value, picking: Picking, order: Mapping[ir.Value, int]) -> Picked:
+    first, counts = None, [_count(node) for node in picking.selections]
+    node = min(picking.selections, key=lambda node: order[picks_of(node)])
+    if node.op_type in ("ArgMax", "ArgMin", "TopK"):
+        axis = node.attributes.get_int("axis", -1 if node.op_type == "TopK" else 0)
+        picks, scores = picks_of(node), inputs_of(node)[0]
+        first = SinglePick(name_of(picks), name_of(scores), axis, _unshaped(value) is picks)
+    choice = first if len(picking.selections) == 1 else None
+    return Picked(
+        frozenset(map(name_of, picking.sources)),
+        picking.reordered and not (choice and choice.is_output),
+        picking.through_layers,
+        picking.is_hidden,
+        None if None in counts else frozenset(filter(None, counts)),
+        first,
+        choice,
+    )
+
+
+def _count(selection: ir.Node) -> int | None:
+    """How many rows a selection keeps: 0 if it picks no rows, None if that varies."""
+    if selection.op_type == "TopK":
+        k = inputs_of(selection)[1].const_value
+        return None if k is None else int(read(k).item())
+    return None if selection.op_type in ("NonMaxSuppression", "NonZero", "If", "Loop") else 0

@@ -6,7 +6,8 @@ from onnx_ir.passes import PassResult, common
 
 from trtguard.core.errors import UsageError
 from trtguard.engine.graph.editing import FLOAT, Editor, name_of
-from trtguard.engine.graph.outputs import is_embedding, is_float, last_step
+from trtguard.engine.graph.indices import is_float
+from trtguard.engine.graph.outputs import is_embedding, last_step
 from trtguard.engine.options import OutputOptions
 from trtguard.engine.passes.fp16_conversion import KEEP_FP32
 

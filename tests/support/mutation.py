@@ -1,0 +1,102 @@
+"""Damages the layers behind a model's outputs, one at a time, and asks the accuracy gate."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnx_ir as ir
+
+from trtguard.core.config import Config
+from trtguard.core.evidence import Metric, NotChecked
+from trtguard.engine.accuracy.prepared_model import PreparedModel
+from trtguard.engine.accuracy.reference import SampleSource
+from trtguard.engine.graph.editing import Editor, inputs_of, is_constant, output_axis, read
+from trtguard.engine.graph.indices import LAYERS, reads_of
+from trtguard.engine.options import GraphOptions, OutputOptions
+
+DAMAGES = ("noise", "zeroed", "scaled", "shuffled")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What the gate said of one graph. `layer` and `damage` are None for the sound one."""
+
+    outputs: tuple[str, ...]  # Those that the layer lies behind.
+    layer: str | None
+    damage: str | None
+    metrics: tuple[Metric, ...]
+    not_checked: tuple[NotChecked, ...]
+
+    @property
+    def refused(self):
+        return not all(metric.passed for metric in self.metrics)
+
+
+def opened(files, config=None):
+    """The prepared model among cleared files, as a context manager."""
+    config = config or Config()
+    options = GraphOptions(
+        ("int8",), OutputOptions.of(config.build), config.quantize, config.accuracy
+    )
+    return PreparedModel.open(files, options, Path.cwd())
+
+
+def trials(prepared, samples, budget=None, damages=DAMAGES) -> Iterator[Trial]:
+    """The sound model, and then each damage to each last layer. The budget is INT8's by default."""
+    budget = budget or Config().accuracy.int8
+    with prepared.reference(SampleSource.of(samples), None) as reference:
+
+        def trial(model, outputs=(), layer=None, damage=None):
+            score = prepared.score(model, reference, None)
+            metrics = score.metrics(budget)
+            return Trial(tuple(outputs), layer, damage, metrics, score.not_checked(metrics))
+
+        yield trial(prepared.model)
+        for layer, outputs in last_layers(prepared.model).items():
+            for damage in damages:
+                if (model := damaged(prepared.model, layer, damage)) is not None:
+                    yield trial(model, outputs, layer, damage)
+
+
+def last_layers(model):
+    """The name of each layer that no other separates from an output, with those outputs."""
+    found = {}
+    for output in model.graph.outputs:
+        front, seen = [output], set()
+        while front:
+            node = front.pop().producer()
+            if node is None or node in seen or node.op_type in ("Shape", "Size"):
+                continue
+            seen.add(node)
+            if _has_weights(node):
+                found.setdefault(node.name, []).append(output.name)
+            else:
+                front += reads_of(node)
+    return found
+
+
+def damaged(model, layer, damage):
+    """A copy of a model with one layer's weights damaged, or None if that would change nothing."""
+    model = model.clone()
+    node = next(node for node in model.graph if node.name == layer)
+    weights = read(inputs_of(node)[1].const_value)
+    if damage == "shuffled":
+        axis = -1 if node.op_type == "MatMul" else output_axis(node)
+        changed = np.roll(weights, weights.shape[axis] // 2 | 1, axis)
+    elif damage == "noise":
+        changed = weights + np.random.default_rng(0).normal(0, 3 * weights.std(), weights.shape)
+    else:
+        changed = weights * {"zeroed": 0, "scaled": 4}[damage]
+    if np.array_equal(changed, weights):
+        return None
+    node.replace_input_with(1, Editor(model).constant("damaged", changed.astype(weights.dtype)))
+    return model
+
+
+def _has_weights(node: ir.Node):
+    """Whether a node is a layer. A few fixed numbers, as in YOLO's box decoding, are no weights."""
+    if node.op_type not in LAYERS or len(node.inputs) < 2 or not is_constant(node.inputs[1]):
+        return False
+    weights = read(node.inputs[1].const_value)
+    return not np.array_equal(2 * weights, np.rint(2 * weights))

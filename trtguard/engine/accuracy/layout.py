@@ -1,0 +1,219 @@
+"""What an output holds, decided from the graph and from FP32's values together."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from trtguard.core.config.accuracy import OutputKind
+from trtguard.core.signature import Shape
+from trtguard.engine.accuracy.boxes import BoxFormat
+from trtguard.engine.accuracy.survey import Axes, Survey
+from trtguard.engine.graph.editing import Array
+from trtguard.engine.graph.outputs import OutputInfo
+
+# "vector" is a row of numbers that may be class scores or an embedding, and is judged as both.
+# "ranking" is the indices of a top-k, and "label map" a mask that holds each pixel's class.
+Kind = OutputKind | Literal["vector", "ranking", "label map"]
+
+# A score this low is no detection. Errors are weighed against it when nothing is found.
+FAINT_SCORE = 0.05
+FEWEST_VALUES = 8
+# Channels whose peaks are this many times apart are in different groups.
+_GROUP_GAP = 8.0
+_CLASSES = re.compile(r"logit|prob|class|score", re.IGNORECASE)
+_MASK = re.compile(r"mask|seg", re.IGNORECASE)
+_SPARSE_KINDS = ("boxes", "detections", "mask", "scores", "values")
+
+
+@dataclass(frozen=True)
+class ChannelPart:
+    """Channels that mean the same, such as the scores beside a detector's boxes."""
+
+    channels: Array
+    groups: list[Array]  # Its channels of like size.
+    is_scores: bool  # Between 0 and 1, where nearly 0 means that nothing was found.
+    is_faint: bool  # Probabilities that are mostly near 0, so that only their logarithms tell.
+
+
+@dataclass(eq=False)
+class OutputLayout:
+    output: OutputInfo
+    axes: Axes
+    shape: Shape  # Of the first batch, as the model gives it.
+    seen: Survey
+    is_head: bool = False  # Whether it is a detection head's scores.
+
+    @cached_property
+    def in_any_order(self) -> bool:
+        """Whether a near tie can move or replace its rows, so that they have no fixed place."""
+        picked = self.output.picked
+        if picked is None:
+            return False
+        if picked.through_layers and picked.counts is not None:  # Not so for routed experts.
+            return not picked.counts.isdisjoint(self.seen.shapes[0][1:])
+        return picked.reordered or not self._is_whole
+
+    @property
+    def kind(self) -> Kind:
+        declared = self.output.declared
+        if declared == "mask" and self._is_whole and self.channels == 1:
+            return "label map"
+        if declared == "tokens" and self.output.is_index:
+            return "labels"
+        if declared and declared != "ignore":
+            return declared
+        if self._is_whole and not self.in_any_order:
+            if self.output.last_step == "TopK":
+                return "ranking"
+            return "label map" if self._spatial_axes > 1 else "labels"
+        if self.is_head or self.boxes or self.output.is_index:
+            return "values"
+        if self._spatial_axes > 1:
+            return "mask" if self._is_mask else "values"
+        return "values" if self.in_any_order or self.axes.channel is None else self._kind_of_rows
+
+    @property
+    def channels(self) -> int:
+        return self.seen.shapes[0][-1]
+
+    @cached_property
+    def cuts(self) -> list[int]:
+        """The channels at which a concatenated part starts."""
+        widths = (widths for widths, _ in self._channel_joins)
+        return sorted({int(cut) for each in widths for cut in np.cumsum(each[:-1])})
+
+    @cached_property
+    def index_channels(self) -> Array:
+        """The channels that hold indices, which must come out exact."""
+        marked = np.full(self.channels, self.output.is_index)
+        for widths, is_index in self._channel_joins:
+            marked |= np.repeat(is_index, widths) & self.seen.whole
+        return np.flatnonzero(marked)
+
+    @cached_property
+    def boxes(self) -> BoxFormat | None:
+        """Where and how each row holds a box, if it does."""
+        declared, seen = self.output.declared, self.seen
+        stated = declared in ("boxes", "detections")
+        if self.channels < 4 or not seen.count or (declared and not stated):
+            return None
+        if not stated and (self._spatial_axes > 1 or len(seen.shapes[0]) < 3 or seen.sums_to_one):
+            return None
+        starts = [0]
+        if self.channels > 4:
+            # A list of detections may have a picture's number, or a class and a score, in front.
+            starts = [0, 1, 2, 3] if self.in_any_order and self.channels <= 7 else [0]
+            starts = [s for s in starts if self._has_scores_beside(s)] or [0] * stated
+        formats = (BoxFormat.of(seen.rows, start, stated=stated) for start in starts)
+        return next(filter(None, formats), None)
+
+    @cached_property
+    def parts(self) -> list[ChannelPart]:
+        seen, cuts = self.seen, set(self.cuts)
+        if self.boxes:
+            cuts |= {self.boxes.start, self.boxes.start + 4}
+        sparse, parts = self.kind in _SPARSE_KINDS, []
+        for run in filter(len, np.split(np.arange(self.channels), sorted(cuts))):
+            unit = seen.unit[run]
+            is_box = self.boxes is not None and 0 <= run[0] - self.boxes.start < 4
+            apart = sparse and not is_box and (unit.all() or seen.peaks[run].max() > _GROUP_GAP)
+            if apart and len(scores := run[unit]):
+                is_faint = self.output.has_probabilities and seen.mean[scores].mean() < FAINT_SCORE
+                parts.append(ChannelPart(scores, [scores], True, bool(is_faint)))
+            if len(rest := run[~unit] if apart else run):
+                parts.append(ChannelPart(rest, _of_like_size(rest, seen.peaks), False, False))
+        return parts
+
+    def stretches(self, shape: Shape, inputs: Mapping[str, Shape]) -> tuple[int, list[int]]:
+        """An arranged axis along which rows were concatenated, and where each stretch starts."""
+        if not self.axes.is_ragged and not self.in_any_order:
+            for join in self.output.joins:
+                for place, axis in enumerate(self.axes.order(len(shape)), 1):
+                    if widths := join.widths_along(axis, shape, inputs):
+                        return place, np.cumsum(widths[:-1]).tolist()
+        return 0, []
+
+    @property
+    def lack_of_evidence(self) -> str | None:
+        """Why agreeing with FP32 on these samples proves nothing about the output."""
+        seen, output = self.seen, self.output
+        if output.declared == "ignore":
+            return '"accuracy.outputs" says to ignore it'
+        if not seen.count:
+            return "it is empty on every sample"
+        if not seen.finite:
+            return "FP32 gives only NaN or infinity for it"
+        # Labels that never change are still checked, by the scores that they are picked from.
+        if not output.varies or (output.is_index and output.picked and output.picked.sources):
+            return None
+        samples = sum(shape[0] for shape in seen.shapes)
+        if seen.finite < FEWEST_VALUES:
+            return f"the samples give only {seen.finite} of its values, which is too few"
+        if seen.low.min() == seen.high.max() or (samples > 1 and not seen.differs):
+            return "it is the same on every sample"
+        return None
+
+    @cached_property
+    def _channel_joins(self) -> list[tuple[list[int], tuple[bool, ...]]]:
+        axis = self.axes.channel
+        if axis is None:
+            return []
+        found = ((j.widths_along(axis, self.shape, {}), j.is_index) for j in self.output.joins)
+        return [join for join in found if join[0]]
+
+    @cached_property
+    def _is_whole(self) -> bool:
+        """Whether it holds decisions: integers, or whole floats that a comparison made."""
+        decided = self.output.is_index or self.output.picked or self.output.declared == "mask"
+        return bool(decided and self.seen.whole.all())
+
+    @cached_property
+    def _spatial_axes(self) -> int:
+        return max(sum(size > 1 for size in shape[1:-1]) for shape in self.seen.shapes)
+
+    def _has_scores_beside(self, start: int) -> bool:
+        seen, end = self.seen, start + 4
+        if end > self.channels or seen.whole[start:end].any():
+            return False
+        beside = [*range(start), *range(end, min(end + 2, self.channels))]
+        if not all(seen.unit[beside] | seen.whole[beside]) and not (start == 0 and seen.unit[4]):
+            return False
+        apart = end in self.cuts or start in self.cuts or seen.peaks[start:end].min() > 2
+        return bool(apart and (seen.unit[beside] & ~seen.whole[beside]).any())
+
+    @property
+    def _is_mask(self) -> bool:
+        output, seen = self.output, self.seen
+        if _MASK.search(output.name) or output.last_step in ("LogSoftmax", "Sigmoid", "Softmax"):
+            return True
+        if output.is_embedding or not seen.count:
+            return False
+        if seen.unit.all():
+            return output.has_probabilities
+        # Logits come straight from a convolution, and unlike a picture or a depth, go below 0.
+        is_signed = seen.low.min() < -0.1 * seen.high.max()
+        return (output.layer or "").startswith("Conv") and bool(is_signed)
+
+    @property
+    def _kind_of_rows(self) -> Kind:
+        output = self.output
+        if output.is_embedding:
+            return "embedding"
+        exclusive = output.last_step in ("LogSoftmax", "Softmax") or self.seen.sums_to_one
+        named = bool(_CLASSES.search(output.name))
+        if len(self.seen.shapes[0]) == 2:
+            return "classes" if exclusive or named else "values" if output.inner else "vector"
+        linear = (named or output.width == self.channels) and not self.seen.unit.all()
+        return "tokens" if self.channels > 1 and (exclusive or linear) else "values"
+
+
+def _of_like_size(channels: Array, peaks: Array) -> list[Array]:
+    """Groups of channels. Those too small to mean anything beside the others are in none."""
+    order = channels[np.argsort(-peaks[channels])]
+    order = order[peaks[order] >= FAINT_SCORE * min(1.0, peaks[order[0]])]
+    sizes = peaks[order]
+    return np.split(order, np.flatnonzero(sizes[:-1] > _GROUP_GAP * sizes[1:]) + 1)

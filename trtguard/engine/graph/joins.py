@@ -1,0 +1,95 @@
+"""The parts that an output was concatenated from, so that a large one cannot hide a small one."""
+
+from collections import deque
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+
+import onnx_ir as ir
+
+from trtguard.core.signature import Shape
+from trtguard.engine.graph.editing import inputs_of, name_of
+from trtguard.engine.graph.indices import LAYERS, is_float
+
+# More parts than this are steps of one sequence, and more nodes are the network itself.
+_MOST_PARTS, _MOST_NODES = 16, 200
+_CHANGE_AXES = ("Flatten", "Gather", "Reduce", "Reshape", "Squeeze", "Unsqueeze")
+
+
+@dataclass(frozen=True)
+class Join:
+    """A Concat. Each width is a number, the input and axis that has it, or unknown."""
+
+    widths: tuple[int | tuple[str, int] | None, ...]
+    is_index: tuple[bool, ...]
+    axis: int | None  # In the output, unless a reshape lies between.
+
+    def widths_along(self, axis: int, shape: Shape, inputs: Mapping[str, Shape]) -> list[int]:
+        """The parts' widths if they fit an axis of a measured shape, else nothing."""
+        widths = [
+            inputs[w[0]][w[1]] if isinstance(w, tuple) and w[0] in inputs else w
+            for w in self.widths
+        ]
+        known = [width for width in widths if isinstance(width, int)]
+        rest, is_here = shape[axis] - sum(known), self.axis in (axis, axis - len(shape))
+        if len(known) == len(widths):
+            return known if rest == 0 and (is_here or self.axis is None) else []
+        if not is_here or rest <= 0:
+            return []
+        if len(known) == len(widths) - 1:
+            return [width if isinstance(width, int) else rest for width in widths]
+        # The levels of a feature pyramid: each has a quarter of the cells of the one before.
+        shares = [4**level for level in reversed(range(len(widths)))]
+        cells, left = divmod(rest, sum(shares))
+        return [] if known or left else [cells * share for share in shares]
+
+
+def steps_behind(output: ir.Value) -> Iterator[tuple[ir.Node, tuple[int, ...] | None]]:
+    """The nodes between an output and its last layers, nearest first.
+
+    With each comes the order of its axes in the output: empty if unchanged, None if reshaped.
+    """
+    seen: set[ir.Node] = set()
+    front: deque[tuple[ir.Value, tuple[int, ...] | None]] = deque([(output, ())])
+    while front and len(seen) < _MOST_NODES:
+        value, order = front.popleft()
+        node = value.producer()
+        if node is None or node in seen or node.op_type in LAYERS:
+            continue
+        seen.add(node)
+        yield node, order
+        if node.op_type == "Transpose" and order is not None:
+            perm = tuple(node.attributes.get_ints("perm", ()))
+            order = (tuple(perm[axis] for axis in order) if order and perm else perm) or None
+        elif node.op_type.startswith(_CHANGE_AXES):
+            order = None
+        front += ((source, order) for source in inputs_of(node) if is_float(source))
+
+
+def joins_behind(output: ir.Value, indices: Collection[ir.Value]) -> tuple[Join, ...]:
+    joins = []
+    for node, order in steps_behind(output):
+        if node.op_type == "Concat" and 1 < len(parts := _parts(node)) <= _MOST_PARTS:
+            axis = node.attributes.get_int("axis", 0)
+            widths = tuple(_width(part, axis) for part in parts)
+            place = order.index(axis % len(order)) if order else None if order is None else axis
+            joins.append(Join(widths, tuple(part in indices for part in parts), place))
+    return tuple(joins)
+
+
+def _parts(concat: ir.Node) -> list[ir.Value]:
+    parts: list[ir.Value] = []
+    axis, front = concat.attributes.get_int("axis"), inputs_of(concat)[::-1]
+    while front and len(parts) <= _MOST_PARTS:
+        node = (part := front.pop()).producer()
+        if node and node.op_type == "Concat" and node.attributes.get_int("axis") == axis:
+            front += inputs_of(node)[::-1]
+        else:
+            parts.append(part)
+    return parts
+
+
+def _width(part: ir.Value, axis: int) -> int | tuple[str, int] | None:
+    shape = part.shape
+    if shape and -len(shape) <= axis < len(shape) and isinstance(size := shape[axis], int):
+        return size
+    return (name_of(part), axis) if part.is_graph_input() else None
