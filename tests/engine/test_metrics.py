@@ -53,7 +53,10 @@ def test_near_ties_do_not_fail_the_gate_but_clear_decisions_do():
 
 def test_ruined_scores_show_beside_large_boxes():
     expected = np.random.default_rng(0).random((8, 6, 50)) * np.c_[[640] * 4 + [1] * 2]
-    assert failed("values", expected, np.round(expected / 5) * 5) == {"group_snr_db", "centred_snr_db"}
+    assert failed("values", expected, np.round(expected / 5) * 5) == {
+        "group_snr_db",
+        "centred_snr_db",
+    }
 
 
 def test_collapsed_embeddings_fail_though_each_is_close_to_its_own():

@@ -64,7 +64,9 @@ def _channel_axis(
         return of_layer[-1 if (output.layer or "").startswith("Conv") else 0]
     if output.width == 1 and len(others) > 1:  # Its one channel was squeezed away.
         return None
-    reordered = bool(output.picked and output.picked.reordered)
+    picked = output.picked
+    reordered = bool(picked and not picked.through_layers and picked.counts != frozenset())
+    reordered |= bool(picked and picked.reordered and len(others) > 1)
     if len(others) == 1:
         is_list = (reordered or output.inner or batch is None) and not output.joins
         return None if is_list and (reordered or output.last_step != "Softmax") else ends[0]

@@ -104,11 +104,12 @@ class Selections:
             return
         if node.op_type in _GATHERS and any(v in self.picked for v in reads if not is_float(v)):
             picking |= Picking(sources=self._sources(filter(self._is_measured, reads)))
-        if node.op_type in _REORDERS:
-            picking = replace(picking, reordered=True)
         if node.op_type in LAYERS and any(map(_is_weight, inputs_of(node)[1:])):
             picking = replace(picking, through_layers=True)
-        self.picked.update(dict.fromkeys(node.outputs, picking))
+        moved = replace(picking, reordered=True) if node.op_type in _REORDERS else picking
+        self.picked.update(dict.fromkeys(node.outputs, moved))
+        if node.op_type == "TopK":  # The best scores stay in order, whichever rows have them.
+            self.picked[node.outputs[0]] = picking
 
     def _may_select(self, node: ir.Node) -> bool:
         if bodies := subgraphs_of(node):
