@@ -59,7 +59,7 @@ def test_another_method_repairs_a_rare_value_that_the_tuning_did_not_see():
     net = models.Net()
     x = net.op("MatMul", net.input("input", ["n", 16]), net.normal(16, 4))
     model, data = net.output(x, "y", ["n", 4]).save("model.onnx"), normal(3000, 16)
-    data[-1] = 20
+    data[-1] = 21  # Its digest is not among the lowest, which are tuned on.
     made = make(model, data, evaluation=data[-8:])
     assert made.graph.ranges["input"] > 15
     assert "method met the budget" in made.steps

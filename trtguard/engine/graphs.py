@@ -19,7 +19,7 @@ from trtguard.engine.accuracy.reference import SampleSource
 from trtguard.engine.accuracy.tuning import tuning_set
 from trtguard.engine.fp16.overflow import nodes_to_keep, tensor_peaks, watched_tensors
 from trtguard.engine.fp16.search import search_fp16
-from trtguard.engine.graph.editing import name_of, values_of
+from trtguard.engine.graph.editing import name_of
 from trtguard.engine.graph.layers import MacCounts, count_macs, find_layers, is_quantised
 from trtguard.engine.graph.outputs import output_specs
 from trtguard.engine.graph.refusals import require_supported
@@ -28,9 +28,10 @@ from trtguard.engine.int8.eligibility import why_not_int8
 from trtguard.engine.int8.headroom import headroom_factors
 from trtguard.engine.int8.search import search_int8
 from trtguard.engine.options import GraphOptions, OutputOptions
-from trtguard.engine.passes.prepare import load, prepare
+from trtguard.engine.passes.prepare import load, load_prepared, prepare
 from trtguard.engine.passes.top_k_outputs import score_outputs
 from trtguard.engine.ranges import complete_ranges
+from trtguard.engine.runnable import measurable_tensors
 from trtguard.engine.task import RewriteTask, RewrittenGraph
 from trtguard.model.inputs import PICTURE_KINDS
 
@@ -67,12 +68,12 @@ def check_model(model: Path, name: str, outputs: OutputOptions) -> None:
 
 
 def tensors_to_measure(cleared: Cleared) -> TensorsToMeasure:
-    model = prepare(load(cleared.model.path))
+    model = load_prepared(cleared.model.path)
     floats = [v for v in model.graph.inputs if v.dtype and v.dtype.is_floating_point()]
     sites = [site.tensor for layer in find_layers(model) for site in layer.sites]
     histograms = dict.fromkeys([*map(name_of, floats), *sites])
     # Inlining and upgrading make tensors that the user's file does not have.
-    known = {value.name for value in values_of(ir.load(cleared.model.path, "protobuf").graph)}
+    known = measurable_tensors(cleared)
     return TensorsToMeasure(
         tuple(name for name in histograms if name in known),
         tuple(name for name in watched_tensors(model) if name in known),

@@ -1,7 +1,6 @@
 """The FP16 graph: which nodes stay in FP32, and the repair when those are not enough."""
 
 from collections.abc import Collection
-from functools import cache
 
 import onnx_ir as ir
 
@@ -9,9 +8,9 @@ from trtguard.core.config.accuracy import Budget
 from trtguard.core.errors import AccuracyError
 from trtguard.core.evidence import Precision
 from trtguard.core.progress import notice
+from trtguard.engine.accuracy.candidates import CandidateGraphs
 from trtguard.engine.accuracy.gate import shortfall
 from trtguard.engine.accuracy.prefix_search import shortest_prefix
-from trtguard.engine.accuracy.reference import Score
 from trtguard.engine.fp16.overflow import size_arithmetic
 from trtguard.engine.graph.editing import FLOAT, HALF, QDQ, inputs_of, is_constant, name_of
 from trtguard.engine.passes.fp16_conversion import KEEP_FP32, ToFp16
@@ -41,22 +40,23 @@ def search_fp16(
     def graph(count: int) -> ir.Model:
         return ToFp16()(mark_fp32(task.prepared.model, {*kept, *suspects[:count]})).model
 
-    @cache
-    def score(count: int) -> Score:
-        return task.prepared.score(graph(count), task.reference, "Measuring FP16")
-
+    candidates = CandidateGraphs(task, graph, budget, "Measuring FP16")
     count, steps = 0, []
-    if task.options.quantize.search and not score(0).meets(budget):
-        steps.append(f"In FP16, {shortfall(score(0).failures(budget)[0])}.")
+    if task.options.quantize.search and (failures := candidates.score(0).failures(budget)):
+        steps.append(f"In FP16, {shortfall(failures[0])}.")
         notice(f"{steps[0]} Repairing it.")
-        count = shortest_prefix(len(suspects), lambda count: score(count).meets(budget)) or 0
+        with candidates.repairing(0):
+            found = shortest_prefix(len(suspects), candidates.passes, has_time=candidates.has_time)
+        # The screen alone does not refuse the last resort.
+        count = found or len(suspects) * candidates.score(len(suspects)).meets(budget)
         steps.append(
             f"Kept {count} more of the nodes in FP32, those with the largest values first."
             if count
             else "Keeping all but one layer in FP32 did not meet the budget."
         )
-    model, nodes = graph(count), task.in_graph_order({*kept, *suspects[:count]})
-    measurement = task.measurement(precision, model, score(count), kept_fp32=nodes, steps=steps)
+    model, nodes = candidates.graph(count), task.in_graph_order({*kept, *suspects[:count]})
+    score = candidates.score(count)
+    measurement = task.measurement(precision, model, score, kept_fp32=nodes, steps=steps)
     if precision == "fp16" and not _computes_in_half(model):
         cause = "without overflow" if has_fp16_nodes(task.prepared.model) else _NO_FLOATS
         raise AccuracyError(

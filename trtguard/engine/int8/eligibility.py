@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 import onnx_ir as ir
 
+from trtguard.engine.fp16.overflow import size_arithmetic
 from trtguard.engine.graph.layers import Layer, MacCounts, find_layers, is_quantised
 
 _LAYERS = "Conv, ConvTranspose, Gemm or MatMul"
@@ -11,13 +12,13 @@ _LAYERS = "Conv, ConvTranspose, Gemm or MatMul"
 
 def has_int8_layers(model: ir.Model) -> bool:
     """Whether any layer of a prepared model can run in INT8. The model is not run."""
-    return is_quantised(model) or bool(find_layers(model))
+    return is_quantised(model) or bool(allowed_layers(model, ()))
 
 
 def allowed_layers(model: ir.Model, excluded: Collection[str]) -> list[Layer]:
-    """The layers that can run in INT8 without quantising an input of an excluded node."""
-    layers = find_layers(model)
-    return [layer for layer in layers if not any(site.node in excluded for site in layer.sites)]
+    """The layers that can run in INT8 without rounding an index, or an excluded node's input."""
+    barred, layers = {*excluded, *size_arithmetic(model)}, find_layers(model)
+    return [layer for layer in layers if not any(site.node in barred for site in layer.sites)]
 
 
 def why_not_int8(

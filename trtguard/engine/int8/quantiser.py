@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import onnx_ir as ir
 
 from trtguard.core.evidence import Method
@@ -11,10 +12,12 @@ from trtguard.engine.fp16.search import mark_fp32
 from trtguard.engine.graph.editing import name_of
 from trtguard.engine.graph.layers import Layer
 from trtguard.engine.int8.channels import ChannelStatistics
-from trtguard.engine.int8.weights import choose_smoothing, quantise_weight
+from trtguard.engine.int8.weights import choose_smoothing, quantise_weight, rounding_noise
 from trtguard.engine.passes.fp16_conversion import ToFp16
 from trtguard.engine.passes.qdq_insertion import InsertQdq, Int8Weight, Smoothing
 from trtguard.engine.ranges import Ranges
+
+NO_GAIN = 1.02  # Schemes whose noises are within this factor, a tenth of a decibel, are as good.
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Quantiser:
         channels: Mapping[str, ChannelStatistics],
     ) -> None:
         self._prepared, self._ranges, self._channels = prepared, ranges, channels
-        self._layers, self._kept = layers, kept_fp32
+        self._layers, self._kept, self._peaks = layers, kept_fp32, ranges.of("max")
         self._model = mark_fp32(prepared.model, kept_fp32)
         self._nodes = {name_of(node): node for node in self._model.graph}
         self._weights: dict[tuple[str, bool], Int8Weight] = {}
@@ -50,10 +53,36 @@ class Quantiser:
             self.groups.setdefault(layer.group, []).append(layer)
 
     def layers(self, groups: Collection[str]) -> list[Layer]:
-        return [layer for layer in self._layers if layer.group in groups]
+        wanted = frozenset(groups)
+        return [layer for layer in self._layers if layer.group in wanted]
 
-    def smoothable(self, groups: Collection[str]) -> list[Layer]:
-        return [layer for layer in self.layers(groups) if self._smoothing(layer.group)]
+    def counted(self, groups: Collection[str]) -> str:
+        """How many layers some groups have, in words."""
+        count = len(self.layers(groups))
+        return f"{count} layer{'s' * (count != 1)}"
+
+    def smoothable(self, groups: Collection[str]) -> list[str]:
+        return [group for group in self.groups if group in groups and self._smoothing(group)]
+
+    def expected_noise(self, scheme: QuantisationScheme) -> dict[str, float]:
+        """By group, the noise at its own outputs. A layer with no statistics gets the median."""
+        ranges = self._ranges.of(scheme.method)
+        known = {
+            layer.name: rounding_noise(
+                self._nodes[layer.name],
+                layer,
+                self._channels[layer.name],
+                self._smoothing(layer.group) if scheme.smoothed else None,
+                ranges[layer.sites[0].tensor],
+            )
+            for layer in self._layers
+            if layer.name in self._channels
+        }
+        usual = float(np.median(list(known.values()))) if known else 1.0
+        return {
+            group: sum(known.get(layer.name, usual) for layer in layers)
+            for group, layers in self.groups.items()
+        }
 
     def trial(self, scheme: QuantisationScheme) -> ir.Model:
         """The graph with its float part still in FP32, which is quicker to make and to run."""
@@ -81,7 +110,7 @@ class Quantiser:
             layers, found = self.groups[group], None
             if all(layer.name in self._channels for layer in layers):
                 readers = [(self._nodes[layer.name], layer) for layer in layers]
-                peak = self._ranges.of("max")[layers[0].sites[0].tensor]
+                peak = self._peaks[layers[0].sites[0].tensor]
                 found = choose_smoothing(readers, self._channels[layers[0].name], peak)
             self._smoothings[group] = found
         return self._smoothings[group]

@@ -1,17 +1,26 @@
 """How much noise each group of layers adds in INT8, and which are best left out of it."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
 
 from trtguard.core.progress import progress
-from trtguard.engine.accuracy.prepared_model import PreparedModel
+from trtguard.engine.accuracy.effort import Effort
+from trtguard.engine.accuracy.reference import Score
 from trtguard.engine.accuracy.tuning import TuningSet
-from trtguard.engine.graph.layers import MacCounts
+from trtguard.engine.graph.editing import Array
 from trtguard.engine.int8.quantiser import QuantisationScheme, Quantiser
+from trtguard.engine.task import RewriteTask
 
-# The multiply-accumulates that one ranking may spend: some ten seconds of one core.
-_RANKING_MACS = 3e11
-_FEWEST_SAMPLES = 3
+Block = tuple[str, ...]  # Groups of layers, in the graph's order.
+
+# The share of the search's allowance that a ranking may spend, and the fewest trials that it makes.
+_RANKING_SHARE, _FEWEST_TRIALS = 0.55, 6
+# A block with this share of all the noise hides a fragile layer.
+_SUSPECT_SHARE = 0.2
 # Leaving INT8 costs a conversion on each side, however small the layer. As a share of the mean.
 _CONVERSION_COST = 0.1
 # A signal-to-noise ratio of 40 dB, past which more accuracy is not worth any speed.
@@ -40,28 +49,120 @@ class Ranking:
             noise, cost = noise - self.noise[group], cost - self._cost(group)
         return spared
 
+    def removable(self, least_share: float) -> list[str]:
+        """The groups that can leave INT8, worst first, while a share of the work stays in it."""
+        groups, left = [], sum(self.share.values())
+        for group in self.ordered():
+            if left - self.share[group] >= least_share:
+                groups.append(group)
+                left -= self.share[group]
+        return groups
+
+    def quietest(self, least_share: float) -> frozenset[str]:
+        """The groups that make up a share of the work with about the least noise."""
+        taken: list[str] = []
+        noise = share = 0.0
+        covers = []  # The noise, how many of `taken`, and the group that completes them.
+        for group in sorted(self.noise, key=lambda g: self.noise[g] / (self.share[g] or 1e-30)):
+            if share + self.share[group] >= least_share:
+                covers.append((noise + self.noise[group], len(taken), group))
+            else:
+                taken.append(group)
+                noise, share = noise + self.noise[group], share + self.share[group]
+        if not covers:
+            return frozenset(taken)
+        _, count, last = min(covers)
+        return frozenset([*taken[:count], last])
+
     def _cost(self, group: str) -> float:
         return self.share[group] + _CONVERSION_COST / len(self.share)
 
 
 def rank(
-    prepared: PreparedModel,
+    task: RewriteTask,
     quantiser: Quantiser,
     scheme: QuantisationScheme,
-    work: MacCounts,
-    tuning: TuningSet,
+    samples: TuningSet,
+    effort: Effort,
+    *,
+    earlier: Ranking | None = None,
+    noise_of: Callable[[Score], float] | None = None,
 ) -> Ranking:
-    """Quantise one group at a time. Rounding errors are independent, so their noises add up."""
-    groups = quantiser.groups
-    few = tuning.first(work.affords(_RANKING_MACS / len(groups)), fewest=_FEWEST_SAMPLES)
-    noise = {}
+    """Rank a scheme's groups, in a number of trials that does not grow with the layers.
+
+    A repair passes `noise_of`, which weighs the outputs. It also follows a suspect block to its
+    fragile layer, whatever the allowance. An `earlier` ranking guides it, and is kept for the
+    groups that the scheme has left out.
+    """
+    guide = earlier.noise if earlier else quantiser.expected_noise(scheme)
+    expected = {group: guide[group] for group in quantiser.groups if group in scheme.int8}
+    share = _RANKING_SHARE / 2 if earlier else _RANKING_SHARE
+    trials, batches = effort.plan(share, len(expected), least=_FEWEST_TRIALS)
+    extra = 2 * len(expected).bit_length() if noise_of else 0
     with (
-        prepared.reference(few.source, None) as reference,
-        progress("Ranking layers", len(groups)) as advance,
+        task.prepared.reference(samples.first(batches, fewest=1).source, None) as reference,
+        progress("Ranking layers", None if extra else trials) as advance,
     ):
-        for group in groups:
-            alone = quantiser.trial(replace(scheme, int8=frozenset([group])))
-            noise[group] = prepared.score(alone, reference, None).noise
+
+        def measure(block: Block) -> float:
+            alone = quantiser.trial(replace(scheme, int8=frozenset(block)))
+            score = task.prepared.score(alone, reference, None)
             advance(1)
-    shares = {group: work.share(layer.name for layer in groups[group]) for group in groups}
-    return Ranking(noise, shares)
+            return noise_of(score) if noise_of else score.noise
+
+        noise = noise_by_blocks(expected, measure, trials, extra)
+    shares = {
+        group: task.work.share(layer.name for layer in layers)
+        for group, layers in quantiser.groups.items()
+    }
+    return Ranking({**guide, **noise} if earlier else noise, shares)
+
+
+def noise_by_blocks(
+    expected: Mapping[str, float], measure: Callable[[Block], float], trials: int, extra: int = 0
+) -> dict[str, float]:
+    """Each group's noise at the outputs, from about `trials` measurements of whole blocks.
+
+    Rounding errors are independent, so their noises add up. The noisiest block is split until the
+    trials are spent, and `extra` more go to blocks that stand out. The groups of a block then share
+    its noise in the proportion `expected`.
+    """
+    groups = tuple(expected)
+    count = len(groups) if len(groups) <= trials else max(trials // 2, 1)
+    cuts = (len(groups) * index // count for index in range(count + 1))
+    blocks = {groups[start:end]: measure(groups[start:end]) for start, end in pairwise(cuts)}
+    left = trials - count
+    while divisible := [block for block in blocks if len(block) > 1]:
+        worst, total = max(divisible, key=blocks.__getitem__), sum(blocks.values())
+        is_suspect = blocks[worst] > _SUSPECT_SHARE * total
+        if left + extra * is_suspect <= 0 or (total < _NEGLIGIBLE_NOISE and not extra):
+            break
+        whole, (quiet, loud) = blocks.pop(worst), _split(worst, expected)
+        blocks[quiet] = measure(quiet)
+        # The rest follows by subtraction, unless it would be a small difference of large figures.
+        is_known = blocks[quiet] < whole / 2
+        blocks[loud] = whole - blocks[quiet] if is_known else measure(loud)
+        left -= 1 if is_known else 2
+    noise: dict[str, float] = {}
+    for block, measured in blocks.items():
+        noise |= dict(zip(block, (measured * _parts(block, expected)).tolist(), strict=True))
+    return {group: noise[group] for group in groups}
+
+
+def _split(block: Block, expected: Mapping[str, float]) -> Sequence[Block]:
+    """Two parts of a block, the one that should be quieter first."""
+    parts = _parts(block, expected)
+    if parts.max() > 0.5:
+        at = int(parts.argmax())
+        return block[:at] + block[at + 1 :], block[at : at + 1]
+    before = np.cumsum(parts)[:-1]
+    cut = int(np.abs(before - 0.5).argmin())
+    halves = block[: cut + 1], block[cut + 1 :]
+    return halves if before[cut] <= 0.5 else halves[::-1]
+
+
+def _parts(block: Block, expected: Mapping[str, float]) -> Array:
+    """Each group's expected part of a block's noise. None is ruled out, as this is only a guess."""
+    parts = np.array([expected[group] for group in block])
+    parts += float(np.median(parts)) / 4 + math.ulp(1.0)
+    return np.asarray(parts / parts.sum())

@@ -78,6 +78,36 @@ def _response(node: ir.Node, layer: Layer, weight: Array, mean: Array) -> Array:
     return np.asarray(kernels @ mean.reshape(groups, inputs, 1)).ravel()
 
 
+def rounding_noise(
+    node: ir.Node,
+    layer: Layer,
+    channels: ChannelStatistics,
+    smoothing: Smoothing | None,
+    amax: float,
+) -> float:
+    """The noise that INT8 should add to a layer's output, as a share of the output's variance.
+
+    It takes the input's channels as independent, and needs no run of the model.
+    """
+    weight = read(tensor_of(node.inputs[1]))
+    weight = weight if layer.axis == 0 else weight.T
+    groups = node.attributes.get_int("group", 1)
+    # By group, output channel, input channel and tap.
+    weight = weight.reshape(groups, len(weight) // groups, weight.shape[1], -1)
+    variance = channels.variance.reshape(groups, -1)
+    power = variance + np.square(channels.mean).reshape(groups, -1)
+    if smoothing:
+        gain, amax = smoothing.gain, smoothing.range
+        weight, variance, power = weight / gain[:, None], variance * gain**2, power * gain**2
+    energy = np.einsum("goit,goit->gi", weight, weight)
+    # A channel that stays within one step loses no more than it holds.
+    of_input = (energy * np.minimum((amax / LEVELS) ** 2 / 12, power)).sum()
+    steps = np.maximum(weight.max((2, 3)), -weight.min((2, 3))) / LEVELS
+    of_weights = np.square(steps).sum(1) @ variance.sum(1) * weight.shape[3] / 12
+    noise, signal = float(of_input + of_weights), float((energy * variance).sum())
+    return noise / (noise + signal) if 0 < noise + signal < np.inf else 0.0
+
+
 def choose_smoothing(
     readers: Sequence[tuple[ir.Node, Layer]], channels: ChannelStatistics, peak: float
 ) -> Smoothing | None:

@@ -1,0 +1,137 @@
+"""Bringing an INT8 graph within its budget: other settings first, and then fewer layers."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import accumulate
+
+from trtguard.calib.ranges.statistics import METHODS
+from trtguard.core.progress import notice
+from trtguard.engine.accuracy.candidates import CandidateGraphs
+from trtguard.engine.accuracy.gate import shortfall
+from trtguard.engine.accuracy.prefix_search import shortest_prefix
+from trtguard.engine.accuracy.reference import Score
+from trtguard.engine.accuracy.tuning import TuningSet
+from trtguard.engine.int8.quantiser import NO_GAIN, QuantisationScheme, Quantiser
+from trtguard.engine.int8.sensitivity import Ranking, rank
+from trtguard.engine.task import RewriteTask
+
+# Each guess at the layers to take out aims this many times below the noise that would just pass.
+_MARGINS = (1.3, 2.5, 6, 24)
+# How much an output that is within its budget counts in the ranking, beside one that is not.
+_PASSING_WEIGHT = 0.05
+# How many times the repair checks whether a layer that it took out can return to INT8.
+_MOST_RETURNS = 8
+
+
+class Int8Repair:
+    def __init__(
+        self,
+        task: RewriteTask,
+        quantiser: Quantiser,
+        candidates: CandidateGraphs[QuantisationScheme],
+        steps: list[str],
+    ) -> None:
+        self._task, self._quantiser, self._candidates = task, quantiser, candidates
+        self._settings, self._steps = task.options.quantize, steps
+
+    def repaired(self, scheme: QuantisationScheme, earlier: Ranking | None) -> QuantisationScheme:
+        """The scheme if it meets the budget, else the nearest one that does, else the best."""
+        candidates = self._candidates
+        score = candidates.score(scheme)
+        if not (failures := score.failures(candidates.budget)):
+            return scheme
+        self._steps.append(f"In INT8, {shortfall(failures[0])}.")
+        notice(f"{self._steps[-1]} Repairing it.")
+        with candidates.repairing(scheme) as samples:
+            best = self._best_variant(scheme)
+            if candidates.passes(best):
+                return best
+            ranking = self._ranked_again(best, score, samples, earlier)
+            repaired = self._with_fewer_layers(best, ranking) or self._last_resort(best, ranking)
+        if repaired is None:
+            self._steps.append(
+                "Keeping the most sensitive layers out of INT8 did not meet the budget while "
+                f'{self._settings.min_int8_share:.0%} of the work, "quantize.min_int8_share", was '
+                "left in it."
+            )
+            return best
+        spared = self._quantiser.counted(self._quantiser.groups.keys() - repaired.int8)
+        self._steps.append(f"Ranked the layers, and met the budget with {spared} out of INT8.")
+        return repaired
+
+    def _best_variant(self, scheme: QuantisationScheme) -> QuantisationScheme:
+        """Try the other methods and switches again, as the few samples tuned on can mislead."""
+        for index, (name, change) in enumerate(self._changes(scheme)):
+            if index and not self._candidates.has_time():
+                break
+            variant = replace(scheme, **change)  # type: ignore[arg-type]
+            if self._candidates.passes(variant):
+                self._steps.append(f"{name} met the budget.")
+                return variant
+            better = self._candidates.noise_ratio(variant, scheme) * NO_GAIN < 1
+            self._steps.append(f"{name} {'helped, but not enough' if better else 'did not help'}.")
+            scheme = variant if better else scheme
+        return scheme
+
+    def _changes(self, scheme: QuantisationScheme) -> Iterator[tuple[str, dict[str, object]]]:
+        # Max comes first: the usual cause is a rare large value that was clipped.
+        others = () if self._settings.method else set(METHODS) - {scheme.method}
+        for method in sorted(others, key=lambda method: (method != "max", method)):
+            yield f"The {method} method", {"method": method}
+        switched = "Leaving out bias correction" if scheme.corrected else "Bias correction"
+        yield switched, {"corrected": not scheme.corrected}
+        if scheme.smoothed:
+            yield "Leaving out smoothing", {"smoothed": False}
+
+    def _ranked_again(
+        self, scheme: QuantisationScheme, score: Score, samples: TuningSet, earlier: Ranking | None
+    ) -> Ranking:
+        """Rank on the samples that the graph failed on, and by the outputs that failed."""
+        budget, effort = self._candidates.budget, self._candidates.effort
+        failed = {metric.output for metric in score.failures(budget)}
+
+        def noise_of(trial: Score) -> float:
+            parts = (p for p in trial.comparisons if failed & {m.output for m in p.metrics(budget)})
+            return sum(part.noise() for part in parts) + _PASSING_WEIGHT * trial.noise
+
+        return rank(
+            self._task, self._quantiser, scheme, samples, effort, earlier=earlier, noise_of=noise_of
+        )
+
+    def _with_fewer_layers(
+        self, failed: QuantisationScheme, ranking: Ranking
+    ) -> QuantisationScheme | None:
+        candidates, whole = self._candidates, replace(failed, int8=frozenset(ranking.noise))
+        suspects = ranking.removable(self._least_share)
+        total = sum(ranking.noise.values())
+        left = [total - removed for removed in accumulate(ranking.noise[g] for g in suspects)]
+        passing = sum(ranking.noise[g] for g in sorted(failed.int8)) / candidates.excess(failed)
+        count = shortest_prefix(
+            len(suspects),
+            lambda count: candidates.passes(whole.without(suspects[:count])),
+            guesses=[1 + sum(noise * margin > passing for noise in left) for margin in _MARGINS],
+            has_time=candidates.has_time,
+        )
+        if count is None:
+            return None
+        kept = suspects[:count]
+        for group in sorted(kept[:-1], key=ranking.noise.__getitem__)[:_MOST_RETURNS]:
+            fewer = [other for other in kept if other != group]
+            if candidates.has_time() and candidates.passes(whole.without(fewer)):
+                kept = fewer
+        return whole.without(kept)
+
+    def _last_resort(
+        self, failed: QuantisationScheme, ranking: Ranking
+    ) -> QuantisationScheme | None:
+        """Only the quietest layers, with any setting. The screen alone does not refuse them."""
+        least = replace(failed, int8=ranking.quietest(self._least_share))
+        if self._candidates.score(least).meets(self._candidates.budget):
+            return least
+        variants = (replace(least, **change) for _, change in self._changes(least))  # type: ignore[arg-type]
+        return next(filter(self._candidates.passes, variants), None)
+
+    @property
+    def _least_share(self) -> float:
+        """Less a rounding error, so that a graph with exactly the least share counts."""
+        return max(self._settings.min_int8_share - 1e-12, 1e-6)
