@@ -1,11 +1,9 @@
 import pytest
 
-from tests.support.data import TEXT, signature
+from tests.support.data import TEXT, inputs_of, settings, signature
 from trtguard.core import progress
-from trtguard.core.config.build import BuildSettings
 from trtguard.core.errors import UsageError
 from trtguard.core.signature import ShapeRange
-from trtguard.model.options import ShapeFlags
 from trtguard.model.profile import choose_profile
 
 SEGMENTER = signature(x=("N", 1, "H", "W"))
@@ -13,15 +11,20 @@ SEEN = {"x": ShapeRange((1, 1, 16, 16), (1, 1, 24, 32), (1, 1, 32, 32))}
 SENTENCES = dict.fromkeys(TEXT, ShapeRange((1, 5), (1, 20), (1, 90)))
 
 
+def chosen(model, seen, runs=None, widen=False, **flags):
+    return choose_profile(inputs_of(model, settings(build=flags)), seen, runs, widen=widen)
+
+
 def test_the_profile_is_proposed_from_the_data_and_stated(capsys):
     progress.enable()
-    profile = choose_profile(SEGMENTER, SEEN, ShapeFlags.of(BuildSettings()))
-    assert profile == {"x": ShapeRange((1, 1, 16, 16), (8, 1, 24, 32), (32, 1, 32, 32))}
+    profile = chosen(SEGMENTER, SEEN)
+    profile.announce()
+    assert profile.shapes == {"x": ShapeRange((1, 1, 16, 16), (8, 1, 24, 32), (32, 1, 32, 32))}
     assert "1x1x16x16 to 32x1x32x32" in capsys.readouterr().err
 
 
 def test_a_fixed_model_has_no_profile():
-    assert choose_profile(signature(x=(1, 4)), {}, ShapeFlags.of(BuildSettings())) == {}
+    assert chosen(signature(x=(1, 4)), {}).shapes == {}
 
 
 @pytest.mark.parametrize(
@@ -33,22 +36,18 @@ def test_a_fixed_model_has_no_profile():
     ],
 )
 def test_the_other_bounds_make_room_for_a_flag(flags, expected):
-    assert choose_profile(SEGMENTER, SEEN, ShapeFlags.of(BuildSettings(**flags)))[
-        "x"
-    ] == ShapeRange(*expected)
+    assert chosen(SEGMENTER, SEEN, **flags).shapes["x"] == ShapeRange(*expected)
 
 
 def test_a_flag_for_one_input_reaches_those_that_share_its_axes():
-    profile = choose_profile(
-        signature(**TEXT), SENTENCES, ShapeFlags.of(BuildSettings(max_shapes="input_ids:4x256"))
-    )
+    profile = chosen(signature(**TEXT), SENTENCES, max_shapes="input_ids:4x256").shapes
     assert profile == dict.fromkeys(TEXT, ShapeRange((1, 1), (4, 20), (4, 256)))
 
 
 @pytest.mark.parametrize(
     ("flags", "seen", "message"),
     [
-        ({}, {}, "no data to take its size from"),
+        ({"opt_shapes": "x:1x1x0x8"}, SEEN, "empty"),
         ({"min_shapes": "x:4x1x8x8", "max_shapes": "x:2x1x8x8"}, SEEN, "must not shrink"),
         ({"opt_shapes": "x:1x3x8x8"}, SEEN, "does not fit"),
         ({"opt_shapes": "y:1x1x8x8"}, SEEN, 'the model has "x"'),
@@ -56,4 +55,62 @@ def test_a_flag_for_one_input_reaches_those_that_share_its_axes():
 )
 def test_shapes_that_cannot_hold_are_refused(flags, seen, message):
     with pytest.raises(UsageError, match=message):
-        choose_profile(SEGMENTER, seen, ShapeFlags.of(BuildSettings(**flags)))
+        chosen(SEGMENTER, seen, **flags)
+
+
+def anything(sizes):
+    return True
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        ("height", "height/8", 12),
+        ("height", "floor(height/8) + 1", 13),
+        ("height", "(height - 1)//8 + 1", 12),
+        ("height", "ceiling(height/7)", 14),
+        ("32*s0", "8*s0", 24),
+        ("s77", "2*s77 - 1", 191),
+        ("time", "time", 96),
+    ],
+)
+def test_a_flag_reaches_an_axis_of_a_related_name(first, second, expected):
+    model = signature(a=("batch", first, 5), b=("batch", second, 7))
+    assert chosen(model, {}, max_shapes="a:2x96x5").shapes["b"].max == (2, expected, 7)
+
+
+@pytest.mark.parametrize("name", ["?", "None", "axis-1"])
+def test_axes_that_only_look_related_are_not(name):
+    model = signature(a=("batch", name, 5), b=("batch", name.replace("1", "2"), 7))
+    shapes = chosen(model, {}, max_shapes="a:2x96x5,b:2x40x7").shapes
+    assert (shapes["a"].max, shapes["b"].max) == ((2, 96, 5), (2, 40, 7))
+
+
+def test_flags_that_contradict_a_shared_axis_are_refused():
+    with pytest.raises(UsageError, match=r'4x9 for "attention_mask".* make that 4x8'):
+        chosen(signature(**TEXT), {}, opt_shapes="input_ids:4x8,attention_mask:4x9")
+
+
+def test_two_batches_of_different_names_keep_their_own_flags():
+    model = signature(a=("text_batch", 4), b=("image_batch", 4))
+    shapes = chosen(model, {}, max_shapes="a:64x4,b:16x4").shapes
+    assert (shapes["a"].max, shapes["b"].max) == ((64, 4), (16, 4))
+
+
+def test_opt_shapes_alone_gives_a_line_of_text_a_range_of_widths():
+    model, seen = signature(x=("N", 3, 48, "W")), {"x": ShapeRange(*[(1, 3, 48, 320)] * 3)}
+    span = chosen(model, seen, anything, opt_shapes="x:4x3x48x320").shapes["x"]
+    assert span == ShapeRange((1, 3, 48, 192), (4, 3, 48, 320), (32, 3, 48, 640))
+
+
+def test_real_data_of_one_size_fixes_the_axis_with_a_warning():
+    model, seen = signature(x=("N", 3, 48, "W")), {"x": ShapeRange(*[(1, 3, 48, 320)] * 3)}
+    profile = chosen(model, seen, anything)
+    assert profile.shapes["x"].min[1:] == profile.shapes["x"].max[1:] == (3, 48, 320)
+    assert "warning: axis 3 of x" in profile.notices[-1]
+
+
+def test_large_pictures_get_no_larger():
+    seen = {"x": ShapeRange(*[(1, 1, 1024, 1024)] * 3)}
+    span = chosen(SEGMENTER, seen, anything, widen=True).shapes["x"]
+    assert (span.min[2:], span.max[2:]) == ((512, 512), (1024, 1024))

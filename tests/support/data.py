@@ -13,7 +13,7 @@ from trtguard.core.signature import TensorSpec
 from trtguard.core.snapshot import Role
 from trtguard.model.inputs import ModelSignature, describe_inputs
 from trtguard.model.options import InputOptions
-from trtguard.pipeline import stages
+from trtguard.pipeline import sampling
 from trtguard.pipeline.plan import DataPlan
 from trtguard.synth.plan import GenerationOptions, plan_recipe
 from trtguard.synth.sets import generate
@@ -53,7 +53,7 @@ def sample_options(config=None):
 def samples_in(files, model, config=None, role=Role.CALIBRATION):
     """The samples in cleared files, as a build opens them."""
     data = DataPlan(None, {}, inputs_of(model, config), sample_options(config), None, ())
-    return stages.samples_of(files, role, data)
+    return sampling.samples_of(files, role, data)
 
 
 def samples_of(path, model, config=None):

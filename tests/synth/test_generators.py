@@ -131,7 +131,6 @@ def test_a_guess_at_numbers_is_announced(capsys):
     [
         (PHOTO, settings(), "--preprocess"),
         (signature(**TEXT), settings(), "--tokenizer"),
-        (signature(x=("N", 3, "H", "W")), settings(preprocess="unit"), "--opt-shapes x:Nx3xHxW"),
         (signature(x=("N", 3, 9000, 9000)), settings(preprocess="unit"), "a smaller size"),
         (signature(x=("N", 3)), settings({"x": {"columns": ["a"]}}), "make 1 features"),
         (

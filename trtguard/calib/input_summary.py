@@ -9,7 +9,8 @@ from trtguard.calib.data.samples import Samples
 from trtguard.core.config.data import InputSettings, Number
 from trtguard.core.evidence import Record
 from trtguard.core.signature import ShapeRange
-from trtguard.model.inputs import PICTURE_KINDS, ModelInput, ModelInputs
+from trtguard.model.described import AUDIO_KINDS, PICTURE_KINDS, ModelInput, without
+from trtguard.model.inputs import ModelInputs
 from trtguard.model.presets import states_scaling
 
 _MOST_COLUMNS = 2048
@@ -33,8 +34,7 @@ def summarise_inputs(inputs: ModelInputs, samples: Samples) -> dict[str, InputSu
     tallies = {inp.name: _Tally(_columns(inp, samples.count)) for inp in undescribed}
     for batch in samples.batches(1) if undescribed else ():
         for inp in undescribed:
-            feed = batch.feeds[inp.name]
-            tallies[inp.name].add(feed[: batch.count] if inp.batched else feed)
+            tallies[inp.name].add(samples.rows(batch, inp.name)[: batch.count])
     return {name: tally.summary() for name, tally in tallies.items() if tally.count}
 
 
@@ -71,8 +71,10 @@ class _Tally:
 
 
 def _is_undescribed(inp: ModelInput) -> bool:
-    wanted = inp.kind in (*PICTURE_KINDS, "numbers") and inp.spec.dtype != "bool"
-    return wanted and not (states_scaling(inp.settings) or inp.settings.range)
+    wanted = inp.kind in (*PICTURE_KINDS, *AUDIO_KINDS, "numbers") and inp.spec.dtype != "bool"
+    return wanted and not (
+        states_scaling(inp.settings) or inp.settings.range or inp.settings.vocabulary
+    )
 
 
 def _columns(inp: ModelInput, samples: int) -> int:
@@ -82,14 +84,14 @@ def _columns(inp: ModelInput, samples: int) -> int:
 
 
 def _size(inp: ModelInput, seen: ShapeRange) -> dict[str, Any]:
-    if all(isinstance(axis, int) for axis in inp.shape) or inp.usual:
+    if all(isinstance(axis, int) for axis in inp.usual) and not inp.has_cache:
         return {}
-    usual = seen.opt[inp.batched :]
+    usual = without(seen.opt, inp.batch_axis)
     if inp.kind in PICTURE_KINDS:
         return {"size": [side for axis, side in enumerate(usual) if axis != inp.channel_axis]}
     if inp.kind == "text":
         return {"max_length": max(2, seen.max[-1])}
-    return {"size": usual} if inp.kind == "numbers" else {}
+    return {"size": usual} if inp.kind in (*AUDIO_KINDS, "numbers") else {}
 
 
 def _values(inp: ModelInput, summary: InputSummary) -> dict[str, Any]:
@@ -98,4 +100,5 @@ def _values(inp: ModelInput, summary: InputSummary) -> dict[str, Any]:
     if inp.kind in PICTURE_KINDS:  # Black becomes the lowest value, and white the highest.
         return {"intensity": "unit", "mean": -low / (high - low), "std": 1 / (high - low)}
     std = [max(deviation, 1e-9) for deviation in summary.std]
-    return {"range": (low, high), "mean": summary.mean, "std": std}
+    kind = {"kind": inp.kind} if inp.kind in AUDIO_KINDS else {}
+    return {"range": (low, high), "mean": summary.mean, "std": std} | kind

@@ -83,6 +83,35 @@ class ImageProcessor(_Keys):
         return {"size": self.size}
 
 
+class FeatureExtractor(_Keys):
+    """The preprocessor_config.json of a speech model of transformers."""
+
+    feature_extractor_type: str | None = None
+    sampling_rate: PositiveInt | None = None
+    feature_size: PositiveInt = 1
+    num_mel_bins: PositiveInt | None = None
+    nb_max_frames: PositiveInt | None = None
+    max_length: PositiveInt | None = None
+    do_normalize: bool | None = None
+
+    @property
+    def bands(self) -> int:
+        return self.num_mel_bins or self.feature_size
+
+    @property
+    def frames(self) -> int | None:
+        return self.nb_max_frames or self.max_length
+
+    def waveform_settings(self) -> dict[str, Any]:
+        intensity = "zscore" if self.do_normalize else "unit"
+        return {"sample_rate": self.sampling_rate, "intensity": intensity}
+
+    def spectrogram_settings(self) -> dict[str, Any]:
+        is_whisper = "whisper" in (self.feature_extractor_type or "").lower()
+        other = "log" if self.do_normalize is False else "standardised"
+        return {"sample_rate": self.sampling_rate, "spectrum": "whisper" if is_whisper else other}
+
+
 class _Pretrained(_Keys):
     mean: _PerChannel
     std: _PerChannel

@@ -16,7 +16,12 @@ from trtguard.core.decoding import decode
 from trtguard.core.errors import UsageError, file_errors
 from trtguard.core.progress import notice
 from trtguard.core.snapshot import InputFile
-from trtguard.model.companion_formats import ImageProcessor, TimmConfig, TokenLimits
+from trtguard.model.companion_formats import (
+    FeatureExtractor,
+    ImageProcessor,
+    TimmConfig,
+    TokenLimits,
+)
 from trtguard.model.inputs import ModelInputs
 
 _CONFIG = "config.json"
@@ -56,6 +61,12 @@ class Companions:
                     f"pictures of {channels} channel(s)."
                 )
         return {}
+
+    def audio(self) -> FeatureExtractor | None:
+        """The feature extractor of a speech model, if there is one."""
+        with _blaming(_PREPROCESSOR_CONFIG, "range"):
+            extractor = FeatureExtractor.model_validate(self._read(_PREPROCESSOR_CONFIG))
+        return extractor if extractor.sampling_rate else None
 
     def _read(self, name: str) -> object:
         path = next((file for file in self.files if file.name == name), None)

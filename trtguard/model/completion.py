@@ -11,18 +11,20 @@ from pydantic import ValidationError
 from trtguard.core.config.data import InputSettings
 from trtguard.core.progress import notice
 from trtguard.model.companions import Companions, companion_files, with_tokenizer_beside
-from trtguard.model.first_nodes import FirstNodes
-from trtguard.model.generated import GeneratedInputs, settings_from_set
-from trtguard.model.inputs import (
+from trtguard.model.described import (
+    AUDIO_KINDS,
     MOST_TOKENS,
     PICTURE_KINDS,
+    SIGNAL_KINDS,
     ModelInput,
-    ModelInputs,
     ModelSignature,
-    describe_inputs,
+    fits,
 )
+from trtguard.model.first_nodes import FirstNodes
+from trtguard.model.generated import GeneratedInputs, settings_from_set
+from trtguard.model.inputs import ModelInputs, describe_inputs
 from trtguard.model.options import InputOptions
-from trtguard.model.presets import states_scaling
+from trtguard.model.presets import describes_numbers, states_scaling
 from trtguard.model.signature import read_signature
 
 _Clue = tuple[str, dict[str, Any]]  # Where it comes from, and the settings that it gives.
@@ -77,10 +79,37 @@ def _clues(
         # With no tokenizer, accuracy is measured on random ids, which the model must know.
         ids = {} if inputs.options.tokenizer or settings.range else graph.id_range(inp.name)
         yield "the model and its configuration", fields | ids
-    elif inp.kind == "numbers" and not (settings.range or settings.mean or settings.std):
-        width = inp.shape[-1] if inp.shape else 1
-        fields = graph.spread(inp.name, width) if inp.is_float else graph.id_range(inp.name)
-        yield "the model's first nodes", fields
+    elif inp.kind in (*AUDIO_KINDS, "numbers") and not describes_numbers(settings):
+        if inp.is_float and not settings.columns:
+            yield "the configuration beside the model", _from_audio_config(inp, inputs, companions)
+        if inp.kind == "numbers":
+            width = inp.shape[-1] if inp.shape else 1
+            fields = graph.ids(inp) or (graph.spread(inp.name, width) if inp.is_float else {})
+            yield "the model's first nodes", fields
+        if inp.kind == "numbers" and "scale_factor" in inp.name and inputs.has("picture"):
+            yield "its name", {"range": (0.5, 2)}  # Boxes are divided by it.
+
+
+def _from_audio_config(
+    inp: ModelInput, inputs: ModelInputs, companions: Companions
+) -> dict[str, Any]:
+    """A feature extractor's settings, for the input that its output fits."""
+    sizes = [size for size in inp.shape if size != 1]
+    first = next(other for other in inputs if other.kind in SIGNAL_KINDS)
+    is_open = inp is first and not inp.settings.kind and not inputs.has(*AUDIO_KINDS, "text")
+    if not (inp.kind in AUDIO_KINDS or is_open) or not (extractor := companions.audio()):
+        return {}
+    bands = extractor.bands
+    if len(sizes) == 1 and bands == 1:
+        return {"kind": "audio"} | extractor.waveform_settings()
+    if len(sizes) != 2 or bands == 1 or not (bands in sizes or inp.kind == "spectrogram"):
+        return {}
+    fields = {"kind": "spectrogram"} | extractor.spectrogram_settings()
+    if inp.kind == "spectrogram" and extractor.frames and len(inp.shape) == 2:
+        size = (bands, extractor.frames) if inp.channel_axis == 0 else (extractor.frames, bands)
+        is_wanted = fits(size, inp.shape) and any(isinstance(axis, str) for axis in inp.usual)
+        fields |= {"size": size} if is_wanted else {}
+    return fields
 
 
 def _size_if_open(inp: ModelInput, fields: dict[str, Any]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ The gate and calibration both ask here, so whatever calibration feeds to an inpu
 as the kind of thing that the input takes.
 """
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trtguard.formats.items import Column, Picture, Tensor, TensorKind, Text
-from trtguard.model.inputs import (
+from trtguard.model.described import (
     PICTURE_KINDS,
     SMALLEST_SIDE,
     TEXT_KINDS,
@@ -73,6 +74,9 @@ def possible_inputs(inputs: Sequence[ModelInput], path: str, tensor: Tensor) -> 
     if not tensor.sample or tensor.kind is not TensorKind.DATA:
         return []
     named = named_input(inputs, path, tensor)
+    if all(inp.kind != "text" for inp in inputs):  # Then a mask has nothing to do with tokens.
+        inputs = [inp for inp in inputs if inp.kind not in TEXT_KINDS]
+        named = named if named and named[0] in inputs else None
     if named and named[0].kind not in TEXT_KINDS:
         return [named[0]]
     return [inp for inp in inputs if could_hold_samples(tensor, inp) or (named and inp is named[0])]
@@ -103,9 +107,12 @@ def is_part_of_sample(tensor: Tensor, inp: ModelInput) -> bool:
         return False
     if inp.kind in PICTURE_KINDS and tensor.array.ndim == len(inp.sides):
         return True
-    first = inp.shape[0] if inp.shape else None
-    whole_rank = tensor.array.ndim == len(inp.shape)
-    return whole_rank and (isinstance(first, str) or first == tensor.total_rows)
+    # Where the batch axis is not the first, runs cut through every sample of the array.
+    shapes = [inp.shape, inp.spec.shape] if inp.batch_axis else [inp.shape]
+    return any(
+        tensor.array.ndim == len(shape) > 0 and fits((tensor.total_rows,), shape[:1])
+        for shape in shapes
+    )
 
 
 def as_pictures(tensor: Tensor, inp: ModelInput) -> Array | None:
@@ -147,9 +154,13 @@ def _labels(parts: tuple[str, ...], item: Content) -> Iterator[tuple[int, str]]:
 def _as_samples(array: Array, inp: ModelInput) -> Array | None:
     axes, rank = inp.shape, len(inp.shape)
     extra = array.ndim - rank
+    if inp.batch_axis and extra in (1, 2):  # A batch or several, laid out as the model takes them.
+        moved = np.moveaxis(array, extra - 1 + inp.batch_axis, extra - 1)
+        if fits(moved.shape[extra:], axes):
+            return moved.reshape(math.prod(moved.shape[:extra]), *moved.shape[extra:])
     # One sample, several, or several batches.
     if 0 <= extra <= 1 + inp.batched and fits(array.shape[extra:], axes):
-        return array.reshape(-1, *array.shape[extra:])
+        return array.reshape(math.prod(array.shape[:extra]), *array.shape[extra:])
     # Axes of length one, such as a grey picture's channel, are often left out of a file.
     kept = tuple(axis for axis in axes if axis != 1)
     extra = array.ndim - len(kept)

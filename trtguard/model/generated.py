@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from trtguard.core.config.data import InputSettings, Kind
-from trtguard.model.inputs import PICTURE_KINDS, ModelInput, ModelInputs
+from trtguard.model.described import AUDIO_KINDS, PICTURE_KINDS, ModelInput
+from trtguard.model.inputs import ModelInputs
 from trtguard.model.presets import states_scaling
 
 RECIPE_FILE = "trtguard-recipe.json"
@@ -29,9 +30,12 @@ def settings_from_set(inp: ModelInput, generated: GeneratedInputs) -> dict[str, 
     made = generated.get(inp.folder)
     if made is None or inp.settings.columns:
         return {}
+    fields = made.settings.model_dump(exclude_defaults=True)
+    if {inp.kind, made.kind} <= {*AUDIO_KINDS, "numbers"} and not inp.settings.kind:
+        is_plain = inp.kind == made.kind == "numbers"
+        return fields if is_plain else fields | {"kind": made.kind}
     if inp.kind != made.kind and (inp.kind, made.kind) != ("numbers", "table"):
         return {}
-    fields = made.settings.model_dump(exclude_defaults=True)
     if inp.kind in PICTURE_KINDS and states_scaling(inp.settings):
         return {key: fields[key] for key in ("size", "content") if key in fields}
     return fields

@@ -23,10 +23,13 @@ class ShapeFlags:
     def of(cls, settings: BuildSettings) -> Self:
         return cls(settings.min_shapes, settings.opt_shapes, settings.max_shapes)
 
+    def by_bound(self) -> list[tuple[str, Mapping[str, Shape]]]:
+        return [("min", self.min), ("opt", self.opt), ("max", self.max)]
+
     @property
     def smallest_batch(self) -> int:
-        """A batch size that lies inside the engine's profile."""
-        return max((shape[0] for shape in self.min.values() if shape), default=1)
+        """A batch size to ask for. `Samples` raises it to the least that the profile allows."""
+        return 1
 
 
 @dataclass(frozen=True)

@@ -55,6 +55,10 @@ def states_scaling(settings: InputSettings) -> bool:
     return bool(settings.preprocess) or any(scaling)
 
 
+def describes_numbers(settings: InputSettings) -> bool:
+    return any((settings.range, settings.mean, settings.std, settings.vocabulary))
+
+
 def with_preset(settings: InputSettings) -> InputSettings:
     """Fill in every picture setting that is open, from the preset and then from the defaults."""
     preset = PRESETS[settings.preprocess] if settings.preprocess else {}

@@ -1,93 +1,278 @@
-"""The shapes that an engine is built for: from the flags, else from the data."""
+"""The shapes that an engine is built for: from the flags, the data, and what the model runs at."""
 
-from collections.abc import Mapping
+import math
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 
-from trtguard.core.errors import UsageError
 from trtguard.core.progress import notice
-from trtguard.core.signature import ShapeRange, TensorSpec, spell_shape
-from trtguard.model.inputs import ModelSignature, batch_axes, check_shape_flags
-from trtguard.model.options import ShapeFlags
+from trtguard.core.signature import Shape, ShapeRange, spell_shape
+from trtguard.model.axes import sizes_in
+from trtguard.model.described import SIGNAL_KINDS, ModelInput, quoted
+from trtguard.model.guessing import (
+    USUAL_TOKENS,
+    AxisRole,
+    Runs,
+    axis_roles,
+    find_running,
+    guessed_variables,
+    usual_sizes,
+)
+from trtguard.model.inputs import ModelInputs
+from trtguard.model.sizes import BATCH, PAST, Sizes, Variable
 
 DEFAULT_BATCH = (1, 8, 32)
+# TensorRT keeps memory for the largest batch of the largest pictures, so these grow only so far.
+_MOST_PIXELS = 1 << 19
+_LARGEST_STRIDE = 64
+_FLAGS = "--min-shapes, --opt-shapes and --max-shapes"
 
-_Given = tuple[int | None, ...]  # An axis's smallest, tuned and largest size, where a flag says.
+
+@dataclass(frozen=True)
+class Profile:
+    """Each variable's smallest, tuned and largest size. Shapes follow from them, and so agree."""
+
+    min: Sizes
+    opt: Sizes
+    max: Sizes
+    batches: tuple[int, int]  # The fewest and the most samples to run at once.
+    shapes: dict[str, ShapeRange]  # Of each input that has a dynamic axis.
+    shape_values: dict[str, ShapeRange]  # Of each input whose values set a shape.
+    notices: tuple[str, ...] = field(default=(), compare=False)
+
+    def announce(self) -> None:
+        for message in self.notices:
+            notice(message)
+
+
+@dataclass
+class _Span:
+    """One variable's range, with the wider ends to try for it, the widest first."""
+
+    low: int
+    usual: int
+    high: int
+    lower: list[int] = field(default_factory=list)
+    higher: list[int] = field(default_factory=list)
 
 
 def choose_profile(
-    signature: ModelSignature, seen: Mapping[str, ShapeRange], shapes: ShapeFlags
-) -> dict[str, ShapeRange]:
-    """A range for each input that has a dynamic axis. `seen` is what the samples had."""
-    check_shape_flags(signature, shapes)
-    batched = batch_axes(signature)
-    flags = shapes.min, shapes.opt, shapes.max
-    dynamic = [spec for spec in signature.inputs if spec.is_dynamic]
-
-    def identity(spec: TensorSpec, axis: int) -> object:
-        """A key shared by axes of equal length, so that a flag for one input sets them all."""
-        if axis == 0 and spec.name in batched:
-            return 0
-        return (spec.name, axis) if spec.shape[axis] == "?" else spec.shape[axis]
-
-    def given(spec: TensorSpec, axis: int) -> _Given:
-        alike = [(spec.name, axis)] + [
-            (other.name, index)
-            for other in dynamic
-            for index, size in enumerate(other.shape)
-            if isinstance(size, str) and identity(other, index) == identity(spec, axis)
-        ]
-        return tuple(next((f[n][i] for n, i in alike if n in f), None) for f in flags)
-
-    profile = {}
-    for spec in dynamic:
-        axes = [
-            (size,) * 3
-            if isinstance(size, int)
-            else _span(spec, given(spec, axis), _default(spec, axis, batched, signature, seen))
-            for axis, size in enumerate(spec.shape)
-        ]
-        span = profile[spec.name] = ShapeRange(*zip(*axes, strict=True))
-        if not all(spec.name in flag for flag in flags):
-            notice(
-                f'The engine takes "{spec.name}" from {spell_shape(span.min)} to '
-                f"{spell_shape(span.max)}, tuned for {spell_shape(span.opt)}. --min-shapes, "
-                "--opt-shapes and --max-shapes change that."
-            )
-    return profile
-
-
-def _default(
-    spec: TensorSpec,
-    axis: int,
-    batched: set[str],
-    signature: ModelSignature,
+    inputs: ModelInputs,
     seen: Mapping[str, ShapeRange],
-) -> _Given:
-    if axis == 0 and spec.name in batched:
-        return DEFAULT_BATCH
-    if not (span := seen.get(spec.name)):
-        return None, None, None
-    # A text shorter than every sample must still be served.
-    is_text = any(
-        len(other.shape) == 2
-        and other.dtype in ("int32", "int64")
-        and other.shape[1] == spec.shape[axis]
-        for other in signature.inputs
+    runs: Runs | None = None,
+    *,
+    widen: bool = False,
+) -> Profile:
+    """The flags' shapes, and where there are none, a range around those that the samples had.
+
+    `widen` says that the samples were generated, so that their one size is no evidence of what the
+    engine will get. A range is widened only as far as `runs` shows that the model works.
+    """
+    flags, roles = inputs.options.shapes, axis_roles(inputs)
+    given = [sizes_in(inputs, shapes) for _, shapes in flags.by_bound()]
+    least, middle, most = _seen_sizes(inputs, seen)
+    for inp in (inp for inp in inputs if inp.kind == "shape" and inp.settings.range):
+        for variable in {v for size in inp.values for v in size.variables} - {BATCH}:
+            for bound, end in zip(given[::2], inp.settings.range or (), strict=True):
+                bound.setdefault(variable, int(end))
+    streamed = {v for inp in inputs if inp.has_cache for v in inp.sample_axes[0].variables}
+    streamed = set() if PAST in middle else streamed
+    known = {
+        variable: min(max(size, given[0].get(variable, size)), given[2].get(variable, size))
+        for variable, size in middle.items()
+        if variable not in streamed
+    }
+    base, free = usual_sizes(inputs, known), guessed_variables(inputs, known)
+    running = find_running(inputs, base, free, runs) if runs and roles else None
+    base = running or base
+    spans = {}
+    for variable, role in roles.items():
+        size = base[variable]
+        span = _Span(min(size, least.get(variable, size)), size, max(size, most.get(variable, 0)))
+        if variable in streamed:  # A step holds any part of a text, and not the whole.
+            span.higher, span.high = _halves(span.high, size), size
+        is_single = span.low == span.high and (widen or variable in given[1] or variable in free)
+        _propose(span, role, inputs, widen=is_single and variable not in streamed)
+        spans[variable] = _within_flags(span, *(bound.get(variable) for bound in given))
+    _extend(spans, base, runs if running else None, roles)
+    if PAST in spans and PAST not in middle and PAST not in given[1]:
+        spans[PAST].usual = (spans[PAST].low + spans[PAST].high) // 2
+    batches, notices = _batches(spans, base, given, runs if running else None, inputs)
+    bounds = [{v: getattr(s, end) for v, s in spans.items()} for end in ("low", "usual", "high")]
+    ranges = {
+        inp.name: _range(inp, bounds, inputs)
+        for inp in inputs
+        if inp.spec.is_dynamic or inp.is_shape_tensor
+    }
+    values = {inp.name: ranges[inp.name] for inp in inputs if inp.is_shape_tensor}
+    shapes = {name: span for name, span in ranges.items() if name not in values}
+    notices += _notices(inputs, ranges, spans, roles, given)
+    return Profile(bounds[0], bounds[1], bounds[2], batches, shapes, values, tuple(notices))
+
+
+def _seen_sizes(inputs: ModelInputs, seen: Mapping[str, ShapeRange]) -> list[dict[Variable, int]]:
+    """The samples' least, middle and most of each variable, over all the inputs that have it."""
+    ordered = sorted(inputs, key=lambda inp: inp.kind not in SIGNAL_KINDS)
+    bounds = []
+    for end, pick in (("min", min), ("opt", max), ("max", max)):
+        shapes = {name: getattr(span, end) for name, span in seen.items()}
+        sizes = sizes_in(ordered, shapes)
+        for inp in (inp for inp in ordered if inp.kind in SIGNAL_KINDS):
+            sizes |= {v: pick(n, sizes[v]) for v, n in sizes_in([inp], shapes).items()}
+        sizes.pop(BATCH, None)
+        bounds.append(sizes)
+    return bounds
+
+
+def _propose(span: _Span, role: AxisRole, inputs: ModelInputs, *, widen: bool) -> None:
+    """Add the ends that would make a variable's range more useful."""
+    size = span.usual
+    if role == "past" and widen:
+        texts = (inp.max_length for inp in inputs if inp.has_cache and inp.max_length)
+        span.lower, span.higher = [0, 1], _halves(next(texts, USUAL_TOKENS), size)
+    elif role == "tokens":  # A text shorter than every sample must still be served.
+        span.lower = [1, 2, 4, 8, 16]
+        span.higher = span.higher or (
+            [4 * size, 2 * size] if widen and not inputs.has("text") else []
+        )
+    elif role in ("length", "value") and widen:
+        is_audio = inputs.has("audio", "spectrogram")
+        span.lower = [*(() if is_audio else (1,)), size // 8, size // 4, size // 2]
+        span.lower, span.higher = [end for end in span.lower if end > 0], [4 * size, 2 * size]
+    elif role == "side" and widen:
+        # A model that halves its pictures n times takes multiples of 2 to the n.
+        multiples = (inp.settings.multiple or 1 for inp in inputs)
+        stride = math.lcm(math.gcd(size, _LARGEST_STRIDE), *multiples)
+        ends = [math.ceil(size * share / stride) * stride for share in (0.5, 0.75, 2, 1.5)]
+        span.lower, span.higher = ends[:2], ends[2:]
+
+
+def _halves(most: int, least: int) -> list[int]:
+    return [most >> shift for shift in range(most.bit_length()) if most >> shift > least]
+
+
+def _within_flags(span: _Span, low: int | None, usual: int | None, high: int | None) -> _Span:
+    """The span, with each end that a flag gives, and the others moved to make room for them."""
+    stated = [size for size in (low, usual, high) if size is not None]
+    least = min([span.low, *stated]) if low is None else low
+    most = max([span.high, *stated]) if high is None else high
+    return _Span(
+        least,
+        min(max(span.usual, least), most) if usual is None else usual,
+        most,
+        [size for size in span.lower if size < least] if low is None else [],
+        [size for size in span.higher if size > most] if high is None else [],
     )
-    return 1 if is_text and len(spec.shape) == 2 else span.min[axis], span.opt[axis], span.max[axis]
 
 
-def _span(spec: TensorSpec, given: _Given, default: _Given) -> tuple[int, ...]:
-    stated = [size for size in given if size]
-    if stated != sorted(stated):
-        raise UsageError(
-            f'The shapes of "{spec.name}" must not shrink from --min-shapes to --opt-shapes to '
-            "--max-shapes. Correct them."
+def _extend(
+    spans: dict[Variable, _Span], base: Sizes, runs: Runs | None, roles: Mapping[Variable, AxisRole]
+) -> None:
+    """Move each span's ends out, as far as the model runs with all of them moved together."""
+    if runs is None:  # With nothing to try, only texts and caches, which are made for it, vary.
+        for span in (spans[v] for v, role in roles.items() if role in ("tokens", "past")):
+            span.low, span.high = min([span.low, *span.lower]), max([span.high, *span.higher])
+        return
+    sides = [variable for variable, role in roles.items() if role == "side"]
+
+    def is_affordable(sizes: Sizes) -> bool:
+        area = math.prod(sizes[variable] for variable in sides)
+        return area <= max(_MOST_PIXELS, math.prod(base[variable] for variable in sides))
+
+    def works(sizes: Sizes) -> bool:
+        return is_affordable(sizes) and runs(sizes)
+
+    lows = _farthest(base, {v: span.lower for v, span in spans.items() if span.lower}, works)
+    # Sizes that add up, such as a cache's and a step's, must fit at their largest together.
+    start = {**base, **{v: s.high for v, s in spans.items() if PAST in spans and v != BATCH}}
+    highs = _farthest(start, {v: span.higher for v, span in spans.items() if span.higher}, works)
+    for variable, span in spans.items():
+        span.low = min(span.low, lows[variable]) if span.lower else span.low
+        span.high = max(span.high, highs[variable]) if span.higher else span.high
+
+
+def _farthest(base: Sizes, ladders: Mapping[Variable, list[int]], works: Runs) -> Sizes:
+    """Take the same rung of every ladder until that works. If none does, climb each by itself."""
+    for rung in range(max(map(len, ladders.values()), default=0)):
+        corner = {**base, **{v: ends[min(rung, len(ends) - 1)] for v, ends in ladders.items()}}
+        if works(corner):
+            return corner
+    corner = dict(base)
+    for variable, ends in ladders.items() if len(ladders) > 1 else ():
+        climbed = ({**corner, variable: end} for end in ends)
+        corner = next(filter(works, climbed), corner)
+    return corner
+
+
+def _batches(
+    spans: dict[Variable, _Span],
+    base: Sizes,
+    given: list[dict[Variable, int]],
+    runs: Runs | None,
+    inputs: ModelInputs,
+) -> tuple[tuple[int, int], list[str]]:
+    """Set the batch's span, and return the batches that the samples can be run in."""
+    if BATCH not in spans:
+        return (1, sys.maxsize), []
+    flagged = [bound.get(BATCH) for bound in given]
+    span = spans[BATCH] = _within_flags(_Span(*DEFAULT_BATCH), *flagged)
+    only = base[BATCH]
+    other = only + 1 if only < span.high else span.low
+    if runs is None or other == only or (only == max(span.low, 1) and runs({**base, BATCH: other})):
+        # Where a shape tensor holds the batch, batches of different sizes cannot be joined.
+        return (max(span.low, 1), only if inputs.has("shape") else span.high), []
+    spans[BATCH] = _within_flags(_Span(only, only, only), *flagged)
+    notices = []
+    if spans[BATCH].low == spans[BATCH].high:
+        notices.append(
+            f"The model's batch axis is open, but it runs only with a batch of {only}, so the "
+            "engine takes that. A Reshape to a fixed shape often does this."
         )
-    if not stated and not all(default):
-        raise UsageError(
-            f"{spec} has a dynamic axis, and there is no data to take its size from. Give "
-            f"--min-shapes, --opt-shapes and --max-shapes, each as {spec.name}:1x..."
+    elif not inputs.has("shape"):
+        notices.append(
+            f"warning: the model runs only with a batch of {only}, so TensorRT may refuse the "
+            f"shape flags. Give a batch of {only} in {_FLAGS}."
         )
-    low, usual, high = (size or stated[0] for size in default)
-    low, high = given[0] or min([low, *stated]), given[2] or max([high, *stated])
-    return low, given[1] or min(max(usual, low), high), high
+    return (only, only), notices
+
+
+def _range(inp: ModelInput, bounds: list[dict[Variable, int]], inputs: ModelInputs) -> ShapeRange:
+    shapes: list[Shape] = [
+        flagged.get(inp.name) or tuple(size.at(sizes) for size in inp.profiled)
+        for sizes, (_, flagged) in zip(bounds, inputs.options.shapes.by_bound(), strict=True)
+    ]
+    # Batches of different names may have flags of their own, which the other bounds must span.
+    low, high = (tuple(map(pick, *shapes)) for pick in (min, max))
+    return ShapeRange(low, shapes[1], high)
+
+
+def _notices(
+    inputs: ModelInputs,
+    ranges: Mapping[str, ShapeRange],
+    spans: Mapping[Variable, _Span],
+    roles: Mapping[Variable, AxisRole],
+    given: list[dict[Variable, int]],
+) -> Iterator[str]:
+    flagged = given[0].keys() & given[2].keys()
+    alike: dict[tuple[str, ShapeRange], list[str]] = {}
+    warned = {v for v, role in roles.items() if role in ("batch", "channels")} | flagged
+    for inp in (inp for inp in inputs if inp.name in ranges):
+        variables = {variable for size in inp.profiled for variable in size.variables}
+        if variables - (flagged & given[1].keys()):
+            what = "values of " if inp.is_shape_tensor else ""
+            alike.setdefault((what, ranges[inp.name]), []).append(inp.name)
+    for (what, span), names in alike.items():
+        yield (
+            f"The engine takes {what}{quoted(names, 2)} from {spell_shape(span.min)} to "
+            f"{spell_shape(span.max)}, tuned for {spell_shape(span.opt)}. {_FLAGS} change that."
+        )
+    for inp in (inp for inp in inputs if inp.kind in SIGNAL_KINDS):
+        axes = inp.sample_axes
+        fixed = {v for s in axes for v in s.variables if spans[v].low == spans[v].high} - warned
+        warned |= fixed
+        if places := [str(n) for n, size in enumerate(inp.axes) if fixed & {*size.variables}]:
+            yield (
+                f"warning: axis {' and '.join(places)} of {inp.spec} is open in the model, but "
+                "fixed in the engine: the samples had one size, or the model ran at no other. "
+                "Give --min-shapes and --max-shapes for a range."
+            )

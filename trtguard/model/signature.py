@@ -6,30 +6,39 @@ import onnx
 
 from trtguard.core.errors import UsageError
 from trtguard.core.signature import TensorSpec
+from trtguard.model.described import ModelSignature
 from trtguard.model.graph import ModelGraph
-from trtguard.model.inputs import ModelSignature
+from trtguard.model.tracing import mentioned_sizes, trace_input
 
 
 def read_signature(path: Path, name: str) -> ModelSignature:
     graph = ModelGraph.read(path, name)
     if not graph.outputs:
         raise UsageError(f"{name} has no outputs. Export the model again.")
+    inputs = tuple(_spec(value) for value in graph.inputs)
+    for position, spec in enumerate(inputs, 1):
+        if spec is None:
+            raise UsageError(
+                f"{name}: input {position} is not a tensor of a known type, which TensorRT needs. "
+                "Export the model with tensors only."
+            )
+    specs = tuple(filter(None, inputs))
     return ModelSignature(
-        tuple(_spec(value, name, f"input {n}") for n, value in enumerate(graph.inputs, 1)),
-        tuple(_spec(value, name, f"output {n}") for n, value in enumerate(graph.outputs, 1)),
+        specs,
+        # Another kind of output, such as scikit-learn's ZipMap, is rewritten or refused later.
+        tuple(_spec(v) or TensorSpec(v.name, "float32", ("?", "?")) for v in graph.outputs),
         graph.metadata,
+        {position: trace_input(graph, spec) for position, spec in enumerate(specs)},
+        mentioned_sizes(graph),
     )
 
 
-def _spec(value: onnx.ValueInfoProto, model: str, place: str) -> TensorSpec:
+def _spec(value: onnx.ValueInfoProto) -> TensorSpec | None:
     tensor = value.type.tensor_type
     try:
         dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type).name
     except KeyError:
-        raise UsageError(
-            f"{model}: {place} is not a tensor of a known type, which TensorRT needs. Export the "
-            "model with tensors only (for scikit-learn, zipmap=False)."
-        ) from None
+        return None
     shape = tuple(
         size.dim_value if size.dim_value > 0 else size.dim_param or "?" for size in tensor.shape.dim
     )

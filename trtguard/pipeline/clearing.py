@@ -10,7 +10,8 @@ from trtguard.core.errors import GateError, TrtguardError
 from trtguard.core.renaming import Renaming
 from trtguard.core.report import count
 from trtguard.core.snapshot import Snapshot
-from trtguard.model.inputs import ModelInput, ModelInputs, folder_name
+from trtguard.model.described import ModelInput, folder_name
+from trtguard.model.inputs import ModelInputs
 from trtguard.model.options import ShapeFlags
 from trtguard.pipeline.plan import BuildPlan, DataPlan
 from trtguard.scan import gate

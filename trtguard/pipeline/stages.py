@@ -1,16 +1,14 @@
 """The order of the stages that touch data. All of this runs in the sandbox."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
-from typing import Literal
 
 from trtguard.attest.report import contact_sheet
 from trtguard.attest.report.page import ActivationRange, Figures
-from trtguard.calib.data.samples import Samples, open_samples
-from trtguard.calib.data.variety import require_variety
+from trtguard.calib.data.samples import Samples
 from trtguard.calib.input_summary import summarise_inputs
 from trtguard.calib.ranges.statistics import Statistics, collect
 from trtguard.calib.table import Preprocessing, TableRecord
@@ -29,7 +27,7 @@ from trtguard.core.evidence import (
     Method,
     SamplesRecord,
 )
-from trtguard.core.signature import ShapeRange
+from trtguard.core.signature import TensorSpec
 from trtguard.core.snapshot import Role, Snapshot
 from trtguard.core.version import VERSION
 from trtguard.engine.backends.building import Engine, build_engine
@@ -37,10 +35,10 @@ from trtguard.engine.backends.job import CalibrationData
 from trtguard.engine.backends.on_gpu import measure_engine
 from trtguard.engine.graphs import Graph, make_graphs, tensors_to_measure
 from trtguard.engine.runnable import runnable_model
-from trtguard.model.generated import RECIPE_FILE, GeneratedInput, for_reading_set
+from trtguard.model.described import SIGNAL_KINDS, quoted
 from trtguard.model.inputs import describe_inputs
 from trtguard.model.preparation import as_applied
-from trtguard.model.profile import choose_profile
+from trtguard.model.sizes import PAST
 from trtguard.pipeline.clearing import clear, masked_messages, renamed_build_plan, renamed_data_plan
 from trtguard.pipeline.evidence import (
     describe_toolchain,
@@ -50,14 +48,8 @@ from trtguard.pipeline.evidence import (
     with_inputs,
 )
 from trtguard.pipeline.plan import BuildPlan, DataPlan
+from trtguard.pipeline.sampling import BuildSamples, build_samples, table_samples
 from trtguard.scan.reports import render
-from trtguard.synth.recipe import generated_inputs
-
-
-@dataclass(frozen=True)
-class _Evaluation:
-    samples: Samples
-    kind: Literal["eval", "calibration", "synthetic"]
 
 
 def make_engines(
@@ -76,14 +68,10 @@ def _make_engines(
     table, toolkit, key = plan.data.table, plan.tensorrt.toolkit, plan.data.gate.scan.key
     inputs, source = plan.data.inputs, cleared.source(Role.CALIBRATION)
 
-    calibration = samples_of(cleared, Role.CALIBRATION, plan.data)
-    evaluation = _evaluation(cleared, plan, calibration)
-    used = list(filter(None, dict.fromkeys((calibration, evaluation.samples))))
-    for samples in used:
-        _require_usable(cleared, samples)
-    measured = calibration or evaluation.samples
-    seen = table.record.shapes if table else measured.shapes()
-    profile = choose_profile(inputs.signature, seen, inputs.options.shapes)
+    data = build_samples(cleared, plan)
+    calibration, evaluation, profile = data.calibration, data.evaluation, data.profile
+    used = list(filter(None, dict.fromkeys((calibration, evaluation))))
+    measured = calibration or evaluation
     int8 = "int8" in plan.graphs.precisions
     statistics = table.statistics if table else _measure(snapshot, cleared, measured, int8=int8)
 
@@ -96,19 +84,18 @@ def _make_engines(
         plan.graphs,
         statistics=statistics,
         calibration=calibration,
-        evaluation=evaluation.samples,
+        evaluation=evaluation,
         out=out,
         name=name,
         workspace=snapshot.workspace("graphs"),
         synthetic_ranges=(table.record.source if table else source) == "synthetic",
         for_builder_flags=toolkit.backend == "trt10",
     )
-    data = CalibrationData(cleared, calibration.inputs, plan.data.samples) if calibration else None
-    built = [_build(cleared, plan, graph, profile, data, evaluation.samples) for graph in graphs]
+    built = [_build(cleared, plan, graph, data) for graph in graphs]
     engines, measurements = zip(*built, strict=True)
 
     write_atomically(out / SCAN_FILE, render(cleared.report, "json"))
-    unused = Role.EVALUATION if evaluation.kind == "calibration" else None
+    unused = Role.EVALUATION if data.evaluation_kind == "calibration" else None
     made: tuple[SamplesRecord, ...] = (table.record.data,) if table and table.record.data else ()
     made += tuple(samples.record for samples in used)
     prepared = {name for each in made for name in each.prepared}
@@ -121,19 +108,20 @@ def _make_engines(
         files=file_records(file for file in cleared.files if file.role is not unused),
         verdict=cleared.verdict,
         options=with_inputs(plan.recorded_options, as_applied(inputs, prepared), key),
-        inputs=inputs.signature.inputs,
+        inputs=_as_built(inputs.signature.inputs),
         outputs=graphs[0].outputs,
-        profile=profile,
+        profile=profile.shapes,
+        shape_values=profile.shape_values,
         calibration=_calibration_record(cleared, plan.data, statistics, measurements[-1]),
         data=tuple(samples_record(each, cleared) for each in made),
         accuracy=AccuracyReport(
-            data=evaluation.kind, samples=evaluation.samples.count, measurements=measurements
+            data=data.evaluation_kind, samples=evaluation.count, measurements=measurements
         ),
         engines=tuple(engine.record for engine in engines),
         toolchain=describe_toolchain(),
     )
     shown = calibration if source == "synthetic" else None
-    shown = shown or (evaluation.samples if evaluation.kind == "synthetic" else None)
+    shown = shown or (evaluation if data.evaluation_kind == "synthetic" else None)
     return record, replace(_figures(statistics, graphs[-1], shown), mask=cleared.mask)
 
 
@@ -148,9 +136,8 @@ def make_table(snapshot: Snapshot, plan: DataPlan, method: Method, out: Path) ->
 def _make_table(
     snapshot: Snapshot, cleared: Cleared, plan: DataPlan, method: Method, out: Path
 ) -> TableRecord:
-    samples, source = samples_of(cleared, Role.CALIBRATION, plan), cleared.source(Role.CALIBRATION)
-    assert samples and source
-    _require_usable(cleared, samples)
+    (samples, seen), source = table_samples(cleared, plan), cleared.source(Role.CALIBRATION)
+    assert source
     applied = as_applied(plan.inputs, _without_waived_columns(samples, cleared))
     statistics = _measure(snapshot, cleared, samples, int8=True)
     write_atomically(out / SCAN_FILE, render(cleared.report, "json"))
@@ -161,7 +148,7 @@ def _make_table(
         samples=statistics.samples,
         method=method,
         preprocessing=Preprocessing.of(applied),
-        shapes=dict(samples.shapes()),
+        shapes=seen,
         outlines=summarise_inputs(describe_inputs(plan.inputs.signature, applied), samples),
         peaks=dict(statistics.peaks),
         ranges={each: statistics.ranges(each) for each in statistics.by_method},
@@ -187,33 +174,6 @@ def _without_waived_columns(samples: Samples, cleared: Cleared) -> set[str]:
     return prepared
 
 
-def samples_of(cleared: Cleared, role: Role, plan: DataPlan) -> Samples | None:
-    """A role's samples, or None if it has no files. A synthetic set is read as it was made."""
-    if not (files := cleared.of(role)):
-        return None
-    generated: dict[str, GeneratedInput] = {}
-    for file in files:
-        if file.synthetic and file.path.name == RECIPE_FILE:
-            generated |= generated_inputs(file.path.parent)
-    return open_samples(cleared, role, for_reading_set(plan.inputs, generated), plan.samples)
-
-
-def _require_usable(cleared: Cleared, samples: Samples) -> None:
-    if cleared.source(Role(samples.record.role)) != "synthetic":
-        require_variety(samples)
-
-
-def _evaluation(cleared: Cleared, plan: BuildPlan, calibration: Samples | None) -> _Evaluation:
-    """The samples to measure accuracy on: --eval, else real calibration data, else fresh ones."""
-    real = cleared.source(Role.CALIBRATION) in ("real", "mixed")
-    if calibration and real and not plan.has_evaluation_data:
-        return _Evaluation(calibration, "calibration")
-    if samples := samples_of(cleared, Role.EVALUATION, plan.data):
-        return _Evaluation(samples, "eval" if plan.has_evaluation_data else "synthetic")
-    assert calibration  # A part of a synthetic set, named without its recipe.
-    return _Evaluation(calibration, "calibration")
-
-
 def _measure(snapshot: Snapshot, cleared: Cleared, samples: Samples, *, int8: bool) -> Statistics:
     wanted = tensors_to_measure(cleared)
     progress.notice(f"{'Calibrating' if int8 else 'Measuring ranges'} on {samples.count} samples")
@@ -228,20 +188,16 @@ def _measure(snapshot: Snapshot, cleared: Cleared, samples: Samples, *, int8: bo
 
 
 def _build(
-    cleared: Cleared,
-    plan: BuildPlan,
-    graph: Graph,
-    profile: dict[str, ShapeRange],
-    calibration: CalibrationData | None,
-    evaluation: Samples,
+    cleared: Cleared, plan: BuildPlan, graph: Graph, samples: BuildSamples
 ) -> tuple[Engine, Measurement]:
     """Build one graph's engine, and measure it if a GPU can run it."""
     tensorrt, backend = plan.tensorrt, plan.tensorrt.toolkit.backend
+    profile, calibration = samples.profile, _for_own_calibrator(cleared, plan.data, samples)
 
     def attempt(data: CalibrationData | None) -> tuple[Engine, Measurement]:
-        engine = build_engine(graph, tensorrt, profile, data)
+        engine = build_engine(graph, tensorrt, profile.shapes, data, profile.shape_values)
         measurement = measure_engine(
-            cleared, plan.graphs, graph, engine, tensorrt, profile, evaluation
+            cleared, plan.graphs, graph, engine, tensorrt, profile, samples.evaluation
         )
         if graph.ranges:
             cache = engine.cache or write_cache(graph.ranges)
@@ -258,6 +214,23 @@ def _build(
                 return engine, measurement.model_copy(update={"method": "entropy"})
         progress.notice("TensorRT's own calibration is not good enough. Trying trtguard's ranges.")
     return attempt(None)
+
+
+def _for_own_calibrator(
+    cleared: Cleared, plan: DataPlan, samples: BuildSamples
+) -> CalibrationData | None:
+    """The data for TensorRT 10, which pads every sample to one shape and feeds no shape tensor."""
+    calibration, profile = samples.calibration, samples.profile
+    if not calibration or profile.shape_values or PAST in profile.opt:
+        return None
+    options = replace(plan.samples, profile=profile, model=runnable_model(cleared))
+    return CalibrationData(cleared, calibration.inputs, options)
+
+
+def _as_built(inputs: tuple[TensorSpec, ...]) -> tuple[TensorSpec, ...]:
+    if wide := [spec.name for spec in inputs if spec.dtype == "float64"]:
+        progress.notice(f"TensorRT has no float64, so the engines take {quoted(wide)} as float32.")
+    return tuple(replace(s, dtype="float32") if s.name in wide else s for s in inputs)
 
 
 def _calibration_record(
@@ -280,11 +253,13 @@ def _figures(statistics: Statistics, last: Graph, synthetic: Samples | None) -> 
         ActivationRange(name, statistics.peak(name) or clip, clip)
         for name, clip in last.ranges.items()
     ]
-    if synthetic is None or not synthetic.batched:
+    inputs = synthetic.inputs if synthetic else ()
+    signals = [inp.name for inp in inputs if inp.batched and inp.kind in SIGNAL_KINDS]
+    if synthetic is None or not signals:
         return Figures(ranges)
     # A batch is zeroed when the next is asked for.
     shown = [
-        {name: batch.feeds[name][0].copy() for name in synthetic.batched}
+        {name: synthetic.rows(batch, name)[0].copy() for name in signals}
         for batch in islice(synthetic.batches(1), contact_sheet.SAMPLES)
     ]
     sheets = {name: contact_sheet.thumbnails([feeds[name] for feeds in shown]) for name in shown[0]}

@@ -12,20 +12,24 @@ from trtguard.core.config.accuracy import AccuracySettings
 from trtguard.core.config.data import Correlation, DataSettings, InputSettings, Language
 from trtguard.core.errors import UsageError
 from trtguard.core.progress import notice
-from trtguard.core.signature import Shape
 from trtguard.core.snapshot import InputFile
 from trtguard.formats.text.tokenizer import load_tokenizer
-from trtguard.model.inputs import Axes, ModelInput, ModelInputs, quoted
-from trtguard.model.presets import states_scaling, with_preset
+from trtguard.model.described import AUDIO_KINDS, Axes, ModelInput, quoted
+from trtguard.model.guessing import USUAL_TOKENS, sizes_to_generate, with_sizes
+from trtguard.model.inputs import ModelInputs
+from trtguard.model.presets import describes_numbers, states_scaling, with_preset
 from trtguard.synth.recipe import Purpose, Recipe
 from trtguard.synth.sets import installed_libraries
 
-_SAMPLES = {"volume": 16, "picture": 128, "text": 256}
+_SAMPLES = {"volume": 16, "picture": 128, "text": 256, "audio": 256, "spectrogram": 256}
 _MOST_ROWS = 1024
 # Large samples say more each, so fewer of them are made: about this many values in all.
 _VALUES = 128 * 256 * 256 * 3
 _FEWEST = 16
-_USUAL_TOKENS = 128
+_WHISPER_FRAMES = 3000
+_SPREAD = ("range", "mean", "std")
+_AUDIO_VALUES = 1 << 22
+_CACHED_TEXTS = 64  # Each has a cache of its own length, so they run one at a time.
 
 
 @dataclass(frozen=True)
@@ -45,16 +49,17 @@ def plan_recipe(
     inputs: ModelInputs, options: GenerationOptions, purpose: Purpose = "calibration"
 ) -> Recipe:
     """The recipe of a set for these inputs. The two purposes never share a sample."""
-    tokenizer = inputs.options.tokenizer
-    parts = [part for inp in inputs if (part := _part(inp, tokenizer, options, purpose))]
+    inputs = with_sizes(inputs, sizes_to_generate(inputs)[0])
+    parts = [part for inp in inputs if (part := _part(inp, inputs, options, purpose))]
     if not parts:
         raise UsageError("Every input is a constant, so there is nothing to generate. Free one.")
     _check_correlations(options.correlations, inputs)
+    most = _CACHED_TEXTS if any(inp.has_cache for inp in inputs) else _MOST_ROWS
     fields = {
         "libraries": installed_libraries([part["generator"] for part in parts]),
         "purpose": purpose,
         "seed": options.seed,
-        "samples": options.samples[purpose] or min(map(_usual_count, parts)),
+        "samples": options.samples[purpose] or min(most, *map(_usual_count, parts)),
         "parts": parts,
     }
     try:
@@ -64,25 +69,32 @@ def plan_recipe(
 
 
 def _usual_count(part: dict[str, Any]) -> int:
-    affordable = max(_FEWEST, _VALUES // math.prod(part.get("shape", ())))
+    values = _AUDIO_VALUES if part["generator"] in AUDIO_KINDS else _VALUES
+    affordable = max(_FEWEST, values // math.prod(part.get("shape", ())))
     return min(_SAMPLES.get(part["generator"], _MOST_ROWS), affordable)
 
 
 def _part(
-    inp: ModelInput, tokenizer: InputFile | None, options: GenerationOptions, purpose: Purpose
+    inp: ModelInput, inputs: ModelInputs, options: GenerationOptions, purpose: Purpose
 ) -> dict[str, Any] | None:
     match inp.kind:
         case "picture" | "volume":
             fields = _pictures(inp, purpose)
         case "text":
-            fields = _text(inp, tokenizer, purpose)
+            fields = _text(inp, inputs.options.tokenizer, purpose)
         case "table":
             fields = _table(inp, options.correlations)
         case "numbers":
-            fields = _numbers(inp)
+            fields = _numbers(inp, inputs)
+        case "audio" | "spectrogram":
+            fields = _audio(inp)
         case _:
-            return None  # Constants, and what follows from a text, need no file.
-    return {"folder": inp.folder, "generator": inp.kind} | fields
+            return None  # Constants, states, and what follows from another input need no file.
+    part = {"folder": inp.folder, "generator": inp.kind} | fields
+    if inp.batch_axis and part["generator"] in (*AUDIO_KINDS, "numbers"):
+        # Batches of one, since a stack of samples would be read as the model's own layout.
+        part["shape"] = (*part["shape"][: inp.batch_axis], 1, *part["shape"][inp.batch_axis :])
+    return part
 
 
 def _pictures(inp: ModelInput, purpose: Purpose) -> dict[str, Any]:
@@ -94,7 +106,7 @@ def _pictures(inp: ModelInput, purpose: Purpose) -> dict[str, Any]:
         settings = with_preset(inp.settings.model_copy(update={"preprocess": "zscore"}))
     else:
         settings = inp.preparation()
-    sides = size = _known(inp, inp.sides)
+    sides = size = tuple(map(int, inp.sides))
     if settings.resize == "crop":  # What the crop cuts away is drawn too, to spare a resize.
         sides = tuple(round(side / (settings.crop or 1)) for side in sides)
     channels = inp.channels if inp.kind == "volume" else 1 if inp.channels < 3 else 3
@@ -107,12 +119,12 @@ def _pictures(inp: ModelInput, purpose: Purpose) -> dict[str, Any]:
 
 
 def _text(inp: ModelInput, tokenizer: InputFile | None, purpose: Purpose) -> dict[str, Any]:
-    length = inp.max_length or _USUAL_TOKENS
+    length = inp.max_length or USUAL_TOKENS
     if not tokenizer:
         if purpose == "calibration" and not inp.settings.random_ids:
             raise inp.needs_tokenizer()
         notice(
-            f'No tokenizer is known for "{inp.name}", so accuracy is measured on random token ids. '
+            f'No tokenizer is known for "{inp.name}", so the {purpose} data is random token ids. '
             "Give --tokenizer for a truer figure."
         )
         ids, dtype = InputSettings(range=inp.settings.range or (1, 99)), inp.spec.dtype
@@ -148,39 +160,56 @@ def _table(inp: ModelInput, correlations: tuple[Correlation, ...]) -> dict[str, 
     return {"settings": InputSettings(columns=columns), "correlations": own}
 
 
-def _numbers(inp: ModelInput) -> dict[str, Any]:
+def _numbers(inp: ModelInput, inputs: ModelInputs) -> dict[str, Any]:
     settings = inp.settings
-    shape = _known(inp, inp.shape if _fixed(inp.shape) else settings.size or inp.usual or inp.shape)
-    for values in (settings.mean, settings.std):
+    shape = tuple(map(int, inp.usual))
+    nodes = (other for other in inputs if other.is_float and not other.batched and other.usual)
+    if inp.traits.is_index and not (settings.range or settings.vocabulary or inp.is_float):
+        # A graph's edges pick among the rows of its nodes.
+        rows = next((int(other.usual[0]) for other in nodes if other.kind == "numbers"), None)
+        settings = settings.model_copy(update={"vocabulary": rows and (rows,)})
+    for values in (settings.mean, settings.std, settings.vocabulary):
         if values and len(values) not in (1, *shape[-1:]):
             raise UsageError(
-                f"In [inputs.{inp.name}], give mean and std one number, or one for each place on "
-                f"the last axis of {inp.spec}."
+                f"In [inputs.{inp.name}], give mean, std and vocabulary one number, or one for "
+                f"each place on the last axis of {inp.spec}."
             )
-    if not (settings.range or settings.mean or settings.std or inp.spec.dtype == "bool"):
+    if not (describes_numbers(settings) or inp.spec.dtype == "bool"):
         guess = "has mean 0 and deviation 1" if inp.is_float else "is 0 or 1"
         notice(
             f'Nothing says what values "{inp.name}" takes, so its generated data {guess}. If '
             "that is wrong, run `trtguard init MODEL` and describe it."
         )
     size = None if _fixed(inp.shape) else shape
-    kept = InputSettings(range=settings.range, mean=settings.mean, std=settings.std, size=size)
+    kept = InputSettings(**settings.model_dump(include={*_SPREAD, "vocabulary"}), size=size)
+    return {"shape": shape, "dtype": inp.spec.dtype, "settings": kept}
+
+
+def _audio(inp: ModelInput) -> dict[str, Any]:
+    settings, shape = inp.settings, tuple(map(int, inp.usual))
+    fields = settings.model_dump(include={*_SPREAD, "sample_rate"})
+    if inp.kind == "audio":
+        # wav2vec 2.0 and its kin, which call their input so, standardise each recording.
+        usual = "zscore" if inp.name == "input_values" else "unit" if inp.is_float else "raw"
+        fields["intensity"] = settings.intensity or usual
+    else:
+        is_first = inp.channel_axis == next(a for a, size in enumerate(inp.shape) if size != 1)
+        fields["layout"] = "channels-first" if is_first else "channels-last"
+        is_whisper = _WHISPER_FRAMES in shape
+        fields["spectrum"] = settings.spectrum or ("whisper" if is_whisper else "standardised")
+    if not (settings.intensity or settings.spectrum or settings.std):
+        scale = fields.get("intensity") or fields["spectrum"]
+        key = "intensity" if inp.kind == "audio" else "spectrum"
+        notice(
+            f'"{inp.name}" seems to take audio, so it gets generated speech with {key} = '
+            f'"{scale}". If that is wrong, run `trtguard init MODEL` and describe it.'
+        )
+    kept = InputSettings(**fields, size=None if _fixed(inp.shape) else shape)
     return {"shape": shape, "dtype": inp.spec.dtype, "settings": kept}
 
 
 def _fixed(axes: Axes) -> bool:
     return all(isinstance(axis, int) for axis in axes)
-
-
-def _known(inp: ModelInput, axes: Axes) -> Shape:
-    if not _fixed(axes):
-        example = "x".join(str(a) if isinstance(a, int) else a.upper() for a in inp.spec.shape)
-        raise UsageError(
-            f"{inp.spec} leaves its size open, and there is no data to take it from. Give "
-            f"--opt-shapes {inp.name}:{example} with numbers for the names, or set size in "
-            f"[inputs.{inp.name}]."
-        )
-    return tuple(map(int, axes))
 
 
 def _check_correlations(correlations: tuple[Correlation, ...], inputs: ModelInputs) -> None:

@@ -22,7 +22,7 @@ MOST_SAMPLES = 1_000_000
 MOST_VALUES = 1 << 26
 
 Purpose = Literal["calibration", "evaluation"]
-Generator = Literal["picture", "volume", "text", "table", "numbers"]
+Generator = Literal["picture", "volume", "text", "table", "numbers", "audio", "spectrogram"]
 Library = Literal["faker", "numpy", "opencv"]
 ElementType = Literal[
     "float16", "float32", "float64", "int8", "int16", "int32", "int64",
@@ -31,6 +31,8 @@ ElementType = Literal[
 _Release = Annotated[str, StringConstraints(pattern=r"^\d{1,4}\.\d{1,3}$")]
 _PLAIN = re.compile(r"[^\W\d]\w*")
 _RANKS = {"picture": 3, "volume": 4, "text": 1}
+_LONG_AXES = {"audio": 1, "spectrogram": 2}
+_MOST_SPECTRUM_VALUES = 1 << 22
 
 
 class Part(Section):
@@ -52,6 +54,10 @@ class Part(Section):
             raise ValueError(f"one sample may hold {MOST_VALUES:,} values, so give a smaller size")
         if self.generator == "picture" and self.shape[-1] not in (1, 3):
             raise ValueError("a picture has 1 or 3 channels")
+        if sum(side > 1 for side in self.shape) > _LONG_AXES.get(self.generator, len(self.shape)):
+            raise ValueError("the shape has the wrong number of axes")
+        if self.generator == "spectrogram" and math.prod(self.shape) > _MOST_SPECTRUM_VALUES:
+            raise ValueError("the spectrogram is too large, so give a smaller size")
         if self.generator == "table" and not self.settings.columns:
             raise ValueError("a table needs columns")
         for correlation in self.correlations:

@@ -23,6 +23,8 @@ _LIBRARIES: Mapping[Generator, tuple[Library, ...]] = {
     "text": ("faker", "numpy"),
     "table": ("faker", "numpy"),
     "numbers": ("numpy",),
+    "audio": ("numpy",),
+    "spectrogram": ("numpy",),
 }
 _ROWS_PER_FILE = 1024
 _VALUES_PER_FILE = 1 << 20

@@ -19,8 +19,8 @@ from trtguard.core.errors import MachineError, UsageError
 from trtguard.core.progress import notice
 from trtguard.core.signature import Shape, spell_shape
 from trtguard.formats.items import Tensor
+from trtguard.model.described import ModelInput, folder_name, quoted
 from trtguard.model.feeding import Array, could_hold_samples, fit, is_part_of_sample, own_name
-from trtguard.model.inputs import ModelInput, folder_name, quoted
 
 # What differs between the names of one series of arrays: x_train and x_test, batch1 and batch2.
 _VARYING = r"(?i)\d+|(?<![a-z])(?:train(?:ing)?|test|val(?:id(?:ation)?)?|dev)(?![a-z])|[\W_]"

@@ -19,7 +19,7 @@ from trtguard.calib.data.tally import NO_SAMPLE, ROW_NAMES, Piece, Tally
 from trtguard.calib.data.texts import LineBinder, TextEncoder, is_cell
 from trtguard.formats.discover.list_files import file_names_by_line, last_word
 from trtguard.formats.items import Column, Picture, Tensor, TensorKind, Text
-from trtguard.model.inputs import PICTURE_KINDS, ModelInput
+from trtguard.model.described import PICTURE_KINDS, TEXT_KINDS, ModelInput
 
 _WAIVED = "unreadable, and waived"
 _LIST = "a list of files"
@@ -35,7 +35,9 @@ class Binder:
         self._tally, self._texts = tally, texts
         self._pictures = PictureBinder(tally)
         self._arrays = ArrayBinder(tally, self._pictures)
-        self._row_takers = [inp for inp in tally.primary if inp.kind not in PICTURE_KINDS]
+        has_text = any(inp.kind == "text" for inp in tally.primary)
+        untabled = (*PICTURE_KINDS, *(TEXT_KINDS[1:] if has_text else ()))
+        self._row_takers = [inp for inp in tally.inputs if inp.kind not in untabled]
         self._tables: dict[tuple[DataPlace, int], Outline] = {}
         # For each file of words, an empty piece for each input that it is for.
         self._prose: dict[DataPlace, list[Piece]] = {}

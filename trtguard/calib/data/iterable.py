@@ -9,8 +9,10 @@ import numpy as np
 from PIL import Image
 
 from trtguard.core.errors import UsageError, file_errors
+from trtguard.model.described import SIGNAL_KINDS, ModelInput, ModelSignature, folder_name, quoted
 from trtguard.model.feeding import Array
-from trtguard.model.inputs import ModelSignature, batch_axes, folder_name, quoted
+from trtguard.model.inputs import describe_inputs
+from trtguard.model.options import InputOptions, ShapeFlags
 
 _FILE_BYTES = 16 << 20
 _FILE_ROWS = 4096
@@ -24,11 +26,14 @@ def spool(samples: Iterable[Any], signature: ModelSignature, folder: Path) -> Pa
     input name; a tuple in the inputs' order, where extra entries such as labels are left out; or a
     table's row, as a mapping by column.
     """
+    plain = InputOptions({}, None, None, ShapeFlags({}, {}, {}))
+    inputs = {inp.name: inp for inp in describe_inputs(signature, plain)}
     writers: dict[str, _Writer] = {}
     for index, sample in enumerate(samples):
-        for name, value in _by_input(sample, signature, index).items():
-            writer = writers.get(name) or writers.setdefault(name, _Writer(folder, name, signature))
-            writer.add(value, index)
+        for name, value in _by_input(sample, inputs, index).items():
+            if name not in writers:
+                writers[name] = _Writer(folder, name, inputs.get(name))
+            writers[name].add(value, index)
     if not writers:
         raise UsageError("The iterable gave no samples. A generator can be used only once.")
     for writer in writers.values():
@@ -36,8 +41,8 @@ def spool(samples: Iterable[Any], signature: ModelSignature, folder: Path) -> Pa
     return folder
 
 
-def _by_input(sample: Any, signature: ModelSignature, index: int) -> dict[str, Any]:
-    names = [spec.name for spec in signature.inputs]
+def _by_input(sample: Any, inputs: Mapping[str, ModelInput], index: int) -> dict[str, Any]:
+    names = list(inputs)
     if isinstance(sample, Mapping):
         if known := {name: sample[name] for name in names if name in sample}:
             return known
@@ -55,21 +60,22 @@ def _by_input(sample: Any, signature: ModelSignature, index: int) -> dict[str, A
         return {_ROWS: {"text": sample[0]}}
     if isinstance(sample, str):
         return {_ROWS: {"text": sample}}
-    if len(names) > 1:
+    signals = [name for name, inp in inputs.items() if inp.kind in SIGNAL_KINDS] or names
+    if len(signals) > 1:
         raise UsageError(
             f"Sample {index} (counting from 0) is one value, and the model has the inputs "
             f"{quoted(names)}. Give a mapping from each name to its array."
         )
-    return {names[0]: sample}
+    return {signals[0]: sample}
 
 
 class _Writer:
     """Writes one input's files. Consecutive samples of one shape and type share a file."""
 
-    def __init__(self, folder: Path, name: str, signature: ModelSignature) -> None:
+    def __init__(self, folder: Path, name: str, inp: ModelInput | None) -> None:
         self._folder, self._name = folder / folder_name(name), name
-        ranks = {spec.name: len(spec.shape) for spec in signature.inputs}
-        self._batch_rank = ranks[name] if name in batch_axes(signature) else None
+        self._batch_axis = inp.batch_axis if inp else None
+        self._batch_rank = len(inp.spec.shape) if inp and inp.batched else None
         self._arrays: list[Array] = []
         self._lines: list[str] = []
         self._files = self._held = 0
@@ -87,7 +93,11 @@ class _Writer:
             array = array.reshape(1, *array.shape[:2], -1)
         else:
             array = self._as_array(value, index)
-            array = array if array.ndim == self._batch_rank else array[None]
+            is_batch = array.ndim == self._batch_rank
+            array = np.moveaxis(array, self._batch_axis or 0, 0) if is_batch else array[None]
+            if self._batch_axis and array.ndim == self._batch_rank:
+                # As batches of one, since a stack of samples would read as the model's layout.
+                array = np.expand_dims(array, self._batch_axis + 1)
         last = self._arrays[-1] if self._arrays else array
         alike = (last.shape[1:], last.dtype) == (array.shape[1:], array.dtype)
         if self._lines or not alike or self._held > _FILE_BYTES:

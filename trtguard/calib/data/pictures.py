@@ -13,8 +13,8 @@ from trtguard.calib.data.store import SampleStore
 from trtguard.calib.data.tally import NO_SAMPLE, Piece, Tally
 from trtguard.core.errors import UsageError
 from trtguard.formats.items import Picture, Tensor
+from trtguard.model.described import PICTURE_KINDS, ModelInput, quoted
 from trtguard.model.feeding import Array
-from trtguard.model.inputs import PICTURE_KINDS, ModelInput, quoted
 
 # How nnU-Net numbers the files that hold one case's channels.
 _CHANNEL = re.compile(r"_000[0-9](?=\.[a-z.]+$)")

@@ -13,7 +13,7 @@ from trtguard.calib.data.tally import Tally
 from trtguard.calib.data.texts import TextEncoder
 from trtguard.core.errors import UsageError
 from trtguard.formats.items import Column, Tensor, Text
-from trtguard.model.inputs import row_shape
+from trtguard.model.described import row_shape
 
 
 class RowBinder:

@@ -10,7 +10,7 @@ from trtguard.calib.data.tally import Tally
 from trtguard.core.config.data import ColumnSettings
 from trtguard.core.errors import UsageError
 from trtguard.core.progress import notice
-from trtguard.model.inputs import ModelInput, quoted, row_shape
+from trtguard.model.described import ModelInput, quoted, row_shape
 
 _USUAL_HEADERS = (
     ("text", "text_pair"),

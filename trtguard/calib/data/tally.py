@@ -12,7 +12,7 @@ from trtguard.core.evidence import LeftOutRecord
 from trtguard.core.path_text import natural
 from trtguard.core.progress import notice
 from trtguard.core.report import count
-from trtguard.model.inputs import TEXT_KINDS, ModelInput, quoted
+from trtguard.model.described import SIGNAL_KINDS, ModelInput, quoted
 
 NO_SAMPLE = "no sample for this model"
 ROW_NAMES = "row names or ids"
@@ -42,8 +42,8 @@ class _LeftOut:
 class Tally:
     def __init__(self, inputs: Sequence[ModelInput]) -> None:
         self.inputs = [inp for inp in inputs if inp.kind != "constant"]
-        # The inputs that data is looked for. Masks, token types and positions follow a text.
-        self.primary = [inp for inp in self.inputs if inp.kind not in TEXT_KINDS[1:]]
+        # The inputs that data is looked for. The others take only what has their name.
+        self.primary = [inp for inp in self.inputs if inp.kind in SIGNAL_KINDS]
         # With only one, data need not say which input it is for.
         self.lone = self.primary[0] if len(self.primary) == 1 else None
         self.spool = Spool()

@@ -6,7 +6,7 @@ from trtguard.calib.data.store import SampleStore, Spool
 from trtguard.calib.data.tally import Piece
 from trtguard.formats.items import Text
 from trtguard.formats.text.tokenizer import Tokenizer
-from trtguard.model.inputs import MOST_TOKENS
+from trtguard.model.described import MOST_TOKENS
 
 
 class TextEncoder:

@@ -4,23 +4,20 @@ import numpy as np
 
 from trtguard.calib.data.samples import Samples
 from trtguard.core.errors import UsageError
+from trtguard.model.described import PICTURE_KINDS, SIGNAL_KINDS, quoted
 from trtguard.model.feeding import Array
-from trtguard.model.inputs import PICTURE_KINDS, TEXT_KINDS, quoted
 
 
 def require_variety(samples: Samples) -> None:
     """Refuse all zeros, and one sample repeated. A sound set is known after its first samples."""
-    fed = [inp for inp in samples.inputs if inp.kind not in ("constant", *TEXT_KINDS[1:])]
+    fed = [inp for inp in samples.inputs if inp.kind in SIGNAL_KINDS]
     # A state or a flag may well be zero throughout, if another input carries the signal.
     signals = [inp.name for inp in fed if inp.kind in (*PICTURE_KINDS, "text")]
     zeros, varies = [inp.name for inp in fed], False
     first: dict[str, Array] = {}
     for batch in samples.batches(1):
         for row in range(batch.count):
-            sample = {
-                inp.name: batch.feeds[inp.name][row] if inp.batched else batch.feeds[inp.name]
-                for inp in fed
-            }
+            sample = {inp.name: samples.rows(batch, inp.name)[row * inp.batched] for inp in fed}
             first = first or {name: np.array(values) for name, values in sample.items()}
             varies = varies or not all(np.array_equal(sample[n], first[n]) for n in first)
             zeros = [name for name in zeros if not sample[name].any()]

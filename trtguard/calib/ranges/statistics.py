@@ -69,8 +69,8 @@ def collect(
             if batch.count < unit:
                 # Each tensor's batch axis is unknown, so the filler rows cannot be cut out. They
                 # are copies of one sample: a batch of only that, weighted negatively, cancels them.
-                for name in samples.batched:
-                    batch.feeds[name][:] = batch.feeds[name][-1]
+                for rows in (samples.rows(batch, name) for name in samples.batch_axes):
+                    rows[:] = rows[-1]
                 tally.add(batch, probe, batch.count - unit)
             advance(batch.count)
     if tally.histograms and not any(h.largest for h in tally.histograms.values()):
@@ -119,7 +119,7 @@ class _Tally:
 
     def _offsets(self, batch: Batch) -> list[int]:
         """A number for each sample that depends on its content, and not on its place."""
-        feeds = [batch.feeds[name] for name in self._samples.batched]
+        feeds = [self._samples.rows(batch, name) for name in self._samples.batch_axes]
         rows = zip(*feeds, strict=True) if feeds else [batch.feeds.values()]
         return [sum(zlib.crc32(np.ascontiguousarray(x).data) for x in row) for row in rows]
 

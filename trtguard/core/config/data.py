@@ -21,8 +21,9 @@ PresetName = Literal[
     "ct", "ct-soft-tissue", "ct-lung", "ct-brain", "ct-bone",
 ]  # fmt: skip
 Kind = Literal[
-    "picture", "volume", "text", "mask", "token-types", "positions", "table", "numbers", "constant"
-]
+    "picture", "volume", "text", "audio", "spectrogram", "table", "numbers", "mask", "token-types",
+    "positions", "lengths", "sizes", "sample-rate", "state", "cache-switch", "shape", "constant",
+]  # fmt: skip
 Content = Literal["photo", "document", "xray", "ct", "mri"]
 Language = Literal["en", "zh", "mixed"]
 # None of these depends on today's date, and a recipe can name no other code.
@@ -59,6 +60,7 @@ Number = Annotated[float, Field(ge=-1e15, le=1e15), AfterValidator(_rounded)]
 Spread = Annotated[float, Field(gt=0, le=1e15), AfterValidator(_rounded)]
 Span = Annotated[tuple[Number, Number], AfterValidator(_ascending)]
 Side = Annotated[int, Field(ge=1, le=1_000_000)]
+Count = Annotated[int, Field(ge=1, le=9_999_999)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 _AT_LEAST_ONE = Field(min_length=1, max_length=2048)
 _ONE_OR_MORE = BeforeValidator(_as_list, json_schema_input_type=float | list[float])
@@ -164,6 +166,8 @@ class InputSettings(Section):
     """What the input holds. By default its name, type and shape tell."""
     batched: bool | None = None
     """Whether its first axis counts samples. By default its shape tells."""
+    batch_axis: Annotated[int, Field(ge=0, le=7)] | None = None
+    """The axis that counts samples, from 0. By default the axes' names and the graph tell."""
     size: Annotated[tuple[Side, ...], Field(min_length=1, max_length=8)] | None = None
     """Height and width of a picture, with depth first for a volume; else one sample's shape."""
     preprocess: PresetName | None = None
@@ -181,9 +185,9 @@ class InputSettings(Section):
     colour: Literal["rgb", "bgr", "grey"] | None = None
     """The order of the channels."""
     layout: Literal["channels-first", "channels-last"] | None = None
-    """Where the channel axis is. By default the shape tells."""
+    """Where the channel axis is, or a spectrogram's bands. By default the shape tells."""
     intensity: Literal["unit", "raw", "minmax", "zscore"] | None = None
-    """Pixels as 0 to 1, as stored, stretched to 0 to 1 per sample, or standardised per sample."""
+    """Pixels or audio within 1, as stored, stretched to 0 to 1, or standardised per sample."""
     window: Span | None = None
     """The stored values that become 0 and 1, such as a CT window in Hounsfield units."""
     mean: Annotated[tuple[Number, ...], _AT_LEAST_ONE, _ONE_OR_MORE] | None = None
@@ -200,9 +204,15 @@ class InputSettings(Section):
     """Generate two texts for each sample, as a reranker takes."""
     random_ids: bool | None = None
     """With no tokenizer, calibrate on random token ids within `range`."""
+    sample_rate: Annotated[int, Field(ge=4000, le=192_000)] | None = None
+    """Samples a second of generated speech. The default is 16000."""
+    spectrum: Literal["whisper", "log", "standardised"] | None = None
+    """A generated spectrogram's scale: Whisper's, the natural logarithm, or that standardised."""
     columns: Columns = {}
     """A table's columns in the model's order, or the one or two columns that hold the text."""
     range: Span | None = None
-    """The lowest and highest generated number."""
+    """The lowest and highest generated number, or value of a shape tensor."""
+    vocabulary: Annotated[tuple[Count, ...], _AT_LEAST_ONE, _ONE_OR_MORE] | None = None
+    """Generate ids below this number, or below these, one for each place on the last axis."""
     value: Annotated[tuple[Number, ...], _AT_LEAST_ONE, _ONE_OR_MORE] | None = None
     """Give the input this number, or these along its last axis, in every sample."""

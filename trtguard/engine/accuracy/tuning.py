@@ -39,7 +39,8 @@ class TuningSet:
     def batches(self) -> Iterator[Batch]:
         for _, alike in groupby(sorted(self.chosen, key=lambda b: b.shapes), lambda b: b.shapes):
             rows = list(alike)
-            step = 1 if self.samples.fixed_batch else batch_size(rows[0].size)
+            most = 1 if self.samples.fixed_batch else self.samples.most_in_batch
+            step = min(batch_size(rows[0].size), most)
             for start in range(0, len(rows), step):
                 joined = self._join(rows[start : start + step])
                 try:
@@ -48,9 +49,10 @@ class TuningSet:
                     joined.erase()
 
     def _join(self, rows: Sequence[Batch]) -> Batch:
+        axes = self.samples.batch_axes
         feeds = {
-            name: np.concatenate([row.feeds[name] for row in rows])
-            if name in self.samples.batched
+            name: np.concatenate([row.feeds[name] for row in rows], axes[name])
+            if name in axes
             else feed.copy()
             for name, feed in rows[0].feeds.items()
         }
