@@ -1,5 +1,6 @@
 """Damages the layers behind a model's outputs, one at a time, and asks the accuracy gate."""
 
+import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,11 +10,16 @@ import onnx_ir as ir
 
 from trtguard.core.config import Config
 from trtguard.core.evidence import Metric, NotChecked
+from trtguard.core.snapshot import Role, open_snapshot
 from trtguard.engine.accuracy.prepared_model import PreparedModel
 from trtguard.engine.accuracy.reference import SampleSource
+from trtguard.engine.backends.building import choose_toolkit
 from trtguard.engine.graph.editing import Editor, inputs_of, is_constant, output_axis, read
 from trtguard.engine.graph.indices import LAYERS, reads_of
 from trtguard.engine.options import GraphOptions, OutputOptions
+from trtguard.pipeline.clearing import clear, renamed_build_plan
+from trtguard.pipeline.planning import plan_build
+from trtguard.pipeline.stages import samples_of
 
 DAMAGES = ("noise", "zeroed", "scaled", "shuffled")
 
@@ -27,10 +33,23 @@ class Trial:
     damage: str | None
     metrics: tuple[Metric, ...]
     not_checked: tuple[NotChecked, ...]
+    changes_outputs: bool  # False if it gives the sound model's results on these samples.
 
     @property
     def refused(self):
         return not all(metric.passed for metric in self.metrics)
+
+
+def trials_of_file(model, config, damages=DAMAGES):
+    """`trials` for a model's file, on the evaluation samples of a build with these settings."""
+    with open_snapshot() as snapshot:
+        plan = plan_build(snapshot, Path(model), config, choose_toolkit("rtx", ("sm89",)), None)
+        files = clear(snapshot, plan.data)
+        plan = renamed_build_plan(plan, files.renaming)
+        samples = samples_of(files, Role.EVALUATION, plan.data)
+        samples = samples or samples_of(files, Role.CALIBRATION, plan.data)
+        with PreparedModel.open(files, plan.graphs, None) as prepared:
+            return list(trials(prepared, samples, config.accuracy.int8, damages))
 
 
 def opened(files, config=None):
@@ -44,13 +63,25 @@ def opened(files, config=None):
 
 def trials(prepared, samples, budget=None, damages=DAMAGES) -> Iterator[Trial]:
     """The sound model, and then each damage to each last layer. The budget is INT8's by default."""
-    budget = budget or Config().accuracy.int8
+    budget, digests = budget or Config().accuracy.int8, []
     with prepared.reference(SampleSource.of(samples), None) as reference:
 
         def trial(model, outputs=(), layer=None, damage=None):
-            score = prepared.score(model, reference, None)
-            metrics = score.metrics(budget)
-            return Trial(tuple(outputs), layer, damage, metrics, score.not_checked(metrics))
+            digest = hashlib.sha256()
+
+            def watched(feeds):
+                results = run(feeds)
+                for name in sorted(results.keys() & {o.name for o in model.graph.outputs}):
+                    digest.update(results[name].tobytes())
+                return results
+
+            with prepared.simulated(model) as run:
+                score = reference.score(watched, None)
+            digests.append(digest.digest())
+            metrics, changes = score.metrics(budget), digests[-1] != digests[0]
+            return Trial(
+                tuple(outputs), layer, damage, metrics, score.not_checked(metrics), changes
+            )
 
         yield trial(prepared.model)
         for layer, outputs in last_layers(prepared.model).items():

@@ -40,6 +40,7 @@ _requirement_options = combine(
         callback=_read_budgets,
         help="The lowest value of a metric. Repeatable.",
     ),
+    switch("--all-outputs-checked", help="Refuse an output that no metric gates."),
     click.option("--repository", metavar="URL", help="The repository that it must come from."),
     click.option("--branch", metavar="NAME", help="The branch that it must come from."),
     switch("--isolated", help="Refuse a build that had a network."),

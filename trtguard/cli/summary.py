@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from trtguard.attest.public_key import short_id
+from trtguard.attest.report.headlines import headlines, not_checked
 from trtguard.calib.table import NO_KEY, CalibrationTable
-from trtguard.core.evidence import BuildRecord, Bundle, Measurement, SamplesRecord, Verdict
+from trtguard.core.evidence import BuildRecord, Bundle, SamplesRecord, Verdict
 from trtguard.core.path_text import path_text
 from trtguard.core.report import count
 from trtguard.core.signature import spell_shape
@@ -14,13 +15,6 @@ _EVALUATED_ON = {
     "eval": "samples from --eval",
     "calibration": "calibration samples",
     "synthetic": "fresh synthetic samples",
-}
-_HEADLINES = {
-    "top1_agreement": "top-1 agreement {:.1%}",
-    "label_agreement": "label agreement {:.1%}",
-    "mask_overlap": "mask overlap {:.3f}",
-    "centred_cosine": "centred cosine {:.4f}",
-    "snr_db": "SNR {:.1f} dB",
 }
 _LISTED_NODES = 4
 
@@ -84,22 +78,15 @@ def _accuracy(record: BuildRecord) -> Iterator[tuple[str, str]]:
     data = f"{accuracy.samples} {_EVALUATED_ON[accuracy.data]}"
     yield "Accuracy", f"{measured} against FP32, on {data}"
     for measurement in accuracy.measurements:
-        yield f"  {measurement.precision.upper()}", ", ".join(_figures(measurement))
+        latency = [] if measurement.latency_ms is None else [f"{measurement.latency_ms:.2f} ms"]
+        yield f"  {measurement.precision.upper()}", ", ".join(headlines(measurement) + latency)
         if measurement.precision == "int8":
             yield "", f"{measurement.int8_share:.0%} of the multiply-accumulates are in INT8"
         for kind, nodes in (("FP32", measurement.kept_fp32), ("FP16", measurement.kept_fp16)):
             if nodes:
                 more = f" and {len(nodes) - _LISTED_NODES} more" * (len(nodes) > _LISTED_NODES)
                 yield "", f"kept in {kind}: {', '.join(nodes[:_LISTED_NODES])}{more}"
-
-
-def _figures(measurement: Measurement) -> Iterator[str]:
-    """The worst output's figure for each headline metric. accuracy.json has them all."""
-    for name, spelling in _HEADLINES.items():
-        if values := [metric.value for metric in measurement.metrics if metric.name == name]:
-            yield spelling.format(min(values))
-    if measurement.latency_ms is not None:
-        yield f"{measurement.latency_ms:.2f} ms"
+    yield from (("NOT CHECKED", entry) for entry in not_checked(accuracy))
 
 
 def _cautions(record: BuildRecord) -> Iterator[tuple[str, str]]:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from fnmatch import fnmatchcase
 
 from trtguard.core.config.release import Requirements
-from trtguard.core.evidence import BuildRecord, EngineRecord, SourceRecord, Verdict
+from trtguard.core.evidence import BuildRecord, EngineRecord, Measurement, SourceRecord, Verdict
 from trtguard.core.report import count
 
 # The builder's clock and ours may differ by this much.
@@ -31,6 +31,8 @@ def check_record(
     if wanted.synthetic_only:
         yield _synthetic(record)
     yield _accuracy(record, engines, wanted)
+    if wanted.all_outputs_checked:
+        yield _all_checked(record, engines)
     if wanted.repository or wanted.branch:
         yield _source(record.source, wanted)
     if wanted.isolated:
@@ -113,8 +115,14 @@ def _synthetic(record: BuildRecord) -> Check:
 def _accuracy(record: BuildRecord, engines: Sequence[EngineRecord], wanted: Requirements) -> Check:
     problems = []
     for engine in engines:
-        measured = (m for m in record.accuracy.measurements if m.precision == engine.precision)
+        measured = _measurements(record, [engine])
         metrics = [metric for measurement in measured for metric in measurement.metrics]
+        if wanted.min_accuracy:
+            problems += [
+                f"{engine.precision} {name} was not checked, so it meets no minimum"
+                for measurement in measured
+                for name in measurement.unchecked_outputs
+            ]
         for metric in metrics:
             floors = (metric.minimum, wanted.min_accuracy.get(metric.name))
             floor = max((floor for floor in floors if floor is not None), default=None)
@@ -132,7 +140,29 @@ def _accuracy(record: BuildRecord, engines: Sequence[EngineRecord], wanted: Requ
                 if name not in names
             ]
     fine = f"within budget on {record.accuracy.samples} {record.accuracy.data} samples"
+    left_open = (entry for m in _measurements(record, engines) for entry in m.not_checked)
+    fine += "".join(f"; NOT CHECKED: {entry}" for entry in dict.fromkeys(left_open))
     return _check("accuracy", problems, fine, "See accuracy.json.")
+
+
+def _all_checked(record: BuildRecord, engines: Sequence[EngineRecord]) -> Check:
+    problems = []
+    for measurement in _measurements(record, engines):
+        # An older record lists nothing as not checked, so its metrics must tell.
+        gated = {metric.output for metric in measurement.metrics if metric.minimum is not None}
+        checked = gated - set(measurement.unchecked_outputs)
+        problems += [
+            f"{measurement.precision} {output.name} was not checked"
+            for output in record.outputs
+            if output.name not in checked
+        ]
+    step = "accuracy.json says why. Build again with samples and settings that check it."
+    return _check("outputs", problems, "a metric gates every output", step)
+
+
+def _measurements(record: BuildRecord, engines: Sequence[EngineRecord]) -> list[Measurement]:
+    precisions = {engine.precision for engine in engines}
+    return [m for m in record.accuracy.measurements if m.precision in precisions]
 
 
 def _source(source: SourceRecord, wanted: Requirements) -> Check:

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from trtguard.attest.public_key import PublicKey, short_id
+from trtguard.attest.report.headlines import not_checked
 from trtguard.core.evidence import BuildRecord
 from trtguard.core.path_text import path_text
 from trtguard.core.report import count, printable
@@ -66,6 +67,11 @@ def verification_fields(verification: Verification) -> dict[str, Any]:
         ]
         if signed
         else [],
+        "not_checked": [
+            {"precision": measured.precision, **entry.model_dump()}
+            for measured in (signed.bundle.record.accuracy.measurements if signed else ())
+            for entry in measured.not_checked
+        ],
         "notes": verification.notes,
     }
 
@@ -120,8 +126,8 @@ def _review(record: BuildRecord) -> Iterator[tuple[str, str]]:
     origin = (known or "an unknown source") + (", with uncommitted changes" if source.dirty else "")
     yield "built", f"{record.finished:%Y-%m-%d %H:%M %Z} from {origin}"
     for file in record.files:
-        if file.role == "model":
-            yield "model", f"{file.name}, sha256:{file.sha256}"
+        if file.role in ("model", "metric", "plug-in"):
+            yield file.role, f"{file.name}, sha256:{file.sha256}"
     if calibration := record.calibration:
         samples = count(calibration.samples, f"{calibration.source} sample")
         yield "calibration", f"{samples}, {calibration.method}"
@@ -131,7 +137,11 @@ def _review(record: BuildRecord) -> Iterator[tuple[str, str]]:
     for measured in record.accuracy.measurements:
         for metric in measured.metrics:
             what = f"{measured.precision} {measured.measured}, {metric.name} of {metric.output}"
-            yield "accuracy", f"{what}: {metric.value:.4f}"
+            yield (
+                "accuracy",
+                f"{what}: {metric.value:.4f}{' (not gated)' * (metric.minimum is None)}",
+            )
+    yield from (("NOT CHECKED", entry) for entry in not_checked(record.accuracy))
     yield from (("output", str(output)) for output in record.outputs)
     for verdict in verdicts(record):
         for waiver in verdict.waivers:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import jinja2
 
 from trtguard.attest.report.assessment import assess
+from trtguard.attest.report.headlines import headlines, not_checked
 from trtguard.core.evidence import BuildRecord, Metric
 
 _LISTED_FILES = 200
@@ -50,6 +51,8 @@ def render_page(record: BuildRecord, figures: Figures, previous: BuildRecord | N
         groups=Counter((file.role, file.synthetic) for file in files),
         files=files[:_LISTED_FILES],
         topics=assess(record, previous, figures.mask),
+        headlines=headlines,
+        not_checked=not_checked(record.accuracy),
         bar=_bar,
         axis=_LogAxis(figures.ranges),
     )

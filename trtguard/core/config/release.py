@@ -20,7 +20,9 @@ class Requirements(Section):
     synthetic_only: bool = False
     """Refuse an engine that was calibrated on anything but synthetic data."""
     min_accuracy: dict[str, FiniteFloat] = {}
-    """The lowest value of each named metric in accuracy.json."""
+    """The lowest value of each named metric in accuracy.json. Every output must be checked."""
+    all_outputs_checked: bool = False
+    """Refuse an engine with an output that accuracy.json lists as not checked."""
     repository: Text | None = None
     """The repository that the build must come from, with no uncommitted change."""
     branch: Text | None = None

@@ -45,6 +45,7 @@ class Detections:
             self._spurious += self._beyond_doubt(spurious, ours, swapped)
 
     def metrics(self, budget: Budget) -> Iterator[Metric]:
+        """The same figures for each of the head's tensors, as all of them decide a match."""
         for name, wrong, count in (
             ("detection_recall", self._lost, self._expected),
             ("detection_precision", self._spurious, self._actual),
@@ -54,9 +55,8 @@ class Detections:
                 if name not in budget.model_fields_set:  # One among few may be chance.
                     minimum = min(minimum, round(1 - 1 / count, 6))
                 value = round(1 - wrong / count, 6)
-                yield Metric(
-                    name=name, output=self.head.boxes, value=value, minimum=minimum or None
-                )
+                for output in self.head.tensors:
+                    yield Metric(name=name, output=output, value=value, minimum=minimum or None)
 
     def not_checked(self) -> Iterator[NotChecked]:
         if self._expected < 2:

@@ -75,9 +75,6 @@ class Score:
     def not_checked(self, metrics: Iterable[Metric]) -> tuple[NotChecked, ...]:
         """The outputs, and the parts of outputs, that these final metrics leave open."""
         gated = {m.output for m in metrics if m.minimum is not None and not m.custom}
-        for detections in self._detections:
-            if detections.head.boxes in gated and not any(detections.not_checked()):
-                gated.update(detections.head.tensors)
         comparisons = {part.name: part for part in self.comparisons}
         entries = []
         for output in (output for output in self._outputs if not output.inner):
@@ -107,8 +104,6 @@ class Score:
     def noise_of(self, metrics: Iterable[Metric]) -> float:
         """The noise of the outputs that some metrics are about, and of what those pick from."""
         names = {metric.output for metric in metrics}
-        for detections in self._detections:
-            names.update(detections.head.tensors if detections.head.boxes in names else ())
         for output in self._outputs:
             names.update(output.picked.sources if output.picked and output.name in names else ())
         if not names <= self._layouts.keys():  # The user's own metric may read any output.

@@ -19,7 +19,8 @@ LEAST_VARIATION = 0.005
 FAINT_MASK = 0.01  # The share of a picture that counts as found.
 _MOST_DB = 120.0
 _LEAST_SCORE = 1e-6  # FP16 holds little below it.
-_LEAST_LOG_SPREAD = 0.1  # Scores may always be off by a tenth of themselves.
+# Scores and sizes that hardly vary may still be off by these shares of themselves.
+_LEAST_LOG_SPREAD, _LEAST_SIZE_SPREAD = 0.1, 0.02
 
 
 def decibels(signal: float, noise: float) -> float:
@@ -80,7 +81,8 @@ class Signal:
     def __init__(self, layout: OutputLayout) -> None:
         self._layout, self._is_mask = layout, layout.kind == "mask"
         self._stretches: dict[int, _Sums] = defaultdict(lambda: _Sums(layout.seen.mean))
-        # Other views of some channels: faint scores as logarithms, and points from their box.
+        # Other views: the logarithms of faint scores and of boxes' sizes, and points in their box.
+        self._sizes: dict[int, _Sums] = defaultdict(lambda: _Sums(np.zeros(2)))
         self._logs: dict[tuple[int, int], _Sums] = {}
         self._of_points = points = _keypoint_channels(layout)
         self._points: dict[int, _Sums] = defaultdict(lambda: _Sums(np.zeros(len(points))))
@@ -92,8 +94,11 @@ class Signal:
                 logs = (_logarithms(x, part.channels) for x in (expected, actual))
                 fresh = _Sums(np.full(len(part.channels), math.log(_LEAST_SCORE) / 2))
                 self._logs.setdefault((stretch, number), fresh).add(*logs)
-        if len(points := self._of_points) and self._layout.boxes:
-            corners = self._layout.boxes.corners(expected)
+        if (boxes := self._layout.boxes) is None:
+            return
+        both = corners, _ = boxes.corners(expected), boxes.corners(actual)
+        self._sizes[stretch].add(*(np.log(x[..., 2:] - x[..., :2] + _LEAST_SCORE) for x in both))
+        if len(points := self._of_points):
             centres = np.tile((corners[..., :2] + corners[..., 2:]) / 2, len(points) // 2)
             self._points[stretch].add(*(x[..., points] - centres for x in (expected, actual)))
 
@@ -163,6 +168,9 @@ class Signal:
             # Scores that all shrink alike are ruined too, so here the error keeps its mean.
             least = sums.rows * len(self._layout.parts[number].channels) * _LEAST_LOG_SPREAD**2
             yield max(sums.centred(every)[0], least), sums.energies(every)[1]
+        for sums in self._sizes.values():
+            signal, error, _ = sums.centred(every)
+            yield max(signal, 2 * sums.rows * _LEAST_SIZE_SPREAD**2), error
 
     def _floor(self, sums: _Sums, part: ChannelPart) -> float:
         """The energy that scores would have if little but something were found."""

@@ -68,7 +68,7 @@ def _channel_axis(
     reordered = bool(picked and not picked.through_layers and picked.counts != frozenset())
     reordered |= bool(picked and picked.reordered and len(others) > 1)
     if len(others) == 1:
-        is_list = (reordered or output.inner or batch is None) and not output.joins
+        is_list = (reordered and not output.joins) or output.inner or batch is None
         return None if is_list and (reordered or output.last_step != "Softmax") else ends[0]
     for axis in ends:  # Boxes, and what was put beside them.
         if any(join.widths_along(axis, shape, {})[:1] == [4] for join in output.joins):
