@@ -10,7 +10,7 @@ import onnx_ir as ir
 
 from trtguard.core.config import Config
 from trtguard.core.evidence import Metric, NotChecked
-from trtguard.core.snapshot import Role, open_snapshot
+from trtguard.core.snapshot import open_snapshot
 from trtguard.engine.accuracy.prepared_model import PreparedModel
 from trtguard.engine.accuracy.reference import SampleSource
 from trtguard.engine.backends.building import choose_toolkit
@@ -19,7 +19,7 @@ from trtguard.engine.graph.indices import LAYERS, reads_of
 from trtguard.engine.options import GraphOptions, OutputOptions
 from trtguard.pipeline.clearing import clear, renamed_build_plan
 from trtguard.pipeline.planning import plan_build
-from trtguard.pipeline.stages import samples_of
+from trtguard.pipeline.sampling import build_samples
 
 DAMAGES = ("noise", "zeroed", "scaled", "shuffled")
 
@@ -46,8 +46,7 @@ def trials_of_file(model, config, damages=DAMAGES):
         plan = plan_build(snapshot, Path(model), config, choose_toolkit("rtx", ("sm89",)), None)
         files = clear(snapshot, plan.data)
         plan = renamed_build_plan(plan, files.renaming)
-        samples = samples_of(files, Role.EVALUATION, plan.data)
-        samples = samples or samples_of(files, Role.CALIBRATION, plan.data)
+        samples = build_samples(files, plan).evaluation
         with PreparedModel.open(files, plan.graphs, None) as prepared:
             return list(trials(prepared, samples, config.accuracy.int8, damages))
 

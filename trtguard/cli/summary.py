@@ -23,11 +23,7 @@ def summarise_bundle(bundle: Bundle, *, signed: bool) -> str:
     record = bundle.record
     engine = record.engines[0]
     rows = [("Gate", _gate(verdicts(record))), *_calibration(record)]
-    rows += [*_left_out(record.data), *_accuracy(record)]
-    rows += [
-        ("Shapes", f"{name} from {spell_shape(span.min)} to {spell_shape(span.max)}")
-        for name, span in record.profile.items()
-    ]
+    rows += [*_left_out(record.data), *_accuracy(record), *_shapes(record)]
     rows += [
         ("Loads in", f"{engine.runtime} {engine.runtime_version} on {', '.join(engine.gpus)}"),
         *_cautions(record),
@@ -87,6 +83,22 @@ def _accuracy(record: BuildRecord) -> Iterator[tuple[str, str]]:
                 more = f" and {len(nodes) - _LISTED_NODES} more" * (len(nodes) > _LISTED_NODES)
                 yield "", f"kept in {kind}: {', '.join(nodes[:_LISTED_NODES])}{more}"
     yield from (("NOT CHECKED", entry) for entry in not_checked(accuracy))
+
+
+def _shapes(record: BuildRecord) -> Iterator[tuple[str, str]]:
+    """One row for each range, as a decoder's many caches all have the same."""
+    names: dict[str, list[str]] = {}
+    for name, span in record.profile.items():
+        names.setdefault(f"from {spell_shape(span.min)} to {spell_shape(span.max)}", []).append(
+            name
+        )
+    for spelled, (first, *others) in names.items():
+        alike = (
+            f"{first} and {len(others)} more" if len(others) > 2 else ", ".join([first, *others])
+        )
+        yield "Shapes", f"{alike} {spelled}"
+    for name, span in record.shape_values.items():
+        yield "Shapes", f"values of {name} from {spell_shape(span.min)} to {spell_shape(span.max)}"
 
 
 def _cautions(record: BuildRecord) -> Iterator[tuple[str, str]]:

@@ -27,8 +27,7 @@ def engine_measurement(
     with PreparedModel.open(cleared, options, None) as prepared:
         if all(output.inner or output.unmeasurable for output in prepared.outputs):
             return graph
-        source = SampleSource.of(evaluation, evaluation.inputs.options.shapes.smallest_batch)
-        with prepared.reference(source, "Running FP32") as reference:
+        with prepared.reference(SampleSource.of(evaluation, 1), "Running FP32") as reference:
             label = f"Measuring the {graph.precision.upper()} engine"
             score = reference.score(run, label, is_engine=True)
     budget = options.budget(int8=graph.int8_share > 0)
@@ -48,12 +47,6 @@ def engine_measurement(
     return graph.model_copy(
         update={"measured": "engine", "metrics": metrics, "not_checked": score.not_checked(metrics)}
     )
-
-
-def measure_outputs(
-    cleared: Cleared, options: GraphOptions, graph: Measurement, evaluation: Samples, run: Run
-) -> tuple[Metric, ...]:
-    return engine_measurement(cleared, options, graph, evaluation, run).metrics
 
 
 def require_within_budget(measurement: Measurement) -> None:

@@ -126,11 +126,8 @@ class Reference:
         return score
 
     def _mask(self, batch: Batch) -> Array | None:
-        mask = batch.feeds[self.source.mask] if self.source.mask else None
-        if mask is None or mask.ndim != 2:
-            return None
-        by_sample = mask if len(mask) == _rows(batch, self.source) else mask.T
-        return np.asarray(by_sample[: batch.count] > 0)
+        name = self.source.mask
+        return np.asarray(batch.feeds[name][: batch.count] > 0) if name else None
 
 
 @contextmanager
@@ -153,7 +150,7 @@ def record_reference(
         with fp32 as run, _progress(label, source.count) as advance:
             for batch in source.batches():
                 recording.append(run(batch.feeds), batch.count)
-                rows.append(_rows(batch, source))
+                rows.append(source.fixed_batch or batch.count)
                 advance(batch.count)
         layouts = []
         for output in measurable:
@@ -173,10 +170,6 @@ def _survey(layouts: Sequence[OutputLayout], recording: _Recording) -> None:
     scores = {head.scores for head in find_heads(layouts)}
     for layout in layouts:
         layout.is_head = layout.output.name in scores
-
-
-def _rows(batch: Batch, source: SampleSource) -> int:
-    return source.fixed_batch or batch.count
 
 
 def _progress(label: str | None, count: int) -> AbstractContextManager[Callable[[int], None]]:

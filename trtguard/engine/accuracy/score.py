@@ -195,16 +195,7 @@ def _tokens(layout: OutputLayout, shape: Shape, batch: BatchResults) -> Array | 
     mask = batch.mask
     if mask is None or len(shape) != 3 or shape[0] != len(mask) or layout.in_any_order:
         return None
-    steps, length = shape[1], mask.shape[1]
-    if steps == length or (
-        steps < length and any(s[1:] == (steps,) for s in batch.inputs.values())
-    ):
-        mask = mask[:, length - steps :]  # What comes before is the cache's.
-    elif layout.kind == "tokens" and 0 < 2 * steps <= length:  # Frames, each of several inputs.
-        mask = mask[:, np.arange(steps) * length // steps]
-    else:
-        return None
-    return None if mask.all() else mask
+    return None if mask.shape[1] != shape[1] or mask.all() else mask
 
 
 def _only_ties(choice: SinglePick | None, batch: BatchResults) -> bool:
