@@ -16,6 +16,7 @@ from trtguard.core.config import Config
 from trtguard.core.snapshot import Role
 from trtguard.engine.graphs import Graph, check_model, make_graphs, tensors_to_measure
 from trtguard.engine.options import GraphOptions, OutputOptions
+from trtguard.engine.runnable import runnable_model
 from trtguard.model.signature import read_signature
 
 
@@ -85,7 +86,12 @@ def make(model, data, precision="int8", *, evaluation=None, synthetic=False, **s
         judged = samples_in(proof, signature, config, Role.EVALUATION)
     wanted = tensors_to_measure(proof)
     statistics = collect(
-        proof, calibration, histograms=wanted.histograms, peaks=wanted.peaks, workspace=folder
+        proof,
+        calibration,
+        histograms=wanted.histograms,
+        peaks=wanted.peaks,
+        workspace=folder,
+        model=runnable_model(proof),
     )
     (graph,) = make_graphs(
         proof,

@@ -25,7 +25,7 @@ def obstacles(model, shape_inputs=None):
 def test_a_sound_model_has_no_obstacle_whatever_the_size_of_its_weights():
     assert obstacles(classifier(), ()) == []
     net = Net()
-    y = net.gemm(net.input("x", ["n", 512]), 512, 512)
+    y = net.gemm(net.gemm(net.input("x", ["n", 256]), 256, 512), 512, 512)
     assert obstacles(net.output(y, "y", ["n", 512]).save("wide.onnx"), ()) == []
 
 

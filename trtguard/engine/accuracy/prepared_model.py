@@ -16,12 +16,14 @@ from trtguard.engine.accuracy.reference import Reference, SampleSource, Score, r
 from trtguard.engine.accuracy.user_metric import UserMetrics
 from trtguard.engine.graph.editing import name_of
 from trtguard.engine.graph.outputs import OutputInfo, describe_outputs
-from trtguard.engine.graph.sessions import Run, expose, is_large, running_file
+from trtguard.engine.graph.plugins import runnable_part
+from trtguard.engine.graph.sessions import Run, expose
 from trtguard.engine.graph.weight_store import WeightStore
 from trtguard.engine.options import GraphOptions
 from trtguard.engine.passes.fp32_conversion import SimulateFp16
 from trtguard.engine.passes.prepare import load_prepared
 from trtguard.engine.passes.top_k_outputs import ReturnTopK
+from trtguard.engine.runnable import running_original
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,6 @@ class PreparedModel:
     path: Path
     model: ir.Model  # Prepared, with any top-k step. Rewrites work on copies of it.
     outputs: tuple[OutputInfo, ...]
-    has_original_outputs: bool
     workspace: Path
     weight_store: WeightStore
     renaming: Renaming
@@ -50,7 +51,6 @@ class PreparedModel:
             )
         ReturnTopK(options.outputs)(model)
         outputs = describe_outputs(model, declared)
-        same = [output.name for output in outputs] == names
         with private_directory(parent) as workspace:
             weight_store = WeightStore(workspace)
             weight_store.keep(model)
@@ -58,7 +58,6 @@ class PreparedModel:
                 cleared.model.path,
                 model,
                 outputs,
-                same,
                 workspace,
                 weight_store,
                 cleared.renaming,
@@ -81,10 +80,8 @@ class PreparedModel:
         return matched
 
     def fp32(self) -> AbstractContextManager[Run]:
-        # The user's own file where it can serve, so that the gate also covers the preparation.
-        if self.has_original_outputs:
-            return running_file(self.path, large=is_large(self.model))
-        return self.weight_store.running(self._with_inner_scores(self.model))
+        inner = [output.name for output in self.outputs if output.inner]
+        return running_original(self.path, self.model, inner, self.weight_store)
 
     def reference(
         self, source: SampleSource, label: str | None
@@ -102,7 +99,8 @@ class PreparedModel:
 
     def simulated(self, candidate: ir.Model) -> AbstractContextManager[Run]:
         """Run a rewritten graph on the CPU, with the FP16 rounding and overflow of a GPU."""
-        return self.weight_store.running(SimulateFp16()(self._with_inner_scores(candidate)).model)
+        model = runnable_part(self._with_inner_scores(candidate))
+        return self.weight_store.running_whole(SimulateFp16()(model).model)
 
     def score(self, candidate: ir.Model, reference: Reference, label: str | None) -> Score:
         with self.simulated(candidate) as run:

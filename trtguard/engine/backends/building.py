@@ -14,7 +14,6 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Literal
 
 from trtguard.core.child import Child, ChildDiedError
-from trtguard.core.cleared import Cleared
 from trtguard.core.digests import sha256_file
 from trtguard.core.errors import BuildError
 from trtguard.core.evidence import BackendName, EngineRecord, FileRecord
@@ -90,10 +89,6 @@ def choose_toolkit(backend: BackendName | Literal["auto"], gpus: tuple[str, ...]
     wanted = None if backend == "auto" else backend
     with tensorrt_process("loading") as child:
         return child.call(worker.probe, wanted, gpus, timeout=_PROBE_SECONDS)
-
-
-def check_operators(cleared: Cleared, toolkit: Toolkit) -> None:
-    """Nothing is left for it to do: `checking.tensorrt_obstacles` runs before the gate."""
 
 
 def build_engine(

@@ -17,7 +17,12 @@ from trtguard.engine.backends.building import tensorrt_process
 from trtguard.engine.backends.job import ParseFault, ParseReport, TensorRtOptions
 from trtguard.engine.graph.editing import QDQ, name_of, read, tensor_of, values_of
 from trtguard.engine.graph.plugins import nodes_behind, remove_nodes
-from trtguard.engine.graph.refusals import is_refused, list_operators, spell_operator
+from trtguard.engine.graph.refusals import (
+    has_refused_type,
+    is_refused,
+    list_operators,
+    spell_operator,
+)
 from trtguard.engine.passes.prepare import load_prepared
 
 _LARGEST_REAL_CONSTANT = 1 << 16  # Bytes. The parser needs only the shape of a larger one.
@@ -40,7 +45,10 @@ def tensorrt_obstacles(
         probe = load_prepared(model)
     except TrtguardError:  # `model_obstacles` says why.
         return []
-    inputs = [name_of(value) for value in probe.graph.inputs]
+    usable = [value for value in probe.graph.inputs if not has_refused_type(value)]
+    probe.graph.inputs.clear()
+    probe.graph.inputs.extend(usable)
+    inputs = [name_of(value) for value in usable]
     unbuildable = worker.BACKENDS[options.toolkit.backend].unbuildable
     lacking = [node for node in probe.graph.all_nodes() if node.op_type in unbuildable]
     obstacles = [
@@ -85,7 +93,7 @@ def _parse(
 def _neutralise(model: ir.Model, folder: Path) -> None:
     """Number every name, and put the large weights in a file of zeros that takes no disk."""
     sizes: dict[str | None, str | None] = {None: None}
-    largest, count = 1, 0
+    end, count = 0, 0
     for index, node in enumerate(model.graph.all_nodes()):
         node.name = f"node{index}"
     for graph in model.graphs():
@@ -105,14 +113,15 @@ def _neutralise(model: ir.Model, folder: Path) -> None:
             tensor = tensor_of(value)
             is_scale = any(node.op_type in QDQ and index for node, index in value.uses())
             if tensor.nbytes > _LARGEST_REAL_CONSTANT and not is_scale:
-                largest, shape = max(largest, tensor.nbytes), ir.Shape(tensor.shape.numpy())
+                shape = ir.Shape(tensor.shape.numpy())
                 value.const_value = ir.ExternalTensor(
-                    "zeros", 0, tensor.nbytes, tensor.dtype, shape=shape, name=name_of(value)
+                    "zeros", end, tensor.nbytes, tensor.dtype, shape=shape, name=name_of(value)
                 )
+                end += tensor.nbytes + -tensor.nbytes % 64
             elif isinstance(tensor, ir.ExternalTensor):
                 value.const_value = ir.Tensor(read(tensor), tensor.dtype)
     with file_errors("a working copy of the model", "write"), (folder / "zeros").open("wb") as file:
-        file.truncate(largest)
+        file.truncate(end)
 
 
 def _backend(options: TensorRtOptions) -> str:

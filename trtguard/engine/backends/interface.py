@@ -17,6 +17,7 @@ from trtguard.engine.backends.job import BuiltEngine, EngineJob, Gpu, ParseFault
 from trtguard.engine.backends.plugin_libraries import load_plugin_library
 
 _SHARED_LIBRARY = re.compile(r"\.(so(\.\d+)*|dll)$")
+_NO_DRIVER = "cudaError 35"  # TensorRT-RTX reports it in passing on a machine with no GPU.
 _PYTHON_MODULE = re.compile(r"\.(cpython-[\w-]+|abi3)\.so$")
 # What the parser wraps a reason in: the C++ condition, the API call and the place in its source.
 _WRAPPING = re.compile(
@@ -94,7 +95,9 @@ class Backend(ABC):
         faults: tuple[ParseFault, ...] = ()
         # As bytes, because the folder's name may not be UTF-8.
         if not parser.parse_from_file(os.fsencode(graph)):
-            faults = tuple(_fault(parser.get_error(index)) for index in range(parser.num_errors))
+            faults = tuple(
+                _fault(parser.get_error(index), self.errors) for index in range(parser.num_errors)
+            )
             faults = faults or (ParseFault("", "", self.last_errors(), lacks_plugin=False),)
         yield builder, network, faults
 
@@ -161,8 +164,10 @@ class GpuBoundBackend(Backend):
         return (gpu.capability,)
 
 
-def _fault(error: Any) -> ParseFault:
+def _fault(error: Any, logged: Sequence[str]) -> ParseFault:
     text = error.desc()
+    if _NO_DRIVER in text and logged:  # The parser keeps the last error, and this follows others.
+        text = logged[0]
     reason = " ".join(_WRAPPING.sub("", text).split()).rstrip('."')
     reason = "it has no importer for it" if reason == "false" else reason[:300]
     return ParseFault(error.node_operator(), error.node_name(), reason, "Plugin not found" in text)
@@ -174,7 +179,7 @@ def _error_collector(trt: Any, errors: list[str]) -> Any:
             trt.ILogger.__init__(self)
 
         def log(self, severity: Any, message: str) -> None:
-            if int(severity) <= int(trt.ILogger.Severity.ERROR):
+            if int(severity) <= int(trt.ILogger.Severity.ERROR) and _NO_DRIVER not in message:
                 errors.append(message.strip())
 
     return ErrorCollector()

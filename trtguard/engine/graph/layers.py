@@ -20,6 +20,7 @@ from trtguard.engine.graph.editing import (
     producer_op,
     tensor_of,
 )
+from trtguard.engine.graph.plugins import unrunnable_nodes
 from trtguard.engine.graph.sessions import Tensors
 from trtguard.engine.graph.weight_store import WeightStore
 
@@ -49,13 +50,14 @@ class Layer:
 
 
 def find_layers(model: ir.Model) -> tuple[Layer, ...]:
-    nodes = [node for node in model.graph if _is_quantisable(node)]
+    unmeasured = unrunnable_nodes(model)
+    nodes = [node for node in model.graph if _is_quantisable(node) and node not in unmeasured]
     groups = _groups(nodes)
     layers = []
     for node in nodes:
         weight = next((index for index in (1, 0) if is_constant(node.inputs[index])), None)
         slots = [(node, index) for index in (0, 1) if index != weight]
-        slots += [*_residual(node), *_pooling(node)]
+        slots += [slot for slot in (*_residual(node), *_pooling(node)) if slot[0] not in unmeasured]
         sites = tuple(
             QuantisedInput(name_of(reader), index, measured_name(inputs_of(reader)[index]))
             for reader, index in slots
@@ -164,7 +166,7 @@ class MacCounts:
     def shares_by_precision(self, model: ir.Model) -> tuple[float, float]:
         """The shares that a finished graph runs in INT8 and in FP16."""
         nodes = [node for node in model.graph.all_nodes() if node.name in self.macs]
-        int8 = [node for node in nodes if all(map(_is_dequantised, node.inputs[:2]))]
+        int8 = {node for node in nodes if all(map(_is_dequantised, node.inputs[:2]))}
         half = [node for node in nodes if node not in int8 and inputs_of(node)[0].dtype is HALF]
         return self.share(map(name_of, int8)), self.share(map(name_of, half))
 
@@ -182,10 +184,11 @@ def count_macs(model: ir.Model, feeds: Tensors, weight_store: WeightStore) -> Ma
     nodes = [
         node for node in graph.all_nodes() if node.op_type in (*_LAYERS, *_RECURRENT, "Einsum")
     ]
+    unmeasured = unrunnable_nodes(probe)
     wanted = {
         value: editor.add("Shape", [value], f"{value.name}/shape", ir.DataType.INT64, before=graph)
         for node in nodes
-        if node.graph is graph
+        if node.graph is graph and node not in unmeasured
         for value in (*inputs_of(node)[:3], *node.outputs[:1])
         if value.name and not is_constant(value)
     }
@@ -196,7 +199,7 @@ def count_macs(model: ir.Model, feeds: Tensors, weight_store: WeightStore) -> Ma
     def shape(value: ir.Value | None) -> list[int]:
         if value in wanted:
             return list(results[name_of(wanted[value])].tolist())
-        # Inside a branch or a loop, an unknown size counts as 1 and so does the trip count.
+        # Inside a branch or a loop, or behind a plug-in, an unknown size counts as 1.
         known = value.shape if value is not None and value.shape is not None else [1]
         return [size if isinstance(size, int) else 1 for size in known]
 

@@ -1,5 +1,6 @@
 """Plug-in nodes, which only TensorRT can run, and the part of a graph that lies behind them."""
 
+import functools
 from collections.abc import Callable
 
 import onnx
@@ -10,7 +11,12 @@ from trtguard.engine.graph.editing import inputs_of, name_of, subgraphs_of
 
 def is_plugin(node: ir.Node) -> bool:
     """Whether ONNX does not define the operator, so that TensorRT must find a plug-in for it."""
-    return not onnx.defs.has(node.op_type, node.domain)
+    return not _is_defined(node.op_type, node.domain)
+
+
+@functools.cache
+def _is_defined(operator: str, domain: str) -> bool:
+    return onnx.defs.has(operator, domain)
 
 
 def unrunnable_nodes(model: ir.Model) -> set[ir.Node]:
@@ -50,6 +56,20 @@ def remove_nodes(model: ir.Model, behind: set[ir.Node]) -> None:
     for value in list(graph.initializers.values()):
         if not value.uses() and not value.is_graph_output():
             del graph.initializers[name_of(value)]
+
+
+def values_inside(nodes: set[ir.Node]) -> set[ir.Value]:
+    """The nodes' results, and the tensors of the graphs that they hold."""
+    parts = [part for node in nodes for part in _with_inner_nodes(node)]
+    inputs = {value for part in parts for body in subgraphs_of(part) for value in body.inputs}
+    return inputs | {value for part in parts for value in part.outputs}
+
+
+def runnable_part(model: ir.Model) -> ir.Model:
+    """A copy of a model that ends where its plug-ins start."""
+    model = model.clone()
+    remove_nodes(model, unrunnable_nodes(model))
+    return model
 
 
 def _read_by(model: ir.Model, behind: set[ir.Node]) -> list[ir.Value]:

@@ -32,9 +32,14 @@ UNSUPPORTED = frozenset(
 _INTEGER_KERNELS = re.compile(r"QLinear|Integer|DynamicQuantize|NBits|Bnb4|^Q[A-Z]")
 _ONNXRUNTIME_DOMAINS = (
     "ai.onnx.ml",
+    "ai.onnx.preview",
     "ai.onnx.preview.training",
     "com.microsoft",
     "com.microsoft.nchwc",
+)
+_NO_STRINGS = (
+    "TensorRT has no strings. Give the labels and categories numbers before training, and map them "
+    "outside the model."
 )
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z_.]{0,60}\d{0,3}[A-Za-z_]{0,20}")
 
@@ -55,7 +60,15 @@ def require_supported(model: ir.Model, name: str) -> None:
 
 def is_refused(node: ir.Node) -> bool:
     """Whether `model_obstacles` names this node. Any other unknown operator may be a plug-in."""
-    return _advice(node) is not None or any(_qdq_faults(node))
+    return (
+        _advice(node) is not None
+        or any(_qdq_faults(node))
+        or any(
+            has_refused_type(x)
+            for x in (*inputs_of(node), *node.outputs)
+            if x.is_graph_input() or x.is_graph_output()
+        )
+    )
 
 
 def spell_operator(node: ir.Node) -> str:
@@ -76,6 +89,12 @@ def _refusals(model: ir.Model, name: str) -> Iterator[str]:
             by_advice.setdefault(advice, Counter())[spell_operator(node)] += 1
     for advice, counts in by_advice.items():
         yield f"{name} has unsupported operators: {list_operators(counts)}. {advice}"
+    for side, values in (("input", model.graph.inputs), ("output", model.graph.outputs)):
+        for index, value in enumerate(values, 1):
+            if (advice := _type_advice(value)) and not any(
+                map(_advice, filter(None, [value.producer()]))
+            ):
+                yield f"{side.capitalize()} {index} of {name} {advice}"
     if faults := Counter(f for node in model.graph.all_nodes() for f in _qdq_faults(node)):
         yield (
             f"{name} is already quantised, in a way that TensorRT refuses: "
@@ -90,6 +109,15 @@ def _advice(node: ir.Node) -> str | None:
         return None
     if _INTEGER_KERNELS.search(node.op_type):
         return "It was quantised for onnxruntime's own kernels. Build from its FP32 original."
+    if any(value.dtype is ir.DataType.STRING for value in (*inputs_of(node), *node.outputs)):
+        return _NO_STRINGS
+    if node.op_type == "SVMClassifier":
+        return "Its probabilities have no form in TensorRT. Train it with probability=False."
+    if "Sequence" in node.op_type:
+        return (
+            "TensorRT has no sequences, and the length of these is not fixed. Export the model "
+            "with fixed sizes, or with tensors in place of lists."
+        )
     if node.op_type.startswith("TreeEnsemble"):
         return (
             "TensorRT runs no decision trees. Serve them with onnxruntime or Triton's FIL back "
@@ -101,6 +129,25 @@ def _advice(node: ir.Node) -> str | None:
         "Export the model again with standard ONNX operators that TensorRT supports, or move that "
         "step out of the model."
     )
+
+
+def has_refused_type(value: ir.Value) -> bool:
+    return _type_advice(value) is not None
+
+
+def _type_advice(value: ir.Value) -> str | None:
+    if value.type is None or value.dtype is None:
+        return None
+    if not isinstance(value.type, ir.TensorType):
+        return "is not a tensor, which TensorRT needs. Export each of its tensors by itself."
+    if value.dtype is ir.DataType.STRING:
+        return f"holds strings. {_NO_STRINGS}"
+    if value.dtype.name in ("INT16", "UINT16", "UINT32", "UINT64", "COMPLEX64", "COMPLEX128"):
+        return (
+            f"is {value.dtype.name.lower()}, a type that TensorRT lacks. Export it as int32, int64 "
+            "or float32."
+        )
+    return None
 
 
 def _qdq_faults(node: ir.Node) -> Iterable[str]:

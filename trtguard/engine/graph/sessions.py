@@ -18,6 +18,7 @@ Run = Callable[[Tensors], Tensors]
 _MOST_INLINE_BYTES = 1_900_000_000
 # Past this, onnxruntime maps weights from disk and may not make packed copies of them.
 _LARGE_BYTES = 1_000_000_000
+_FLOAT_TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64}
 
 
 def weight_bytes(model: ir.Model) -> int:
@@ -57,6 +58,14 @@ def expose(model: ir.Model, names: Sequence[str]) -> ir.Model:
     return model
 
 
+def loads_in_onnxruntime(path: Path, *, large: bool) -> bool:
+    try:
+        with running_file(path, large=large):
+            return True
+    except BuildError:
+        return False
+
+
 @contextmanager
 def running_file(path: Path, *, large: bool) -> Iterator[Run]:
     from trtguard.core.inference import open_session  # Checking a model seldom needs onnxruntime.
@@ -75,8 +84,11 @@ def running_file(path: Path, *, large: bool) -> Iterator[Run]:
             "measured. Check it with onnx.checker, and export it again with standard operators."
         ) from None
     names = [output.name for output in sessions[0].get_outputs()]
+    types = {each.name: _FLOAT_TYPES.get(each.type) for each in sessions[0].get_inputs()}
 
-    def run(feeds: Mapping[str, Array]) -> Tensors:
+    def run(given: Mapping[str, Array]) -> Tensors:
+        # A prepared model has float32 in the places where the user's has other floats.
+        feeds = {name: np.asarray(given[name], dtype) for name, dtype in types.items()}
         try:
             return dict(zip(names, map(np.asarray, sessions[0].run(names, feeds)), strict=True))
         except Exception as error:

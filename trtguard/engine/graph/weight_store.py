@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -10,6 +10,7 @@ import onnx_ir as ir
 
 from trtguard.core.errors import file_errors
 from trtguard.engine.graph.editing import SMALL_BYTES, read, tensor_of
+from trtguard.engine.graph.plugins import runnable_part
 from trtguard.engine.graph.sessions import Run, is_large, running_file
 
 _WRITING = "a working copy of the model's weights", "write"
@@ -30,10 +31,16 @@ class WeightStore:
         with file_errors(*_WRITING), (self._folder / "weights").open("ab") as file:
             self._move(model, file)
 
+    def running(self, model: ir.Model) -> AbstractContextManager[Run]:
+        """Yield a function from a model's inputs to its outputs, as far as any plug-in."""
+        return self.running_whole(runnable_part(model))
+
     @contextmanager
-    def running(self, model: ir.Model) -> Iterator[Run]:
-        """Yield a function from a model's inputs to its outputs."""
-        model = model.clone()
+    def running_whole(self, model: ir.Model) -> Iterator[Run]:
+        """As `running`, with every node left to onnxruntime. The model is of no use afterwards."""
+        if not model.graph.outputs:
+            yield lambda _: {}
+            return
         with tempfile.TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True) as own:
             path = Path(f"{own}.onnx")  # onnxruntime reads weights only below a model's folder.
             try:

@@ -11,11 +11,13 @@ from trtguard.engine.graph.editing import (
     HALF,
     Editor,
     converted,
+    input_of,
     inputs_of,
     name_of,
     retype,
     subgraphs_of,
 )
+from trtguard.engine.graph.plugins import unrunnable_nodes
 
 # In a node's `meta`: set when the node must stay in FP32.
 KEEP_FP32 = "keep_fp32"
@@ -26,6 +28,7 @@ _NEVER_HALF = frozenset(
     {
         *("If", "Loop", "Scan", "CastLike", "CumSum", "NonMaxSuppression", "Range", "RoiAlign"),
         *("EyeLike", "RandomNormalLike", "RandomUniformLike", "STFT"),
+        *("Celu", "MeanVarianceNormalization", "TensorScatter"),
     }
 )
 
@@ -37,13 +40,15 @@ class ToFp16(ir.passes.InPlacePass):
         self._editor, self._opset = Editor(model), model.opset_imports.get("", 1)
         self._narrowed: set[ir.Value] = set()
         self._copies: dict[tuple[ir.Value, ir.Graph | None], ir.Value] = {}
-        self._convert(model.graph)
+        self._unmeasured = unrunnable_nodes(model)
+        self._convert(model.graph, keep=False)
         common.RemoveUnusedNodesPass()(model)
         return PassResult(model, modified=bool(self._narrowed))
 
-    def _convert(self, graph: ir.Graph) -> None:
+    def _convert(self, graph: ir.Graph, *, keep: bool) -> None:
         for node in list(graph):
-            reads, writes = self._half_slots(node)
+            is_kept = keep or node in self._unmeasured
+            reads, writes = (set(), set()) if is_kept else self._half_slots(node)
             for index, value in enumerate(node.inputs):
                 if value is None:
                     continue
@@ -55,7 +60,8 @@ class ToFp16(ir.passes.InPlacePass):
                 retype(node.outputs[index], HALF)
                 self._narrowed.add(node.outputs[index])
             for body in subgraphs_of(node):
-                self._convert(body)
+                # TensorRT fails to build a Scan with casts in its body.
+                self._convert(body, keep=is_kept or node.op_type == "Scan")
         for index, value in enumerate(graph.outputs):
             if value in self._narrowed:
                 self._editor.cast_output(graph, index, FLOAT)
@@ -66,6 +72,8 @@ class ToFp16(ir.passes.InPlacePass):
         untyped = any(not isinstance(value.type, ir.TensorType) for value in tensors)
         if node.meta.get(KEEP_FP32) or node.domain or node.op_type in _NEVER_HALF or untyped:
             return set(), set()
+        if node.op_type in ("GRU", "LSTM", "RNN") and input_of(node, 4) is not None:
+            return set(), set()  # TensorRT's parser pads sequences of given lengths with FP32.
         if node.op_type in ("Cast", "Shape", "Size"):  # They take either type as it comes.
             return ({0} if node.inputs[0] in self._narrowed else set()), set()
         inputs, outputs = _half_parameters(node.op_type, self._opset)
@@ -104,6 +112,8 @@ class ToFp16(ir.passes.InPlacePass):
 @cache
 def _half_parameters(op: str, opset: int) -> tuple[list[str | None], list[str | None]]:
     """For each input and output of an operator, its type variable if that can be FP16."""
+    if not onnx.defs.has(op, opset):
+        return [None], [None]
     schema = onnx.defs.get_schema(op, opset)
     inputs, outputs = (
         [item.type_str if "tensor(float16)" in item.types else None for item in side]

@@ -9,14 +9,13 @@ from trtguard.engine.graph.editing import (
     MEASURED_AS,
     MOVES,
     Editor,
-    converted,
     name_of,
     only_consumer,
-    read,
-    retype,
     subgraphs_of,
     values_of,
 )
+from trtguard.engine.graph.plugins import unrunnable_nodes, values_inside
+from trtguard.engine.passes.type_conversion import change_type
 
 
 class ToFp32(ir.passes.InPlacePass):
@@ -24,20 +23,29 @@ class ToFp32(ir.passes.InPlacePass):
 
     def call(self, model: ir.Model) -> PassResult:
         main, editor = model.graph, Editor(model)
+        behind = unrunnable_nodes(model)  # Nothing measures these, so they stay as they are.
+        unchanged = values_inside(behind)
         narrow = [
-            value for graph in model.graphs() for value in values_of(graph) if value.dtype is HALF
+            value
+            for graph in model.graphs()
+            for value in values_of(graph)
+            if value.dtype is HALF and value not in unchanged
         ]
-        outputs = [index for index, value in enumerate(main.outputs) if value.dtype is HALF]
+        outputs = [i for i, x in enumerate(main.outputs) if x.dtype is HALF and x not in unchanged]
+        readers = [
+            use for value in narrow for use in value.uses() if use.node.outputs[0] in unchanged
+        ]
         for value in narrow:
-            if value in main.inputs:
+            if value.is_graph_input() and value.graph is main:
                 self._cast_input(editor, main, value)
                 continue
-            retype(value, FLOAT)
-            if value.const_value is not None:
-                value.const_value = converted(value.const_value, FLOAT)
-            elif (node := value.producer()) is not None:
-                _attributes_to_fp32(node)
+            change_type(value, FLOAT)
+            if value.name and value.producer() is not None:
                 self.after(editor, value)
+        for node, index in readers:
+            source = node.inputs[index]
+            assert source is not None
+            node.replace_input_with(index, editor.cast(source, HALF, before=node))
         for index in outputs:
             main.outputs[index].meta[MEASURED_AS] = main.outputs[index].name
             editor.cast_output(main, index, HALF)
@@ -81,12 +89,3 @@ class SimulateFp16(ToFp32):
         for index, output in enumerate(node.graph.outputs):
             if output is value:
                 node.graph.outputs[index] = rounded
-
-
-def _attributes_to_fp32(node: ir.Node) -> None:
-    for name, attribute in list(node.attributes.items()):
-        if name in ("to", "dtype", "output_dtype") and attribute.value == HALF:
-            node.attributes.add(ir.AttrInt64(name, int(FLOAT)))
-        elif attribute.type is ir.AttributeType.TENSOR and attribute.value.dtype is HALF:
-            wide = ir.Tensor(read(attribute.value).astype(FLOAT.numpy()))
-            node.attributes.add(ir.AttrTensor(name, wide))

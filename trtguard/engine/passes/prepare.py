@@ -1,72 +1,66 @@
 """Bring any model to one form: FP32 inside, a recent opset, named nodes, plain weights."""
 
 import functools
+import re
 from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
-import onnx
-import onnx.version_converter
 import onnx_ir as ir
 from onnx_ir.passes import PassResult, common
 
-from trtguard.core.errors import BuildError, UsageError
 from trtguard.core.version import VERSION
-from trtguard.engine.graph.editing import SMALL_BYTES, Editor, input_of, inputs_of, values_of
+from trtguard.engine.graph.editing import Editor, input_of, inputs_of, values_of
 from trtguard.engine.passes.folding import FoldConstants, FoldIntoLayers
 from trtguard.engine.passes.fp32_conversion import ToFp32
 from trtguard.engine.passes.fusing import FuseLayerNorm, RemoveIdentities, UnflattenSoftmax
+from trtguard.engine.passes.loading import load as load
+from trtguard.engine.passes.lowering import branches, fused, retired, scikit_learn, standard
+from trtguard.engine.passes.lowering.interface import ApplyRules
+from trtguard.engine.passes.lowering.sequences import UnrollSequences
+from trtguard.engine.passes.opset_conversion import DowngradeOpset, UpgradeOpset
+from trtguard.engine.passes.type_conversion import ReplaceFloatTypes, WidenIntegers
+from trtguard.engine.passes.type_inference import InferTypes
 
-# The first opset whose QuantizeLinear and DequantizeLinear take FP16.
-OPSET = 19
-_LARGEST_CACHED_FILE = 1 << 28  # The weights inside a cached file stay in memory.
+_RULES = {**branches.RULES, **fused.RULES, **retired.RULES, **scikit_learn.RULES, **standard.RULES}
+_UNNAMED = re.compile(r"[?*]?|None|-\d+")
 
 
-def load(path: Path) -> ir.Model:
-    """Read a model, with its nodes sorted and its local functions inlined."""
-    try:
-        model = ir.load(path.absolute(), format="protobuf")
-        if "ai.onnx" in model.opset_imports:
-            model.opset_imports[""] = model.opset_imports.pop("ai.onnx")
-        return ir.passes.Sequential(
-            common.RemoveInitializersFromInputsPass(),
-            common.TopologicalSortPass(),
-            common.InlinePass(),
-            common.RemoveUnusedNodesPass(),
-        )(model).model
-    except (OSError, MemoryError):
-        raise
-    except Exception:  # Protobuf, onnx and onnx-ir each raise their own, and quote the model.
-        raise UsageError(
-            f"{path.name} is not a valid ONNX model. Check it with onnx.checker, or export it "
-            "again."
-        ) from None
+class FileVersion(NamedTuple):
+    """A file as it is now, as the key of a cache."""
+
+    path: Path
+    status: tuple[int, ...]
+
+    @classmethod
+    def of(cls, path: Path) -> Self:
+        status = path.stat()
+        return cls(path.absolute(), (status.st_ino, status.st_size, status.st_ctime_ns))
 
 
 def load_prepared(path: Path) -> ir.Model:
     """A copy of `prepare(load(path))`, which most stages of a build ask for."""
-    status = path.stat()
-    if status.st_size > _LARGEST_CACHED_FILE:
-        return prepare(load(path))
-    return _prepared(path.absolute(), status.st_ino, status.st_size, status.st_ctime_ns).clone()
+    return _prepared(FileVersion.of(path)).clone()
 
 
 @functools.lru_cache(maxsize=1)
-def _prepared(path: Path, *_version: int) -> ir.Model:
-    return prepare(load(path))
+def _prepared(file: FileVersion) -> ir.Model:
+    return prepare(load(file.path))
 
 
 def prepare(model: ir.Model) -> ir.Model:
-    """What every rewrite starts from. Tensors that survive keep their names."""
-    lift = common.LiftConstantsToInitializersPass(lift_all_constants=True, size_limit=0)
+    """What every rewrite starts from. Tensors that survive keep their names and their meaning."""
     steps = (
-        lift,
-        common.NameFixPass(),
+        GatherConstants(),
         common.OutputFixPass(),
+        OpenUnnamedAxes(),
         UpgradeOpset(),
-        lift,
-        common.NameFixPass(),
-        common.LiftSubgraphInitializersToMainGraphPass(),
+        GatherConstants(),
         InferTypes(),
+        Lower(),
+        ReplaceFloatTypes(),
+        WidenIntegers(),
+        DowngradeOpset(),
         SpellSliceAxes(),
         ToFp32(),
         RemoveIdentities(),
@@ -80,71 +74,43 @@ def prepare(model: ir.Model) -> ir.Model:
     )
     model = model.clone()
     for step in steps:  # ir.passes.Sequential would wrap our errors in its own.
-        model = step(model).model
+        step(model)
     return model
 
 
-class UpgradeOpset(ir.passes.FunctionalPass):
-    def call(self, model: ir.Model) -> PassResult:
-        old = model.opset_imports.get("", OPSET)
-        upgraded = self._convert(model, old) if old < OPSET else model.clone()
-        # A newer IR version than the opset needs only shuts out older readers.
-        needed = onnx.helper.make_opsetid("", max(old, OPSET))
-        upgraded.ir_version = onnx.helper.find_min_ir_version_for([needed])
-        return PassResult(upgraded, modified=old < OPSET)
-
-    def _convert(self, model: ir.Model, old: int) -> ir.Model:
-        hidden = model.clone()
-        for node in hidden.graph.all_nodes():
-            if not node.domain and not onnx.defs.has(node.op_type, old):
-                node.domain, hidden.opset_imports["unknown"] = "unknown", 1
-        try:
-            proto = onnx.version_converter.convert_version(_without_weights(hidden), OPSET)
-        except (RuntimeError, onnx.version_converter.ConvertError):
-            raise BuildError(
-                f"The model has opset {old}, and ONNX cannot convert it to {OPSET}, which FP16 "
-                "and INT8 graphs need. Export it again with a newer opset."
-            ) from None
-        upgraded = ir.serde.deserialize_model(proto)
-        graph = upgraded.graph
-        for node in graph.all_nodes():
-            node.domain = "" if node.domain == "unknown" else node.domain
-        for value in list(graph.inputs):
-            if value.name and value.name in model.graph.initializers:
-                graph.inputs.remove(value)
-                value.const_value = model.graph.initializers[value.name].const_value
-                graph.register_initializer(value)
-        for output, original in zip(graph.outputs, model.graph.outputs, strict=True):
-            output.shape = original.shape
-        if old < 11:
-            _keep_old_resizing(graph)
-        return upgraded
-
-
-def _keep_old_resizing(graph: ir.Graph) -> None:
-    """Keep Resize's old behaviour. ONNX's converter leaves defaults that shift the picture."""
-    for node in graph.all_nodes():
-        if node.op_type == "Resize":
-            node.attributes.add(ir.AttrString("coordinate_transformation_mode", "asymmetric"))
-            node.attributes.add(ir.AttrString("nearest_mode", "floor"))
-
-
-class InferTypes(ir.passes.InPlacePass):
-    """Give every tensor a type, and drop stale shapes that an earlier tool left behind."""
+class GatherConstants(ir.passes.InPlacePass):
+    """Make every constant an initializer of the main graph, and every name unique."""
 
     def call(self, model: ir.Model) -> PassResult:
-        for node in model.graph.all_nodes():
-            for value in node.outputs:
-                if not value.is_graph_output():
-                    value.shape = None
-        proto = onnx.shape_inference.infer_shapes(_without_weights(model))
-        inferred = ir.serde.deserialize_model(proto)
-        for graph, typed in zip(model.graphs(), inferred.graphs(), strict=True):
-            known = {value.name: value for value in values_of(typed)}
-            for value in values_of(graph):
-                if (found := known.get(value.name)) is not None:
-                    value.type = value.type or found.type
-                    value.shape = found.shape if value.shape is None else value.shape
+        common.LiftConstantsToInitializersPass(lift_all_constants=True, size_limit=0)(model)
+        common.NameFixPass()(model)
+        common.LiftSubgraphInitializersToMainGraphPass()(model)
+        return PassResult(model, modified=True)
+
+
+class Lower(ir.passes.InPlacePass):
+    """Replace the operators that TensorRT refuses, where they have an equal form."""
+
+    def call(self, model: ir.Model) -> PassResult:
+        steps, modified = (ApplyRules(_RULES), UnrollSequences()), False
+        # A rule may need a type, a shape or a constant that an earlier rule made known.
+        while any([step(model).modified for step in steps]):  # noqa: C419
+            common.InlinePass()(model)
+            GatherConstants()(model)
+            common.RemoveUnusedNodesPass()(model)
+            modified = InferTypes()(model).modified
+        return PassResult(model, modified)
+
+
+class OpenUnnamedAxes(ir.passes.InPlacePass):
+    """Drop "?" and -1, which exporters write for any size. TensorRT ties axes of one name."""
+
+    def call(self, model: ir.Model) -> PassResult:
+        for value in (*model.graph.inputs, *model.graph.outputs):
+            if value.shape is not None:
+                value.shape = ir.Shape(
+                    None if _UNNAMED.fullmatch(str(x)) else x for x in value.shape
+                )
         return PassResult(model, modified=True)
 
 
@@ -194,21 +160,3 @@ def _strip_tensor(tensor: ir.TensorProtocol | None) -> None:
         tensor.doc_string = None
     if tensor is not None:
         tensor.metadata_props.clear()
-
-
-def _without_weights(model: ir.Model) -> onnx.ModelProto:
-    """The model with its weights as inputs, because ONNX's own tools stop at 2 GB."""
-    light = model.clone()
-    light.ir_version = max(light.ir_version, 4)  # Before it, every initializer was an input.
-    graph = light.graph
-    for name, value in list(graph.initializers.items()):
-        tensor = value.const_value
-        assert tensor is not None
-        if tensor.nbytes > SMALL_BYTES:
-            del graph.initializers[name]
-            value.const_value = None
-            value.type, value.shape = ir.TensorType(tensor.dtype), ir.Shape(tensor.shape.numpy())
-            graph.inputs.append(value)
-        elif isinstance(tensor, ir.ExternalTensor):
-            value.const_value = ir.Tensor(tensor.numpy().copy())
-    return ir.serde.serialize_model(light)

@@ -1,0 +1,1 @@
+"""Equal forms, in operators that TensorRT builds, of the operators that it refuses."""
