@@ -301,7 +301,8 @@ def test_a_model_that_onnxruntime_cannot_run_is_calibrated_and_measured():
 GRAPHS = {
     "bytes moved": (
         BYTES,
-        """(uint8[1,4,4,3] x) => (float[1,3,2,4] y) <int64[3] bgr = {2,1,0}, int64[2] sizes = {2,2}> {
+        """(uint8[1,4,4,3] x) => (float[1,3,2,4] y)
+            <int64[3] bgr = {2,1,0}, int64[2] sizes = {2,2}> {
             a = Transpose<perm=[0,3,1,2]>(x)  b = Gather<axis=1>(a, bgr)
             c, d = Split<axis=2>(b, sizes)  y = Cast<to=1>(d) }""",
     ),

@@ -20,14 +20,16 @@ class Ranges:
     statistics: Statistics
     late_peaks: dict[str, float]
     headroom: dict[str, float] = field(default_factory=dict)  # A factor for each tensor.
+    late_sites: frozenset[str] = frozenset()  # The late peaks that a layer reads in INT8.
 
     def peak(self, name: str) -> float | None:
         return self.statistics.peaks.get(name, self.late_peaks.get(name))
 
     def calibrated(self, method: Method) -> dict[str, float]:
-        """The amax of the tensors that the original model has."""
+        """The amax of the tensors that calibration measured, and of the other inputs of layers."""
+        late = {name: self.late_peaks[name] for name in sorted(self.late_sites)}
         ranges = self.statistics.ranges(method)
-        return {name: amax * self.headroom.get(name, 1.0) for name, amax in ranges.items()}
+        return late | {name: amax * self.headroom.get(name, 1.0) for name, amax in ranges.items()}
 
     def of(self, method: Method) -> dict[str, float]:
         return self.late_peaks | self.calibrated(method)
@@ -36,12 +38,14 @@ class Ranges:
 def complete_ranges(
     prepared: PreparedModel, statistics: Statistics, samples: Samples, *, int8: bool
 ) -> Ranges:
-    """Measure the peaks that calibration lacks: it cannot name tensors in local functions."""
+    """Measure the peaks that calibration lacks: those in local functions or in a rewrite."""
     known = Ranges(statistics, {})
     missing = {name for name in watched_tensors(prepared.model) if known.peak(name) is None}
+    late_sites: set[str] = set()
     if int8:
         sites = {site.tensor for layer in find_layers(prepared.model) for site in layer.sites}
-        missing |= sites - known.calibrated("max").keys()
+        late_sites = sites - known.calibrated("max").keys()
+        missing |= late_sites
     values = [value for value in values_of(prepared.model.graph) if measured_name(value) in missing]
     names = {name_of(value): measured_name(value) for value in values if not value.is_graph_input()}
     peaks = dict.fromkeys(missing, 0.0)
@@ -57,4 +61,4 @@ def complete_ranges(
                     peak = np.abs(tensor).max(initial=0, where=np.isfinite(tensor))
                     peaks[key] = max(peaks[key], float(peak))
             advance(batch.count)
-    return Ranges(statistics, peaks)
+    return Ranges(statistics, peaks, late_sites=frozenset(late_sites))

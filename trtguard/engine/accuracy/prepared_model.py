@@ -16,7 +16,7 @@ from trtguard.engine.accuracy.reference import Reference, SampleSource, Score, r
 from trtguard.engine.accuracy.user_metric import UserMetrics
 from trtguard.engine.graph.editing import name_of
 from trtguard.engine.graph.outputs import OutputInfo, describe_outputs
-from trtguard.engine.graph.plugins import runnable_part
+from trtguard.engine.graph.plugins import remove_nodes, unrunnable_nodes
 from trtguard.engine.graph.sessions import Run, expose
 from trtguard.engine.graph.weight_store import WeightStore
 from trtguard.engine.options import GraphOptions
@@ -99,7 +99,8 @@ class PreparedModel:
 
     def simulated(self, candidate: ir.Model) -> AbstractContextManager[Run]:
         """Run a rewritten graph on the CPU, with the FP16 rounding and overflow of a GPU."""
-        model = runnable_part(self._with_inner_scores(candidate))
+        model = self._with_inner_scores(candidate)
+        remove_nodes(model, unrunnable_nodes(model))
         return self.weight_store.running_whole(SimulateFp16()(model).model)
 
     def score(self, candidate: ir.Model, reference: Reference, label: str | None) -> Score:

@@ -20,6 +20,9 @@ from trtguard.core.evidence import BackendName, EngineRecord, FileRecord
 from trtguard.core.signature import ShapeRange
 from trtguard.engine.backends import worker
 from trtguard.engine.backends.job import CalibrationData, EngineJob, TensorRtOptions, Toolkit
+from trtguard.engine.graph.editing import name_of
+from trtguard.engine.graph.plugins import unrunnable_nodes
+from trtguard.engine.passes.loading import load
 
 if TYPE_CHECKING:
     from trtguard.engine.graphs import Graph
@@ -108,7 +111,7 @@ def build_engine(
         profile=profile,
         shape_values=dict(shape_values),
         workspace_mib=options.workspace_mib,
-        kept_fp32=graph.measurement.kept_fp32,
+        kept_fp32=(*graph.measurement.kept_fp32, *_unmeasured(graph)),
         kept_fp16=graph.measurement.kept_fp16,
         ranges=graph.ranges,
         data=data,
@@ -133,6 +136,12 @@ def build_engine(
         ),
     )
     return Engine(job.plan, record, built.cache)
+
+
+def _unmeasured(graph: Graph) -> list[str]:
+    """The nodes from a plug-in on, which TensorRT 10's flags would narrow with the rest."""
+    behind = unrunnable_nodes(load(graph.flagged)) if graph.flagged else ()
+    return sorted(name_of(node) for node in behind)
 
 
 @functools.cache

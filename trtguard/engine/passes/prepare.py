@@ -1,7 +1,6 @@
 """Bring any model to one form: FP32 inside, a recent opset, named nodes, plain weights."""
 
 import functools
-import re
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -21,9 +20,9 @@ from trtguard.engine.passes.lowering.sequences import UnrollSequences
 from trtguard.engine.passes.opset_conversion import DowngradeOpset, UpgradeOpset
 from trtguard.engine.passes.type_conversion import ReplaceFloatTypes, WidenIntegers
 from trtguard.engine.passes.type_inference import InferTypes
+from trtguard.model.batch_axes import is_placeholder
 
 _RULES = {**branches.RULES, **fused.RULES, **retired.RULES, **scikit_learn.RULES, **standard.RULES}
-_UNNAMED = re.compile(r"[?*]?|None|-\d+")
 
 
 class FileVersion(NamedTuple):
@@ -103,15 +102,24 @@ class Lower(ir.passes.InPlacePass):
 
 
 class OpenUnnamedAxes(ir.passes.InPlacePass):
-    """Drop "?" and -1, which exporters write for any size. TensorRT ties axes of one name."""
+    """Drop the names that exporters write for any size. TensorRT ties the axes of one name."""
 
     def call(self, model: ir.Model) -> PassResult:
         for value in (*model.graph.inputs, *model.graph.outputs):
             if value.shape is not None:
+                batch = value.shape[0] if value.is_graph_input() and len(value.shape) else None
                 value.shape = ir.Shape(
-                    None if _UNNAMED.fullmatch(str(x)) else x for x in value.shape
+                    None
+                    if _is_unnamed(size)
+                    or (axis and isinstance(size, ir.SymbolicDim) and size == batch)
+                    else size
+                    for axis, size in enumerate(value.shape)
                 )
         return PassResult(model, modified=True)
+
+
+def _is_unnamed(size: int | ir.SymbolicDim) -> bool:
+    return size < 0 if isinstance(size, int) else is_placeholder(size.value or "?")
 
 
 class SpellSliceAxes(ir.passes.InPlacePass):

@@ -9,7 +9,6 @@ from trtguard.engine.graph.editing import (
     QDQ,
     Editor,
     converted,
-    inputs_of,
     read,
     retype,
     values_of,
@@ -101,9 +100,9 @@ def _in_range(w: NodeWriter, narrow: ir.DataType, wide: ir.DataType) -> list[ir.
     """A node's results in the wide type, with the values that the narrow one would hold."""
     operator, inputs, attributes = w.node.op_type, list(w.node.inputs), w.node.attributes
     if operator in _FLOAT_ONLY:
-        inputs[0] = w.cast(inputs_of(w.node)[0], FLOAT)
+        inputs[0] = w.op("Cast", inputs[0], to=int(FLOAT))
         result, *others = w.ops(len(w.node.outputs), operator, *inputs, **attributes)
-        return [w.cast(result, wide), *others]
+        return [w.op("Cast", result, to=int(wide)), *others]
     limits, result = np.iinfo(narrow.numpy()), w.op(operator, *inputs, **attributes)
     least, count = np.array(limits.min, wide.numpy()), np.array(2**limits.bits, wide.numpy())
     if not least:

@@ -55,10 +55,14 @@ class NodeWriter:
         return self.op("CastLike", np.asarray(numbers, np.float32), value)
 
     def cast(self, value: ir.Value, dtype: ir.DataType) -> ir.Value:
-        if value.dtype is not dtype:
-            shape, value = value.shape, self.op("Cast", value, to=int(dtype))
-            value.type, value.shape = ir.TensorType(dtype), shape
-        return value
+        if value.dtype is dtype:
+            return value
+        if value.dtype is None:  # A later rule drops this if the type turns out to be right.
+            result = self.op("CastLike", value, np.zeros((), dtype.numpy()))
+        else:
+            result = self.op("Cast", value, to=int(dtype))
+        result.type, result.shape = ir.TensorType(dtype), value.shape
+        return result
 
 
 # It gets the node's inputs, and returns the values that replace its outputs, in their order. To

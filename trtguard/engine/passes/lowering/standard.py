@@ -52,13 +52,15 @@ def _definition(schema: Any, node: ir.Node, opset: int) -> onnx.FunctionProto:
         )
     elif versions := [v for v in schema.function_opset_versions if v <= opset]:
         data = schema.get_function_with_opset_version(max(versions))
-    proto: onnx.FunctionProto = onnx.FunctionProto.FromString(data)
-    return proto
+    definition: onnx.FunctionProto = onnx.FunctionProto.FromString(data)
+    return definition
 
 
 def _cast_like(w: NodeWriter, x: ir.Value, like: ir.Value) -> ir.Value | None:
     """As a Cast, it can be folded, and does not hold its neighbours in FP32."""
-    return None if like.dtype is None else w.op("Cast", x, to=int(like.dtype), **w.node.attributes)
+    if like.dtype is None or x.dtype is None:
+        return None
+    return x if x.dtype is like.dtype else w.op("Cast", x, to=int(like.dtype), **w.node.attributes)
 
 
 def _reduce_booleans(w: NodeWriter, x: ir.Value, *axes: ir.Value | None) -> ir.Value | None:
