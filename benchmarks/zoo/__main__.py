@@ -11,8 +11,11 @@ from pathlib import Path
 
 from benchmarks.measure import ROOT, arguments, print_table
 from benchmarks.zoo.catalogue import NAMES, ZooModel, chosen
-from benchmarks.zoo.trial import Outcome, Trial, attempt, plain_rtx_refusal
+from benchmarks.zoo.trial import Mutations, Outcome, Trial, TrialOptions, attempt, plain_rtx_refusal
+from tests.support.mutation import DAMAGES
+from trtguard.attest.report.headlines import headlines
 from trtguard.core.evidence import BuildRecord
+from trtguard.core.report import count
 
 _EXPORTERS = ROOT / ".tools/exporters/bin/python"
 _ERROR_LENGTH = 160
@@ -29,6 +32,7 @@ _HEADER = (
     "Engines",
     "Gated figure",
     "Not checked",
+    "Damage refused",
     "Error",
 )
 
@@ -51,19 +55,27 @@ def export_missing(models: Sequence[ZooModel], zoo: Path) -> list[ZooModel]:
 
 
 def headline(record: BuildRecord) -> str:
-    """The first gated figure of the least precise engine."""
+    """The figure that the summary leads with, for the least precise engine."""
     measurement = record.accuracy.measurements[-1]
-    gated = [metric for metric in measurement.metrics if metric.minimum is not None]
-    return f"{measurement.precision} {gated[0].name} {gated[0].value:.3f}" if gated else "none"
+    return f"{measurement.precision.upper()} {headlines(measurement)[0]}"
 
 
-def not_checked(record: BuildRecord) -> list[str]:
-    """The outputs that some measurement has no gated figure for."""
-    gated = [
-        {metric.output for metric in measurement.metrics if metric.minimum is not None}
-        for measurement in record.accuracy.measurements
-    ]
-    return [out.name for out in record.outputs if any(out.name not in names for names in gated)]
+def not_checked(record: BuildRecord) -> str:
+    entries = (entry for each in record.accuracy.measurements for entry in each.not_checked)
+    names = (f"{e.part} of {e.output}" if e.part else e.output for e in entries)
+    return ", ".join(dict.fromkeys(names))
+
+
+def refusals(tests: Sequence[Mutations]) -> str:
+    """How many damaged models the gate refused. Anything but all of them is in bold."""
+    refused = sum(len(test.refused) for test in tests)
+    passed = sum(len(test.passed) for test in tests)
+    text = f"{refused} of {refused + passed}"
+    if no_effect := sum(len(test.no_effect) for test in tests):
+        text += f", and {no_effect} with no effect"
+    if not all(test.sound_passes for test in tests):
+        return f"**{text}, and a sound model**"
+    return f"**{text}**" if passed else text
 
 
 def row(result: Result) -> list[object]:
@@ -81,7 +93,8 @@ def row(result: Result) -> list[object]:
         trial.build.code,
         ", ".join(engine.precision for engine in record.engines) if record else "",
         headline(record) if record else "",
-        ", ".join(not_checked(record)) if record else "",
+        not_checked(record) if record else "",
+        refusals([trial.mutations]) if trial.mutations else "",
         error if len(error) <= _ERROR_LENGTH else error[:_ERROR_LENGTH] + "…",
     ]
 
@@ -91,7 +104,9 @@ def totals(results: Sequence[Result]) -> Iterator[list[object]]:
         trials = [result.trial for result in results if result.plain_rtx_builds == builds]
         counts = [sum(trial.outcome is outcome for trial in trials) for outcome in Outcome]
         seconds = sum(trial.build.cpu for trial in trials)
-        yield [label, len(trials), *counts, f"{seconds:.0f}"]
+        tests = [trial.mutations for trial in trials if trial.mutations]
+        mutations = f"{refusals(tests)}, in {count(len(tests), 'model')}"
+        yield [label, len(trials), *counts, f"{seconds:.0f}", mutations]
 
 
 def main() -> None:
@@ -102,24 +117,35 @@ def main() -> None:
     parser.add_argument("--samples", type=int, help="default: trtguard's own")
     parser.add_argument("--gpu", default="sm89", help="the one target to build for")
     parser.add_argument("--no-search", action="store_true", help="pass that to each build")
+    parser.add_argument(
+        "--damages",
+        nargs="*",
+        choices=DAMAGES,
+        default=["noise"],
+        help="for the mutation test; give none to skip it",
+    )
+    parser.add_argument("--mutation-samples", type=int, default=16, metavar="N")
     options = parser.parse_args()
     zoo, wanted = options.models.resolve(), chosen(options.only)
     logs = (options.logs or zoo / "logs").resolve()
     flags = ["--samples", options.samples] if options.samples else []
     flags += ["--no-search"] if options.no_search else []
+    settings = TrialOptions(options.gpu, flags, options.damages, options.mutation_samples)
     models, results = export_missing(wanted, zoo), []
 
     def rows() -> Iterator[list[object]]:
         for model in models:
             builds = not plain_rtx_refusal(model, zoo, options.gpu)
-            trial = attempt(model.path(zoo), logs / model.name, flags, options.gpu)
+            trial = attempt(model.path(zoo), logs / model.name, settings)
             results.append(Result(model, builds, trial))
             yield row(results[-1])
 
     print_table(_HEADER, rows())
     print()
-    header = ["Plain RTX", "Models", *(f"Bundle: {outcome}" for outcome in Outcome), "Build, CPU s"]
-    print_table(header, totals(results))
+    outcomes = [f"Bundle: {outcome}" for outcome in Outcome]
+    print_table(
+        ["Plain RTX", "Models", *outcomes, "Build, CPU s", "Damage refused"], totals(results)
+    )
     if absent := [model.name for model in wanted if model not in models]:
         sys.exit(f"Not exported, and so not measured: {', '.join(absent)}")
 
