@@ -7,6 +7,7 @@ from tests.support import models
 from tests.support.graphs import make, normal, pictures
 from trtguard.core.errors import AccuracyError
 from trtguard.engine.accuracy.prefix_search import shortest_prefix
+from trtguard.engine.int8.channels import _Sums
 from trtguard.engine.int8.sensitivity import Ranking
 
 
@@ -88,6 +89,52 @@ def test_embeddings_that_collapse_to_one_direction_fail():
         make(model, normal(64, 16), evaluation=0.6 * normal(64, 16) + 8)
 
 
+def test_a_box_head_that_int8_ruins_is_repaired_behind_its_selection():
+    net = models.Net()
+    x = net.op("Relu", net.linear(net.input("input", ["n", 24, 16]), 16, 32, name="body"))
+    scores = net.op("Sigmoid", net.op("ReduceMax", net.linear(x, 32, 4), axes=[2], keepdims=0))
+    weight = net.normal(32, 4)
+    raised = net.op("Add", x, np.float32(200))
+    boxes = net.op("MatMul", raised, weight - weight.mean(0), name="box_head")
+    best = net.op("TopK", scores, np.array([5]), name="best")
+    net.nodes[-1].output.append("picks")
+    picks = net.op("Tile", net.op("Unsqueeze", "picks", np.array([2])), np.array([1, 1, 4]))
+    net.output(net.op("GatherElements", boxes, picks, axis=1), "boxes", ["n", 5, 4])
+    model = net.output(best, "scores", ["n", 5]).save("model.onnx")
+    settings = {"quantize": {"spare_share": 0}, "inputs": {"input": {"kind": "numbers"}}}
+    made = make(model, normal(32, 24, 16), **settings)
+    assert "box_head" in made.measurement.kept_fp16
+    assert made.int8_inputs("body") == [0, 1]
+
+
+def test_the_last_resort_is_the_quietest_share_even_where_a_large_layer_is_quieter_for_its_work():
+    ranking = Ranking({"a": 0.01, "b": 0.01, "large": 0.07}, {"a": 0.05, "b": 0.06, "large": 0.89})
+    assert ranking.removable(0.1) == ["a", "b"]
+    assert ranking.quietest(0.1) == {"a", "b"}
+    assert ranking.quietest(0.5) == {"large"}
+
+
+def test_an_empty_cache_input_leaves_the_channel_statistics_sound():
+    sums = _Sums()
+    for tensor in (np.zeros((2, 0, 3), np.float32), np.ones((2, 4, 3), np.float32)):
+        sums.add(tensor, -1)
+    assert (sums.rows, sums.channels().mean.tolist()) == (8, [1, 1, 1])
+
+
+def test_a_product_of_positions_stays_out_of_int8():
+    net = models.Net()
+    x = net.input("input", ["n", 6, 16])
+    length = net.op("Gather", net.op("Shape", x), np.int64(1))
+    positions = net.op("Cast", net.op("Range", np.int64(0), length, np.int64(1)), to=1)
+    column = net.op("Unsqueeze", positions, np.array([1]))
+    angles = net.op("MatMul", column, net.normal(1, 16), name="angles")
+    y = net.linear(net.op("Mul", x, net.op("Cos", angles)), 16, 16, name="mix")
+    model = net.output(y, "y", ["n", 6, 16]).save("model.onnx")
+    settings = {"quantize": {"search": False}, "inputs": {"input": {"kind": "numbers"}}}
+    made = make(model, normal(16, 6, 16), **settings)
+    assert (made.int8_inputs("angles"), made.int8_inputs("mix")) == ([], [0, 1])
+
+
 def test_sparing_stops_at_its_share_and_skips_layers_of_ordinary_noise():
     noise = {"huge": 0.9, "small": 0.05, "a": 0.001, "b": 0.001}
     ranking = Ranking(noise, {"huge": 0.3, "small": 0.1, "a": 0.3, "b": 0.3})
@@ -99,3 +146,11 @@ def test_sparing_stops_at_its_share_and_skips_layers_of_ordinary_noise():
 def test_the_shortest_prefix_is_enough_and_nearly_the_least(length, needed):
     count = shortest_prefix(length, lambda n: n >= needed)
     assert count is None if needed > length else needed <= count <= min(length, needed * 8 / 7)
+
+
+def test_without_time_the_first_guess_that_is_enough_stands():
+    tried = []
+    count = shortest_prefix(
+        100, lambda n: tried.append(n) or n >= 30, guesses=[20, 60, 80], has_time=lambda: False
+    )
+    assert (count, tried) == (60, [20, 60])

@@ -1,6 +1,8 @@
 """From a cleared model to the FP32, FP16 and INT8 graphs that TensorRT builds, each measured."""
 
-from contextlib import ExitStack
+import gc
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -34,6 +36,8 @@ from trtguard.engine.ranges import complete_ranges
 from trtguard.engine.runnable import measurable_tensors
 from trtguard.engine.task import RewriteTask, RewrittenGraph
 from trtguard.model.inputs import PICTURE_KINDS
+
+_OBJECTS_PER_COLLECTION = 200_000
 
 
 @dataclass(frozen=True)
@@ -154,6 +158,18 @@ def _int8_left_out(
     return message
 
 
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """Python's cycle collector would take two fifths of the time spent copying deep graphs."""
+    before = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
+
+
+@_seldom_collecting()
 def _rewrite(
     task: RewriteTask, precision: Precision, kept: set[str], excluded: set[str]
 ) -> RewrittenGraph:

@@ -48,7 +48,7 @@ class CandidateGraphs(Generic[Choice]):
             self._scores[choice] = task.prepared.score(
                 self.graph(choice), task.reference, self._label
             )
-            self._spent += self.effort.opening + self.effort.evaluation
+            self._spent += self.effort.finishing + self.effort.evaluation
         return self._scores[choice]
 
     @contextmanager
@@ -62,7 +62,7 @@ class CandidateGraphs(Generic[Choice]):
                 samples = stack.enter_context(tuning_set(task.evaluation))
             batches = task.evaluation.count / samples.typical.count
             few = samples.first(batches * _SCREEN_SHARE, fewest=_FEWEST_IN_SCREEN)
-            if self.effort.evaluation > self.effort.opening and 2 * len(few.chosen) < batches:
+            if self.effort.evaluation > self.effort.finishing and 2 * len(few.chosen) < batches:
                 self._screen = stack.enter_context(task.prepared.reference(few.source, None))
                 self._screened[failed] = task.prepared.score(self.graph(failed), self._screen, None)
                 self._passing_noise = self._screened[failed].noise / excess
@@ -76,7 +76,7 @@ class CandidateGraphs(Generic[Choice]):
         if choice not in self._screened:
             with self._task.prepared.simulated(self.graph(choice)) as run:
                 brief = self._screened[choice] = self._screen.score(run, None)
-                self._spent += self.effort.opening + self.effort.evaluation * _SCREEN_SHARE
+                self._spent += self.effort.finishing + self.effort.evaluation * _SCREEN_SHARE
                 # Either sign will do: a metric can be unlucky on a few samples.
                 if brief.meets(self.budget) or brief.noise <= self._passing_noise:
                     self._scores[choice] = self._task.reference.score(run, self._label)
@@ -94,9 +94,9 @@ class CandidateGraphs(Generic[Choice]):
             return self._screened[choice].noise / self._passing_noise
         return max(map(_excess, self.score(choice).failures(self.budget)), default=1.0)
 
-    def has_time(self) -> bool:
-        """Whether the repair can afford to measure a graph that it could do without."""
-        after = self._spent + self.effort.opening + self.effort.evaluation
+    def has_time(self, graphs: int = 1) -> bool:
+        """Whether the repair can afford to measure so many graphs that it could do without."""
+        after = self._spent + graphs * (self.effort.finishing + self.effort.evaluation)
         return after <= _REPAIR_SHARE * self.effort.allowance
 
 

@@ -12,7 +12,9 @@ from trtguard.engine.graph.sessions import weight_bytes
 from trtguard.engine.task import RewriteTask
 
 # Seconds to rewrite a graph and open it in onnxruntime.
-_OPEN, _OPEN_NODE, _OPEN_BYTE = 5e-3, 7e-4, 1.5e-9
+_OPEN, _OPEN_NODE, _OPEN_BYTE = 5e-3, 6e-4, 1.5e-9
+# A finished graph, with its FP16 part simulated, has this many times the nodes of a trial.
+_FINISHED_NODES = 2.5
 # Seconds to run it, and to compare its results.
 _RUN_NODE, _RUN_MAC, _RUN_VALUE = 2e-5, 1 / 3.5e10, 3e-8
 # A build with no search starts up, handles the graph about this often, TensorRT's work included,
@@ -26,7 +28,8 @@ _USUAL_BATCHES, _USUAL_SECONDS = 4, 0.6
 
 @dataclass(frozen=True)
 class Effort:
-    opening: float  # To make one candidate graph and load it.
+    opening: float  # To make one trial graph and load it.
+    finishing: float  # The same for a finished graph.
     batch: float  # To run one of the smallest batches.
     evaluation: float  # To run all of the evaluation samples.
     allowance: float  # For the whole search, if no repair is needed.
@@ -36,13 +39,14 @@ class Effort:
         model, typical, samples = task.prepared.model, task.tuning.typical, task.evaluation
         nodes = sum(1 for _ in model.graph.all_nodes())
         opening = _OPEN + nodes * _OPEN_NODE + weight_bytes(model) * _OPEN_BYTE
+        finishing = opening + (_FINISHED_NODES - 1) * nodes * _OPEN_NODE
         joined = 1 if samples.mask or samples.fixed_batch else batch_size(typical.size)
         batch = nodes * _RUN_NODE / joined + task.work.total * _RUN_MAC + typical.size * _RUN_VALUE
         calibrated = task.tuning.samples.count if task.has_calibration_data else 0
         calibration, evaluation = (n / typical.count * batch for n in (calibrated, samples.count))
         plain = _START + _OPENINGS * opening + calibration + _EVALUATIONS * evaluation
         allowance = min(_SHARE * plain, _LONG_SHARE * plain + _LONG_SECONDS)
-        return cls(opening, batch, evaluation, allowance)
+        return cls(opening, finishing, batch, evaluation, allowance)
 
     def plan(self, share: float, wanted: int, *, least: int) -> tuple[int, int]:
         """How many of the trials wanted a share of the allowance buys, and the batches for each."""

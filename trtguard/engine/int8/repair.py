@@ -9,16 +9,12 @@ from trtguard.core.progress import notice
 from trtguard.engine.accuracy.candidates import CandidateGraphs
 from trtguard.engine.accuracy.gate import shortfall
 from trtguard.engine.accuracy.prefix_search import shortest_prefix
-from trtguard.engine.accuracy.reference import Score
-from trtguard.engine.accuracy.tuning import TuningSet
 from trtguard.engine.int8.quantiser import NO_GAIN, QuantisationScheme, Quantiser
 from trtguard.engine.int8.sensitivity import Ranking, rank
 from trtguard.engine.task import RewriteTask
 
 # Each guess at the layers to take out aims this many times below the noise that would just pass.
 _MARGINS = (1.3, 2.5, 6, 24)
-# How much an output that is within its budget counts in the ranking, beside one that is not.
-_PASSING_WEIGHT = 0.05
 # How many times the repair checks whether a layer that it took out can return to INT8.
 _MOST_RETURNS = 8
 
@@ -37,8 +33,7 @@ class Int8Repair:
     def repaired(self, scheme: QuantisationScheme, earlier: Ranking | None) -> QuantisationScheme:
         """The scheme if it meets the budget, else the nearest one that does, else the best."""
         candidates = self._candidates
-        score = candidates.score(scheme)
-        if not (failures := score.failures(candidates.budget)):
+        if not (failures := candidates.score(scheme).failures(candidates.budget)):
             return scheme
         self._steps.append(f"In INT8, {shortfall(failures[0])}.")
         notice(f"{self._steps[-1]} Repairing it.")
@@ -46,7 +41,15 @@ class Int8Repair:
             best = self._best_variant(scheme)
             if candidates.passes(best):
                 return best
-            ranking = self._ranked_again(best, score, samples, earlier)
+            ranking = rank(
+                self._task,
+                self._quantiser,
+                best,
+                samples,
+                candidates.effort,
+                earlier=earlier,
+                failures=failures,
+            )
             repaired = self._with_fewer_layers(best, ranking) or self._last_resort(best, ranking)
         if repaired is None:
             self._steps.append(
@@ -62,8 +65,8 @@ class Int8Repair:
     def _best_variant(self, scheme: QuantisationScheme) -> QuantisationScheme:
         """Try the other methods and switches again, as the few samples tuned on can mislead."""
         for index, (name, change) in enumerate(self._changes(scheme)):
-            if index and not self._candidates.has_time():
-                break
+            if index and not self._candidates.has_time(_MOST_RETURNS):
+                break  # Tuning has compared the rest, so the time is better spent on layers.
             variant = replace(scheme, **change)  # type: ignore[arg-type]
             if self._candidates.passes(variant):
                 self._steps.append(f"{name} met the budget.")
@@ -82,21 +85,6 @@ class Int8Repair:
         yield switched, {"corrected": not scheme.corrected}
         if scheme.smoothed:
             yield "Leaving out smoothing", {"smoothed": False}
-
-    def _ranked_again(
-        self, scheme: QuantisationScheme, score: Score, samples: TuningSet, earlier: Ranking | None
-    ) -> Ranking:
-        """Rank on the samples that the graph failed on, and by the outputs that failed."""
-        budget, effort = self._candidates.budget, self._candidates.effort
-        failed = {metric.output for metric in score.failures(budget)}
-
-        def noise_of(trial: Score) -> float:
-            parts = (p for p in trial.comparisons if failed & {m.output for m in p.metrics(budget)})
-            return sum(part.noise() for part in parts) + _PASSING_WEIGHT * trial.noise
-
-        return rank(
-            self._task, self._quantiser, scheme, samples, effort, earlier=earlier, noise_of=noise_of
-        )
 
     def _with_fewer_layers(
         self, failed: QuantisationScheme, ranking: Ranking

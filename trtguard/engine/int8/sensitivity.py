@@ -7,9 +7,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from trtguard.core.evidence import Metric
 from trtguard.core.progress import progress
 from trtguard.engine.accuracy.effort import Effort
-from trtguard.engine.accuracy.reference import Score
 from trtguard.engine.accuracy.tuning import TuningSet
 from trtguard.engine.graph.editing import Array
 from trtguard.engine.int8.quantiser import QuantisationScheme, Quantiser
@@ -21,6 +21,8 @@ Block = tuple[str, ...]  # Groups of layers, in the graph's order.
 _RANKING_SHARE, _FEWEST_TRIALS = 0.55, 6
 # A block with this share of all the noise hides a fragile layer.
 _SUSPECT_SHARE = 0.2
+# How much an output that is within its budget counts in the ranking, beside one that is not.
+_PASSING_WEIGHT = 0.05
 # Leaving INT8 costs a conversion on each side, however small the layer. As a share of the mean.
 _CONVERSION_COST = 0.1
 # A signal-to-noise ratio of 40 dB, past which more accuracy is not worth any speed.
@@ -86,19 +88,19 @@ def rank(
     effort: Effort,
     *,
     earlier: Ranking | None = None,
-    noise_of: Callable[[Score], float] | None = None,
+    failures: Sequence[Metric] = (),
 ) -> Ranking:
     """Rank a scheme's groups, in a number of trials that does not grow with the layers.
 
-    A repair passes `noise_of`, which weighs the outputs. It also follows a suspect block to its
-    fragile layer, whatever the allowance. An `earlier` ranking guides it, and is kept for the
-    groups that the scheme has left out.
+    A repair passes its `failures`, whose outputs then count most, and a suspect block is followed
+    to its fragile layer whatever the allowance. An `earlier` ranking guides this one, and is kept
+    for the groups that the scheme has left out.
     """
     guide = earlier.noise if earlier else quantiser.expected_noise(scheme)
     expected = {group: guide[group] for group in quantiser.groups if group in scheme.int8}
     share = _RANKING_SHARE / 2 if earlier else _RANKING_SHARE
     trials, batches = effort.plan(share, len(expected), least=_FEWEST_TRIALS)
-    extra = 2 * len(expected).bit_length() if noise_of else 0
+    extra = 2 * len(expected).bit_length() if failures else 0
     with (
         task.prepared.reference(samples.first(batches, fewest=1).source, None) as reference,
         progress("Ranking layers", None if extra else trials) as advance,
@@ -108,7 +110,11 @@ def rank(
             alone = quantiser.trial(replace(scheme, int8=frozenset(block)))
             score = task.prepared.score(alone, reference, None)
             advance(1)
-            return noise_of(score) if noise_of else score.noise
+            return (
+                score.noise_of(failures) + _PASSING_WEIGHT * score.noise
+                if failures
+                else score.noise
+            )
 
         noise = noise_by_blocks(expected, measure, trials, extra)
     shares = {
@@ -163,6 +169,6 @@ def _split(block: Block, expected: Mapping[str, float]) -> Sequence[Block]:
 
 def _parts(block: Block, expected: Mapping[str, float]) -> Array:
     """Each group's expected part of a block's noise. None is ruled out, as this is only a guess."""
-    parts = np.array([expected[group] for group in block])
+    parts = np.array([expected[group] for group in block], float)
     parts += float(np.median(parts)) / 4 + math.ulp(1.0)
     return np.asarray(parts / parts.sum())
