@@ -51,7 +51,10 @@ def _runnable(file: FileVersion) -> Path:
         tempfile.NamedTemporaryFile(suffix=".onnx", dir=file.path.parent, delete=False) as copy,
     ):
         path = Path(copy.name)
-    write(runnable_part(model), path)
+    part = runnable_part(model)
+    if not part.graph.outputs:  # It starts with a plug-in, and onnxruntime wants an output.
+        part.graph.outputs.extend(part.graph.inputs)
+    write(part, path)
     return path
 
 

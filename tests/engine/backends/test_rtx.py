@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.models import tabular
+from tests.support.models import INT64, Net, tabular
 from trtguard.core.errors import BuildError, UsageError
 from trtguard.core.signature import ShapeRange
 from trtguard.engine.backends.building import choose_toolkit
@@ -31,3 +31,16 @@ def test_tensorrt_s_own_reason_reaches_the_user(plan):
     wrong = {"input": ShapeRange((1, 5), (1, 5), (1, 5))}
     with pytest.raises(BuildError, match=r"could not build model\.engine: .*[Dd]imension"):
         plan(tabular(), profile=wrong, backend="rtx")
+
+
+def test_a_real_plan_takes_a_range_of_values_and_an_empty_cache(plan):
+    net = Net()
+    new = net.op("Expand", net.input("x", [1]), net.input("size", [1], INT64))
+    y = net.op("Concat", net.input("past", ["n"]), new, axis=0)
+    engine = plan(
+        net.output(y, "y", ["m"]).save("model.onnx"),
+        profile={"past": ShapeRange((0,), (2,), (4,))},
+        values={"size": ShapeRange((1,), (2,), (8,))},
+        backend="rtx",
+    )
+    assert engine.path.read_bytes().startswith(b"vtrt")

@@ -1,8 +1,10 @@
 """TensorRT 10 and 11, through the stand-in."""
 
+import os
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 from tests.support import stand_in
@@ -11,7 +13,9 @@ from tests.support.data import inputs_of, sample_options
 from tests.support.models import INT64, Net, tabular
 from trtguard.calib.trt_cache import read_cache
 from trtguard.core.errors import BuildError, UsageError
-from trtguard.engine.backends.building import choose_toolkit
+from trtguard.core.signature import ShapeRange
+from trtguard.engine.backends import worker
+from trtguard.engine.backends.building import choose_toolkit, shared_tensorrt, tensorrt_process
 from trtguard.engine.backends.job import CalibrationData
 from trtguard.model.signature import read_signature
 
@@ -91,3 +95,32 @@ def test_a_fault_in_tensorrt_is_an_error_and_leaves_no_plan(monkeypatch, plan, f
     with pytest.raises(BuildError, match=message):
         plan(model, "int8", ranges=RANGES, data=data, timeout=5 if fault == "hang" else 600)
     assert not list(Path().glob("*.engine"))
+
+
+def test_one_process_serves_a_whole_build_and_another_follows_a_crash(monkeypatch, plan):
+    noted = stand_in.install(monkeypatch, "trt11")
+    with shared_tensorrt():
+        plan(tabular(batch=1))
+        plan(tabular(batch=1))
+        with pytest.raises(BuildError, match="crashed"), tensorrt_process("testing") as child:
+            child.call(os.abort)
+        plan(tabular(batch=1))
+    first, second, third = (build["process"] for build in noted("build"))
+    assert first == second != third
+    assert not psutil.pid_exists(third)
+
+
+def test_the_values_that_set_a_shape_are_fed_from_the_host_beside_an_empty_cache(monkeypatch, plan):
+    noted = stand_in.install(monkeypatch, "trt11")
+    net = Net()
+    new = net.op("Expand", np.float32([7]), net.input("size", [1], INT64))
+    y = net.op("Concat", net.input("past", ["n"]), new, axis=0)
+    model = net.output(y, "y", ["m"]).save("model.onnx")
+    profile = {"past": ShapeRange((0,), (2,), (4,))}
+    with pytest.raises(UsageError, match=r"range = \[LOW, HIGH\] under \[inputs.size\]"):
+        plan(model, profile=profile)
+    engine = plan(model, profile=profile, values={"size": ShapeRange((1,), (2,), (8,))})
+    assert noted("build")[0]["values"] == {"size": [[1], [2], [8]]}
+    feeds = {"size": np.int64([3]), "past": np.float32([])}
+    with tensorrt_process("running") as child:
+        assert child.call(worker.run, "trt11", engine.path, feeds)["y"].tolist() == [7, 7, 7]

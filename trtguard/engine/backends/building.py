@@ -78,9 +78,12 @@ def tensorrt_process(task: str, options: TensorRtOptions | None = None) -> Itera
             yield child
             is_reusable = child.call(worker.release, timeout=_PROBE_SECONDS) < _MOST_IDLE_BYTES
         except ChildDiedError as death:
+            step = "a smaller --workspace or --max-shapes, a longer --timeout"
+            if options and options.plugins:
+                step = f"plug-ins that were compiled for this TensorRT, {step}"
             raise BuildError(
-                f"TensorRT {death} while {task}. Try a smaller --workspace or --max-shapes, a "
-                "longer --timeout, or another --backend. TRTGUARD_DEBUG=1 shows its own output."
+                f"TensorRT {death} while {task}. Try {step}, or another --backend. "
+                "TRTGUARD_DEBUG=1 shows its own output."
             ) from None
         finally:
             if not is_reusable:

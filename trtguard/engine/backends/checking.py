@@ -16,7 +16,7 @@ from trtguard.engine.backends import worker
 from trtguard.engine.backends.building import tensorrt_process
 from trtguard.engine.backends.job import ParseFault, ParseReport, TensorRtOptions
 from trtguard.engine.graph.editing import QDQ, name_of, read, tensor_of, values_of
-from trtguard.engine.graph.plugins import nodes_behind, remove_nodes
+from trtguard.engine.graph.plugins import is_plugin, nodes_behind, remove_nodes
 from trtguard.engine.graph.refusals import (
     has_refused_type,
     is_refused,
@@ -56,10 +56,17 @@ def tensorrt_obstacles(
         for message in _lacking(name, options, Counter(node.op_type for node in lacking))
     ]
     known = {*lacking, *filter(is_refused, probe.graph.all_nodes())}
+    plugins = Counter(spell_operator(n) for n in probe.graph.all_nodes() if is_plugin(n))
     try:
         faults, report = _parse(probe, name, options, known)
-    except (BuildError, UsageError) as error:  # A plug-in library does not load, or it crashed.
+    except UsageError as error:  # A plug-in library does not load.
         return [*obstacles, Obstacle(error)]
+    except BuildError as crash:
+        blamed = BuildError(
+            f"{name} uses {list_operators(plugins)}, and {_backend(options)} did not survive "
+            f"reading it with the plug-ins given. {_plugin_advice(options)}"
+        )
+        return [*obstacles, Obstacle(blamed if plugins and options.plugins else crash)]
     obstacles += [Obstacle(BuildError(message)) for message in _refused(name, options, faults)]
     if shape_inputs is not None:
         obstacles += _unranged(name, inputs, report, shape_inputs)
@@ -133,6 +140,13 @@ def _elsewhere(options: TensorRtOptions) -> str:
     return ", or build on a GPU with --backend trt10 or trt11" if is_rtx else ""
 
 
+def _plugin_advice(options: TensorRtOptions) -> str:
+    step = "name the library that has the plug-in with --plugin FILE"
+    if options.toolkit.backend == "rtx":  # Its parser aborts on a plug-in from another library.
+        step = f"build on a GPU with --backend trt10 or trt11, and unless they have it, {step}"
+    return f"Export the model with standard operators, or {step}."
+
+
 def _lacking(name: str, options: TensorRtOptions, counts: Counter[str]) -> Iterator[str]:
     for operator, count in counts.items():
         yield (
@@ -147,12 +161,9 @@ def _refused(
     """One message for all the missing plug-ins, and one for each other operator."""
     plugins = Counter(spell_operator(n) for n, f in faults.items() if n and f.lacks_plugin)
     if plugins:
-        own = any(operator.endswith("_TRT") for operator in plugins)
-        where = "neither it nor the libraries given have" if options.plugins else "it has no"
         yield (
-            f"{name} uses {list_operators(plugins)}, which {_backend(options)} does not know, and "
-            f"{where} such a plug-in. Name a library that was compiled for it with --plugin FILE, "
-            f"or export the model with standard operators{_elsewhere(options) if own else ''}."
+            f"{name} uses {list_operators(plugins)}, for which {_backend(options)} has neither an "
+            f"operator nor a plug-in. {_plugin_advice(options)}"
         )
     by_operator: dict[str, list[ParseFault]] = {}
     for node, fault in faults.items():

@@ -1,6 +1,7 @@
 """Bring any model to one form: FP32 inside, a recent opset, named nodes, plain weights."""
 
 import functools
+import gc
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -44,7 +45,14 @@ def load_prepared(path: Path) -> ir.Model:
 
 @functools.lru_cache(maxsize=1)
 def _prepared(file: FileVersion) -> ir.Model:
-    return prepare(load(file.path))
+    # A graph is a great many objects that all stay, so collecting only costs a third more time.
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        return prepare(load(file.path))
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def prepare(model: ir.Model) -> ir.Model:

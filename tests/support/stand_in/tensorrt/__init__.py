@@ -303,7 +303,12 @@ class ICudaEngine(_Strict):
     def __init__(self, model, profile):
         import onnxruntime
 
-        graph = onnx.load_from_string(model).graph
+        proto = onnx.load_from_string(model)
+        graph = proto.graph
+        for node in graph.node:
+            if node.op_type in _plugins:  # Here every plug-in passes its first input on.
+                node.op_type = "Identity"
+        model = proto.SerializeToString()
         self._session, self._profile = onnxruntime.InferenceSession(model), profile
         self._on_host = _shape_tensors(graph)
         self._inputs = [info.name for info in graph.input]
