@@ -1,11 +1,23 @@
 """Tiny graphs with each kind of output. Each builder gives a model's path and samples for it."""
 
+from contextlib import contextmanager
+from pathlib import Path
+
 import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
+from tests.support.cleared import cleared
+from tests.support.data import any_ids, samples_in
 from tests.support.graphs import normal
 from tests.support.models import FLOAT, INT64, Net
+from tests.support.mutation import opened
+from trtguard.core.config import Config
+from trtguard.core.evidence import Measurement
+from trtguard.engine.accuracy.reference import SampleSource
+from trtguard.engine.fp16.search import mark_fp32
+from trtguard.engine.passes.fp16_conversion import ToFp16
+from trtguard.model.signature import read_signature
 
 WIDTH, ROWS, CLASSES = 16, 64, 20
 HEADS = {}
@@ -38,7 +50,7 @@ def done(net, rows=ROWS, **outputs):
     """Save a net whose outputs are each a name, or a name and a type. They declare no shape."""
     for name, value in outputs.items():
         value, kind = value if isinstance(value, tuple) else (value, FLOAT)
-        net.output(net.op("Identity", value), name, None, kind)
+        net.output(net.op("Identity", value, name=f"to_{name}"), name, None, kind)
     return net.save("model.onnx"), normal(8, rows, WIDTH)
 
 
@@ -164,13 +176,13 @@ def nms_in_a_branch():
     results = suppressed(net, located, found), net.op("Identity", np.zeros((0, 6), np.float32))
     nodes = net.nodes[start:-1], net.nodes[-1:]
     del net.nodes[start:]
-    net.nodes += [helper.make_node("Identity", [found], [f"x{n}"]) for n in range(20)]
     then, otherwise = (
         helper.make_graph(part, "branch", [], [helper.make_tensor_value_info(result, FLOAT, None)])
         for part, result in zip(nodes, results, strict=True)
     )
-    some = net.op("Greater", net.op("ReduceMax", found, keepdims=0), np.float32(0.25))
-    return done(net, output=net.op("If", some, then_branch=then, else_branch=otherwise))
+    highest = net.op("ReduceMax", found, keepdims=0, name="highest")
+    some = net.op("Greater", highest, np.float32(0.25), name="some")
+    return done(net, output=net.op("If", some, then_branch=then, else_branch=otherwise, name="if"))
 
 
 @head
@@ -272,6 +284,11 @@ def segmentation_with_channels_last():
 
 
 @head
+def segmentation_that_ends_in_a_residual_unit():
+    return segmenter(lambda net, y: net.op("Add", net.conv(net.op("Relu", y), 4, 4), y))
+
+
+@head
 def segmentation_in_3d():
     return segmenter(lambda net, y: net.op("Sigmoid", y), 1, (3, 8, 8))
 
@@ -301,3 +318,41 @@ def with_plugin():
     model.opset_import.append(helper.make_opsetid("TRT", 1))
     onnx.save(model, "model.onnx")
     return "model.onnx", normal(8, ROWS, WIDTH)
+
+
+@contextmanager
+def prepared(path, data, metric=None, **settings):
+    """A model and its samples, through the real gate."""
+    config, path = Config.model_validate(settings), Path(path)
+    np.savez("data.npz", **data if isinstance(data, dict) else {"input": data})
+    roles = {"metric": metric} if metric else {}
+    if isinstance(data, dict) and "input_ids" in data:
+        roles["tokenizer"] = any_ids()
+    files = cleared(model=path, calibration="data.npz", **roles)
+    with opened(files, config) as model:
+        yield model, samples_in(files, read_signature(path, path.name), config)
+
+
+def in_fp16(model):
+    return ToFp16()(mark_fp32(model.model, ())).model
+
+
+def measured(model, samples, graph=None, *, change=None, precision="fp16", is_engine=False):
+    """The measurement of a graph, by default FP32's, after `change` has altered its results."""
+
+    def changed(feeds):
+        results = run(feeds)
+        return results | change(results) if change else results
+
+    with (
+        model.reference(SampleSource.of(samples), None) as reference,
+        model.simulated(graph or model.model) as run,
+    ):
+        score = reference.score(changed, None, is_engine=is_engine)
+    metrics = score.metrics(getattr(Config().accuracy, precision))
+    return Measurement(
+        precision=precision,
+        measured="graph",
+        metrics=metrics,
+        not_checked=score.not_checked(metrics),
+    )

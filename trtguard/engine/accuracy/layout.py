@@ -21,7 +21,7 @@ Kind = OutputKind | Literal["vector", "ranking", "label map"]
 
 # A score this low is no detection. Errors are weighed against it when nothing is found.
 FAINT_SCORE = 0.05
-FEWEST_VALUES = 8
+FEWEST_VALUES, _FEWEST_ROWS = 8, 4
 # Channels whose peaks are this many times apart are in different groups.
 _GROUP_GAP = 8.0
 _CLASSES = re.compile(r"logit|prob|class|score", re.IGNORECASE)
@@ -57,7 +57,7 @@ class OutputLayout:
             return not picked.counts.isdisjoint(self.seen.shapes[0][1:])
         return picked.reordered or not self._is_whole
 
-    @property
+    @cached_property
     def kind(self) -> Kind:
         declared = self.output.declared
         if declared == "mask" and self._is_whole and self.channels == 1:
@@ -120,7 +120,12 @@ class OutputLayout:
         for run in filter(len, np.split(np.arange(self.channels), sorted(cuts))):
             unit = seen.unit[run]
             is_box = self.boxes is not None and 0 <= run[0] - self.boxes.start < 4
-            apart = sparse and not is_box and (unit.all() or seen.peaks[run].max() > _GROUP_GAP)
+            # Small numbers of any other kind are judged against their own size.
+            peak = seen.peaks[run].max()
+            scored = (
+                self.output.has_probabilities or self.kind != "values" or self.boxes or not peak
+            )
+            apart = sparse and not is_box and ((unit.all() and scored) or peak > _GROUP_GAP)
             if apart and len(scores := run[unit]):
                 is_faint = self.output.has_probabilities and seen.mean[scores].mean() < FAINT_SCORE
                 parts.append(ChannelPart(scores, [scores], True, bool(is_faint)))
@@ -147,12 +152,11 @@ class OutputLayout:
             return "it is empty on every sample"
         if not seen.finite:
             return "FP32 gives only NaN or infinity for it"
-        # Labels that never change are still checked, by the scores that they are picked from.
-        if not output.varies or (output.is_index and output.picked and output.picked.sources):
+        if not output.varies:
             return None
         samples = sum(shape[0] for shape in seen.shapes)
-        if seen.finite < FEWEST_VALUES:
-            return f"the samples give only {seen.finite} of its values, which is too few"
+        if seen.finite < FEWEST_VALUES or seen.count < _FEWEST_ROWS:
+            return "too few samples give it a value"
         if seen.low.min() == seen.high.max() or (samples > 1 and not seen.differs):
             return "it is the same on every sample"
         return None
@@ -169,7 +173,8 @@ class OutputLayout:
     def _is_whole(self) -> bool:
         """Whether it holds decisions: integers, or whole floats that a comparison made."""
         decided = self.output.is_index or self.output.picked or self.output.declared == "mask"
-        return bool(decided and self.seen.whole.all())
+        is_binary = self.seen.unit.all() and self.seen.high.max(initial=0) == 1
+        return bool((decided or is_binary) and self.seen.whole.all())
 
     @cached_property
     def _spatial_axes(self) -> int:

@@ -82,6 +82,8 @@ class Score:
                 entries.append(NotChecked(output=output.name, reason=output.unmeasurable))
                 continue
             entry = next(comparisons[output.name].not_checked(), None)
+            if entry and not entry.part and self._is_checked_by_its_scores(output):
+                entry = None
             if output.name not in gated and (entry is None or entry.part):
                 entry = NotChecked(output=output.name, reason=_why_ungated(output))
             entries += [entry] if entry else []
@@ -109,6 +111,13 @@ class Score:
         if not names <= self._layouts.keys():  # The user's own metric may read any output.
             return self.noise
         return sum(part.noise() for part in self.comparisons if part.name in names)
+
+    def _is_checked_by_its_scores(self, output: OutputInfo) -> bool:
+        """Whether it is labels that never change, but are picked from scores that do."""
+        names = output.picked.sources if output.picked and output.declared != "ignore" else ()
+        sources = [self._layouts[name] for name in names if name in self._layouts]
+        has_labels = output.is_index and self._layouts[output.name].seen.count > 0
+        return has_labels and any(source.lack_of_evidence is None for source in sources)
 
     def _match(self, detections: Detections, batch: BatchResults) -> None:
         names = detections.head.tensors

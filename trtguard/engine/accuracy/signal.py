@@ -20,7 +20,7 @@ FAINT_MASK = 0.01  # The share of a picture that counts as found.
 _MOST_DB = 120.0
 _LEAST_SCORE = 1e-6  # FP16 holds little below it.
 # Scores and sizes that hardly vary may still be off by these shares of themselves.
-_LEAST_LOG_SPREAD, _LEAST_SIZE_SPREAD = 0.1, 0.02
+_LEAST_LOG_SPREAD, _LEAST_SIZE_SPREAD = 0.25, 0.1
 
 
 def decibels(signal: float, noise: float) -> float:

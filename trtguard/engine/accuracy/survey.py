@@ -12,6 +12,7 @@ from trtguard.engine.graph.outputs import OutputInfo
 # A value past this is a stand-in for infinity, such as a masked logit, and its square overflows.
 LARGEST = 1e18
 _KEPT_VALUES = 1 << 16
+_IN_LAST_AXIS = ("classes", "embedding", "tokens")
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,8 @@ def _channel_axis(
     of_layer = [axis for axis in ends if steady[axis] == output.width]
     if of_layer:
         return of_layer[-1 if (output.layer or "").startswith("Conv") else 0]
-    if output.width == 1 and len(others) > 1:  # Its one channel was squeezed away.
+    is_plane = output.declared == "mask" and len(others) == 2
+    if is_plane or (output.width == 1 and len(others) > 1):  # Its one channel was squeezed away.
         return None
     picked = output.picked
     reordered = bool(picked and not picked.through_layers and picked.counts != frozenset())
@@ -73,7 +75,7 @@ def _channel_axis(
     for axis in ends:  # Boxes, and what was put beside them.
         if any(join.widths_along(axis, shape, {})[:1] == [4] for join in output.joins):
             return axis
-    takes_last = reordered or output.is_embedding or output.declared in ("tokens", "embedding")
+    takes_last = reordered or output.is_embedding or output.declared in _IN_LAST_AXIS
     if len(others) == 2 and ends[0] == others[-1] and (takes_last or shape[others[0]] == 1):
         return ends[0]
     return min(ends, key=steady.__getitem__)
@@ -96,6 +98,9 @@ class Survey:
         self._share = _KEPT_VALUES // batches
 
     def add(self, array: Array) -> None:
+        if not self.shapes:
+            self.low = self.high = np.zeros(array.shape[-1])
+            self.mean, self.whole = np.zeros(array.shape[-1]), np.ones(array.shape[-1], bool)
         self.shapes.append(array.shape)
         if not array.size:
             return
@@ -114,7 +119,6 @@ class Survey:
         if self._first is None:
             self._first, self.rows = array[0].copy(), rows[:0]
             self.low, self.high = low, high
-            self.mean, self.whole = np.zeros(channels), np.ones(channels, bool)
         self.differs = self.differs or any(not np.array_equal(self._first, one) for one in array)
         self.low, self.high = np.minimum(self.low, low), np.maximum(self.high, high)
         self.whole &= (rows == np.rint(rows)).all(0) & (low == low // 1) & (high == high // 1)

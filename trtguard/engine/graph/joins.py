@@ -59,7 +59,8 @@ def steps_behind(output: ir.Value) -> Iterator[tuple[ir.Node, tuple[int, ...] | 
         yield node, order
         if node.op_type == "Transpose" and order is not None:
             perm = tuple(node.attributes.get_ints("perm", ()))
-            order = (tuple(perm[axis] for axis in order) if order and perm else perm) or None
+            same_rank = len(order) == len(perm)  # Not so if it is broadcast later.
+            order = (tuple(perm[axis] for axis in order if same_rank) if order else perm) or None
         elif node.op_type.startswith(_CHANGE_AXES):
             order = None
         front += ((source, order) for source in inputs_of(node) if is_float(source))

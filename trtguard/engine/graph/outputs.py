@@ -15,6 +15,7 @@ from trtguard.engine.graph.editing import (
     is_constant,
     name_of,
     output_axis,
+    producer_op,
     read,
     values_of,
 )
@@ -28,8 +29,14 @@ from trtguard.engine.graph.selections import Picking, Selections, picks_of
 TensorRole = Literal["output", "source", "picks", "carried"]
 
 _RESHAPES = frozenset({"Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"})
-_SQUASHES = frozenset({"LogSoftmax", "Sigmoid", "Softmax"})
-_KEEPS_SCORES = _RESHAPES | _SQUASHES | {"Add", "Div", "Mul", "Resize", "Slice", "Sub", "Transpose"}
+_SQUASHES = frozenset({"HardSigmoid", "LogSoftmax", "Sigmoid", "Softmax"})
+_KEEPS_SCORES = frozenset(
+    {
+        *(*_RESHAPES, *_SQUASHES, "Add", "BatchNormalization", "Div", "InstanceNormalization"),
+        *("Mul", "PRelu", "Resize", "Slice", "Sub", "Transpose"),
+    }
+)
+_CONVOLUTIONS = ("Conv", "ConvTranspose")
 _EMBEDDING = re.compile(r"emb|feat|hidden|pool|descriptor|latent", re.IGNORECASE)
 
 
@@ -153,9 +160,12 @@ def _unshaped(value: ir.Value) -> ir.Value:
 
 def _is_rounded(value: ir.Value, indices: set[ir.Value]) -> bool:
     """Whether integers are measurements, such as a picture's bytes, and may be off by one."""
-    while (node := value.producer()) and node.op_type in _RESHAPES | {"Clip", "Transpose"}:
+    # Along each first input, which is the data. A selection, a comparison or a Shape ends the way.
+    while value.dtype is not ir.DataType.BOOL and (node := value.producer()) and inputs_of(node):
+        if node.op_type in ("Shape", "Size"):
+            break
         if is_float(value := inputs_of(node)[0]):
-            return value not in indices
+            return node.op_type in ("Cast", "CastLike", "QuantizeLinear") and value not in indices
     return False
 
 
@@ -163,10 +173,12 @@ def _last_layer(value: ir.Value) -> tuple[str | None, int | None]:
     """The layer whose scores a tensor holds, past any bias, resizing or softmax, and its width."""
     while (node := value.producer()) is not None and node.op_type in _KEEPS_SCORES:
         flowing = [v for v in inputs_of(node) if is_float(v) and not is_constant(v)]
-        if len(flowing) != 1 and node.op_type != "Resize":
+        if node.op_type == "Add" and len(flowing) > 1:  # A residual unit, as MONAI's nets end in.
+            flowing = [v for v in flowing if producer_op(v) in _CONVOLUTIONS][:1]
+        if not flowing or (len(flowing) > 1 and node.op_type != "Resize"):
             return None, None
-        value = flowing[0] if flowing else inputs_of(node)[0]
-    if node is None or node.op_type not in ("Conv", "ConvTranspose", "Gemm", "MatMul"):
+        value = flowing[0]
+    if node is None or node.op_type not in (*_CONVOLUTIONS, "Gemm", "MatMul"):
         return None, None
     shape = inputs_of(node)[1].shape
     axis = -1 if node.op_type == "MatMul" else output_axis(node)
