@@ -9,7 +9,7 @@ DECIDED_ON = {
     "detection_recall": (
         *("yolov8", "yolov8_with_mask_coefficients_and_keypoints", "yolov8_with_a_small_level"),
         *("yolov5", "end_to_end", "separate_outputs", "nms", "nms_in_a_branch", "thresholded"),
-        *("detr", "detr_with_sigmoid", "queries_picked_mid_model"),
+        *("detr", "detr_with_sigmoid", "queries_picked_mid_model", "queries_picked_twice"),
     ),
     "box_overlap": ("yolov8_that_finds_nothing",),
     "exact_indices": ("heat_map_peaks",),

@@ -212,14 +212,25 @@ def detr_with_sigmoid():
     return done(net, logits=logits(net, x, CLASSES), pred_boxes=unit_boxes(net, x))
 
 
-@head
-def queries_picked_mid_model():
-    net, x = body()
+def decoded_queries(net, x):
     proposed = net.op("ReduceMax", logits(net, x, CLASSES, name="proposals"), axes=[2], keepdims=0)
     queries = gathered(net, x, several(net, "TopK", 2, proposed, ints(24))[1], WIDTH)
     y = net.op("Tanh", net.linear(queries, WIDTH, WIDTH, "decoder"))
-    parts = unit_boxes(net, y), scores(net, y, bias=-5)
-    return done(net, output=net.op("Concat", *parts, axis=-1))
+    return unit_boxes(net, y), scores(net, y, bias=-5)
+
+
+@head
+def queries_picked_mid_model():
+    net, x = body()
+    return done(net, output=net.op("Concat", *decoded_queries(net, x), axis=-1))
+
+
+@head
+def queries_picked_twice():
+    net, x = body()
+    located, found = decoded_queries(net, x)
+    labels, located, values = best(net, found, located)
+    return done(net, labels=(labels, INT64), boxes=located, scores=values)
 
 
 @head

@@ -31,8 +31,9 @@ def engine_measurement(
             label = f"Measuring the {graph.precision.upper()} engine"
             score = reference.score(run, label, is_engine=True)
     budget = options.budget(int8=graph.int8_share > 0)
+    most = options.accuracy.int8.group_snr_db  # Ties fall as they may in FP16 too.
     floors = {
-        (metric.name, metric.output): min(metric.value - _PICKED_SLACK_DB, budget.group_snr_db)
+        (metric.name, metric.output): min(metric.value - _PICKED_SLACK_DB, most)
         for metric in graph.metrics
         if metric.name == "sorted_snr_db"
         and metric.value - _PICKED_SLACK_DB >= _LEAST_FLOOR_DB

@@ -24,6 +24,7 @@ FAINT_SCORE = 0.05
 FEWEST_VALUES, _FEWEST_ROWS = 8, 4
 # Channels whose peaks are this many times apart are in different groups.
 _GROUP_GAP = 8.0
+_MOST_EXPERTS = 8
 _CLASSES = re.compile(r"logit|prob|class|score", re.IGNORECASE)
 _MASK = re.compile(r"mask|seg", re.IGNORECASE)
 _SPARSE_KINDS = ("boxes", "detections", "mask", "scores", "values")
@@ -53,8 +54,11 @@ class OutputLayout:
         picked = self.output.picked
         if picked is None:
             return False
-        if picked.through_layers and picked.counts is not None:  # Not so for routed experts.
-            return not picked.counts.isdisjoint(self.seen.shapes[0][1:])
+        if picked.through_layers and picked.counts is not None and not self.output.inner:
+            # Picked queries stay rows, perhaps flattened. A few routed experts leave no trace.
+            sizes = self.seen.shapes[0][1:]
+            counts = picked.counts
+            return any(n == k or (k > _MOST_EXPERTS and n % k == 0) for k in counts for n in sizes)
         return picked.reordered or not self._is_whole
 
     @cached_property
