@@ -1,7 +1,6 @@
 """Looks inside a numeric array for pictures, token ids, text and long numbers."""
 
 import hashlib
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -62,7 +61,8 @@ class TensorDetector:
             yield from self._scan_rows(item, texts, item.name)
         if any(inp.kind in TEXT_KINDS for inp in fed_to):
             yield from self._scan_tokens(item, fed_token_rows(whole))
-            if whole.squeeze().ndim > 1 and any(map(_has_batch_last, fed_to)):
+            if whole.squeeze().ndim > 1 and any(inp.batch_axis for inp in fed_to):
+                # Each text lies down a column, as PyTorch's recurrent layers take it by default.
                 yield from self._scan_tokens(item, fed_token_rows(whole.squeeze().swapaxes(-1, -2)))
         elif not (is_picture or texts):
             known = self.tokenizer.vocabulary_size if self.tokenizer else None
@@ -140,11 +140,6 @@ def as_pixels(values: Array) -> Array:
             channel -= finite.min()
             channel /= np.ptp(finite) or 1
     return pixels
-
-
-def _has_batch_last(inp: ModelInput) -> bool:
-    """Whether each text lies down a column, as PyTorch's recurrent layers take it by default."""
-    return bool(inp.shape) and bool(re.search("(?i)batch|^[nb]$", str(inp.shape[-1])))
 
 
 def _digest(picture: EmbeddedPicture) -> bytes:
