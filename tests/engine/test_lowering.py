@@ -223,6 +223,13 @@ def test_one_of_onnxruntime_s_fused_operators(rewritten, op, x, constants, attri
     rewritten(one_node(op, x, *constants, domain=MICROSOFT, **attributes), {"x": x})
 
 
+def test_a_domain_that_the_model_does_not_import(rewritten):
+    net = Net()
+    y = net.op("QuickGelu", net.input("x", [16, 4]), domain=MICROSOFT, alpha=1.0)
+    model = net.output(y, "y", [16, 4]).save("model.onnx")
+    rewritten(model, {"x": ROWS}, [ROWS / (1 + np.exp(-ROWS))])
+
+
 def test_a_fused_operator_with_no_short_form_is_refused():
     (obstacle,) = model_obstacles(
         one_node("GroupQueryAttention", STEPS, domain=MICROSOFT), "m.onnx"

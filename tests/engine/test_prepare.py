@@ -5,7 +5,11 @@ from onnx import helper
 
 from tests.support import models
 from tests.support.graphs import make, normal, pictures, run
+from trtguard.core.errors import AccuracyError, UsageError
 from trtguard.engine.graph import sessions
+from trtguard.engine.graph.editing import read
+from trtguard.engine.passes import folding
+from trtguard.engine.passes.prepare import load_prepared
 
 
 def prepared(net, result, shape, data):
@@ -109,3 +113,33 @@ def test_weights_in_a_side_file_are_inlined_unless_they_are_too_large(
     left = {path.name for path in made.path.parent.iterdir()} - {"calibration.npz"}
     assert left == {made.path.name, *[f"{made.path.name}.data"] * large}
     assert np.isfinite(run(made.path, pictures(1))[0]).all()
+
+
+def test_large_weights_are_read_from_their_place_in_the_model_s_file():
+    net = models.Net()
+    y = net.op("MatMul", net.input("input", ["n", 256]), weight := net.normal(256, 256))
+    path = net.output(y, "y", ["n", 256]).save("model.onnx")
+    (value,) = load_prepared(path).graph.initializers.values()
+    assert value.const_value.path == str(path.absolute())
+    np.testing.assert_array_equal(read(value.const_value), weight)
+
+
+@pytest.mark.parametrize("top_k", [None, 2])
+def test_the_gate_catches_a_fault_in_the_preparation(monkeypatch, top_k):
+    net = models.Net()
+    x = net.op("Mul", net.gemm(net.input("input", ["n", 8]), 8, 6), net.normal(6))
+    model = net.output(x, "logits", ["n", 6]).save("model.onnx")
+    fold = folding.scale_outputs
+    monkeypatch.setattr(
+        folding, "scale_outputs", lambda e, layer, gain, shift: fold(e, layer, -gain, shift)
+    )
+    with pytest.raises(AccuracyError):
+        make(model, normal(32, 8), "fp16", build={"top_k": top_k})
+
+
+@pytest.mark.parametrize("inputs", [(), ("input",), ("input", ""), ("input", "nowhere")])
+def test_a_node_that_lacks_an_input_is_a_usage_error(inputs):
+    net = models.Net()
+    net.input("input", [1, 4])
+    with pytest.raises(UsageError, match=r"model\.onnx is not a valid ONNX model"):
+        load_prepared(net.output(net.op("Sub", *inputs), "y", [1, 4]).save("model.onnx"))

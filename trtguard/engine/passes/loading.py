@@ -25,6 +25,11 @@ def load(path: Path) -> ir.Model:
         common.RemoveInitializersFromInputsPass()(model)
         common.TopologicalSortPass()(model)
         common.InlinePass()(model)
+        for node in model.graph.all_nodes():
+            if node.domain:  # Tools that add their own operators often forget the import.
+                model.opset_imports.setdefault(node.domain, 1)
+            elif not _has_its_inputs(node, model.opset_imports.get("", 0)):
+                raise ValueError
         common.RemoveUnusedNodesPass()(model)
         reads = (value for node in model.graph.all_nodes() for value in node.inputs if value)
         if not all(map(_is_defined, (*reads, *model.graph.outputs))):
@@ -37,6 +42,19 @@ def load(path: Path) -> ir.Model:
             "again."
         ) from None
     return model
+
+
+def _has_its_inputs(node: ir.Node, opset: int) -> bool:
+    """The least that every pass relies on. onnx.checker refuses much that TensorRT builds."""
+    if not onnx.defs.has(node.op_type, opset):
+        return True
+    schema = onnx.defs.get_schema(node.op_type, opset)
+    # Exporters leave out the region and the scales that opset 11 asks a Resize to have.
+    formal = schema.inputs[:1] if node.op_type == "Resize" else schema.inputs
+    return schema.min_input <= len(node.inputs) <= schema.max_input and all(
+        value is not None or each.option != onnx.defs.OpSchema.FormalParameterOption.Single
+        for each, value in zip(formal, node.inputs, strict=False)
+    )
 
 
 def _is_defined(value: ir.Value) -> bool:
