@@ -60,7 +60,7 @@ def test_samples_outside_the_flags_are_left_out_on_record():
 
 def traced(side):
     net = Net()
-    x = net.conv(net.input("x", ["batch", "channels", "height", "width"]), 1, 2, strides=[4, 4])
+    x = net.conv(net.input("x", [None] * 4), 1, 2, strides=[4, 4])
     y = net.gemm(net.op("Flatten", x), 2 * (side // 4) ** 2, 4)
     return net.output(y, "y", None).save("model.onnx")
 
@@ -197,3 +197,10 @@ def test_a_text_shorter_than_the_flags_allow_is_padded():
     flags, words = {"min_shapes": "input_ids:1x6"}, tokenizer()
     built = as_built(models.encoder(), flags=flags, calib="calib.txt", tokenizer=words)
     assert fed(built.calibration, 1)[0]["attention_mask"].tolist() == [[1, 1, 1, 0, 0, 0]]
+
+
+def test_a_batch_and_a_length_that_a_trace_fixed_together_are_found():
+    net = Net()
+    x = net.op("Add", net.input("x", ["seq", "batch", 4]), net.normal(13, 1, 4))
+    model = net.output(net.op("Reshape", x, np.array([13, 3, 2, 2])), "y", None).save("model.onnx")
+    assert as_built(model).profile.shapes["x"] == ShapeRange(*[(13, 3, 4)] * 3)

@@ -114,3 +114,14 @@ def test_large_pictures_get_no_larger():
     seen = {"x": ShapeRange(*[(1, 1, 1024, 1024)] * 3)}
     span = chosen(SEGMENTER, seen, anything, widen=True).shapes["x"]
     assert (span.min[2:], span.max[2:]) == ((512, 512), (1024, 1024))
+
+
+def test_narrower_profiles_give_up_the_guessed_sizes_and_then_the_batch():
+    seen = {"x": ShapeRange(*[(1, 1, 64, 64)] * 3)}
+    profile, largest = chosen(SEGMENTER, seen, anything, widen=True), []
+    while profile:
+        largest.append(profile.shapes["x"].max)
+        profile = profile.narrower
+    assert largest == [(32, 1, 128, 128), (32, 1, 64, 64), (1, 1, 64, 64)]
+    flags = dict.fromkeys(("min_shapes", "max_shapes"), "x:2x1x8x8")
+    assert not chosen(SEGMENTER, seen, anything, widen=True, **flags).narrower

@@ -52,8 +52,13 @@ class ModelSignature:
     outputs: tuple[TensorSpec, ...]
     metadata: Mapping[str, str] = field(default_factory=dict, repr=False)
     traits: Mapping[int, InputTraits] = field(default_factory=dict, repr=False)  # By position.
-    # Sizes that the weights and constants mention, to try for an axis that only seems open.
-    mentioned_sizes: tuple[int, ...] = field(default=(), repr=False)
+    # Sizes to try for an axis that only seems open: those of weights, and of constant shapes.
+    weight_sizes: tuple[int, ...] = field(default=(), repr=False)
+    traced_sizes: tuple[int, ...] = field(default=(), repr=False)
+
+    @property
+    def mentioned_sizes(self) -> list[int]:
+        return sorted({*self.weight_sizes, *self.traced_sizes})
 
 
 @dataclass(frozen=True)

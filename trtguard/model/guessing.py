@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, product
 from typing import Any, Literal
 
 from trtguard.core.config.data import InputSettings
@@ -25,7 +25,9 @@ _COMMON_SIZES = (
 )  # fmt: skip
 _COMMON_BATCHES = (2, 3, 4, 8, 16, 32, 64)
 _LARGEST = {"batch": 256, "side": 1024, "volume": 256, "tokens": 512, "past": 512, "length": 4096}
-_MOST_TRIALS = 300
+_MOST_TRIALS = 1000
+# All trials together feed as many values as so many runs at the guess, or on a small feed.
+_MOST_RUNS, _SMALL_FEED = 200, 1 << 16
 
 
 def axis_roles(inputs: ModelInputs) -> dict[Variable, AxisRole]:
@@ -70,12 +72,21 @@ def find_running(
     inputs: ModelInputs, sizes: Sizes, free: Collection[Variable], runs: Runs
 ) -> dict[Variable, int] | None:
     """`sizes` if the model runs at them, else the nearest that differ in `free` or the batch."""
+
+    def values(at: Sizes) -> int:
+        return sum(math.prod(size.at(at) for size in inp.axes) for inp in inputs)
+
+    # A model may fail for another reason, and only in its last node, so the search is bounded.
+    work = _MOST_RUNS * (values(sizes) if inputs.has("text") else max(values(sizes), _SMALL_FEED))
     tried = set()
     for change in islice(_changes(inputs, sizes, free), _MOST_TRIALS):
         candidate = {**sizes, **change}
-        if (key := tuple(candidate.values())) not in tried and runs(candidate):
+        if (key := tuple(candidate.values())) in tried or values(candidate) > work:
+            continue
+        if runs(candidate):
             return candidate
         tried.add(key)
+        work -= values(candidate)
     return None
 
 
@@ -127,7 +138,12 @@ def _guess(inp: ModelInput, axis: int) -> tuple[AxisRole, int]:
     if inp.kind == "table":
         return "channels", sum(column.width for column in inp.settings.columns.values())
     if inp.kind not in PICTURE_KINDS:
-        is_ids = inp.spec.dtype in ("int32", "int64") and len(inp.shape) == 1 and inp.batched
+        is_ids = (
+            inp.kind == "numbers"
+            and "int" in inp.spec.dtype
+            and len(inp.shape) == 1
+            and inp.batched
+        )
         return "tokens" if is_ids else "length", _USUAL_LENGTH
     if axis == inp.channel_axis:
         return "channels", inp.channels
@@ -154,9 +170,9 @@ def _changes(inputs: ModelInputs, sizes: Sizes, free: Collection[Variable]) -> I
 
     def ranked(group: list[Variable]) -> list[Sizes]:
         """A group's variables, all set to one size after another, the nearest to theirs first."""
-        usual = max(1, sizes[group[0]])
+        usual = sizes[group[0]]
         common = _COMMON_SIZES if roles[group[0]] == "side" else (*_COMMON_SIZES, *mentioned)
-        nearest = sorted(set(common), key=lambda size: abs(math.log(size / usual)))
+        nearest = _nearest(common, usual)
         nearest += sorted(set(mentioned).difference(common))
         if roles[group[0]] == "tokens":  # The longest that the model's positions allow.
             nearest.sort(key=lambda size: size > usual)
@@ -179,8 +195,18 @@ def _changes(inputs: ModelInputs, sizes: Sizes, free: Collection[Variable]) -> I
     groups = [[v for v in free if roles[v] == role] for role in ("side", "tokens", "length")]
     groups += [[variable] for variable in free if [variable] not in groups]
     yield from chain.from_iterable(ranked(group) for group in groups[:3] if group)
+    # A trace may have fixed several at once, as PyTorch's attention does its batch and lengths.
+    together = [v for v in roles if v == BATCH or (v in free and roles[v] != "channels")]
+    traced = {1, *inputs.signature.traced_sizes}
+    choices = product(*([n for n in _nearest(traced, sizes[v]) if allowed(v, n)] for v in together))
+    for choice in islice(choices, _MOST_TRIALS // 2):
+        yield dict(zip(together, choice, strict=True))
     yield from batches[4:]
     yield from chain.from_iterable(map(ranked, groups[3:]))
+
+
+def _nearest(sizes: Collection[int], usual: int) -> list[int]:
+    return sorted(set(sizes), key=lambda size: (abs(math.log(size / max(1, usual))), size))
 
 
 def _shape_values(inp: ModelInput, inputs: ModelInputs, sizes: Sizes) -> Iterator[list[int]]:

@@ -95,6 +95,8 @@ def _guess(inp: ModelInput, options: InputOptions, *, has_rate: bool) -> Kind:
         if audio := _audio_kind(inp, has_rate=has_rate, may_be_picture=bool(options.preset)):
             return audio
     if settings.range is None and (inp.is_float or inp.spec.dtype in ("uint8", "uint16", "int16")):
+        if inp.batch_axis == 0 and shape and isinstance(shape[0], str):
+            shape = (inp.traits.required_sizes.get(1, shape[0]), *shape[1:])  # A Conv's channels.
         if len(shape) == 3 and has_picture_sides(shape):
             return "picture"
         if len(shape) == 4 and has_picture_sides(shape):

@@ -61,6 +61,9 @@ def likeliest_preset(inp: ModelInput, inputs: ModelInputs) -> str:
     # A line of text is low, and much wider than it is high.
     if isinstance(height, int) and height <= 64 and (isinstance(width, str) or width > 2 * height):
         return "ppocr"
+    is_paddle = any(spec.name.startswith(("fetch_name", "save_infer_model")) for spec in outputs)
+    if is_paddle and isinstance(width, str):
+        return "ppocr"
     if inp.channels < 3:
         return "unit"
     if inputs.has("text"):

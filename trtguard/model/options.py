@@ -26,11 +26,6 @@ class ShapeFlags:
     def by_bound(self) -> list[tuple[str, Mapping[str, Shape]]]:
         return [("min", self.min), ("opt", self.opt), ("max", self.max)]
 
-    @property
-    def smallest_batch(self) -> int:
-        """A batch size to ask for. `Samples` raises it to the least that the profile allows."""
-        return 1
-
 
 @dataclass(frozen=True)
 class InputOptions:

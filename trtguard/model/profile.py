@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from trtguard.core.progress import notice
 from trtguard.core.signature import Shape, ShapeRange, spell_shape
@@ -25,6 +25,7 @@ DEFAULT_BATCH = (1, 8, 32)
 # TensorRT keeps memory for the largest batch of the largest pictures, so these grow only so far.
 _MOST_PIXELS = 1 << 19
 _LARGEST_STRIDE = 64
+_MADE_TO_VARY = ("tokens", "past")
 _FLAGS = "--min-shapes, --opt-shapes and --max-shapes"
 
 
@@ -39,6 +40,8 @@ class Profile:
     shapes: dict[str, ShapeRange]  # Of each input that has a dynamic axis.
     shape_values: dict[str, ShapeRange]  # Of each input whose values set a shape.
     notices: tuple[str, ...] = field(default=(), compare=False)
+    # What to try if TensorRT refuses this one: less of what no flag or sample asks for.
+    narrower: "Profile | None" = field(default=None, compare=False)
 
     def announce(self) -> None:
         for message in self.notices:
@@ -94,10 +97,34 @@ def choose_profile(
         is_single = span.low == span.high and (widen or variable in given[1] or variable in free)
         _propose(span, role, inputs, widen=is_single and variable not in streamed)
         spans[variable] = _within_flags(span, *(bound.get(variable) for bound in given))
+    plain = {v: replace(span) for v, span in spans.items() if roles[v] not in _MADE_TO_VARY}
     _extend(spans, base, runs if running else None, roles)
     if PAST in spans and PAST not in middle and PAST not in given[1]:
         spans[PAST].usual = (spans[PAST].low + spans[PAST].high) // 2
     batches, notices = _batches(spans, base, given, runs if running else None, inputs)
+    plain.pop(BATCH, None)
+    choices = [spans, spans | plain]
+    if BATCH in spans:
+        rows = batches[0]
+        fewest = _within_flags(_Span(rows, rows, rows), *(bound.get(BATCH) for bound in given))
+        choices.append(spans | plain | {BATCH: fewest})
+    profile = None
+    for choice in reversed(choices):
+        wider = _profile(inputs, choice, given, batches, notices)
+        profile = replace(
+            wider, narrower=profile.narrower if profile and wider == profile else profile
+        )
+    assert profile
+    return profile
+
+
+def _profile(
+    inputs: ModelInputs,
+    spans: Mapping[Variable, _Span],
+    given: list[dict[Variable, int]],
+    batches: tuple[int, int],
+    notices: list[str],
+) -> Profile:
     bounds = [{v: getattr(s, end) for v, s in spans.items()} for end in ("low", "usual", "high")]
     ranges = {
         inp.name: _range(inp, bounds, inputs)
@@ -106,7 +133,7 @@ def choose_profile(
     }
     values = {inp.name: ranges[inp.name] for inp in inputs if inp.is_shape_tensor}
     shapes = {name: span for name, span in ranges.items() if name not in values}
-    notices += _notices(inputs, ranges, spans, roles, given)
+    notices = [*notices, *_notices(inputs, ranges, spans, axis_roles(inputs), given)]
     return Profile(bounds[0], bounds[1], bounds[2], batches, shapes, values, tuple(notices))
 
 
@@ -170,7 +197,7 @@ def _extend(
 ) -> None:
     """Move each span's ends out, as far as the model runs with all of them moved together."""
     if runs is None:  # With nothing to try, only texts and caches, which are made for it, vary.
-        for span in (spans[v] for v, role in roles.items() if role in ("tokens", "past")):
+        for span in (spans[v] for v, role in roles.items() if role in _MADE_TO_VARY):
             span.low, span.high = min([span.low, *span.lower]), max([span.high, *span.higher])
         return
     sides = [variable for variable, role in roles.items() if role == "side"]
@@ -182,7 +209,12 @@ def _extend(
     def works(sizes: Sizes) -> bool:
         return is_affordable(sizes) and runs(sizes)
 
-    lows = _farthest(base, {v: span.lower for v, span in spans.items() if span.lower}, works)
+    def shrinks(sizes: Sizes) -> bool:
+        """An axis of 1 also runs against any fixed size, by broadcasting. One of 2 does not."""
+        twos = {v: 2 for v, size in sizes.items() if size == 1 and base[v] > 2 and v != PAST}
+        return runs(sizes) and (not twos or runs({**sizes, **twos}))
+
+    lows = _farthest(base, {v: span.lower for v, span in spans.items() if span.lower}, shrinks)
     # Sizes that add up, such as a cache's and a step's, must fit at their largest together.
     start = {**base, **{v: s.high for v, s in spans.items() if PAST in spans and v != BATCH}}
     highs = _farthest(start, {v: span.higher for v, span in spans.items() if span.higher}, works)

@@ -8,7 +8,7 @@ from trtguard.core.errors import UsageError
 from trtguard.core.signature import TensorSpec
 from trtguard.model.described import ModelSignature
 from trtguard.model.graph import ModelGraph
-from trtguard.model.tracing import mentioned_sizes, trace_input
+from trtguard.model.tracing import trace_input, traced_sizes, weight_sizes
 
 
 def read_signature(path: Path, name: str) -> ModelSignature:
@@ -29,7 +29,8 @@ def read_signature(path: Path, name: str) -> ModelSignature:
         tuple(_spec(v) or TensorSpec(v.name, "float32", ("?", "?")) for v in graph.outputs),
         graph.metadata,
         {position: trace_input(graph, spec) for position, spec in enumerate(specs)},
-        mentioned_sizes(graph),
+        weight_sizes(graph),
+        traced_sizes(graph),
     )
 
 

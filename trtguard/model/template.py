@@ -8,8 +8,21 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from trtguard.core.config.data import InputSettings
-from trtguard.model.inputs import PICTURE_KINDS, ModelInput, ModelInputs
-from trtguard.model.presets import PRESETS, states_scaling
+from trtguard.core.signature import spell_shape
+from trtguard.model.axes import USUAL_SAMPLE_RATE, side_axes
+from trtguard.model.described import AUDIO_KINDS, PICTURE_KINDS, ModelInput
+from trtguard.model.guessing import usual_sizes
+from trtguard.model.inputs import ModelInputs
+from trtguard.model.obstacles import likeliest_preset
+from trtguard.model.presets import PRESETS, describes_numbers, states_scaling
+from trtguard.model.profile import choose_profile
+
+_DERIVED = {
+    "state": "It needs no data: the model computes it.",
+    "shape": "Its values set a shape inside the model, so the shape flags give them.",
+    "lengths": "It needs no data: it is each sample's length.",
+    "sizes": "It needs no data: it is each picture's height and width.",
+}
 
 
 def write_template(inputs: ModelInputs, folder: Path) -> str:
@@ -29,7 +42,12 @@ def write_template(inputs: ModelInputs, folder: Path) -> str:
         *_tokenizer(inputs, folder),
     ]
     for inp in inputs:
-        lines += ["", *_comment(f"{inp.spec}"), f"[inputs.{_key(inp.name)}]", *_section(inp)]
+        lines += [
+            "",
+            *_comment(f"{inp.spec}"),
+            f"[inputs.{_key(inp.name)}]",
+            *_section(inp, inputs),
+        ]
     lines += [
         "",
         "[build]",
@@ -46,12 +64,10 @@ def open_questions(inputs: ModelInputs) -> Iterator[str]:
         settings = inp.settings
         if inp.kind in PICTURE_KINDS and not states_scaling(settings):
             yield f'how the pixels of "{inp.name}" are scaled'
-        if inp.kind == "text" and not inputs.options.tokenizer:
+        if inp.kind == "text" and not (inputs.options.tokenizer or settings.random_ids):
             yield f'the tokenizer for "{inp.name}"'
-        if inp.kind == "numbers" and not (settings.range or settings.mean or settings.std):
+        if inp.kind == "numbers" and not describes_numbers(settings):
             yield f'the values that "{inp.name}" takes'
-        if _open_axes(inp):
-            yield f'the size of "{inp.name}"'
 
 
 def _tokenizer(inputs: ModelInputs, folder: Path) -> Iterator[str]:
@@ -65,12 +81,17 @@ def _tokenizer(inputs: ModelInputs, folder: Path) -> Iterator[str]:
         yield from ("# Required: the model's own tokenizer.", '# tokenizer = "tokenizer.json"')
 
 
-def _section(inp: ModelInput) -> Iterator[str]:
+def _section(inp: ModelInput, inputs: ModelInputs) -> Iterator[str]:
     known = inp.settings.model_dump(mode="json", exclude_defaults=True)
-    if inp.kind != "numbers":  # That kind would keep `columns` from making it a table.
+    known.pop("kind", None)
+    if meaning := _DERIVED.get(inp.kind):
+        yield f"# {meaning}"
+    if (
+        inp.kind != "numbers" or inp.settings.kind
+    ):  # That kind would keep `columns` from making it a table.
         yield f"kind = {_spell(inp.kind)}"
     yield from (f"{key} = {_spell(value)}" for key, value in known.items())
-    for key, example, why in _examples(inp):
+    for key, example, why in _examples(inp, inputs):
         if key not in known:
             yield from _comment(why or InputSettings.meaning(key))
             yield f"# {key} = {_spell(example)}"
@@ -78,17 +99,14 @@ def _section(inp: ModelInput) -> Iterator[str]:
         yield from _columns(inp)
 
 
-def _examples(inp: ModelInput) -> Iterator[tuple[str, object, str]]:
-    if _open_axes(inp):
-        sides = inp.sides if inp.kind in PICTURE_KINDS else inp.shape
-        usual = 224 if inp.kind == "picture" else 96
-        size = [side if isinstance(side, int) else usual for side in sides]
-        yield "size", size, "Required for synthetic data: the model leaves the size open."
+def _examples(inp: ModelInput, inputs: ModelInputs) -> Iterator[tuple[str, object, str]]:
+    if size := _open_size(inp, inputs):
+        yield "size", size, "The size of generated samples, which the model leaves open."
     if inp.kind in PICTURE_KINDS:
         if not states_scaling(inp.settings):
             yield (
                 "preprocess",
-                "imagenet" if inp.kind == "picture" else "zscore",
+                likeliest_preset(inp, inputs),
                 "Required: the scaling that the model was trained with, since a wrong one ruins a "
                 f"calibration. Name a preset ({', '.join(PRESETS)}), or set mean and std.",
             )
@@ -108,6 +126,15 @@ def _examples(inp: ModelInput) -> Iterator[tuple[str, object, str]]:
         yield "language", "en", '"en", "zh" or "mixed". By default the vocabulary tells.'
         yield "max_length", 128, ""
         yield "pair", True, ""
+        if not inputs.options.tokenizer:
+            yield "random_ids", True, ""
+    elif inp.kind == "audio":
+        yield "sample_rate", USUAL_SAMPLE_RATE, ""
+        yield "intensity", "unit", '"unit" for -1 to 1, "raw" for 16-bit values, or "zscore".'
+    elif inp.kind == "spectrogram":
+        yield "spectrum", "standardised", '"whisper", "log" or "standardised".'
+    elif inp.kind == "shape":
+        yield "range", [1, 16], "The lowest and highest of its values. Or fix them with value."
     elif inp.kind == "numbers":
         yield "range", [0, 1], ""
         if inp.is_float:
@@ -127,23 +154,27 @@ def _columns(inp: ModelInput) -> Iterator[str]:
 
 
 def _shapes(inputs: ModelInputs) -> Iterator[str]:
-    dynamic = [inp for inp in inputs if inp.spec.is_dynamic]
-    if not dynamic:
+    profile = choose_profile(inputs, {}, lambda _: True, widen=True)
+    ranges = profile.shapes | profile.shape_values
+    if not ranges:
         return
-    yield "# By default the engine takes batches of 1 to 32, and the sizes in the data."
-    for bound, batch, other in (("min", 1, 32), ("opt", 8, 128), ("max", 32, 256)):
-        shapes = []
-        for inp in dynamic:
-            fallbacks = [batch if inp.batched else other] + [other] * (len(inp.spec.shape) - 1)
-            pairs = zip(inp.spec.shape, fallbacks, strict=True)
-            sizes = (str(axis if isinstance(axis, int) else usual) for axis, usual in pairs)
-            shapes.append(f"{inp.name}:{'x'.join(sizes)}")
+    yield "# By default the engine takes batches of 1 to 32, and the sizes in the data. One input's"
+    yield "# shapes also set those of the inputs that share its axes."
+    listed, covered = [], set[int]()
+    for inp in (inp for inp in inputs if inp.name in ranges):
+        if not (variables := {v for size in inp.profiled for v in size.variables}) <= covered:
+            listed.append(inp.name)
+            covered |= variables
+    for bound in ("min", "opt", "max") if listed else ():
+        shapes = (f"{name}:{spell_shape(getattr(ranges[name], bound))}" for name in listed)
         yield f"# {bound}_shapes = {_spell(','.join(shapes))}"
 
 
-def _open_axes(inp: ModelInput) -> bool:
-    axes = inp.sides if inp.kind in PICTURE_KINDS else inp.shape if inp.kind == "numbers" else ()
-    return any(isinstance(axis, str) for axis in axes)
+def _open_size(inp: ModelInput, inputs: ModelInputs) -> list[int]:
+    """The size that generated samples get by default, if the model leaves it open."""
+    axes = side_axes(inp) if inp.kind in PICTURE_KINDS else inp.sample_axes
+    is_open = inp.kind in (*PICTURE_KINDS, *AUDIO_KINDS, "numbers") and any(a.terms for a in axes)
+    return [size.at(usual_sizes(inputs)) for size in axes] if is_open else []
 
 
 def _comment(text: str) -> list[str]:

@@ -1,7 +1,7 @@
 """What the graph does with each input, found by following the input through its first nodes."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from trtguard.core.signature import TensorSpec
@@ -18,6 +18,7 @@ _KEEP_AXES = (
     "Cast", "Identity", "Dropout", "Relu", "Tanh", "Sigmoid", "Clip", "LayerNormalization",
     "BatchNormalization", "QuantizeLinear", "DequantizeLinear",
 )  # fmt: skip
+_SHAPE_PARTS = ("Concat", "Unsqueeze", "Cast", "Identity")
 _ARITHMETIC = ("Add", "Sub", "Mul", "Div")
 _ON_SIZES = (*_ARITHMETIC, "Concat", "Min", "Max", "Mod", "Neg", "Abs", "Floor", "Ceil", "Where")
 # The inputs of an operator whose values decide the shape of its output.
@@ -48,14 +49,24 @@ def trace_input(graph: ModelGraph, spec: TensorSpec) -> InputTraits:
     )
 
 
-def mentioned_sizes(graph: ModelGraph) -> tuple[int, ...]:
-    """The sizes of the weights' axes, and those in the constant shapes of Reshape nodes."""
-    sizes = {size for shape in graph.shapes.values() for size in shape}
-    for node in graph.makers.values():
-        shape = graph.constant(node.inputs[-1]) if node.op == "Reshape" and node.inputs else None
-        if shape is not None and shape.dtype.kind == "i":
-            sizes.update(shape.ravel().tolist())
-    return tuple(sorted(size for size in sizes if 0 < size <= _LARGEST_MENTIONED))
+def weight_sizes(graph: ModelGraph) -> tuple[int, ...]:
+    return _plausible(size for shape in graph.shapes.values() for size in shape)
+
+
+def traced_sizes(graph: ModelGraph) -> tuple[int, ...]:
+    """The numbers in Reshape nodes' constant shapes, where a trace leaves its example's sizes."""
+    nodes = (node for node in graph.makers.values() if node.op == "Reshape")
+    names = {name for node in nodes for name in node.inputs[1:]}
+    for _ in range(3):  # A shape may be put together from single numbers.
+        makers = filter(None, map(graph.makers.get, names))
+        names |= {name for node in makers if node.op in _SHAPE_PARTS for name in node.inputs}
+    shapes = map(graph.constant, names)
+    whole = (shape for shape in shapes if shape is not None and shape.dtype.kind == "i")
+    return _plausible(size for shape in whole for size in shape.ravel().tolist())
+
+
+def _plausible(sizes: Iterable[int]) -> tuple[int, ...]:
+    return tuple(sorted({size for size in sizes if 0 < size <= _LARGEST_MENTIONED}))
 
 
 def moves_values(node: GraphNode, place: int) -> bool:

@@ -1,5 +1,6 @@
 """The order of the stages that touch data. All of this runs in the sandbox."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -16,7 +17,7 @@ from trtguard.calib.trt_cache import has_sound_scales, write_cache
 from trtguard.core import progress
 from trtguard.core.atomic import write_atomically
 from trtguard.core.cleared import Cleared
-from trtguard.core.errors import AccuracyError
+from trtguard.core.errors import AccuracyError, BuildError
 from trtguard.core.evidence import (
     CACHE_FILE,
     SCAN_FILE,
@@ -38,6 +39,7 @@ from trtguard.engine.runnable import runnable_model
 from trtguard.model.described import SIGNAL_KINDS, quoted
 from trtguard.model.inputs import describe_inputs
 from trtguard.model.preparation import as_applied
+from trtguard.model.profile import Profile
 from trtguard.model.sizes import PAST
 from trtguard.pipeline.clearing import clear, masked_messages, renamed_build_plan, renamed_data_plan
 from trtguard.pipeline.evidence import (
@@ -69,7 +71,7 @@ def _make_engines(
     inputs, source = plan.data.inputs, cleared.source(Role.CALIBRATION)
 
     data = build_samples(cleared, plan)
-    calibration, evaluation, profile = data.calibration, data.evaluation, data.profile
+    calibration, evaluation = data.calibration, data.evaluation
     used = list(filter(None, dict.fromkeys((calibration, evaluation))))
     measured = calibration or evaluation
     int8 = "int8" in plan.graphs.precisions
@@ -91,7 +93,7 @@ def _make_engines(
         synthetic_ranges=(table.record.source if table else source) == "synthetic",
         for_builder_flags=toolkit.backend == "trt10",
     )
-    built = [_build(cleared, plan, graph, data) for graph in graphs]
+    profile, built = _build_all(cleared, plan, graphs, data)
     engines, measurements = zip(*built, strict=True)
 
     write_atomically(out / SCAN_FILE, render(cleared.report, "json"))
@@ -185,6 +187,22 @@ def _measure(snapshot: Snapshot, cleared: Cleared, samples: Samples, *, int8: bo
         workspace=snapshot.workspace("statistics"),
         model=runnable_model(cleared),
     )
+
+
+def _build_all(
+    cleared: Cleared, plan: BuildPlan, graphs: Sequence[Graph], samples: BuildSamples
+) -> tuple[Profile, list[tuple[Engine, Measurement]]]:
+    """Build every engine for one profile: the widest that TensorRT takes."""
+    try:
+        return samples.profile, [_build(cleared, plan, graph, samples) for graph in graphs]
+    except BuildError as error:
+        narrower = samples.profile.narrower
+        # A crash, a time-out or a graph that TensorRT cannot read would only happen again.
+        if not (narrower and "could not build" in str(error)):
+            raise
+    progress.notice("warning: TensorRT could not build that. Trying a narrower range of shapes.")
+    narrower.announce()
+    return _build_all(cleared, plan, graphs, replace(samples, profile=narrower))
 
 
 def _build(

@@ -13,6 +13,7 @@ from trtguard.model.sizes import BATCH, PAST, Sizes
 from trtguard.model.states import attends_to_encoder
 
 _HIDDEN_SCORE = -10_000  # What an additive mask holds for padding. FP16 can hold it too.
+_USUAL_END_TOKEN = 2
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,8 @@ def _derived(
     if inp.kind == "state" and attends_to_encoder(inp):  # The encoder is another model.
         return np.random.default_rng(position).standard_normal(shape)
     # A signal has no array only in a trial, where anything will do that is no division by zero.
+    if inp.kind == "text":  # A classifier may look for the token that ends the text.
+        return np.where(np.arange(shape[0]) == shape[0] - 1, _USUAL_END_TOKEN, 0)
     return 0.5 if inp.kind in SIGNAL_KINDS and inp.is_float else 0
 
 
