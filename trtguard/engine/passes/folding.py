@@ -80,7 +80,7 @@ class FoldIntoLayers(ir.passes.InPlacePass):
 
     def call(self, model: ir.Model) -> PassResult:
         editor, modified = Editor(model), False
-        for layer in [node for node in model.graph if is_scalable(node)]:
+        for layer in [node for node in model.graph if is_scalable(node) and not node.domain]:
             source = layer.outputs[0]
             if source.dtype is not ir.DataType.FLOAT:
                 continue

@@ -56,7 +56,7 @@ class FuseLayerNorm(ir.passes.InPlacePass):
 
     def call(self, model: ir.Model) -> PassResult:
         modified = False
-        for centring in [node for node in model.graph if node.op_type == "Sub"]:
+        for centring in [n for n in model.graph if n.op_type == "Sub" and not n.domain]:
             if found := _layer_norm(centring):
                 last, inputs, epsilon = found
                 norm = ir.node("LayerNormalization", inputs, {"epsilon": epsilon}, name=last.name)
