@@ -11,13 +11,12 @@ from tests.support import models
 from tests.support.data import tokenizer
 from trtguard.core.config import Config, load_config
 from trtguard.core.snapshot import open_snapshot
-from trtguard.engine.backends.job import Toolkit
+from trtguard.pipeline.checking import ModelCheck
 from trtguard.pipeline.evidence import with_inputs
 from trtguard.pipeline.planning import plan_build, plan_calibration
 from trtguard.pipeline.stages import make_table
 
 MODEL = Path("project/onnx/model.onnx")
-TOOLKIT = Toolkit("rtx", "1.7", ("sm86",), None)
 
 
 @pytest.fixture
@@ -37,6 +36,13 @@ def config(trtguard):
     return load_config(file)
 
 
+def planned(snapshot, config):
+    check = ModelCheck(snapshot, MODEL, config)
+    check.require_inputs()
+    check.require_buildable()
+    return plan_build(check)
+
+
 def parts(value):
     yield value
     if dataclasses.is_dataclass(value) or isinstance(value, BaseModel):
@@ -49,7 +55,7 @@ def parts(value):
 
 def test_a_plan_holds_no_config_and_no_path_outside_the_snapshot(config):
     with open_snapshot() as snapshot:
-        plan = plan_build(snapshot, MODEL, config, TOOLKIT, None)
+        plan = planned(snapshot, config)
     paths = [part for part in parts(plan) if isinstance(part, Path)]
     assert paths and all(path.is_relative_to(snapshot.root) for path in paths)
     assert not any(isinstance(part, Config) for part in parts(plan))
@@ -59,7 +65,7 @@ def test_a_plan_holds_no_config_and_no_path_outside_the_snapshot(config):
 
 def test_the_provenance_gets_the_options_as_they_were_resolved(config):
     with open_snapshot() as snapshot:
-        plan = plan_build(snapshot, MODEL, config, TOOLKIT, None)
+        plan = planned(snapshot, config)
     options = with_inputs(plan.recorded_options, plan.data.inputs.options, plan.data.gate.scan.key)
     assert (config.build.backend, options["build"]["backend"]) == ("auto", "rtx")
     assert (config.data.tokenizer, options["data"]["tokenizer"]) == (None, "given")

@@ -22,7 +22,7 @@ _COMMANDS: dict[str, dict[str, tuple[str, ...]]] = {
         "scan": ("scan-calib", "scan-model", "scan-logs", "waive"),
         "scrub": ("scrub", "redact-logs"),
     },
-    "Build engines": {"build": ("init", "synth", "calibrate", "build")},
+    "Build engines": {"build": ("init", "check", "synth", "calibrate", "build")},
     "Release engines": {
         "keygen": ("keygen",),
         "release": ("verify", "approve", "promote", "revoke", "trace", "ledger"),

@@ -1,14 +1,17 @@
-"""`init`, `synth`, `calibrate` and `build`: the steps from a model to its engines."""
+"""`init`, `synth`, `check`, `calibrate` and `build`: the steps from a model to its engines."""
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from trtguard.cli.options import PATH, combine, switch, with_config
-from trtguard.core.errors import UsageError
+from trtguard.core.errors import GateError, UsageError
+from trtguard.core.report import count
+from trtguard.scan.reports import render
 
 if TYPE_CHECKING:
     from trtguard.attest.signers.interface import Signer
@@ -39,6 +42,62 @@ _calibration_options = combine(
     click.option("--jobs", type=int, metavar="N", help="Worker processes for the gate."),
     click.option("--encoding", metavar="NAME", help="The encoding of text that is not Unicode."),
     switch("--offline", help="Never download a detector model."),
+)
+_build_options = combine(
+    _calibration_options,
+    click.option(
+        "--table", type=PATH, metavar="DIR", help="Use a table from `trtguard calibrate`."
+    ),
+    click.option(
+        "--trust",
+        "trusted_keys",
+        type=PATH,
+        metavar="PUB",
+        multiple=True,
+        help="Trust tables and synthetic sets that this key signed.",
+    ),
+    click.option("--eval", type=PATH, help="Measure accuracy on this file or folder."),
+    click.option("--metric", type=PATH, metavar="FILE", help="A Python file with your own metric."),
+    switch("--unsigned", help="Write a bundle with no signature."),
+    click.option(
+        "--precision",
+        type=click.Choice(["fp32", "fp16", "int8"], case_sensitive=False),
+        multiple=True,
+        help="Repeat for each engine.  [default: fp16 and int8]",
+    ),
+    click.option(
+        "--backend",
+        type=click.Choice(["auto", "rtx", "trt10", "trt11"]),
+        help="The TensorRT library.  [default: auto]",
+    ),
+    click.option(
+        "--plugin", "plugins", type=PATH, metavar="FILE", multiple=True, help="A plug-in library."
+    ),
+    click.option("--gpu", "gpus", metavar="SM", multiple=True, help="A target, such as sm86."),
+    click.option("--workspace", type=int, metavar="MIB", help="TensorRT's scratch memory limit."),
+    click.option("--timeout", type=int, metavar="SECONDS", help="TensorRT's time for one engine."),
+    click.option("--search/--no-search", default=None, help="Repair INT8 accuracy.  [default: on]"),
+    click.option(
+        "--exclude-node",
+        "exclude",
+        metavar="PATTERN",
+        multiple=True,
+        help="Keep nodes out of INT8.",
+    ),
+    click.option("--top-k", type=int, metavar="K", help="Return only the K best classes."),
+    switch("--grades", help="Return grades instead of scores."),
+    click.option(
+        "--check-environment",
+        type=click.Choice(["off", "record", "require"]),
+        help="Check the installed packages.  [default: record]",
+    ),
+    click.option(
+        "--lock", type=PATH, metavar="FILE", help="Requirements that the packages must match."
+    ),
+    click.option(
+        "--previous", type=PATH, metavar="BUNDLE", help="A bundle for the report to compare with."
+    ),
+    switch("--model-signature", help="Add an OpenSSF Model Signing signature."),
 )
 
 
@@ -123,6 +182,7 @@ def synth(
 
 
 def _generate(model: Path, out: Path, config: Config, signer: Signer | None) -> None:
+    from trtguard.calib.trials import settle_sizes
     from trtguard.core.atomic import staged_directory
     from trtguard.model.completion import read_inputs
     from trtguard.model.options import InputOptions
@@ -132,6 +192,7 @@ def _generate(model: Path, out: Path, config: Config, signer: Signer | None) -> 
     from trtguard.synth.signatures import sign_set
 
     inputs = read_inputs(model, InputOptions.of(config), generated_inputs(config.data.calib))
+    inputs = settle_sizes(inputs, model)
     recipe = plan_recipe(inputs, GenerationOptions.of(config.data, config.accuracy))
     with staged_directory(out) as draft:
         files = generate(recipe, draft)
@@ -152,65 +213,50 @@ def _renew(folder: Path, signer: Signer | None) -> None:
 
 
 @click.command()
-@_calibration_options
-@click.option("--table", type=PATH, metavar="DIR", help="Use a table from `trtguard calibrate`.")
-@click.option(
-    "--trust",
-    "trusted_keys",
-    type=PATH,
-    metavar="PUB",
-    multiple=True,
-    help="Trust tables and synthetic sets that this key signed.",
-)
-@click.option("--eval", type=PATH, help="Measure accuracy on this file or folder.")
-@click.option("--metric", type=PATH, metavar="FILE", help="A Python file with your own metric.")
-@switch("--unsigned", help="Write a bundle with no signature.")
-@click.option(
-    "--precision",
-    type=click.Choice(["fp32", "fp16", "int8"], case_sensitive=False),
-    multiple=True,
-    help="Repeat for each engine.  [default: fp16 and int8]",
-)
-@click.option(
-    "--backend",
-    type=click.Choice(["auto", "rtx", "trt10", "trt11"]),
-    help="The TensorRT library.  [default: auto]",
-)
-@click.option(
-    "--plugin", "plugins", type=PATH, metavar="FILE", multiple=True, help="A plug-in library."
-)
-@click.option("--gpu", "gpus", metavar="SM", multiple=True, help="A target, such as sm86.")
-@click.option("--workspace", type=int, metavar="MIB", help="TensorRT's scratch memory limit.")
-@click.option("--timeout", type=int, metavar="SECONDS", help="TensorRT's time for one engine.")
-@click.option("--search/--no-search", default=None, help="Repair INT8 accuracy.  [default: on]")
-@click.option(
-    "--exclude-node", "exclude", metavar="PATTERN", multiple=True, help="Keep nodes out of INT8."
-)
-@click.option("--top-k", type=int, metavar="K", help="Return only the K best classes.")
-@switch("--grades", help="Return grades instead of scores.")
-@click.option(
-    "--check-environment",
-    type=click.Choice(["off", "record", "require"]),
-    help="Check the installed packages.  [default: record]",
-)
-@click.option(
-    "--lock", type=PATH, metavar="FILE", help="Requirements that the packages must match."
-)
-@click.option(
-    "--previous", type=PATH, metavar="BUNDLE", help="A bundle for the report to compare with."
-)
-@switch("--model-signature", help="Add an OpenSSF Model Signing signature.")
+@_build_options
+@with_config
+def check(model: Path, config: Config, **flags: Any) -> None:
+    """Say all that a build will need or be refused for.
+
+    It takes the options of `build`, reads no data and writes nothing. What it prints on standard
+    output is TOML, to paste into trtguard.toml.
+    """
+    from trtguard.core.obstacles import toml_comment
+    from trtguard.pipeline.build import run_check
+
+    result = run_check(model, _with_flags(config, flags))
+    for error in result.errors:
+        if isinstance(error, GateError):
+            click.echo(render(error.report, "text"), nl=False, err=True)
+        else:
+            click.echo(f"error: {error}", err=True)
+    verdict = "Nothing was found that would stop a build."
+    if result.errors:
+        verdict = f"{count(len(result.errors), 'fault')} would stop a build."
+    if result.settings:
+        verdict += " Paste the lines below into trtguard.toml, each table only once."
+    for note in (*result.notes, verdict):
+        click.echo("\n".join(toml_comment(note)))
+    if result.settings:
+        click.echo(f"\n{result.settings}")
+    sys.exit(int(result.errors[0].exit_code) if result.errors else 0)
+
+
+@click.command()
+@_build_options
 @with_config
 def build(model: Path, config: Config, **flags: Any) -> None:
     """Scan, calibrate, build, check and sign engines.
 
     MODEL is an ONNX file. The bundle appears whole or not at all, and no flag skips the gate.
     """
-    from trtguard.cli.summary import summarise_bundle
     from trtguard.pipeline.build import run_build
 
     config = _with_flags(config, flags)
-    click.echo(summarise_bundle(run_build(model, config), signed=not config.build.unsigned))
+    bundle = run_build(model, config)
+    from trtguard.cli.summary import summarise_bundle
+
+    click.echo(summarise_bundle(bundle, signed=not config.build.unsigned))
 
 
 @click.command()

@@ -6,7 +6,7 @@ from typing import Any
 
 from trtguard.core.config import Config
 from trtguard.core.config.data import DataSettings
-from trtguard.core.errors import UsageError, file_errors
+from trtguard.core.errors import TrtguardError, UsageError, file_errors
 
 # Settings that exclude one another: a flag for one of them resets the others from the file.
 _EXCLUSIVE = {"data": ("calib", "synthetic", "table"), "build": ("key", "unsigned")}
@@ -22,11 +22,24 @@ def with_options(config: Config, **sections: Mapping[str, Any]) -> Config:
     return config.override(**sections)
 
 
+def with_stand_ins(config: Config) -> tuple[Config, list[str]]:
+    """The settings for a check, which needs no data and no key, and what a build will need too."""
+    data, build, lacking = config.data, config.build, []
+    if "int8" in build.precision and not _has_source(data):
+        lacking.append("--synthetic (which this check assumed), --calib PATH or --table DIR")
+        config = config.override(data={"synthetic": True})
+    if not build.out:
+        lacking.append("--out DIR")
+    if not (build.key or build.unsigned):
+        lacking.append("--key KEY or --unsigned")
+        config = config.override(build={"unsigned": True, "model_signature": False})
+    return config, [f"A build also needs {'; '.join(lacking)}."] if lacking else []
+
+
 def check_build_options(model: Path, config: Config) -> None:
     _check_one_source(config.data)
     data, build = config.data, config.build
-    has_source = data.calib or data.synthetic or data.table
-    if "int8" in build.precision and not (has_source or _has_own_scales(model)):
+    if "int8" in build.precision and not _has_source(data) and _needs_calibration(model):
         raise UsageError(
             "An INT8 engine needs calibration. Give --synthetic to generate data, --calib PATH for "
             "your own, or --table DIR from `trtguard calibrate`. For FP16 alone, give "
@@ -42,6 +55,7 @@ def check_build_options(model: Path, config: Config) -> None:
     if build.check_environment == "off" and build.lock:
         raise UsageError('--lock needs the environment check. Set it to "record" or "require".')
     _require_present(model, data.calib, data.table, data.eval, data.tokenizer)
+    _require_present(config.accuracy.metric, *build.plugins)
 
 
 def check_calibrate_options(model: Path, config: Config) -> None:
@@ -51,14 +65,20 @@ def check_calibrate_options(model: Path, config: Config) -> None:
     _require_present(model, config.data.calib, config.data.tokenizer)
 
 
-def _has_own_scales(model: Path) -> bool:
-    from trtguard.engine.graph.layers import is_quantised
-    from trtguard.engine.passes.prepare import load
+def _has_source(data: DataSettings) -> bool:
+    return bool(data.calib or data.synthetic or data.table)
+
+
+def _needs_calibration(model: Path) -> bool:
+    """Whether there will be an INT8 engine whose scales the model does not bring itself."""
+    from trtguard.engine.graph.layers import find_layers, is_quantised
+    from trtguard.engine.passes.prepare import load_prepared
 
     try:
-        return model.is_file() and is_quantised(load(model))
-    except Exception:  # What is wrong with the file is said once the options are right.
-        return False
+        prepared = load_prepared(model) if model.is_file() else None
+    except TrtguardError:  # What is wrong with the file is said once the options are right.
+        prepared = None
+    return prepared is None or (not is_quantised(prepared) and bool(find_layers(prepared)))
 
 
 def _require_present(*paths: Path | None) -> None:

@@ -1,11 +1,12 @@
 """Copying everything that a build or a calibration will read into its snapshot."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from pathlib import Path
+from __future__ import annotations
 
-from trtguard.attest.public_key import parse_public_key
-from trtguard.calib.table import CalibrationTable, open_table
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
 from trtguard.core import progress
 from trtguard.core.config.scan import ScanSettings
 from trtguard.core.errors import UsageError, file_errors
@@ -14,8 +15,34 @@ from trtguard.core.snapshot import InputFile, Role, Snapshot
 from trtguard.formats.discover.walk import walk
 from trtguard.formats.onnx.model import external_files
 from trtguard.model.companions import Companions, companion_files
+from trtguard.model.generated import RECIPE_FILE
 from trtguard.model.inputs import ModelSignature
 from trtguard.model.signature import read_signature
+
+if TYPE_CHECKING:
+    from trtguard.calib.table import CalibrationTable
+
+_PICTURES, _MANY = (".jpg", ".jpeg", ".png", ".dcm"), 32
+
+
+@dataclass(frozen=True)
+class DataListing:
+    """The files under a path that the user named as data. None of them has been opened."""
+
+    path: Path
+    entries: Sequence[InputFile | Unscanned]  # Those that are still to be copied.
+    has_recipe: bool
+
+    @property
+    def is_real(self) -> bool:
+        """Whether it has no recipe. Only the gate can tell if a recipe covers the files."""
+        return not self.has_recipe
+
+    @property
+    def has_many_pictures(self) -> bool:
+        """Whether it has enough pictures to be slow to scan, and no recipe with their scaling."""
+        files = (entry for entry in self.entries[: 4 * _MANY] if isinstance(entry, InputFile))
+        return self.is_real and sum(f.path.suffix.lower() in _PICTURES for f in files) >= _MANY
 
 
 def copy_model(snapshot: Snapshot, model: Path) -> tuple[Path, ModelSignature]:
@@ -44,8 +71,8 @@ def copy_tokenizer(snapshot: Snapshot, origin: InputFile) -> InputFile:
     return replace(origin, path=_copy_one(snapshot, Role.TOKENIZER, origin, "a tokenizer.json"))
 
 
-def copy_metric(snapshot: Snapshot, path: Path) -> None:
-    _copy_one(snapshot, Role.METRIC, InputFile(path, str(path), path.name), "a Python file")
+def copy_metric(snapshot: Snapshot, path: Path) -> Path:
+    return _copy_one(snapshot, Role.METRIC, InputFile(path, str(path), path.name), "a Python file")
 
 
 def copy_plugins(snapshot: Snapshot, paths: Sequence[Path]) -> tuple[Path, ...]:
@@ -55,23 +82,42 @@ def copy_plugins(snapshot: Snapshot, paths: Sequence[Path]) -> tuple[Path, ...]:
     return tuple(_copy_one(tools, Role.PLUGIN, origin, "a plug-in library") for origin in origins)
 
 
-def copy_table(snapshot: Snapshot, path: Path, trusted: Sequence[str] | None) -> CalibrationTable:
+def copy_table(
+    snapshot: Snapshot, path: Path, trusted: Sequence[str] | None, model: Path
+) -> CalibrationTable:
     """Copy, verify and read a table. The gate will scan its text, but not its ranges."""
+    from trtguard.attest.public_key import parse_public_key
+    from trtguard.calib.table import open_table
+    from trtguard.scan.masking.model_names import neutral_names
+
     keys = None if trusted is None else [parse_public_key(pem, "--trust") for pem in trusted]
     _copy(snapshot, Role.TABLE, walk([path]))
     folder = snapshot.folder(Role.TABLE)
     table = open_table(folder, str(path), keys)
     for name, text in table.texts_to_scan(folder).items():
         snapshot.extracts[folder / name] = text.encode()
-    return table
+    # Until the gate has passed, names are the model's own.
+    return table.with_names(neutral_names(model).inverse) if table.record.renamed else table
 
 
-def copy_data(
+def list_data(
     snapshot: Snapshot, role: Role, path: Path, settings: ScanSettings, base: Path
-) -> None:
-    found = list(walk([path], exclude=settings.exclude, base=base, encoding=settings.encoding))
-    # The gate would otherwise see only the model, and pass.
-    _copy(snapshot, role, found or [Unscanned(str(path), "it holds nothing to scan")])
+) -> DataListing:
+    """List the data, and copy only its recipes, which give settings to the model's inputs."""
+    recipes, rest = list[InputFile](), list[InputFile | Unscanned]()
+    for entry in walk([path], exclude=settings.exclude, base=base, encoding=settings.encoding):
+        if isinstance(entry, InputFile) and entry.path.name == RECIPE_FILE:
+            recipes.append(entry)
+        else:
+            rest.append(entry)
+    if not (recipes or rest):  # The gate would otherwise see only the model, and pass.
+        rest.append(Unscanned(str(path), "it holds nothing to scan"))
+    _copy(snapshot, role, recipes)
+    return DataListing(path, rest, bool(recipes))
+
+
+def copy_data(snapshot: Snapshot, role: Role, listing: DataListing) -> None:
+    _copy(snapshot, role, listing.entries)
 
 
 def _copy_one(snapshot: Snapshot, role: Role, origin: InputFile, wanted: str) -> Path:

@@ -114,8 +114,8 @@ def clear(
     """Scan the snapshot, and then generate the sets in `generate` into it. Raises GateError.
 
     It reads only the snapshot, and downloads nothing: call `complete_snapshot` and
-    `models.fetch_missing` before. The cleared model has new names in place of those that hold a found
-    value, and of those in `rename`.
+    `models.fetch_missing` before. The cleared model has new names in place of those that hold a
+    found value, and of those in `rename`.
     """
     tokenizer = next((f.path for f in snapshot.files if f.role is Role.TOKENIZER), None)
     targets = dict(_targets(snapshot))
