@@ -79,8 +79,8 @@ def test_a_build_compiles_the_prefilter_only_for_much_text(cache):
     deferred = open_prefilter.__wrapped__(HINTS, trust_cache=False)
     assert deferred.regions("a needle") and not deferred.regions("hay")
     assert not list(cache.glob("*/prefilter/*"))
-    (regions,) = deferred.regions("hay " * 50_000 + "needle").values()
-    assert regions[0][0] > 190_000 and list(cache.glob("*/prefilter/*"))
+    (regions,) = deferred.regions("hay " * 100_000 + "needle").values()
+    assert regions[0][0] > 390_000 and list(cache.glob("*/prefilter/*"))
 
 
 def test_without_hyperscan_there_is_no_prefilter(monkeypatch):

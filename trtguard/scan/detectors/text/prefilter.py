@@ -18,7 +18,7 @@ Regions: TypeAlias = dict[Hint, list[tuple[int, int]]]
 BLOCK = 2048
 REACH = 320  # No pattern needs more characters than this to tell that it matches.
 # Python's own `re` searches about this many characters in the time that hyperscan takes to compile.
-_SHORT_RUN = 100_000
+_SHORT_RUN = 250_000
 _COST_OF_A_CALL = 16  # In characters.
 
 
