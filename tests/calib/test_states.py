@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.data import fed, tokenizer
 from tests.support.graphs import normal, run
+from tests.support.models import Net
 from tests.support.stateful import as_built, decoder, recurrent
 from trtguard.core.signature import ShapeRange
 from trtguard.engine.accuracy.tuning import tuning_set
@@ -103,3 +104,19 @@ def test_flags_for_a_cache_may_be_empty_and_set_its_mask():
     for feeds in fed(built.calibration):
         assert len(feeds["past"]) <= 2 and feeds["past"].shape[1] <= 6
         assert feeds["input_ids"].shape[1] <= 4
+
+
+@pytest.mark.parametrize("is_returned", [True, False])
+def test_a_cache_of_features_grows_from_sample_to_sample_or_is_noise(is_returned):
+    net = Net()
+    x, past = net.input("x", [1, "seq", 32]), net.input("past", [1, "past", 32])
+    keys = net.op("Concat", past, x, axis=1)
+    mask = net.input("mask", [1, "past + seq"])
+    y = net.op("MatMul", net.op("Unsqueeze", mask, np.array([1])), keys)
+    net.output(y, "y", [1, 1, 32])
+    model = (net.output(keys, "keys", None) if is_returned else net).save("model.onnx")
+    built = as_built(model, {"x": {"size": [4, 32]}})
+    batches = fed(built.calibration)
+    assert built.profile.shapes["past"].min == (1, 0, 32) and all(run(model, f) for f in batches)
+    lengths = {feeds["past"].shape[1] for feeds in batches if feeds["past"].all()}
+    assert lengths == (set(range(0, 32, 4)) if is_returned else {64})

@@ -172,10 +172,11 @@ def _starts_with_batch(
     signal = next((other for other in inputs if other.kind in SIGNAL_KINDS), None)
     if not signal or signal.batch_axis != 0 or not signal.axes[0].terms or number < 2:
         return False
+    if number != len(signal.axes) and inp.traits.sets_shape not in ("Reshape", "ConstantOfShape"):
+        return False
     bounds = [bound for bound in (flags.min, flags.opt, flags.max) if bound.get(inp.name)]
     if pairs := [(b[inp.name][:1], b[signal.name][:1]) for b in bounds if signal.name in b]:
         return all(first == batch for first, batch in pairs)
     if bounds:
         return len({bound[inp.name][0] for bound in bounds}) > 1 and number >= len(signal.axes)
-    is_whole = number == len(signal.axes) and inp.traits.sets_shape in ("Resize", "Expand")
-    return is_whole or inp.traits.sets_shape in ("Reshape", "ConstantOfShape")
+    return inp.traits.sets_shape in ("Resize", "Expand", "Reshape", "ConstantOfShape")

@@ -198,7 +198,7 @@ def _with_cached_text(inputs: list[ModelInput]) -> list[ModelInput]:
     # A model that takes one token at a time keeps the earlier ones in its state, of any shape.
     is_stepwise = any(inp.shape == (1,) for inp in texts)
     caches = (
-        i for i in inputs if i.past_axis is not None or (is_stepwise and i.output is not None)
+        i for i in inputs if i.output is not None and (is_stepwise or i.past_axis is not None)
     )
     if not (texts and any(caches)):
         return inputs

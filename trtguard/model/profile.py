@@ -93,7 +93,7 @@ def choose_profile(
         size = base[variable]
         span = _Span(min(size, least.get(variable, size)), size, max(size, most.get(variable, 0)))
         if variable in streamed:  # A step holds any part of a text, and not the whole.
-            span.higher, span.high = _halves(span.high, size), size
+            span.higher, span.high = _halves(most.get(variable, USUAL_TOKENS), size), size
         is_single = span.low == span.high and (widen or variable in given[1] or variable in free)
         _propose(span, role, inputs, widen=is_single and variable not in streamed)
         spans[variable] = _within_flags(span, *(bound.get(variable) for bound in given))

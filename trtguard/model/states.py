@@ -30,10 +30,12 @@ def with_states(inputs: Sequence[ModelInput], outputs: Sequence[TensorSpec]) -> 
             words = words_of(inp.name)
             # With no word for it in its name, it takes an output of its own name to tell.
             is_paired = output is not None and (position or _STATE_WORDS.intersection(words))
-            is_cache = _CACHE_WORDS.intersection(words) and len(inp.spec.shape) >= 4
+            is_cache = is_named_cache(inp) and (
+                len(inp.spec.shape) >= 4 or inp.traits.grows_along is not None
+            )
             if is_stated or inp.traits.is_state or is_paired or is_cache:
                 free.pop(-1 if output is None else output, None)
-                past_axis = None if output is None else _past_axis(inp)
+                past_axis = _past_axis(inp)
                 described.append(replace(inp, kind="state", output=output, past_axis=past_axis))
                 continue
         described.append(inp)
@@ -47,6 +49,10 @@ def with_states(inputs: Sequence[ModelInput], outputs: Sequence[TensorSpec]) -> 
         for position in sorted(guessed, key=lambda p: inputs[p].traits.is_state)[:1]:
             described[position] = inputs[position]
     return described
+
+
+def is_named_cache(inp: ModelInput) -> bool:
+    return not _CACHE_WORDS.isdisjoint(words_of(inp.name))
 
 
 def attends_to_encoder(inp: ModelInput) -> bool:
@@ -100,7 +106,7 @@ def _is_alike(state: TensorSpec, output: TensorSpec) -> bool:
 def _past_axis(inp: ModelInput) -> int | None:
     if attends_to_encoder(inp):
         return None
-    if inp.traits.grows_along is not None or not _CACHE_WORDS.intersection(words_of(inp.name)):
+    if inp.traits.grows_along is not None or not is_named_cache(inp):
         return inp.traits.grows_along
     axes = {axis: size for axis, size in enumerate(inp.spec.shape) if isinstance(size, str)}
     named = [

@@ -161,7 +161,8 @@ def _shapes(inputs: ModelInputs) -> Iterator[str]:
     yield "# By default the engine takes batches of 1 to 32, and the sizes in the data. One input's"
     yield "# shapes also set those of the inputs that share its axes."
     listed, covered = [], set[int]()
-    for inp in (inp for inp in inputs if inp.name in ranges):
+    ranged = (inp for inp in inputs if inp.name in ranges)
+    for inp in sorted(ranged, key=lambda inp: inp.follows is not None):
         if not (variables := {v for size in inp.profiled for v in size.variables}) <= covered:
             listed.append(inp.name)
             covered |= variables

@@ -150,6 +150,7 @@ def _with_state(traits: InputTraits, graph: ModelGraph, spec: TensorSpec) -> Inp
         if returned and "float" in spec.dtype and len(outputs) > 1:
             output = outputs.index(returned[0])
             return replace(traits, is_state=True, output=output, grows_along=axis)
+        traits = replace(traits, grows_along=axis)
     return traits
 
 

@@ -1,6 +1,7 @@
 """The cleared data as samples, and the engine's shapes, which each depend on the other."""
 
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Literal
 
@@ -44,6 +45,7 @@ def build_samples(cleared: Cleared, plan: BuildPlan) -> BuildSamples:
         samples: _usable(cleared, samples.within(profile, runner))
         for samples in dict.fromkeys(filter(None, (calibration, evaluation)))
     }
+    runner.close()
     return BuildSamples(
         ready[calibration] if calibration else None, ready[evaluation], kind, profile
     )
@@ -55,7 +57,8 @@ def table_samples(cleared: Cleared, plan: DataPlan) -> tuple[Samples, dict[str, 
     assert samples
     seen, runner = samples.shapes(), ModelRunner(runnable_model(cleared))
     profile = choose_profile(samples.inputs, seen, trial(samples.inputs, runner))
-    return _usable(cleared, samples.within(profile, runner)), seen
+    with closing(runner):
+        return _usable(cleared, samples.within(profile, runner)), seen
 
 
 def samples_of(cleared: Cleared, role: Role, plan: DataPlan) -> Samples | None:

@@ -10,7 +10,7 @@ from trtguard.model.described import SIGNAL_KINDS, Masking, ModelInput
 from trtguard.model.feeding import Array
 from trtguard.model.inputs import ModelInputs
 from trtguard.model.sizes import BATCH, PAST, Sizes
-from trtguard.model.states import attends_to_encoder
+from trtguard.model.states import attends_to_encoder, is_named_cache
 
 _HIDDEN_SCORE = -10_000  # What an additive mask holds for padding. FP16 can hold it too.
 _USUAL_END_TOKEN = 2
@@ -80,7 +80,9 @@ def _derived(
         return np.arange(shape[0]) + sizes.get(PAST, 0)
     if inp.kind == "cache-switch":
         return sizes.get(PAST, 1) > 0
-    if inp.kind == "state" and attends_to_encoder(inp):  # The encoder is another model.
+    if inp.kind == "state" and (
+        attends_to_encoder(inp) or (is_named_cache(inp) and inp.output is None)
+    ):  # Another model fills it.
         return np.random.default_rng(position).standard_normal(shape)
     # A signal has no array only in a trial, where anything will do that is no division by zero.
     if inp.kind == "text":  # A classifier may look for the token that ends the text.

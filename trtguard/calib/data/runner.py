@@ -23,6 +23,10 @@ class ModelRunner:
     def loads(self) -> bool:
         return self._session is not None
 
+    def close(self) -> None:
+        """Free the model's memory. It is loaded again if it is needed again."""
+        vars(self).pop("_session", None)
+
     def run(
         self, feeds: Mapping[str, Array], wanted: Sequence[str] | None = None
     ) -> dict[str, Array] | None:

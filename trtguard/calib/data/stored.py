@@ -160,4 +160,4 @@ class StoredSamples:
         """Whether texts of several lengths can share a batch, which takes a mask for each."""
         masked = {inp.follows for inp in self.inputs if inp.kind == "mask"}
         texts = (p for p, inp in enumerate(self.inputs) if inp.kind == "text")
-        return not any(inp.has_cache for inp in self.inputs) and masked.issuperset(texts)
+        return PAST not in self._undecided and masked.issuperset(texts)
