@@ -6,7 +6,6 @@ import pytest
 from PIL import Image
 
 from tests.support.data import fed, inputs_of, samples_of, settings, signature
-from trtguard.calib.data.samples import check_inputs
 from trtguard.core.errors import UsageError
 
 ROWS = signature(input=("batch", 4))
@@ -175,13 +174,6 @@ def test_safetensors_hdf5_raw_files_and_archives_give_the_same_samples():
     config = settings().override(scan={"raw": [{"shape": [4]}]})
     for name in ("a.safetensors", "a.h5", "a.bin", "a.zip"):
         assert np.array_equal(fed(samples_of(name, ROWS, config))[0]["input"], rows(5)), name
-
-
-def test_many_pictures_are_not_scanned_before_their_scaling_is_asked_for():
-    for index in range(40):
-        Path(f"{index}.JPG").touch()
-    with pytest.raises(UsageError, match="--preprocess"):
-        check_inputs(inputs_of(signature(x=("N", 3, 8, 8))), [list(Path().iterdir())])
 
 
 def test_settings_for_an_unknown_input_are_refused():

@@ -103,3 +103,4 @@ def test_pasting_the_obstacles_settings_leaves_none():
     }
     assert not input_obstacles(inputs_of(model, settings(pasted)), generating=True)
     assert not input_obstacles(inputs_of(model), generating=False)
+    assert len(input_obstacles(inputs_of(model), generating=False, has_pictures=True)) == 2

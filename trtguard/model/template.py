@@ -1,13 +1,11 @@
 """The commented configuration that `trtguard init` writes for a model."""
 
-import json
 import os
-import re
-import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
 from trtguard.core.config.data import InputSettings
+from trtguard.core.obstacles import toml_comment, toml_key, toml_value
 from trtguard.core.signature import spell_shape
 from trtguard.model.axes import USUAL_SAMPLE_RATE, side_axes
 from trtguard.model.described import AUDIO_KINDS, PICTURE_KINDS, ModelInput
@@ -44,8 +42,8 @@ def write_template(inputs: ModelInputs, folder: Path) -> str:
     for inp in inputs:
         lines += [
             "",
-            *_comment(f"{inp.spec}"),
-            f"[inputs.{_key(inp.name)}]",
+            *toml_comment(f"{inp.spec}"),
+            f"[inputs.{toml_key(inp.name)}]",
             *_section(inp, inputs),
         ]
     lines += [
@@ -76,7 +74,7 @@ def _tokenizer(inputs: ModelInputs, folder: Path) -> Iterator[str]:
         # No relative path leads to another drive.
         if path.anchor in ("", folder.absolute().anchor):
             path = Path(os.path.relpath(path, folder))
-        yield f"tokenizer = {_spell(path.as_posix())}"
+        yield f"tokenizer = {toml_value(path.as_posix())}"
     elif inputs.has("text"):
         yield from ("# Required: the model's own tokenizer.", '# tokenizer = "tokenizer.json"')
 
@@ -89,12 +87,12 @@ def _section(inp: ModelInput, inputs: ModelInputs) -> Iterator[str]:
     if (
         inp.kind != "numbers" or inp.settings.kind
     ):  # That kind would keep `columns` from making it a table.
-        yield f"kind = {_spell(inp.kind)}"
-    yield from (f"{key} = {_spell(value)}" for key, value in known.items())
+        yield f"kind = {toml_value(inp.kind)}"
+    yield from (f"{key} = {toml_value(value)}" for key, value in known.items())
     for key, example, why in _examples(inp, inputs):
         if key not in known:
-            yield from _comment(why or InputSettings.meaning(key))
-            yield f"# {key} = {_spell(example)}"
+            yield from toml_comment(why or InputSettings.meaning(key))
+            yield f"# {key} = {toml_value(example)}"
     if inp.kind == "numbers" and len(inp.shape) <= 1:
         yield from _columns(inp)
 
@@ -168,7 +166,7 @@ def _shapes(inputs: ModelInputs) -> Iterator[str]:
             covered |= variables
     for bound in ("min", "opt", "max") if listed else ():
         shapes = (f"{name}:{spell_shape(getattr(ranges[name], bound))}" for name in listed)
-        yield f"# {bound}_shapes = {_spell(','.join(shapes))}"
+        yield f"# {bound}_shapes = {toml_value(','.join(shapes))}"
 
 
 def _open_size(inp: ModelInput, inputs: ModelInputs) -> list[int]:
@@ -176,17 +174,3 @@ def _open_size(inp: ModelInput, inputs: ModelInputs) -> list[int]:
     axes = side_axes(inp) if inp.kind in PICTURE_KINDS else inp.sample_axes
     is_open = inp.kind in (*PICTURE_KINDS, *AUDIO_KINDS, "numbers") and any(a.terms for a in axes)
     return [size.at(usual_sizes(inputs)) for size in axes] if is_open else []
-
-
-def _comment(text: str) -> list[str]:
-    printable = "".join(letter if letter.isprintable() else " " for letter in text)
-    return textwrap.wrap(printable, 96, initial_indent="# ", subsequent_indent="# ")
-
-
-def _key(name: str) -> str:
-    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _spell(name)
-
-
-def _spell(value: object) -> str:
-    """For strings, numbers and lists of them, JSON's spelling is TOML's."""
-    return json.dumps(value, ensure_ascii=False)

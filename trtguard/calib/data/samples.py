@@ -3,7 +3,7 @@
 import math
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -30,8 +30,6 @@ from trtguard.model.feeding import Array
 from trtguard.model.generated import RECIPE_FILE, SIGNATURE_FILE
 from trtguard.model.inputs import ModelInputs
 from trtguard.model.profile import Profile
-
-_PICTURES, _MANY = (".jpg", ".jpeg", ".png", ".dcm"), 32
 
 
 @dataclass(frozen=True)
@@ -157,27 +155,6 @@ class Samples:
             if len(waiting[key]) == size:
                 yield waiting.pop(key)
         yield from waiting.values()
-
-
-def check_inputs(inputs: ModelInputs, data_sets: Iterable[Sequence[Path]]) -> None:
-    """Refuse, before the gate's long work, settings under which the data could not be read."""
-    many_pictures = any(map(_has_many_pictures, data_sets))
-    for inp in inputs:
-        if inp.kind == "table":
-            inp.check_width()
-        if inp.kind == "picture" and many_pictures:
-            inp.preparation()
-        if inp.kind == "text" and len(inp.settings.columns) > 2:
-            raise UsageError(
-                f"[inputs.{inp.name}] takes one column of text, or two. Drop the rest."
-            )
-
-
-def _has_many_pictures(files: Sequence[Path]) -> bool:
-    """Whether a set has enough pictures to be slow to scan, and no recipe to say their scaling."""
-    if any(file.name == RECIPE_FILE for file in files):
-        return False
-    return sum(file.suffix.lower() in _PICTURES for file in files[: 4 * _MANY]) >= _MANY
 
 
 def open_samples(
