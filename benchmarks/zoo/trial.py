@@ -25,7 +25,7 @@ _RTX_REFUSED = 3
 class Outcome(StrEnum):
     AT_ONCE = "at once"
     AFTER_CHECK = "after `check`"
-    AFTER_SCRUB = "after `scrub`"
+    AFTER_SCRUB = "after `scrub`"  # And after `check` too, if the scrubbed copy needs it.
     NO_BUNDLE = "no"
 
 
