@@ -11,7 +11,7 @@ DECIDED_ON = {
         *("yolov5", "end_to_end", "separate_outputs", "nms", "nms_in_a_branch", "thresholded"),
         *("detr", "detr_with_sigmoid", "queries_picked_mid_model", "queries_picked_twice"),
     ),
-    "box_overlap": ("yolov8_that_finds_nothing",),
+    "box_overlap": ("yolov8_that_finds_nothing", "ssd_that_finds_nothing"),
     "exact_indices": ("heat_map_peaks",),
     "token_agreement": ("language_model", "time_major_ctc", "greedy_tokens"),
     "group_snr_db": ("classes_beside_a_small_part",),

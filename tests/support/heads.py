@@ -194,6 +194,16 @@ def thresholded():
     return done(net, boxes=located, scores=net.op("GatherND", found, rows))
 
 
+@head
+def ssd_that_finds_nothing():
+    """Boxes that stay near their anchors, and a softmax whose first class is the background."""
+    net, x = body()
+    anchors = np.concatenate([places(ROWS) - 30, places(ROWS) + 30], 1)
+    shifts = net.op("Mul", net.linear(x, WIDTH, 4, "boxes"), np.float32(10))
+    found = net.op("Add", net.linear(x, WIDTH, 3, "classes"), np.float32([9, 0, 0]))
+    return done(net, scores=net.op("Softmax", found), boxes=net.op("Add", shifts, anchors))
+
+
 def unit_boxes(net, x):
     return net.op("Sigmoid", net.op("Mul", net.linear(x, WIDTH, 4, "boxes"), np.float32(2)))
 

@@ -1,15 +1,18 @@
 """What `build` and `calibrate` print when they are done."""
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from trtguard.attest.public_key import short_id
 from trtguard.attest.report.headlines import headlines, not_checked
-from trtguard.calib.table import NO_KEY, CalibrationTable
 from trtguard.core.evidence import BuildRecord, Bundle, SamplesRecord, Verdict
 from trtguard.core.path_text import path_text
 from trtguard.core.report import count
 from trtguard.core.signature import spell_shape
 from trtguard.release.requirements import exceptions, verdicts
+
+if TYPE_CHECKING:
+    from trtguard.calib.table import CalibrationTable
 
 _EVALUATED_ON = {
     "eval": "samples from --eval",
@@ -32,7 +35,9 @@ def summarise_bundle(bundle: Bundle, *, signed: bool) -> str:
     return _table(f"{done} {path_text(bundle.location)} (digest {short_id(bundle.digest)})", rows)
 
 
-def summarise_table(table: CalibrationTable) -> str:
+def summarise_table(table: "CalibrationTable") -> str:
+    from trtguard.calib.table import NO_KEY  # It loads onnxruntime, which `build` does not need.
+
     record = table.record
     unsigned = "no, so only `build --unsigned` accepts it"
     rows = [

@@ -36,7 +36,7 @@ class Int8Budget(Section):
     group_snr_db: FiniteFloat = 10.0
     """The same for each part of an output, such as scores beside boxes."""
     centred_snr_db: FiniteFloat = 3.0
-    """The same for each part, against how much it varies. Faint scores count as logits."""
+    """The same for each part, against how much it varies from sample to sample."""
     centred_cosine: Share = 0.9
     """The least cosine to FP32, after removing what all samples have in common."""
     clear_top1_agreement: Share = 0.9

@@ -107,9 +107,7 @@ class Masks:
         seen, self._is_map = layout.seen, layout.kind == "label map"
         self._threshold = 0.5 if seen.unit.all() else 0.0
         self._exclusive = layout.channels > 1 and (seen.sums_to_one or not self._threshold)
-        # Scores are compared with each other or with the threshold, so those gaps set the scale.
-        rows = seen.rows - (seen.rows.mean(1, keepdims=True) if self._exclusive else 0)
-        self._tie = _PIXEL_TIE * float(rows.std()) if rows.size else 0.0
+        self._tie = _PIXEL_TIE * float(seen.rows.std())
         self._union = self._missed = self._clear = self._pixels = 0
         self._shared, self._either = Counter[int](), Counter[int]()
 

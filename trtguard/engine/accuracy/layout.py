@@ -130,9 +130,10 @@ class OutputLayout:
                 self.output.has_probabilities or self.kind != "values" or self.boxes or not peak
             )
             apart = sparse and not is_box and ((unit.all() and scored) or peak > _GROUP_GAP)
-            if apart and len(scores := run[unit]):
-                is_faint = self.output.has_probabilities and seen.mean[scores].mean() < FAINT_SCORE
-                parts.append(ChannelPart(scores, [scores], True, bool(is_faint)))
+            if apart:  # A background that is nearly always 1 would hide the classes beside it.
+                is_usual = seen.mean[run] > 1 - FAINT_SCORE
+                scores = run[unit & is_usual], run[unit & ~is_usual]
+                parts += map(self._part_of_scores, filter(len, scores))
             if len(rest := run[~unit] if apart else run):
                 parts.append(ChannelPart(rest, _of_like_size(rest, seen.peaks), False, False))
         return parts
@@ -183,6 +184,10 @@ class OutputLayout:
     @cached_property
     def _spatial_axes(self) -> int:
         return max(sum(size > 1 for size in shape[1:-1]) for shape in self.seen.shapes)
+
+    def _part_of_scores(self, channels: Array) -> ChannelPart:
+        is_faint = self.output.has_probabilities and self.seen.mean[channels].mean() < FAINT_SCORE
+        return ChannelPart(channels, [channels], True, bool(is_faint))
 
     def _has_scores_beside(self, start: int) -> bool:
         seen, end = self.seen, start + 4

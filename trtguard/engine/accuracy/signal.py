@@ -19,8 +19,9 @@ LEAST_VARIATION = 0.005
 FAINT_MASK = 0.01  # The share of a picture that counts as found.
 _MOST_DB = 120.0
 _LEAST_SCORE = 1e-6  # FP16 holds little below it.
-# Scores and sizes that hardly vary may still be off by these shares of themselves.
-_LEAST_LOG_SPREAD, _LEAST_SIZE_SPREAD = 0.25, 0.1
+# Scores and boxes that hardly vary may still be off by these shares of their size.
+_LEAST_LOG_SPREAD, _LEAST_MOVE = 0.25, 0.06
+_LEAST_SIZE = 0.03  # As a share of the picture.
 
 
 def decibels(signal: float, noise: float) -> float:
@@ -81,8 +82,9 @@ class Signal:
     def __init__(self, layout: OutputLayout) -> None:
         self._layout, self._is_mask = layout, layout.kind == "mask"
         self._stretches: dict[int, _Sums] = defaultdict(lambda: _Sums(layout.seen.mean))
-        # Other views: the logarithms of faint scores and of boxes' sizes, and points in their box.
-        self._sizes: dict[int, _Sums] = defaultdict(lambda: _Sums(np.zeros(2)))
+        # Other views: the logarithms of faint scores, how boxes move, and points in their box.
+        self._moves: dict[int, _Sums] = defaultdict(lambda: _Sums(np.zeros(4)))
+        self._last_boxes: dict[tuple[int, tuple[int, ...]], tuple[Array, Array]] = {}
         self._logs: dict[tuple[int, int], _Sums] = {}
         self._of_points = points = _keypoint_channels(layout)
         self._points: dict[int, _Sums] = defaultdict(lambda: _Sums(np.zeros(len(points))))
@@ -96,11 +98,26 @@ class Signal:
                 self._logs.setdefault((stretch, number), fresh).add(*logs)
         if (boxes := self._layout.boxes) is None:
             return
-        both = corners, _ = boxes.corners(expected), boxes.corners(actual)
-        self._sizes[stretch].add(*(np.log(x[..., 2:] - x[..., :2] + _LEAST_SCORE) for x in both))
+        corners = boxes.corners(expected)
+        if not self._layout.in_any_order:
+            self._add_moves(corners, boxes.corners(actual), _LEAST_SIZE * boxes.scale, stretch)
         if len(points := self._of_points):
             centres = np.tile((corners[..., :2] + corners[..., 2:]) / 2, len(points) // 2)
             self._points[stretch].add(*(x[..., points] - centres for x in (expected, actual)))
+
+    def _add_moves(self, expected: Array, actual: Array, least: float, stretch: int) -> None:
+        """How each row's box moves from one sample to the next, in units of its own size.
+
+        The anchor cancels out. Without that, boxes that are only their anchors would look sound.
+        """
+        for ours, theirs in zip(expected, actual, strict=True):
+            if (before := self._last_boxes.get((stretch, ours.shape))) is not None:
+                both = ours + before[0]
+                # A few boxes of almost no size must not outweigh all the others.
+                size = np.tile(np.maximum((both[..., 2:] - both[..., :2]) / 2, least), 2)
+                moves = (ours - before[0]) / size, (theirs - before[1]) / size
+                self._moves[stretch].add(*(np.clip(move, -1, 1) for move in moves))
+            self._last_boxes[stretch, ours.shape] = ours, theirs
 
     def values(self) -> Iterator[MetricValue]:
         if not self._stretches:
@@ -168,9 +185,9 @@ class Signal:
             # Scores that all shrink alike are ruined too, so here the error keeps its mean.
             least = sums.rows * len(self._layout.parts[number].channels) * _LEAST_LOG_SPREAD**2
             yield max(sums.centred(every)[0], least), sums.energies(every)[1]
-        for sums in self._sizes.values():
-            signal, error, _ = sums.centred(every)
-            yield max(signal, 2 * sums.rows * _LEAST_SIZE_SPREAD**2), error
+        for sums in self._moves.values():
+            signal, error = sums.energies(every)
+            yield max(signal, 4 * sums.rows * _LEAST_MOVE**2), error
 
     def _floor(self, sums: _Sums, part: ChannelPart) -> float:
         """The energy that scores would have if little but something were found."""

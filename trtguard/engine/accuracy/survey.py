@@ -56,26 +56,27 @@ class Axes:
 def _channel_axis(
     output: OutputInfo, shape: Shape, batch: int | None, steady: dict[int, int]
 ) -> int | None:
+    """The last axis or the first beside the batch, if its size is `steady`, or neither."""
     others = [axis for axis in range(len(shape)) if axis != batch]
     ends = [axis for axis in dict.fromkeys(others[-1:] + others[:1]) if steady.get(axis)]
-    if not ends or output.is_index or output.declared == "labels":
-        return ends[0] if ends and output.joins and not output.declared else None
-    of_layer = [axis for axis in ends if steady[axis] == output.width]
-    if of_layer:
+    if not ends or output.declared == "labels" or (output.is_index and not output.joins):
+        return None
+    if of_layer := [axis for axis in ends if steady[axis] == output.width]:
         return of_layer[-1 if (output.layer or "").startswith("Conv") else 0]
     is_plane = output.declared == "mask" and len(others) == 2
     if is_plane or (output.width == 1 and len(others) > 1):  # Its one channel was squeezed away.
         return None
     picked = output.picked
-    reordered = bool(picked and not picked.through_layers and picked.counts != frozenset())
-    reordered |= bool(picked and picked.reordered and len(others) > 1)
-    if len(others) == 1:
-        is_list = (reordered and not output.joins) or output.inner or batch is None
-        return None if is_list and (reordered or output.last_step != "Softmax") else ends[0]
+    has_picked_rows = bool(picked and picked.counts != frozenset())
+    if len(others) == 1:  # Either a row of classes or features, or one number for each of many.
+        if picked and has_picked_rows and not (picked.through_layers or output.joins):
+            return None
+        is_list = (output.inner or batch is None) and output.last_step != "Softmax"
+        return None if is_list else ends[0]
     for axis in ends:  # Boxes, and what was put beside them.
         if any(join.widths_along(axis, shape, {})[:1] == [4] for join in output.joins):
             return axis
-    takes_last = reordered or output.is_embedding or output.declared in _IN_LAST_AXIS
+    takes_last = has_picked_rows or output.is_embedding or output.declared in _IN_LAST_AXIS
     if len(others) == 2 and ends[0] == others[-1] and (takes_last or shape[others[0]] == 1):
         return ends[0]
     return min(ends, key=steady.__getitem__)
