@@ -29,13 +29,12 @@ def lstm(*, head):
 
 @pytest.mark.parametrize("head", CAUSES)
 def test_by_default_a_model_with_too_little_to_quantise_gets_fp16_and_a_notice(head, monkeypatch):
-    real, notices = graphs.make_graphs, []
+    real, notices = graphs.graph_options, []
 
-    def by_default(cleared, options, **others):
-        options = replace(options, precisions=("fp16", "int8"), int8_is_optional=True)
-        return real(cleared, options, **others)
+    def by_default(config):
+        return replace(real(config), precisions=("fp16", "int8"), int8_is_optional=True)
 
-    monkeypatch.setattr(graphs, "make_graphs", by_default)
+    monkeypatch.setattr(graphs, "graph_options", by_default)
     with progress.held(notices):
         made = make(lstm(head=head), normal(16, 10, 8), inputs=NUMBERS)
     assert made.graph.precision == "fp16"
@@ -62,6 +61,6 @@ def test_a_model_of_integers_is_told_to_build_in_fp32_and_then_builds():
     model = net.output(y, "y", ["n", 4], TensorProto.INT32).save("model.onnx")
     data = np.arange(64, dtype=np.int32).reshape(16, 4)
     assert not has_fp16_nodes(prepare(load(model)))
-    with pytest.raises(AccuracyError, match=r"integers.*--precision fp32"):
+    with pytest.raises(AccuracyError, match=r"can run in FP16.*--precision fp32"):
         make(model, data, "fp16")
     assert make(model, data, "fp32").measurement.passed

@@ -5,12 +5,9 @@ import onnx
 import pytest
 
 from tests.support import models
-from tests.support.graphs import make, normal
-from trtguard.core.config.build import BuildSettings
+from tests.support.graphs import check, make, normal
 from trtguard.core.errors import BuildError, UsageError
 from trtguard.engine.graph.refusals import UNSUPPORTED
-from trtguard.engine.graphs import check_model
-from trtguard.engine.options import OutputOptions
 
 
 def quantised(zero=0, kind=np.int8, scale=0.03, int32_bias=False):
@@ -41,18 +38,14 @@ def test_a_quantised_model_is_not_quantised_again():
 )
 def test_what_tensorrt_refuses_in_a_quantised_model_is_named(fault, named):
     with pytest.raises(BuildError, match=named):
-        check_model(quantised(**fault), "model.onnx", OutputOptions.of(BuildSettings()))
+        check(quantised(**fault))
 
 
 def test_an_unsupported_operator_is_named_and_its_node_is_not():
     net = models.Net()
     x = net.op("Det", net.input("input", ["n", 4, 4]), name="marta_vogel")
     with pytest.raises(BuildError, match=r"Det \(1 node\)") as refusal:
-        check_model(
-            net.output(x, "y", ["n"]).save("model.onnx"),
-            "model.onnx",
-            OutputOptions.of(BuildSettings()),
-        )
+        check(net.output(x, "y", ["n"]).save("model.onnx"))
     assert "marta" not in str(refusal.value)
 
 
@@ -60,7 +53,7 @@ def test_a_cut_off_model_is_a_usage_error():
     path = Path("cut.onnx")
     path.write_bytes(models.tabular().read_bytes()[:900])
     with pytest.raises(UsageError, match=r"cut\.onnx is not a valid"):
-        check_model(path, "cut.onnx", OutputOptions.of(BuildSettings()))
+        check(path)
 
 
 def test_every_refused_operator_is_a_standard_one():

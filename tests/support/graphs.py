@@ -14,8 +14,11 @@ from tests.support.data import any_ids, samples_in
 from trtguard.calib.ranges.statistics import collect
 from trtguard.core.config import Config
 from trtguard.core.snapshot import Role
-from trtguard.engine.graphs import Graph, check_model, make_graphs, tensors_to_measure
+from trtguard.engine.checking import settings_obstacles
+from trtguard.engine.graph.refusals import model_obstacles
+from trtguard.engine.graphs import Graph, make_graphs, tensors_to_measure
 from trtguard.engine.options import GraphOptions, OutputOptions
+from trtguard.engine.passes.prepare import load_prepared
 from trtguard.engine.runnable import runnable_model
 from trtguard.model.signature import read_signature
 
@@ -64,6 +67,20 @@ class Made:
         return [i for i, node in enumerate(makers) if node and node.op_type == "DequantizeLinear"]
 
 
+def graph_options(config):
+    outputs = OutputOptions.of(config.build)
+    return GraphOptions(config.build.precision, outputs, config.quantize, config.accuracy)
+
+
+def check(model, options=None):
+    """Raise the first fault that a build finds in a model before it runs it."""
+    for obstacle in model_obstacles(model, model.name):
+        raise obstacle.error
+    options = options or graph_options(Config())
+    for obstacle in settings_obstacles(load_prepared(model), model.name, options):
+        raise obstacle.error
+
+
 def make(model, data, precision="int8", *, evaluation=None, synthetic=False, **settings):
     """Calibrate on an array, or on arrays by name, and make the graph of one precision."""
     folder = Path(tempfile.mkdtemp(dir="."))
@@ -77,8 +94,8 @@ def make(model, data, precision="int8", *, evaluation=None, synthetic=False, **s
         files[Role.WEIGHTS.value] = side_file
     if isinstance(data, dict) and "input_ids" in data:
         files["tokenizer"] = any_ids(folder / "tokenizer.json")
-    outputs = OutputOptions.of(config.build)
-    check_model(model, model.name, outputs)
+    options = graph_options(config)
+    check(model, options)
     proof = cleared(model=model, **files)
     signature = read_signature(model, model.name)
     calibration = judged = samples_in(proof, signature, config)
@@ -95,7 +112,7 @@ def make(model, data, precision="int8", *, evaluation=None, synthetic=False, **s
     )
     (graph,) = make_graphs(
         proof,
-        GraphOptions(config.build.precision, outputs, config.quantize, config.accuracy),
+        options,
         statistics=statistics,
         calibration=calibration,
         evaluation=judged,

@@ -11,7 +11,7 @@ import onnx_ir as ir
 from trtguard.calib.data.samples import Samples
 from trtguard.calib.ranges.statistics import Statistics
 from trtguard.core.cleared import Cleared
-from trtguard.core.errors import AccuracyError, UsageError
+from trtguard.core.errors import AccuracyError
 from trtguard.core.evidence import Measurement, Precision
 from trtguard.core.progress import notice
 from trtguard.core.signature import TensorSpec
@@ -24,14 +24,12 @@ from trtguard.engine.fp16.search import search_fp16
 from trtguard.engine.graph.editing import name_of
 from trtguard.engine.graph.layers import MacCounts, count_macs, find_layers, is_quantised
 from trtguard.engine.graph.outputs import output_specs
-from trtguard.engine.graph.refusals import require_supported
 from trtguard.engine.graph.sessions import needs_side_file, write
 from trtguard.engine.int8.eligibility import why_not_int8
 from trtguard.engine.int8.headroom import headroom_factors
 from trtguard.engine.int8.search import search_int8
-from trtguard.engine.options import GraphOptions, OutputOptions
-from trtguard.engine.passes.prepare import load, load_prepared, prepare
-from trtguard.engine.passes.top_k_outputs import score_outputs
+from trtguard.engine.options import GraphOptions
+from trtguard.engine.passes.prepare import load_prepared
 from trtguard.engine.ranges import complete_ranges
 from trtguard.engine.runnable import measurable_tensors
 from trtguard.engine.task import RewriteTask, RewrittenGraph
@@ -56,19 +54,6 @@ class Graph:
     ranges: dict[str, float]  # The amax of each calibrated tensor. Empty but for INT8.
     outputs: tuple[TensorSpec, ...]
     flagged: Path | None  # An FP32 graph with the same names, for TensorRT 10's builder flags.
-
-
-def check_model(model: Path, name: str, outputs: OutputOptions) -> None:
-    """Refuse at once what would fail after the scan and the calibration."""
-    try:
-        loaded = load(model)
-    except Exception:  # Protobuf, onnx and onnx-ir each raise their own, and quote the model.
-        raise UsageError(
-            f"{name} is not a valid ONNX model. Check it with onnx.checker, or export it again."
-        ) from None
-    require_supported(loaded, name)
-    if outputs.replaces_scores:
-        score_outputs(prepare(loaded), outputs)
 
 
 def tensors_to_measure(cleared: Cleared) -> TensorsToMeasure:

@@ -40,7 +40,8 @@ class Effort:
         nodes = sum(1 for _ in model.graph.all_nodes())
         opening = _OPEN + nodes * _OPEN_NODE + weight_bytes(model) * _OPEN_BYTE
         finishing = opening + (_FINISHED_NODES - 1) * nodes * _OPEN_NODE
-        joined = 1 if samples.mask or samples.fixed_batch else batch_size(typical.size)
+        most = 1 if samples.mask or samples.fixed_batch else samples.most_in_batch
+        joined = min(batch_size(typical.size), most)
         batch = nodes * _RUN_NODE / joined + task.work.total * _RUN_MAC + typical.size * _RUN_VALUE
         calibrated = task.tuning.samples.count if task.has_calibration_data else 0
         calibration, evaluation = (n / typical.count * batch for n in (calibrated, samples.count))

@@ -16,8 +16,6 @@ from trtguard.engine.graph.editing import FLOAT, HALF, QDQ, inputs_of, is_consta
 from trtguard.engine.passes.fp16_conversion import KEEP_FP32, ToFp16
 from trtguard.engine.task import RewriteTask, RewrittenGraph
 
-_NO_FLOATS = "because all of them work on integers, sizes or doubles"
-
 
 def mark_fp32(model: ir.Model, kept: Collection[str]) -> ir.Model:
     """A copy of a model in which the named nodes are marked to stay in FP32."""
@@ -58,10 +56,9 @@ def search_fp16(
     score = candidates.score(count)
     measurement = task.measurement(precision, model, score, kept_fp32=nodes, steps=steps)
     if precision == "fp16" and not _computes_in_half(model):
-        cause = "without overflow" if has_fp16_nodes(task.prepared.model) else _NO_FLOATS
         raise AccuracyError(
-            f"No node of the model can run in FP16 {cause}, so an FP16 engine would be one only "
-            'in name. Build with --precision fp32, or set precision = ["fp32"] under [build].'
+            "No node of the model can run in FP16 without overflow, so an FP16 engine would be one "
+            "only in name. Scale the model's inputs down, or build with --precision fp32."
         )
     return RewrittenGraph(model, measurement)
 

@@ -94,10 +94,11 @@ class Int8Repair:
         total = sum(ranking.noise.values())
         left = [total - removed for removed in accumulate(ranking.noise[g] for g in suspects)]
         passing = sum(ranking.noise[g] for g in sorted(failed.int8)) / candidates.excess(failed)
+        guesses = [1 + sum(noise * margin > passing for noise in left) for margin in _MARGINS]
         count = shortest_prefix(
             len(suspects),
             lambda count: candidates.passes(whole.without(suspects[:count])),
-            guesses=[1 + sum(noise * margin > passing for noise in left) for margin in _MARGINS],
+            guesses=[*guesses, (guesses[-1] + len(suspects)) // 2],
             has_time=candidates.has_time,
         )
         if count is None:
