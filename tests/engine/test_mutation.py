@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support import heads, mutation
+from tests.support import heads, models, mutation
+from trtguard.core.config import Config
 
 # The figure that each kind of head is released on, where SNR alone would not do.
 DECIDED_ON = {
@@ -33,3 +34,10 @@ def test_a_sound_model_passes_in_fp16_and_every_damage_fails_even_int8_s_budget(
     outputs = {value.name for value in model.model.graph.outputs}
     assert {output for trial in damaged for output in trial.outputs} == outputs
     assert [(trial.layer, trial.damage) for trial in damaged if not trial.refused] == []
+
+
+def test_a_model_s_file_can_be_damaged_on_the_samples_of_a_build():
+    config = Config.model_validate({"data": {"synthetic": True}, "build": {"gpus": ["sm89"]}})
+    sound, *damaged = mutation.trials_of_file(models.tabular(), config)
+    assert not sound.refused and not sound.changes_outputs
+    assert [(t.layer, t.refused, t.changes_outputs) for t in damaged] == [("head", True, True)] * 4

@@ -13,10 +13,10 @@ from trtguard.core.evidence import Metric, NotChecked
 from trtguard.core.snapshot import open_snapshot
 from trtguard.engine.accuracy.prepared_model import PreparedModel
 from trtguard.engine.accuracy.reference import SampleSource
-from trtguard.engine.backends.building import choose_toolkit
 from trtguard.engine.graph.editing import Editor, inputs_of, is_constant, output_axis, read
 from trtguard.engine.graph.indices import LAYERS, reads_of
 from trtguard.engine.options import GraphOptions, OutputOptions
+from trtguard.pipeline.checking import ModelCheck
 from trtguard.pipeline.clearing import clear, renamed_build_plan
 from trtguard.pipeline.planning import plan_build
 from trtguard.pipeline.sampling import build_samples
@@ -43,7 +43,10 @@ class Trial:
 def trials_of_file(model, config, damages=DAMAGES):
     """`trials` for a model's file, on the evaluation samples of a build with these settings."""
     with open_snapshot() as snapshot:
-        plan = plan_build(snapshot, Path(model), config, choose_toolkit("rtx", ("sm89",)), None)
+        check = ModelCheck(snapshot, Path(model), config)
+        check.require_inputs()
+        check.require_buildable()
+        plan = plan_build(check)
         files = clear(snapshot, plan.data)
         plan = renamed_build_plan(plan, files.renaming)
         samples = build_samples(files, plan).evaluation

@@ -120,7 +120,7 @@ class OutputLayout:
         seen, cuts = self.seen, set(self.cuts)
         if self.boxes:
             cuts |= {self.boxes.start, self.boxes.start + 4}
-        sparse, parts = self.kind in _SPARSE_KINDS, []
+        sparse, parts = self.kind in _SPARSE_KINDS, list[ChannelPart]()
         for run in filter(len, np.split(np.arange(self.channels), sorted(cuts))):
             unit = seen.unit[run]
             is_box = self.boxes is not None and 0 <= run[0] - self.boxes.start < 4
