@@ -128,7 +128,7 @@ def _check_and_build(model: Path, folder: Path, options: TrialOptions) -> Trial:
 
 def _with_mutations(trial: Trial, model: Path, config: Path, options: TrialOptions) -> Trial:
     words = [model, "--config", config, "--samples", options.mutation_samples]
-    words += ["--damages", *options.damages]
+    words += ["--gpu", options.gpu, "--damages", *options.damages]
     cost = _run(config.with_name("mutation.log"), "benchmarks.zoo.mutation", *words)
     if cost.code:
         return replace(trial, error=f"Mutation test: {_error_line(cost)}")
