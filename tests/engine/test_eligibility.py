@@ -16,7 +16,7 @@ from trtguard.engine.int8.eligibility import has_int8_layers
 from trtguard.engine.passes.prepare import load, prepare
 
 NUMBERS = {"input": {"kind": "numbers"}}
-CAUSES = {False: "No layer of the model can run in INT8", True: "min_int8_share"}
+CAUSES = {False: "can run in INT8: that takes", True: "min_int8_share"}
 
 
 def lstm(*, head):
