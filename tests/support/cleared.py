@@ -7,7 +7,7 @@ from unittest import mock
 
 from trtguard.core.config import Config
 from trtguard.core.snapshot import Role, Snapshot
-from trtguard.pipeline.snapshotting import copy_data
+from trtguard.pipeline.snapshotting import copy_data, list_data
 from trtguard.scan import gate
 
 
@@ -16,7 +16,8 @@ def cleared(config=None, inputs=(), **paths):
     config = config or Config()
     snapshot = Snapshot(Path(tempfile.mkdtemp(prefix="snapshot-", dir=".")).absolute())
     for role, path in paths.items():
-        copy_data(snapshot, Role(role), Path(path), config.scan, config.folder)
+        listing = list_data(snapshot, Role(role), Path(path), config.scan, config.folder)
+        copy_data(snapshot, Role(role), listing)
     plan = gate.GatePlan.of(config).for_inputs(inputs)
     gate.complete_snapshot(snapshot, plan, [Path(path) for path in paths.values()], config.folder)
     # Compiling the pre-filter, in a new worker for each test, would take most of their time.
