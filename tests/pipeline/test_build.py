@@ -15,7 +15,7 @@ from trtguard.core.digests import sha256_file
 from trtguard.core.snapshot import Role, open_snapshot
 from trtguard.pipeline.clearing import clear
 from trtguard.pipeline.planning import plan_calibration
-from trtguard.pipeline.stages import samples_of
+from trtguard.pipeline.sampling import samples_of
 
 pytestmark = pytest.mark.usefixtures("project")
 BUILD = ("build", "model.onnx", "--out", "out", "--key", "ci.key")
