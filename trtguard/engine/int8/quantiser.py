@@ -17,8 +17,6 @@ from trtguard.engine.passes.fp16_conversion import ToFp16
 from trtguard.engine.passes.qdq_insertion import InsertQdq, Int8Weight, Smoothing
 from trtguard.engine.ranges import Ranges
 
-NO_GAIN = 1.02  # Schemes whose noises are within this factor, a tenth of a decibel, are as good.
-
 
 @dataclass(frozen=True)
 class QuantisationScheme:

@@ -9,10 +9,12 @@ from trtguard.core.progress import notice
 from trtguard.engine.accuracy.candidates import CandidateGraphs
 from trtguard.engine.accuracy.gate import shortfall
 from trtguard.engine.accuracy.prefix_search import shortest_prefix
-from trtguard.engine.int8.quantiser import NO_GAIN, QuantisationScheme, Quantiser
+from trtguard.engine.int8.quantiser import QuantisationScheme, Quantiser
 from trtguard.engine.int8.sensitivity import Ranking, rank
 from trtguard.engine.task import RewriteTask
 
+# A setting that is not enough must cut the noise to this share: a fragile layer drowns out less.
+_CLEAR_GAIN = 0.8
 # Each guess at the layers to take out aims this many times below the noise that would just pass.
 _MARGINS = (1.3, 2.5, 6, 24)
 # How many times the repair checks whether a layer that it took out can return to INT8.
@@ -71,8 +73,10 @@ class Int8Repair:
             if self._candidates.passes(variant):
                 self._steps.append(f"{name} met the budget.")
                 return variant
-            better = self._candidates.noise_ratio(variant, scheme) * NO_GAIN < 1
-            self._steps.append(f"{name} {'helped, but not enough' if better else 'did not help'}.")
+            better = self._candidates.noise_ratio(variant, scheme) < _CLEAR_GAIN
+            self._steps.append(
+                f"{name} {'helped, but not enough' if better else 'was no clear gain'}."
+            )
             scheme = variant if better else scheme
         return scheme
 

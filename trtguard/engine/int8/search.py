@@ -12,7 +12,7 @@ from trtguard.engine.fp16.overflow import size_arithmetic
 from trtguard.engine.graph.layers import find_layers
 from trtguard.engine.int8.channels import measure_channels
 from trtguard.engine.int8.eligibility import allowed_layers
-from trtguard.engine.int8.quantiser import NO_GAIN, QuantisationScheme, Quantiser
+from trtguard.engine.int8.quantiser import QuantisationScheme, Quantiser
 from trtguard.engine.int8.repair import Int8Repair
 from trtguard.engine.int8.sensitivity import Ranking, rank
 from trtguard.engine.task import RewriteTask, RewrittenGraph
@@ -25,6 +25,7 @@ _FEWEST_FOR_CHANNELS = 16
 _METHODS: tuple[Method, ...] = ("mse", "max", "percentile", "entropy")
 # Of the methods that clip, MSE spares rare large values most, so it wins a near tie.
 _FAVOUR = {"mse": 0.8}
+_NO_GAIN = 1.02  # A tenth of a decibel.
 
 
 def search_int8(task: RewriteTask, kept_fp32: set[str], excluded: set[str]) -> RewrittenGraph:
@@ -123,7 +124,7 @@ def _tuned(
             without = replace(best, **{switch: False})  # type: ignore[arg-type]
             if index >= trials:
                 steps.append(f"{change}.")
-            elif noise(without) <= noise(best) * NO_GAIN:
+            elif noise(without) <= noise(best) * _NO_GAIN:
                 best = without
             else:
                 gain = f"{_decibels(noise(without))} to {_decibels(noise(best))}"
