@@ -28,7 +28,7 @@ _VALUES = 128 * 256 * 256 * 3
 _FEWEST = 16
 _WHISPER_FRAMES = 3000
 _SPREAD = ("range", "mean", "std")
-_AUDIO_VALUES = 1 << 22
+_AUDIO_VALUES = 96 * 16_000  # A minute and a half, as a second costs about what a picture does.
 _CACHED_TEXTS = 64  # Each has a cache of its own length, so they run one at a time.
 
 
