@@ -25,7 +25,8 @@ _FEWEST_FOR_CHANNELS = 16
 _METHODS: tuple[Method, ...] = ("mse", "max", "percentile", "entropy")
 # Of the methods that clip, MSE spares rare large values most, so it wins a near tie.
 _FAVOUR = {"mse": 0.8}
-_NO_GAIN = 1.02  # A tenth of a decibel.
+# Within a tenth of a decibel, smoothing goes, as it costs time, and bias correction stays.
+_LEAST_GAIN = {"smoothed": 1.02, "corrected": 1 / 1.02}
 
 
 def search_int8(task: RewriteTask, kept_fp32: set[str], excluded: set[str]) -> RewrittenGraph:
@@ -124,7 +125,7 @@ def _tuned(
             without = replace(best, **{switch: False})  # type: ignore[arg-type]
             if index >= trials:
                 steps.append(f"{change}.")
-            elif noise(without) <= noise(best) * _NO_GAIN:
+            elif noise(without) <= noise(best) * _LEAST_GAIN[switch]:
                 best = without
             else:
                 gain = f"{_decibels(noise(without))} to {_decibels(noise(best))}"
