@@ -8,8 +8,8 @@ from tests.support.graphs import normal
 from tests.support.models import INT64, Net
 from tests.support.stateful import as_built, decoder, recurrent
 from trtguard.attest.provenance import read_record
-from trtguard.core.errors import BuildError
 from trtguard.core.signature import ShapeRange
+from trtguard.engine.backends.job import BuilderRefusalError
 from trtguard.pipeline import stages
 
 BUILD = ("--out", "out", "--unsigned", "--check-environment", "off", "--gpu", "sm89")
@@ -49,7 +49,7 @@ def test_the_range_of_a_shape_tensors_values_is_recorded(trtguard):
 def test_a_range_that_tensorrt_refuses_is_narrowed(monkeypatch):
     def build(cleared, plan, graph, samples):
         if graph == "int8" and samples.profile.shapes["x"].max[1] > 32:
-            raise BuildError("TensorRT could not build it.")
+            raise BuilderRefusalError("TensorRT could not build it.")
         return samples.profile.shapes["x"].max
 
     monkeypatch.setattr(stages, "_build", build)

@@ -17,7 +17,7 @@ from trtguard.calib.trt_cache import has_sound_scales, write_cache
 from trtguard.core import progress
 from trtguard.core.atomic import write_atomically
 from trtguard.core.cleared import Cleared
-from trtguard.core.errors import AccuracyError, BuildError
+from trtguard.core.errors import AccuracyError
 from trtguard.core.evidence import (
     CACHE_FILE,
     SCAN_FILE,
@@ -32,7 +32,7 @@ from trtguard.core.signature import TensorSpec
 from trtguard.core.snapshot import Role, Snapshot
 from trtguard.core.version import VERSION
 from trtguard.engine.backends.building import Engine, build_engine
-from trtguard.engine.backends.job import CalibrationData
+from trtguard.engine.backends.job import BuilderRefusalError, CalibrationData
 from trtguard.engine.backends.on_gpu import measure_engine
 from trtguard.engine.graphs import Graph, make_graphs, tensors_to_measure
 from trtguard.engine.runnable import runnable_model
@@ -195,10 +195,8 @@ def _build_all(
     """Build every engine for one profile: the widest that TensorRT takes."""
     try:
         return samples.profile, [_build(cleared, plan, graph, samples) for graph in graphs]
-    except BuildError as error:
-        narrower = samples.profile.narrower
-        # A crash, a time-out or a graph that TensorRT cannot read would only happen again.
-        if not (narrower and "could not build" in str(error)):
+    except BuilderRefusalError:  # A crash, a time-out or an unread graph would only happen again.
+        if not (narrower := samples.profile.narrower):
             raise
     progress.notice("warning: TensorRT could not build that. Trying a narrower range of shapes.")
     narrower.announce()

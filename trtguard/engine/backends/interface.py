@@ -13,7 +13,14 @@ from typing import Any, ClassVar, Literal
 import psutil
 
 from trtguard.core.errors import BuildError, UsageError
-from trtguard.engine.backends.job import BuiltEngine, EngineJob, Gpu, ParseFault, ParseReport
+from trtguard.engine.backends.job import (
+    BuilderRefusalError,
+    BuiltEngine,
+    EngineJob,
+    Gpu,
+    ParseFault,
+    ParseReport,
+)
 from trtguard.engine.backends.plugin_libraries import load_plugin_library
 
 _SHARED_LIBRARY = re.compile(r"\.(so(\.\d+)*|dll)$")
@@ -110,7 +117,7 @@ class Backend(ABC):
         with self.configured(build, job):
             plan = builder.build_serialized_network(network, build.config)
         if plan is None:
-            raise BuildError(
+            raise BuilderRefusalError(
                 f"TensorRT could not build {job.plan.name}: {self.last_errors()} "
                 "Check the shapes, --gpu and --workspace against that message."
             )

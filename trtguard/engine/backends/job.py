@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from trtguard.core.errors import BuildError
 from trtguard.core.signature import ShapeRange
 
 if TYPE_CHECKING:  # TensorRT's process imports this file, and needs neither numpy nor pydantic.
@@ -14,6 +15,10 @@ if TYPE_CHECKING:  # TensorRT's process imports this file, and needs neither num
     from trtguard.core.cleared import Cleared
     from trtguard.core.evidence import BackendName, Precision
     from trtguard.model.inputs import ModelInputs
+
+
+class BuilderRefusalError(BuildError):
+    """TensorRT read a graph and made no plan of it. It may do so for other shapes."""
 
 
 @dataclass(frozen=True)
