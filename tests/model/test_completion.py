@@ -127,6 +127,8 @@ def test_the_least_token_limit_counts_however_it_is_written():
     Path("tokenizer_config.json").write_text('{"model_max_length": 1e30}')
     Path("config.json").write_text('{"max_position_embeddings": -1, "n_positions": 40.0}', "utf-16")
     assert told(model) == {"max_length": 40}
+    Path("config.json").write_text('{"text_config": {"max_position_embeddings": 30}}')
+    assert told(model) == {"max_length": 30}
     Path("config.json").write_text("{")
     with pytest.raises(UsageError, match=r"config\.json .* set max_length"):
         told(model)

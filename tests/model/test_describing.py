@@ -26,6 +26,9 @@ ROWS = ("batch", "time", 16)
         ({"x": ("unk__12", "unk__13", 8), "y": ("unk__14", 2)}, [0, 0]),
         ({"x": ("batch", 3, 8, 8), "boxes": ("num_boxes", 4)}, [0, None]),
         ({"x": (1, "N", 3)}, [0]),
+        ({"x": ("h", "w", 3)}, [None]),
+        ({"x": ("uint8", "?", "?", 3)}, [None]),
+        ({"x": ("?", "?", 3)}, [0]),
     ],
 )
 def test_the_batch_axis_is_found_wherever_it_is(inputs, expected):
@@ -48,6 +51,10 @@ def test_the_batch_axis_is_found_wherever_it_is(inputs, expected):
         ({"x": ("b", 3, "h", "w"), "pixel_mask": ("int64", "b", "h", "w")}, "picture mask"),
         ({"x": ("b", 3, 64, 64), "mask": ("b", 1, 64, 64)}, "picture picture"),
         ({"x": ("b", 3, 64, 64), "orig_target_sizes": ("int64", "b", 2)}, "picture sizes"),
+        ({"x": ("height", "width", 3)}, "picture"),
+        ({"latent_sample": ("b", 4, "h", "w")}, "numbers"),
+        ({"sample": ("b", 4, "h", "w"), "timestep": ("int64",)}, "numbers numbers"),
+        ({"controlnet_cond": ("b", 3, "h", "w"), "timestep": (1,)}, "picture numbers"),
         ({**TEXT, "use_cache_branch": ("bool", 1)}, "text mask cache-switch"),
     ],
 )

@@ -1,6 +1,9 @@
+import numpy as np
 import pytest
 
 from tests.support.data import TEXT, inputs_of, settings, signature
+from tests.support.models import INT64, Net
+from tests.support.stateful import as_built
 from trtguard.core import progress
 from trtguard.core.errors import UsageError
 from trtguard.core.signature import ShapeRange
@@ -125,3 +128,27 @@ def test_narrower_profiles_give_up_the_guessed_sizes_and_then_the_batch():
     assert largest == [(32, 1, 128, 128), (32, 1, 64, 64), (1, 1, 64, 64)]
     flags = dict.fromkeys(("min_shapes", "max_shapes"), "x:2x1x8x8")
     assert not chosen(SEGMENTER, seen, anything, widen=True, **flags).narrower
+
+
+def test_a_state_of_three_layers_is_no_picture():
+    net = Net()
+    x, first = net.input("x", [10, "a", 16]), net.input("hidden", [3, "b", 32])
+    layer = net.op("Slice", first, np.array([0]), np.array([1]))
+    y = net.op(
+        "GRU", x, net.normal(1, 96, 16), net.normal(1, 96, 32), "", "", layer, hidden_size=32
+    )
+    profile = as_built(net.output(y, "y", None).save("model.onnx")).profile
+    assert profile.shapes["hidden"].max == (3, 32, 32)
+
+
+def test_a_text_and_a_picture_that_are_both_limited_get_their_sizes():
+    net = Net()
+    ids, x = net.input("input_ids", ["b", "tokens"], INT64), net.input("x", ["b", 3, "h", "w"])
+    places = net.op(
+        "Slice", net.normal(1, 77), np.array([0]), net.op("Shape", ids, start=1), np.array([1])
+    )
+    net.output(net.op("Add", net.op("Cast", ids, to=1), places), "text", None)
+    net.output(net.gemm(net.op("Flatten", x), 3 * 32 * 32, 2), "picture", None)
+    given = {"input_ids": {"random_ids": True}, "x": {"preprocess": "clip"}}
+    shapes = as_built(net.save("model.onnx"), given).profile.shapes
+    assert (shapes["input_ids"].max[1], shapes["x"].max[2:]) == (77, (32, 32))

@@ -10,11 +10,12 @@ from trtguard.core.errors import UsageError
 from trtguard.core.progress import notice
 from trtguard.core.signature import spell_shape
 from trtguard.model.described import SIGNAL_KINDS
-from trtguard.model.guessing import Runs, find_running, sizes_to_generate, with_sizes
+from trtguard.model.guessing import Runs, axis_roles, find_running, sizes_to_generate, with_sizes
 from trtguard.model.inputs import ModelInputs
-from trtguard.model.sizes import BATCH, Sizes
+from trtguard.model.sizes import BATCH, Sizes, Variable
 
 _MOST_VALUES = 1 << 25  # In a batch of several samples.
+_SHORT_TEXT = 8
 
 
 def trial(inputs: ModelInputs, runner: ModelRunner) -> Runs:
@@ -48,7 +49,8 @@ def settle_sizes(
     guessed = [i for i in signals if any(free.intersection(s.variables) for s in i.sample_axes)]
     if not guessed or not (runner := ModelRunner(runnable(model))).loads:
         return with_sizes(inputs, sizes)
-    found = find_running(inputs, sizes, free, trial(inputs, runner))
+    runs = trial(inputs, runner)
+    found = find_running(inputs, sizes, free, runs) or _find_in_turn(inputs, sizes, free, runs)
     # A text model may need its special tokens to run, which a trial does not have.
     if found is None and (inp := next((i for i in guessed if i.kind != "text"), None)):
         example = "x".join(str(a) if isinstance(a, int) else a.upper() for a in inp.spec.shape)
@@ -67,3 +69,16 @@ def settle_sizes(
                 f"so they are {spell_shape(after)}."
             )
     return with_sizes(inputs, found or sizes)
+
+
+def _find_in_turn(
+    inputs: ModelInputs, sizes: Sizes, free: set[Variable], runs: Runs
+) -> dict[Variable, int] | None:
+    """For a model that limits both its text and another input: the other first."""
+    tokens = {variable for variable in free if axis_roles(inputs)[variable] == "tokens"}
+    if not (tokens and free - tokens):
+        return None
+    rest = find_running(
+        inputs, {**sizes, **dict.fromkeys(tokens, _SHORT_TEXT)}, free - tokens, runs
+    )
+    return rest and find_running(inputs, rest | {v: sizes[v] for v in tokens}, tokens, runs)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from trtguard.model.described import SHARED_KINDS, Axes, ModelInput, has_picture_sides, words_of
+from trtguard.model.described import SHARED_KINDS, ModelInput, has_picture_sides, words_of
 
 _BATCH_NAME = re.compile(r"(?i)[\w .-]*batch[\w-]*( size)?|b|bs|bsz")
 _LENGTH_WORDS = {
@@ -24,7 +24,7 @@ def with_batch_axes(inputs: Sequence[ModelInput]) -> list[ModelInput]:
     candidates = [
         inp
         for inp in inputs
-        if inp.spec.shape and inp.kind != "shape" and not _is_lone_picture(inp.spec.shape)
+        if inp.spec.shape and inp.kind != "shape" and not _is_lone_picture(inp)
     ]
     guessed = _open_batch(candidates) or _fixed_batch(candidates)
     axes = {inp.name: _stated(inp, guessed.get(inp.name)) for inp in inputs}
@@ -112,8 +112,13 @@ def _is_length(inp: ModelInput, name: str, batch_names: set[str]) -> bool:
     return counts_parts or not _LENGTH_WORDS.isdisjoint(words)
 
 
-def _is_lone_picture(shape: Axes) -> bool:
-    if len(shape) != 3 or shape[0] == 1 or isinstance(shape[0], str):
+def _is_lone_picture(inp: ModelInput) -> bool:
+    spec, shape = inp.spec, inp.spec.shape
+    is_recurrent = inp.kind == "state" or inp.traits.batch_axis is not None
+    if len(shape) != 3 or shape[0] == 1 or is_recurrent:
         return False
+    if isinstance(shape[0], str):  # Rows of points, such as [n, points, 3], look the same.
+        is_named = shape[0].lower() in ("h", "rows") or "height" in words_of(shape[0])
+        return shape[2] == 3 and has_picture_sides(shape) and (is_named or spec.dtype == "uint8")
     is_batch = any(isinstance(size, str) and _BATCH_NAME.fullmatch(size) for size in shape)
     return 3 in (shape[0], shape[2]) and has_picture_sides(shape) and not is_batch

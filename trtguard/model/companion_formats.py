@@ -36,9 +36,13 @@ class TokenLimits(_Keys):
     model_max_length: float | None = None
     max_position_embeddings: float | None = None
     n_positions: float | None = None
+    max_target_positions: float | None = None
+    text_config: "TokenLimits | None" = None  # Of a model that also takes pictures or sound.
 
     def stated(self) -> list[int]:
-        return [int(limit) for _, limit in self if limit and limit >= 2]
+        limits = (limit for _, limit in self if isinstance(limit, float))
+        nested = self.text_config.stated() if self.text_config else []
+        return [int(limit) for limit in limits if limit >= 2] + nested
 
 
 class ImageProcessor(_Keys):

@@ -23,6 +23,7 @@ from trtguard.model.described import (
 from trtguard.model.first_nodes import FirstNodes
 from trtguard.model.generated import GeneratedInputs, settings_from_set
 from trtguard.model.inputs import ModelInputs, describe_inputs
+from trtguard.model.kinds import is_timestep
 from trtguard.model.options import InputOptions
 from trtguard.model.presets import describes_numbers, states_scaling
 from trtguard.model.signature import read_signature
@@ -88,6 +89,8 @@ def _clues(
             yield "the model's first nodes", fields
         if inp.kind == "numbers" and "scale_factor" in inp.name and inputs.has("picture"):
             yield "its name", {"range": (0.5, 2)}  # Boxes are divided by it.
+        if inp.kind == "numbers" and is_timestep(inp):
+            yield "its name", {"range": (0, 999)}
 
 
 def _from_audio_config(

@@ -58,9 +58,8 @@ def first_kind(inp: ModelInput) -> Kind:
 
 def with_kinds(inputs: Sequence[ModelInput], options: InputOptions) -> list[ModelInput]:
     """The inputs, which have their batch axes, with their kinds and what each belongs to."""
-    has_rate = any(inp.kind == "sample-rate" for inp in inputs)
     described = [
-        replace(inp, kind=inp.settings.kind or _guess(inp, options, has_rate=has_rate))
+        replace(inp, kind=inp.settings.kind or _guess(inp, inputs, options))
         if inp.kind == "numbers"
         else inp
         for inp in inputs
@@ -76,8 +75,14 @@ def with_kinds(inputs: Sequence[ModelInput], options: InputOptions) -> list[Mode
     return _with_cached_text(described)
 
 
-def _guess(inp: ModelInput, options: InputOptions, *, has_rate: bool) -> Kind:
+def is_timestep(inp: ModelInput) -> bool:
+    """Whether an input tells a diffusion model how much noise its sample holds."""
+    return bool(re.fullmatch(r"time_?steps?", inp.name.lower())) and len(inp.spec.shape) <= 1
+
+
+def _guess(inp: ModelInput, inputs: Sequence[ModelInput], options: InputOptions) -> Kind:
     settings, shape, name = inp.settings, inp.shape, inp.name.lower()
+    has_rate = any(other.kind == "sample-rate" for other in inputs)
     if _is_lengths(inp):
         return "lengths"
     if len(shape) == 1:
@@ -94,6 +99,9 @@ def _guess(inp: ModelInput, options: InputOptions, *, has_rate: bool) -> Kind:
             return "sizes"
         if audio := _audio_kind(inp, has_rate=has_rate, may_be_picture=bool(options.preset)):
             return audio
+        is_diffused = any(map(is_timestep, inputs)) and not re.search("im(?:age|g)|cond", name)
+        if inp.is_float and (is_diffused or "latent" in name) and not settings.preprocess:
+            return "numbers"  # It has a picture's shape, and holds noise.
     if settings.range is None and (inp.is_float or inp.spec.dtype in ("uint8", "uint16", "int16")):
         if inp.batch_axis == 0 and shape and isinstance(shape[0], str):
             shape = (inp.traits.required_sizes.get(1, shape[0]), *shape[1:])  # A Conv's channels.
