@@ -19,6 +19,7 @@ from trtguard.engine.graph.sessions import (
     expose,
     is_large,
     loads_in_onnxruntime,
+    random_nodes,
     running_file,
     write,
 )
@@ -106,7 +107,7 @@ def _stages(
     own = {value.name: value for node in nodes for value in node.outputs if value.name}
     rest = _computed_from(model, [name for name in wanted if name not in own], own)
     needed = [own[name] for name in (*wanted, *map(name_of, rest.graph.inputs)) if name in own]
-    if set(needed) == set(original.graph.outputs):
+    if set(needed) == set(original.graph.outputs) and not random_nodes(original):
         first = running_file(path, large=is_large(model))
     else:
         original.graph.outputs.clear()

@@ -12,6 +12,7 @@ from trtguard.core.evidence import Metric
 from trtguard.engine.accuracy.effort import Effort
 from trtguard.engine.accuracy.reference import Reference, Score
 from trtguard.engine.accuracy.tuning import TuningSet, tuning_set
+from trtguard.engine.graph.sessions import random_nodes
 from trtguard.engine.task import RewriteTask
 
 Choice = TypeVar("Choice", bound=Hashable)
@@ -79,6 +80,8 @@ class CandidateGraphs(Generic[Choice]):
                 self._spent += self.effort.finishing + self.effort.evaluation * _SCREEN_SHARE
                 # Either sign will do: a metric can be unlucky on a few samples.
                 if brief.meets(self.budget) or brief.noise <= self._passing_noise:
+                    if random_nodes(self.graph(choice)):  # Its noise must start afresh.
+                        return self.score(choice).meets(self.budget)
                     self._scores[choice] = self._task.reference.score(run, self._label)
                     self._spent += self.effort.evaluation
         return choice in self._scores and self._scores[choice].meets(self.budget)

@@ -7,7 +7,7 @@ from trtguard.core.errors import AccuracyError
 from trtguard.core.evidence import Measurement, Metric, Precision
 from trtguard.engine.accuracy.prepared_model import PreparedModel
 from trtguard.engine.accuracy.reference import SampleSource
-from trtguard.engine.graph.sessions import Run
+from trtguard.engine.graph.sessions import Run, random_nodes
 from trtguard.engine.options import GraphOptions
 
 _MOST_LISTED = 4
@@ -22,10 +22,12 @@ def engine_measurement(
     """Compare what `run` returns, a real engine's outputs, with FP32.
 
     `graph` is the measurement of the graph that the engine was built from. It stands for the
-    engine if FP32 can give none of the outputs.
+    engine if FP32 can give none of the outputs, or if the model draws random numbers, which no two
+    libraries draw alike.
     """
     with PreparedModel.open(cleared, options, None) as prepared:
-        if all(output.inner or output.unmeasurable for output in prepared.outputs):
+        is_hidden = all(output.inner or output.unmeasurable for output in prepared.outputs)
+        if is_hidden or random_nodes(prepared.model):
             return graph
         with prepared.reference(SampleSource.of(evaluation, 1), "Running FP32") as reference:
             label = f"Measuring the {graph.precision.upper()} engine"

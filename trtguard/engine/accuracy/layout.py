@@ -24,7 +24,7 @@ FAINT_SCORE = 0.05
 FEWEST_VALUES, _FEWEST_ROWS = 8, 4
 # Channels whose peaks are this many times apart are in different groups.
 _GROUP_GAP = 8.0
-_MOST_EXPERTS = 8
+_MOST_EXPERTS, _MOST_TARGETS = 8, 32
 _CLASSES = re.compile(r"logit|prob|class|score", re.IGNORECASE)
 _MASK = re.compile(r"mask|seg", re.IGNORECASE)
 _SPARSE_KINDS = ("boxes", "detections", "mask", "scores", "values")
@@ -137,6 +137,16 @@ class OutputLayout:
             if len(rest := run[~unit] if apart else run):
                 parts.append(ChannelPart(rest, _of_like_size(rest, seen.peaks), False, False))
         return parts
+
+    @cached_property
+    def targets(self) -> list[Array]:
+        """Each channel of a regression, where each may have a unit and a scale of its own."""
+        output = self.output
+        is_linear = output.layer in ("Gemm", "MatMul") and not output.has_probabilities
+        is_narrow = output.width == self.channels <= _MOST_TARGETS
+        if is_linear and is_narrow and self.kind in ("tokens", "values", "vector"):
+            return list(np.arange(self.channels)[:, None])
+        return []
 
     def stretches(self, shape: Shape, inputs: Mapping[str, Shape]) -> tuple[int, list[int]]:
         """An arranged axis along which rows were concatenated, and where each stretch starts."""

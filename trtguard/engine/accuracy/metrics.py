@@ -92,12 +92,14 @@ class Comparison:
 
     def not_checked(self) -> Iterator[NotChecked]:
         """What the samples themselves leave open, whatever the budget."""
+        names = {name for name, _, _ in self._measured}
         if reason := self.layout.lack_of_evidence:
             yield NotChecked(output=self.name, reason=reason)
-        elif (names := {name for name, _, _ in self._measured}) >= {"snr_db"} and (
-            self._signal.is_blank()
-        ):
+        elif "snr_db" in names and self._signal.is_blank():
             yield NotChecked(output=self.name, reason="it is nearly 0 on every sample")
+        elif "snr_db" in names and self._signal.loses_variation():
+            reason = "it hardly differs between the samples, and rounding hides what does"
+            yield NotChecked(output=self.name, reason=reason)
         elif self._kind in ("label map", "mask") and "mask_overlap" not in names:
             reason = "the samples gave only background; use --eval with real pictures"
             part = "masks" if names - {"finite"} else None

@@ -17,7 +17,7 @@ MetricValue = tuple[str, float, bool]
 # An output that varies by less than this share of its size is constant, as far as FP16 can tell.
 LEAST_VARIATION = 0.005
 FAINT_MASK = 0.01  # The share of a picture that counts as found.
-_MOST_DB = 120.0
+_MOST_DB, _FP32_NOISE = 120.0, 1e-12
 _LEAST_SCORE = 1e-6  # FP16 holds little below it.
 # Scores and boxes that hardly vary may still be off by these shares of their size.
 _LEAST_LOG_SPREAD, _LEAST_MOVE = 0.25, 0.06
@@ -130,7 +130,7 @@ class Signal:
         if parts := list(self._centred_parts()):
             yield "centred_snr_db", min(decibels(*energies) for energies in parts), True
         ours, error, shared = total.centred(everything)
-        if ours > signal * 1e-12:
+        if ours > signal * _FP32_NOISE:
             theirs = ours + 2 * shared + error
             cosine = (ours + shared) / math.sqrt(ours * theirs) if theirs > ours * 1e-6 else 0.0
             varies = _varies(total, everything, self._whole_floor(total))
@@ -161,6 +161,18 @@ class Signal:
         faint = total.energies(slice(None))[0] < self._whole_floor(total) * FAINT_SCORE
         return faint and not self._logs
 
+    def loses_variation(self) -> bool:
+        """Whether noise covers differences between samples that are too small to be gated."""
+        if self._layout.output.has_probabilities:  # Their scale is known, so small means harmless.
+            return False
+        total = self._total()
+        for channels in self._layout.targets or [np.arange(self._layout.channels)]:
+            signal, error, _ = total.centred(channels)
+            is_real = signal > total.energies(channels)[0] * _FP32_NOISE
+            if is_real and not _varies(total, channels, 0) and 2 * error > signal:
+                return True
+        return False
+
     def _total(self) -> _Sums:
         total = _Sums(self._layout.seen.mean)
         for sums in self._stretches.values():
@@ -180,7 +192,8 @@ class Signal:
             for part in self._layout.parts:
                 if _varies(sums, part.channels, self._floor(sums, part)):
                     yield sums.centred(part.channels)[:2]
-        every = slice(None)
+        total, every = self._total(), slice(None)
+        yield from (total.centred(c)[:2] for c in self._layout.targets if _varies(total, c, 0))
         for (_, number), sums in self._logs.items():
             # Scores that all shrink alike are ruined too, so here the error keeps its mean.
             least = sums.rows * len(self._layout.parts[number].channels) * _LEAST_LOG_SPREAD**2

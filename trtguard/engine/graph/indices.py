@@ -41,6 +41,17 @@ def before_layers(model: ir.Model) -> set[ir.Node]:
     return found
 
 
+def after_layers(model: ir.Model) -> set[ir.Value]:
+    """The tensors whose values depend on a layer's."""
+    found: set[ir.Value] = set()
+    for node in model.graph:
+        parts = [node, *(part for body in subgraphs_of(node) for part in body.all_nodes())]
+        follows = node.op_type not in ("Shape", "Size") and not found.isdisjoint(reads_of(node))
+        if follows or any(part.op_type in LAYERS for part in parts):
+            found.update(node.outputs)
+    return found
+
+
 class IndexFlow:
     """Follows integers from where they become floats. `nodes` must not round what they compute."""
 

@@ -1,18 +1,22 @@
-"""The parts that an output was concatenated from, so that a large one cannot hide a small one."""
+"""The parts that an output was joined or summed from, so that a large one hides no small one."""
 
 from collections import deque
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
+import numpy as np
 import onnx_ir as ir
 
 from trtguard.core.signature import Shape
-from trtguard.engine.graph.editing import inputs_of, name_of
+from trtguard.engine.graph.editing import inputs_of, name_of, read
 from trtguard.engine.graph.indices import LAYERS, is_float
 
 # More parts than this are steps of one sequence, and more nodes are the network itself.
 _MOST_PARTS, _MOST_NODES = 16, 200
 _CHANGE_AXES = ("Flatten", "Gather", "Reduce", "Reshape", "Squeeze", "Unsqueeze")
+_ELEMENTWISE = ("Add", "Cast", "Clip", "Div", "Identity", "LogSoftmax", "Mul", "Sub", "Where")
+_KEEPS_TERMS = frozenset({*_ELEMENTWISE, "Flatten", "Reshape", "Squeeze", "Transpose", "Unsqueeze"})
+_LARGEST_BIAS = 50  # More is an offset, such as a unit's zero or the score of a forbidden class.
 
 
 @dataclass(frozen=True)
@@ -75,6 +79,29 @@ def joins_behind(output: ir.Value, indices: Collection[ir.Value]) -> tuple[Join,
             place = order.index(axis % len(order)) if order else None if order is None else axis
             joins.append(Join(widths, tuple(part in indices for part in parts), place))
     return tuple(joins)
+
+
+def learned_term(output: ir.Value, learned: Collection[ir.Value]) -> ir.Value | None:
+    """What the layers give to an output that also holds an input, a mask, a prior or an offset.
+
+    No precision harms those, so they make the sum look sound when the layers' term is ruined.
+    """
+    value, term = output, None
+    while (node := value.producer()) is not None and node.op_type in _KEEPS_TERMS:
+        floats = list(filter(is_float, inputs_of(node)))
+        if len(own := [source for source in floats if source in learned]) != 1:
+            break
+        (value,), added = own, [source for source in floats if source not in learned]
+        if node.op_type == "Where" or (node.op_type in ("Add", "Sub") and not _is_bias(added[0])):
+            term = value
+    return term
+
+
+def _is_bias(value: ir.Value) -> bool:
+    tensor = value.const_value
+    if tensor is None or sum(size > 1 for size in tensor.shape.numpy()) > 1:
+        return False
+    return bool(np.abs(read(tensor)).max(initial=0) <= _LARGEST_BIAS)
 
 
 def _parts(concat: ir.Node) -> list[ir.Value]:

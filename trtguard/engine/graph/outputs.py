@@ -19,13 +19,14 @@ from trtguard.engine.graph.editing import (
     read,
     values_of,
 )
-from trtguard.engine.graph.indices import IndexFlow, is_float
-from trtguard.engine.graph.joins import Join, joins_behind, steps_behind
+from trtguard.engine.graph.indices import IndexFlow, after_layers, is_float
+from trtguard.engine.graph.joins import Join, joins_behind, learned_term, steps_behind
 from trtguard.engine.graph.plugins import last_runnable_values, unrunnable_nodes
 from trtguard.engine.graph.selections import Picking, Selections, picks_of
 
-# Beside its outputs, a graph shows the tensors that a selection or a plug-in reads ("source"),
-# the selections' results ("picks"), and what else FP32 needs to follow those picks ("carried").
+# Beside its outputs, a graph shows the tensors that a selection or a plug-in reads, or that a sum
+# would hide ("source"), the selections' results ("picks"), and what else FP32 needs to follow those
+# picks ("carried").
 TensorRole = Literal["output", "source", "picks", "carried"]
 
 _RESHAPES = frozenset({"Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"})
@@ -102,6 +103,10 @@ def describe_outputs(model: ir.Model, declared: Mapping[str, OutputKind]) -> tup
     judged = [value for value in roles if declared.get(name_of(value)) != "ignore"]
     picked = [value for value in judged if value in selections.picked]
     add({source for value in picked for source in selections.picked[value].sources}, "source")
+    learned = after_layers(model) - selections.picked.keys()
+    summed = (value for value in judged if value.producer() not in unrunnable)
+    terms = {term for value in summed if (term := learned_term(value, learned))} - roles.keys()
+    add(terms, "source")
     followed = [v for v in roles if v in selections.picked and not selections.picked[v].is_hidden]
     picks = {picks_of(node) for value in followed for node in selections.picked[value].selections}
     add(picks, "picks")
@@ -116,7 +121,7 @@ def describe_outputs(model: ir.Model, declared: Mapping[str, OutputKind]) -> tup
         layer, width = _last_layer(value)
         return OutputInfo(
             name,
-            declared.get(name),
+            "values" if value in terms else declared.get(name),
             role,
             fixed_axes=frozenset(i for i, n in enumerate(value.shape or ()) if isinstance(n, int)),
             last_step=last_step(value),

@@ -58,6 +58,11 @@ def expose(model: ir.Model, names: Sequence[str]) -> ir.Model:
     return model
 
 
+def random_nodes(model: ir.Model) -> list[ir.Node]:
+    nodes = model.graph.all_nodes()
+    return [node for node in nodes if node.op_type.startswith("Random") and not node.domain]
+
+
 def loads_in_onnxruntime(path: Path, *, large: bool) -> bool:
     try:
         with running_file(path, large=large):

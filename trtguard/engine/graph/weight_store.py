@@ -11,7 +11,7 @@ import onnx_ir as ir
 from trtguard.core.errors import file_errors
 from trtguard.engine.graph.editing import SMALL_BYTES, read, tensor_of
 from trtguard.engine.graph.plugins import runnable_part
-from trtguard.engine.graph.sessions import Run, is_large, running_file
+from trtguard.engine.graph.sessions import Run, is_large, random_nodes, running_file
 
 _WRITING = "a working copy of the model's weights", "write"
 _PAGE = 4096  # onnxruntime maps the weights that start on a page.
@@ -41,6 +41,8 @@ class WeightStore:
         if not model.graph.outputs:
             yield lambda _: {}
             return
+        for place, node in enumerate(random_nodes(model), 1):  # Every graph gets the same noise.
+            node.attributes["seed"] = ir.AttrFloat32("seed", place)
         with tempfile.TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True) as own:
             path = Path(f"{own}.onnx")  # onnxruntime reads weights only below a model's folder.
             try:

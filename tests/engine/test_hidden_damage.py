@@ -1,0 +1,68 @@
+"""Damage that the rest of an output would hide, and noise that is no damage."""
+
+import numpy as np
+import pytest
+
+from tests.support.graphs import make, normal
+from tests.support.heads import measured, prepared
+from tests.support.models import FLOAT, Net
+from trtguard.core.errors import AccuracyError
+
+
+def ruined_by_int8(net, x, width):
+    """One huge feature, which the layer does not use, leaves it no INT8 steps for the others."""
+    wide = net.op("Abs", net.op("Mul", x, np.float32([3000] + [1] * 15)))
+    weights = net.normal(16, width, scale=0.05) * np.float32([0] + [1] * 15)[:, None]
+    return net.op("Relu", net.op("MatMul", wide, weights))
+
+
+@pytest.mark.parametrize(
+    "finish",
+    [
+        lambda net, x, y: net.op("Add", x, y),
+        lambda net, x, y: net.op("Add", y, np.float32(288)),
+        lambda net, x, y: net.op("Add", y, np.float32([-1e9] + [0] * 15)),
+        lambda net, x, y: net.op("Where", np.arange(16) % 3 > 0, y, np.float32(-1e4)),
+    ],
+    ids=["the input", "an offset", "a forbidden class", "a mask"],
+)
+def test_a_ruined_layer_is_not_hidden_by_what_is_added_to_it(finish):
+    net = Net()
+    x = net.input("input", ["batch", 4, 16])
+    model = net.output(finish(net, x, ruined_by_int8(net, x, 16)), "y", None).save("model.onnx")
+    with pytest.raises(AccuracyError, match="snr_db"):
+        make(model, normal(16, 4, 16), quantize={"search": False})
+
+
+def regression(scales, offsets):
+    net = Net()
+    weights = net.normal(16, len(scales), scale=0.25) * np.float32(scales)
+    y = net.op("Gemm", net.input("input", ["batch", 16]), weights, np.float32(offsets))
+    return net.output(y, "y", None).save("model.onnx"), normal(64, 16)
+
+
+def test_each_target_of_a_regression_is_gated_at_its_own_scale():
+    with prepared(*regression([1, 1, 0.001], [0, 0, 0])) as pair:
+        sound, lost = (
+            measured(*pair, change=lambda r, k=kept: {"y": r["y"] * k}, precision="int8")
+            for kept in (1, np.float32([1, 1, 0]))
+        )
+    assert all(metric.passed for metric in sound.metrics)
+    assert [metric.name for metric in lost.metrics if not metric.passed] == ["centred_snr_db"]
+
+
+@pytest.mark.parametrize(("scale", "is_lost"), [(0.004, True), (0.1, False)])
+def test_an_output_whose_differences_fp16_cannot_hold_is_not_checked(scale, is_lost):
+    measurement = make(*regression([scale], [48.1]), "fp16").measurement
+    assert ["hardly differs" in entry.reason for entry in measurement.not_checked] == [
+        True
+    ] * is_lost
+
+
+@pytest.mark.parametrize("precision", ["fp16", "int8"])
+def test_a_model_that_draws_random_numbers_is_measured_with_the_same_ones(precision):
+    net = Net()
+    mean = net.gemm(net.input("input", ["batch", 16]), 16, 8)
+    drawn = net.op("Add", mean, net.op("RandomNormalLike", mean, dtype=FLOAT))
+    model = net.output(net.gemm(drawn, 8, 16), "y", None).save("model.onnx")
+    assert make(model, normal(200, 16), precision).metrics["snr_db"] > 30
