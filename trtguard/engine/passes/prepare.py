@@ -59,6 +59,7 @@ def prepare(model: ir.Model) -> ir.Model:
     """What every rewrite starts from. Tensors that survive keep their names and their meaning."""
     steps = (
         GatherConstants(),
+        CopyReturnedInputs(),
         common.OutputFixPass(),
         OpenUnnamedAxes(),
         UpgradeOpset(),
@@ -93,6 +94,19 @@ class GatherConstants(ir.passes.InPlacePass):
         common.NameFixPass()(model)
         common.LiftSubgraphInitializersToMainGraphPass()(model)
         return PassResult(model, modified=True)
+
+
+class CopyReturnedInputs(ir.passes.InPlacePass):
+    """Give an output that is an input a name of its own, as an engine's tensors must have."""
+
+    def call(self, model: ir.Model) -> PassResult:
+        graph, editor = model.graph, Editor(model)
+        returned = [(place, x) for place, x in enumerate(graph.outputs) if x.is_graph_input()]
+        for place, value in returned:
+            assert value.dtype is not None
+            copy = editor.add("Identity", [value], f"{value.name}_out", value.dtype, before=graph)
+            copy.shape, graph.outputs[place] = value.shape, copy
+        return PassResult(model, modified=bool(returned))
 
 
 class Lower(ir.passes.InPlacePass):
