@@ -8,6 +8,7 @@ from trtguard.core import progress
 from trtguard.core.errors import UsageError
 from trtguard.core.signature import ShapeRange
 from trtguard.model.profile import choose_profile
+from trtguard.model.sizes import BATCH
 
 SEGMENTER = signature(x=("N", 1, "H", "W"))
 SEEN = {"x": ShapeRange((1, 1, 16, 16), (1, 1, 24, 32), (1, 1, 32, 32))}
@@ -152,3 +153,8 @@ def test_a_text_and_a_picture_that_are_both_limited_get_their_sizes():
     given = {"input_ids": {"random_ids": True}, "x": {"preprocess": "clip"}}
     shapes = as_built(net.save("model.onnx"), given).profile.shapes
     assert (shapes["input_ids"].max[1], shapes["x"].max[2:]) == (77, (32, 32))
+
+
+def test_a_model_that_needs_several_samples_takes_any_larger_batch():
+    profile = chosen(signature(x=("N", 4)), {}, lambda sizes: sizes[BATCH] >= 3)
+    assert profile.shapes["x"] == ShapeRange((3, 4), (8, 4), (32, 4))

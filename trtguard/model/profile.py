@@ -253,6 +253,9 @@ def _batches(
     if runs is None or other == only or (only == max(span.low, 1) and runs({**base, BATCH: other})):
         # Where a shape tensor holds the batch, batches of different sizes cannot be joined.
         return (max(span.low, 1), only if inputs.has("shape") else span.high), []
+    if other > only > span.low and not any(flagged) and runs({**base, BATCH: other}):
+        span.low, span.usual = only, max(span.usual, only)  # As when a TopK picks among samples.
+        return (only, only if inputs.has("shape") else span.high), []
     spans[BATCH] = _within_flags(_Span(only, only, only), *flagged)
     notices = []
     if spans[BATCH].low == spans[BATCH].high:
