@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.support.graphs import make, normal
-from tests.support.heads import measured, prepared
+from tests.support.heads import ints, measured, prepared
 from tests.support.models import FLOAT, Net
 from trtguard.core.errors import AccuracyError
 
@@ -23,12 +23,22 @@ def ruined_by_int8(net, x, width):
         lambda net, x, y: net.op("Add", y, np.float32(288)),
         lambda net, x, y: net.op("Add", y, np.float32([-1e9] + [0] * 15)),
         lambda net, x, y: net.op("Where", np.arange(16) % 3 > 0, y, np.float32(-1e4)),
+        lambda net, x, y: net.op(
+            "ScatterElements",
+            net.op("Tile", x, ints(1, 8, 1)),
+            np.zeros((1, 4, 16), np.int64) + ints(0, 1, 2, 3)[:, None],
+            y,
+            axis=1,
+        ),
+        lambda net, x, y: net.op(
+            "Slice", net.op("Concat", x, y, axis=1), ints(1), ints(5), ints(1)
+        ),
     ],
-    ids=["the input", "an offset", "a forbidden class", "a mask"],
+    ids=["the input", "an offset", "a forbidden class", "a mask", "a fixed cache", "a window"],
 )
 def test_a_ruined_layer_is_not_hidden_by_what_is_added_to_it(finish):
     net = Net()
-    x = net.input("input", ["batch", 4, 16])
+    x = net.input("input", [1, 4, 16])
     model = net.output(finish(net, x, ruined_by_int8(net, x, 16)), "y", None).save("model.onnx")
     with pytest.raises(AccuracyError, match="snr_db"):
         make(model, normal(16, 4, 16), quantize={"search": False})
@@ -57,6 +67,14 @@ def test_an_output_whose_differences_fp16_cannot_hold_is_not_checked(scale, is_l
     assert ["hardly differs" in entry.reason for entry in measurement.not_checked] == [
         True
     ] * is_lost
+
+
+def test_an_input_that_is_also_an_output_keeps_its_name():
+    net = Net()
+    x = net.input("input", ["batch", 16])
+    net.output(net.gemm(x, 16, 8), "y", None).output(x, x, None)
+    graph = make(net.save("model.onnx"), normal(16, 16)).model.graph
+    assert [value.name for value in (*graph.input, *graph.output)] == ["input", "y", "input_out"]
 
 
 @pytest.mark.parametrize("precision", ["fp16", "int8"])

@@ -78,14 +78,18 @@ def require_precision_reached(measurement: Measurement, least: float) -> None:
 
 def shortfall(metric: Metric) -> str:
     if metric.name == "finite":
-        return f'{1 - metric.value:.1%} of "{metric.output}" is infinite or NaN where FP32 is not'
+        return f'{_lost(metric)} of "{metric.output}" is infinite or NaN where FP32 is not'
     if metric.name == "exact_indices":
-        return f'{1 - metric.value:.1%} of the indices in "{metric.output}" are not FP32\'s'
+        return f'{_lost(metric)} of the indices in "{metric.output}" are not FP32\'s'
     assert metric.minimum is not None
     return (
         f'{metric.name} of "{metric.output}" is {metric.value:.4g}, which is '
         f"{metric.minimum - metric.value:.3g} under the minimum of {metric.minimum:g}"
     )
+
+
+def _lost(metric: Metric) -> str:
+    return f"{1 - metric.value:.1%}" if metric.value <= 0.999 else "under 0.1%"
 
 
 def _tried(measurement: Measurement) -> list[str]:

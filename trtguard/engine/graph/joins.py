@@ -14,8 +14,13 @@ from trtguard.engine.graph.indices import LAYERS, is_float
 # More parts than this are steps of one sequence, and more nodes are the network itself.
 _MOST_PARTS, _MOST_NODES = 16, 200
 _CHANGE_AXES = ("Flatten", "Gather", "Reduce", "Reshape", "Squeeze", "Unsqueeze")
-_ELEMENTWISE = ("Add", "Cast", "Clip", "Div", "Identity", "LogSoftmax", "Mul", "Sub", "Where")
-_KEEPS_TERMS = frozenset({*_ELEMENTWISE, "Flatten", "Reshape", "Squeeze", "Transpose", "Unsqueeze"})
+_INSERTS = ("ScatterElements", "ScatterND", "TensorScatter", "Where")
+_KEEPS_TERMS = frozenset(
+    {
+        *(*_INSERTS, "Add", "Cast", "Clip", "Concat", "Div", "Flatten", "Identity", "LogSoftmax"),
+        *("Mul", "Reshape", "Slice", "Squeeze", "Sub", "Transpose", "Unsqueeze"),
+    }
+)
 _LARGEST_BIAS = 50  # More is an offset, such as a unit's zero or the score of a forbidden class.
 
 
@@ -86,13 +91,15 @@ def learned_term(output: ir.Value, learned: Collection[ir.Value]) -> ir.Value | 
 
     No precision harms those, so they make the sum look sound when the layers' term is ruined.
     """
-    value, term = output, None
+    value, term, is_cut = output, None, False
     while (node := value.producer()) is not None and node.op_type in _KEEPS_TERMS:
         floats = list(filter(is_float, inputs_of(node)))
         if len(own := [source for source in floats if source in learned]) != 1:
             break
         (value,), added = own, [source for source in floats if source not in learned]
-        if node.op_type == "Where" or (node.op_type in ("Add", "Sub") and not _is_bias(added[0])):
+        is_cut = is_cut or node.op_type == "Slice"  # A whole Concat is a `Join`, judged in parts.
+        is_sum = node.op_type in ("Add", "Sub") and not _is_bias(added[0])
+        if is_sum or node.op_type in _INSERTS or (is_cut and node.op_type == "Concat"):
             term = value
     return term
 
