@@ -12,6 +12,7 @@ from trtguard.scan.detectors.text import models
 CLEAN = """\
 0 0.4111111111111111 0.5 0.1 0.1
 P3 C5 backbone.layer1.0.conv1.weight /model.22/dfl/conv/Conv_output_0 onnx::MatMul_1234
+roberta.embeddings.word_embeddings.weight albert.embeddings.LayerNorm.bias mimi.downsample.weight
 TensorRT 8.6.1.6, cuDNN 9.1.0.70, nvidia-cublas-cu12==12.1.3.1, driver 535.104.05
 opencv-python 4.10.0.84 and onnxruntime-gpu-1.16.3.0
 ILSVRC2012_val_00000293.JPEG COCO_val2014_000000391895.jpg n01440764_10026.JPEG

@@ -50,7 +50,7 @@ TERMS = _words("""
     roi ema lat lon lng ner pos neg seg cls reg det rec del dat ide ima isa tia lol lmao omg wtf
     haha yeah okay nah bro dude gonna elif ceil doc eos bos pad unk sku qty lite mini maxi wanna
     dont cant ive im thx pls bae aka upsample tuple dict enum unix
-    github gitlab
+    github gitlab embedding embeddings downsample layernorm prelayernorm batchnorm groupnorm rmsnorm
 """)
 
 # After a name, these make it a breed, a place, a firm, a disease or a method.
