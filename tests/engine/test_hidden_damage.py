@@ -69,6 +69,15 @@ def test_an_output_whose_differences_fp16_cannot_hold_is_not_checked(scale, is_l
     ] * is_lost
 
 
+def test_middling_scores_that_vary_little_are_still_gated():
+    net = Net()
+    logits = net.op("MatMul", net.input("input", ["batch", 64, 16]), net.normal(16, 1, scale=0.03))
+    model = net.output(net.op("Sigmoid", logits), "y", None).save("model.onnx")
+    with prepared(model, normal(16, 64, 16)) as pair:
+        flat = measured(*pair, change=lambda r: {"y": r["y"] * 0 + 0.5}, precision="int8")
+    assert [metric.name for metric in flat.metrics if not metric.passed] == ["centred_snr_db"]
+
+
 def test_an_input_that_is_also_an_output_keeps_its_name():
     net = Net()
     x = net.input("input", ["batch", 16])

@@ -188,9 +188,12 @@ class Signal:
         yield from (sums.energies(slice(None)) for sums in self._points.values())
 
     def _centred_parts(self) -> Iterator[tuple[float, float]]:
+        mean = self._layout.seen.mean
         for sums in self._stretches.values():
             for part in self._layout.parts:
-                if _varies(sums, part.channels, self._floor(sums, part)):
+                # Only scores near 0 or 1 may vary a little and still say nothing.
+                is_settled = abs(mean[part.channels].mean() - 0.5) > 0.5 - FAINT_SCORE
+                if _varies(sums, part.channels, self._floor(sums, part) * is_settled):
                     yield sums.centred(part.channels)[:2]
         total, every = self._total(), slice(None)
         yield from (total.centred(c)[:2] for c in self._layout.targets if _varies(total, c, 0))
