@@ -66,7 +66,7 @@ exporters: .tools/exporters/.installed
 	$(@D)/bin/python -m pip install --quiet --no-deps -r benchmarks/zoo/exporters/model-packages.txt
 	@touch $@
 
-BENCHMARKS ?= scan_speed growth log_speed calibration_speed text_accuracy picture_accuracy engine_accuracy large_model zoo
+BENCHMARKS ?= scan_speed growth log_speed calibration_speed text_accuracy picture_accuracy engine_accuracy large_model build_start zoo
 
 bench: install peers exporters
 	@test -d "$(DATA)" -a -d "$(PHOTOS)" || { echo "Usage: make bench DATA=FOLDER PHOTOS=FOLDER. See docs/benchmarks.md."; exit 2; }

@@ -6,7 +6,8 @@ from typing import Any
 
 from trtguard.core.config import Config
 from trtguard.core.config.data import DataSettings
-from trtguard.core.errors import TrtguardError, UsageError, file_errors
+from trtguard.core.errors import UsageError, file_errors
+from trtguard.core.faults import suppress_unless_fault
 
 # Settings that exclude one another: a flag for one of them resets the others from the file.
 _EXCLUSIVE = {"data": ("calib", "synthetic", "table"), "build": ("key", "unsigned")}
@@ -74,11 +75,12 @@ def _needs_calibration(model: Path) -> bool:
     from trtguard.engine.graph.layers import find_layers, is_quantised
     from trtguard.engine.passes.prepare import load_prepared
 
-    try:
-        prepared = load_prepared(model) if model.is_file() else None
-    except TrtguardError:  # What is wrong with the file is said once the options are right.
-        prepared = None
-    return prepared is None or (not is_quantised(prepared) and bool(find_layers(prepared)))
+    # What is wrong with the file is said once the options are right.
+    with suppress_unless_fault(Exception):
+        if model.is_file():
+            prepared = load_prepared(model)
+            return bool(find_layers(prepared)) and not is_quantised(prepared)
+    return True
 
 
 def _require_present(*paths: Path | None) -> None:
