@@ -70,3 +70,11 @@ def test_checking_and_tensorrt_s_process_import_nothing_heavy(module, heavy):
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert heavy.isdisjoint(loaded)
+
+
+def test_a_scatter_that_adds_is_named_though_the_parser_names_no_node():
+    net = Net()
+    x, places = net.input("x", [4, 4]), net.input("places", [4, 4], INT64)
+    y = net.op("ScatterElements", x, places, x, reduction="add")
+    (found,) = obstacles(net.output(y, "y", None).save("model.onnx"))
+    assert "ScatterElements (1 node)" in str(found.error)

@@ -90,11 +90,21 @@ def _parse(
             report = child.call(
                 worker.parse, backend, folder / "probe.onnx", timeout=options.timeout
             )
-            nodes = {node.name: node for node in model.graph.all_nodes()}
-            faults |= {nodes.get(fault.node): fault for fault in report.faults}
-            if not (failed := {nodes[f.node] for f in report.faults if f.node in nodes}):
+            found = {node: fault for fault in report.faults for node in _blamed(model, fault)}
+            faults |= found
+            if not (failed := {node for node in found if node is not None}):
                 break
     return faults, report
+
+
+def _blamed(model: ir.Model, fault: ParseFault) -> list[ir.Node | None]:
+    """The node at fault. For a scatter that adds or multiplies, the parser names none."""
+    nodes = list(model.graph.all_nodes())
+    if not fault.node and "reduction" in fault.reason:
+        return [n for n in nodes if n.attributes.get_string("reduction", "none") != "none"] or [
+            None
+        ]
+    return [next((node for node in nodes if node.name == fault.node), None)]
 
 
 def _neutralise(model: ir.Model, folder: Path) -> None:
