@@ -76,7 +76,8 @@ def _plain_batch(inp: ModelInput) -> int | None:
         return 0
     if inp.traits.batch_axis in own:
         return inp.traits.batch_axis
-    if own.get(1, "").lower() == "n" and _is_length(inp, own.get(0, ""), set()):
+    first = own.get(0, "")  # PyTorch's manual writes (S, N, E) and (L, N, E).
+    if own.get(1, "").lower() == "n" and (first in ("S", "L") or _is_length(inp, first, set())):
         return 1
     # A state has no length, so an open axis of it can only be the batch.
     if inp.kind != "state" or len(own) != 1:
