@@ -12,8 +12,8 @@ from trtguard.core.errors import AccuracyError
 def ruined_by_int8(net, x, width):
     """One huge feature, which the layer does not use, leaves it no INT8 steps for the others."""
     wide = net.op("Abs", net.op("Mul", x, np.float32([3000] + [1] * 15)))
-    weights = net.normal(16, width, scale=0.05) * np.float32([0] + [1] * 15)[:, None]
-    return net.op("Relu", net.op("MatMul", wide, weights))
+    weights = abs(net.normal(16, width, scale=0.02)) * np.float32([0] + [1] * 15)[:, None]
+    return net.op("MatMul", wide, weights)
 
 
 @pytest.mark.parametrize(
@@ -42,6 +42,30 @@ def test_a_ruined_layer_is_not_hidden_by_what_is_added_to_it(finish):
     model = net.output(finish(net, x, ruined_by_int8(net, x, 16)), "y", None).save("model.onnx")
     with pytest.raises(AccuracyError, match="snr_db"):
         make(model, normal(16, 4, 16), quantize={"search": False})
+
+
+@pytest.mark.parametrize(
+    "mixed",
+    [
+        lambda net, a, b: net.op("Flatten", net.op("Concat", a, b, axis=2)),
+        lambda net, a, b: net.op(
+            "Gather", net.op("Concat", a, b, axis=2), np.roll(np.arange(17), 5), axis=2
+        ),
+        lambda net, a, b: net.op("Where", np.arange(16) == 3, b, a),
+        lambda net, a, b: net.op("Add", a, net.op("Pad", b, ints(0, 0, 15, 0, 0, 0))),
+    ],
+    ids=["flattened", "reordered", "written in", "padded"],
+)
+def test_a_ruined_head_is_not_hidden_by_one_that_it_is_mixed_with(mixed):
+    net = Net()
+    x = net.input("input", [1, 4, 16])
+    y = mixed(net, net.linear(x, 16, 16), ruined_by_int8(net, x, 1))
+    with pytest.raises(AccuracyError, match="snr_db"):
+        make(
+            net.output(y, "y", None).save("model.onnx"),
+            normal(16, 4, 16),
+            quantize={"search": False},
+        )
 
 
 def regression(scales, offsets):

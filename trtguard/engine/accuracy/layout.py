@@ -140,13 +140,11 @@ class OutputLayout:
 
     @cached_property
     def targets(self) -> list[Array]:
-        """Each channel of a regression, where each may have a unit and a scale of its own."""
-        output = self.output
-        is_linear = output.layer in ("Gemm", "MatMul") and not output.has_probabilities
-        is_narrow = output.width == self.channels <= _MOST_TARGETS
-        if is_linear and is_narrow and self.kind in ("tokens", "values", "vector"):
-            return list(np.arange(self.channels)[:, None])
-        return []
+        """Each of a last layer's few channels, which may have a unit and a scale of its own."""
+        is_narrow = self.output.width == self.channels <= _MOST_TARGETS
+        if not is_narrow or self.output.has_probabilities or self.seen.count < 2 * FEWEST_VALUES:
+            return []
+        return list(np.arange(self.channels)[:, None])
 
     def stretches(self, shape: Shape, inputs: Mapping[str, Shape]) -> tuple[int, list[int]]:
         """An arranged axis along which rows were concatenated, and where each stretch starts."""

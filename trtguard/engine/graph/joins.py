@@ -8,7 +8,7 @@ import numpy as np
 import onnx_ir as ir
 
 from trtguard.core.signature import Shape
-from trtguard.engine.graph.editing import inputs_of, name_of, read
+from trtguard.engine.graph.editing import inputs_of, name_of, producer_op, read
 from trtguard.engine.graph.indices import LAYERS, is_float
 
 # More parts than this are steps of one sequence, and more nodes are the network itself.
@@ -17,8 +17,9 @@ _CHANGE_AXES = ("Flatten", "Gather", "Reduce", "Reshape", "Squeeze", "Unsqueeze"
 _INSERTS = ("ScatterElements", "ScatterND", "TensorScatter", "Where")
 _KEEPS_TERMS = frozenset(
     {
-        *(*_INSERTS, "Add", "Cast", "Clip", "Concat", "Div", "Flatten", "Identity", "LogSoftmax"),
-        *("Mul", "Reshape", "Slice", "Squeeze", "Sub", "Transpose", "Unsqueeze"),
+        *(*_INSERTS, "Add", "Cast", "Clip", "Concat", "Div", "Flatten", "Gather", "Identity"),
+        *("LogSoftmax", "Mul", "Relu", "Reshape", "Sigmoid", "Slice", "Squeeze", "Sub", "Tanh"),
+        *("Transpose", "Unsqueeze"),
     }
 )
 _LARGEST_BIAS = 50  # More is an offset, such as a unit's zero or the score of a forbidden class.
@@ -86,22 +87,44 @@ def joins_behind(output: ir.Value, indices: Collection[ir.Value]) -> tuple[Join,
     return tuple(joins)
 
 
-def learned_term(output: ir.Value, learned: Collection[ir.Value]) -> ir.Value | None:
-    """What the layers give to an output that also holds an input, a mask, a prior or an offset.
+def hidden_terms(output: ir.Value, learned: Collection[ir.Value]) -> set[ir.Value]:
+    """The layers' results that the rest of an output would hide, and that no `Join` finds again.
 
-    No precision harms those, so they make the sum look sound when the layers' term is ruined.
+    The rest may be an input, a mask, a prior, an offset, or a head that is mixed in among them.
     """
-    value, term, is_cut = output, None, False
-    while (node := value.producer()) is not None and node.op_type in _KEEPS_TERMS:
+    terms, seen = set[ir.Value](), set[ir.Node]()
+    front = [(output, frozenset[str]())]
+    while front and len(seen) < _MOST_NODES:
+        value, later = front.pop()
+        if (node := value.producer()) is None or node in seen or node.op_type not in _KEEPS_TERMS:
+            continue
+        seen.add(node)
         floats = list(filter(is_float, inputs_of(node)))
-        if len(own := [source for source in floats if source in learned]) != 1:
-            break
-        (value,), added = own, [source for source in floats if source not in learned]
-        is_cut = is_cut or node.op_type == "Slice"  # A whole Concat is a `Join`, judged in parts.
-        is_sum = node.op_type in ("Add", "Sub") and not _is_bias(added[0])
-        if is_sum or node.op_type in _INSERTS or (is_cut and node.op_type == "Concat"):
-            term = value
-    return term
+        own = [source for source in floats if source in learned]
+        if node.op_type == "Concat":
+            hides = not _is_found_again(node, output, later)
+        elif node.op_type in _INSERTS or (len(own) > 1 and "Pad" in map(producer_op, own)):
+            hides = True
+        elif len(own) > 1:  # A residual or a gate, which is the network itself.
+            continue
+        else:
+            added = (source for source in floats if source not in learned)
+            hides = node.op_type in ("Add", "Sub") and not all(map(_is_bias, added))
+        if len(own) <= _MOST_PARTS:
+            terms.update(own if hides else ())
+            front += ((source, later | {node.op_type}) for source in own)
+    return terms
+
+
+def _is_found_again(concat: ir.Node, output: ir.Value, later: frozenset[str]) -> bool:
+    """Whether the parts' places in the output can be told, after the `later` operators."""
+    widths = [_width(part, concat.attributes.get_int("axis", 0)) for part in _parts(concat)]
+    if later & {"Gather", "Slice"}:
+        return False
+    if later & {"Flatten", "Reshape"}:
+        known = [width for width in widths if isinstance(width, int)]
+        return len(known) == len(widths) and sum(known) in (output.shape or ())
+    return widths.count(None) < 2 or widths.count(None) == len(widths) > 2  # A feature pyramid.
 
 
 def _is_bias(value: ir.Value) -> bool:

@@ -20,7 +20,7 @@ from trtguard.engine.graph.editing import (
     values_of,
 )
 from trtguard.engine.graph.indices import IndexFlow, after_layers, is_float
-from trtguard.engine.graph.joins import Join, joins_behind, learned_term, steps_behind
+from trtguard.engine.graph.joins import Join, hidden_terms, joins_behind, steps_behind
 from trtguard.engine.graph.plugins import last_runnable_values, unrunnable_nodes
 from trtguard.engine.graph.selections import Picking, Selections, picks_of
 
@@ -105,7 +105,7 @@ def describe_outputs(model: ir.Model, declared: Mapping[str, OutputKind]) -> tup
     add({source for value in picked for source in selections.picked[value].sources}, "source")
     learned = after_layers(model) - selections.picked.keys()
     summed = (value for value in judged if value.producer() not in unrunnable)
-    terms = {term for value in summed if (term := learned_term(value, learned))} - roles.keys()
+    terms = {term for value in summed for term in hidden_terms(value, learned)} - roles.keys()
     add(terms, "source")
     followed = [v for v in roles if v in selections.picked and not selections.picked[v].is_hidden]
     picks = {picks_of(node) for value in followed for node in selections.picked[value].selections}
