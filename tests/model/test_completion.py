@@ -129,6 +129,8 @@ def test_the_least_token_limit_counts_however_it_is_written():
     assert told(model) == {"max_length": 40}
     Path("config.json").write_text('{"text_config": {"max_position_embeddings": 30}}')
     assert told(model) == {"max_length": 30}
+    Path("config.json").write_text('{"max_position_embeddings": 66, "pad_token_id": 1}')
+    assert told(model) == {"max_length": 64}
     Path("config.json").write_text("{")
     with pytest.raises(UsageError, match=r"config\.json .* set max_length"):
         told(model)

@@ -38,11 +38,14 @@ class TokenLimits(_Keys):
     n_positions: float | None = None
     max_target_positions: float | None = None
     text_config: "TokenLimits | None" = None  # Of a model that also takes pictures or sound.
+    pad_token_id: object = None
 
     def stated(self) -> list[int]:
-        limits = (limit for _, limit in self if isinstance(limit, float))
+        # RoBERTa and others from fairseq pad with 1, and number their positions from 2.
+        positions = (self.max_position_embeddings or 0) - 2 * (self.pad_token_id == 1)
+        limits = (self.model_max_length, positions, self.n_positions, self.max_target_positions)
         nested = self.text_config.stated() if self.text_config else []
-        return [int(limit) for limit in limits if limit >= 2] + nested
+        return [int(limit) for limit in limits if limit and limit >= 2] + nested
 
 
 class ImageProcessor(_Keys):
