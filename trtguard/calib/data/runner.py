@@ -51,7 +51,9 @@ class ModelRunner:
         try:
             # Packing the weights would take longer than the few runs save.
             entries = {"session.disable_prepacking": "1"}
-            return open_session(self._model, fixed_shapes=False, entries=entries)
+            return open_session(
+                self._model, fixed_shapes=False, trust_axis_names=False, entries=entries
+            )
         except (OSError, MemoryError):
             raise
         except Exception:  # Calibration says so, when it loads the model itself.

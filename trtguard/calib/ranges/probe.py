@@ -71,13 +71,13 @@ def _open(model: Path, has_side_files: bool, added: Sequence[str], workspace: Pa
             # Side files are mapped from disk, and packing would copy them.
             "session.disable_prepacking": str(int(has_side_files)),
         }
-        return open_session(model.read_bytes() + addition, entries=entries)
+        return open_session(model.read_bytes() + addition, trust_axis_names=False, entries=entries)
     # A session keeps the bytes that it was made from, so a large model goes by way of a file.
     copy = workspace / "calibrated.onnx"
     try:
         shutil.copyfile(model, copy)
         with copy.open("ab") as file:
             file.write(addition)
-        return open_session(copy)
+        return open_session(copy, trust_axis_names=False)
     finally:
         copy.unlink(missing_ok=True)

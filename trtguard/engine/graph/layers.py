@@ -28,7 +28,6 @@ _LAYERS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 _RECURRENT = ("GRU", "LSTM", "RNN")
 _AVERAGES = ("AveragePool", "GlobalAveragePool")
 _BETWEEN_ATTENTION = ("Add", "Cast", "Div", "Dropout", "Mul", "Reshape", "Softmax", "Where")
-_OVERHEAD_MACS = 5e8
 
 
 @dataclass(frozen=True)
@@ -155,10 +154,6 @@ class MacCounts:
     @property
     def total(self) -> float:
         return sum(self.macs.values()) or 1.0
-
-    def affords(self, macs: float) -> float:
-        """How many batches can be run and compared in the time of so many multiply-accumulates."""
-        return macs / (self.total + _OVERHEAD_MACS)
 
     def share(self, names: Iterable[str]) -> float:
         return sum(self.macs.get(name, 0.0) for name in sorted(names)) / self.total

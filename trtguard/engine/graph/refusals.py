@@ -13,7 +13,7 @@ import onnx_ir as ir
 from trtguard.core.errors import BuildError, UsageError
 from trtguard.core.obstacles import Obstacle
 from trtguard.engine.graph.editing import QDQ, input_of, inputs_of, read
-from trtguard.engine.passes.prepare import load_prepared, prepare
+from trtguard.engine.passes.prepare import load_prepared
 
 # Standard operators that TensorRT's ONNX parser has no importer for. A test keeps this true.
 UNSUPPORTED = frozenset(
@@ -51,11 +51,6 @@ def model_obstacles(model: Path, name: str) -> list[Obstacle]:
     except (BuildError, UsageError) as error:
         return [Obstacle(type(error)(str(error).replace(model.name, name, 1)))]
     return [Obstacle(BuildError(message)) for message in _refusals(prepared, name)]
-
-
-def require_supported(model: ir.Model, name: str) -> None:
-    for message in _refusals(prepare(model), name):
-        raise BuildError(message)
 
 
 def is_refused(node: ir.Node) -> bool:

@@ -82,7 +82,11 @@ def running_file(path: Path, *, large: bool) -> Iterator[Run]:
     }
     disabled = ["ConstantFolding"] if large else []
     try:
-        sessions = [open_session(path, entries=entries, disabled_optimizers=disabled)]
+        sessions = [
+            open_session(
+                path, trust_axis_names=False, entries=entries, disabled_optimizers=disabled
+            )
+        ]
     except Exception as error:  # onnxruntime's errors share no base class.
         raise BuildError(
             f"onnxruntime cannot load the model{_culprit(error)}, so its accuracy cannot be "

@@ -14,7 +14,7 @@ from trtguard.engine.graph.editing import Editor, input_of, inputs_of, values_of
 from trtguard.engine.passes.folding import FoldConstants, FoldIntoLayers
 from trtguard.engine.passes.fp32_conversion import ToFp32
 from trtguard.engine.passes.fusing import FuseLayerNorm, RemoveIdentities, UnflattenSoftmax
-from trtguard.engine.passes.loading import load as load
+from trtguard.engine.passes.loading import load
 from trtguard.engine.passes.lowering import branches, fused, retired, scikit_learn, standard
 from trtguard.engine.passes.lowering.interface import ApplyRules
 from trtguard.engine.passes.lowering.sequences import UnrollSequences
