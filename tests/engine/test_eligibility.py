@@ -13,7 +13,8 @@ from trtguard.core.errors import AccuracyError
 from trtguard.engine.accuracy.prepared_model import PreparedModel
 from trtguard.engine.fp16.search import has_fp16_nodes
 from trtguard.engine.int8.eligibility import has_int8_layers
-from trtguard.engine.passes.prepare import load, prepare
+from trtguard.engine.passes.loading import load
+from trtguard.engine.passes.prepare import prepare
 
 NUMBERS = {"input": {"kind": "numbers"}}
 CAUSES = {False: "can run in INT8: that takes", True: "min_int8_share"}

@@ -16,7 +16,8 @@ from trtguard.core.snapshot import Role
 from trtguard.engine.accuracy.gate import engine_measurement
 from trtguard.engine.graph.indices import IndexFlow
 from trtguard.engine.options import GraphOptions, OutputOptions
-from trtguard.engine.passes.prepare import load, prepare
+from trtguard.engine.passes.loading import load
+from trtguard.engine.passes.prepare import prepare
 from trtguard.model.signature import read_signature
 
 
