@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from tests.support.models import INT64, Net
 from trtguard.core.errors import UsageError
@@ -38,6 +39,13 @@ def test_the_pasted_lines_build(trtguard):
         file.write(run.out)
     run = trtguard("build", "model.onnx", *BUILD)
     assert run.code == 0, run.output
+
+
+def test_pictures_need_their_scaling_and_ready_arrays_do_not(trtguard):
+    Path("photos").mkdir()
+    Image.new("RGB", (16, 16)).save("photos/a.png")
+    runs = [trtguard("check", two_pictures(), "--calib", data) for data in ("photos", "calib.npy")]
+    assert [(run.code, "preprocess =" in run.out) for run in runs] == [(2, True), (0, False)]
 
 
 def test_faults_of_every_kind_come_in_one_run(trtguard):

@@ -69,7 +69,8 @@ class ModelCheck:
 
     def require_inputs(self) -> None:
         """Raise one error for all that the inputs' settings lack."""
-        self._check_inputs()
+        # A few pictures go through the gate first, as what it finds matters more.
+        self._check_inputs(pictures=any(data.has_many_pictures for data in self.data.values()))
         self._raise_any("`trtguard check` also tells what TensorRT would refuse.")
 
     def require_buildable(self) -> None:
@@ -81,7 +82,7 @@ class ModelCheck:
 
     def report(self) -> CheckResult:
         """Take every step, and scan all but the data. The settings that it guesses are assumed."""
-        self._check_inputs()
+        self._check_inputs(pictures=any(data.is_mostly_pictures for data in self.data.values()))
         is_described = all(obstacle.settings for obstacle in self.obstacles)
         self._check_graph()
         if is_described and not any(isinstance(o.error, BuildError) for o in self.obstacles):
@@ -94,7 +95,7 @@ class ModelCheck:
             result = self._result(mask=str)
             return replace(result, errors=(*result.errors, refusal))
 
-    def _check_inputs(self) -> None:
+    def _check_inputs(self, *, pictures: bool) -> None:
         config, table = self.config, self.table
         options = table.applied_to(InputOptions.of(config)) if table else InputOptions.of(config)
         with self._gathering():
@@ -107,7 +108,6 @@ class ModelCheck:
                 table.require_made_from([(file.role, file.sha256) for file in self.snapshot.files])
             generated = generated_inputs(self.snapshot.folder(Role.CALIBRATION))
             inputs = complete_inputs(inputs, self._copy, self._companions, generated)
-            pictures = any(listing.has_many_pictures for listing in self.data.values())
             found = input_obstacles(inputs, generating=config.data.synthetic, has_pictures=pictures)
             self.obstacles += found
             self.inputs = _with_guesses(inputs, found)

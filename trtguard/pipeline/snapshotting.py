@@ -22,7 +22,8 @@ from trtguard.model.signature import read_signature
 if TYPE_CHECKING:
     from trtguard.calib.table import CalibrationTable
 
-_PICTURES, _MANY = (".jpg", ".jpeg", ".png", ".dcm"), 32
+_PICTURES = (".bmp", ".dcm", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
+_MANY = 32
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,16 @@ class DataListing:
     @property
     def has_many_pictures(self) -> bool:
         """Whether it has enough pictures to be slow to scan, and no recipe with their scaling."""
+        return self._pictures >= _MANY
+
+    @property
+    def is_mostly_pictures(self) -> bool:
+        return self.has_many_pictures or 2 * self._pictures >= len(self.entries) > 0
+
+    @property
+    def _pictures(self) -> int:
         files = (entry for entry in self.entries[: 4 * _MANY] if isinstance(entry, InputFile))
-        return self.is_real and sum(f.path.suffix.lower() in _PICTURES for f in files) >= _MANY
+        return sum(f.path.suffix.lower() in _PICTURES for f in files) if self.is_real else 0
 
 
 def copy_model(snapshot: Snapshot, model: Path) -> tuple[Path, ModelSignature]:
