@@ -44,6 +44,18 @@ def test_a_ruined_layer_is_not_hidden_by_what_is_added_to_it(finish):
         make(model, normal(16, 4, 16), quantize={"search": False})
 
 
+def test_ruined_offsets_are_not_hidden_by_their_priors_once_boxes_become_corners():
+    net = Net()
+    offsets = ruined_by_int8(net, net.input("input", [1, 8, 16]), 4)
+    moves, logs = (net.op("Slice", offsets, ints(at), ints(at + 2), ints(2)) for at in (0, 2))
+    centres = net.op("Add", moves, 300 + net.normal(1, 8, 2, scale=100))
+    halves = net.op("Mul", net.op("Exp", net.op("Mul", logs, np.float32(0.01))), np.float32(40))
+    boxes = net.op("Concat", *(net.op(op, centres, halves) for op in ("Sub", "Add")), axis=2)
+    model = net.output(boxes, "boxes", None).save("model.onnx")
+    with pytest.raises(AccuracyError, match='snr_db of "slice'):
+        make(model, normal(16, 8, 16), quantize={"search": False})
+
+
 @pytest.mark.parametrize(
     "mixed",
     [

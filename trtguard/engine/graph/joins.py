@@ -105,7 +105,7 @@ def hidden_terms(output: ir.Value, learned: Collection[ir.Value]) -> set[ir.Valu
             hides = not _is_found_again(node, output, later)
         elif node.op_type in _INSERTS or (len(own) > 1 and "Pad" in map(producer_op, own)):
             hides = True
-        elif len(own) > 1:  # A residual or a gate, which is the network itself.
+        elif len(set(map(_layers_behind, own))) > 1:  # A residual or a gate: the network itself.
             continue
         else:
             added = (source for source in floats if source not in learned)
@@ -114,6 +114,16 @@ def hidden_terms(output: ir.Value, learned: Collection[ir.Value]) -> set[ir.Valu
             terms.update(own if hides else ())
             front += ((source, later | {node.op_type}) for source in own)
     return terms
+
+
+def _layers_behind(value: ir.Value) -> frozenset[ir.Node]:
+    """The last layers that a tensor is computed from. A box's centre and size share theirs."""
+    seen, front = set[ir.Node](), [value]
+    while front and len(seen) < _MOST_NODES:
+        if (node := front.pop().producer()) and node not in seen:
+            seen.add(node)
+            front += () if node.op_type in LAYERS else filter(is_float, inputs_of(node))
+    return frozenset(node for node in seen if node.op_type in LAYERS)
 
 
 def _is_found_again(concat: ir.Node, output: ir.Value, later: frozenset[str]) -> bool:
