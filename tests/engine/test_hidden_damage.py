@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from onnx import TensorProto, helper
 
 from tests.support.graphs import make, normal
 from tests.support.heads import ints, measured, prepared
@@ -78,6 +79,74 @@ def test_a_ruined_head_is_not_hidden_by_one_that_it_is_mixed_with(mixed):
             normal(16, 4, 16),
             quantize={"search": False},
         )
+
+
+def subgraph(net, build, inputs=(), passed_on=()):
+    """The nodes that `build` adds to a net, moved into a graph of their own."""
+    before = len(net.nodes)
+    result = helper.make_tensor_value_info(build(), FLOAT, None)
+    for index, node in enumerate(nodes := net.nodes[before:]):
+        node.name = f"{result.name}/{index}"
+    del net.nodes[before:]
+    return helper.make_graph(nodes, result.name, list(inputs), [*passed_on, result])
+
+
+def in_a_branch(net, x, build):
+    then = subgraph(net, lambda: net.op("Identity", build(), name="then"))
+    otherwise = subgraph(net, lambda: net.op("Neg", build(), name="else"))
+    positive = net.op("Greater", net.op("ReduceMax", x, keepdims=0), np.float32(0))
+    return net.op("If", positive, then_branch=then, else_branch=otherwise)
+
+
+def in_a_loop(net, x, build):
+    step = helper.make_tensor_value_info("step", TensorProto.INT64, [])
+    going = helper.make_tensor_value_info("going", TensorProto.BOOL, [])
+    body = subgraph(net, lambda: net.op("Identity", build(), name="body"), [step, going], [going])
+    return net.op("Loop", np.int64(2), np.bool_(True), body=body)
+
+
+@pytest.mark.parametrize("inside", [in_a_branch, in_a_loop])
+@pytest.mark.parametrize(
+    "mixed",
+    [
+        lambda net, a, b: net.op("Concat", a, b, axis=2),
+        lambda net, a, b: net.op("Concat", a, net.op("Mul", b, np.float32(0.5)), axis=-1),
+        lambda net, a, b: net.op("Flatten", net.op("Concat", a, net.op("Neg", b), axis=2)),
+        lambda net, a, b: net.op("Where", np.arange(64) == 3, b, a),
+        lambda net, a, b: net.op("Add", net.op("Relu", b), np.float32(288)),
+    ],
+    ids=["joined", "scaled and joined", "flattened", "written in", "offset"],
+)
+def test_a_ruined_head_is_not_hidden_inside_a_branch_or_a_loop(inside, mixed):
+    def graph(head):
+        net = Net()
+        x = net.input("input", [1, 4, 16])
+        a, b = net.linear(x, 16, 64), head(net, x)
+        model = net.output(inside(net, x, lambda: mixed(net, a, b)), "y", None).save("model.onnx")
+        return make(model, normal(16, 4, 16), quantize={"search": False})
+
+    assert graph(lambda net, x: net.linear(x, 16, 1)).measurement.not_checked == ()
+    with pytest.raises(AccuracyError, match="snr_db"):
+        graph(lambda net, x: ruined_by_int8(net, x, 1))
+
+
+@pytest.mark.parametrize("inside", [in_a_branch, in_a_loop])
+def test_heads_whose_layers_lie_in_a_branch_or_a_loop_are_gated_apart(inside):
+    net = Net()
+    x = net.input("input", [1, 4, 16])
+
+    def heads():
+        small = net.op("Mul", net.linear(x, 16, 1), np.float32(0.02))
+        return net.op("Concat", net.linear(x, 16, 64), small, axis=2)
+
+    model = net.output(inside(net, x, heads), "y", None).save("model.onnx")
+    with prepared(model, normal(16, 4, 16)) as pair:
+        sound, lost = (
+            measured(*pair, change=lambda r, k=kept: {"y": r["y"] * k}, precision="int8")
+            for kept in (1, np.float32([1] * 64 + [0]))
+        )
+    assert all(metric.passed for metric in sound.metrics)
+    assert "group_snr_db" in [metric.name for metric in lost.metrics if not metric.passed]
 
 
 def regression(scales, offsets):

@@ -8,12 +8,12 @@ import numpy as np
 import onnx_ir as ir
 
 from trtguard.core.signature import Shape
-from trtguard.engine.graph.editing import inputs_of, name_of, producer_op, read
+from trtguard.engine.graph.editing import inputs_of, name_of, producer_op, read, subgraphs_of
 from trtguard.engine.graph.indices import LAYERS, is_float
 
 # More parts than this are steps of one sequence, and more nodes are the network itself.
 _MOST_PARTS, _MOST_NODES = 16, 200
-_CHANGE_AXES = ("Flatten", "Gather", "Reduce", "Reshape", "Squeeze", "Unsqueeze")
+_CHANGE_AXES = ("Flatten", "Gather", "Loop", "Reduce", "Reshape", "Scan", "Squeeze", "Unsqueeze")
 _INSERTS = ("ScatterElements", "ScatterND", "TensorScatter", "Where")
 _KEEPS_TERMS = frozenset(
     {
@@ -54,7 +54,7 @@ class Join:
 
 
 def steps_behind(output: ir.Value) -> Iterator[tuple[ir.Node, tuple[int, ...] | None]]:
-    """The nodes between an output and its last layers, nearest first.
+    """The nodes between an output and its last layers, nearest first, in subgraphs too.
 
     With each comes the order of its axes in the output: empty if unchanged, None if reshaped.
     """
@@ -73,7 +73,16 @@ def steps_behind(output: ir.Value) -> Iterator[tuple[ir.Node, tuple[int, ...] | 
             order = (tuple(perm[axis] for axis in order if same_rank) if order else perm) or None
         elif node.op_type.startswith(_CHANGE_AXES):
             order = None
-        front += ((source, order) for source in inputs_of(node) if is_float(source))
+        front += ((source, order) for source in _sources(value))
+
+
+def _sources(value: ir.Value) -> list[ir.Value]:
+    """The floats that a tensor is made from. For a branch or a loop, also what its bodies give."""
+    node, index = value.producer(), value.index()
+    assert node is not None and index is not None
+    # A body's outputs line up with its node's from the end.
+    results = (body.outputs[index - len(node.outputs)] for body in subgraphs_of(node))
+    return list(filter(is_float, [*results, *inputs_of(node)]))
 
 
 def joins_behind(output: ir.Value, indices: Collection[ir.Value]) -> tuple[Join, ...]:
@@ -96,7 +105,12 @@ def hidden_terms(output: ir.Value, learned: Collection[ir.Value]) -> set[ir.Valu
     front = [(output, frozenset[str]())]
     while front and len(seen) < _MOST_NODES:
         value, later = front.pop()
-        if (node := value.producer()) is None or node in seen or node.op_type not in _KEEPS_TERMS:
+        node = value.producer()
+        if node and subgraphs_of(node):  # No run shows its inside, so gate all that it mixes.
+            entering = {source for source in _entering(value) if source in learned} - terms
+            terms |= entering
+            front += ((source, later) for source in entering)
+        if node is None or node in seen or node.op_type not in _KEEPS_TERMS:
             continue
         seen.add(node)
         floats = list(filter(is_float, inputs_of(node)))
@@ -114,6 +128,17 @@ def hidden_terms(output: ir.Value, learned: Collection[ir.Value]) -> set[ir.Valu
             terms.update(own if hides else ())
             front += ((source, later | {node.op_type}) for source in own)
     return terms
+
+
+def _entering(result: ir.Value) -> set[ir.Value]:
+    """The tensors from outside a branch or a loop that reach its result through no layer."""
+    seen, front = set[ir.Value](), _sources(result)
+    while front:
+        if (value := front.pop()) not in seen:
+            seen.add(value)
+            if value.graph is not result.graph and producer_op(value) not in (None, *LAYERS):
+                front += _sources(value)
+    return {value for value in seen if value.graph is result.graph}
 
 
 def _layers_behind(value: ir.Value) -> frozenset[ir.Node]:
