@@ -119,7 +119,8 @@ class Backend(ABC):
         if plan is None:
             raise BuilderRefusalError(
                 f"TensorRT could not build {job.plan.name}: {self.last_errors()} "
-                "Check the shapes, --gpu and --workspace against that message."
+                "Check the shapes, --gpu and --workspace against that message. If it reports an "
+                "internal error, export the model another way, or try another version of TensorRT."
             )
         job.plan.write_bytes(memoryview(plan))
         return BuiltEngine(_loaded_libraries(), build.cache)
