@@ -81,19 +81,9 @@ def test_a_ruined_head_is_not_hidden_by_one_that_it_is_mixed_with(mixed):
         )
 
 
-def subgraph(net, build, inputs=(), passed_on=()):
-    """The nodes that `build` adds to a net, moved into a graph of their own."""
-    before = len(net.nodes)
-    result = helper.make_tensor_value_info(build(), FLOAT, None)
-    for index, node in enumerate(nodes := net.nodes[before:]):
-        node.name = f"{result.name}/{index}"
-    del net.nodes[before:]
-    return helper.make_graph(nodes, result.name, list(inputs), [*passed_on, result])
-
-
 def in_a_branch(net, x, build):
-    then = subgraph(net, lambda: net.op("Identity", build(), name="then"))
-    otherwise = subgraph(net, lambda: net.op("Neg", build(), name="else"))
+    then = net.subgraph(lambda: net.op("Identity", build(), name="then"))
+    otherwise = net.subgraph(lambda: net.op("Neg", build(), name="else"))
     positive = net.op("Greater", net.op("ReduceMax", x, keepdims=0), np.float32(0))
     return net.op("If", positive, then_branch=then, else_branch=otherwise)
 
@@ -101,7 +91,7 @@ def in_a_branch(net, x, build):
 def in_a_loop(net, x, build):
     step = helper.make_tensor_value_info("step", TensorProto.INT64, [])
     going = helper.make_tensor_value_info("going", TensorProto.BOOL, [])
-    body = subgraph(net, lambda: net.op("Identity", build(), name="body"), [step, going], [going])
+    body = net.subgraph(lambda: net.op("Identity", build(), name="body"), [step, going], [going])
     return net.op("Loop", np.int64(2), np.bool_(True), body=body)
 
 

@@ -172,14 +172,8 @@ def nms(bias=-7.0):
 def nms_in_a_branch():
     net, x = body(batch=1)
     located, found = boxes(net, x, corners=True), scores(net, x)
-    start = len(net.nodes)
-    results = suppressed(net, located, found), net.op("Identity", np.zeros((0, 6), np.float32))
-    nodes = net.nodes[start:-1], net.nodes[-1:]
-    del net.nodes[start:]
-    then, otherwise = (
-        helper.make_graph(part, "branch", [], [helper.make_tensor_value_info(result, FLOAT, None)])
-        for part, result in zip(nodes, results, strict=True)
-    )
+    then = net.subgraph(lambda: suppressed(net, located, found))
+    otherwise = net.subgraph(lambda: net.op("Identity", np.zeros((0, 6), np.float32), name="none"))
     highest = net.op("ReduceMax", found, keepdims=0, name="highest")
     some = net.op("Greater", highest, np.float32(0.25), name="some")
     return done(net, output=net.op("If", some, then_branch=then, else_branch=otherwise, name="if"))

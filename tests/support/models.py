@@ -50,6 +50,17 @@ class Net:
         product = self.op("MatMul", x, self.normal(inputs, outputs, scale=inputs**-0.5), name=name)
         return self.op("Add", product, self.normal(outputs, scale=0.1))
 
+    def subgraph(self, build, inputs=(), passed_on=()):
+        """Move the nodes that `build` adds into a graph that gives its result, or its results."""
+        before = len(self.nodes)
+        built = build()
+        names = [built] if isinstance(built, str) else built
+        for index, node in enumerate(nodes := self.nodes[before:]):
+            node.name = f"{names[0]}/{index}"
+        del self.nodes[before:]
+        results = [helper.make_tensor_value_info(name, FLOAT, None) for name in names]
+        return helper.make_graph(nodes, names[0], list(inputs), [*passed_on, *results])
+
     def output(self, value, name, shape, kind=FLOAT):
         for node in self.nodes:
             for names in (node.input, node.output):

@@ -71,6 +71,11 @@ def subgraphs_of(node: ir.Node) -> list[ir.Graph]:
     return [item.as_graph() for item in attributes if item.type is ir.AttributeType.GRAPH]
 
 
+def nodes_inside(node: ir.Node) -> list[ir.Node]:
+    """The nodes of a branch's or a loop's bodies, at any depth."""
+    return [inner for body in subgraphs_of(node) for inner in body.all_nodes()]
+
+
 def values_of(graph: ir.Graph) -> Iterator[ir.Value]:
     yield from graph.inputs
     yield from graph.initializers.values()

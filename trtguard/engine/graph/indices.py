@@ -7,6 +7,7 @@ from trtguard.engine.graph.editing import (
     MOVES,
     inputs_of,
     is_constant,
+    nodes_inside,
     producer_op,
     read,
     subgraphs_of,
@@ -26,7 +27,7 @@ def is_float(value: ir.Value) -> bool:
 
 def reads_of(node: ir.Node) -> list[ir.Value]:
     """A node's inputs, and the values of its own graph that its subgraphs read."""
-    inner = (part for body in subgraphs_of(node) for part in body.all_nodes())
+    inner = nodes_inside(node)
     captured = (value for part in inner for value in inputs_of(part) if value.graph is node.graph)
     return list(dict.fromkeys([*inputs_of(node), *captured]))
 
@@ -35,7 +36,7 @@ def before_layers(model: ir.Model) -> set[ir.Node]:
     """The nodes whose results reach a layer, and the layers. The rest is post-processing."""
     found: set[ir.Node] = set()
     for node in reversed(model.graph):
-        parts = [node, *(part for body in subgraphs_of(node) for part in body.all_nodes())]
+        parts = [node, *nodes_inside(node)]
         if any(p.op_type in LAYERS for p in parts) or not found.isdisjoint(node.successors()):
             found.update(parts)
     return found
@@ -45,7 +46,7 @@ def after_layers(model: ir.Model) -> set[ir.Value]:
     """The tensors whose values depend on a layer's."""
     found: set[ir.Value] = set()
     for node in model.graph:
-        parts = [node, *(part for body in subgraphs_of(node) for part in body.all_nodes())]
+        parts = [node, *nodes_inside(node)]
         follows = node.op_type not in ("Shape", "Size") and not found.isdisjoint(reads_of(node))
         if follows or any(part.op_type in LAYERS for part in parts):
             found.update(node.outputs)

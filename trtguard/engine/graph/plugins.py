@@ -6,7 +6,7 @@ from collections.abc import Callable
 import onnx
 import onnx_ir as ir
 
-from trtguard.engine.graph.editing import inputs_of, name_of, subgraphs_of
+from trtguard.engine.graph.editing import inputs_of, name_of, nodes_inside, subgraphs_of
 
 
 def is_plugin(node: ir.Node) -> bool:
@@ -28,7 +28,7 @@ def nodes_behind(model: ir.Model, is_start: Callable[[ir.Node], bool]) -> set[ir
     """The main graph's nodes that pass a test, hold a node that does, or depend on one."""
     behind: set[ir.Node] = set()
     for node in model.graph:
-        parts = _with_inner_nodes(node)
+        parts = (node, *nodes_inside(node))
         sources = (value.producer() for part in parts for value in inputs_of(part))
         if any(map(is_start, parts)) or (behind and not behind.isdisjoint(sources)):
             behind.add(node)
@@ -50,7 +50,7 @@ def remove_nodes(model: ir.Model, behind: set[ir.Node]) -> None:
     graph.outputs.clear()
     graph.outputs.extend(outputs)
     for node in behind:
-        for part in _with_inner_nodes(node):
+        for part in (node, *nodes_inside(node)):
             part.resize_inputs(0)
     graph.remove(behind)
     for value in list(graph.initializers.values()):
@@ -60,7 +60,7 @@ def remove_nodes(model: ir.Model, behind: set[ir.Node]) -> None:
 
 def values_inside(nodes: set[ir.Node]) -> set[ir.Value]:
     """The nodes' results, and the tensors of the graphs that they hold."""
-    parts = [part for node in nodes for part in _with_inner_nodes(node)]
+    parts = [part for node in nodes for part in (node, *nodes_inside(node))]
     inputs = {value for part in parts for body in subgraphs_of(part) for value in body.inputs}
     return inputs | {value for part in parts for value in part.outputs}
 
@@ -73,14 +73,10 @@ def runnable_part(model: ir.Model) -> ir.Model:
 
 
 def _read_by(model: ir.Model, behind: set[ir.Node]) -> list[ir.Value]:
-    parts = (part for node in model.graph if node in behind for part in _with_inner_nodes(node))
+    parts = (part for node in model.graph if node in behind for part in (node, *nodes_inside(node)))
     read = dict.fromkeys(value for part in parts for value in inputs_of(part))
     return [
         value
         for value in read
         if (source := value.producer()) and source.graph is model.graph and source not in behind
     ]
-
-
-def _with_inner_nodes(node: ir.Node) -> list[ir.Node]:
-    return [node, *(inner for body in subgraphs_of(node) for inner in body.all_nodes())]

@@ -16,6 +16,7 @@ from trtguard.engine.graph.editing import (
     inputs_of,
     is_constant,
     name_of,
+    nodes_inside,
     subgraphs_of,
     values_of,
 )
@@ -112,8 +113,8 @@ class Selections:
             self.picked[node.outputs[0]] = picking
 
     def _may_select(self, node: ir.Node) -> bool:
-        if bodies := subgraphs_of(node):
-            return any(part.op_type in _RANKINGS for body in bodies for part in body.all_nodes())
+        if subgraphs_of(node):
+            return any(part.op_type in _RANKINGS for part in nodes_inside(node))
         if node.op_type in _THRESHOLDS:  # Inside the network, a comparison is an activation.
             return node not in self._before_layers
         if node.op_type not in _SELECTIONS:
