@@ -34,8 +34,14 @@ def ruined_by_int8(net, x, width):
         lambda net, x, y: net.op(
             "Slice", net.op("Concat", x, y, axis=1), ints(1), ints(5), ints(1)
         ),
+        lambda net, x, y: net.op("Neg", net.op("Add", x, y)),
+        lambda net, x, y: net.op("Tile", net.op("Add", x, y), ints(1, 2, 1)),
+        lambda net, x, y: net.op("Softplus", net.op("Add", x, y)),
     ],
-    ids=["the input", "an offset", "a forbidden class", "a mask", "a fixed cache", "a window"],
+    ids=[
+        *("the input", "an offset", "a forbidden class", "a mask", "a fixed cache", "a window"),
+        *("the input, negated", "the input, repeated", "the input, before an activation"),
+    ],
 )
 def test_a_ruined_layer_is_not_hidden_by_what_is_added_to_it(finish):
     net = Net()
@@ -95,7 +101,38 @@ def in_a_loop(net, x, build):
     return net.op("Loop", np.int64(2), np.bool_(True), body=body)
 
 
-@pytest.mark.parametrize("inside", [in_a_branch, in_a_loop])
+def as_a_second_result(net, x, build):
+    """The branch's first result reaches the output too, by a shorter way, and changes nothing."""
+    then, otherwise = (
+        net.subgraph(lambda n=name: [net.op("ReduceMin", x, name=n), net.op("Neg", build())])
+        for name in ("then", "else")
+    )
+    positive = net.op("Greater", net.op("ReduceMax", x, keepdims=0), np.float32(0))
+    second = net.op("If", positive, then_branch=then, else_branch=otherwise)
+    net.nodes[-1].output.insert(0, "first")
+    one = net.op("Clip", "first", np.float32(1), np.float32(1))
+    return net.op("Mul", one, net.op("Neg", net.op("Identity", second)))
+
+
+def carried_by_a_loop(net, x, build):
+    """What one turn computes reaches the result only in the next."""
+    step = helper.make_tensor_value_info("step", TensorProto.INT64, [])
+    going = helper.make_tensor_value_info("going", TensorProto.BOOL, [])
+    states = [helper.make_tensor_value_info(name, FLOAT, None) for name in ("state", "unread")]
+    body = net.subgraph(
+        lambda: [net.op("Identity", build(), name="next"), net.op("Neg", "state", name="earlier")],
+        [step, going, *states],
+        [going],
+    )
+    last = net.op("Loop", np.int64(2), np.bool_(True), x, x, body=body)
+    net.nodes[-1].output.insert(0, "unused")
+    return last
+
+
+SUBGRAPHS = [in_a_branch, in_a_loop, as_a_second_result, carried_by_a_loop]
+
+
+@pytest.mark.parametrize("inside", SUBGRAPHS)
 @pytest.mark.parametrize(
     "mixed",
     [
@@ -120,7 +157,7 @@ def test_a_ruined_head_is_not_hidden_inside_a_branch_or_a_loop(inside, mixed):
         graph(lambda net, x: ruined_by_int8(net, x, 1))
 
 
-@pytest.mark.parametrize("inside", [in_a_branch, in_a_loop])
+@pytest.mark.parametrize("inside", SUBGRAPHS)
 def test_heads_whose_layers_lie_in_a_branch_or_a_loop_are_gated_apart(inside):
     net = Net()
     x = net.input("input", [1, 4, 16])

@@ -15,13 +15,6 @@ from trtguard.engine.graph.indices import LAYERS, is_float
 _MOST_PARTS, _MOST_NODES = 16, 200
 _CHANGE_AXES = ("Flatten", "Gather", "Loop", "Reduce", "Reshape", "Scan", "Squeeze", "Unsqueeze")
 _INSERTS = ("ScatterElements", "ScatterND", "TensorScatter", "Where")
-_KEEPS_TERMS = frozenset(
-    {
-        *(*_INSERTS, "Add", "Cast", "Clip", "Concat", "Div", "Flatten", "Gather", "Identity"),
-        *("LogSoftmax", "Mul", "Relu", "Reshape", "Sigmoid", "Slice", "Squeeze", "Sub", "Tanh"),
-        *("Transpose", "Unsqueeze"),
-    }
-)
 _LARGEST_BIAS = 50  # More is an offset, such as a unit's zero or the score of a forbidden class.
 
 
@@ -58,31 +51,40 @@ def steps_behind(output: ir.Value) -> Iterator[tuple[ir.Node, tuple[int, ...] | 
 
     With each comes the order of its axes in the output: empty if unchanged, None if reshaped.
     """
-    seen: set[ir.Node] = set()
+    seen, nodes = set[ir.Value](), set[ir.Node]()  # Each result of a branch has its own sources.
     front: deque[tuple[ir.Value, tuple[int, ...] | None]] = deque([(output, ())])
-    while front and len(seen) < _MOST_NODES:
+    while front and len(nodes) < _MOST_NODES:
         value, order = front.popleft()
-        node = value.producer()
-        if node is None or node in seen or node.op_type in LAYERS:
+        if value in seen or producer_op(value) in LAYERS:
             continue
-        seen.add(node)
-        yield node, order
-        if node.op_type == "Transpose" and order is not None:
-            perm = tuple(node.attributes.get_ints("perm", ()))
-            same_rank = len(order) == len(perm)  # Not so if it is broadcast later.
-            order = (tuple(perm[axis] for axis in order if same_rank) if order else perm) or None
-        elif node.op_type.startswith(_CHANGE_AXES):
-            order = None
-        front += ((source, order) for source in _sources(value))
+        seen.add(value)
+        if node := value.producer():
+            if node not in nodes:
+                nodes.add(node)
+                yield node, order
+            order = _order_before(node, order)
+        front += ((source, order) for source in _sources(value, output))
 
 
-def _sources(value: ir.Value) -> list[ir.Value]:
-    """The floats that a tensor is made from. For a branch or a loop, also what its bodies give."""
-    node, index = value.producer(), value.index()
-    assert node is not None and index is not None
-    # A body's outputs line up with its node's from the end.
-    results = (body.outputs[index - len(node.outputs)] for body in subgraphs_of(node))
-    return list(filter(is_float, [*results, *inputs_of(node)]))
+def _order_before(node: ir.Node, order: tuple[int, ...] | None) -> tuple[int, ...] | None:
+    """The order in the output of the axes of a node's inputs, given that of its result's."""
+    if node.op_type == "Transpose" and order is not None:
+        perm = tuple(node.attributes.get_ints("perm", ()))
+        same_rank = len(order) == len(perm)  # Not so if it is broadcast later.
+        return (tuple(perm[axis] for axis in order if same_rank) if order else perm) or None
+    return None if node.op_type.startswith(_CHANGE_AXES) else order
+
+
+def _sources(value: ir.Value, output: ir.Value) -> list[ir.Value]:
+    """The floats that a tensor behind an output is made from, through branches and loops too."""
+    node, index, graph = value.producer(), value.index(), value.graph
+    if node is not None and index is not None:
+        # A body's outputs line up with its node's from the end.
+        results = (body.outputs[index - len(node.outputs)] for body in subgraphs_of(node))
+        return list(filter(is_float, [*results, *inputs_of(node)]))
+    if graph is not None and graph is not output.graph and value.is_graph_input():
+        return list(filter(is_float, graph.outputs))  # What a loop's turn before may have left.
+    return []
 
 
 def joins_behind(output: ir.Value, indices: Collection[ir.Value]) -> tuple[Join, ...]:
@@ -101,16 +103,13 @@ def hidden_terms(output: ir.Value, learned: Collection[ir.Value]) -> set[ir.Valu
 
     The rest may be an input, a mask, a prior, an offset, or a head that is mixed in among them.
     """
-    terms, seen = set[ir.Value](), set[ir.Node]()
-    front = [(output, frozenset[str]())]
+    # No run shows the inside of a branch or a loop, so all that it mixes is gated.
+    entering = [value for value in _entering(output) if value in learned]
+    terms, seen = set(entering), set[ir.Node]()
+    front = [(value, frozenset[str]()) for value in (*entering, output)]
     while front and len(seen) < _MOST_NODES:
         value, later = front.pop()
-        node = value.producer()
-        if node and subgraphs_of(node):  # No run shows its inside, so gate all that it mixes.
-            entering = {source for source in _entering(value) if source in learned} - terms
-            terms |= entering
-            front += ((source, later) for source in entering)
-        if node is None or node in seen or node.op_type not in _KEEPS_TERMS:
+        if (node := value.producer()) is None or node in seen or node.op_type in LAYERS:
             continue
         seen.add(node)
         floats = list(filter(is_float, inputs_of(node)))
@@ -130,15 +129,18 @@ def hidden_terms(output: ir.Value, learned: Collection[ir.Value]) -> set[ir.Valu
     return terms
 
 
-def _entering(result: ir.Value) -> set[ir.Value]:
-    """The tensors from outside a branch or a loop that reach its result through no layer."""
-    seen, front = set[ir.Value](), _sources(result)
+def _entering(output: ir.Value) -> list[ir.Value]:
+    """The tensors that enter a branch or a loop behind an output, and leave it through no layer."""
+    steps = (node for node, _ in steps_behind(output) if node.graph is output.graph)
+    results = (result for node in steps if subgraphs_of(node) for result in node.outputs)
+    front = [source for result in results for source in _sources(result, output)]
+    seen: dict[ir.Value, None] = {}
     while front:
         if (value := front.pop()) not in seen:
-            seen.add(value)
-            if value.graph is not result.graph and producer_op(value) not in (None, *LAYERS):
-                front += _sources(value)
-    return {value for value in seen if value.graph is result.graph}
+            seen[value] = None
+            if value.graph is not output.graph and producer_op(value) not in LAYERS:
+                front += _sources(value, output)
+    return [value for value in seen if value.graph is output.graph]
 
 
 def _layers_behind(value: ir.Value) -> frozenset[ir.Node]:
