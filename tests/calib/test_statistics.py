@@ -1,3 +1,4 @@
+import gc
 import math
 import tracemalloc
 from pathlib import Path
@@ -101,6 +102,9 @@ def test_memory_does_not_grow_with_the_samples():
         files = cleared(model=model, calibration=f"set{count}")
         tracemalloc.start()
         samples = samples_in(files, read_signature(model, "model"), Config())
+        # Parsing a header leaves cycles and fills Python's free lists. They would count as held,
+        # or not, by when the collector last ran.
+        gc.collect()
         collect(files, samples, histograms=["input", "sum_out"], workspace=Path())
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
