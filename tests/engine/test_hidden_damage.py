@@ -5,7 +5,7 @@ import pytest
 from onnx import TensorProto, helper
 
 from tests.support.graphs import make, normal
-from tests.support.heads import ints, measured, prepared
+from tests.support.heads import ints, measured, prepared, several
 from tests.support.models import FLOAT, Net
 from trtguard.core.errors import AccuracyError
 
@@ -72,8 +72,29 @@ def test_ruined_offsets_are_not_hidden_by_their_priors_once_boxes_become_corners
         ),
         lambda net, a, b: net.op("Where", np.arange(16) == 3, b, a),
         lambda net, a, b: net.op("Add", a, net.op("Pad", b, ints(0, 0, 15, 0, 0, 0))),
+        lambda net, a, b: several(
+            net, "Split", 2, net.op("Concat", a, b, axis=2), ints(1, 16), axis=2
+        )[1],
+        lambda net, a, b: net.op("Tile", net.op("Concat", a, b, axis=2), ints(1, 1, 2)),
+        lambda net, a, b: net.op("Pad", net.op("Concat", a, b, axis=2), ints(0, 0, 1, 0, 0, 0)),
+        lambda net, a, b: net.op(
+            "Resize", net.op("Concat", a, b, axis=2), "", np.float32([1, 1, 2])
+        ),
+        lambda net, a, b: net.op(
+            "GatherElements",
+            net.op("Concat", a, b, axis=2),
+            np.tile(np.roll(np.arange(17), 5), (1, 4, 1)),
+            axis=2,
+        ),
+        lambda net, a, b: net.op(
+            "Concat", net.op("Neg", a), net.op("Neg", net.op("Concat", a, b, axis=2)), axis=-1
+        ),
     ],
-    ids=["flattened", "reordered", "written in", "padded"],
+    ids=[
+        *("flattened", "reordered", "written in", "padded", "joined and split"),
+        *("joined and repeated", "joined and padded", "joined and resized", "joined and shuffled"),
+        "joined twice",
+    ],
 )
 def test_a_ruined_head_is_not_hidden_by_one_that_it_is_mixed_with(mixed):
     net = Net()
@@ -85,6 +106,35 @@ def test_a_ruined_head_is_not_hidden_by_one_that_it_is_mixed_with(mixed):
             normal(16, 4, 16),
             quantize={"search": False},
         )
+
+
+@pytest.mark.parametrize("is_engine", [False, True])
+@pytest.mark.parametrize("along", ["rows", "channels"])
+@pytest.mark.parametrize(
+    "sizes", [(400, 100, 25, 9, 4, 1), (256, 64, 16, 4, 1), (90, 90, 1), (90, 1)]
+)
+def test_levels_whose_sizes_only_a_run_shows_are_gated_apart(sizes, along, is_engine):
+    """As in SSD with an open batch: a Reshape to [batch, -1, 4] hides each level's size."""
+    net = Net()
+    x = net.input("input", ["batch", 16])
+    batch = net.op("Slice", net.op("Shape", x), ints(0), ints(1))
+    axis, shape = (1, ints(-1, 4)) if along == "rows" else (2, ints(4, -1))
+    shape = net.op("Concat", batch, shape, axis=0)
+    levels = [net.op("Reshape", net.linear(x, 16, 4 * size), shape) for size in sizes]
+    model = net.output(net.op("Concat", *levels, axis=axis), "y", None).save("model.onnx")
+
+    def without_the_last_level(results):
+        y = results["y"].copy()
+        np.moveaxis(y, axis, 0)[-1] = 0
+        return {"y": y}
+
+    with prepared(model, normal(16, 16)) as pair:
+        sound, lost = (
+            measured(*pair, change=change, precision="int8", is_engine=is_engine)
+            for change in (None, without_the_last_level)
+        )
+    assert all(metric.passed for metric in sound.metrics)
+    assert "group_snr_db" in [metric.name for metric in lost.metrics if not metric.passed]
 
 
 def in_a_branch(net, x, build):

@@ -13,7 +13,7 @@ from trtguard.engine.graph.outputs import OutputInfo
 
 def comparison_of(kind, expected, actual, batch=None, channel=1, **facts):
     axes, batch = Axes(0, channel), batch or len(expected)
-    layout = OutputLayout(OutputInfo("y", kind, **facts), axes, expected.shape, Survey(1))
+    layout = OutputLayout(OutputInfo("y", kind, **facts), axes, {"y": expected.shape}, Survey(1))
     layout.seen.add(axes.arranged(expected))
     comparison = Comparison(layout)
     for start in range(0, len(expected), batch):

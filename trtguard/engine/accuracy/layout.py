@@ -1,7 +1,7 @@
 """What an output holds, decided from the graph and from FP32's values together."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -44,9 +44,13 @@ class ChannelPart:
 class OutputLayout:
     output: OutputInfo
     axes: Axes
-    shape: Shape  # Of the first batch, as the model gives it.
+    first_shapes: Mapping[str, Shape]  # Of the tensors in the first run, as the model gives them.
     seen: Survey
     is_head: bool = False  # Whether it is a detection head's scores.
+
+    @property
+    def shape(self) -> Shape:
+        return self.first_shapes[self.output.name]
 
     @cached_property
     def in_any_order(self) -> bool:
@@ -87,8 +91,7 @@ class OutputLayout:
     @cached_property
     def cuts(self) -> list[int]:
         """The channels at which a concatenated part starts."""
-        widths = (widths for widths, _ in self._channel_joins)
-        return sorted({int(cut) for each in widths for cut in np.cumsum(each[:-1])})
+        return _starts(widths for widths, _ in self._channel_joins)
 
     @cached_property
     def index_channels(self) -> Array:
@@ -146,13 +149,13 @@ class OutputLayout:
             return []
         return list(np.arange(self.channels)[:, None])
 
-    def stretches(self, shape: Shape, inputs: Mapping[str, Shape]) -> tuple[int, list[int]]:
+    def stretches(self, shape: Shape, shapes: Mapping[str, Shape]) -> tuple[int, list[int]]:
         """An arranged axis along which rows were concatenated, and where each stretch starts."""
         if not self.axes.is_ragged and not self.in_any_order:
-            for join in self.output.joins:
-                for place, axis in enumerate(self.axes.order(len(shape)), 1):
-                    if widths := join.widths_along(axis, shape, inputs):
-                        return place, np.cumsum(widths[:-1]).tolist()
+            for place, axis in enumerate(self.axes.order(len(shape)), 1):
+                widths = (join.widths_along(axis, shape, shapes) for join in self.output.joins)
+                if starts := _starts(widths):
+                    return place, starts
         return 0, []
 
     @property
@@ -176,10 +179,10 @@ class OutputLayout:
 
     @cached_property
     def _channel_joins(self) -> list[tuple[list[int], tuple[bool, ...]]]:
-        axis = self.axes.channel
+        axis, shapes = self.axes.channel, self.first_shapes
         if axis is None:
             return []
-        found = ((j.widths_along(axis, self.shape, {}), j.is_index) for j in self.output.joins)
+        found = ((j.widths_along(axis, self.shape, shapes), j.is_index) for j in self.output.joins)
         return [join for join in found if join[0]]
 
     @cached_property
@@ -231,6 +234,11 @@ class OutputLayout:
             return "classes" if exclusive or named else "values" if output.inner else "vector"
         linear = (named or output.width == self.channels) and not self.seen.unit.all()
         return "tokens" if self.channels > 1 and (exclusive or linear) else "values"
+
+
+def _starts(joins: Iterable[list[int]]) -> list[int]:
+    """Where a part follows another, given the widths of each Concat along one axis."""
+    return sorted({int(start) for widths in joins for start in np.cumsum(widths[:-1])})
 
 
 def _of_like_size(channels: Array, peaks: Array) -> list[Array]:

@@ -81,7 +81,10 @@ class PreparedModel:
 
     def fp32(self) -> AbstractContextManager[Run]:
         inner = [output.name for output in self.outputs if output.inner]
-        return running_original(self.path, self.model, inner, self.weight_store)
+        fed = set(map(name_of, self.model.graph.inputs))
+        joins = (join for output in self.outputs for join in output.joins)
+        parts = [name for join in joins for name in join.measured if name not in fed]
+        return running_original(self.path, self.model, [*inner, *parts], self.weight_store)
 
     def reference(
         self, source: SampleSource, label: str | None

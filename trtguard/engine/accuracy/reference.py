@@ -56,22 +56,22 @@ class _Recording:
     """Each batch's results. They are on disk, so that memory does not grow with the samples."""
 
     def __init__(self, file: IO[bytes], names: Sequence[str]) -> None:
-        self._file = file
-        self.shapes: dict[str, list[Shape]] = {name: [] for name in names}
+        self._file, self._names = file, names
+        self.shapes: list[dict[str, Shape]] = []  # Of all that a run took and gave, kept or not.
         self.counts: list[int] = []
 
     def append(self, results: Tensors, count: int) -> None:
         self.counts.append(count)
+        self.shapes.append({name: array.shape for name, array in results.items()})
         with file_errors("FP32's results", "keep"):
-            for name, shapes in self.shapes.items():
+            for name in self._names:
                 np.save(self._file, results[name])
-                shapes.append(results[name].shape)
             self._file.flush()
 
     def __iter__(self) -> Iterator[Tensors]:
         self._file.seek(0)
         for _ in self.counts:
-            yield {name: np.load(self._file) for name in self.shapes}
+            yield {name: np.load(self._file) for name in self._names}
 
 
 class _PickFollower:
@@ -115,10 +115,10 @@ class Reference:
         layouts = [layout for layout in self.layouts if not (is_engine and layout.output.inner)]
         score = Score(self.outputs, layouts, find_heads(layouts), self.user_metrics)
         with _progress(label, self.source.count) as advance:
-            for batch, expected in zip(self.source.batches(), self.recording, strict=True):
+            batches = zip(self.source.batches(), self.recording, self.recording.shapes, strict=True)
+            for batch, expected, shapes in batches:
                 actual = run(batch.feeds)
                 same = None if is_engine else self.follower.results(batch.feeds, expected, actual)
-                shapes = {name: feed.shape for name, feed in batch.feeds.items()}
                 score.add(
                     BatchResults(expected, actual, same, batch.count, shapes, self._mask(batch))
                 )
@@ -149,15 +149,14 @@ def record_reference(
         recording, rows = _Recording(file, [output.name for output in measurable]), []
         with fp32 as run, _progress(label, source.count) as advance:
             for batch in source.batches():
-                recording.append(run(batch.feeds), batch.count)
+                recording.append(batch.feeds | run(batch.feeds), batch.count)
                 rows.append(source.fixed_batch or batch.count)
                 advance(batch.count)
         layouts = []
         for output in measurable:
             if output.role in ("output", "source"):
-                shapes = recording.shapes[output.name]
-                axes = Axes.of(output, shapes, rows, is_open=not source.fixed_batch)
-                layouts.append(OutputLayout(output, axes, shapes[0], Survey(len(rows))))
+                axes = Axes.of(output, recording.shapes, rows, is_open=not source.fixed_batch)
+                layouts.append(OutputLayout(output, axes, recording.shapes[0], Survey(len(rows))))
         _survey(layouts, recording)
         follower = _PickFollower(model, weight_store, measurable, stack)
         yield Reference(outputs, source, recording, layouts, follower, user_metrics)

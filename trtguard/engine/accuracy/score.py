@@ -31,7 +31,7 @@ class BatchResults:
     # FP32's results for the rows that `actual` picked. An engine's picks cannot be seen.
     at_picks: Tensors | None
     count: int  # Of samples. Further rows only filled the batch.
-    inputs: Mapping[str, Shape]
+    shapes: Mapping[str, Shape]  # In FP32's run: of its inputs, results and joined parts.
     mask: Array | None  # [samples, tokens]: false for padding.
 
 
@@ -193,7 +193,7 @@ def _compare(comparison: Comparison, batch: BatchResults) -> None:
     ours, theirs = arranged(expected), arranged(actual)
     tokens = _tokens(layout, ours.shape, batch) if ours.shape == theirs.shape else None
     if tokens is None:
-        comparison.add(ours, theirs, layout.stretches(expected.shape, batch.inputs))
+        comparison.add(ours, theirs, layout.stretches(expected.shape, batch.shapes))
     else:  # Nobody reads the outputs for padding, or calibrated for them.
         for a, b, kept in zip(ours, theirs, tokens, strict=True):
             comparison.add(a[kept][None], b[kept][None])

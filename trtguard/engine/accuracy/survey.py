@@ -1,6 +1,6 @@
 """An output's axes, and the range of each of its channels, as measured on FP32's results."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,9 +25,15 @@ class Axes:
 
     @classmethod
     def of(
-        cls, output: OutputInfo, shapes: Sequence[Shape], rows: Sequence[int], *, is_open: bool
+        cls,
+        output: OutputInfo,
+        runs: Sequence[Mapping[str, Shape]],
+        rows: Sequence[int],
+        *,
+        is_open: bool,
     ) -> "Axes":
-        """From its shape for each batch, the rows that were fed, and whether the batch is open."""
+        """From the shapes in each run, the rows that were fed, and whether the batch is open."""
+        shapes = [run[output.name] for run in runs]
         if len({len(shape) for shape in shapes}) != 1:
             return cls(None, None, is_ragged=True)
         sizes = list(zip(*shapes, strict=True))
@@ -37,7 +43,7 @@ class Axes:
             following = free or [axis for axis in following if axis < max(len(sizes) - 1, 1)]
         batch = next(iter(following), None)
         steady = {a: seen[0] for a, seen in enumerate(sizes) if a != batch and len(set(seen)) == 1}
-        return cls(batch, _channel_axis(output, shapes[0], batch, steady))
+        return cls(batch, _channel_axis(output, runs[0], batch, steady))
 
     def order(self, rank: int) -> list[int]:
         """The axes that lie between the samples and the channels."""
@@ -54,9 +60,10 @@ class Axes:
 
 
 def _channel_axis(
-    output: OutputInfo, shape: Shape, batch: int | None, steady: dict[int, int]
+    output: OutputInfo, shapes: Mapping[str, Shape], batch: int | None, steady: dict[int, int]
 ) -> int | None:
     """The last axis or the first beside the batch, if its size is `steady`, or neither."""
+    shape = shapes[output.name]
     others = [axis for axis in range(len(shape)) if axis != batch]
     ends = [axis for axis in dict.fromkeys(others[-1:] + others[:1]) if steady.get(axis)]
     if not ends or output.declared == "labels" or (output.is_index and not output.joins):
@@ -74,7 +81,7 @@ def _channel_axis(
         is_list = (output.inner or batch is None) and output.last_step != "Softmax"
         return None if is_list else ends[0]
     for axis in ends:  # Boxes, and what was put beside them.
-        if any(join.widths_along(axis, shape, {})[:1] == [4] for join in output.joins):
+        if any(join.widths_along(axis, shape, shapes)[:1] == [4] for join in output.joins):
             return axis
     takes_last = has_picked_rows or output.is_embedding or output.declared in _IN_LAST_AXIS
     if len(others) == 2 and ends[0] == others[-1] and (takes_last or shape[others[0]] == 1):

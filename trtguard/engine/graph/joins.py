@@ -1,8 +1,9 @@
 """The parts that an output was joined or summed from, so that a large one hides no small one."""
 
 from collections import deque
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import dropwhile
 
 import numpy as np
 import onnx_ir as ir
@@ -15,35 +16,41 @@ from trtguard.engine.graph.indices import LAYERS, is_float
 _MOST_PARTS, _MOST_NODES = 16, 200
 _CHANGE_AXES = ("Flatten", "Gather", "Loop", "Reduce", "Reshape", "Scan", "Squeeze", "Unsqueeze")
 _INSERTS = ("ScatterElements", "ScatterND", "TensorScatter", "Where")
+# These leave each part of a Concat in one piece. Behind any other, the parts are gated themselves.
+_KEEP_PARTS = frozenset(
+    {
+        *("Cast", "Concat", "Flatten", "Identity", "Reshape", "Squeeze", "Transpose", "Unsqueeze"),
+        *("Abs", "Add", "Clip", "Div", "Exp", "Log", "Mul", "Neg", "Pow", "Sqrt", "Sub"),
+        *("HardSigmoid", "LeakyRelu", "LogSoftmax", "Relu", "Sigmoid", "Softmax", "Tanh"),
+        *("BatchNormalization", "GlobalAveragePool", "LayerNormalization", "LpNormalization"),
+    }
+)
 _LARGEST_BIAS = 50  # More is an offset, such as a unit's zero or the score of a forbidden class.
 
 
 @dataclass(frozen=True)
 class Join:
-    """A Concat. Each width is a number, the input and axis that has it, or unknown."""
+    """A Concat. Each width is a number, the tensor and axis to measure it on, or unknown."""
 
     widths: tuple[int | tuple[str, int] | None, ...]
     is_index: tuple[bool, ...]
     axis: int | None  # In the output, unless a reshape lies between.
 
-    def widths_along(self, axis: int, shape: Shape, inputs: Mapping[str, Shape]) -> list[int]:
-        """The parts' widths if they fit an axis of a measured shape, else nothing."""
-        widths = [
-            inputs[w[0]][w[1]] if isinstance(w, tuple) and w[0] in inputs else w
-            for w in self.widths
-        ]
-        known = [width for width in widths if isinstance(width, int)]
+    @property
+    def measured(self) -> list[str]:
+        """The parts whose widths only a run shows."""
+        return [width[0] for width in self.widths if isinstance(width, tuple)]
+
+    def widths_along(self, axis: int, shape: Shape, shapes: Mapping[str, Shape]) -> list[int]:
+        """The parts' widths if they fit an axis of the output's `shape` in a run, else nothing."""
+        widths = [shapes[w[0]][w[1]] if isinstance(w, tuple) else w for w in self.widths]
+        known = [width for width in widths if width is not None]
         rest, is_here = shape[axis] - sum(known), self.axis in (axis, axis - len(shape))
         if len(known) == len(widths):
             return known if rest == 0 and (is_here or self.axis is None) else []
-        if not is_here or rest <= 0:
-            return []
-        if len(known) == len(widths) - 1:
-            return [width if isinstance(width, int) else rest for width in widths]
-        # The levels of a feature pyramid: each has a quarter of the cells of the one before.
-        shares = [4**level for level in reversed(range(len(widths)))]
-        cells, left = divmod(rest, sum(shares))
-        return [] if known or left else [cells * share for share in shares]
+        if is_here and rest > 0 and len(known) == len(widths) - 1:
+            return [rest if width is None else width for width in widths]
+        return []
 
 
 def steps_behind(output: ir.Value) -> Iterator[tuple[ir.Node, tuple[int, ...] | None]]:
@@ -92,10 +99,18 @@ def joins_behind(output: ir.Value, indices: Collection[ir.Value]) -> tuple[Join,
     for node, order in steps_behind(output):
         if node.op_type == "Concat" and 1 < len(parts := _parts(node)) <= _MOST_PARTS:
             axis = node.attributes.get_int("axis", 0)
-            widths = tuple(_width(part, axis) for part in parts)
-            place = order.index(axis % len(order)) if order else None if order is None else axis
-            joins.append(Join(widths, tuple(part in indices for part in parts), place))
+            widths = tuple(_width(part, axis, output) for part in parts)
+            is_index = tuple(part in indices for part in parts)
+            joins.append(Join(widths, is_index, _joined_axis(node, order)))
     return tuple(joins)
+
+
+def _joined_axis(concat: ir.Node, order: tuple[int, ...] | None) -> int | None:
+    """The output's axis along which a Concat joins. It is negative only if the rank is unknown."""
+    axis, shape = concat.attributes.get_int("axis", 0), concat.outputs[0].shape
+    if order is None:
+        return None
+    return order.index(axis % len(order)) if order else axis % len(shape) if shape else axis
 
 
 def hidden_terms(output: ir.Value, learned: Collection[ir.Value]) -> set[ir.Value]:
@@ -106,7 +121,7 @@ def hidden_terms(output: ir.Value, learned: Collection[ir.Value]) -> set[ir.Valu
     # No run shows the inside of a branch or a loop, so all that it mixes is gated.
     entering = [value for value in _entering(output) if value in learned]
     terms, seen = set(entering), set[ir.Node]()
-    front = [(value, frozenset[str]()) for value in (*entering, output)]
+    front = [(value, tuple[ir.Node, ...]()) for value in (*entering, output)]
     while front and len(seen) < _MOST_NODES:
         value, later = front.pop()
         if (node := value.producer()) is None or node in seen or node.op_type in LAYERS:
@@ -125,7 +140,7 @@ def hidden_terms(output: ir.Value, learned: Collection[ir.Value]) -> set[ir.Valu
             hides = node.op_type in ("Add", "Sub") and not all(map(_is_bias, added))
         if len(own) <= _MOST_PARTS:
             terms.update(own if hides else ())
-            front += ((source, later | {node.op_type}) for source in own)
+            front += ((source, (node, *later)) for source in own)
     return terms
 
 
@@ -153,15 +168,23 @@ def _layers_behind(value: ir.Value) -> frozenset[ir.Node]:
     return frozenset(node for node in seen if node.op_type in LAYERS)
 
 
-def _is_found_again(concat: ir.Node, output: ir.Value, later: frozenset[str]) -> bool:
-    """Whether the parts' places in the output can be told, after the `later` operators."""
-    widths = [_width(part, concat.attributes.get_int("axis", 0)) for part in _parts(concat)]
-    if later & {"Gather", "Slice"}:
+def _is_found_again(concat: ir.Node, output: ir.Value, later: Sequence[ir.Node]) -> bool:
+    """Whether the parts' places in the output can be told. `later` leads there, nearest first."""
+    axis, parts = concat.attributes.get_int("axis", 0), _parts(concat)
+    operators = {node.op_type for node in later}
+    if not operators <= _KEEP_PARTS:
         return False
-    if later & {"Flatten", "Reshape"}:
+    if operators & {"Flatten", "Reshape"}:
+        widths = [_width(part, axis, output) for part in parts]
         known = [width for width in widths if isinstance(width, int)]
         return len(known) == len(widths) and sum(known) in (output.shape or ())
-    return widths.count(None) < 2 or widths.count(None) == len(widths) > 2  # A feature pyramid.
+    # A Concat right behind it takes its parts over. A later one along its axis sees only the whole.
+    outer = [n for n in dropwhile(lambda n: _joins(n, axis), later) if n.op_type == "Concat"]
+    if not outer or len(set(map(_layers_behind, parts))) < 2:
+        return True
+    orders = dict(steps_behind(output))
+    own, *others = (_joined_axis(node, orders.get(node)) for node in (concat, *outer))
+    return all(a is not None and a >= 0 for a in (own, *others)) and own not in others
 
 
 def _is_bias(value: ir.Value) -> bool:
@@ -173,18 +196,22 @@ def _is_bias(value: ir.Value) -> bool:
 
 def _parts(concat: ir.Node) -> list[ir.Value]:
     parts: list[ir.Value] = []
-    axis, front = concat.attributes.get_int("axis"), inputs_of(concat)[::-1]
+    axis, front = concat.attributes.get_int("axis", 0), inputs_of(concat)[::-1]
     while front and len(parts) <= _MOST_PARTS:
-        node = (part := front.pop()).producer()
-        if node and node.op_type == "Concat" and node.attributes.get_int("axis") == axis:
+        if (node := (part := front.pop()).producer()) and _joins(node, axis):
             front += inputs_of(node)[::-1]
         else:
             parts.append(part)
     return parts
 
 
-def _width(part: ir.Value, axis: int) -> int | tuple[str, int] | None:
+def _joins(node: ir.Node, axis: int) -> bool:
+    return node.op_type == "Concat" and node.attributes.get_int("axis", 0) == axis
+
+
+def _width(part: ir.Value, axis: int, output: ir.Value) -> int | tuple[str, int] | None:
+    """A part's size along an axis, or where to measure it. No run shows a branch's or a loop's."""
     shape = part.shape
     if shape and -len(shape) <= axis < len(shape) and isinstance(size := shape[axis], int):
         return size
-    return (name_of(part), axis) if part.is_graph_input() else None
+    return (name_of(part), axis) if part.graph is output.graph else None
