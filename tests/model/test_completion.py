@@ -210,3 +210,39 @@ def test_init_never_overwrites(trtguard):
     assert trtguard("init", models.tabular()).code == 2
     assert "[inputs.input]" in trtguard("init", "model.onnx", "--output", "-").out
     assert Path("trtguard.toml").read_text() == "# mine\n"
+
+
+def decoder(**encoded):
+    net = models.Net()
+    for name, shape in encoded.items():
+        net.output(net.op("Relu", net.input(name, shape)), f"y{len(net.outputs)}", None)
+    net.input("input_ids", ["batch", "tokens"], models.INT64)
+    return net.save("model.onnx")
+
+
+@pytest.mark.parametrize(
+    ("config", "states"),
+    [
+        ({"max_source_positions": 1500}, 1500),
+        ({"encoder": {"image_size": 384, "patch_size": 16}}, 577),
+        ({"encoder": {"image_size": [1280, 960], "patch_size": 4, "depths": [2, 2, 14, 2]}}, 1200),
+        ({"encoder": {"model_type": "bert"}}, "frames"),
+        ({"encoder": "resnet"}, "frames"),
+    ],
+    ids=["Whisper", "TrOCR", "Donut", "a text encoder", "a name"],
+)
+def test_a_decoder_takes_as_many_states_as_its_encoder_gives(config, states):
+    Path("config.json").write_text(json.dumps(config))
+    model = decoder(encoder_hidden_states=["batch", "frames", 16])
+    first, _ = read_inputs(model, InputOptions.of(settings()), {})
+    assert first.usual == (states, 16)
+
+
+@pytest.mark.parametrize(("flags", "states"), [("", 1500), ("past.encoder.value:1x2x9x8", 9)])
+def test_an_encoders_cache_has_that_length_too_unless_a_flag_gives_one(flags, states):
+    Path("config.json").write_text(json.dumps({"max_source_positions": 1500}))
+    shape = ["batch", 2, "frames", 8]
+    model = decoder(**{"past.encoder.key": shape, "past.encoder.value": shape})
+    config = settings(build={"opt_shapes": flags} if flags else {})
+    *caches, _ = read_inputs(model, InputOptions.of(config), {})
+    assert [(inp.kind, inp.usual) for inp in caches] == [("state", (2, states, 8))] * 2

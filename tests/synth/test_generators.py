@@ -171,3 +171,17 @@ def test_any_table_that_can_be_described_is_read_back_whole(columns, count):
 def test_each_purpose_has_its_own_number_of_samples():
     config = settings(preprocess="unit", samples=3).override(accuracy={"samples": 40})
     assert [plan(PHOTO, config, use).samples for use in ("calibration", "evaluation")] == [3, 40]
+
+
+@pytest.mark.parametrize(
+    ("axes", "shape", "samples"),
+    [
+        (("int64", "batch", 26), (26,), 1024),
+        (("int64", "batch", 512), (512,), 64),
+        (("int64", "batch", "choices", "length"), (4, 32), 256),
+        (("float32", "batch", 512), (512,), 1024),
+    ],
+)
+def test_samples_of_many_ids_are_fewer(axes, shape, samples):
+    recipe = plan(signature(x=axes), settings())
+    assert (recipe.parts[0].shape, recipe.samples) == (shape, samples)

@@ -1,5 +1,6 @@
 """The keys that we use in Hugging Face's and timm's configuration files, and what they mean."""
 
+import math
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveFloat, PositiveInt
@@ -46,6 +47,32 @@ class TokenLimits(_Keys):
         limits = (self.model_max_length, positions, self.n_positions, self.max_target_positions)
         nested = self.text_config.stated() if self.text_config else []
         return [int(limit) for limit in limits if limit and limit >= 2] + nested
+
+
+class _PatchEncoder(_Keys):
+    image_size: _Sides = None
+    patch_size: _Sides = None
+    depths: list[int] | None = None  # Of Swin's stages. Each after the first halves both sides.
+
+    def states(self) -> int | None:
+        if not (self.image_size and self.patch_size):
+            return None
+        merged = 2 ** (len(self.depths) - 1) if self.depths else 1
+        sides = zip(self.image_size, self.patch_size, strict=True)
+        patches = math.prod(side // patch // merged for side, patch in sides)
+        return patches if self.depths else patches + 1  # A ViT adds its class token.
+
+
+class EncoderConfig(_Keys):
+    """The config.json of an encoder and decoder, whose encoder takes sound or pictures."""
+
+    max_source_positions: PositiveInt | None = None
+    encoder: _PatchEncoder | str | None = None
+
+    def states(self) -> int | None:
+        """How many states the decoder reads: one for each frame, or for each patch."""
+        patches = self.encoder.states() if isinstance(self.encoder, _PatchEncoder) else None
+        return patches or self.max_source_positions
 
 
 class ImageProcessor(_Keys):

@@ -17,6 +17,7 @@ from trtguard.core.errors import UsageError, file_errors
 from trtguard.core.progress import notice
 from trtguard.core.snapshot import InputFile
 from trtguard.model.companion_formats import (
+    EncoderConfig,
     FeatureExtractor,
     ImageProcessor,
     TimmConfig,
@@ -41,6 +42,10 @@ class Companions:
             with _blaming(name, "max_length"):
                 limits += TokenLimits.model_validate(self._read(name)).stated()
         return min(limits, default=None)
+
+    def encoder_states(self) -> int | None:
+        with _blaming(_CONFIG, "size"):
+            return EncoderConfig.model_validate(self._read(_CONFIG)).states()
 
     def preprocessing(self, channels: int) -> dict[str, Any]:
         """The settings for pictures of so many channels, or none if no file gives them in full."""

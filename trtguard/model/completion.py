@@ -27,6 +27,7 @@ from trtguard.model.kinds import is_timestep
 from trtguard.model.options import InputOptions
 from trtguard.model.presets import describes_numbers, states_scaling
 from trtguard.model.signature import read_signature
+from trtguard.model.states import attends_to_encoder
 
 _Clue = tuple[str, dict[str, Any]]  # Where it comes from, and the settings that it gives.
 # The values of ONNX's own Image.* metadata.
@@ -68,6 +69,10 @@ def _clues(
 ) -> Iterator[_Clue]:
     """One at a time, so that a file is read only if no earlier source had the settings."""
     settings = inp.settings
+    if inp is next(filter(_has_open_encoder_length, inputs), None):  # The others are tied to it.
+        states = companions.encoder_states()
+        size = [states if isinstance(axis, str) else axis for axis in inp.usual]
+        yield "the configuration beside the model", {"size": size} if states else {}
     if inp.kind in PICTURE_KINDS and not states_scaling(settings):
         yield "the model's metadata", _size_if_open(inp, _from_metadata(inputs.signature))
         if inp.kind == "picture":
@@ -91,6 +96,12 @@ def _clues(
             yield "its name", {"range": (0.5, 2)}  # Boxes are divided by it.
         if inp.kind == "numbers" and is_timestep(inp):
             yield "its name", {"range": (0, 999)}
+
+
+def _has_open_encoder_length(inp: ModelInput) -> bool:
+    """Whether a decoder's input holds an encoder's states or their keys, of no stated number."""
+    is_encoded = inp.kind in ("numbers", "state") and inp.is_float and attends_to_encoder(inp)
+    return is_encoded and sum(isinstance(axis, str) for axis in inp.usual) == 1
 
 
 def _from_audio_config(

@@ -15,7 +15,7 @@ Runs = Callable[[Sizes], bool]  # Whether the model runs at these sizes.
 AxisRole = Literal["batch", "past", "tokens", "side", "channels", "length", "value"]
 
 USUAL_TOKENS = 128
-_USUAL_LENGTH, _USUAL_PAST = 32, 8
+_USUAL_LENGTH, _USUAL_PAST, _USUAL_CHOICES = 32, 8, 4
 _USUAL_SIDE, _USUAL_VOLUME_SIDE, _LINE_OF_TEXT = 224, 64, (64, 320)
 _USUAL_SECONDS, _FRAMES_A_SECOND, _USUAL_BANDS = 3, 100, 80
 _USUAL_VALUES = {"start": 0, "Pad": 1, "Tile": 2, "TopK": 5}
@@ -138,13 +138,12 @@ def _guess(inp: ModelInput, axis: int) -> tuple[AxisRole, int]:
     if inp.kind == "table":
         return "channels", sum(column.width for column in inp.settings.columns.values())
     if inp.kind not in PICTURE_KINDS:
-        is_ids = (
-            inp.kind == "numbers"
-            and "int" in inp.spec.dtype
-            and len(inp.shape) == 1
-            and inp.batched
-        )
-        return "tokens" if is_ids else "length", _USUAL_LENGTH
+        if not (inp.kind == "numbers" and "int" in inp.spec.dtype and inp.batched):
+            return "length", _USUAL_LENGTH
+        # Several rows of ids in a sample are a few texts, such as a question's choices.
+        if inp.spec.dtype in ("int32", "int64") and axis < len(inp.shape) - 1:
+            return "length", _USUAL_CHOICES
+        return "tokens" if len(inp.shape) == 1 else "length", _USUAL_LENGTH
     if axis == inp.channel_axis:
         return "channels", inp.channels
     side = inp.sides[axis - (inp.channel_axis is not None and inp.channel_axis < axis)]

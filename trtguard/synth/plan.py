@@ -29,6 +29,7 @@ _FEWEST = 16
 _WHISPER_FRAMES = 3000
 _SPREAD = ("range", "mean", "std")
 _AUDIO_VALUES = 96 * 16_000  # A minute and a half, as a second costs about what a picture does.
+_IDS = 1 << 15  # Each becomes a vector, and costs what hundreds of other values do.
 _CACHED_TEXTS = 64  # Each has a cache of its own length, so they run one at a time.
 
 
@@ -70,6 +71,8 @@ def plan_recipe(
 
 def _usual_count(part: dict[str, Any]) -> int:
     values = _AUDIO_VALUES if part["generator"] in AUDIO_KINDS else _VALUES
+    if part["generator"] == "numbers" and part["dtype"] in ("int32", "int64"):
+        values = _IDS
     affordable = max(_FEWEST, values // math.prod(part.get("shape", ())))
     return min(_SAMPLES.get(part["generator"], _MOST_ROWS), affordable)
 
