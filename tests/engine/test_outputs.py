@@ -187,6 +187,27 @@ def test_padding_is_left_out_of_token_agreement():
         assert figure(measured(*pair, change=spoil(1)), "token_agreement") == 0
 
 
+def test_an_answer_that_moves_to_another_token_fails():
+    net = models.Net()
+    ids = net.input("input_ids", ["batch", "tokens"], INT64)
+    net.input("attention_mask", ["batch", "tokens"], INT64)
+    both = net.linear(net.op("Gather", net.normal(1000, 16, scale=3), ids), 16, 2)
+    for name, column in zip(("start", "end"), several(net, "Split", 2, both, axis=2), strict=True):
+        net.output(net.op("Squeeze", column, ints(2)), f"{name}_logits", None)
+
+    def second_best(results):
+        start = results["start_logits"].copy()
+        for row in start:
+            row[row.argmax()] = np.sort(row)[-2] - 0.01
+        return {"start_logits": start}
+
+    with prepared(net.save("model.onnx"), tokens(64, 40)) as pair:
+        assert figure(measured(*pair, precision="int8"), "token_agreement") == 1
+        assert failures(measured(*pair, change=second_best, precision="int8")) == {
+            "token_agreement"
+        }
+
+
 def test_the_rows_that_fill_a_fixed_batch_are_left_out_on_any_axis():
     net = models.Net()
     y = net.linear(net.input("input", [4, 6, 16]), 16, 5)

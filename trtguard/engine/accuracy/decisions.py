@@ -30,12 +30,15 @@ class Decisions:
     """Top-1 agreement. Synthetic samples belong to no class, so near ties are counted apart."""
 
     def __init__(self, layout: OutputLayout, signal: Signal) -> None:
-        self._signal, self._of_tokens = signal, layout.kind == "tokens"
+        self._signal, self._among_steps = signal, layout.chooses_a_step
+        self._of_tokens = layout.kind == "tokens" or self._among_steps
         self._in_logs = self._of_tokens and bool(layout.seen.unit.all())
         self._batches: list[tuple[Array, Array, Array]] = []
         self._shift = self._energy = 0.0
 
     def add(self, expected: Array, actual: Array) -> None:
+        if self._among_steps:
+            expected, actual = expected[..., 0], actual[..., 0]
         if expected.shape[-1] < 2:
             return
         best, first, second = _best_two(expected)

@@ -85,6 +85,16 @@ class OutputLayout:
         return "values" if self.in_any_order or self.axes.channel is None else self._kind_of_rows
 
     @property
+    def chooses_a_step(self) -> bool:
+        """Whether it scores each step of a sequence for one choice, such as an answer's start."""
+        output, axes = self.output, self.axes
+        if output.inner or output.declared or self.in_any_order or self.is_head:
+            return False
+        is_row = len(self.shape) == 2 and axes.batch is not None and axes.channel is None
+        is_scores = _CLASSES.search(output.name) or output.last_step in ("LogSoftmax", "Softmax")
+        return is_row and self.kind == "values" and bool(is_scores)
+
+    @property
     def channels(self) -> int:
         return self.seen.shapes[0][-1]
 

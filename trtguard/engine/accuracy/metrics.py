@@ -36,7 +36,7 @@ class Comparison:
         self._meters = list(self._meters_for_kind()) if layout.seen.count else []
 
     def _meters_for_kind(self) -> Iterator[Meter]:
-        if self._kind in ("classes", "tokens", "vector"):
+        if self._kind in ("classes", "tokens", "vector") or self.layout.chooses_a_step:
             yield Decisions(self.layout, self._signal)
         if self._kind in ("embedding", "vector"):
             yield Distances()

@@ -155,7 +155,9 @@ def record_reference(
         layouts = []
         for output in measurable:
             if output.role in ("output", "source"):
-                axes = Axes.of(output, recording.shapes, rows, is_open=not source.fixed_batch)
+                axes = Axes.of(
+                    output, recording.shapes, rows, is_open=not source.fixed_batch, mask=source.mask
+                )
                 layouts.append(OutputLayout(output, axes, recording.shapes[0], Survey(len(rows))))
         _survey(layouts, recording)
         follower = _PickFollower(model, weight_store, measurable, stack)

@@ -31,8 +31,12 @@ class Axes:
         rows: Sequence[int],
         *,
         is_open: bool,
+        mask: str | None,
     ) -> "Axes":
-        """From the shapes in each run, the rows that were fed, and whether the batch is open."""
+        """From the shapes in each run, the rows that were fed, and whether the batch is open.
+
+        `mask` is the input that tells tokens from padding.
+        """
         shapes = [run[output.name] for run in runs]
         if len({len(shape) for shape in shapes}) != 1:
             return cls(None, None, is_ragged=True)
@@ -42,6 +46,9 @@ class Axes:
             free = [axis for axis in following if axis not in output.fixed_axes]
             following = free or [axis for axis in following if axis < max(len(sizes) - 1, 1)]
         batch = next(iter(following), None)
+        follows_mask = mask is not None and shapes == [run[mask] for run in runs]
+        if follows_mask and len(sizes) - 1 not in output.fixed_axes:
+            return cls(batch, None)  # A number for each token, though all texts have one length.
         steady = {a: seen[0] for a, seen in enumerate(sizes) if a != batch and len(set(seen)) == 1}
         return cls(batch, _channel_axis(output, runs[0], batch, steady))
 
