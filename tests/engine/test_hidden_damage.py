@@ -137,6 +137,60 @@ def test_levels_whose_sizes_only_a_run_shows_are_gated_apart(sizes, along, is_en
     assert "group_snr_db" in [metric.name for metric in lost.metrics if not metric.passed]
 
 
+@pytest.mark.parametrize("stacked", [False, True])
+def test_one_of_forty_heads_is_gated_by_itself(stacked):
+    net = Net()
+    x = net.input("input", ["batch", 16])
+    heads = [net.op("Softmax", net.gemm(x, 16, 3)) for _ in range(40)]
+    heads = [net.op("Unsqueeze", head, ints(1)) for head in heads] if stacked else heads
+    model = net.output(net.op("Concat", *heads, axis=1), "y", None).save("model.onnx")
+
+    def with_one_head_undecided(results):
+        y = results["y"].copy()
+        y.reshape(len(y), 40, 3)[:, 7] = 1 / 3
+        return {"y": y}
+
+    with prepared(model, normal(64, 16)) as pair:
+        sound, lost = (
+            measured(*pair, change=change, precision="int8")
+            for change in (None, with_one_head_undecided)
+        )
+    assert all(metric.passed for metric in sound.metrics)
+    assert "centred_snr_db" in [metric.name for metric in lost.metrics if not metric.passed]
+
+
+def on_the_input(net, y):
+    return net.op("Add", y, net.op("Mul", "input", np.float32(10)))
+
+
+def thresholded(net, x):
+    return net.op("Where", net.op("Greater", x, np.float32(0)), x, np.float32(0))
+
+
+@pytest.mark.parametrize(
+    "finish",
+    [
+        lambda net, a, b: net.op("Concat", thresholded(net, a), b, axis=1),
+        lambda net, a, b: net.op("Flatten", net.op("Concat", thresholded(net, a), b, axis=1)),
+        lambda net, a, b: thresholded(net, on_the_input(net, b)),
+        lambda net, a, b: several(net, "TopK", 2, on_the_input(net, b), ints(3))[0],
+    ],
+    ids=["beside one", "flattened with one", "added to before one", "added to before a top-k"],
+)
+def test_a_ruined_head_is_not_hidden_by_a_threshold_or_another_selection(finish):
+    def graph(head):
+        net = Net()
+        x = net.input("input", [1, 1, 16])
+        a = net.op("Reshape", net.linear(x, 16, 16 * 64), ints(1, 64, 16))
+        y = net.op("Neg", finish(net, a, head(net, x)))
+        model = net.output(y, "y", None).save("model.onnx")
+        return make(model, normal(32, 1, 16), quantize={"search": False})
+
+    assert all(m.passed for m in graph(lambda net, x: net.linear(x, 16, 16)).measurement.metrics)
+    with pytest.raises(AccuracyError, match="snr_db"):
+        graph(lambda net, x: ruined_by_int8(net, x, 16))
+
+
 def in_a_branch(net, x, build):
     then = net.subgraph(lambda: net.op("Identity", build(), name="then"))
     otherwise = net.subgraph(lambda: net.op("Neg", build(), name="else"))

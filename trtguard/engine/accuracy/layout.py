@@ -161,7 +161,8 @@ class OutputLayout:
 
     def stretches(self, shape: Shape, shapes: Mapping[str, Shape]) -> tuple[int, list[int]]:
         """An arranged axis along which rows were concatenated, and where each stretch starts."""
-        if not self.axes.is_ragged and not self.in_any_order:
+        picked = self.output.picked
+        if not self.axes.is_ragged and not (self.in_any_order and picked and picked.reordered):
             for place, axis in enumerate(self.axes.order(len(shape)), 1):
                 widths = (join.widths_along(axis, shape, shapes) for join in self.output.joins)
                 if starts := _starts(widths):

@@ -13,7 +13,7 @@ from trtguard.engine.graph.editing import inputs_of, name_of, producer_op, read,
 from trtguard.engine.graph.indices import LAYERS, is_float
 
 # More parts than this are steps of one sequence, and more nodes are the network itself.
-_MOST_PARTS, _MOST_NODES = 16, 200
+_MOST_PARTS, _MOST_NODES = 256, 1000
 _CHANGE_AXES = ("Flatten", "Gather", "Loop", "Reduce", "Reshape", "Scan", "Squeeze", "Unsqueeze")
 _INSERTS = ("ScatterElements", "ScatterND", "TensorScatter", "Where")
 # These leave each part of a Concat in one piece. Behind any other, the parts are gated themselves.
