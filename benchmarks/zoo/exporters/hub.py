@@ -9,6 +9,7 @@ from benchmarks.zoo.exporters.common import export_dynamo
 
 REVISIONS = {
     "cross-encoder/ms-marco-MiniLM-L6-v2": "233902d25c440f23af6f7d6e94d2946bac0bee0a",
+    "distilbert/distilbert-base-cased-distilled-squad": "564e9b582944a57a3e586bbb98fd6f0a4118db7f",
     "distilbert/distilgpt2": "2290a62682d06624634c1f46a6ad5be0f47f38aa",
     "dslim/distilbert-NER": "dfa2838a127384aabb82ed7719e16dab84c42a2a",
     "facebook/detr-resnet-50": "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
@@ -51,10 +52,22 @@ def wav2vec2(path: Path) -> None:
     _optimum("facebook/wav2vec2-base-960h", "automatic-speech-recognition", path)
 
 
-def whisper_encoder(path: Path) -> None:
+def answerer(path: Path) -> None:
+    _optimum("distilbert/distilbert-base-cased-distilled-squad", "question-answering", path)
+
+
+def _whisper(path: Path, kept: str, dropped: str) -> None:
     _optimum("openai/whisper-tiny", "automatic-speech-recognition", path)
-    path.with_name("encoder_model.onnx").rename(path)
-    path.with_name("decoder_model.onnx").unlink()
+    path.with_name(f"{kept}_model.onnx").rename(path)
+    path.with_name(f"{dropped}_model.onnx").unlink()
+
+
+def whisper_encoder(path: Path) -> None:
+    _whisper(path, "encoder", "decoder")
+
+
+def whisper_decoder(path: Path) -> None:
+    _whisper(path, "decoder", "encoder")
 
 
 def reranker(path: Path) -> None:

@@ -1,10 +1,11 @@
-"""Pretrained classifiers from timm."""
+"""Pretrained classifiers from timm, and torchvision's SSD."""
 
 from pathlib import Path
 
 import timm
 import torch
 from torch import Tensor, nn
+from torchvision.models.detection import ssdlite320_mobilenet_v3_large
 
 from benchmarks.zoo.exporters.common import export_dynamo, export_torchscript
 
@@ -24,6 +25,30 @@ class WithPreprocessing(nn.Module):
     def forward(self, image: Tensor) -> Tensor:
         pixels = image.permute(0, 3, 1, 2).float() / 255
         return self.model((pixels - self.mean) / self.std).softmax(-1)
+
+
+class RawSsd(nn.Module):
+    """SSDLite without its decoding and NMS: each prior's offsets and class probabilities."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        detector = ssdlite320_mobilenet_v3_large(weights_backbone=None, num_classes=6)
+        self.backbone, self.head = detector.backbone, detector.head
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        found = self.head(list(self.backbone(images).values()))
+        return found["bbox_regression"], found["cls_logits"].softmax(-1)
+
+
+def ssdlite(path: Path) -> None:
+    torch.manual_seed(0)
+    model = RawSsd().train()
+    for norm in (module for module in model.modules() if isinstance(module, nn.BatchNorm2d)):
+        norm.momentum = 1.0
+    pictures = nn.functional.interpolate(torch.randn(16, 3, 10, 10), size=320, mode="bicubic")
+    with torch.no_grad():
+        model(pictures)  # The norms take these statistics. Without any, the signal dies out.
+    export_torchscript(model, {"images": pictures[:1]}, ["offsets", "scores"], path)
 
 
 def resnet18(path: Path) -> None:
