@@ -227,9 +227,9 @@ def decoder(**encoded):
         ({"encoder": {"image_size": 384, "patch_size": 16}}, 577),
         ({"encoder": {"image_size": [1280, 960], "patch_size": 4, "depths": [2, 2, 14, 2]}}, 1200),
         ({"encoder": {"model_type": "bert"}}, "frames"),
-        ({"encoder": "resnet"}, "frames"),
+        ({"encoder": [64, 128]}, "frames"),
     ],
-    ids=["Whisper", "TrOCR", "Donut", "a text encoder", "a name"],
+    ids=["Whisper", "TrOCR", "Donut", "a text encoder", "a list"],
 )
 def test_a_decoder_takes_as_many_states_as_its_encoder_gives(config, states):
     Path("config.json").write_text(json.dumps(config))

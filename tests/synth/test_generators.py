@@ -179,6 +179,7 @@ def test_each_purpose_has_its_own_number_of_samples():
         (("int64", "batch", 26), (26,), 1024),
         (("int64", "batch", 512), (512,), 64),
         (("int64", "batch", "choices", "length"), (4, 32), 256),
+        (("int64", "batch", "length", 3), (32, 3), 341),
         (("float32", "batch", 512), (512,), 1024),
     ],
 )

@@ -23,6 +23,11 @@ def _as_sides(size: object) -> object:
     return size if size is None or isinstance(size, list) else (size, size)
 
 
+def _if_section(value: object) -> object:
+    """Other libraries use the same key for a name or a list, which says nothing here."""
+    return value if isinstance(value, dict) else None
+
+
 _PerChannel = Annotated[list[float], BeforeValidator(_as_list)]
 _Sides = Annotated[tuple[PositiveInt, PositiveInt] | None, BeforeValidator(_as_sides)]
 
@@ -67,11 +72,11 @@ class EncoderConfig(_Keys):
     """The config.json of an encoder and decoder, whose encoder takes sound or pictures."""
 
     max_source_positions: PositiveInt | None = None
-    encoder: _PatchEncoder | str | None = None
+    encoder: Annotated[_PatchEncoder | None, BeforeValidator(_if_section)] = None
 
     def states(self) -> int | None:
         """How many states the decoder reads: one for each frame, or for each patch."""
-        patches = self.encoder.states() if isinstance(self.encoder, _PatchEncoder) else None
+        patches = self.encoder.states() if self.encoder else None
         return patches or self.max_source_positions
 
 

@@ -1,6 +1,7 @@
 """Sizes for what neither the model nor the settings fix, and a search for some that run."""
 
 import math
+import re
 from collections.abc import Callable, Collection, Iterator
 from itertools import chain, islice, product
 from typing import Any, Literal
@@ -140,8 +141,8 @@ def _guess(inp: ModelInput, axis: int) -> tuple[AxisRole, int]:
     if inp.kind not in PICTURE_KINDS:
         if not (inp.kind == "numbers" and "int" in inp.spec.dtype and inp.batched):
             return "length", _USUAL_LENGTH
-        # Several rows of ids in a sample are a few texts, such as a question's choices.
-        if inp.spec.dtype in ("int32", "int64") and axis < len(inp.shape) - 1:
+        # Several rows of tokens in a sample are a few texts, such as a question's choices.
+        if axis < len(inp.shape) - 1 and re.search("(?i)seq|len|token", str(inp.shape[-1])):
             return "length", _USUAL_CHOICES
         return "tokens" if len(inp.shape) == 1 else "length", _USUAL_LENGTH
     if axis == inp.channel_axis:
