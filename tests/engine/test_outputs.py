@@ -1,5 +1,7 @@
 """Every output is gated, or is recorded as not checked."""
 
+from itertools import permutations
+
 import numpy as np
 import onnx
 import pytest
@@ -97,6 +99,26 @@ def test_a_sound_head_builds_though_near_ties_swap_all_of_its_rows(precision):
     unordered = [m.value for m in made.measurement.metrics if m.name == "sorted_snr_db"]
     assert min(unordered) < 15 and figure(made.measurement, "exact_indices") == 1
     assert not made.measurement.unchecked_outputs
+
+
+@pytest.mark.parametrize(
+    "order",
+    [*permutations(("box", "score")), *permutations(("box", "score", "class"))],
+    ids=", ".join,
+)
+def test_detections_are_matched_in_any_order_of_a_rows_columns(order):
+    net, x = heads.body()
+    labels, located, values = heads.best(
+        net, heads.scores(net, x), heads.boxes(net, x, corners=True)
+    )
+    parts = {"box": located, "score": heads.column(net, values), "class": heads.column(net, labels)}
+    rows = net.op("Concat", *(parts[name] for name in order), axis=-1)
+    widths = [4 if name == "box" else 1 for name in order]
+    faded = np.repeat(np.float32([0.1 if name == "score" else 1 for name in order]), widths)
+    with prepared(*heads.done(net, output=rows)) as pair:
+        assert figure(measured(*pair), "detection_recall") == 1
+        lost = measured(*pair, change=lambda r: {"output": r["output"] * faded})
+    assert figure(lost, "detection_recall") == 0
 
 
 def test_arithmetic_after_a_selection_is_gated_too():

@@ -151,6 +151,8 @@ def _packed(layout: OutputLayout, boxes: BoxFormat) -> tuple[slice, Scoring, int
     scores = [c for c in near if seen.unit[c] and not seen.whole[c]]
     if whole and scores and (len(scores) == 1 or seen.high[whole[0]] > 1):
         return slice(scores[0], scores[0] + 1), "as is", whole[0]
+    if scores and max(scores) < boxes.start:
+        return slice(min(scores), max(scores) + 1), "as is", None
     is_last = layout.axes.channel == len(layout.shape) - 1
     end = next((cut for cut in layout.cuts if cut > first + is_last), channels)
     if not seen.unit[first]:
