@@ -172,6 +172,11 @@ def test_a_pair_has_token_types_and_positions():
     assert feeds["position_ids"] == [[0, 1, 2, 3, 4]]
 
 
+def test_squads_columns_make_a_pair_with_the_question_first():
+    name = write("a.csv", [{"id": 1, "Context": "blue sky", "Question": "red"}] * 2)
+    assert texts(name)["input_ids"] == [[START, 4, END, 6, 7, END]] * 2
+
+
 def test_token_ids_in_json_are_fed_as_they_are():
     record = {"input_ids": [*range(8)], "attention_mask": [1] * 7 + [0]}
     config = settings(tokenizer=tokenizer())

@@ -17,6 +17,7 @@ _USUAL_HEADERS = (
     ("sentence1", "sentence2"),
     ("premise", "hypothesis"),
     *((name,) for name in ("text", "sentence", "content", "review", "query", "文本", "内容")),
+    ("question", "context"),
 )
 
 
