@@ -20,6 +20,16 @@ def train(model: nn.Module, loss: Callable[[], Tensor], steps: int, rate: float 
     model.eval()
 
 
+@torch.no_grad()
+def settle_norms(part: nn.Module, network: nn.Module, pictures: Tensor) -> None:
+    """Give the batch norms in `part` the statistics of `pictures`."""
+    for module in part.modules():
+        if isinstance(module, nn.BatchNorm2d):
+            module.train().momentum = 1.0
+    network(pictures)
+    network.eval()
+
+
 def export_torchscript(
     model: nn.Module,
     inputs: Mapping[str, Tensor],

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torchvision.models.detection import ssdlite320_mobilenet_v3_large
 
-from benchmarks.zoo.exporters.common import export_dynamo, export_torchscript
+from benchmarks.zoo.exporters.common import export_dynamo, export_torchscript, settle_norms
 
 _RESNET = "hf-hub:timm/resnet18.a1_in1k@491b427b45c94c7fb0e78b5474cc919aff584bbf"
 _MOBILENET = "hf-hub:timm/mobilenetv3_small_100.lamb_in1k@76b303ec28c466e9df37f4745dfb7aef20ab87ae"
@@ -42,12 +42,9 @@ class RawSsd(nn.Module):
 
 def ssdlite(path: Path) -> None:
     torch.manual_seed(0)
-    model = RawSsd().train()
-    for norm in (module for module in model.modules() if isinstance(module, nn.BatchNorm2d)):
-        norm.momentum = 1.0
+    model = RawSsd()
     pictures = nn.functional.interpolate(torch.randn(16, 3, 10, 10), size=320, mode="bicubic")
-    with torch.no_grad():
-        model(pictures)  # The norms take these statistics. Without any, the signal dies out.
+    settle_norms(model, model, pictures)  # Without any statistics, the signal dies out.
     export_torchscript(model, {"images": pictures[:1]}, ["offsets", "scores"], path)
 
 

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from ultralytics import RTDETR, YOLO
 from ultralytics.cfg import get_cfg
 
-from benchmarks.zoo.exporters.common import export_torchscript, train
+from benchmarks.zoo.exporters.common import export_torchscript, settle_norms, train
 
 _SIZE = 256  # A sixth of the work of the usual 640.
 _TRAINING_SIZE = 128
@@ -65,16 +65,6 @@ def _untrained(architecture: str) -> YOLO:
 
 
 @torch.no_grad()
-def _settle_norms(part: nn.Module, network: nn.Module, pictures: Tensor) -> None:
-    """Give the batch norms in `part` the statistics of `pictures`."""
-    for module in part.modules():
-        if isinstance(module, nn.BatchNorm2d):
-            module.train().momentum = 1.0
-    network(pictures)
-    network.eval()
-
-
-@torch.no_grad()
 def _raise_scores(
     layers: Sequence[nn.Module], network: nn.Module, pictures: Tensor, share: float
 ) -> None:
@@ -102,7 +92,7 @@ def _trained(architecture: str) -> YOLO:
     network.args = get_cfg()
     train(network, lambda: network(_scenes(random, 6, _TRAINING_SIZE))[0].sum(), 300)
     head, pictures = network.model[-1], _scenes(random, 16, _TRAINING_SIZE)["img"]
-    _settle_norms(network, network, pictures)
+    settle_norms(network, network, pictures)
     for branch, share in (("cv3", 0.04), ("one2one_cv3", 0.01)):
         if levels := getattr(head, branch, None):
             _raise_scores([level[-1] for level in levels], network, pictures, share)
@@ -175,6 +165,6 @@ def rtdetr(path: Path) -> None:
     for head in [decoder.enc_bbox_head, *decoder.dec_bbox_head]:
         nn.init.normal_(head.layers[-1].weight, std=0.03)  # At zero, no box leaves its anchor.
     nn.init.normal_(decoder.dec_score_head[-1].weight, std=0.15)
-    _settle_norms(decoder, network, pictures)
+    settle_norms(decoder, network, pictures)
     _raise_scores(decoder.dec_score_head[-1:], network, pictures, share=0.05)
     _export(yolo, path)

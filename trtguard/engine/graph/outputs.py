@@ -99,15 +99,16 @@ def describe_outputs(model: ir.Model, declared: Mapping[str, OutputKind]) -> tup
         for value in sorted(values, key=order.__getitem__):
             roles.setdefault(value, role)
 
+    def judged() -> list[ir.Value]:
+        return [value for value in roles if declared.get(name_of(value)) != "ignore"]
+
     add(filter(is_float, last_runnable_values(model)), "source")
-    judged = [value for value in roles if declared.get(name_of(value)) != "ignore"]
-    picked = [value for value in judged if value in selections.picked]
+    picked = [value for value in judged() if value in selections.picked]
     add({source for value in picked for source in selections.picked[value].sources}, "source")
     # Rows that a pick moves have no fixed place, so there the search goes on from their sources.
     moved = (value for value, picking in selections.picked.items() if picking.reordered)
     learned = after_layers(model).difference(moved)
-    gated = (value for value in roles if declared.get(name_of(value)) != "ignore")
-    summed = (value for value in gated if value.producer() not in unrunnable)
+    summed = (value for value in judged() if value.producer() not in unrunnable)
     terms = {term for value in summed for term in hidden_terms(value, learned)} - roles.keys()
     add(terms, "source")
     followed = [v for v in roles if v in selections.picked and not selections.picked[v].is_hidden]
