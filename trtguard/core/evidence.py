@@ -8,12 +8,14 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue
+from pydantic import Field, JsonValue
 
 from trtguard.core.digests import sha256_json
+from trtguard.core.engine_account import BuilderSettings, EngineAccount
+from trtguard.core.record import Precision as Precision
+from trtguard.core.record import Record as Record
 from trtguard.core.signature import ShapeRange, TensorSpec
 
-Precision = Literal["fp32", "fp16", "int8"]
 Method = Literal["entropy", "max", "percentile", "mse"]
 BackendName = Literal["rtx", "trt10", "trt11"]
 DataSource = Literal["synthetic", "real", "mixed"]
@@ -27,11 +29,6 @@ PROVENANCE_FILE = "provenance.sigstore.json"
 APPROVALS_FOLDER = "approvals"
 # Starts the digest of some settings if it is keyed. Older records hold a plain SHA-256 there.
 KEYED = "hmac:"
-
-
-class Record(BaseModel):
-    # Schemas are built on first use. An instance as a default would build one at every start-up.
-    model_config = ConfigDict(frozen=True, defer_build=True, protected_namespaces=())
 
 
 class FileRecord(Record):
@@ -173,10 +170,14 @@ class Measurement(Record):
     metrics: tuple[Metric, ...]
     not_checked: tuple[NotChecked, ...] = Field((), exclude_if=lambda value: not value)
     method: Method | None = None
-    int8_share: float = 0.0  # Of the multiply-accumulates.
+    # Of the multiply-accumulates. It is the engine's where `graph_int8_share` is set.
+    int8_share: float = 0.0
+    graph_int8_share: float | None = Field(None, exclude_if=lambda value: value is None)
     fp16_share: float = 0.0
+    bf16_share: float = Field(0.0, exclude_if=lambda value: not value)
+    fp8_share: float = Field(0.0, exclude_if=lambda value: not value)
     kept_fp32: tuple[str, ...] = ()  # Nodes that would overflow in FP16.
-    kept_fp16: tuple[str, ...] = ()  # Nodes that were kept out of INT8.
+    kept_fp16: tuple[str, ...] = ()  # Nodes that were kept out of INT8 or FP8.
     steps: tuple[str, ...] = ()  # What the search tried, a sentence each.
     latency_ms: float | None = None
 
@@ -208,6 +209,17 @@ class EngineRecord(Record):
     gpu_name: str | None = None  # Standard TensorRT builds for the GPU that is present.
     platform: str = ""  # Such as "linux-x86_64".
     libraries: tuple[FileRecord, ...] = ()  # The native libraries that the builder had loaded.
+    # Bundles of the first release have neither.
+    settings: BuilderSettings | None = Field(None, exclude_if=lambda value: value is None)
+    account: EngineAccount | None = Field(None, exclude_if=lambda value: value is None)
+
+
+class GraphRecord(Record):
+    """A bundled graph, with what `trtguard compile` needs to judge an engine of it."""
+
+    precision: Precision
+    file: str
+    macs: dict[str, float]  # The multiply-accumulates of each layer, for one typical batch.
 
 
 class SourceRecord(Record):
@@ -256,11 +268,14 @@ class BuildRecord(Record):
     inputs: tuple[TensorSpec, ...]
     outputs: tuple[TensorSpec, ...]  # The engines' outputs, after any --top-k or --grades.
     profile: dict[str, ShapeRange] = {}  # For the inputs that have a dynamic axis.
+    # The engines' further optimisation profiles, in TensorRT's order after `profile`.
+    more_profiles: tuple[dict[str, ShapeRange], ...] = Field((), exclude_if=lambda value: not value)
     # The range of values of each input that sets a shape inside the model.
     shape_values: dict[str, ShapeRange] = Field({}, exclude_if=lambda value: not value)
     calibration: CalibrationRecord | None = None
     data: tuple[SamplesRecord, ...] = Field((), exclude_if=lambda value: not value)
     accuracy: AccuracyReport
+    graphs: tuple[GraphRecord, ...] = Field((), exclude_if=lambda value: not value)
     engines: tuple[EngineRecord, ...]
     toolchain: dict[str, str]
     source: SourceRecord = Field(default_factory=SourceRecord)

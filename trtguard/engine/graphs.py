@@ -1,7 +1,7 @@
 """From a cleared model to the FP32, FP16 and INT8 graphs that TensorRT builds, each measured."""
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -53,6 +53,7 @@ class Graph:
     measurement: Measurement
     ranges: dict[str, float]  # The amax of each calibrated tensor. Empty but for INT8.
     outputs: tuple[TensorSpec, ...]
+    macs: Mapping[str, float]  # The multiply-accumulates of each layer.
     flagged: Path | None  # An FP32 graph with the same names, for TensorRT 10's builder flags.
 
 
@@ -125,7 +126,9 @@ def make_graphs(
             precision = measurement.precision
             path = out / f"{name}.{precision}.onnx"
             write(rewrite.model, path, side_file=needs_side_file(model))
-            graphs.append(Graph(precision, path, measurement, rewrite.ranges, specs, flagged))
+            graphs.append(
+                Graph(precision, path, measurement, rewrite.ranges, specs, work.macs, flagged)
+            )
     return tuple(graphs)
 
 
