@@ -24,7 +24,7 @@ def plan():
     ):
         settings = BuildSettings(**more)
         measured = Measurement(precision=precision, measured="graph", metrics=(), **(kept or {}))
-        graph = Graph(precision, path, measured, ranges or {}, (), None)
+        graph = Graph(precision, path, measured, ranges or {}, (), {}, None)
         toolkit = choose_toolkit(settings.backend, settings.gpus)
         options = TensorRtOptions(toolkit, settings.workspace, settings.timeout)
         return build_engine(graph, options, profile or {}, data, values or {})
