@@ -1,5 +1,6 @@
 """A build's record as SLSA provenance v1, and back."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,6 +20,8 @@ PREDICATE_TYPE = "https://slsa.dev/provenance/v1"
 UNSIGNED_FILE = "provenance.unsigned.json"
 
 _BUILD_TYPE = "urn:trtguard:build:v"
+# A release that cannot follow a compiled bundle's chain does not know this type, and so refuses it.
+_COMPILE_TYPE = "urn:trtguard:compile:v"
 _EXTERNAL = ("name", "options", "source")
 _BYPRODUCTS = ("verdict", "calibration", "accuracy", "engines")
 
@@ -31,11 +34,12 @@ class BundleProvenance:
     record: BuildRecord
 
     @classmethod
-    def of(cls, statement: Statement) -> "BundleProvenance":
-        record = record_of(statement, name=PROVENANCE_FILE)
-        if not record.engines or any(e.file not in statement.subjects for e in record.engines):
+    def of(cls, statement: Statement, name: str = PROVENANCE_FILE) -> "BundleProvenance":
+        record = record_of(statement, name=name)
+        described = {*(engine.file for engine in record.engines), *record.graph_files.values()}
+        if not described or not described <= statement.subjects.keys():
             raise VerificationError(
-                f"{PROVENANCE_FILE} does not sign the engines that it describes. Build again."
+                f"{name} does not sign the engines and graphs that it describes. Build again."
             )
         return cls(statement, record)
 
@@ -51,6 +55,12 @@ class BundleProvenance:
     def engines(self) -> dict[str, str]:
         """Each engine's digest, by precision."""
         return {e.precision: self.statement.subjects[e.file] for e in self.record.engines}
+
+    @property
+    def products(self) -> dict[str, str]:
+        """The digests of its engines, or of its graphs if it has no engine."""
+        graphs = self.record.graph_files.items()
+        return self.engines or {p: self.statement.subjects[file] for p, file in graphs}
 
 
 def write_provenance(
@@ -79,6 +89,10 @@ def bundle_digest(subjects: Mapping[str, str]) -> str:
     return sha256_json({n: d for n, d in subjects.items() if n != MODEL_SIGNATURE_FILE})
 
 
+def bundle_uri(digest: str) -> str:
+    return f"urn:trtguard:bundle:sha256:{digest}"
+
+
 def read_record(bundle: Path) -> BuildRecord:
     """The build record in a bundle's provenance, with no check of its signature."""
     signed = not (bundle / UNSIGNED_FILE).exists()
@@ -95,13 +109,14 @@ def read_record(bundle: Path) -> BuildRecord:
 def record_of(statement: Statement, *, name: str) -> BuildRecord:
     try:
         definition, run = statement.predicate["buildDefinition"], statement.predicate["runDetails"]
-        kind, _, version = definition["buildType"].rpartition(_BUILD_TYPE)
-        if not kind and int(version) > 1:
+        kind, version = re.split(r"(?<=:v)", definition["buildType"])
+        if kind in (_BUILD_TYPE, _COMPILE_TYPE) and int(version) > 1:
             raise VerificationError(
                 f"{name} has format version {int(version)}. Upgrade trtguard to read it."
             )
-        if definition["buildType"] == f"{_BUILD_TYPE}1":
-            return BuildRecord.model_validate(_fields(definition, run))
+        record = BuildRecord.model_validate(_fields(definition, run))
+        if definition["buildType"] == _build_type(record):
+            return record
     except envelope.MALFORMED:
         pass
     raise VerificationError(
@@ -109,12 +124,20 @@ def record_of(statement: Statement, *, name: str) -> BuildRecord:
     )
 
 
+def _build_type(record: BuildRecord) -> str:
+    return f"{_COMPILE_TYPE if record.origins else _BUILD_TYPE}{record.version}"
+
+
 def _predicate(record: BuildRecord) -> dict[str, Any]:
-    fields = record.model_dump(mode="json")
+    fields = record.model_dump(mode="json", exclude={"version"})
     dependencies = [_dependency(file, "build") for file in fields.pop("files")]
     if fields["calibration"]:
         table_files = fields["calibration"].pop("table_files")
         dependencies += [_dependency(file, "table") for file in table_files]
+    dependencies += [
+        {"uri": bundle_uri(origin.digest), "digest": {"sha256": origin.digest}}
+        for origin in record.origins
+    ]
     source = record.source
     if source.repository and source.commit:
         uri = f"git+{source.repository}" + (f"@{source.ref}" if source.ref else "")
@@ -129,7 +152,7 @@ def _predicate(record: BuildRecord) -> dict[str, Any]:
         "byproducts": [_byproduct(name, fields.pop(name)) for name in _BYPRODUCTS],
     }
     definition = {
-        "buildType": f"{_BUILD_TYPE}{fields.pop('version')}",
+        "buildType": _build_type(record),
         "externalParameters": {name: fields.pop(name) for name in _EXTERNAL},
         "internalParameters": fields,  # All the rest, so that a new field is never dropped.
         "resolvedDependencies": dependencies,

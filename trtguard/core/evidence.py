@@ -166,7 +166,9 @@ class NotChecked(Record):
 
 class Measurement(Record):
     precision: Precision
-    measured: Literal["graph", "engine"]
+    # An "earlier engine" is one in the bundle that this was compiled from, if that kept no figures
+    # of its graph. It is evidence for neither the graph nor this bundle's engine.
+    measured: Literal["graph", "engine", "earlier engine"]
     metrics: tuple[Metric, ...]
     not_checked: tuple[NotChecked, ...] = Field((), exclude_if=lambda value: not value)
     method: Method | None = None
@@ -187,6 +189,10 @@ class Measurement(Record):
         return all(metric.passed for metric in self.metrics)
 
     @property
+    def int8_share_of_graph(self) -> float:
+        return self.int8_share if self.graph_int8_share is None else self.graph_int8_share
+
+    @property
     def unchecked_outputs(self) -> list[str]:
         return [entry.output for entry in self.not_checked if entry.part is None]
 
@@ -196,6 +202,15 @@ class AccuracyReport(Record):
     data: Literal["eval", "calibration", "synthetic"]
     samples: int
     measurements: tuple[Measurement, ...]
+
+
+class TrialRun(Record):
+    """What `trtguard compile` saw when it ran an engine on made-up inputs. None of it is gated."""
+
+    skipped: str | None = None  # Why the engine was not run.
+    not_finite: tuple[str, ...] = ()  # The outputs that held an infinity or a NaN.
+    compared_with: Precision | None = None  # The widest engine, if that is another one.
+    snr_db: float | None = None  # Of the worst float output, against that engine's.
 
 
 class EngineRecord(Record):
@@ -211,7 +226,9 @@ class EngineRecord(Record):
     libraries: tuple[FileRecord, ...] = ()  # The native libraries that the builder had loaded.
     # Bundles of the first release have neither.
     settings: BuilderSettings | None = Field(None, exclude_if=lambda value: value is None)
+    # The provenance holds the account without its layers, which only `engines.json` lists.
     account: EngineAccount | None = Field(None, exclude_if=lambda value: value is None)
+    trial: TrialRun | None = Field(None, exclude_if=lambda value: value is None)
 
 
 class GraphRecord(Record):
@@ -220,6 +237,8 @@ class GraphRecord(Record):
     precision: Precision
     file: str
     macs: dict[str, float]  # The multiply-accumulates of each layer, for one typical batch.
+    # The graph's own figures, where the accuracy report has an engine's in their place.
+    measurement: Measurement | None = Field(None, exclude_if=lambda value: value is None)
 
 
 class SourceRecord(Record):
@@ -255,8 +274,26 @@ class Protections(Record):
     no_core_dumps: bool = False
 
 
+class OriginRecord(Record):
+    """An earlier bundle in a compiled bundle's chain: the build, or a compile of that."""
+
+    digest: str
+    signer: str  # A key's id, or a keyless identity.
+    file: str  # The copy of its signed provenance, in this bundle.
+    products: dict[str, str]  # Its engines' digests by precision, or its graphs' if it has none.
+    started: datetime
+    finished: datetime
+    source: SourceRecord
+    environment: EnvironmentRecord
+    protections: Protections
+
+
 class BuildRecord(Record):
-    """Everything that the provenance says about one build."""
+    """Everything that the provenance says about one build, or one compile.
+
+    A compile's times, tool chain, source, environment and protections are its own. Those of the
+    build are in `origins`.
+    """
 
     version: Literal[1] = 1
     name: str  # The stem of the model's file name, and of the engines'.
@@ -281,11 +318,31 @@ class BuildRecord(Record):
     source: SourceRecord = Field(default_factory=SourceRecord)
     environment: EnvironmentRecord = Field(default_factory=EnvironmentRecord)
     protections: Protections = Field(default_factory=Protections)
+    # Of a compiled bundle: the build first, and last the bundle that `compile` was given.
+    origins: tuple[OriginRecord, ...] = Field((), exclude_if=lambda value: not value)
+
+    @property
+    def graph_files(self) -> dict[Precision, str]:
+        """Each graph's file name, by precision. The first release named them only with engines."""
+        files = {engine.precision: engine.graph for engine in self.engines}
+        return files | {graph.precision: graph.file for graph in self.graphs}
+
+    @property
+    def profiles(self) -> tuple[dict[str, ShapeRange], ...]:
+        return (self.profile, *self.more_profiles)
+
+    def measurement(self, precision: Precision) -> Measurement:
+        return next(each for each in self.accuracy.measurements if each.precision == precision)
+
+
+def with_side_file(graph: str) -> tuple[str, str]:
+    """A graph's file name, and that of the file for its weights, which only a large graph has."""
+    return graph, f"{graph}.data"
 
 
 @dataclass(frozen=True)
 class Bundle:
-    """What a build or a verification returns."""
+    """What a build, a compile or a verification returns."""
 
     location: str  # Its folder, or its remote address.
     digest: str  # What approvals and the ledger name it by.
@@ -295,3 +352,8 @@ class Bundle:
     def engines(self) -> dict[str, str]:
         """Each engine's file name, by precision."""
         return {engine.precision: engine.file for engine in self.record.engines}
+
+    @property
+    def graphs(self) -> dict[str, str]:
+        """Each ONNX graph's file name, by precision."""
+        return {str(precision): file for precision, file in self.record.graph_files.items()}
