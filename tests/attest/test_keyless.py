@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.bundles import make_bundle
+from tests.support.bundles import make_bundle, make_compiled
 from tests.support.releases import Project
 from tests.support.sigstore_instance import ISSUER, Instance, identity_token, running_instance
 from trtguard.attest.keys import load_signer
+from trtguard.attest.signers.keyless import Identity
 from trtguard.core import progress
 from trtguard.core.digests import canonical_json
 from trtguard.core.errors import UsageError
@@ -67,6 +68,21 @@ def test_the_user_is_told_of_the_public_log_before_anything_is_signed(instance, 
 def test_both_the_identity_and_its_issuer_must_match(project, identity, issuer, passes):
     failed = project.verify("bundle", "--identity", identity, "--issuer", issuer)["failed"]
     assert list(failed) == ([] if passes else ["signature"])
+
+
+def test_a_chain_may_have_keyless_links_and_an_identity_may_only_compile(project, monkeypatch):
+    runner = WORKFLOW.replace("build.yml", "compile.yml")
+    monkeypatch.setenv("SIGSTORE_ID_TOKEN", identity_token(runner))
+    make_compiled(key=load_signer(KEYLESS), by=Identity(WORKFLOW, ISSUER))
+    make_bundle("forged", load_signer(KEYLESS))
+    assert list(project.verify("compiled")["failed"]) == ["signature"]
+    flags = ("--issuer", ISSUER, "--identity", runner)
+    assert list(project.verify("compiled", *flags)["failed"]) == ["chain"]
+    assert not project.verify("compiled", *flags, "--identity", WORKFLOW)["failed"]
+    compiler = f', {{identity = "{runner}", issuer = "{ISSUER}", compiles_only = true}}]'
+    project.policy(TRUST + IDENTITIES.replace("]", compiler))
+    assert not project.verify("compiled")["failed"]
+    assert "only to compile" in project.verify("forged")["failed"]["signature"]
 
 
 def test_a_policy_of_keys_alone_trusts_no_keyless_signature(project):

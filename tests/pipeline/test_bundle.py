@@ -39,6 +39,7 @@ def test_it_holds_the_files_of_the_contract_and_verifies(built, trtguard):
     assert sorted(path.name for path in bundle.iterdir()) == [
         "accuracy.json",
         "calibration.cache",
+        "engines.json",
         "net.fp16.engine",
         "net.fp16.onnx",
         "net.int8.engine",

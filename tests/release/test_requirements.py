@@ -2,7 +2,16 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.support.bundles import accuracy, engine, make_bundle, verdict, waiver
+from tests.support.bundles import (
+    account,
+    accuracy,
+    engine,
+    make_bundle,
+    only_graphs,
+    verdict,
+    waiver,
+)
+from trtguard.core.engine_account import BuilderSettings
 from trtguard.core.evidence import (
     CalibrationRecord,
     EnvironmentRecord,
@@ -33,6 +42,17 @@ def environment(**changes):
     return {"environment": EnvironmentRecord(checked=True, **changes)}
 
 
+def accounted(precision="int8", **figures):
+    return {"engines": (engine("fp16"), engine(precision, account=account(precision, **figures)))}
+
+
+def standard(version="10.8.0.43", gpu="sm86", runtime="tensorrt", **settings):
+    fields = {"runtime": runtime, "runtime_version": version, "gpus": (gpu,)}
+    return {"engines": (engine("int8", settings=BuilderSettings(**settings), **fields),)}
+
+
+SHARE, SPEED = "min_int8_share = 0.8", "min_speedup = 1.2"
+ANY_VERSION, ANY_GPU = {"version_compatible": True}, {"hardware_compatible": True}
 WAIVED = verdict(waivers=(waiver(),))
 NO_WAIVERS, SYNTHETIC = "no_waivers = true", "synthetic_only = true"
 MAIN, REPOSITORY = 'branch = "main"', 'repository = "git@git.example:ml/net.git"'
@@ -67,6 +87,33 @@ REFUSED = [
     ('runtime_version = "1.7.0.1"', {}, "target", "1.7.0.12"),
     ('gpus = ["sm86", "sm90"]', {}, "target", "the target has sm90"),
     ('platform = "linux-aarch64"', {}, "target", "linux-x86_64"),
+    (SHARE, accounted(int8_share=0.7999), "INT8 share", "79.99% of the engine's"),
+    (SHARE, accounted(source="unknown", int8_share=None), "INT8 share", "does not say"),
+    ("min_int8_share = 0", {}, "INT8 share", "trtguard compile"),
+    (SHARE, accounted("fp8"), "INT8 share", "no INT8 engine"),
+    (SPEED, accounted(speedup=1.19), "speed-up", "1.19 times as fast as FP16, below 1.2"),
+    (SPEED, accounted("fp8", speedup=0.9), "speed-up", "fp8 is 0.9 times"),
+    (SPEED, accounted(), "speed-up", "not timed"),
+    (SPEED, {}, "speed-up", "on a GPU"),
+    (SPEED, {"engines": (engine("fp16"),)}, "speed-up", "no INT8 or FP8 engine"),
+    (SHARE, only_graphs(), "INT8 share", "only graphs. Make engines of it with `trtguard compile`"),
+    (SPEED, only_graphs(), "speed-up", "trtguard compile"),
+    ('gpus = ["sm86"]', only_graphs(), "target", "trtguard compile"),
+    ("min_accuracy = {top1_agreement = 0.96}", only_graphs(), "accuracy", "int8 top1_agreement"),
+    ('runtime_version = "10.16"', standard(), "target", "10.8.0.43"),
+    ('runtime_version = "10.7"', standard(**ANY_VERSION), "target", "10.8.0.43"),
+    ('runtime_version = "12"', standard(**ANY_VERSION), "target", "10.8.0.43"),
+    ('runtime_version = "10.16"', standard("11.0.0.1", **ANY_VERSION), "target", "11.0.0.1"),
+    (
+        'runtime_version = "1.8"',
+        standard("1.7", runtime="tensorrt-rtx", **ANY_VERSION),
+        "target",
+        "1.7",
+    ),
+    ('gpus = ["sm90"]', standard(**ANY_VERSION), "target", "the target has sm90"),
+    ('gpus = ["sm75"]', standard(**ANY_GPU), "target", "the target has sm75"),
+    ('gpus = ["sm87"]', standard(**ANY_GPU), "target", "the target has sm87"),
+    ('gpus = ["sm90"]', standard(gpu="sm75", **ANY_GPU), "target", "the target has sm90"),
 ]
 ACCEPTED = [
     ("", {"verdict": WAIVED}),
@@ -81,6 +128,11 @@ ACCEPTED = [
     ("intact_environment = true", environment()),
     ("max_age_days = 30", {"finished": days_ago(29)}),
     ('runtime = "tensorrt-rtx"\nruntime_version = "1.7"\ngpus = ["sm89"]', {}),
+    (f"{SHARE}\n{SPEED}", accounted(speedup=1.2)),
+    (SYNTHETIC, only_graphs()),
+    ('runtime_version = "10.16"', standard(**ANY_VERSION)),
+    ('runtime_version = "11.0"', standard(**ANY_VERSION)),
+    ('gpus = ["sm80", "sm90", "sm120"]', standard(**ANY_GPU)),
 ]
 
 
@@ -114,6 +166,8 @@ def test_a_waiver_holds_through_its_last_day_and_no_longer(project, days, failed
         ("--min-accuracy top1_agreement=0.99", "accuracy"),
         ("--repository git.example/ml/net", "source"),
         ("--branch main", "source"),
+        ("--min-int8-share 0.5", "INT8 share"),
+        ("--min-speedup 1", "speed-up"),
         ("--isolated", "isolated"),
         ("--intact-environment", "environment"),
         ("--max-age-days 0", "age"),
@@ -130,7 +184,14 @@ def test_every_requirement_has_a_flag(project, flags, check):
 
 @pytest.mark.parametrize(
     "flags",
-    ["--min-accuracy 0.9", "--min-accuracy top1=nan", "--max-age-days -1", "--identity me"],
+    [
+        "--min-accuracy 0.9",
+        "--min-accuracy top1=nan",
+        "--max-age-days -1",
+        "--identity me",
+        "--min-int8-share 80",
+        "--min-speedup 0",
+    ],
 )
 def test_a_senseless_requirement_is_a_usage_error(project, flags):
     assert project.run("verify", make_bundle(), *flags.split()).code == 2
@@ -148,6 +209,15 @@ def test_a_flag_wins_in_verify_but_cannot_relax_a_promotion(project):
     make_bundle(finished=days_ago(5))
     assert not project.verify("bundle", "--max-age-days", 10)["failed"]
     assert project.promote("bundle", "--max-age-days", 10, env="staging").code == 5
+
+
+def test_an_environment_judges_the_engine_that_goes_to_triton(project):
+    project.policy(prod=SHARE)
+    project.approved(**accounted())
+    refused = project.promote("bundle", "--precision", "fp16")
+    assert (refused.code, "no INT8 engine is being released" in refused.out) == (5, True)
+    assert project.promote("bundle", "--precision", "fp16", env="staging").code == 0
+    assert project.promote().code == 0
 
 
 def test_a_policy_that_cannot_be_met_is_a_configuration_error(project):

@@ -1,15 +1,19 @@
 """Signed bundles in milliseconds. Their plans are stand-in bytes: no release step loads one."""
 
 import secrets
+import shutil
 from datetime import UTC, date, datetime
 from pathlib import Path
 
+from trtguard.attest.envelope import read_unverified
 from trtguard.attest.keys import generate_key, load_signer
-from trtguard.attest.provenance import write_provenance
+from trtguard.attest.provenance import PREDICATE_TYPE, BundleProvenance, write_provenance
 from trtguard.core.digests import sha256_bytes
+from trtguard.core.engine_account import EngineAccount
 from trtguard.core.evidence import (
     ACCURACY_FILE,
     CACHE_FILE,
+    PROVENANCE_FILE,
     REPORT_FILE,
     SBOM_FILE,
     SCAN_FILE,
@@ -18,12 +22,14 @@ from trtguard.core.evidence import (
     CalibrationRecord,
     EngineRecord,
     FileRecord,
+    GraphRecord,
     Measurement,
     Metric,
     Verdict,
     WaiverRecord,
 )
 from trtguard.core.signature import ShapeRange, TensorSpec
+from trtguard.release.origins import carried_fields, carried_files
 
 
 def make_key(name):
@@ -61,6 +67,17 @@ def engine(precision, **changes):
         "platform": "linux-x86_64",
     }
     return EngineRecord(**fields | changes)
+
+
+def account(precision="int8", **changes):
+    fields = {"source": "builder-log", "int8_share": 0.8, "kernels": 40}
+    return EngineAccount(precision=precision, **fields | changes)
+
+
+def only_graphs():
+    """The fields of a record that `--backend none` wrote."""
+    graphs = [GraphRecord(precision=p, file=f"net.{p}.onnx", macs={}) for p in ("fp16", "int8")]
+    return {"engines": (), "graphs": graphs}
 
 
 def accuracy(minimum=0.9, **agreement):
@@ -105,9 +122,32 @@ def make_bundle(folder="bundle", key="keys/ci", *, model_signature=False, **chan
     for built in record.engines:
         # Like real plans, no two are the same.
         (folder / built.file).write_bytes(b"vtrt" + secrets.token_bytes(60))
-        (folder / built.graph).write_bytes(f"graph {built.precision}".encode())
+    for precision, graph in record.graph_files.items():
+        (folder / graph).write_bytes(f"graph {precision}".encode())
     for name in (CACHE_FILE, SCAN_FILE, ACCURACY_FILE, REPORT_FILE, SBOM_FILE):
         (folder / name).write_text(f"stand-in for {name}\n")
     signer = make_key(key) if isinstance(key, str) else key
     write_provenance(folder, record, signer, model_signature=model_signature)
+    return folder
+
+
+def provenance(bundle):
+    data = Path(bundle, PROVENANCE_FILE).read_bytes()
+    return BundleProvenance.of(read_unverified(data, PREDICATE_TYPE, name=PROVENANCE_FILE))
+
+
+def make_compiled(earlier="bundle", folder="compiled", key="keys/gpu", by="keys/ci", **changes):
+    """What a compile of `earlier`, which `by` signed, writes. `changes` replace record fields."""
+    first, folder = provenance(earlier), Path(folder)
+    precisions = [each.precision for each in changes.get("engines", ())] or first.record.graph_files
+    signed_by = make_key(by).public_key.id if isinstance(by, str) else by.id
+    carried = carried_fields(first, signed_by, precisions)
+    record = build_record(**carried | changes)
+    folder.mkdir()
+    shutil.copyfile(Path(earlier, PROVENANCE_FILE), folder / carried["origins"][-1].file)
+    for name in carried_files(first, precisions):
+        shutil.copyfile(Path(earlier, name), folder / name)
+    for built in record.engines:
+        (folder / built.file).write_bytes(b"vtrt" + secrets.token_bytes(60))
+    write_provenance(folder, record, make_key(key) if isinstance(key, str) else key)
     return folder

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.bundles import make_bundle, make_key
 
-KEYS = ("ci", "privacy", "ml", "ops", "release", "stranger")
+KEYS = ("ci", "gpu", "privacy", "ml", "ops", "release", "stranger")
 POLICY = """
 [release]
 ledger = "ledger.jsonl"

@@ -78,6 +78,11 @@ def short_id(digest: str) -> str:
     return digest[:16]
 
 
+def spell_signer(signer: str) -> str:
+    """A key's id in short, or a keyless identity whole."""
+    return f"the key {short_id(signer)}" if re.fullmatch("[0-9a-f]{64}", signer) else signer
+
+
 def with_low_s(signature: bytes) -> bytes:
     """The signature in its low-s form, the only one that verifies here.
 

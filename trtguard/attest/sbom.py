@@ -11,9 +11,11 @@ from urllib.parse import urlsplit
 
 from packaging.utils import canonicalize_name
 
+from trtguard.attest.report.engine_facts import engine_cautions, graph_share, loads_in, not_run
 from trtguard.core.digests import sha256_file, sha256_json
 from trtguard.core.errors import UsageError
-from trtguard.core.evidence import BuildRecord, EngineRecord, FileRecord
+from trtguard.core.evidence import BuildRecord, EngineRecord, FileRecord, Precision
+from trtguard.core.record import QUANTISED
 
 Json = dict[str, Any]
 
@@ -44,15 +46,17 @@ def make_sbom(
     tools = [*_libraries(record), *_detectors(record), *_container(record)]
     source_refs = [component["bom-ref"] for component in sources]
     dependencies = list(packages.get("dependencies", []))
-    made = []
-    for engine in record.engines:
-        graph, plan = (_bundled(bundle / name) for name in (engine.graph, engine.file))
+    made, engines = [], {engine.precision: engine for engine in record.engines}
+    for precision, file in record.graph_files.items():
+        graph = _bundled(bundle / file)
+        dependencies.append({"ref": graph["bom-ref"], "dependsOn": source_refs})
+        if (engine := engines.get(precision)) is None:
+            made.append(graph | _graph_details(record, precision))
+            continue
+        plan = _bundled(bundle / engine.file)
         made += [graph, plan | _engine_details(record, engine)]
-        libraries = [_library_ref(library) for library in engine.libraries]
-        dependencies += [
-            {"ref": graph["bom-ref"], "dependsOn": source_refs},
-            {"ref": plan["bom-ref"], "dependsOn": [graph["bom-ref"], *dict.fromkeys(libraries)]},
-        ]
+        libraries = dict.fromkeys(map(_library_ref, engine.libraries))
+        dependencies.append({"ref": plan["bom-ref"], "dependsOn": [graph["bom-ref"], *libraries]})
     builder = [entry["bom-ref"] for entry in installed if entry["name"] == "trtguard"]
     parts = [*(component["bom-ref"] for component in (*made, *tools)), *builder]
     version = record.toolchain["trtguard"]
@@ -111,6 +115,15 @@ def _bundled(path: Path) -> Json:
 
 
 def _sources(record: BuildRecord) -> Iterator[Json]:
+    for number, origin in enumerate(record.origins, 1):
+        properties = _properties(role="compiled from", signer=origin.signer, hash_of="bundle")
+        yield _component(
+            "machine-learning-model",
+            f"origin:{number}",
+            record.name,
+            origin.digest,
+            properties=properties,
+        )
     sets: dict[str, list[FileRecord]] = {}
     for index, file in enumerate(record.files):
         if file.role in ("calibration", "evaluation"):
@@ -176,11 +189,42 @@ def _container(record: BuildRecord) -> Iterator[Json]:
         yield _component("container", "container", image, digest if len(digest) == 64 else None)
 
 
+def _graph_details(record: BuildRecord, precision: Precision) -> Json:
+    """The model card goes with the graph where the bundle has no engine."""
+    card = _model_card(record, precision, ["A graph: `trtguard compile` makes an engine of it."])
+    properties = _properties(precision=precision) + _graph_share(record, precision)
+    return {"modelCard": card, "properties": properties}
+
+
 def _engine_details(record: BuildRecord, engine: EngineRecord) -> Json:
-    accuracy = record.accuracy
-    measurement = next(m for m in accuracy.measurements if m.precision == engine.precision)
-    calibrated = engine.precision == "int8" and record.calibration is not None
-    card = {
+    alone = record.model_copy(update={"engines": (engine,)})
+    limits = [f"Loads only in {loads_in(engine)}.", *engine_cautions(alone)]
+    limits += [f"{line}." for line in not_run(alone)]
+    account = engine.known_account
+    shares = {"int8_share": account.int8_share, "fp8_share": account.fp8_share}
+    properties = _properties(
+        precision=engine.precision,
+        backend=engine.backend,
+        runtime=f"{engine.runtime} {engine.runtime_version}",
+        gpus=",".join(engine.gpus),
+        share_source=account.source,
+        **{name: f"{share:.4f}" for name, share in shares.items() if share is not None},
+        kernels=account.kernels,
+        speedup=account.speedup,
+    )
+    properties += _graph_share(record, engine.precision)
+    return {"modelCard": _model_card(record, engine.precision, limits), "properties": properties}
+
+
+def _graph_share(record: BuildRecord, precision: Precision) -> list[Json]:
+    share = f"{graph_share(record.measurement(precision)):.4f}" if precision in QUANTISED else None
+    return _properties(**{f"graph_{precision}_share": share})
+
+
+def _model_card(record: BuildRecord, precision: Precision, limits: list[str]) -> Json:
+    accuracy, measurement = record.accuracy, record.measurement(precision)
+    calibrated = precision in QUANTISED and record.calibration is not None
+    return {
         "modelParameters": {
             "inputs": [{"format": str(spec)} for spec in record.inputs],
             "outputs": [{"format": str(spec)} for spec in record.outputs],
@@ -199,19 +243,10 @@ def _engine_details(record: BuildRecord, engine: EngineRecord) -> Json:
         "considerations": {
             "technicalLimitations": [
                 *(f"Not checked: {entry}." for entry in measurement.not_checked),
-                f"Loads only in {engine.runtime} {engine.runtime_version}, on "
-                f"{', '.join(engine.gpus)}.",
+                *limits,
                 f"The metrics compare the {measurement.measured} with the FP32 model on "
                 f"{accuracy.samples} {accuracy.data} samples. They are not task accuracy.",
                 "The gate did not see the training data, which weights can memorise.",
             ]
         },
     }
-    properties = _properties(
-        precision=engine.precision,
-        backend=engine.backend,
-        runtime=f"{engine.runtime} {engine.runtime_version}",
-        gpus=",".join(engine.gpus),
-        int8_share=f"{measurement.int8_share:.4f}",
-    )
-    return {"modelCard": card, "properties": properties}

@@ -18,6 +18,7 @@ from trtguard.core.report import count
 
 if TYPE_CHECKING:
     from trtguard.attest.signers.interface import Signer
+    from trtguard.attest.signers.keyless import Identity
     from trtguard.core.config import Config
     from trtguard.core.config.release import Requirements
     from trtguard.release.policy import ReleaseConfig
@@ -41,6 +42,13 @@ _requirement_options = combine(
         help="The lowest value of a metric. Repeatable.",
     ),
     switch("--all-outputs-checked", help="Refuse an output that no metric gates."),
+    click.option(
+        "--min-int8-share",
+        type=float,
+        metavar="SHARE",
+        help="The engine's INT8 share, from 0 to 1.",
+    ),
+    click.option("--min-speedup", type=float, metavar="N", help="Its measured speed-up over FP16."),
     click.option("--repository", metavar="URL", help="The repository that it must come from."),
     click.option("--branch", metavar="NAME", help="The branch that it must come from."),
     switch("--isolated", help="Refuse a build that had a network."),
@@ -96,6 +104,28 @@ def _with_requirements(command: Command) -> Command:
     return _requirement_options(gathered)
 
 
+def with_identities(command: Command) -> Command:
+    """Add --identity and --issuer, and pass the keyless signers to the command as `identities`."""
+
+    @click.option(
+        "--identity",
+        "names",
+        metavar="TEXT",
+        multiple=True,
+        help="A trusted keyless signer. Needs --issuer. Repeatable.",
+    )
+    @click.option("--issuer", metavar="URL", help="The OIDC issuer of those identities.")
+    @functools.wraps(command)
+    def gathered(names: tuple[str, ...], issuer: str | None, **options: Any) -> None:
+        from trtguard.attest.signers.keyless import Identity
+
+        if any(names) != bool(issuer):
+            raise click.UsageError("Give --identity and --issuer together.")
+        command(identities=[Identity(name, issuer) for name in names if name and issuer], **options)
+
+    return gathered
+
+
 def _signer(key: str | None, config: ReleaseConfig) -> Signer:
     from trtguard.attest.keys import load_signer
 
@@ -121,8 +151,15 @@ def _fail_unless_verified(verification: Verification, consequence: str = "") -> 
     multiple=True,
     help="A trusted builder's public key. Repeatable.  [default: the policy's builders]",
 )
-@click.option("--identity", metavar="TEXT", help="A trusted keyless signer. Needs --issuer.")
-@click.option("--issuer", metavar="URL", help="The OIDC issuer of that identity.")
+@click.option(
+    "--compiler",
+    "compilers",
+    type=PATH,
+    metavar="PUB",
+    multiple=True,
+    help="A key that is trusted only to compile. Repeatable.",
+)
+@with_identities
 @click.option("--env", metavar="NAME", help="Also require this environment's policy and approvals.")
 @_format_option
 @_with_requirements
@@ -130,8 +167,8 @@ def _fail_unless_verified(verification: Verification, consequence: str = "") -> 
 def verify(
     bundle: str,
     keys: tuple[Path, ...],
-    identity: str | None,
-    issuer: str | None,
+    compilers: tuple[Path, ...],
+    identities: list[Identity],
     env: str | None,
     flags: Requirements,
     config: ReleaseConfig,
@@ -141,15 +178,13 @@ def verify(
     BUNDLE is a folder, a Triton version folder, oci://… or s3://…. No engine is loaded, and a
     folder is verified offline.
     """
-    from trtguard.attest.signers.keyless import Identity
     from trtguard.release import results
     from trtguard.release.policy import load_policy
     from trtguard.release.verify import examine
 
-    if bool(identity) != bool(issuer):
-        raise click.UsageError("Give --identity and --issuer together.")
-    identities = [Identity(identity, issuer)] if identity and issuer else []
-    policy = load_policy(config, env, keys=keys, identities=identities, flags=flags)
+    policy = load_policy(
+        config, env, keys=keys, identities=identities, compilers=compilers, flags=flags
+    )
     verification = examine(bundle, config, policy)
     lines = results.verification_lines(verification)
     fields = results.verification_fields(verification)
@@ -194,7 +229,7 @@ def approve(bundle: str, env: str, key: str | None, yes: bool, config: ReleaseCo
 )
 @click.option(
     "--precision",
-    type=click.Choice(["fp32", "fp16", "int8"]),
+    type=click.Choice(["fp32", "fp16", "bf16", "fp8", "int8"]),
     help="The engine for a Triton repository.  [default: int8]",
 )
 @click.option("--again", is_flag=True, help="Make it the newest version even if an older holds it.")
@@ -237,16 +272,20 @@ def promote(bundle: str, env: str, key: str | None, config: ReleaseConfig, **opt
 def revoke(bundle: str, key: str | None, reason: str, config: ReleaseConfig) -> None:
     """Make a bundle fail verification, and say where it was promoted.
 
-    BUNDLE is a folder, a remote address, or a digest from `trace` or `ledger show`.
+    BUNDLE is a folder, a remote address, or a digest from `trace` or `ledger show`. Every bundle
+    that was compiled from it fails too.
     """
     from trtguard.release import erasure, results
 
-    release, is_new = erasure.revoke(bundle, config, _signer(key, config), reason)
+    release, compiled, is_new = erasure.revoke(bundle, config, _signer(key, config), reason)
     done = "Revoked" if is_new else "Already revoked"
     lines = [f"{done} {release.name}, sha256:{release.digest}", *results.release_lines(release)]
-    if release.promotions:
+    for each in compiled:
+        lines += [f"And with it {each.name}, sha256:{each.digest}", *results.release_lines(each)]
+    if any(each.promotions for each in (release, *compiled)):
         lines.append("Nothing was deleted. Take these copies out of service yourself.")
     fields = {"status": "revoked", "repeated": not is_new, **asdict(release)}
+    fields["compiled"] = [asdict(each) for each in compiled]
     click.echo(results.render(config.settings.format, lines, fields))
 
 

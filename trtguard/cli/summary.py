@@ -1,14 +1,21 @@
-"""What `build` and `calibrate` print when they are done."""
+"""What `build`, `compile` and `calibrate` print when they are done."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from trtguard.attest.public_key import short_id
+from trtguard.attest.public_key import short_id, spell_signer
+from trtguard.attest.report.engine_facts import (
+    describe_engine,
+    describe_share,
+    engine_cautions,
+    loads_in,
+    not_run,
+)
 from trtguard.attest.report.headlines import headlines, not_checked
 from trtguard.core.evidence import BuildRecord, Bundle, SamplesRecord, Verdict
 from trtguard.core.path_text import path_text
-from trtguard.core.report import count
-from trtguard.core.signature import spell_shape
+from trtguard.core.report import count, printable
+from trtguard.core.signature import ShapeRange, spell_shape
 from trtguard.release.requirements import exceptions, verdicts
 
 if TYPE_CHECKING:
@@ -20,18 +27,16 @@ _EVALUATED_ON = {
     "synthetic": "fresh synthetic samples",
 }
 _LISTED_NODES = 4
+_LISTED_WARNINGS = 3
 
 
 def summarise_bundle(bundle: Bundle, *, signed: bool) -> str:
     record = bundle.record
-    engine = record.engines[0]
-    rows = [("Gate", _gate(verdicts(record))), *_calibration(record)]
+    rows = [*_origins(record), ("Gate", _gate(verdicts(record))), *_calibration(record)]
     rows += [*_left_out(record.data), *_accuracy(record), *_shapes(record)]
-    rows += [
-        ("Loads in", f"{engine.runtime} {engine.runtime_version} on {', '.join(engine.gpus)}"),
-        *_cautions(record),
-    ]
-    done = "Built and signed" if signed else "Built, without a signature,"
+    rows += [*_engines(record), *_warnings(record), *_cautions(record)]
+    made = "Compiled" if record.origins else "Built"
+    done = f"{made} and signed" if signed else f"{made}, without a signature,"
     return _table(f"{done} {path_text(bundle.location)} (digest {short_id(bundle.digest)})", rows)
 
 
@@ -51,7 +56,13 @@ def summarise_table(table: "CalibrationTable") -> str:
 
 
 def _table(title: str, rows: list[tuple[str, str]]) -> str:
-    return "\n".join([title, *(f"  {label:<12}{text}" for label, text in rows)])
+    return "\n".join([title, *(f"  {label:<12}{printable(text)}" for label, text in rows)])
+
+
+def _origins(record: BuildRecord) -> Iterator[tuple[str, str]]:
+    for number, origin in reversed(list(enumerate(record.origins))):
+        made = f"{'compiled' if number else 'built'} on {origin.finished:%Y-%m-%d}"
+        yield "From", f"{short_id(origin.digest)}, {made} by {spell_signer(origin.signer)}"
 
 
 def _gate(passed: Sequence[Verdict]) -> str:
@@ -77,12 +88,12 @@ def _accuracy(record: BuildRecord) -> Iterator[tuple[str, str]]:
     accuracy = record.accuracy
     measured = " and ".join(dict.fromkeys(f"{m.measured}s" for m in accuracy.measurements))
     data = f"{accuracy.samples} {_EVALUATED_ON[accuracy.data]}"
-    yield "Accuracy", f"{measured} against FP32, on {data}"
+    carried = ", as the build measured them" * bool(record.origins)
+    yield "Accuracy", f"{measured} against FP32, on {data}{carried}"
     for measurement in accuracy.measurements:
-        latency = [] if measurement.latency_ms is None else [f"{measurement.latency_ms:.2f} ms"]
-        yield f"  {measurement.precision.upper()}", ", ".join(headlines(measurement) + latency)
-        if measurement.precision == "int8":
-            yield "", f"{measurement.int8_share:.0%} of the multiply-accumulates are in INT8"
+        yield f"  {measurement.precision.upper()}", ", ".join(headlines(measurement))
+        if not record.engines:
+            yield from (("", line) for line in describe_share(record, measurement.precision))
         for kind, nodes in (("FP32", measurement.kept_fp32), ("FP16", measurement.kept_fp16)):
             if nodes:
                 more = f" and {len(nodes) - _LISTED_NODES} more" * (len(nodes) > _LISTED_NODES)
@@ -91,9 +102,17 @@ def _accuracy(record: BuildRecord) -> Iterator[tuple[str, str]]:
 
 
 def _shapes(record: BuildRecord) -> Iterator[tuple[str, str]]:
+    for number, profile in enumerate(record.profiles):  # As TensorRT numbers them.
+        label = f"Profile {number}" if record.more_profiles else "Shapes"
+        yield from ((label, line) for line in _ranges(profile))
+    for name, span in record.shape_values.items():
+        yield "Shapes", f"values of {name} from {spell_shape(span.min)} to {spell_shape(span.max)}"
+
+
+def _ranges(profile: Mapping[str, ShapeRange]) -> Iterator[str]:
     """One row for each range, as a decoder's many caches all have the same."""
     names: dict[str, list[str]] = {}
-    for name, span in record.profile.items():
+    for name, span in profile.items():
         names.setdefault(f"from {spell_shape(span.min)} to {spell_shape(span.max)}", []).append(
             name
         )
@@ -101,15 +120,32 @@ def _shapes(record: BuildRecord) -> Iterator[tuple[str, str]]:
         alike = (
             f"{first} and {len(others)} more" if len(others) > 2 else ", ".join([first, *others])
         )
-        yield "Shapes", f"{alike} {spelled}"
-    for name, span in record.shape_values.items():
-        yield "Shapes", f"values of {name} from {spell_shape(span.min)} to {spell_shape(span.max)}"
+        yield f"{alike} {spelled}"
+
+
+def _engines(record: BuildRecord) -> Iterator[tuple[str, str]]:
+    if not record.engines:
+        yield "Engines", "none: `trtguard compile` makes them from these graphs"
+    yield from (("Loads in", text) for text in dict.fromkeys(map(loads_in, record.engines)))
+    for engine in record.engines:
+        for number, line in enumerate(describe_engine(record, engine)):
+            yield "" if number else f"  {engine.precision.upper()}", line
+    yield from (("Not timed", line) for line in not_run(record))
+    yield from (("CAUTION", sentence) for sentence in engine_cautions(record))
+
+
+def _warnings(record: BuildRecord) -> Iterator[tuple[str, str]]:
+    accounts = (engine.account for engine in record.engines if engine.account)
+    warnings = list(dict.fromkeys(text for account in accounts for text in account.warnings))
+    yield from (("TensorRT", f"warning: {text}") for text in warnings[:_LISTED_WARNINGS])
+    if more := warnings[_LISTED_WARNINGS:]:
+        yield "", f"and {count(len(more), 'more warning')}, in engines.json and report.html"
 
 
 def _cautions(record: BuildRecord) -> Iterator[tuple[str, str]]:
     environment = record.environment
     if environment.checked and not environment.intact:
-        count = len(environment.changed) + len(environment.unowned) + len(environment.off_lock)
-        yield "Packages", f"{count} changed, stray or off the lock; report.html lists them"
+        faults = len(environment.changed) + len(environment.unowned) + len(environment.off_lock)
+        yield "Packages", f"{faults} changed, stray or off the lock; report.html lists them"
     if not record.protections.no_network:
         yield "Isolation", "this system could not block the network during the build"

@@ -230,6 +230,11 @@ class EngineRecord(Record):
     account: EngineAccount | None = Field(None, exclude_if=lambda value: value is None)
     trial: TrialRun | None = Field(None, exclude_if=lambda value: value is None)
 
+    @property
+    def known_account(self) -> EngineAccount:
+        """The account, or one that says that nothing is known."""
+        return self.account or EngineAccount(precision=self.precision, source="unknown")
+
 
 class GraphRecord(Record):
     """A bundled graph, with what `trtguard compile` needs to judge an engine of it."""
@@ -304,7 +309,7 @@ class BuildRecord(Record):
     options: dict[str, JsonValue]
     inputs: tuple[TensorSpec, ...]
     outputs: tuple[TensorSpec, ...]  # The engines' outputs, after any --top-k or --grades.
-    profile: dict[str, ShapeRange] = {}  # For the inputs that have a dynamic axis.
+    profile: dict[str, ShapeRange] = Field({})  # For the inputs that have a dynamic axis.
     # The engines' further optimisation profiles, in TensorRT's order after `profile`.
     more_profiles: tuple[dict[str, ShapeRange], ...] = Field((), exclude_if=lambda value: not value)
     # The range of values of each input that sets a shape inside the model.
@@ -326,6 +331,11 @@ class BuildRecord(Record):
         """Each graph's file name, by precision. The first release named them only with engines."""
         files = {engine.precision: engine.graph for engine in self.engines}
         return files | {graph.precision: graph.file for graph in self.graphs}
+
+    @property
+    def runs(self) -> "tuple[OriginRecord | BuildRecord, ...]":
+        """The build and then each compile, for when, where and how it ran."""
+        return (*self.origins, self)
 
     @property
     def profiles(self) -> tuple[dict[str, ShapeRange], ...]:

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 # In the order in which a build makes them.
 Precision = Literal["fp32", "fp16", "bf16", "fp8", "int8"]
+QUANTISED: tuple[Precision, ...] = ("fp8", "int8")
 
 
 class Record(BaseModel):

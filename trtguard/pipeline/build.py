@@ -84,7 +84,7 @@ def run_build(model: Path, config: Config) -> Bundle:
             "protections": protections,
         }
         record = record.model_copy(update=circumstances)
-        write_evidence(draft, record, figures, installation, previous)
+        record = write_evidence(draft, record, figures, installation, previous)
         digest = write_provenance(draft, record, signer, model_signature=settings.model_signature)
     return Bundle(str(settings.out), digest, record)
 

@@ -20,10 +20,12 @@ from trtguard.core.cleared import Cleared, ClearedFile
 from trtguard.core.config import Config
 from trtguard.core.config.build import BuildSettings
 from trtguard.core.digests import sha256_json
+from trtguard.core.engine_account import ENGINES_FILE, EngineAccounts
 from trtguard.core.evidence import (
     BackendName,
     BuildRecord,
     CalibrationRecord,
+    EngineRecord,
     FileRecord,
     SamplesRecord,
 )
@@ -63,7 +65,8 @@ def write_evidence(
     figures: Figures,
     installation: Installation,
     previous: BuildRecord | None,
-) -> None:
+) -> BuildRecord:
+    """Write the files that the provenance will sign, and return the record that it is to hold."""
     digests = installation.environment.result().digests
     sbom = make_sbom(record, folder, installation.packages.result(), digests)
     write_atomically(folder / evidence.SBOM_FILE, sbom)
@@ -71,6 +74,9 @@ def write_evidence(
         folder / evidence.ACCURACY_FILE, record.accuracy.model_dump_json(indent=1) + "\n"
     )
     write_atomically(folder / evidence.REPORT_FILE, render_page(record, figures, previous))
+    accounts = EngineAccounts(engines=tuple(engine.known_account for engine in record.engines))
+    write_atomically(folder / ENGINES_FILE, accounts.model_dump_json(indent=1) + "\n")
+    return record.model_copy(update={"engines": tuple(map(_without_layers, record.engines))})
 
 
 def file_records(files: Iterable[ClearedFile]) -> tuple[FileRecord, ...]:
@@ -114,6 +120,11 @@ def with_inputs(
 def describe_toolchain() -> dict[str, str]:
     tools = {name: metadata.version(name) for name in _TOOLS}
     return {"trtguard": VERSION, "python": platform.python_version(), **tools}
+
+
+def _without_layers(engine: EngineRecord) -> EngineRecord:
+    account = engine.account and engine.account.model_copy(update={"layers": ()})
+    return engine.model_copy(update={"account": account})
 
 
 def _safe(setting: str, value: Any, key: DigestKey) -> JsonValue:

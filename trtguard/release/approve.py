@@ -30,7 +30,7 @@ def approve(
         approvers = with_approvals(verification).approvers
         verification = with_ledger(replace(verification, approvers=approvers), config)
         signed = verification.require()
-        if reason := why_key_does_not_count(key, signed.builder.id, policy):
+        if reason := why_key_does_not_count(key, signed.signers, policy):
             raise VerificationError(
                 f"An approval by {key} would not count: {reason}. Use a listed approver's key."
             )

@@ -49,6 +49,7 @@ class Release:
     digest: str
     promotions: tuple[Publication, ...]
     revoked: Revocation | None
+    compiled_from: tuple[str, ...]  # The digests of the earlier bundles, the build first.
 
 
 @dataclass(frozen=True)
@@ -65,8 +66,11 @@ class Trace:
 
 def revoke(
     address: str, config: ReleaseConfig, signer: Signer, reason: str
-) -> tuple[Release, bool]:
-    """Revoke a bundle, by address or digest. Returns it, and False if it already was revoked."""
+) -> tuple[Release, list[Release], bool]:
+    """Revoke a bundle, by address or digest.
+
+    Returns it, the recorded bundles that were compiled from it, and whether it is newly revoked.
+    """
     if not (reason := path_text(reason).strip()):
         raise UsageError("--reason is empty. Say why, without naming a person.")
     file, promoters = config.require_ledger_file(), config.promoters()
@@ -83,8 +87,14 @@ def revoke(
         if bundle:
             digest, name, facts = bundle.digest, bundle.record.name, BuildFacts.of(bundle)
         else:
-            digest = _complete_digest(address.removeprefix("sha256:"), list(known), file)
-            name, facts = known[digest]
+            # A build that was only compiled, and never promoted itself, can be named too.
+            named = {
+                origin: (name, facts)
+                for name, compiled in known.values()
+                for origin, facts in compiled.of_origins().items()
+            } | known
+            digest = _complete_digest(address.removeprefix("sha256:"), list(named), file)
+            name, facts = named[digest]
         is_new = all(entry.bundle != digest for entry in writer.ledger.revocations)
         if is_new:
             kept = _without_identifiers(reason)
@@ -101,7 +111,9 @@ def revoke(
                     facts=None if digest in known else facts,
                 )
             )
-        return _release(writer.ledger, digest, name, facts), is_new
+        releases = (_release(writer.ledger, other, *each) for other, each in known.items())
+        from_it = [release for release in releases if digest in release.compiled_from]
+        return _release(writer.ledger, digest, name, facts), from_it, is_new
 
 
 def trace(
@@ -174,7 +186,7 @@ def _release(ledger: Ledger, digest: str, name: str, facts: BuildFacts) -> Relea
             )
     revocation = ledger.find_revocation(digest, facts)
     revoked = Revocation(revocation.time, revocation.reason) if revocation else None
-    return Release(name, digest, tuple(places.values()), revoked)
+    return Release(name, digest, tuple(places.values()), revoked, tuple(facts.of_origins()))
 
 
 def _sample_digests(sample: str) -> Iterator[tuple[str, str]]:

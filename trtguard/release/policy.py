@@ -67,6 +67,8 @@ class Policy:
     env: str | None
     builders: tuple[PublicKey, ...]
     identities: tuple[Identity, ...]
+    compilers: tuple[PublicKey, ...]  # Besides the builders, who may compile too.
+    compiler_identities: tuple[Identity, ...]
     sigstore_trust: Path | None
     requirements: tuple[Requirements, ...]  # Every one must hold.
     approvers: tuple[PublicKey, ...]
@@ -79,8 +81,11 @@ class Policy:
         required = (
             each.model_dump(mode="json", exclude_defaults=True) for each in self.requirements
         )
+        compilers = [[key.id] for key in self.compilers]
+        compilers += [[each.id, each.issuer] for each in self.compiler_identities]
         return sha256_json(
             {
+                **({"compilers": sorted(compilers)} if compilers else {}),
                 "env": self.env,
                 "builders": sorted(key.id for key in self.builders),
                 "identities": sorted([each.id, each.issuer] for each in self.identities),
@@ -98,22 +103,26 @@ def load_policy(
     *,
     keys: Sequence[Path] = (),
     identities: Sequence[Identity] = (),
+    compilers: Sequence[Path] = (),
     flags: Requirements | None = None,
     flags_win: bool = True,
 ) -> Policy:
     """The policy of [release], with the environment's settings laid over it.
 
-    `keys` and `identities` replace its builders. `flags` replace its requirements if `flags_win`,
-    and otherwise must hold as well.
+    `keys` and `identities` replace its builders and compilers, and `compilers` only the latter.
+    `flags` replace its requirements if `flags_win`, and otherwise must hold as well.
     """
     release = config.settings
     environment = config.environment(env) if env is not None else EnvironmentSettings()
+    listed: Sequence[Path] = ()
+    compiler_identities: Sequence[Identity] = ()
     if not (keys or identities):
+        keys, listed = environment.builders or (), environment.compilers or ()
         if environment.builders is None:
-            keys = release.builders
-            identities = [Identity(each.identity, each.issuer) for each in release.identities]
-        else:
-            keys = environment.builders
+            keys, identities = release.builders, _identities(release, compiles_only=False)
+        if environment.builders is None and environment.compilers is None and not compilers:
+            listed = release.compilers
+            compiler_identities = _identities(release, compiles_only=True)
     configured = _stated(release) | _stated(environment)
     given = _stated(flags) if flags else {}
     layers = [configured | given] if flags_win else [configured, given]
@@ -122,12 +131,19 @@ def load_policy(
         env=env,
         builders=_load_keys(keys),
         identities=tuple(identities),
+        compilers=_load_keys(compilers or listed),
+        compiler_identities=tuple(compiler_identities),
         sigstore_trust=release.sigstore_trust,
         requirements=tuple(Requirements(**layer) for layer in layers),
         approvers=approvers,
         approvals=min(1, len(approvers)) if approvals is None else approvals,
         promoters=_load_keys(environment.promoters),
     )
+
+
+def _identities(release: ReleaseSettings, *, compiles_only: bool) -> list[Identity]:
+    listed = (each for each in release.identities if each.compiles_only == compiles_only)
+    return [Identity(each.identity, each.issuer) for each in listed]
 
 
 def _load_keys(paths: Iterable[Path]) -> tuple[PublicKey, ...]:

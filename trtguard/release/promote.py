@@ -25,10 +25,11 @@ from trtguard.release.bundle.summary import (
     read_summary,
     sign_summary,
 )
+from trtguard.release.check import Check
+from trtguard.release.engine_requirements import COMPILE_IT
 from trtguard.release.ledger.chain import LedgerWriter, lock_ledger
 from trtguard.release.ledger.entries import BuildFacts, Event
 from trtguard.release.policy import ReleaseConfig, load_policy
-from trtguard.release.requirements import Check
 from trtguard.release.targets import open_bundle, open_target
 from trtguard.release.targets.interface import Target, VersionTakenError
 from trtguard.release.targets.triton import TritonTarget
@@ -80,7 +81,8 @@ def promote(
     precision = (precision or settings.precision or "int8") if one_engine else None
 
     with open_bundle(address, private=True) as opened:
-        verification = examine_folder(opened.folder, opened.location, policy, precision=precision)
+        only = [precision] if precision else []
+        verification = examine_folder(opened.folder, opened.location, policy, only=only)
         verification = with_approvals(verification)
         if signer.public_key not in policy.promoters:
             cause = f"{signer.public_key} is not among the promoters of {env}"
@@ -120,7 +122,7 @@ class _Publisher:
         if any(e.precision == self._precision and e.backend == "rtx" for e in record.engines):
             notice(
                 "warning: This is a TensorRT-RTX plan, which Triton's TensorRT back end does not "
-                "load. For Triton, build with --backend trt10 or trt11."
+                "load. For Triton, build or compile with --backend trt10 or trt11."
             )
         location = self._target.location(version)
         return Promotion(self._verification, location, self._precision, repeated)
@@ -217,6 +219,8 @@ class _Publisher:
 def _choose_files(signed: SignedFolder, precision: str | None, location: str) -> dict[str, str]:
     """Each name to publish, with the file that has its bytes."""
     present = [engine.precision for engine in signed.engines]
+    if precision and not present:
+        raise UsageError(f"{location} holds only graphs, which Triton cannot load. {COMPILE_IT}")
     if precision and precision not in present:
         raise UsageError(
             f"{location} has no {precision} engine. Choose --precision {' or '.join(present)}."

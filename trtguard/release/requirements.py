@@ -1,48 +1,44 @@
 """Whether a build's record meets the policy. These decisions read no file and no clock."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from fnmatch import fnmatchcase
 
 from trtguard.core.config.release import Requirements
-from trtguard.core.evidence import BuildRecord, EngineRecord, Measurement, SourceRecord, Verdict
+from trtguard.core.evidence import BuildRecord, Measurement, OriginRecord, SourceRecord, Verdict
 from trtguard.core.report import count
+from trtguard.release.check import Check, check_of
+from trtguard.release.engine_requirements import check_engines
 
 # The builder's clock and ours may differ by this much.
 _CLOCK_SKEW = timedelta(hours=1)
-
-
-@dataclass(frozen=True)
-class Check:
-    name: str
-    passed: bool
-    detail: str
-    cause: str = ""  # Why it failed, for the ledger, so without any path, which may be personal.
+# The circumstances of the build, or of one compile.
+_Run = OriginRecord | BuildRecord
 
 
 def check_record(
-    record: BuildRecord, engines: Sequence[EngineRecord], wanted: Requirements, now: datetime
+    record: BuildRecord, precisions: Collection[str], wanted: Requirements, now: datetime
 ) -> Iterator[Check]:
-    """One check for each requirement. `engines` are the ones being released."""
+    """One check for each requirement. `precisions` are the ones being released."""
+    runs = record.runs
+    measurements = [m for m in record.accuracy.measurements if m.precision in precisions]
     yield _gate(record)
     yield from _waivers(record, wanted, now)
     if wanted.synthetic_only:
         yield _synthetic(record)
-    yield _accuracy(record, engines, wanted)
+    yield _accuracy(record, precisions, measurements, wanted)
     if wanted.all_outputs_checked:
-        yield _all_checked(record, engines)
+        yield _all_checked(record, measurements)
     if wanted.repository or wanted.branch:
-        yield _source(record.source, wanted)
+        yield _source(runs, wanted)
     if wanted.isolated:
-        yield _isolated(record)
+        yield _isolated(runs)
     if wanted.intact_environment:
-        yield _environment(record)
+        yield _environment(runs)
     if wanted.max_age_days is not None:
-        yield _age(record, wanted.max_age_days, now)
-    if wanted.runtime or wanted.runtime_version or wanted.gpus or wanted.platform:
-        yield _target(engines, wanted)
+        yield _age(runs, wanted.max_age_days, now)
+    yield from check_engines([e for e in record.engines if e.precision in precisions], wanted)
 
 
 def verdicts(record: BuildRecord) -> list[Verdict]:
@@ -69,25 +65,18 @@ def exceptions(passed: Sequence[Verdict]) -> list[str]:
     return used
 
 
-def _check(name: str, problems: Sequence[str], fine: str, step: str) -> Check:
-    if problems:
-        cause = "; ".join(problems)
-        return Check(name, False, f"{cause}. {step}", cause)
-    return Check(name, True, fine)
-
-
 def _gate(record: BuildRecord) -> Check:
     problems = [f'its status is "{v.status}"' for v in verdicts(record) if v.status != "clean"]
     if record.calibration and record.calibration.table_key and not record.calibration.table_verdict:
         problems.append("the calibration table carries no verdict")
     scanned = count(sum(verdict.files for verdict in verdicts(record)), "file")
-    return _check("gate", problems, f"clean, {scanned} scanned", "Build again.")
+    return check_of("gate", problems, f"clean, {scanned} scanned", "Build again.")
 
 
 def _waivers(record: BuildRecord, wanted: Requirements, now: datetime) -> Iterator[Check]:
     waivers = [waiver for verdict in verdicts(record) for waiver in verdict.waivers]
     if wanted.no_waivers:
-        yield _check(
+        yield check_of(
             "no waivers",
             exceptions(verdicts(record)),
             "no waiver, allow list or disabled rule",
@@ -96,7 +85,7 @@ def _waivers(record: BuildRecord, wanted: Requirements, now: datetime) -> Iterat
     if waivers:
         first = min(waiver.expires for waiver in waivers)
         expired = [f"a waiver expired on {first}"] if first < now.date() else []
-        yield _check(
+        yield check_of(
             "waivers",
             expired,
             f"{count(len(waivers), 'waiver')}, valid through {first}",
@@ -109,45 +98,60 @@ def _synthetic(record: BuildRecord) -> Check:
         return Check("synthetic only", True, "no engine was calibrated")
     source = record.calibration.source
     problems = [f"the calibration data is {source}"] if source != "synthetic" else []
-    return _check("synthetic only", problems, "calibrated on synthetic data", "Use --synthetic.")
+    return check_of("synthetic only", problems, "calibrated on synthetic data", "Use --synthetic.")
 
 
-def _accuracy(record: BuildRecord, engines: Sequence[EngineRecord], wanted: Requirements) -> Check:
+def _accuracy(
+    record: BuildRecord,
+    precisions: Collection[str],
+    measurements: Sequence[Measurement],
+    wanted: Requirements,
+) -> Check:
     problems = []
-    for engine in engines:
-        measured = _measurements(record, [engine])
+    for precision in precisions:
+        measured = [each for each in measurements if each.precision == precision]
         metrics = [metric for measurement in measured for metric in measurement.metrics]
         if wanted.min_accuracy:
             problems += [
-                f"{engine.precision} {name} was not checked, so it meets no minimum"
+                f"{precision} {name} was not checked, so it meets no minimum"
                 for measurement in measured
                 for name in measurement.unchecked_outputs
             ]
+            problems += _of_earlier_engines(measured)
         for metric in metrics:
             floors = (metric.minimum, wanted.min_accuracy.get(metric.name))
             floor = max((floor for floor in floors if floor is not None), default=None)
             if floor is not None and not metric.value >= floor:
                 problems.append(
-                    f"{engine.precision} {metric.name} of {metric.output} is {metric.value:.6g}, "
+                    f"{precision} {metric.name} of {metric.output} is {metric.value:.6g}, "
                     f"below {floor:g}"
                 )
         names = sorted({metric.name for metric in metrics})
         # FP32 is the reference, so there is nothing to measure it against.
-        if engine.precision != "fp32" or metrics:
+        if precision != "fp32" or metrics:
             problems += [
-                f"{engine.precision} has no metric {name} (it has: {', '.join(names) or 'none'})"
+                f"{precision} has no metric {name} (it has: {', '.join(names) or 'none'})"
                 for name in wanted.min_accuracy
                 if name not in names
             ]
     fine = f"within budget on {record.accuracy.samples} {record.accuracy.data} samples"
-    left_open = (entry for m in _measurements(record, engines) for entry in m.not_checked)
+    fine += "".join(f"; {line}" for line in _of_earlier_engines(measurements))
+    left_open = (entry for m in measurements for entry in m.not_checked)
     fine += "".join(f"; NOT CHECKED: {entry}" for entry in dict.fromkeys(left_open))
-    return _check("accuracy", problems, fine, "See accuracy.json.")
+    return check_of("accuracy", problems, fine, "See accuracy.json.")
 
 
-def _all_checked(record: BuildRecord, engines: Sequence[EngineRecord]) -> Check:
+def _of_earlier_engines(measurements: Sequence[Measurement]) -> list[str]:
+    return [
+        f"{each.precision} has only the figures of an earlier bundle's engine"
+        for each in measurements
+        if each.measured == "earlier engine"
+    ]
+
+
+def _all_checked(record: BuildRecord, measurements: Sequence[Measurement]) -> Check:
     problems = []
-    for measurement in _measurements(record, engines):
+    for measurement in measurements:
         # An older record lists nothing as not checked, so its metrics must tell.
         gated = {metric.output for metric in measurement.metrics if metric.minimum is not None}
         checked = gated - set(measurement.unchecked_outputs)
@@ -157,30 +161,32 @@ def _all_checked(record: BuildRecord, engines: Sequence[EngineRecord]) -> Check:
             if output.name not in checked
         ]
     step = "accuracy.json says why. Build again with samples and settings that check it."
-    return _check("outputs", problems, "a metric gates every output", step)
+    return check_of("outputs", problems, "a metric gates every output", step)
 
 
-def _measurements(record: BuildRecord, engines: Sequence[EngineRecord]) -> list[Measurement]:
-    precisions = {engine.precision for engine in engines}
-    return [m for m in record.accuracy.measurements if m.precision in precisions]
+def _source(runs: Sequence[_Run], wanted: Requirements) -> Check:
+    """A compile takes its options from its checkout, so one in the build's repository counts."""
+    source, *compiles = (run.source for run in runs)
+    problems = [*_source_problems(source, wanted, "built")]
+    for each in compiles:
+        if each.repository and _repository(each.repository) == _repository(source.repository or ""):
+            problems += _source_problems(each, wanted, "compiled")
+    branch = (source.ref or "").removeprefix("refs/heads/")
+    fine = " ".join(filter(None, (source.repository, branch, (source.commit or "")[:12])))
+    return check_of("source", problems, fine, "Build from the required source.")
 
 
-def _source(source: SourceRecord, wanted: Requirements) -> Check:
-    problems = []
+def _source_problems(source: SourceRecord, wanted: Requirements, verb: str) -> Iterator[str]:
     if wanted.repository and _repository(source.repository or "") != _repository(wanted.repository):
-        problems.append(
-            f"built from {source.repository or 'no known repository'}, not {wanted.repository}"
-        )
+        yield f"{verb} from {source.repository or 'no known repository'}, not {wanted.repository}"
     # A tag keeps its refs/tags/ prefix, so it cannot pass for the branch of the same name.
     branch = (source.ref or "").removeprefix("refs/heads/")
     pattern = (wanted.branch or "").removeprefix("refs/heads/")
     same_kind = branch.startswith("refs/") == pattern.startswith("refs/")
     if pattern and not (branch and same_kind and fnmatchcase(branch, pattern)):
-        problems.append(f"built from {branch or 'no known branch'}, not {wanted.branch}")
+        yield f"{verb} from {branch or 'no known branch'}, not {wanted.branch}"
     if source.dirty:
-        problems.append("the working tree had uncommitted changes")
-    fine = " ".join(filter(None, (source.repository, branch, (source.commit or "")[:12])))
-    return _check("source", problems, fine, "Build from the required source.")
+        yield f"{verb} from a working tree with uncommitted changes"
 
 
 def _repository(address: str) -> str:
@@ -189,52 +195,38 @@ def _repository(address: str) -> str:
     return re.sub(r"^([^/:]+):(\d+/)?", r"\1/", address).rstrip("/").removesuffix(".git")
 
 
-def _isolated(record: BuildRecord) -> Check:
-    problems = [] if record.protections.no_network else ["the build had a network"]
-    if not record.protections.no_core_dumps:
-        problems.append("the build could dump core")
-    step = "Build where the kernel allows isolation; `trtguard doctor` says whether it does."
-    return _check("isolated", problems, "no network, no core dumps", step)
-
-
-def _environment(record: BuildRecord) -> Check:
-    found = record.environment
-    kinds = {"changed": found.changed, "unowned": found.unowned, "off the lock": found.off_lock}
-    problems = [f"{len(names)} {kind}" for kind, names in kinds.items() if names]
-    if not found.checked:
-        problems.append("the installed packages were not checked")
-    fine = f"{count(found.packages, 'package')} intact"
-    return _check("environment", problems, fine, "Build in a fresh environment.")
-
-
-def _age(record: BuildRecord, max_days: float, now: datetime) -> Check:
-    age = now - record.finished.replace(tzinfo=record.finished.tzinfo or UTC)
-    days = age / timedelta(days=1)
-    problems = [f"built {days:.1f} days ago, over {max_days:g}"] if days > max_days else []
-    if age < -_CLOCK_SKEW:
-        problems.append("the build is dated in the future, so a clock is wrong")
-    return _check("age", problems, f"built {max(days, 0):.1f} days ago", "Build again.")
-
-
-def _target(engines: Sequence[EngineRecord], wanted: Requirements) -> Check:
+def _isolated(runs: Sequence[_Run]) -> Check:
     problems = []
-    version = wanted.runtime_version.split(".") if wanted.runtime_version else []
-    for engine in engines:
-        if (wanted.runtime or engine.runtime) != engine.runtime:
-            problems.append(f"built for {engine.runtime}, and the target runs {wanted.runtime}")
-        if engine.runtime_version.split(".")[: len(version)] != version:
-            problems.append(
-                f"built for version {engine.runtime_version}, and the target runs "
-                f"{wanted.runtime_version}"
-            )
-        if others := [gpu for gpu in wanted.gpus if gpu not in engine.gpus]:
-            problems.append(
-                f"built for {', '.join(engine.gpus)}, and the target has {', '.join(others)}"
-            )
-        if (wanted.platform or engine.platform) != engine.platform:
-            problems.append(
-                f"built on {engine.platform or 'an unknown platform'}, and the target is "
-                f"{wanted.platform}"
-            )
-    fine = "the runtime and the GPUs can load it"
-    return _check("target", list(dict.fromkeys(problems)), fine, "Build again for the target.")
+    for name, run in _named(runs):
+        if not run.protections.no_network:
+            problems.append(f"the {name} had a network")
+        if not run.protections.no_core_dumps:
+            problems.append(f"the {name} could dump core")
+    step = "Build where the kernel allows isolation; `trtguard doctor` says whether it does."
+    return check_of("isolated", problems, "no network, no core dumps", step)
+
+
+def _environment(runs: Sequence[_Run]) -> Check:
+    problems = []
+    for name, run in _named(runs):
+        found, where = run.environment, f" in the {name}" * (len(runs) > 1)
+        kinds = {"changed": found.changed, "unowned": found.unowned, "off the lock": found.off_lock}
+        problems += [f"{len(names)} {kind}{where}" for kind, names in kinds.items() if names]
+        if not found.checked:
+            problems.append(f"the installed packages were not checked{where}")
+    fine = f"{count(runs[0].environment.packages, 'package')} intact"
+    return check_of("environment", problems, fine, "Build in a fresh environment.")
+
+
+def _age(runs: Sequence[_Run], max_days: float, now: datetime) -> Check:
+    """Compiling an old build again does not make it young."""
+    ages = [now - run.finished.replace(tzinfo=run.finished.tzinfo or UTC) for run in runs]
+    days = max(ages) / timedelta(days=1)
+    problems = [f"built {days:.1f} days ago, over {max_days:g}"] if days > max_days else []
+    if min(ages) < -_CLOCK_SKEW:
+        problems.append("the build is dated in the future, so a clock is wrong")
+    return check_of("age", problems, f"built {max(days, 0):.1f} days ago", "Build again.")
+
+
+def _named(runs: Sequence[_Run]) -> Iterator[tuple[str, _Run]]:
+    return (("compile" if number else "build", run) for number, run in enumerate(runs))

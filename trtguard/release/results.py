@@ -6,6 +6,13 @@ from dataclasses import asdict
 from typing import Any
 
 from trtguard.attest.public_key import PublicKey, short_id
+from trtguard.attest.report.engine_facts import (
+    describe_engine,
+    describe_share,
+    engine_cautions,
+    loads_in,
+    not_run,
+)
 from trtguard.attest.report.headlines import not_checked
 from trtguard.core.evidence import BuildRecord
 from trtguard.core.path_text import path_text
@@ -52,6 +59,10 @@ def verification_fields(verification: Verification) -> dict[str, Any]:
         "name": signed and signed.bundle.record.name,
         "digest": signed and signed.bundle.digest,
         "builder": signed and signed.builder.id,
+        "compiled_from": [
+            {"digest": origin.digest, "signer": origin.signer}
+            for origin in (signed.bundle.record.origins if signed else ())
+        ],
         "env": verification.policy.env,
         "policy": verification.policy.digest,
         "checks": [
@@ -83,6 +94,7 @@ def review_lines(signed: SignedFolder) -> Iterator[str]:
 
 
 def release_lines(release: Release) -> Iterator[str]:
+    yield from (f"  compiled from sha256:{digest}" for digest in reversed(release.compiled_from))
     for place in release.promotions:
         doubt = "" if place.confirmed else "; the target failed, so check whether it is there"
         yield f"  promoted to {place.env} on {place.time:%Y-%m-%d}: {place.location}{doubt}"
@@ -121,19 +133,26 @@ def ledger_lines(ledger: Ledger, keys: Sequence[PublicKey]) -> Iterator[str]:
 
 
 def _review(record: BuildRecord) -> Iterator[tuple[str, str]]:
-    source = record.source
-    known = " ".join(filter(None, (source.repository, source.ref, source.commit)))
-    origin = (known or "an unknown source") + (", with uncommitted changes" if source.dirty else "")
-    yield "built", f"{record.finished:%Y-%m-%d %H:%M %Z} from {origin}"
-    for file in record.files:
+    for number, run in enumerate(record.runs):
+        source = run.source
+        known = " ".join(filter(None, (source.repository, source.ref, source.commit)))
+        where = (known or "an unknown source") + ", with uncommitted changes" * bool(source.dirty)
+        yield "compiled" if number else "built", f"{run.finished:%Y-%m-%d %H:%M %Z} from {where}"
+    plugins = (library for engine in record.engines for library in engine.libraries)
+    for file in dict.fromkeys((*record.files, *plugins)):
         if file.role in ("model", "metric", "plug-in"):
             yield file.role, f"{file.name}, sha256:{file.sha256}"
     if calibration := record.calibration:
         samples = count(calibration.samples, f"{calibration.source} sample")
         yield "calibration", f"{samples}, {calibration.method}"
     for engine in record.engines:
-        runtime = f"{engine.runtime} {engine.runtime_version} on {', '.join(engine.gpus)}"
-        yield "engine", f"{engine.file} for {runtime}"
+        yield "engine", f"{engine.file} for {loads_in(engine)}"
+        yield from (("", line) for line in describe_engine(record, engine))
+    for graph in () if record.engines else record.graphs:
+        yield "graph", f"{graph.file}, with no engine"
+        yield from (("", line) for line in describe_share(record, graph.precision))
+    yield from (("CAUTION", sentence) for sentence in engine_cautions(record))
+    yield from (("NOT MEASURED", line) for line in not_run(record))
     for measured in record.accuracy.measurements:
         for metric in measured.metrics:
             what = f"{measured.precision} {measured.measured}, {metric.name} of {metric.output}"

@@ -1,13 +1,12 @@
 """Verifying a bundle where it lies. It loads no engine, and a local bundle needs no network."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from trtguard.attest.envelope import is_keyless, verify_keyless_statement, verify_statement
-from trtguard.attest.provenance import PREDICATE_TYPE, BundleProvenance
+from trtguard.attest.provenance import BundleProvenance
 from trtguard.attest.public_key import PublicKey, short_id
 from trtguard.attest.signers.keyless import Identity
 from trtguard.core.config import Config
@@ -22,6 +21,7 @@ from trtguard.release.bundle.approvals import (
     intact_approvals,
     is_approval_file,
 )
+from trtguard.release.bundle.signatures import check_chain, verify_provenance
 from trtguard.release.bundle.summary import (
     CHECKPOINT_FILE,
     PLAN_FILE,
@@ -30,10 +30,11 @@ from trtguard.release.bundle.summary import (
     published_names,
     read_summary,
 )
+from trtguard.release.check import Check
 from trtguard.release.ledger.chain import Checkpoint, Ledger, read_checkpoint, read_ledger
 from trtguard.release.ledger.entries import BuildFacts
 from trtguard.release.policy import Policy, ReleaseConfig, load_policy
-from trtguard.release.requirements import Check, check_record
+from trtguard.release.requirements import check_record
 from trtguard.release.targets import open_bundle
 
 
@@ -49,6 +50,11 @@ class SignedFolder:
     approvals: tuple[Approval, ...]
     summary: Summary | None
     checkpoint: Checkpoint | None
+
+    @property
+    def signers(self) -> list[str]:
+        """The ids of whoever built the bundle, and compiled it."""
+        return [*(origin.signer for origin in self.bundle.record.origins), self.builder.id]
 
     @property
     def engines(self) -> list[EngineRecord]:
@@ -91,19 +97,24 @@ def examine(address: str, config: ReleaseConfig, policy: Policy) -> Verification
 
 
 def examine_folder(
-    folder: Path, location: str, policy: Policy, *, precision: str | None = None
+    folder: Path, location: str, policy: Policy, *, only: Collection[str] = ()
 ) -> Verification:
-    """Check the signature, files and requirements; with `precision`, those of that engine only."""
+    """Check the signatures, files and requirements; with `only`, those of these precisions."""
     try:
         with file_errors(location):
             signed = _read_folder(folder, policy)
     except VerificationError as error:
         failure = Check("signature", False, str(error), "not by a trusted builder")
         return Verification(location, policy, (failure,))
-    engines = [e for e in signed.engines if e.precision == precision] or signed.engines
-    checks = [Check("signature", True, f"built by {signed.builder}"), _check_files(signed)]
+    record = signed.bundle.record
+    present = [engine.precision for engine in signed.engines] or list(record.graph_files)
+    precisions = [each for each in present if each in only] or present
+    made = "compiled" if record.origins else "built"
+    checks = [Check("signature", True, f"{made} by {signed.builder}"), _check_files(signed)]
+    if record.origins:
+        checks.append(check_chain(folder, signed.bundle, policy))
     for wanted in policy.requirements:
-        checks += check_record(signed.bundle.record, engines, wanted, datetime.now(UTC))
+        checks += check_record(record, precisions, wanted, datetime.now(UTC))
     return Verification(location, policy, tuple(dict.fromkeys(checks)), signed)
 
 
@@ -112,7 +123,7 @@ def with_approvals(verification: Verification) -> Verification:
     signed, policy = verification.signed, verification.policy
     if signed is None or policy.env is None:
         return verification
-    check, keys, notes = count_approvals(signed.approvals, signed.bundle, signed.builder.id, policy)
+    check, keys, notes = count_approvals(signed.approvals, signed.bundle, signed.signers, policy)
     checks = (*verification.checks, check)
     return replace(verification, checks=checks, approvers=tuple(keys), notes=tuple(notes))
 
@@ -149,7 +160,7 @@ def _read_folder(folder: Path, policy: Policy) -> SignedFolder:
         for name, plain in entries.items()
         if plain and _is_statement(name)
     }
-    bundle, builder = _verify_provenance(statements[PROVENANCE_FILE], policy)
+    bundle, builder = verify_provenance(statements[PROVENANCE_FILE], policy)
     summary = checkpoint = None
     if SUMMARY_FILE in statements:
         summary = read_summary(statements[SUMMARY_FILE])
@@ -185,27 +196,6 @@ def _is_statement(name: str) -> bool:
     return name in own or name.rpartition("/")[0] == APPROVALS_FOLDER
 
 
-def _verify_provenance(
-    data: bytes, policy: Policy
-) -> tuple[BundleProvenance, PublicKey | Identity]:
-    if not (policy.builders or policy.identities):
-        raise VerificationError(
-            "The policy trusts no builder, and an empty policy passes nothing. List builders under "
-            "[release] in trtguard.toml, or give `verify` the builder's public key with --key."
-        )
-    builder: PublicKey | Identity
-    if policy.identities and is_keyless(data, name=PROVENANCE_FILE):
-        identities, trust = policy.identities, policy.sigstore_trust
-        statement, builder = verify_keyless_statement(
-            data, identities, PREDICATE_TYPE, name=PROVENANCE_FILE, trust_config=trust
-        )
-    else:
-        statement, builder = verify_statement(
-            data, policy.builders, PREDICATE_TYPE, name=PROVENANCE_FILE
-        )
-    return BundleProvenance.of(statement), builder
-
-
 def _check_files(signed: SignedFolder) -> Check:
     if not signed.differences:
         return Check("files", True, f"all {count(len(signed.names), 'signed file')} unchanged")
@@ -227,6 +217,8 @@ def _check_promoter(summary: Summary, config: ReleaseConfig) -> Check:
 def _check_not_revoked(bundle: BundleProvenance, ledger: Ledger) -> Check:
     if revocation := ledger.find_revocation(bundle.digest, BuildFacts.of(bundle)):
         cause = f"revoked on {revocation.time:%Y-%m-%d} ({revocation.reason})"
+        if any(origin.digest == revocation.bundle for origin in bundle.record.origins):
+            cause = f"compiled from {short_id(revocation.bundle or '')}, which was {cause}"
         return Check("revocation", False, f"{cause}. Release a new build.", cause)
     if not ledger.entries:
         return Check("revocation", True, f"{ledger.file} has no records yet")

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from trtguard.attest.report.engine_facts import loads_in
 from trtguard.core.evidence import BuildRecord
 from trtguard.core.signature import TensorSpec
 
@@ -52,9 +53,9 @@ def assess(
         Topic(
             "Sharing a GPU between tenants",
             (
-                "The engines load on "
-                + ", ".join(dict.fromkeys(gpu for e in record.engines for gpu in e.gpus))
-                + ".",
+                f"The engines load in {'; '.join(dict.fromkeys(map(loads_in, record.engines)))}."
+                if record.engines
+                else "The bundle has no engine yet, so its GPUs are chosen when it is compiled.",
                 "An engine does not clear its device memory between requests.",
             ),
             "Will other tenants share the GPU or the serving process? If so, what separates them: "
@@ -71,7 +72,7 @@ def _data_evidence(record: BuildRecord) -> tuple[str, ...]:
         + (", from a signed table made elsewhere." if calibration.table_key else ".")
         if calibration
         else "No calibration was needed.",
-        f"Files of real data read by this build: {len(real)}."
+        f"Files of real data read by the build: {len(real)}."
         + (" The provenance holds their digests, for `trtguard trace`." if real else ""),
     ]
     verdicts = [record.verdict, calibration and calibration.table_verdict]

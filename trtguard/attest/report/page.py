@@ -7,9 +7,12 @@ from dataclasses import dataclass, field
 
 import jinja2
 
+from trtguard.attest.public_key import spell_signer
+from trtguard.attest.report import engine_facts
 from trtguard.attest.report.assessment import assess
 from trtguard.attest.report.headlines import headlines, not_checked
 from trtguard.core.evidence import BuildRecord, Metric
+from trtguard.core.signature import spell_shape
 
 _LISTED_FILES = 200
 
@@ -38,7 +41,7 @@ def render_page(record: BuildRecord, figures: Figures, previous: BuildRecord | N
         lstrip_blocks=True,
     )
     calibration = record.calibration
-    verdicts = {"This build": record.verdict}
+    verdicts = {"The build" if record.origins else "This build": record.verdict}
     if calibration and calibration.table_verdict:
         verdicts["Where the table was made"] = calibration.table_verdict
     # The model first, then real data: they are what a reader looks for.
@@ -52,6 +55,9 @@ def render_page(record: BuildRecord, figures: Figures, previous: BuildRecord | N
         files=files[:_LISTED_FILES],
         topics=assess(record, previous, figures.mask),
         headlines=headlines,
+        facts=engine_facts,
+        spell_shape=spell_shape,
+        spell_signer=spell_signer,
         not_checked=not_checked(record.accuracy),
         bar=_bar,
         axis=_LogAxis(figures.ranges),

@@ -6,6 +6,7 @@ from pydantic import Field, FiniteFloat, NonNegativeInt, StringConstraints, mode
 
 from trtguard.core.config.build import Gpu
 from trtguard.core.config.section import ConfigPath, KeyReference, OptionalPath, Section
+from trtguard.core.record import Precision
 
 # It becomes part of a file name and of an OCI tag.
 EnvironmentName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
@@ -23,6 +24,10 @@ class Requirements(Section):
     """The lowest value of each named metric in accuracy.json. Every output must be checked."""
     all_outputs_checked: bool = False
     """Refuse an engine with an output that accuracy.json lists as not checked."""
+    min_int8_share: Annotated[FiniteFloat, Field(ge=0, le=1)] | None = None
+    """The least share of the INT8 engine's work that TensorRT itself must report in INT8."""
+    min_speedup: Annotated[FiniteFloat, Field(gt=0)] | None = None
+    """How many times as fast as FP16 an INT8 or FP8 engine must have been measured to be."""
     repository: Text | None = None
     """The repository that the build must come from, with no uncommitted change."""
     branch: Text | None = None
@@ -48,11 +53,15 @@ class IdentitySettings(Section):
     """The identity in a keyless signer's certificate, such as a workflow's address."""
     issuer: Text
     """The OIDC issuer that vouched for it."""
+    compiles_only: bool = False
+    """Trust it to compile a builder's bundle, and not to sign a build."""
 
 
 class EnvironmentSettings(Requirements):
     builders: tuple[ConfigPath, ...] | None = None
     """The only builders that this environment trusts. By default, those of [release]."""
+    compilers: tuple[ConfigPath, ...] | None = None
+    """The only compilers that it trusts. By default those of [release], unless it sets builders."""
     approvers: tuple[ConfigPath, ...] = ()
     """The public keys that may approve a bundle for this environment."""
     approvals: NonNegativeInt | None = None
@@ -61,7 +70,7 @@ class EnvironmentSettings(Requirements):
     """The public keys that may promote to this environment, and revoke."""
     to: Address = None
     """Where to promote: a model's folder in a Triton repository, oci://… or s3://…."""
-    precision: Literal["fp32", "fp16", "int8"] | None = None
+    precision: Precision | None = None
     """The engine to put into a Triton repository. By default INT8."""
 
     @model_validator(mode="after")
@@ -97,7 +106,9 @@ class ReleaseSettings(Requirements):
     ledger: OptionalPath = None
     """The ledger. By default, ledger.jsonl beside this file."""
     builders: tuple[ConfigPath, ...] = ()
-    """The public keys that may sign a build."""
+    """The public keys that may sign a build, or a compile."""
+    compilers: tuple[ConfigPath, ...] = ()
+    """The public keys that may sign only a compile of a trusted builder's bundle."""
     identities: tuple[IdentitySettings, ...] = ()
     """The keyless Sigstore identities that may sign a build."""
     sigstore_trust: OptionalPath = None

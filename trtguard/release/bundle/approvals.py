@@ -1,7 +1,7 @@
 """Approvals: one signed file for each approver and environment, and which of them count."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -12,8 +12,8 @@ from trtguard.attest.public_key import PublicKey, short_id
 from trtguard.attest.signers.interface import Signer
 from trtguard.core.errors import VerificationError
 from trtguard.core.evidence import APPROVALS_FOLDER
+from trtguard.release.check import Check
 from trtguard.release.policy import Policy
-from trtguard.release.requirements import Check
 
 _PREDICATE_TYPE = "urn:trtguard:approval:v1"
 
@@ -55,16 +55,18 @@ def intact_approvals(statements: Mapping[str, bytes]) -> Iterator[Approval]:
                 yield Approval(name, key, env, subjects["bundle"], subjects["statement"])
 
 
-def why_key_does_not_count(key: PublicKey, builder: str, policy: Policy) -> str | None:
-    if key.id == builder:
-        return "it is the builder's key, and a builder cannot approve its own bundle"
+def why_key_does_not_count(key: PublicKey, signers: Sequence[str], policy: Policy) -> str | None:
+    """`signers` are the ids of the bundle's builder and of each of its compilers."""
+    if key.id in signers:
+        role = "builder" if key.id == signers[0] else "compiler"
+        return f"it is the {role}'s key, and a {role} cannot approve its own bundle"
     if key not in policy.approvers:
         return f"the key is not among the approvers of {policy.env}"
     return None
 
 
 def count_approvals(
-    approvals: Iterable[Approval], bundle: BundleProvenance, builder: str, policy: Policy
+    approvals: Iterable[Approval], bundle: BundleProvenance, signers: Sequence[str], policy: Policy
 ) -> tuple[Check, list[PublicKey], list[str]]:
     """The check, the keys that count, and a note on each approval that does not."""
     counted, notes = set(), []
@@ -76,7 +78,7 @@ def count_approvals(
         elif approval.key in counted:
             reason = "its key is already counted"
         else:
-            reason = why_key_does_not_count(approval.key, builder, policy)
+            reason = why_key_does_not_count(approval.key, signers, policy)
         if reason:
             notes.append(f"{approval.file} does not count: {reason}.")
         else:

@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 
 from trtguard.attest.envelope import MALFORMED, Statement, self_sign, verify_self_signed
 from trtguard.attest.model_signature import MODEL_SIGNATURE_FILE
-from trtguard.attest.provenance import BundleProvenance
+from trtguard.attest.provenance import BundleProvenance, bundle_uri
 from trtguard.attest.public_key import PublicKey
 from trtguard.attest.signers.interface import Signer
 from trtguard.core.errors import VerificationError
-from trtguard.core.evidence import PROVENANCE_FILE
+from trtguard.core.evidence import PROVENANCE_FILE, with_side_file
 from trtguard.core.version import VERSION
 from trtguard.release.policy import Policy
 
@@ -38,9 +38,11 @@ def published_names(bundle: BundleProvenance, precision: str | None) -> dict[str
         return names
     # Triton loads one plan, and production has no use for the other engines or the graphs.
     names.pop(MODEL_SIGNATURE_FILE, None)  # It holds only for the whole bundle.
-    for engine in bundle.record.engines:
-        for name in (engine.file, engine.graph, f"{engine.graph}.data"):
+    for graph in bundle.record.graph_files.values():
+        for name in with_side_file(graph):
             names.pop(name, None)
+    for engine in bundle.record.engines:
+        names.pop(engine.file, None)
         if engine.precision == precision:
             names[engine.file] = PLAN_FILE
     return names
@@ -53,14 +55,13 @@ def sign_summary(
     precision: str | None,
     signer: Signer,
 ) -> bytes:
+    read = (PROVENANCE_FILE, *(origin.file for origin in bundle.record.origins))
     predicate = {
         "verifier": {"id": "urn:trtguard:verifier", "version": {"trtguard": VERSION}},
         "timeVerified": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
-        "resourceUri": f"urn:trtguard:bundle:sha256:{bundle.digest}",
+        "resourceUri": bundle_uri(bundle.digest),
         "policy": {"uri": f"urn:trtguard:policy:{policy.env}", "digest": {"sha256": policy.digest}},
-        "inputAttestations": [
-            {"uri": PROVENANCE_FILE, "digest": {"sha256": files[PROVENANCE_FILE]}}
-        ],
+        "inputAttestations": [{"uri": name, "digest": {"sha256": files[name]}} for name in read],
         "verificationResult": "PASSED",
         # Higher levels are the build platform's to claim.
         "verifiedLevels": ["SLSA_BUILD_LEVEL_1"],

@@ -55,10 +55,16 @@ class Ledger:
         return [entry for entry in self.entries if entry.kind == "revocation"]
 
     def find_revocation(self, digest: str, facts: BuildFacts) -> Entry | None:
-        """The record that revokes this bundle, or another packaging of the same engines."""
+        """The record that revokes this bundle or one that it was compiled from.
+
+        Another packaging of the same engines counts as the same bundle.
+        """
+        chain = facts.of_origins() | {digest: facts}
         for entry in self.revocations:
             revoked = self.facts.get(entry.bundle or "")
-            if entry.bundle == digest or (revoked and facts.same_engines(revoked)):
+            if entry.bundle in chain or (
+                revoked and any(map(revoked.same_engines, chain.values()))
+            ):
                 return entry
         return None
 

@@ -8,11 +8,19 @@ from trtguard.core.evidence import Record
 from trtguard.release.requirements import verdicts
 
 
+class OriginFacts(Record):
+    """What tells an earlier bundle of a compiled bundle's chain, however it is packaged."""
+
+    digest: str
+    started: datetime
+    engines: dict[str, str]
+
+
 class BuildFacts(Record):
     """What the ledger keeps of a bundle, so that it can answer after the bundle is gone."""
 
     started: datetime
-    engines: dict[str, str]
+    engines: dict[str, str]  # Their digests, or the graphs' where the bundle has no engine.
     files: dict[str, tuple[str, ...]]  # The inputs' digests, by role.
     calibration: str  # "synthetic", "real", "mixed" or "none".
     calibration_samples: int
@@ -21,6 +29,7 @@ class BuildFacts(Record):
     waived_rules: tuple[str, ...]
     lawful_bases: tuple[str, ...]
     isolated: bool
+    origins: tuple[OriginFacts, ...] = ()  # Of a compiled bundle, the build first.
 
     @classmethod
     def of(cls, bundle: BundleProvenance) -> "BuildFacts":
@@ -32,7 +41,7 @@ class BuildFacts(Record):
         waivers = [waiver for verdict in verdicts(record) for waiver in verdict.waivers]
         return cls(
             started=record.started,
-            engines=bundle.engines,
+            engines=bundle.products,
             files={role: tuple(sorted(digests)) for role, digests in files.items()},
             calibration=record.calibration.source if record.calibration else "none",
             calibration_samples=record.calibration.samples if record.calibration else 0,
@@ -40,8 +49,25 @@ class BuildFacts(Record):
             waivers=len(waivers),
             waived_rules=tuple(sorted({waiver.rule or "any rule" for waiver in waivers})),
             lawful_bases=tuple(sorted({w.lawful_basis for w in waivers if w.lawful_basis})),
-            isolated=record.protections.no_network,
+            isolated=all(run.protections.no_network for run in record.runs),
+            origins=tuple(
+                OriginFacts(digest=origin.digest, started=origin.started, engines=origin.products)
+                for origin in record.origins
+            ),
         )
+
+    def of_origins(self) -> dict[str, "BuildFacts"]:
+        """The facts of each bundle that this one was compiled from, by its digest."""
+        return {
+            origin.digest: self.model_copy(
+                update={
+                    "started": origin.started,
+                    "engines": origin.engines,
+                    "origins": self.origins[:number],
+                }
+            )
+            for number, origin in enumerate(self.origins)
+        }
 
     def same_engines(self, other: "BuildFacts") -> bool:
         shared = set(self.engines.values()) & set(other.engines.values())

@@ -65,13 +65,17 @@ def find_conflicts(text: str, record: BuildRecord, name: str) -> list[str]:
 
 
 def _ports(record: BuildRecord) -> list[Port]:
-    # TensorRT makes an axis static when the profile allows it only one size.
+    # TensorRT makes an axis static when the profiles allow it only one size.
     fixed = {
         (spec.name, axis) if size == "?" else size: limits.max[axis]
         for spec in record.inputs
         if (limits := record.profile.get(spec.name))
         for axis, size in enumerate(spec.shape)
-        if isinstance(size, str) and limits.min[axis] == limits.max[axis]
+        if isinstance(size, str)
+        and all(
+            each[spec.name].min[axis] == each[spec.name].max[axis] == limits.max[axis]
+            for each in record.profiles
+        )
     }
 
     def port(kind: str, spec: TensorSpec) -> Port:
