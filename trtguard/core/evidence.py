@@ -177,7 +177,8 @@ class Measurement(Record):
     graph_int8_share: float | None = Field(None, exclude_if=lambda value: value is None)
     fp16_share: float = 0.0
     bf16_share: float = Field(0.0, exclude_if=lambda value: not value)
-    fp8_share: float = Field(0.0, exclude_if=lambda value: not value)
+    fp8_share: float = Field(0.0, exclude_if=lambda value: not value)  # As `int8_share` is.
+    graph_fp8_share: float | None = Field(None, exclude_if=lambda value: value is None)
     kept_fp32: tuple[str, ...] = ()  # Nodes that would overflow in FP16.
     kept_fp16: tuple[str, ...] = ()  # Nodes that were kept out of INT8 or FP8.
     steps: tuple[str, ...] = ()  # What the search tried, a sentence each.
@@ -188,9 +189,11 @@ class Measurement(Record):
         """Whether no gated metric is under its minimum. It says nothing of `not_checked`."""
         return all(metric.passed for metric in self.metrics)
 
-    @property
-    def int8_share_of_graph(self) -> float:
-        return self.int8_share if self.graph_int8_share is None else self.graph_int8_share
+    def with_graph_shares(self) -> Self:
+        """The measurement with the graph's INT8 and FP8 shares in place of any engine's."""
+        shares = {"int8_share": self.graph_int8_share, "fp8_share": self.graph_fp8_share}
+        known = {name: share for name, share in shares.items() if share is not None}
+        return self.model_copy(update=known | {"graph_int8_share": None, "graph_fp8_share": None})
 
     @property
     def unchecked_outputs(self) -> list[str]:

@@ -27,6 +27,14 @@ class ShapeRange:
     opt: Shape
     max: Shape
 
+    def is_within(self, wider: "ShapeRange") -> bool:
+        """Whether `wider` allows each of these three shapes."""
+        return all(
+            len(shape) == len(wider.min)
+            and all(a <= b <= c for a, b, c in zip(wider.min, shape, wider.max, strict=True))
+            for shape in (self.min, self.opt, self.max)
+        )
+
 
 def spell_shape(shape: Shape) -> str:
     """As trtexec spells it: 1x3x224x224."""

@@ -19,7 +19,7 @@ from trtguard.core.evidence import (
 from trtguard.core.signature import ShapeRange
 
 COMPILE_OPTIONS = "compile"  # The one section of a record's options that a compile writes.
-_UNCHANGED = ("name", "files", "verdict", "inputs", "outputs", "shape_values", "data")
+_UNCHANGED = ("name", "files", "verdict", "inputs", "outputs", "data")
 
 
 def origin_file(number: int) -> str:
@@ -72,18 +72,6 @@ def carried_files(earlier: BundleProvenance, precisions: Collection[Precision]) 
     return {name: subjects[name] for name in names if name in subjects}
 
 
-def is_within(profile: Mapping[str, ShapeRange], wider: Mapping[str, ShapeRange]) -> bool:
-    """Whether every shape that `profile` allows is one that `wider` allows."""
-    return profile.keys() == wider.keys() and all(
-        len(shape) == len(wider[name].min)
-        and all(
-            a <= b <= c for a, b, c in zip(wider[name].min, shape, wider[name].max, strict=True)
-        )
-        for name, span in profile.items()
-        for shape in (span.min, span.opt, span.max)
-    )
-
-
 def broken_links(
     compiled: BundleProvenance, earlier: BundleProvenance, signer: str
 ) -> Iterator[str]:
@@ -101,9 +89,8 @@ def broken_links(
     for name, value in carried_fields(earlier, signer, precisions).items():
         if found[name] != value:
             yield name.replace("_", " ")
-    if not all(
-        any(is_within(each, wider) for wider in before.profiles) for each in record.profiles
-    ):
+    fits = (any(_is_within(each, wider) for wider in before.profiles) for each in record.profiles)
+    if not (all(fits) and _is_within(record.shape_values, before.shape_values)):
         yield "shapes"
     wanted = carried_files(earlier, precisions)
     side_files = (with_side_file(graph)[1] for _, graph in graphs)
@@ -127,7 +114,8 @@ def _without_engine(record: BuildRecord, precision: Precision) -> Measurement:
 
 def _of_graph(measurement: Measurement) -> Measurement:
     """The measurement without an engine's share and latency."""
-    share = measurement.int8_share_of_graph
-    return measurement.model_copy(
-        update={"int8_share": share, "graph_int8_share": None, "latency_ms": None}
-    )
+    return measurement.with_graph_shares().model_copy(update={"latency_ms": None})
+
+
+def _is_within(ranges: Mapping[str, ShapeRange], wider: Mapping[str, ShapeRange]) -> bool:
+    return ranges.keys() == wider.keys() and all(ranges[n].is_within(wider[n]) for n in ranges)

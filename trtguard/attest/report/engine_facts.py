@@ -36,14 +36,9 @@ def engine_share(engine: EngineRecord) -> float | None:
 
 
 def graph_share(measurement: Measurement) -> float:
-    """The share of a graph's work that is in the type that the graph is named for."""
-    shares = {
-        "fp16": measurement.fp16_share,
-        "bf16": measurement.bf16_share,
-        "fp8": measurement.fp8_share,
-        "int8": measurement.int8_share_of_graph,
-    }
-    return shares.get(measurement.precision, 1.0)
+    """The share of an INT8 or FP8 graph's work that is in that type."""
+    of_graph = measurement.with_graph_shares()
+    return of_graph.fp8_share if measurement.precision == "fp8" else of_graph.int8_share
 
 
 def describe_share(record: BuildRecord, precision: Precision) -> Iterator[str]:
