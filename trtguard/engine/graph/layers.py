@@ -1,6 +1,5 @@
 """The layers that can run in INT8, the tensors quantised for them, and the work that each does."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -20,12 +19,11 @@ from trtguard.engine.graph.editing import (
     producer_op,
     tensor_of,
 )
+from trtguard.engine.graph.layer_work import COUNTED_OPERATORS, QUANTISABLE_OPERATORS, layer_macs
 from trtguard.engine.graph.plugins import unrunnable_nodes
 from trtguard.engine.graph.sessions import Tensors
 from trtguard.engine.graph.weight_store import WeightStore
 
-_LAYERS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
-_RECURRENT = ("GRU", "LSTM", "RNN")
 _AVERAGES = ("AveragePool", "GlobalAveragePool")
 _BETWEEN_ATTENTION = ("Add", "Cast", "Div", "Dropout", "Mul", "Reshape", "Softmax", "Where")
 
@@ -70,7 +68,11 @@ def is_quantised(model: ir.Model) -> bool:
 
 
 def _is_quantisable(node: ir.Node) -> bool:
-    if node.op_type not in _LAYERS or node.domain or node.outputs[0].dtype is not FLOAT:
+    if (
+        node.op_type not in QUANTISABLE_OPERATORS
+        or node.domain
+        or node.outputs[0].dtype is not FLOAT
+    ):
         return False
     first, second = map(is_constant, node.inputs[:2])
     if node.op_type == "MatMul":
@@ -176,9 +178,7 @@ def count_macs(model: ir.Model, feeds: Tensors, weight_store: WeightStore) -> Ma
     """Run the model once for the shapes that each layer sees."""
     probe = model.clone()
     graph, editor = probe.graph, Editor(probe)
-    nodes = [
-        node for node in graph.all_nodes() if node.op_type in (*_LAYERS, *_RECURRENT, "Einsum")
-    ]
+    nodes = [node for node in graph.all_nodes() if node.op_type in COUNTED_OPERATORS]
     unmeasured = unrunnable_nodes(probe)
     wanted = {
         value: editor.add("Shape", [value], f"{value.name}/shape", ir.DataType.INT64, before=graph)
@@ -200,25 +200,9 @@ def count_macs(model: ir.Model, feeds: Tensors, weight_store: WeightStore) -> Ma
 
     return MacCounts(
         {
-            name_of(node): _macs(
+            name_of(node): layer_macs(
                 node, [shape(input_of(node, index)) for index in range(3)], shape(node.outputs[0])
             )
             for node in nodes
         }
     )
-
-
-def _macs(node: ir.Node, inputs: Sequence[Sequence[int]], output: Sequence[int]) -> float:
-    data, weight, recurrence = inputs
-    if node.op_type == "Conv":
-        return math.prod(output) * math.prod(weight[1:])
-    if node.op_type == "ConvTranspose":
-        return math.prod(data) * math.prod(weight[1:])
-    if node.op_type in _RECURRENT:
-        return math.prod(data[:2]) * (math.prod(weight) + math.prod(recurrence))
-    if node.op_type == "Gemm":
-        return output[0] * math.prod(weight)
-    if node.op_type == "MatMul":
-        return math.prod(output) * data[-1]
-    # Einsum: exact for a plain matrix product, and near enough for one with batch axes.
-    return math.sqrt(math.prod(data) * math.prod(weight) * math.prod(output))
