@@ -9,13 +9,11 @@ import pytest
 
 from tests.support.graphs import make, normal, run
 from tests.support.models import Net
-from trtguard.core.evidence import Measurement
 from trtguard.core.signature import ShapeRange
-from trtguard.engine.backends.building import build_engine, choose_toolkit, shared_tensorrt
+from trtguard.engine.backends.building import build_from_graph, choose_toolkit, shared_tensorrt
 from trtguard.engine.backends.job import TensorRtOptions
 from trtguard.engine.graph.refusals import model_obstacles
 from trtguard.engine.graph.sessions import write
-from trtguard.engine.graphs import Graph
 from trtguard.engine.passes.fp16_conversion import ToFp16
 from trtguard.engine.passes.prepare import load_prepared
 from trtguard.engine.runnable import runnable_file
@@ -52,9 +50,8 @@ def rewritten(tensorrt):
             assert result.shape == np.shape(right)
         assert run(runnable_file(path), feeds if runnable_file(path) == path.absolute() else given)
         write(ToFp16()(model).model, half := Path("fp16.onnx").absolute())
-        measured = Measurement(precision="fp16", measured="graph", metrics=())
         profile = {name: ShapeRange(*[array.shape] * 3) for name, array in feeds.items()}
-        build_engine(Graph("fp16", half, measured, {}, (), None), tensorrt, profile, None)
+        build_from_graph("fp16", half, {}, tensorrt, [profile])
         return [node.op_type for node in load_prepared(path).graph]
 
     return check

@@ -1,6 +1,7 @@
 """Whole builds of models whose inputs are states, caches and shapes, with TensorRT-RTX."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -8,9 +9,10 @@ from tests.support.graphs import normal
 from tests.support.models import INT64, Net
 from tests.support.stateful import as_built, decoder, recurrent
 from trtguard.attest.provenance import read_record
+from trtguard.core.evidence import EngineRecord
 from trtguard.core.signature import ShapeRange
 from trtguard.engine.backends.job import BuilderRefusalError
-from trtguard.pipeline import stages
+from trtguard.pipeline import engines
 
 BUILD = ("--out", "out", "--unsigned", "--check-environment", "off", "--gpu", "sm89")
 FP16 = (*BUILD, "--precision", "fp16")
@@ -47,12 +49,14 @@ def test_the_range_of_a_shape_tensors_values_is_recorded(trtguard):
 
 
 def test_a_range_that_tensorrt_refuses_is_narrowed(monkeypatch):
-    def build(cleared, plan, graph, samples):
-        if graph == "int8" and samples.profile.shapes["x"].max[1] > 32:
+    def build(builder):
+        if builder.graph == "int8" and builder.samples.profile.shapes["x"].max[1] > 32:
             raise BuilderRefusalError("TensorRT could not build it.")
-        return samples.profile.shapes["x"].max
+        built.append(builder.samples.profile.shapes["x"].max)
+        record = EngineRecord.model_construct(precision=builder.graph)
+        return engines.Product(builder.graph, None, record)
 
-    monkeypatch.setattr(stages, "_build", build)
-    samples = as_built(recurrent(steps="time"))
-    profile, engines = stages._build_all(None, None, ["fp16", "int8"], samples)
-    assert engines == [profile.shapes["x"].max] * 2 == [(32, 32, 16)] * 2
+    monkeypatch.setattr(engines._Builder, "build", build)
+    samples, built = as_built(recurrent(steps="time")), []
+    profile, _ = engines.build_all(None, SimpleNamespace(tensorrt="any"), ["fp16", "int8"], samples)
+    assert built[-2:] == [profile.shapes["x"].max] * 2 == [(32, 32, 16)] * 2

@@ -8,7 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from trtguard.cli.options import PATH, combine, switch, with_config
+from trtguard.cli.options import (
+    PATH,
+    SHAPES,
+    combine,
+    evidence_options,
+    shape_options,
+    switch,
+    tensorrt_options,
+    with_config,
+)
 from trtguard.core.errors import GateError, UsageError
 from trtguard.core.report import count
 from trtguard.scan.reports import render
@@ -17,7 +26,6 @@ if TYPE_CHECKING:
     from trtguard.attest.signers.interface import Signer
     from trtguard.core.config import Config
 
-_SHAPES = "NAME:1x3x224x224"
 _input_options = combine(
     click.option("--preprocess", metavar="NAME", help="A preset for pictures, such as imagenet."),
     click.option("--tokenizer", type=PATH, metavar="FILE", help="The model's tokenizer.json."),
@@ -33,12 +41,13 @@ _calibration_options = combine(
         type=click.Choice(["entropy", "max", "percentile", "mse"]),
         help="Pin the calibration method.",
     ),
+    click.option(
+        "--cache-version", metavar="X.Y.Z", help="The TensorRT that will read calibration.cache."
+    ),
     click.option("--samples", type=int, help="How many samples to generate, or to draw."),
     click.option("--seed", type=int, help="The seed of generated data and of subsets."),
     _input_options,
-    click.option("--min-shapes", metavar=_SHAPES, multiple=True, help="The smallest shapes."),
-    click.option("--opt-shapes", metavar=_SHAPES, multiple=True, help="The shapes to tune for."),
-    click.option("--max-shapes", metavar=_SHAPES, multiple=True, help="The largest shapes."),
+    shape_options,
     click.option("--jobs", type=int, metavar="N", help="Worker processes for the gate."),
     click.option("--encoding", metavar="NAME", help="The encoding of text that is not Unicode."),
     switch("--offline", help="Never download a detector model."),
@@ -61,21 +70,11 @@ _build_options = combine(
     switch("--unsigned", help="Write a bundle with no signature."),
     click.option(
         "--precision",
-        type=click.Choice(["fp32", "fp16", "int8"], case_sensitive=False),
+        type=click.Choice(["fp32", "fp16", "bf16", "fp8", "int8"], case_sensitive=False),
         multiple=True,
         help="Repeat for each engine.  [default: fp16 and int8]",
     ),
-    click.option(
-        "--backend",
-        type=click.Choice(["auto", "rtx", "trt10", "trt11"]),
-        help="The TensorRT library.  [default: auto]",
-    ),
-    click.option(
-        "--plugin", "plugins", type=PATH, metavar="FILE", multiple=True, help="A plug-in library."
-    ),
-    click.option("--gpu", "gpus", metavar="SM", multiple=True, help="A target, such as sm86."),
-    click.option("--workspace", type=int, metavar="MIB", help="TensorRT's scratch memory limit."),
-    click.option("--timeout", type=int, metavar="SECONDS", help="TensorRT's time for one engine."),
+    tensorrt_options("none"),
     click.option("--search/--no-search", default=None, help="Repair INT8 accuracy.  [default: on]"),
     click.option(
         "--exclude-node",
@@ -86,18 +85,10 @@ _build_options = combine(
     ),
     click.option("--top-k", type=int, metavar="K", help="Return only the K best classes."),
     switch("--grades", help="Return grades instead of scores."),
-    click.option(
-        "--check-environment",
-        type=click.Choice(["off", "record", "require"]),
-        help="Check the installed packages.  [default: record]",
-    ),
-    click.option(
-        "--lock", type=PATH, metavar="FILE", help="Requirements that the packages must match."
-    ),
+    evidence_options,
     click.option(
         "--previous", type=PATH, metavar="BUNDLE", help="A bundle for the report to compare with."
     ),
-    switch("--model-signature", help="Add an OpenSSF Model Signing signature."),
 )
 
 
@@ -148,7 +139,7 @@ def init(model: Path, output: Path, config: Config, **flags: object) -> None:
 @_input_options
 @click.option(
     "--opt-shapes",
-    metavar=_SHAPES,
+    metavar=SHAPES,
     multiple=True,
     help="Sizes for the axes that the model leaves open.",
 )

@@ -22,7 +22,8 @@ class EngineAccount(Record):
     int8_share: float | None = None  # Of the model's multiply-accumulates.
     fp8_share: float | None = None
     kernels: int | None = None
-    activation_bytes: int | None = None  # Read and written by all kernels, at the tuned shapes.
+    # Read and written by all kernels, at the tuned shapes. None if the listing leaves sizes open.
+    activation_bytes: int | None = None
     layers: tuple[LayerAccount, ...] = ()
     warnings: tuple[str, ...] = ()  # TensorRT's.
     latency_ms: float | None = None
@@ -41,6 +42,9 @@ class BuilderSettings(Record):
     # What set its precisions: the graph's types and Q/DQ nodes, or TensorRT 10's flags, with its
     # own calibration or with trtguard's ranges in a calibration cache.
     built_from: Literal["graph", "flags", "calibrator", "cache"] = "graph"
+    # Why TensorRT 10's engine from flags was set aside, if this one was built in its place.
+    fallback_reason: str | None = None
+    timing_cache_sha256: str | None = None  # Of the cache that the builder started from.
     optimization_level: int | None = None
     version_compatible: bool = False
     hardware_compatible: bool = False

@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
 from trtguard.core.digests import sha256_file
-from trtguard.core.errors import file_errors
+from trtguard.core.errors import UsageError, file_errors
 from trtguard.core.faults import path_fault
 from trtguard.core.report import Unscanned
 from trtguard.core.scratch import private_directory
@@ -30,6 +30,7 @@ class Role(StrEnum):
     COMPANION = "companion"  # A configuration file beside the model.
     METRIC = "metric"  # The user's own accuracy metric, a Python file.
     PLUGIN = "plug-in"
+    TIMING_CACHE = "timing cache"
     RECIPE = "recipe"  # Of a synthetic set of which only a part was named, or its signature.
 
 
@@ -106,6 +107,15 @@ class Snapshot:
             return None
         self.files.append(SnapshotFile(role, origin, path, digest, path.stat().st_size))
         return self.files[-1]
+
+    def add_named(self, role: Role, origin: InputFile, wanted: str) -> SnapshotFile:
+        """Copy a file that the job cannot do without. `wanted` says what it should be."""
+        with file_errors(origin.name):
+            if not origin.path.is_file():
+                raise UsageError(f"{origin.name} is not a file. Name {wanted}.")
+        if not (copy := self.add(role, origin)):
+            raise UsageError(f"{origin.name}: {self.missed[-1].reason}.")
+        return copy
 
     def adopt(self, role: Role, path: Path, name: str) -> SnapshotFile:
         """List a file that trtguard itself wrote into `folder(role)`, and call it `name`."""

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from trtguard.core.progress import notice
@@ -42,6 +42,8 @@ class Profile:
     notices: tuple[str, ...] = field(default=(), compare=False)
     # What to try if TensorRT refuses this one: less of what no flag or sample asks for.
     narrower: "Profile | None" = field(default=None, compare=False)
+    # The least and the most of each variable in the engine's other profiles that take a sample.
+    others: tuple[tuple[Sizes, Sizes], ...] = ()
 
     def announce(self) -> None:
         for message in self.notices:
@@ -116,6 +118,20 @@ def choose_profile(
         )
     assert profile
     return profile
+
+
+def with_others(
+    profile: Profile, inputs: ModelInputs, others: Sequence[Mapping[str, ShapeRange]]
+) -> Profile:
+    """The first profile, knowing those of the others whose batches a sample can be run in."""
+    bounds = []
+    for other in others:
+        low = {**profile.min, **sizes_in(inputs, {name: s.min for name, s in other.items()})}
+        high = {**profile.max, **sizes_in(inputs, {name: s.max for name, s in other.items()})}
+        if low.get(BATCH, 0) <= profile.batches[0] <= high.get(BATCH, sys.maxsize):
+            bounds.append((low, high))
+    narrower = profile.narrower and with_others(profile.narrower, inputs, others)
+    return replace(profile, others=tuple(bounds), narrower=narrower)
 
 
 def _profile(

@@ -15,10 +15,12 @@ from trtguard.core import progress
 from trtguard.core.config import Config
 from trtguard.core.errors import BuildError, GateError, MachineError, UsageError, as_trtguard_error
 from trtguard.core.obstacles import CheckResult, Obstacle, settings_lines
+from trtguard.core.signature import ShapeRange
 from trtguard.core.snapshot import Role, Snapshot
 from trtguard.engine.options import GraphOptions, OutputOptions
 from trtguard.model.companions import with_tokenizer_beside
 from trtguard.model.completion import complete_inputs
+from trtguard.model.extra_profiles import extra_profiles
 from trtguard.model.inputs import ModelInputs, describe_inputs
 from trtguard.model.obstacles import input_obstacles
 from trtguard.model.options import InputOptions
@@ -64,6 +66,7 @@ class ModelCheck:
         self.notices: list[str] = []  # They quote the model's names, so they wait for a scan.
         self.inputs: ModelInputs | None = None
         self.tensorrt: TensorRtOptions | None = None
+        self.extra_profiles: tuple[dict[str, ShapeRange], ...] = ()
         self.recipes: dict[Role, Recipe] = {}
         self._node_names: list[str] = []
 
@@ -95,6 +98,12 @@ class ModelCheck:
             result = self._result(mask=str)
             return replace(result, errors=(*result.errors, refusal))
 
+    def save_timing_cache(self) -> None:
+        """Write back the user's timing cache, with what this build's engines added to it."""
+        from trtguard.engine.backends.options import save_timing_cache
+
+        save_timing_cache(self.config.build, self.tensorrt)
+
     def _check_inputs(self, *, pictures: bool) -> None:
         config, table = self.config, self.table
         options = table.applied_to(InputOptions.of(config)) if table else InputOptions.of(config)
@@ -111,6 +120,10 @@ class ModelCheck:
             found = input_obstacles(inputs, generating=config.data.synthetic, has_pictures=pictures)
             self.obstacles += found
             self.inputs = _with_guesses(inputs, found)
+        if self._for_engines:
+            with self._gathering():
+                given = config.build.extra_profiles
+                self.extra_profiles = extra_profiles(given, self._signature.inputs)
         if config.accuracy.metric and self._for_engines:
             from trtguard.engine.accuracy.user_metric import check_metric_file
 
@@ -119,9 +132,8 @@ class ModelCheck:
                 check_metric_file(snapshotting.copy_metric(self.snapshot, path), str(path))
 
     def _check_graph(self) -> None:
-        from trtguard.engine.backends.building import choose_toolkit
         from trtguard.engine.backends.checking import tensorrt_obstacles
-        from trtguard.engine.backends.job import TensorRtOptions
+        from trtguard.engine.backends.options import open_tensorrt
         from trtguard.engine.checking import settings_obstacles
         from trtguard.engine.graph.refusals import model_obstacles
         from trtguard.engine.passes.prepare import load_prepared
@@ -132,11 +144,10 @@ class ModelCheck:
         if not self._for_engines:
             return
         with self._gathering():
-            toolkit = choose_toolkit(build.backend, build.gpus)
-            plugins = snapshotting.copy_plugins(self.snapshot, build.plugins)
-            self.tensorrt = TensorRtOptions(toolkit, build.workspace, build.timeout, plugins)
+            self.tensorrt = open_tensorrt(build, build.precision, self.snapshot.workspace("tools"))
             ranged = [i.name for i in self.inputs if i.is_shape_tensor] if self.inputs else None
-            self.obstacles += tensorrt_obstacles(self._copy, name, self.tensorrt, ranged)
+            if self.tensorrt:
+                self.obstacles += tensorrt_obstacles(self._copy, name, self.tensorrt, ranged)
         if not refused:
             with self._gathering():
                 prepared = load_prepared(self._copy)
@@ -186,6 +197,8 @@ class ModelCheck:
         if self.tensorrt:
             toolkit = self.tensorrt.toolkit
             yield f"Back end: {toolkit.backend} {toolkit.version}, for {', '.join(toolkit.targets)}"
+        elif self.config.build.backend == "none":
+            yield "Back end: none, so nothing has checked that TensorRT can read the model"
 
     def _raise_any(self, *advice: str) -> None:
         if not self.obstacles:

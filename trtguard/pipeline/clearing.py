@@ -61,8 +61,12 @@ def renamed_build_plan(plan: BuildPlan, rename: Renaming) -> BuildPlan:
     accuracy = accuracy.model_copy(update={"outputs": rename.keys(accuracy.outputs)})
     recorded = {name: dict(section) for name, section in plan.recorded_options.items()}
     recorded["accuracy"]["outputs"] = accuracy.outputs
-    for setting in ("min_shapes", "opt_shapes", "max_shapes"):
-        recorded["build"][setting] = rename.keys(recorded["build"][setting])
+    build = recorded["build"]
+    build["extra_profiles"] = [dict(profile) for profile in build["extra_profiles"]]
+    for shapes in (build, *build["extra_profiles"]):
+        for setting in ("min_shapes", "opt_shapes", "max_shapes"):
+            shapes[setting] = rename.keys(shapes[setting])
+    plan = replace(plan, extra_profiles=tuple(map(rename.keys, plan.extra_profiles)))
     data, graphs = renamed_data_plan(plan.data, rename), replace(plan.graphs, accuracy=accuracy)
     return replace(plan, data=data, graphs=graphs, recorded_options=recorded)
 

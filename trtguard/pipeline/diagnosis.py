@@ -60,9 +60,12 @@ def _backends(gpus: tuple[str, ...]) -> Iterator[Diagnosis]:
         except TrtguardError as error:
             yield Diagnosis(name, False, str(error))
             continue
-        measured = "engines" if toolkit.can_run_engines else "graphs (no such GPU is here)"
+        measured = "engines" if toolkit.can_run_engines else "graphs (it can use no GPU here)"
         targets = ", ".join(toolkit.targets)
-        yield Diagnosis(name, True, f"{toolkit.version}, builds for {targets}, measures {measured}")
+        detail = f"{toolkit.version}, builds for {targets}, measures {measured}"
+        yield Diagnosis(
+            name, True, f"{detail}. {toolkit.gpu_fault}" if toolkit.gpu_fault else detail
+        )
 
 
 def _models() -> Iterator[Diagnosis]:
@@ -81,7 +84,7 @@ def _packages() -> Iterator[Diagnosis]:
     detail = f"{', '.join(broken)} missing or too old; install trtguard again"
     yield Diagnosis("dependencies", not broken, detail if broken else "installed")
     for extra in metadata.metadata("trtguard").get_all("Provides-Extra") or ():
-        if extra not in BACKENDS:
+        if extra.removesuffix("-cu12") not in BACKENDS:
             usable = lacking(extra) == broken
             step = f'optional; pip install ".[{extra}]" in the checkout'
             yield Diagnosis(f"extra {extra}", usable, "installed" if usable else step)

@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from trtguard.core.config import Config
+from trtguard.core.config.build import BuildSettings
 from trtguard.core.config.data import DataSettings
 from trtguard.core.errors import UsageError, file_errors
 from trtguard.core.faults import suppress_unless_fault
+from trtguard.core.record import QUANTISED
 
 # Settings that exclude one another: a flag for one of them resets the others from the file.
 _EXCLUSIVE = {"data": ("calib", "synthetic", "table"), "build": ("key", "unsigned")}
@@ -26,7 +28,7 @@ def with_options(config: Config, **sections: Mapping[str, Any]) -> Config:
 def with_stand_ins(config: Config) -> tuple[Config, list[str]]:
     """The settings for a check, which needs no data and no key, and what a build will need too."""
     data, build, lacking = config.data, config.build, []
-    if "int8" in build.precision and not _has_source(data):
+    if _quantised(config) and not _has_source(data):
         lacking.append("--synthetic (which this check assumed), --calib PATH or --table DIR")
         config = config.override(data={"synthetic": True})
     if not build.out:
@@ -40,12 +42,18 @@ def with_stand_ins(config: Config) -> tuple[Config, list[str]]:
 def check_build_options(model: Path, config: Config) -> None:
     _check_one_source(config.data)
     data, build = config.data, config.build
-    if "int8" in build.precision and not _has_source(data) and _needs_calibration(model):
+    if (name := _quantised(config)) and not _has_source(data) and _needs_calibration(model):
         raise UsageError(
-            "An INT8 engine needs calibration. Give --synthetic to generate data, --calib PATH for "
-            "your own, or --table DIR from `trtguard calibrate`. For FP16 alone, give "
+            f"An {name} engine needs calibration. Give --synthetic to generate data, --calib PATH "
+            "for your own, or --table DIR from `trtguard calibrate`. For FP16 alone, give "
             "--precision fp16."
         )
+    check_signing_options(build)
+    _require_present(model, data.calib, data.table, data.eval, data.tokenizer)
+    _require_present(config.accuracy.metric, *build.plugins)
+
+
+def check_signing_options(build: BuildSettings) -> None:
     if bool(build.key) == build.unsigned:
         raise UsageError(
             "Give either --key KEY to sign the bundle (`trtguard keygen NAME` makes one), or "
@@ -55,8 +63,6 @@ def check_build_options(model: Path, config: Config) -> None:
         raise UsageError("--model-signature needs a key. Give --key KEY instead of --unsigned.")
     if build.check_environment == "off" and build.lock:
         raise UsageError('--lock needs the environment check. Set it to "record" or "require".')
-    _require_present(model, data.calib, data.table, data.eval, data.tokenizer)
-    _require_present(config.accuracy.metric, *build.plugins)
 
 
 def check_calibrate_options(model: Path, config: Config) -> None:
@@ -66,12 +72,17 @@ def check_calibrate_options(model: Path, config: Config) -> None:
     _require_present(model, config.data.calib, config.data.tokenizer)
 
 
+def _quantised(config: Config) -> str | None:
+    """The name of a precision that is asked for and needs scales."""
+    return next((name.upper() for name in QUANTISED if name in config.build.precision), None)
+
+
 def _has_source(data: DataSettings) -> bool:
     return bool(data.calib or data.synthetic or data.table)
 
 
 def _needs_calibration(model: Path) -> bool:
-    """Whether there will be an INT8 engine whose scales the model does not bring itself."""
+    """Whether there will be an INT8 or FP8 engine whose scales the model does not bring itself."""
     from trtguard.engine.graph.layers import find_layers, is_quantised
     from trtguard.engine.passes.prepare import load_prepared
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from trtguard.calib.data.samples import SampleOptions
 from trtguard.calib.table import CalibrationTable
+from trtguard.core.signature import ShapeRange
 from trtguard.core.snapshot import Role
 from trtguard.engine.backends.job import TensorRtOptions
 from trtguard.engine.options import GraphOptions
@@ -34,5 +35,7 @@ class BuildPlan:
     data: DataPlan
     has_evaluation_data: bool  # Whether the user gave --eval.
     graphs: GraphOptions
-    tensorrt: TensorRtOptions
+    tensorrt: TensorRtOptions | None  # None for a bundle of graphs only.
     recorded_options: dict[str, dict[str, Any]]  # For the provenance, which adds the inputs' own.
+    extra_profiles: tuple[dict[str, ShapeRange], ...] = ()
+    cache_version: str | None = None  # The TensorRT in the calibration cache's header.

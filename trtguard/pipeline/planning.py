@@ -4,6 +4,7 @@ This is the last code that sees the `Config` or opens a user's file.
 """
 
 from pathlib import Path
+from typing import Any
 
 from trtguard.calib.data.samples import SampleOptions
 from trtguard.calib.table import Preprocessing
@@ -18,13 +19,15 @@ from trtguard.scan import gate
 
 def plan_build(check: ModelCheck) -> BuildPlan:
     config, tensorrt, plan = check.config, check.tensorrt, _plan_data(check)
-    assert tensorrt
+    backend: Any = tensorrt.toolkit.backend if tensorrt else "none"
     return BuildPlan(
         data=plan,
         has_evaluation_data=config.data.eval is not None,
         graphs=graph_options(config),
         tensorrt=tensorrt,
-        recorded_options=describe_options(config, tensorrt.toolkit.backend, plan.gate.scan.key),
+        extra_profiles=check.extra_profiles,
+        cache_version=config.build.cache_version,
+        recorded_options=describe_options(config, backend, plan.gate.scan.key),
     )
 
 

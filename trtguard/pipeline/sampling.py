@@ -14,7 +14,7 @@ from trtguard.core.signature import ShapeRange
 from trtguard.core.snapshot import Role
 from trtguard.engine.runnable import runnable_model
 from trtguard.model.generated import RECIPE_FILE, GeneratedInput, for_reading_set
-from trtguard.model.profile import Profile, choose_profile
+from trtguard.model.profile import Profile, choose_profile, with_others
 from trtguard.pipeline.plan import BuildPlan, DataPlan
 from trtguard.synth.recipe import generated_inputs
 
@@ -23,12 +23,13 @@ _EvaluationKind = Literal["eval", "calibration", "synthetic"]
 
 @dataclass(frozen=True)
 class BuildSamples:
-    """A build's samples, all within its profile."""
+    """A build's samples, all within its profiles."""
 
     calibration: Samples | None  # None where a table has the ranges.
     evaluation: Samples
     evaluation_kind: _EvaluationKind
     profile: Profile
+    extra_profiles: tuple[dict[str, ShapeRange], ...] = ()
 
 
 def build_samples(cleared: Cleared, plan: BuildPlan) -> BuildSamples:
@@ -41,14 +42,14 @@ def build_samples(cleared: Cleared, plan: BuildPlan) -> BuildSamples:
     seen = _spanning(seen, evaluation.shapes())
     profile = choose_profile(inputs, seen, trial(inputs, runner), widen=source == "synthetic")
     profile.announce()
+    profile = with_others(profile, inputs, plan.extra_profiles)
     ready = {
         samples: _usable(cleared, samples.within(profile, runner))
         for samples in dict.fromkeys(filter(None, (calibration, evaluation)))
     }
     runner.close()
-    return BuildSamples(
-        ready[calibration] if calibration else None, ready[evaluation], kind, profile
-    )
+    calibration = ready[calibration] if calibration else None
+    return BuildSamples(calibration, ready[evaluation], kind, profile, plan.extra_profiles)
 
 
 def table_samples(cleared: Cleared, plan: DataPlan) -> tuple[Samples, dict[str, ShapeRange]]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from trtguard.core import progress
 from trtguard.core.config.scan import ScanSettings
-from trtguard.core.errors import UsageError, file_errors
+from trtguard.core.errors import UsageError
 from trtguard.core.report import Unscanned
 from trtguard.core.snapshot import InputFile, Role, Snapshot
 from trtguard.formats.discover.walk import walk
@@ -57,7 +57,7 @@ class DataListing:
 def copy_model(snapshot: Snapshot, model: Path) -> tuple[Path, ModelSignature]:
     """Copy the model and its external data. Return the copy, and its inputs and outputs."""
     origin = InputFile(model, str(model), model.name)
-    copy = _copy_one(snapshot, Role.MODEL, origin, "an ONNX model")
+    copy = snapshot.add_named(Role.MODEL, origin, "an ONNX model").path
     signature = read_signature(copy, str(model))
     _copy(snapshot, Role.WEIGHTS, external_files(origin))
     if snapshot.missed:  # The model cannot even be checked without its weights.
@@ -77,18 +77,12 @@ def copy_companions(
 
 def copy_tokenizer(snapshot: Snapshot, origin: InputFile) -> InputFile:
     """Return the copy, under the name that the user knows it by."""
-    return replace(origin, path=_copy_one(snapshot, Role.TOKENIZER, origin, "a tokenizer.json"))
+    return replace(origin, path=snapshot.add_named(Role.TOKENIZER, origin, "a tokenizer.json").path)
 
 
 def copy_metric(snapshot: Snapshot, path: Path) -> Path:
-    return _copy_one(snapshot, Role.METRIC, InputFile(path, str(path), path.name), "a Python file")
-
-
-def copy_plugins(snapshot: Snapshot, paths: Sequence[Path]) -> tuple[Path, ...]:
-    """Copy the plug-in libraries. Like TensorRT's own they are tools: hashed, but not scanned."""
-    tools = Snapshot(snapshot.workspace("tools"))
-    origins = (InputFile(path, str(path), path.name) for path in paths)
-    return tuple(_copy_one(tools, Role.PLUGIN, origin, "a plug-in library") for origin in origins)
+    origin = InputFile(path, str(path), path.name)
+    return snapshot.add_named(Role.METRIC, origin, "a Python file").path
 
 
 def copy_table(
@@ -127,15 +121,6 @@ def list_data(
 
 def copy_data(snapshot: Snapshot, role: Role, listing: DataListing) -> None:
     _copy(snapshot, role, listing.entries)
-
-
-def _copy_one(snapshot: Snapshot, role: Role, origin: InputFile, wanted: str) -> Path:
-    with file_errors(origin.name):
-        if not origin.path.is_file():
-            raise UsageError(f"{origin.name} is not a file. Name {wanted}.")
-    if not (copy := snapshot.add(role, origin)):
-        raise UsageError(f"{origin.name}: {snapshot.missed[-1].reason}.")
-    return copy.path
 
 
 def _copy(snapshot: Snapshot, role: Role, found: Iterable[InputFile | Unscanned]) -> None:

@@ -1,7 +1,5 @@
 """The order of the stages that touch data. All of this runs in the sandbox."""
 
-from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice
@@ -13,11 +11,9 @@ from trtguard.calib.data.samples import Samples
 from trtguard.calib.input_summary import summarise_inputs
 from trtguard.calib.ranges.statistics import Statistics, collect
 from trtguard.calib.table import Preprocessing, TableRecord
-from trtguard.calib.trt_cache import has_sound_scales, write_cache
 from trtguard.core import progress
 from trtguard.core.atomic import write_atomically
 from trtguard.core.cleared import Cleared
-from trtguard.core.errors import AccuracyError
 from trtguard.core.evidence import (
     CACHE_FILE,
     SCAN_FILE,
@@ -28,20 +24,17 @@ from trtguard.core.evidence import (
     Method,
     SamplesRecord,
 )
+from trtguard.core.record import QUANTISED
 from trtguard.core.signature import TensorSpec
 from trtguard.core.snapshot import Role, Snapshot
 from trtguard.core.version import VERSION
-from trtguard.engine.backends.building import Engine, build_engine
-from trtguard.engine.backends.job import BuilderRefusalError, CalibrationData
-from trtguard.engine.backends.on_gpu import measure_engine
 from trtguard.engine.graphs import Graph, make_graphs, tensors_to_measure
 from trtguard.engine.runnable import runnable_model
 from trtguard.model.described import SIGNAL_KINDS, quoted
 from trtguard.model.inputs import describe_inputs
 from trtguard.model.preparation import as_applied
-from trtguard.model.profile import Profile
-from trtguard.model.sizes import PAST
 from trtguard.pipeline.clearing import clear, masked_messages, renamed_build_plan, renamed_data_plan
+from trtguard.pipeline.engines import build_all
 from trtguard.pipeline.evidence import (
     describe_toolchain,
     file_records,
@@ -50,7 +43,7 @@ from trtguard.pipeline.evidence import (
     with_inputs,
 )
 from trtguard.pipeline.plan import BuildPlan, DataPlan
-from trtguard.pipeline.sampling import BuildSamples, build_samples, table_samples
+from trtguard.pipeline.sampling import build_samples, table_samples
 from trtguard.scan.reports import render
 
 
@@ -67,14 +60,14 @@ def make_engines(
 def _make_engines(
     snapshot: Snapshot, cleared: Cleared, plan: BuildPlan, out: Path, started: datetime
 ) -> tuple[BuildRecord, Figures]:
-    table, toolkit, key = plan.data.table, plan.tensorrt.toolkit, plan.data.gate.scan.key
+    table, key = plan.data.table, plan.data.gate.scan.key
     inputs, source = plan.data.inputs, cleared.source(Role.CALIBRATION)
 
     data = build_samples(cleared, plan)
     calibration, evaluation = data.calibration, data.evaluation
     used = list(filter(None, dict.fromkeys((calibration, evaluation))))
     measured = calibration or evaluation
-    int8 = "int8" in plan.graphs.precisions
+    int8 = any(precision in QUANTISED for precision in plan.graphs.precisions)
     statistics = table.statistics if table else _measure(snapshot, cleared, measured, int8=int8)
 
     # A masked name would put brackets, which shells expand, into the engines' names, and a
@@ -91,11 +84,13 @@ def _make_engines(
         name=name,
         workspace=snapshot.workspace("graphs"),
         synthetic_ranges=(table.record.source if table else source) == "synthetic",
-        for_builder_flags=toolkit.backend == "trt10",
+        for_builder_flags=plan.tensorrt is not None and plan.tensorrt.toolkit.backend == "trt10",
     )
-    profile, built = _build_all(cleared, plan, graphs, data)
-    engines, measurements = zip(*built, strict=True)
+    profile, products = build_all(cleared, plan, graphs, data)
+    measurements = tuple(product.measurement for product in products)
 
+    if cache := products[-1].calibration_cache(plan.cache_version):
+        write_atomically(out / CACHE_FILE, cache)
     write_atomically(out / SCAN_FILE, render(cleared.report, "json"))
     unused = Role.EVALUATION if data.evaluation_kind == "calibration" else None
     made: tuple[SamplesRecord, ...] = (table.record.data,) if table and table.record.data else ()
@@ -113,13 +108,15 @@ def _make_engines(
         inputs=_as_built(inputs.signature.inputs),
         outputs=graphs[0].outputs,
         profile=profile.shapes,
+        more_profiles=data.extra_profiles,
         shape_values=profile.shape_values,
         calibration=_calibration_record(cleared, plan.data, statistics, measurements[-1]),
         data=tuple(samples_record(each, cleared) for each in made),
         accuracy=AccuracyReport(
             data=data.evaluation_kind, samples=evaluation.count, measurements=measurements
         ),
-        engines=tuple(engine.record for engine in engines),
+        graphs=tuple(product.graph_record for product in products),
+        engines=tuple(product.engine for product in products if product.engine),
         toolchain=describe_toolchain(),
     )
     shown = calibration if source == "synthetic" else None
@@ -189,60 +186,6 @@ def _measure(snapshot: Snapshot, cleared: Cleared, samples: Samples, *, int8: bo
     )
 
 
-def _build_all(
-    cleared: Cleared, plan: BuildPlan, graphs: Sequence[Graph], samples: BuildSamples
-) -> tuple[Profile, list[tuple[Engine, Measurement]]]:
-    """Build every engine for one profile: the widest that TensorRT takes."""
-    try:
-        return samples.profile, [_build(cleared, plan, graph, samples) for graph in graphs]
-    except BuilderRefusalError:  # A crash, a time-out or an unread graph would only happen again.
-        if not (narrower := samples.profile.narrower):
-            raise
-    progress.notice("warning: TensorRT could not build that. Trying a narrower range of shapes.")
-    narrower.announce()
-    return _build_all(cleared, plan, graphs, replace(samples, profile=narrower))
-
-
-def _build(
-    cleared: Cleared, plan: BuildPlan, graph: Graph, samples: BuildSamples
-) -> tuple[Engine, Measurement]:
-    """Build one graph's engine, and measure it if a GPU can run it."""
-    tensorrt, backend = plan.tensorrt, plan.tensorrt.toolkit.backend
-    profile, calibration = samples.profile, _for_own_calibrator(cleared, plan.data, samples)
-
-    def attempt(data: CalibrationData | None) -> tuple[Engine, Measurement]:
-        engine = build_engine(graph, tensorrt, profile.shapes, data, profile.shape_values)
-        measurement = measure_engine(
-            cleared, plan.graphs, graph, engine, tensorrt, profile, samples.evaluation
-        )
-        if graph.ranges:
-            cache = engine.cache or write_cache(graph.ranges)
-            write_atomically(graph.path.with_name(CACHE_FILE), cache)
-        return engine, measurement
-
-    progress.notice(f"Building the {graph.precision.upper()} engine with {backend}")
-    # TensorRT 10's own calibrator has only the entropy method. For another, it gets our ranges.
-    entropy = plan.graphs.quantize.method in (None, "entropy")
-    if backend == "trt10" and graph.ranges and entropy and calibration:
-        with suppress(AccuracyError):
-            engine, measurement = attempt(calibration)
-            if engine.cache and has_sound_scales(engine.cache):
-                return engine, measurement.model_copy(update={"method": "entropy"})
-        progress.notice("TensorRT's own calibration is not good enough. Trying trtguard's ranges.")
-    return attempt(None)
-
-
-def _for_own_calibrator(
-    cleared: Cleared, plan: DataPlan, samples: BuildSamples
-) -> CalibrationData | None:
-    """The data for TensorRT 10, which pads every sample to one shape and feeds no shape tensor."""
-    calibration, profile = samples.calibration, samples.profile
-    if not calibration or profile.shape_values or PAST in profile.opt:
-        return None
-    options = replace(plan.samples, profile=profile, model=runnable_model(cleared))
-    return CalibrationData(cleared, calibration.inputs, options)
-
-
 def _as_built(inputs: tuple[TensorSpec, ...]) -> tuple[TensorSpec, ...]:
     if wide := [spec.name for spec in inputs if spec.dtype == "float64"]:
         progress.notice(f"TensorRT has no float64, so the engines take {quoted(wide)} as float32.")
@@ -255,7 +198,7 @@ def _calibration_record(
     statistics: Statistics,
     last: Measurement,
 ) -> CalibrationRecord | None:
-    if last.method is None:  # No INT8 engine, or a model that came with its own scales.
+    if last.method is None:  # No INT8 or FP8 graph, or a model that came with its own scales.
         return None
     if plan.table:
         return from_table(plan.table.calibration(last.method), cleared, plan.gate.scan.key)

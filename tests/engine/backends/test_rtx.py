@@ -11,7 +11,7 @@ BATCHES = {"input": ShapeRange((1, 4), (2, 4), (8, 4))}
 
 
 def test_a_real_plan_is_built_for_the_targets_asked_for(plan):
-    engine = plan(tabular(), profile=BATCHES, backend="rtx", gpus=["8.9", "sm86"], workspace=64)
+    engine = plan(tabular(), profiles=[BATCHES], backend="rtx", gpus=["8.9", "sm86"], workspace=64)
     assert engine.path.read_bytes().startswith(b"vtrt")
     assert (engine.record.runtime, engine.record.gpus) == ("tensorrt-rtx", ("sm86", "sm89"))
     assert any("tensorrt_rtx" in library.name for library in engine.record.libraries)
@@ -30,7 +30,7 @@ def test_a_missing_library_names_its_extra():
 def test_tensorrt_s_own_reason_reaches_the_user(plan):
     wrong = {"input": ShapeRange((1, 5), (1, 5), (1, 5))}
     with pytest.raises(BuildError, match=r"could not build model\.engine: .*[Dd]imension"):
-        plan(tabular(), profile=wrong, backend="rtx")
+        plan(tabular(), profiles=[wrong], backend="rtx")
 
 
 def test_a_real_plan_takes_a_range_of_values_and_an_empty_cache(plan):
@@ -39,7 +39,7 @@ def test_a_real_plan_takes_a_range_of_values_and_an_empty_cache(plan):
     y = net.op("Concat", net.input("past", ["n"]), new, axis=0)
     engine = plan(
         net.output(y, "y", ["m"]).save("model.onnx"),
-        profile={"past": ShapeRange((0,), (2,), (4,))},
+        profiles=[{"past": ShapeRange((0,), (2,), (4,))}],
         values={"size": ShapeRange((1,), (2,), (8,))},
         backend="rtx",
     )

@@ -12,11 +12,13 @@ import pytest
 from tests.support import stand_in
 
 BINDINGS = Path(__file__).parents[3] / ".tools/bindings"
+HELPERS = ("Strict", "Subclassed", "calibrate", "choose_kernels", "shape_tensors")
 LIST_NAMES = """
 import enum, inspect, json, {0} as module
 names = {{}}
 for name, thing in vars(module).items():
-    if name.startswith("_") or getattr(thing, "__module__", None) != module.__name__:
+    is_own = getattr(thing, "__module__", "").startswith(module.__name__)
+    if name.startswith("_") or not is_own or name in {1}:
         continue
     members = thing.__members__ if isinstance(thing, enum.EnumMeta) else vars(thing)
     names[name] = {{
@@ -29,7 +31,7 @@ print(json.dumps(names))
 
 def offered(module):
     environment = os.environ | {"PYTHONPATH": str(Path(stand_in.__file__).parent)}
-    command = [sys.executable, "-c", LIST_NAMES.format(module)]
+    command = [sys.executable, "-c", LIST_NAMES.format(module, HELPERS)]
     return json.loads(subprocess.check_output(command, env=environment))
 
 

@@ -16,7 +16,7 @@ from trtguard.core.errors import BuildError, UsageError
 from trtguard.core.signature import ShapeRange
 from trtguard.engine.backends import worker
 from trtguard.engine.backends.building import choose_toolkit, shared_tensorrt, tensorrt_process
-from trtguard.engine.backends.job import CalibrationData
+from trtguard.engine.backends.job import CalibrationData, WeakTyping
 from trtguard.model.signature import read_signature
 
 RANGES = {"input": 1.0}
@@ -53,7 +53,7 @@ def test_with_no_gpu_auto_takes_rtx_and_standard_tensorrt_says_why_not(monkeypat
 
 def test_tensorrt_11_is_strongly_typed_and_gets_no_flag(monkeypatch, plan):
     noted = stand_in.install(monkeypatch, "trt11")
-    engine = plan(tabular(batch=1), "int8", ranges=RANGES, workspace=64)
+    engine = plan(tabular(batch=1), "int8", workspace=64)
     (build,) = noted("build")
     assert (build["strong"], build["flags"], build["pool"]) == (True, [], 64 << 20)
     assert (engine.record.gpu_name, engine.cache) == ("Stand-in GPU", None)
@@ -61,10 +61,9 @@ def test_tensorrt_11_is_strongly_typed_and_gets_no_flag(monkeypatch, plan):
 
 def test_tensorrt_10_gets_flags_and_keeps_pinned_nodes_out_of_them(monkeypatch, plan):
     noted = stand_in.install(monkeypatch, "trt10")
-    kept = {"kept_fp32": ("first",), "kept_fp16": ("head",)}
-    plan(tabular(batch=1), "int8", ranges=RANGES, kept=kept)
+    plan(tabular(batch=1), "int8", weak=WeakTyping(("first",), ("head",), RANGES))
     (build,) = noted("build")
-    assert build["flags"] == ["FP16", "INT8", "OBEY_PRECISION_CONSTRAINTS"]
+    assert build["flags"] == ["FP16", "INT8", "PREFER_PRECISION_CONSTRAINTS"]
     assert build["pinned"] == {"first": "FLOAT", "head": "HALF"}
     assert noted("read-cache") and not noted("allocate")
 
@@ -72,7 +71,7 @@ def test_tensorrt_10_gets_flags_and_keeps_pinned_nodes_out_of_them(monkeypatch, 
 def test_the_calibrator_feeds_every_sample_by_name_and_wipes_its_buffers(monkeypatch, plan):
     noted = stand_in.install(monkeypatch, "trt10")
     model, data = two_inputs()
-    engine = plan(model, "int8", ranges=RANGES, data=data)
+    engine = plan(model, "int8", weak=WeakTyping(ranges=RANGES, data=data))
     (calibration,) = noted("calibrate")
     assert (calibration["batches"], calibration["peaks"]) == (33, {"input": 100, "age": 32})
     assert read_cache(engine.cache)["input"] == pytest.approx(100)
@@ -93,7 +92,12 @@ def test_a_fault_in_tensorrt_is_an_error_and_leaves_no_plan(monkeypatch, plan, f
     stand_in.install(monkeypatch, "trt10", fault)
     model, data = two_inputs()
     with pytest.raises(BuildError, match=message):
-        plan(model, "int8", ranges=RANGES, data=data, timeout=5 if fault == "hang" else 600)
+        plan(
+            model,
+            "int8",
+            weak=WeakTyping(ranges=RANGES, data=data),
+            timeout=5 if fault == "hang" else 600,
+        )
     assert not list(Path().glob("*.engine"))
 
 
@@ -118,9 +122,9 @@ def test_the_values_that_set_a_shape_are_fed_from_the_host_beside_an_empty_cache
     model = net.output(y, "y", ["m"]).save("model.onnx")
     profile = {"past": ShapeRange((0,), (2,), (4,))}
     with pytest.raises(UsageError, match=r"range = \[LOW, HIGH\] under \[inputs.size\]"):
-        plan(model, profile=profile)
-    engine = plan(model, profile=profile, values={"size": ShapeRange((1,), (2,), (8,))})
-    assert noted("build")[0]["values"] == {"size": [[1], [2], [8]]}
+        plan(model, profiles=[profile])
+    engine = plan(model, profiles=[profile], values={"size": ShapeRange((1,), (2,), (8,))})
+    assert noted("build")[0]["values"] == [{"size": [[1], [2], [8]]}]
     feeds = {"size": np.int64([3]), "past": np.float32([])}
     with tensorrt_process("running") as child:
         assert child.call(worker.run, "trt11", engine.path, feeds)["y"].tolist() == [7, 7, 7]

@@ -92,15 +92,21 @@ class StoredSamples:
         return all(v in self._decided or v == BATCH for size in inp.axes for v in size.variables)
 
     def fits(self, index: int, profile: Profile) -> bool:
-        """Whether a sample lies within a profile. A text that is too short is padded."""
+        """Whether a sample lies within a profile. A text too short for the first is padded."""
         sizes = self._layout(index)[0]
-        return all(
-            (inp.kind in TEXT_KINDS or profile.min[v] <= sizes[v]) and sizes[v] <= profile.max[v]
+        variables = [
+            (v, inp.kind in TEXT_KINDS)
             for inp in self._given
             if inp is not self._streamed
             for size in inp.sample_axes
             for v in size.variables
             if v != BATCH
+        ]
+        return all(
+            (is_text or profile.min[v] <= sizes[v]) and sizes[v] <= profile.max[v]
+            for v, is_text in variables
+        ) or any(
+            all(low[v] <= sizes[v] <= high[v] for v, _ in variables) for low, high in profile.others
         )
 
     def shapes(self, index: int) -> tuple[Shape, ...]:

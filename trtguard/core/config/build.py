@@ -1,7 +1,7 @@
 """The `[build]` settings: which engines to make, and how to sign them."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import (
     AfterValidator,
@@ -13,8 +13,10 @@ from pydantic import (
 )
 
 from trtguard.core.config.section import ConfigPath, KeyReference, OptionalPath, Section
+from trtguard.core.record import Precision
 
 _SHAPE = re.compile(r"'?(?P<name>.+?)'?:(?P<sizes>\d+(?:x\d+)*)")
+_VERSION = re.compile(r"[1-9]\d?(\.\d\d?){1,2}(\.\d+)?", re.ASCII)
 
 
 def _read_shapes(value: object) -> object:
@@ -35,8 +37,15 @@ def _read_gpu(value: object) -> object:
     return value
 
 
+def _read_version(value: object) -> object:
+    """TOML reads 10.10 without quotes as the number 10.1, so only text will do."""
+    if not (isinstance(value, str) and _VERSION.fullmatch(value)):
+        raise ValueError('give a version of TensorRT in quotes, such as "10.3.0" or "8.6.1"')
+    return value
+
+
 def _in_order(precisions: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(name for name in ("fp32", "fp16", "int8") if name in precisions)
+    return tuple(name for name in get_args(Precision) if name in precisions)
 
 
 Shapes = Annotated[
@@ -49,9 +58,17 @@ Gpu = Annotated[
     StringConstraints(pattern=r"^sm\d{2,3}$"),
     BeforeValidator(_read_gpu, json_schema_input_type=str | float),
 ]
-Precisions = Annotated[
-    tuple[Literal["fp32", "fp16", "int8"], ...], Field(min_length=1), AfterValidator(_in_order)
-]
+Precisions = Annotated[tuple[Precision, ...], Field(min_length=1), AfterValidator(_in_order)]
+TensorRtVersion = Annotated[str, BeforeValidator(_read_version)]
+
+
+class ProfileSettings(Section):
+    min_shapes: Shapes = Field(min_length=1)
+    """The smallest input shapes of this profile."""
+    opt_shapes: Shapes = Field(min_length=1)
+    """The input shapes to tune it for."""
+    max_shapes: Shapes = Field(min_length=1)
+    """Its largest input shapes."""
 
 
 class BuildSettings(Section):
@@ -65,8 +82,8 @@ class BuildSettings(Section):
     """Also write an OpenSSF Model Signing signature."""
     precision: Precisions = ("fp16", "int8")
     """The engines to build."""
-    backend: Literal["auto", "rtx", "trt10", "trt11"] = "auto"
-    """The TensorRT library to build with."""
+    backend: Literal["auto", "rtx", "trt10", "trt11", "none"] = "auto"
+    """The TensorRT library to build with. With "none", the bundle has graphs and no engines."""
     plugins: tuple[ConfigPath, ...] = ()
     """Libraries of TensorRT plug-ins that the model needs. The SBOM has their digests."""
     min_shapes: Shapes = {}
@@ -75,12 +92,24 @@ class BuildSettings(Section):
     """The input shapes to tune for."""
     max_shapes: Shapes = {}
     """The largest input shapes."""
+    extra_profiles: tuple[ProfileSettings, ...] = ()
+    """More optimisation profiles, after the one of `min_shapes`, `opt_shapes` and `max_shapes`."""
     workspace: PositiveInt | None = None
     """The most scratch memory that a layer may use, in MiB."""
     gpus: tuple[Gpu, ...] = ()
     """Compute capabilities to build for, such as "sm86"."""
     timeout: PositiveInt = 3600
     """Seconds that TensorRT may take for one engine."""
+    timing_cache: OptionalPath = None
+    """A file of kernel timings, which speeds up later builds. It is made if it is missing."""
+    optimization_level: Annotated[int, Field(ge=0, le=5)] | None = None
+    """How long TensorRT searches for fast kernels, from 0 to 5. Its own default is 3."""
+    version_compatible: bool = False
+    """Build engines that later releases of the same major TensorRT version load."""
+    hardware_compatible: bool = False
+    """Build engines that every GPU from Ampere on loads."""
+    cache_version: TensorRtVersion | None = None
+    """The TensorRT version in the header of calibration.cache, such as "8.6.1"."""
     top_k: PositiveInt | None = None
     """Return only the K best classes from the engine."""
     grades: bool = False

@@ -1,31 +1,29 @@
-"""From a measured graph to a TensorRT plan, with TensorRT kept in a process of its own."""
+"""From a measured graph to a TensorRT plan, with TensorRT kept in a process of its own.
 
-from __future__ import annotations
+Nothing here loads onnx or onnxruntime, so a machine that only compiles graphs needs neither.
+"""
 
 import functools
 import platform
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from trtguard.core.child import Child, ChildDiedError
 from trtguard.core.digests import sha256_file
+from trtguard.core.engine_account import BuilderSettings
 from trtguard.core.errors import BuildError
-from trtguard.core.evidence import BackendName, EngineRecord, FileRecord
+from trtguard.core.evidence import BackendName, EngineRecord, FileRecord, Precision
 from trtguard.core.signature import ShapeRange
 from trtguard.engine.backends import worker
-from trtguard.engine.backends.job import CalibrationData, EngineJob, TensorRtOptions, Toolkit
-from trtguard.engine.graph.editing import name_of
-from trtguard.engine.graph.plugins import unrunnable_nodes
-from trtguard.engine.passes.loading import load
-
-if TYPE_CHECKING:
-    from trtguard.engine.graphs import Graph
+from trtguard.engine.backends.account import make_account
+from trtguard.engine.backends.builder_warnings import publishable_warnings
+from trtguard.engine.backends.job import EngineJob, Profiles, TensorRtOptions, Toolkit
 
 _PROBE_SECONDS = 120
 _MOST_IDLE_BYTES = 1 << 30  # A process that keeps more after a task makes way for a new one.
@@ -90,61 +88,83 @@ def tensorrt_process(task: str, options: TensorRtOptions | None = None) -> Itera
                 shared.close()
 
 
-def choose_toolkit(backend: BackendName | Literal["auto"], gpus: tuple[str, ...]) -> Toolkit:
-    """Load the back end once, to learn that it works and what it will build for."""
+def choose_toolkit(
+    backend: BackendName | Literal["auto"], gpus: tuple[str, ...], *, portable: bool = False
+) -> Toolkit:
+    """Load the back end once, to learn that it works and what it will build for.
+
+    `portable` says that the engines are to be hardware compatible.
+    """
     wanted = None if backend == "auto" else backend
     with tensorrt_process("loading") as child:
-        return child.call(worker.probe, wanted, gpus, timeout=_PROBE_SECONDS)
+        return child.call(worker.probe, wanted, gpus, portable, timeout=_PROBE_SECONDS)
+
+
+def build_from_graph(
+    precision: Precision,
+    graph: Path,
+    macs: Mapping[str, float],
+    options: TensorRtOptions,
+    profiles: Profiles,
+    shape_values: Mapping[str, ShapeRange] = MappingProxyType({}),
+    *,
+    mask: Callable[[str], str] = str,
+) -> EngineRecord:
+    """Build a bundled graph with the types that it has, and write the plan beside it.
+
+    The network is strongly typed on every back end. The record has the builder's settings and
+    TensorRT's account, whose shares weigh each layer by `macs` and are None if that is empty.
+    `mask` takes waived values out of TensorRT's warnings. `comparison` judges the records.
+    """
+    job = EngineJob(
+        options, precision, graph, graph.with_suffix(".engine"), profiles, dict(shape_values)
+    )
+    return build_engine(job, macs, mask).record
 
 
 def build_engine(
-    graph: Graph,
-    options: TensorRtOptions,
-    profile: Mapping[str, ShapeRange],
-    data: CalibrationData | None,
-    shape_values: Mapping[str, ShapeRange] = MappingProxyType({}),
+    job: EngineJob, macs: Mapping[str, float], mask: Callable[[str], str] = str
 ) -> Engine:
-    """Write the plan beside its graph. `data` lets TensorRT 10 run its own calibration."""
-    toolkit = options.toolkit
-    job = EngineJob(
-        toolkit=toolkit,
-        precision=graph.precision,
-        graph=graph.flagged or graph.path,
-        plan=graph.path.with_suffix(".engine"),
-        profile=profile,
-        shape_values=dict(shape_values),
-        workspace_mib=options.workspace_mib,
-        kept_fp32=(*graph.measurement.kept_fp32, *_unmeasured(graph)),
-        kept_fp16=graph.measurement.kept_fp16,
-        ranges=graph.ranges,
-        data=data,
-    )
+    """Run any job, a weakly typed one too. The bundle's graph has the name of the job's plan."""
+    options, toolkit = job.options, job.options.toolkit
     with tensorrt_process(f"building {job.plan.name}", options) as child:
         built = child.call(worker.build, job, timeout=options.timeout)
     plugins = [path.resolve() for path in options.plugins]
     loaded = [path for path in built.libraries if path.is_file() and path not in plugins]
+    folders = (job.graph.parent, job.plan.parent, *(path.parent for path in plugins))
+    warnings = publishable_warnings(built.warnings, folders, mask)
     record = EngineRecord(
-        precision=graph.precision,
+        precision=job.precision,
         file=job.plan.name,
-        graph=graph.path.name,
+        graph=job.plan.with_suffix(".onnx").name,
         backend=toolkit.backend,
         runtime=worker.BACKENDS[toolkit.backend].runtime,
         runtime_version=toolkit.version,
-        gpus=toolkit.targets,
+        gpus=toolkit.targets_for(job.precision),
         gpu_name=toolkit.gpu.name if toolkit.gpu and toolkit.backend != "rtx" else None,
         platform=f"{sys.platform}-{platform.machine().lower()}",
         libraries=(
             *(_hashed(path, "plug-in") for path in plugins),
             *(_hashed(path, "library") for path in loaded),
         ),
+        settings=_settings(job),
+        account=make_account(job.precision, built.listings, macs, job.profiles, warnings),
     )
     return Engine(job.plan, record, built.cache)
 
 
-def _unmeasured(graph: Graph) -> list[str]:
-    """The nodes from a plug-in on, which TensorRT 10's flags would narrow with the rest."""
-    behind = unrunnable_nodes(load(graph.flagged)) if graph.flagged else ()
-    return sorted(name_of(node) for node in behind)
+def _settings(job: EngineJob) -> BuilderSettings:
+    options, weak = job.options, job.weak_typing
+    built_from: Literal["graph", "flags", "calibrator", "cache"] = "flags" if weak else "graph"
+    if weak and weak.ranges:
+        built_from = "calibrator" if weak.data else "cache"
+    return BuilderSettings(
+        built_from=built_from,
+        optimization_level=options.optimization_level,
+        version_compatible=options.version_compatible,
+        hardware_compatible=options.hardware_compatible,
+        timing_cache_sha256=options.timing_cache.sha256 if options.timing_cache else None,
+    )
 
 
 @functools.cache

@@ -13,8 +13,9 @@ from trtguard.core.errors import BuildError
 from trtguard.core.signature import Shape
 from trtguard.core.snapshot import Role
 from trtguard.engine.backends import cuda
+from trtguard.engine.backends.inference import numpy_type
 from trtguard.engine.backends.interface import BuilderState
-from trtguard.engine.backends.job import EngineJob
+from trtguard.engine.backends.job import EngineJob, WeakTyping
 
 
 class CalibrationFeed:
@@ -43,29 +44,29 @@ class CalibrationFeed:
 
 
 @contextmanager
-def calibrating(trt: Any, build: BuilderState, job: EngineJob) -> Iterator[None]:
+def calibrating(trt: Any, build: BuilderState, job: EngineJob, weak: WeakTyping) -> Iterator[None]:
     """Attach a calibrator while the plan builds, then check that TensorRT really used it."""
     inputs = (build.network.get_input(index) for index in range(build.network.num_inputs))
-    types = {tensor.name: np.dtype(trt.nptype(tensor.dtype)) for tensor in inputs}
+    types = {tensor.name: numpy_type(trt, tensor.dtype) for tensor in inputs}
     with ExitStack() as buffers:
-        if job.data:
-            data = job.data
+        if data := weak.data:
             samples = open_samples(data.cleared, Role.CALIBRATION, data.inputs, data.options)
             shapes = {name: span.max for name, span in samples.shapes().items()}
-            _set_calibration_profile(build, job, {name: shapes[name] for name in job.profile})
+            _set_calibration_profile(build, job, {name: shapes[name] for name in job.profiles[0]})
             cuda.use_first_gpu()
             feed = CalibrationFeed(iter(samples.batches(1)), shapes, buffers)
             calibrator = make_calibrator(trt, types, feed=feed)
         else:
-            _set_calibration_profile(build, job, {n: span.opt for n, span in job.profile.items()})
-            cache = write_cache(job.ranges, version=_version_number(trt.__version__))
+            tuned = {name: span.opt for name, span in job.profiles[0].items()}
+            _set_calibration_profile(build, job, tuned)
+            cache = write_cache(weak.ranges, version=trt.__version__)
             calibrator = make_calibrator(trt, types, cache=cache)
         build.config.int8_calibrator = calibrator
         yield
     if calibrator.error:
         raise calibrator.error
     # With no cache the build itself has failed, and TensorRT's own message says why.
-    if job.data and calibrator.cache and feed.samples != samples.count:
+    if weak.data and calibrator.cache and feed.samples != samples.count:
         raise BuildError(
             f"TensorRT calibrated {job.plan.name} on {feed.samples} of {samples.count} samples. "
             "Pin --method to use trtguard's own ranges, or try another --backend."
@@ -131,8 +132,3 @@ def _fill(array: NDArray[Any], shape: Shape) -> NDArray[Any]:
     return np.pad(
         array, widths, mode="wrap" if array.dtype.kind == "f" and array.size else "constant"
     )
-
-
-def _version_number(version: str) -> int:
-    major, minor, patch = map(int, version.split(".")[:3])
-    return major * 10000 + minor * 100 + patch

@@ -13,12 +13,33 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 
-def find_gpu() -> Gpu | None:
+class NoGpuError(Exception):
+    """No GPU can be used. `fault` says why and what to do, unless the machine just has none."""
+
+    def __init__(self, fault: str | None = None) -> None:
+        super().__init__(fault)
+        self.fault = fault
+
+
+def find_gpu() -> Gpu:
     """The first visible GPU. CUDA_VISIBLE_DEVICES chooses which one that is."""
     try:
-        device = _first_device()
-    except (ImportError, RuntimeError, BuildError):  # No bindings, no driver, or no device.
-        return None
+        (status,) = _driver().cuInit(0)
+    except ImportError as error:
+        raise NoGpuError(
+            f"trtguard finds a GPU through the cuda-bindings package, which does not load "
+            f'({error}). Run pip install "cuda-bindings==N.*", where N is the major CUDA version '
+            "that nvidia-smi shows."
+        ) from None
+    except (RuntimeError, OSError):  # There is no driver.
+        raise NoGpuError from None
+    if status.name in ("CUDA_ERROR_NO_DEVICE", "CUDA_ERROR_STUB_LIBRARY"):
+        raise NoGpuError
+    if int(status) != 0:
+        raise NoGpuError(
+            f"The CUDA driver does not start: {status.name}. Check it with nvidia-smi."
+        )
+    device, version = _first_device(), _call("cuDriverGetVersion")
     attributes = _driver().CUdevice_attribute
     major, minor = (
         _call("cuDeviceGetAttribute", attribute, device)
@@ -28,7 +49,7 @@ def find_gpu() -> Gpu | None:
         )
     )
     name = _call("cuDeviceGetName", 256, device).partition(b"\0")[0].decode().strip()
-    return Gpu(name, f"sm{major}{minor}")
+    return Gpu(name, f"sm{major}{minor}", (version // 1000, version % 1000 // 10))
 
 
 def use_first_gpu() -> None:
@@ -65,6 +86,10 @@ class DeviceBuffer:
             synchronise()
         finally:
             _call("cuMemFree", self._pointer)
+
+    @property
+    def size(self) -> int:
+        return self._size
 
     @property
     def address(self) -> int:

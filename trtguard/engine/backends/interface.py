@@ -5,7 +5,7 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Literal
@@ -13,18 +13,20 @@ from typing import Any, ClassVar, Literal
 import psutil
 
 from trtguard.core.errors import BuildError, UsageError
+from trtguard.engine.backends import cuda
+from trtguard.engine.backends.builder_log import NO_DRIVER, BuilderLog, make_logger
 from trtguard.engine.backends.job import (
     BuilderRefusalError,
     BuiltEngine,
     EngineJob,
     Gpu,
+    Listing,
     ParseFault,
     ParseReport,
 )
 from trtguard.engine.backends.plugin_libraries import load_plugin_library
 
 _SHARED_LIBRARY = re.compile(r"\.(so(\.\d+)*|dll)$")
-_NO_DRIVER = "cudaError 35"  # TensorRT-RTX reports it in passing on a machine with no GPU.
 _PYTHON_MODULE = re.compile(r"\.(cpython-[\w-]+|abi3)\.so$")
 # What the parser wraps a reason in: the C++ condition, the API call and the place in its source.
 _WRAPPING = re.compile(
@@ -49,20 +51,24 @@ class Backend(ABC):
 
     module: ClassVar[str]
     runtime: ClassVar[Literal["tensorrt-rtx", "tensorrt"]]
-    strongly_typed: ClassVar[bool] = True
     # Operators that it has no kernel for, whatever its parser says.
     unbuildable: ClassVar[tuple[str, ...]] = ()
+    # The `[build]` settings that it cannot honour, each with the reason.
+    lacks: ClassVar[dict[str, str]] = {}
 
     def __init__(self) -> None:
         self.trt: Any = importlib.import_module(self.module)
-        self.errors: list[str] = []
-        self.logger = _error_collector(self.trt, self.errors)
+        self.log = BuilderLog()
+        self.logger = make_logger(self.trt, self.log)
         self.trt.init_libnvinfer_plugins(self.logger, "")
         self._plugins: set[Path] = set()
 
     @abstractmethod
-    def targets(self, wanted: tuple[str, ...], gpu: Gpu | None) -> tuple[str, ...]:
-        """The GPUs that a plan will load on. Raises UsageError if `wanted` cannot be met."""
+    def targets(self, wanted: tuple[str, ...], gpu: Gpu | None, portable: bool) -> tuple[str, ...]:
+        """The GPUs that a plan will load on. Raises UsageError if `wanted` cannot be met.
+
+        `portable` says that the plan is to be hardware compatible.
+        """
 
     @contextmanager
     def configured(self, build: BuilderState, job: EngineJob) -> Iterator[None]:
@@ -83,7 +89,11 @@ class Backend(ABC):
             )
 
     def build(self, job: EngineJob) -> BuiltEngine:
-        with self._parsed(job.graph) as (builder, network, faults):
+        with self._parsed(job.graph, strongly_typed=not job.weak_typing) as (
+            builder,
+            network,
+            faults,
+        ):
             if faults:
                 causes = " ".join(f'{f.operator} node "{f.node}": {f.reason}.' for f in faults[:3])
                 raise BuildError(
@@ -92,47 +102,89 @@ class Backend(ABC):
                 )
             return self._build(builder, network, job)
 
+    def new_builder(self) -> Any:
+        try:
+            return self.trt.Builder(self.logger)
+        except TypeError:  # How the bindings say that the library returned a null pointer.
+            raise UsageError(
+                f"TensorRT cannot start: {self.log.last_errors()} Check with nvidia-smi that the "
+                "driver works, and that its CUDA version is no older than TensorRT's."
+            ) from None
+
     @contextmanager
-    def _parsed(self, graph: Path) -> Iterator[tuple[Any, Any, tuple[ParseFault, ...]]]:
+    def loaded(self, plan: Path) -> Iterator[Any]:
+        """The engine in a plan that this process's TensorRT built, on the first GPU."""
+        cuda.use_first_gpu()
+        runtime = self.trt.Runtime(self.logger)
+        runtime.engine_host_code_allowed = True  # A version-compatible plan holds a lean runtime.
+        engine = runtime.deserialize_cuda_engine(plan.read_bytes())
+        if engine is None:
+            raise self.run_failure(plan, "load")
+        yield engine
+
+    def run_failure(self, plan: Path, verb: str) -> BuildError:
+        return BuildError(
+            f"TensorRT built {plan.name} but could not {verb} it: {self.log.last_errors()} "
+            "Check the driver and the GPU's free memory with nvidia-smi."
+        )
+
+    @contextmanager
+    def _parsed(
+        self, graph: Path, *, strongly_typed: bool = True
+    ) -> Iterator[tuple[Any, Any, tuple[ParseFault, ...]]]:
         """A builder, its network and the parser's faults. The weights live as long as the block."""
-        self.errors.clear()
-        builder = self.trt.Builder(self.logger)
-        network = builder.create_network(self._network_flags())
+        self.log.clear()
+        builder = self.new_builder()
+        flag = self.trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED
+        network = builder.create_network(1 << int(flag) if strongly_typed else 0)
         parser = self.trt.OnnxParser(network, self.logger)
         faults: tuple[ParseFault, ...] = ()
         # As bytes, because the folder's name may not be UTF-8.
         if not parser.parse_from_file(os.fsencode(graph)):
-            faults = tuple(
-                _fault(parser.get_error(index), self.errors) for index in range(parser.num_errors)
-            )
-            faults = faults or (ParseFault("", "", self.last_errors(), lacks_plugin=False),)
+            errors = (parser.get_error(index) for index in range(parser.num_errors))
+            faults = tuple(_fault(error, self.log.errors) for error in errors)
+            faults = faults or (ParseFault("", "", self.log.last_errors(), lacks_plugin=False),)
         yield builder, network, faults
 
     def _build(self, builder: Any, network: Any, job: EngineJob) -> BuiltEngine:
-        build = BuilderState(builder, network, builder.create_builder_config())
-        if job.workspace_mib:
+        build, options = (
+            BuilderState(builder, network, builder.create_builder_config()),
+            job.options,
+        )
+        # Only then does TensorRT tell each kernel's types and the ONNX nodes that it came from.
+        build.config.profiling_verbosity = self.trt.ProfilingVerbosity.DETAILED
+        if options.workspace_mib:
             pool = self.trt.MemoryPoolType.WORKSPACE
-            build.config.set_memory_pool_limit(pool, job.workspace_mib << 20)
-        self._add_profile(build, job)
+            build.config.set_memory_pool_limit(pool, options.workspace_mib << 20)
+        if options.optimization_level is not None:
+            build.config.builder_optimization_level = options.optimization_level
+        self._add_profiles(build, job)
         with self.configured(build, job):
             plan = builder.build_serialized_network(network, build.config)
         if plan is None:
             raise BuilderRefusalError(
-                f"TensorRT could not build {job.plan.name}: {self.last_errors()} "
+                f"TensorRT could not build {job.plan.name}: {self.log.last_errors()} "
                 "Check the shapes, --gpu and --workspace against that message. If it reports an "
                 "internal error, export the model another way, or try another version of TensorRT."
             )
         job.plan.write_bytes(memoryview(plan))
-        return BuiltEngine(_loaded_libraries(), build.cache)
+        libraries, warnings = _loaded_libraries(), tuple(self.log.warnings)
+        return BuiltEngine(libraries, tuple(self._listings(job)), warnings, build.cache)
 
-    def last_errors(self) -> str:
-        return " ".join(self.errors[-3:])[:900] or "it gave no reason."
+    def _listings(self, job: EngineJob) -> Iterator[Listing]:
+        logged = self.log.layers
+        if job.options.toolkit.can_run(job.precision):
+            # If the plan does not load, measuring it will say so.
+            with suppress(BuildError, UnicodeDecodeError), self.loaded(job.plan) as engine:
+                inspector, as_json = (
+                    engine.create_engine_inspector(),
+                    self.trt.LayerInformationFormat,
+                )
+                yield Listing("inspector", inspector.get_engine_information(as_json.JSON))
+        if logged:
+            yield Listing("builder-log", logged)
 
-    def _network_flags(self) -> int:
-        flag = self.trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED
-        return 1 << int(flag) if self.strongly_typed else 0
-
-    def _add_profile(self, build: BuilderState, job: EngineJob) -> None:
+    def _add_profiles(self, build: BuilderState, job: EngineJob) -> None:
         inputs = [build.network.get_input(index) for index in range(build.network.num_inputs)]
         build.shape_inputs = [tensor.name for tensor in inputs if tensor.is_shape_tensor]
         if unranged := [name for name in build.shape_inputs if name not in job.shape_values]:
@@ -141,9 +193,9 @@ class Backend(ABC):
                 "TensorRT needs their range. Give range = [LOW, HIGH] under "
                 f"[inputs.{unranged[0]}]."
             )
-        if job.profile or build.shape_inputs:
+        for ranges in job.profiles if any(job.profiles) or build.shape_inputs else ():
             profile = build.builder.create_optimization_profile()
-            for name, shapes in job.profile.items():
+            for name, shapes in ranges.items():
                 profile.set_shape(name, shapes.min, shapes.opt, shapes.max)
             for name in build.shape_inputs:
                 values = job.shape_values[name]
@@ -151,46 +203,13 @@ class Backend(ABC):
             build.config.add_optimization_profile(profile)
 
 
-class GpuBoundBackend(Backend):
-    """Standard TensorRT, which times its kernels on a GPU and builds for that GPU alone."""
-
-    module = "tensorrt"
-    runtime = "tensorrt"
-
-    def targets(self, wanted: tuple[str, ...], gpu: Gpu | None) -> tuple[str, ...]:
-        if gpu is None:
-            raise UsageError(
-                "Standard TensorRT needs an NVIDIA GPU to build, and none is visible. Build on a "
-                "GPU machine, or use --backend rtx, which needs none."
-            )
-        if set(wanted) - {gpu.capability}:
-            raise UsageError(
-                f"Standard TensorRT builds only for the GPU that is present, {gpu.name} "
-                f"({gpu.capability}), and not for {', '.join(wanted)}. Build on each target, or "
-                "use --backend rtx."
-            )
-        return (gpu.capability,)
-
-
 def _fault(error: Any, logged: Sequence[str]) -> ParseFault:
     text = error.desc()
-    if _NO_DRIVER in text and logged:  # The parser keeps the last error, and this follows others.
+    if NO_DRIVER in text and logged:  # The parser keeps the last error, and this follows others.
         text = logged[0]
     reason = " ".join(_WRAPPING.sub("", text).split()).rstrip('."')
     reason = "it has no importer for it" if reason == "false" else reason[:300]
     return ParseFault(error.node_operator(), error.node_name(), reason, "Plugin not found" in text)
-
-
-def _error_collector(trt: Any, errors: list[str]) -> Any:
-    class ErrorCollector(trt.ILogger):  # type: ignore[misc]
-        def __init__(self) -> None:
-            trt.ILogger.__init__(self)
-
-        def log(self, severity: Any, message: str) -> None:
-            if int(severity) <= int(trt.ILogger.Severity.ERROR) and _NO_DRIVER not in message:
-                errors.append(message.strip())
-
-    return ErrorCollector()
 
 
 def _loaded_libraries() -> tuple[Path, ...]:

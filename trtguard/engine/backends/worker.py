@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING
 
 import psutil
 
-from trtguard.core.errors import UsageError, missing_extra
+from trtguard.core.errors import UsageError
 from trtguard.engine.backends import cuda
+from trtguard.engine.backends.installation import driver_fault, standard_backend
 from trtguard.engine.backends.interface import Backend
 from trtguard.engine.backends.job import (
     BuiltEngine,
@@ -23,6 +24,7 @@ from trtguard.engine.backends.job import (
     Toolkit,
 )
 from trtguard.engine.backends.rtx import Rtx
+from trtguard.engine.backends.standard import StandardTensorRt
 from trtguard.engine.backends.trt10 import Trt10
 from trtguard.engine.backends.trt11 import Trt11
 
@@ -33,21 +35,32 @@ if TYPE_CHECKING:
 BACKENDS: dict[BackendName, type[Backend]] = {"rtx": Rtx, "trt10": Trt10, "trt11": Trt11}
 
 
-def probe(wanted: BackendName | None, gpus: tuple[str, ...]) -> Toolkit:
-    """Check a back end, or with None choose one: standard TensorRT if it can build, else RTX."""
-    gpu = cuda.find_gpu()
-    standard = _standard_backend() if (gpu or wanted) and wanted != "rtx" else None
-    name = wanted or standard or "rtx"
-    if name not in ("rtx", standard):
-        raise missing_extra(f"--backend {name}", name)
+def probe(wanted: BackendName | None, gpus: tuple[str, ...], portable: bool) -> Toolkit:
+    """Check a back end, or with None choose one: standard TensorRT if it has a GPU, else RTX."""
+    gpu, fault = None, None
+    try:
+        gpu = cuda.find_gpu()
+    except cuda.NoGpuError as error:
+        fault = error.fault
+    wants_standard = wanted != "rtx" and bool(wanted or gpu or fault)
+    name = (standard_backend(wanted) if wants_standard else None) or "rtx"
     try:
         backend = _backend(name)
     except (ImportError, OSError) as error:
         raise UsageError(
             f"TensorRT-RTX does not load ({error}). It is installed with trtguard on x86-64 Linux "
-            "and Windows; build there. The scan commands need no TensorRT."
+            "and Windows. Elsewhere, install TensorRT 10 or 11, or make a bundle of graphs with "
+            "--backend none. The scan commands need no TensorRT."
         ) from None
-    return Toolkit(name, backend.trt.__version__, backend.targets(gpus, gpu), gpu)
+    if gpu and (fault := driver_fault(backend.module, name, gpu)):
+        gpu = None
+    if name != "rtx":
+        if fault:
+            raise UsageError(f"{fault} --backend rtx builds without using the GPU.")
+        if gpu:
+            backend.new_builder()
+    targets = backend.targets(gpus, gpu, portable)
+    return Toolkit(name, backend.trt.__version__, targets, gpu, fault)
 
 
 def load_plugins(options: TensorRtOptions) -> None:
@@ -59,7 +72,12 @@ def parse(name: BackendName, graph: Path) -> ParseReport:
 
 
 def build(job: EngineJob) -> BuiltEngine:
-    return _backend(job.toolkit.backend).build(job)
+    return _backend(job.options.toolkit.backend).build(job)
+
+
+def reads_timing_cache(name: BackendName, file: Path) -> bool:
+    backend = _backend(name)
+    return isinstance(backend, StandardTensorRt) and backend.reads_timing_cache(file)
 
 
 def run(name: BackendName, plan: Path, feeds: Arrays) -> Arrays:
@@ -75,15 +93,6 @@ def release() -> int:
     _engine.cache_clear()
     gc.collect()
     return int(psutil.Process().memory_info().rss)
-
-
-def _standard_backend() -> BackendName | None:
-    try:
-        import tensorrt
-    except (ImportError, OSError):
-        return None
-    major = int(tensorrt.__version__.partition(".")[0])
-    return "trt11" if major >= 11 else "trt10" if major == 10 else None
 
 
 @functools.cache

@@ -3,9 +3,11 @@
 import ctypes
 import enum
 import itertools
-import json
-import os
-from pathlib import Path
+
+from stand_in_machine import CAPABILITY, DRIVER_CUDA, FAULTS, memory, note
+
+if "no-bindings" in FAULTS:
+    raise ModuleNotFoundError("No module named 'cuda'", name="cuda")
 
 CUresult = enum.IntEnum(
     "CUresult",
@@ -16,6 +18,7 @@ CUresult = enum.IntEnum(
         "CUDA_ERROR_NOT_INITIALIZED": 3,
         "CUDA_ERROR_NO_DEVICE": 100,
         "CUDA_ERROR_INVALID_CONTEXT": 201,
+        "CUDA_ERROR_SYSTEM_DRIVER_MISMATCH": 803,
     },
 )
 CUdevice_attribute = enum.IntEnum(
@@ -26,22 +29,21 @@ CUdevice_attribute = enum.IntEnum(
     },
 )
 _OK = CUresult.CUDA_SUCCESS
-_FAULT = os.environ.get("STAND_IN_FAULT")
-_memory = {}
 _addresses = itertools.count(1 << 60, 1 << 40)
 _state = set()
 
 
-def _note(event, **details):
-    with Path(os.environ["STAND_IN_JOURNAL"]).open("a") as journal:
-        print(json.dumps({"event": event, **details}), file=journal)
-
-
 def cuInit(flags):
-    if _FAULT == "no-gpu":
+    if "no-gpu" in FAULTS:
         return (CUresult.CUDA_ERROR_NO_DEVICE,)
+    if "broken-driver" in FAULTS:
+        return (CUresult.CUDA_ERROR_SYSTEM_DRIVER_MISMATCH,)
     _state.add("initialised")
     return (_OK,)
+
+
+def cuDriverGetVersion():
+    return _OK, DRIVER_CUDA
 
 
 def cuDeviceGet(ordinal):
@@ -49,7 +51,7 @@ def cuDeviceGet(ordinal):
 
 
 def cuDeviceGetAttribute(attrib, dev):
-    return _OK, {75: 9, 76: 0}[attrib]
+    return _OK, {75: CAPABILITY // 10, 76: CAPABILITY % 10}[attrib]
 
 
 def cuDeviceGetName(length, dev):
@@ -80,11 +82,11 @@ def cuStreamDestroy(stream):
 def cuMemAlloc(bytesize):
     if "primary" not in _state:
         return CUresult.CUDA_ERROR_INVALID_CONTEXT, None
-    if _FAULT == "gpu-full":
+    if "gpu-full" in FAULTS:
         return CUresult.CUDA_ERROR_OUT_OF_MEMORY, None
     address = next(_addresses)
-    _memory[address] = bytearray(b"\xaa" * bytesize)
-    _note("allocate")
+    memory[address] = bytearray(b"\xaa" * bytesize)
+    note("allocate")
     return _OK, address
 
 
@@ -93,9 +95,9 @@ def cuMemcpyHtoD(device, host, count):
 
 
 def cuMemcpyDtoH(host, device, count):
-    if count > len(_memory[device]):
+    if count > len(memory[device]):
         return (CUresult.CUDA_ERROR_INVALID_VALUE,)
-    ctypes.memmove(host, bytes(_memory[device]), count)
+    ctypes.memmove(host, bytes(memory[device]), count)
     return (_OK,)
 
 
@@ -104,12 +106,12 @@ def cuMemsetD8(device, value, count):
 
 
 def cuMemFree(device):
-    _note("free", zeroed=not any(_memory.pop(device)))
+    note("free", zeroed=not any(memory.pop(device)))
     return (_OK,)
 
 
 def _write(device, data):
-    if len(data) > len(_memory[device]):
+    if len(data) > len(memory[device]):
         return (CUresult.CUDA_ERROR_INVALID_VALUE,)
-    _memory[device][: len(data)] = data
+    memory[device][: len(data)] = data
     return (_OK,)
