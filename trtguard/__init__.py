@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     )
     from trtguard.core.evidence import Bundle
     from trtguard.core.report import Finding, ScanReport, Unscanned
-    from trtguard.pipeline.api import build, scan_files, verify
+    from trtguard.pipeline.api import build, compile, scan_files, verify
     from trtguard.scan.detectors.text.presidio.recognizers import presidio_recognizers
 
 __all__ = [
@@ -32,6 +32,7 @@ __all__ = [
     "UsageError",
     "VerificationError",
     "build",
+    "compile",
     "presidio_recognizers",
     "scan_files",
     "verify",

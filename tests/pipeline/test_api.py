@@ -16,6 +16,7 @@ from tests.support.pictures import portrait
 POSITIONAL = {
     "scan_files": ["paths"],
     "build": ["model", "out"],
+    "compile": ["bundle", "out"],
     "verify": ["bundle"],
     "presidio_recognizers": [],
 }
@@ -23,6 +24,7 @@ KEYWORDS = {
     "scan_files": "subject tokenizer config",
     "build": "key unsigned calibration synthetic table evaluation precision method samples "
     "preprocess tokenizer config settings",
+    "compile": "trust env key unsigned precision config settings",
     "verify": "keys env config",
     "presidio_recognizers": "language offline",
 }

@@ -22,7 +22,10 @@ _COMMANDS: dict[str, dict[str, tuple[str, ...]]] = {
         "scan": ("scan-calib", "scan-model", "scan-logs", "waive"),
         "scrub": ("scrub", "redact-logs"),
     },
-    "Build engines": {"build": ("init", "check", "synth", "calibrate", "build")},
+    "Build engines": {
+        "build": ("init", "check", "synth", "calibrate", "build"),
+        "compile": ("compile",),
+    },
     "Release engines": {
         "keygen": ("keygen",),
         "release": ("verify", "approve", "promote", "revoke", "trace", "ledger"),
@@ -35,7 +38,10 @@ _MODULES = {
     for module, names in group.items()
     for name in names
 }
-_USING_NUMPY = ("scrub", *(name for name in _MODULES if _MODULES[name] in ("scan", "build")))
+_USING_NUMPY = (
+    "scrub",
+    *(name for name in _MODULES if _MODULES[name] in ("scan", "build", "compile")),
+)
 
 
 class _Commands(click.Group):

@@ -75,14 +75,33 @@ def build(
                 "tokenizer": _path(tokenizer),
             },
             quantize={"method": method},
-            build={
-                "out": Path(out),
-                "key": key and os.fspath(key),
-                "unsigned": unsigned or None,
-                "precision": (precision,) if isinstance(precision, str) else tuple(precision),
-            },
+            build=_output(out, key, unsigned, precision),
         )
         return run_build(Path(model), chosen)
+
+
+def compile(
+    bundle: _Path,
+    out: _Path,
+    *,
+    trust: _Path | Iterable[_Path] = (),
+    env: str | None = None,
+    key: _Path | None = None,
+    unsigned: bool = False,
+    precision: Precision | Sequence[Precision] = (),
+    config: _Path | None = None,
+    settings: Mapping[str, Mapping[str, Any]] | None = None,
+) -> Bundle:
+    """Verify a bundle, and build its graphs with this machine's TensorRT into the folder `out`.
+
+    `trust` replaces the policy's builders. `settings` is as in `build`.
+    """
+    from trtguard.pipeline.compiling.earlier import Trust
+    from trtguard.pipeline.compiling.run import run_compile
+
+    base = with_options(load_config(_path(config)), **(settings or {}))
+    chosen = with_options(base, build=_output(out, key, unsigned, precision))
+    return run_compile(os.fspath(bundle), chosen, Trust([*map(Path, _several(trust))], env=env))
 
 
 def verify(
@@ -98,6 +117,17 @@ def verify(
     trusted = [Path(key) for key in _several(keys)]
     verified = verify_bundle(os.fspath(bundle), load_config(_path(config)), keys=trusted, env=env)
     return Bundle(os.fspath(bundle), verified.digest, verified.record)
+
+
+def _output(
+    out: _Path, key: _Path | None, unsigned: bool, precision: Precision | Sequence[Precision]
+) -> dict[str, Any]:
+    return {
+        "out": Path(out),
+        "key": key and os.fspath(key),
+        "unsigned": unsigned or None,
+        "precision": (precision,) if isinstance(precision, str) else tuple(precision),
+    }
 
 
 def _spool(samples: Iterable[Any], model: Path, folder: Path) -> Path:

@@ -144,7 +144,9 @@ def _build(out: Path, started: datetime) -> tuple[BuildRecord, Figures]:
     from trtguard.pipeline.stages import make_engines
 
     with _until_built:
-        return make_engines(_checked.snapshot, plan_build(_checked), out, started)
+        built = make_engines(_checked.snapshot, plan_build(_checked), out, started)
+    _checked.save_timing_cache()
+    return built
 
 
 def _calibrate(snapshot: Snapshot, model: Path, config: Config, out: Path) -> TableRecord:

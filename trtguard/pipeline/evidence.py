@@ -2,12 +2,12 @@
 
 import platform
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pydantic import JsonValue
 
@@ -39,6 +39,8 @@ _TOOLS = ("numpy", "onnx", "onnx-ir", "onnxruntime", "presidio-analyzer", "faker
 _SECTIONS = {"scan", "data", "quantize", "accuracy", "build"}
 # Settings whose text is the user's own, and may be personal or secret. The verdict has the rules.
 _BY_DIGEST = {"exclude", "keep_fp32", "columns", "correlations", "files"}
+# The `[build]` settings that shape only the graphs and their report, and that a compile ignores.
+_OF_GRAPHS = {"top_k", "grades", "grade_thresholds", "cache_version", "previous"}
 _BY_PRESENCE = {"key", "scheduler", "trusted_keys"}
 
 
@@ -101,7 +103,9 @@ def from_table(record: CalibrationRecord, cleared: Cleared, key: DigestKey) -> C
     return record.model_copy(update={"table_verdict": verdict, "table_files": files})
 
 
-def describe_options(config: Config, backend: BackendName, key: DigestKey) -> dict[str, Any]:
+def describe_options(
+    config: Config, backend: BackendName | Literal["none"], key: DigestKey
+) -> dict[str, Any]:
     """A build's options as they were given. A path says only "given": the files have digests."""
     options = config.model_dump(include=_SECTIONS)
     options["build"]["backend"] = backend
@@ -117,8 +121,20 @@ def with_inputs(
     return options | {"inputs": settings, "data": options["data"] | data}
 
 
-def describe_toolchain() -> dict[str, str]:
-    tools = {name: metadata.version(name) for name in _TOOLS}
+def describe_compile_options(
+    settings: BuildSettings, engines: Sequence[EngineRecord], least_share: float
+) -> JsonValue:
+    """A compile's options, with the back end and the precisions that it came to."""
+    options = settings.model_dump(exclude=_OF_GRAPHS) | {
+        "backend": engines[0].backend,
+        "precision": [engine.precision for engine in engines],
+        "min_int8_share": least_share,
+    }
+    return _safe("", options, DigestKey.random(lasting=False))  # None of them is digested.
+
+
+def describe_toolchain(packages: Iterable[str] = _TOOLS) -> dict[str, str]:
+    tools = {name: metadata.version(name) for name in packages}
     return {"trtguard": VERSION, "python": platform.python_version(), **tools}
 
 

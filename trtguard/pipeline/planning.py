@@ -4,11 +4,12 @@ This is the last code that sees the `Config` or opens a user's file.
 """
 
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 from trtguard.calib.data.samples import SampleOptions
 from trtguard.calib.table import Preprocessing
 from trtguard.core.config import Config
+from trtguard.core.evidence import BackendName
 from trtguard.core.snapshot import Role, Snapshot
 from trtguard.pipeline.checking import ModelCheck, graph_options
 from trtguard.pipeline.evidence import describe_options
@@ -19,7 +20,7 @@ from trtguard.scan import gate
 
 def plan_build(check: ModelCheck) -> BuildPlan:
     config, tensorrt, plan = check.config, check.tensorrt, _plan_data(check)
-    backend: Any = tensorrt.toolkit.backend if tensorrt else "none"
+    backend: BackendName | Literal["none"] = tensorrt.toolkit.backend if tensorrt else "none"
     return BuildPlan(
         data=plan,
         has_evaluation_data=config.data.eval is not None,

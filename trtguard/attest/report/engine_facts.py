@@ -6,7 +6,7 @@ A graph's figure is always called the graph's: only TensorRT's own account speak
 from collections.abc import Iterator
 
 from trtguard.core.engine_account import BuilderSettings
-from trtguard.core.evidence import BuildRecord, EngineRecord, Measurement, TrialRun
+from trtguard.core.evidence import BackendName, BuildRecord, EngineRecord, Measurement, TrialRun
 from trtguard.core.record import QUANTISED, Precision
 from trtguard.core.report import count
 
@@ -62,10 +62,8 @@ def describe_engine(record: BuildRecord, engine: EngineRecord) -> Iterator[str]:
     """The engine's size and speed, its share, and how it was built and tried, a line each."""
     yield _size_and_speed(record, engine)
     yield from describe_share(record, engine.precision)
-    if (settings := engine.settings) and (engine.backend == "trt10"):
-        yield f"built from {_BUILT_FROM[settings.built_from]}"
-    if settings and settings.optimization_level is not None:
-        yield f"built at optimisation level {settings.optimization_level}"
+    if engine.settings:
+        yield from _settings(engine.settings, engine.backend)
     if engine.trial and not engine.trial.skipped and not engine.trial.not_finite:
         yield _trial(engine.trial)
 
@@ -108,6 +106,17 @@ def _size_and_speed(record: BuildRecord, engine: EngineRecord) -> str:
     if account and account.speedup is not None and engine.precision != "fp16":
         parts.append(f"{account.speedup:.2f} times as fast as FP16")
     return ", ".join(parts)
+
+
+def _settings(settings: BuilderSettings, backend: BackendName) -> Iterator[str]:
+    if backend == "trt10":  # The others have only one way.
+        yield f"built from {_BUILT_FROM[settings.built_from]}"
+    if settings.fallback_reason:
+        yield settings.fallback_reason
+    if settings.optimization_level is not None:
+        yield f"built at optimisation level {settings.optimization_level}"
+    if settings.timing_cache_sha256:
+        yield f"built with the timing cache {settings.timing_cache_sha256[:16]}"
 
 
 def _trial(trial: TrialRun) -> str:
