@@ -22,11 +22,13 @@ from trtguard.model.signature import read_signature
 RANDOM = np.random.default_rng
 
 
-def calibrated(model, names, **arrays):
+def calibrated(model, names, *, every_activation=False, **arrays):
     np.savez("calib.npz", **arrays)
     files = cleared(model=model, calibration="calib.npz", tokenizer=any_ids())
     samples = samples_in(files, read_signature(model, "model"), Config())
-    return collect(files, samples, histograms=names, workspace=Path())
+    return collect(
+        files, samples, histograms=names, workspace=Path(), every_activation=every_activation
+    )
 
 
 def histogram_of(*parts):
@@ -35,6 +37,24 @@ def histogram_of(*parts):
         histogram.cover(float(np.abs(part).max()))
         histogram.add(part.astype(np.float32))
     return histogram
+
+
+def test_every_float_activation_without_a_histogram_gets_its_peak_as_its_range():
+    net = models.Net()
+    x = net.input("input", ["batch", 4])
+    doubled = net.op("Mul", x, net.op("Neg", np.float32(2), name="constant"), name="doubled")
+    moved = net.op("Reshape", doubled, net.op("Shape", x, name="shape"), name="moved")
+    zeros = net.op("Sub", moved, moved, name="zeros")
+    branch = net.subgraph(lambda: net.op("Abs", zeros)), net.subgraph(lambda: net.op("Exp", zeros))
+    is_large = net.op("Greater", net.op("ReduceMax", x, name="most"), np.float32(1e6))
+    chosen = net.op("If", is_large, then_branch=branch[0], else_branch=branch[1], name="chosen")
+    model = net.output(net.op("Add", chosen, moved), "y", ["batch", 4]).save("model.onnx")
+    data = RANDOM(0).uniform(-1, 1, (70, 4))
+    data[-1, 0] = 100
+    result = calibrated(model, ["input"], every_activation=True, input=data)
+    peaks = {"doubled_out": 200, "moved_out": 200, "most_out": 100, "chosen_out": 1, "y": 199}
+    assert result.other_ranges == peaks | {"zeros_out": 1}
+    assert list(result.peaks) == ["input"]  # What decides the FP16 graph is the same as without.
 
 
 def test_the_last_sample_counts_too():
@@ -161,3 +181,11 @@ def test_the_cache_is_in_tensorrts_format():
 def test_a_damaged_cache_names_its_line(entry):
     with pytest.raises(UsageError, match="Line 2"):
         read_cache(f"TRT-100300-EntropyCalibration2\n{entry}\n")
+
+
+@pytest.mark.parametrize(
+    ("version", "number"),
+    [(None, 100300), ("8.6.1", 8601), ("10.16.1.11", 101601), ("10.0", 100000)],
+)
+def test_the_cache_s_header_spells_a_version_as_that_tensorrt_does(version, number):
+    assert write_cache({}, version=version) == f"TRT-{number}-EntropyCalibration2\n"

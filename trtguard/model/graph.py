@@ -41,6 +41,7 @@ class ModelGraph:
     metadata: dict[str, str] = field(default_factory=dict)
     shapes: dict[str, Shape] = field(default_factory=dict)  # Of every constant.
     makers: dict[str, GraphNode] = field(default_factory=dict)
+    results: list[str] = field(default_factory=list)  # Of the main graph's nodes alone.
     readers: dict[str, list[Reader]] = field(default_factory=lambda: defaultdict(list))
     _small: dict[str, onnx.TensorProto] = field(default_factory=dict)
 
@@ -100,7 +101,8 @@ class ModelGraph:
             values = self.inputs if number == _INPUT else self.outputs
             values.append(onnx.ValueInfoProto.FromString(bytes(data)))
         elif number == _NODE:
-            self._add_node(onnx.NodeProto.FromString(bytes(data)))
+            self._add_node(node := onnx.NodeProto.FromString(bytes(data)))
+            self.results += node.output
         elif number == _INITIALIZER and len(data) < _SMALL_BYTES:
             tensor = onnx.TensorProto.FromString(bytes(data))
             self._add_constant(tensor.name, tensor)

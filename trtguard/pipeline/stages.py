@@ -1,5 +1,6 @@
 """The order of the stages that touch data. All of this runs in the sandbox."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice
@@ -24,7 +25,7 @@ from trtguard.core.evidence import (
     Method,
     SamplesRecord,
 )
-from trtguard.core.record import QUANTISED
+from trtguard.core.record import QUANTISED, Precision
 from trtguard.core.signature import TensorSpec
 from trtguard.core.snapshot import Role, Snapshot
 from trtguard.core.version import VERSION
@@ -67,8 +68,8 @@ def _make_engines(
     calibration, evaluation = data.calibration, data.evaluation
     used = list(filter(None, dict.fromkeys((calibration, evaluation))))
     measured = calibration or evaluation
-    int8 = any(precision in QUANTISED for precision in plan.graphs.precisions)
-    statistics = table.statistics if table else _measure(snapshot, cleared, measured, int8=int8)
+    precisions = plan.graphs.precisions
+    statistics = table.statistics if table else _measure(snapshot, cleared, measured, precisions)
 
     # A masked name would put brackets, which shells expand, into the engines' names, and a
     # decoded one may be a wrong guess.
@@ -86,7 +87,14 @@ def _make_engines(
         synthetic_ranges=(table.record.source if table else source) == "synthetic",
         for_builder_flags=plan.tensorrt is not None and plan.tensorrt.toolkit.backend == "trt10",
     )
-    profile, products = build_all(cleared, plan, graphs, data)
+    # The graph quantises only some tensors. A calibration cache needs a range for every one.
+    complete = [
+        replace(graph, ranges={**statistics.other_ranges, **graph.ranges})
+        if graph.ranges
+        else graph
+        for graph in graphs
+    ]
+    profile, products = build_all(cleared, plan, complete, data)
     measurements = tuple(product.measurement for product in products)
 
     if cache := products[-1].calibration_cache(plan.cache_version):
@@ -138,7 +146,7 @@ def _make_table(
     (samples, seen), source = table_samples(cleared, plan), cleared.source(Role.CALIBRATION)
     assert source
     applied = as_applied(plan.inputs, _without_waived_columns(samples, cleared))
-    statistics = _measure(snapshot, cleared, samples, int8=True)
+    statistics = _measure(snapshot, cleared, samples, ["int8"])
     write_atomically(out / SCAN_FILE, render(cleared.report, "json"))
     return TableRecord(
         made=now(),
@@ -173,16 +181,19 @@ def _without_waived_columns(samples: Samples, cleared: Cleared) -> set[str]:
     return prepared
 
 
-def _measure(snapshot: Snapshot, cleared: Cleared, samples: Samples, *, int8: bool) -> Statistics:
-    wanted = tensors_to_measure(cleared)
-    progress.notice(f"{'Calibrating' if int8 else 'Measuring ranges'} on {samples.count} samples")
+def _measure(
+    snapshot: Snapshot, cleared: Cleared, samples: Samples, precisions: Sequence[Precision]
+) -> Statistics:
+    wanted, scaled = tensors_to_measure(cleared), any(each in QUANTISED for each in precisions)
+    progress.notice(f"{'Calibrating' if scaled else 'Measuring ranges'} on {samples.count} samples")
     return collect(
         cleared,
         samples,
-        histograms=wanted.histograms if int8 else (),
+        histograms=wanted.histograms if scaled else (),
         peaks=wanted.peaks,
         workspace=snapshot.workspace("statistics"),
         model=runnable_model(cleared),
+        every_activation="int8" in precisions,
     )
 
 

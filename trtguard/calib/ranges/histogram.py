@@ -56,13 +56,18 @@ class Histogram:
     def range(self, method: Method, unit: int = 1) -> float:
         """The magnitude to clip at. `unit` is the weight that one value was counted with."""
         if not self.largest:
-            return _RANGE_OF_ZEROS
+            return as_range(0.0)
         width = math.ldexp(1 / BINS, self._exponent)
         counts = np.maximum(self._counts[1 : 1 + math.ceil(self.largest / width)], 0) / unit
         if method == "max" or counts.sum() < _FEWEST_TO_CLIP or len(counts) < BINS // 2:
-            return max(self.largest, _SMALLEST_RANGE)
+            return as_range(self.largest)
         cut = {"entropy": _entropy, "percentile": _percentile, "mse": _mse}[method](counts)
         return max(min(cut * width, self.largest), _SMALLEST_RANGE)
+
+
+def as_range(peak: float) -> float:
+    """A peak as a range, which must be positive."""
+    return max(peak, _SMALLEST_RANGE) if peak else _RANGE_OF_ZEROS
 
 
 def _percentile(counts: NDArray[np.float64], share: float = PERCENTILE / 100) -> int:

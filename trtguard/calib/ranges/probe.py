@@ -8,6 +8,7 @@ from typing import Any
 import onnx
 from numpy.typing import NDArray
 
+from trtguard.calib.ranges.activations import activation_sources
 from trtguard.core.cleared import Cleared
 from trtguard.core.errors import UsageError
 from trtguard.core.inference import open_session
@@ -16,20 +17,32 @@ from trtguard.core.snapshot import Role
 from trtguard.model.graph import ModelGraph
 
 _SMALL_MODEL = 16 << 20
+_FLOATS = ("tensor(float)", "tensor(float16)", "tensor(double)")
 
 
 class Probe:
     def __init__(
-        self, cleared: Cleared, model: Path, names: Sequence[str], workspace: Path
+        self,
+        cleared: Cleared,
+        model: Path,
+        names: Sequence[str],
+        workspace: Path,
+        *,
+        every_activation: bool = False,
     ) -> None:
-        """`model` is the cleared model or a runnable form of it, which may lack some of `names`."""
+        """`model` is the cleared model or a runnable form of it, which may lack some of `names`.
+
+        `every_activation` also fetches what it takes to know the peak of each float tensor.
+        """
         self._model = cleared.model.name
         graph = ModelGraph.read(model, self._model)
         self._inputs = [value.name for value in graph.inputs]
         outputs = {value.name for value in graph.outputs}
-        self._fetched = [name for name in names if name in graph.makers or name in graph.shapes]
-        self._known = {*self._inputs, *self._fetched}
-        added = [name for name in self._fetched if name not in outputs]
+        wanted = [name for name in names if name in graph.makers or name in graph.shapes]
+        self._known = {*self._inputs, *wanted}
+        sources = activation_sources(graph) if every_activation else {}
+        more = [name for name in dict.fromkeys(sources.values()) if name not in self._known]
+        added = [name for name in (*wanted, *more) if name not in outputs]
         try:
             self._session = _open(model, bool(cleared.of(Role.WEIGHTS)), added, workspace)
         except (OSError, MemoryError):
@@ -39,6 +52,11 @@ class Probe:
                 f"onnxruntime cannot load {self._model} ({type(error).__name__}). Check it with "
                 "onnx.checker, and export it with standard operators only."
             ) from None
+        typed = (*self._session.get_inputs(), *self._session.get_outputs())
+        floats = {value.name for value in typed if value.type in _FLOATS}
+        self._fetched = [*wanted, *(name for name in more if name in floats)]
+        # Each float activation, and the fetched tensor that has its values.
+        self.activations = {name: source for name, source in sources.items() if source in floats}
 
     def has(self, name: str) -> bool:
         return name in self._known

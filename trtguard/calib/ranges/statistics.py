@@ -3,7 +3,7 @@
 import math
 import zlib
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import count
 from pathlib import Path
@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trtguard.calib.data.samples import Batch, Samples
-from trtguard.calib.ranges.histogram import Histogram
+from trtguard.calib.ranges.histogram import Histogram, as_range
 from trtguard.calib.ranges.probe import Probe
 from trtguard.core.cleared import Cleared
 from trtguard.core.evidence import Method
@@ -36,6 +36,8 @@ class Statistics:
     samples: int
     peaks: Mapping[str, float]
     by_method: Mapping[Method, Mapping[str, float]]
+    # A range for each float activation that has no histogram: its peak. Only the cache needs them.
+    other_ranges: Mapping[str, float] = field(default_factory=dict)
 
     def peak(self, name: str) -> float | None:
         """The largest finite magnitude that a tensor reached, padding included."""
@@ -54,12 +56,20 @@ def collect(
     peaks: Collection[str] = (),
     workspace: Path,
     model: Path | None = None,
+    every_activation: bool = False,
 ) -> Statistics:
-    """`model` is a form of the cleared model that onnxruntime runs. What it lacks is skipped."""
+    """`model` is a form of the cleared model that onnxruntime runs. What it lacks is skipped.
+
+    `every_activation` fills `other_ranges`.
+    """
     names = sorted({*histograms, *peaks})
-    probe = Probe(cleared, model or cleared.model.path, names, workspace)
+    probe = Probe(
+        cleared, model or cleared.model.path, names, workspace, every_activation=every_activation
+    )
     names = [name for name in names if probe.has(name)]
-    tally = _Tally(samples, names, set(histograms).intersection(names))
+    tally = _Tally(
+        samples, sorted({*names, *probe.activations.values()}), set(histograms).intersection(names)
+    )
     small = samples.mask is None and samples.largest <= _SMALL_SAMPLE
     # A fixed batch counts `unit` times, so that the share of its filling is a whole number.
     unit = samples.fixed_batch or 1
@@ -79,7 +89,13 @@ def collect(
         method: {name: h.range(method, unit) for name, h in tally.histograms.items()}
         for method in METHODS
     }
-    return Statistics(samples.count, tally.peaks, by_method)
+    others = {
+        name: as_range(tally.peaks.get(source, 0.0))
+        for name, source in probe.activations.items()
+        if name not in tally.histograms and not {*name} & {*"\r\n"}  # A cache has no such name.
+    }
+    asked = {name: tally.peaks[name] for name in names if name in tally.peaks}
+    return Statistics(samples.count, asked, by_method, others)
 
 
 class _Tally:

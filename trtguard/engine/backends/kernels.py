@@ -25,7 +25,8 @@ _TYPES = {
     "int32": (4.0, "int32"),
     "int64": (8.0, "int64"),
 }
-_SOURCE_NODE = re.compile(r"\[ONNX Layer: (.*?)\](?=[\x1e\x1f]|\s*\[ONNX Layer: |\s*$)", re.DOTALL)
+# A name may hold brackets, and TensorRT may add a word after it, such as "__gemm_from_conv1x1".
+_SOURCE_NODE = re.compile(r"\[ONNX Layer: ((?:(?!\[ONNX Layer: )[^\x1e\x1f])*)\]")
 _LOGGED_LAYER = re.compile(
     r"(?P<Name>.*?), LayerType: (?P<LayerType>[^,]*), Inputs: \[(?P<Inputs>.*?)\], "
     r"(?:Constants: \[(?P<Constants>.*?)\], )?Outputs: \[(?P<Outputs>.*?)"
