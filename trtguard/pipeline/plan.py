@@ -28,6 +28,7 @@ class DataPlan:
     samples: SampleOptions
     table: CalibrationTable | None  # Where the ranges come from, if not from samples.
     notices: tuple[str, ...]  # They quote the model's names, so they wait for the gate.
+    cache_version: str | None = None  # The TensorRT in the calibration cache's header.
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,4 +39,3 @@ class BuildPlan:
     tensorrt: TensorRtOptions | None  # None for a bundle of graphs only.
     recorded_options: dict[str, dict[str, Any]]  # For the provenance, which adds the inputs' own.
     extra_profiles: tuple[dict[str, ShapeRange], ...] = ()
-    cache_version: str | None = None  # The TensorRT in the calibration cache's header.

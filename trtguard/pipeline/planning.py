@@ -27,7 +27,6 @@ def plan_build(check: ModelCheck) -> BuildPlan:
         graphs=graph_options(config),
         tensorrt=tensorrt,
         extra_profiles=check.extra_profiles,
-        cache_version=config.build.cache_version,
         recorded_options=describe_options(config, backend, plan.gate.scan.key),
     )
 
@@ -58,4 +57,5 @@ def _plan_data(check: ModelCheck) -> DataPlan:
         SampleOptions(config.data.samples, config.data.seed),
         check.table,
         tuple(dict.fromkeys(check.notices)),
+        config.build.cache_version,
     )

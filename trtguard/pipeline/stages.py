@@ -97,7 +97,7 @@ def _make_engines(
     profile, products = build_all(cleared, plan, complete, data)
     measurements = tuple(product.measurement for product in products)
 
-    if cache := products[-1].calibration_cache(plan.cache_version):
+    if cache := products[-1].calibration_cache(plan.data.cache_version):
         write_atomically(out / CACHE_FILE, cache)
     write_atomically(out / SCAN_FILE, render(cleared.report, "json"))
     unused = Role.EVALUATION if data.evaluation_kind == "calibration" else None
@@ -159,6 +159,8 @@ def _make_table(
         outlines=summarise_inputs(describe_inputs(plan.inputs.signature, applied), samples),
         peaks=dict(statistics.peaks),
         ranges={each: statistics.ranges(each) for each in statistics.by_method},
+        other_ranges=dict(statistics.other_ranges),
+        cache_version=plan.cache_version,
         verdict=cleared.verdict,
         files=file_records(file for file in cleared.files if file.role is not Role.TABLE),
         data=samples_record(samples.record, cleared),

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+import onnx
 import psutil
 import pytest
 
@@ -33,6 +34,11 @@ def two_inputs(samples=33):
     return model, CalibrationData(
         files, inputs_of(read_signature(model, "m.onnx")), sample_options()
     )
+
+
+def ran(engine, backend, **feeds):
+    with tensorrt_process("running") as child:
+        return child.call(worker.run, backend, engine.path, feeds)
 
 
 @pytest.mark.parametrize("backend", ["trt10", "trt11"])
@@ -125,6 +131,39 @@ def test_the_values_that_set_a_shape_are_fed_from_the_host_beside_an_empty_cache
         plan(model, profiles=[profile])
     engine = plan(model, profiles=[profile], values={"size": ShapeRange((1,), (2,), (8,))})
     assert noted("build")[0]["values"] == [{"size": [[1], [2], [8]]}]
-    feeds = {"size": np.int64([3]), "past": np.float32([])}
-    with tensorrt_process("running") as child:
-        assert child.call(worker.run, "trt11", engine.path, feeds)["y"].tolist() == [7, 7, 7]
+    assert ran(engine, "trt11", size=np.int64([3]), past=np.float32([]))["y"].tolist() == [7, 7, 7]
+
+
+def test_a_model_s_own_scales_get_the_int8_flag_in_its_fp16_engine_too(monkeypatch, plan):
+    noted, net, scale = stand_in.install(monkeypatch, "trt10"), Net(), (np.float32(1), np.int8(0))
+    x = net.op("DequantizeLinear", net.op("QuantizeLinear", net.input("x", [4]), *scale), *scale)
+    plan(net.output(x, "y", [4]).save("model.onnx"), "fp16", weak=WeakTyping())
+    assert noted("build")[0]["flags"] == ["FP16", "INT8"]
+
+
+def test_a_pin_that_no_kernel_can_honour_is_a_warning_and_no_failure(monkeypatch, plan):
+    stand_in.install(monkeypatch, "trt10", "no-such-precision")
+    engine = plan(tabular(batch=1), "fp16", weak=WeakTyping(kept_fp32=("first",)))
+    assert engine.record.account.warnings == ("No implementation obeys the constraints.",)
+
+
+def test_a_layer_that_writes_a_tensor_with_no_scale_is_not_counted_as_int8(monkeypatch, plan):
+    stand_in.install(monkeypatch, "trt10")
+    weak = WeakTyping(ranges=dict.fromkeys(("input", "first_out", "relu1_out"), 1.0))
+    record = plan(tabular(batch=1), "int8", weak=weak, macs={"first": 1, "second": 3}).record
+    assert (record.settings.built_from, record.account.int8_share) == ("cache", 0.25)
+    assert "Missing scale and zero-point for tensor second_out" in record.account.warnings[0]
+
+
+def test_bf16_tensors_and_outputs_whose_size_depends_on_the_data_are_read(monkeypatch, plan):
+    stand_in.install(monkeypatch, "trt11")
+    net = Net()
+    x = net.input("x", [4], bf16 := onnx.TensorProto.BFLOAT16)
+    net.output(net.op("Neg", x), "negated", [4], bf16)
+    model = net.output(net.op("NonZero", x), "places", [1, "n"], INT64).save("model.onnx")
+    with shared_tensorrt():
+        engine = plan(model, "bf16")
+        outputs = ran(engine, "trt11", x=np.float32([0, 1.5, 0, 2]))
+        assert ran(engine, "trt11", x=np.zeros(4))["places"].shape == (1, 0)
+    assert outputs["negated"].astype(float).tolist() == [0, -1.5, 0, -2]
+    assert outputs["places"].tolist() == [[1, 3]]
