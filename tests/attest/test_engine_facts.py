@@ -114,7 +114,7 @@ def test_how_an_engine_was_built_is_shown():
 @pytest.mark.parametrize(
     ("trial", "words"),
     [
-        (TrialRun(skipped="it had no GPU"), "INT8 could not be run: it had no GPU"),
+        (TrialRun(skipped="it had no GPU"), "INT8 not measured, as it had no GPU"),
         (TrialRun(not_finite=("scores",)), "the INT8 engine returned infinite or NaN values"),
         (TrialRun(compared_with="fp16", snr_db=31), "SNR of 31.0 dB to FP16 (not gated)"),
     ],

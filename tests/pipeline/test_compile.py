@@ -13,7 +13,7 @@ from cyclonedx.validation.json import JsonStrictValidator
 
 import trtguard as api
 from tests.support import stand_in
-from tests.support.bundles import make_bundle, make_key, provenance
+from tests.support.bundles import engine, file_record, make_bundle, make_key, provenance
 from tests.support.models import classifier
 from tests.support.releases import Project, flip, tree
 from trtguard.attest.provenance import read_record, write_provenance
@@ -42,7 +42,9 @@ def shared(trtguard, trtguard_process, tmp_path_factory):
     folder = tmp_path_factory.mktemp("compile")
     with contextlib.chdir(folder):
         make_key("keys/ci"), make_key("keys/gpu")
-        Path("trtguard.toml").write_text(QUICK + 'backend = "none"\n')
+        Path("trtguard.toml").write_text(
+            QUICK + 'backend = "none"\n[quantize]\nmin_int8_share = 0.25'
+        )
         options = "--synthetic --samples 16 --preprocess imagenet --out graphs --key keys/ci.key"
         built = trtguard("build", classifier("net.onnx", size=16), *options.split())
         assert built.code == 0, built.output
@@ -111,7 +113,7 @@ def test_the_new_provenance_names_the_first_bundle_and_carries_its_verdict(proje
 
 def test_with_no_gpu_it_says_that_nothing_was_measured(project, shared):
     for text in (shared[1], Path("compiled/report.html").read_text()):
-        assert "FP16, INT8 could not be run: the machine that compiled had no GPU" in text
+        assert "FP16, INT8 not measured, as the machine that compiled had no GPU" in text
     assert all(engine.trial.skipped for engine in read_record(Path("compiled")).engines)
     assert "not timed" in project.verify("compiled", "--min-speedup", 1)["failed"]["speed-up"]
 
@@ -157,20 +159,29 @@ def test_on_a_gpu_the_engines_are_run_and_timed(project, compile, monkeypatch, b
     ratio = fp16.account.latency_ms / int8.account.latency_ms
     assert int8.account.speedup == pytest.approx(ratio, abs=1e-3)
     assert int8.trial.compared_with == "fp16" and 10 < int8.trial.snr_db < 120
-    assert "times as fast as FP16" in result.out and "could not be run" not in result.out
+    assert "times as fast as FP16" in result.out and "not measured" not in result.out
     assert {measurement.measured for measurement in record.accuracy.measurements} == {"graph"}
     assert not project.verify("out", "--min-speedup", 0.001, "--runtime-version", 11.9)["failed"]
 
 
-def test_an_engine_with_too_little_int8_is_not_signed(project, compile):
-    record = read_record(Path("graphs"))
-    # The build's own limit, with most of the work in a layer that the engine does not have.
-    graphs = [g.model_copy(update={"macs": g.macs | {"other": 1e12}}) for g in record.graphs]
-    write_provenance(
-        Path("graphs"), record.model_copy(update={"graphs": tuple(graphs)}), make_key("keys/ci")
-    )
-    result = compile("graphs", "--precision", "int8", "--gpu", "sm86")
-    assert (result.code, "min_int8_share" in result.err) == (4, True)
+@pytest.mark.parametrize(
+    ("fault", "code", "words"),
+    [("no-int8-kernels", 4, "asks for 25%"), ("gpu-full", 6, "cuMemAlloc")],
+)
+def test_an_engine_that_is_not_int8_or_does_not_run_is_not_signed(
+    compile, monkeypatch, fault, code, words
+):
+    stand_in.install(monkeypatch, "trt11", fault)
+    result = compile("graphs", "--precision", "int8")
+    assert (result.code, words in result.err) == (code, True), result.output
+
+
+def test_a_plugin_is_asked_for_and_a_graph_that_tensorrt_cannot_read_is_named(compile, capfd):
+    plugin = file_record("libdecode.so", b"code", "plug-in")
+    result = compile(make_bundle(engines=(engine("int8", libraries=(plugin,)),)))
+    assert (result.code, "cannot read the graph" in result.err) == (6, True), result.output
+    assert "built with libdecode.so" in result.err
+    assert "share will be unknown" in capfd.readouterr().err
 
 
 def test_it_builds_from_the_copy_that_it_verified(project, compile, monkeypatch):

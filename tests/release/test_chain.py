@@ -231,7 +231,9 @@ def test_tracing_and_revoking_a_build_reach_what_was_compiled_from_it(project, b
     for bundle in ("compiled", "third", "models/net/1"):
         assert f"compiled from {first[:16]}" in project.verify(bundle)["failed"]["revocation"]
     assert traced(project, b"sample")[0]["revoked"]["reason"] == "erasure request 17"
-    assert ',"revoked",' in project.run("ledger", "export").out
+    row = json.loads(project.run("ledger", "export", "--format", "json").out)["records"][0]
+    assert (row["status"], row["compiled_from"].split()[0]) == ("revoked", f"sha256:{first}")
+    assert project.records()[0]["compiled_from"][0] == first
 
 
 def test_revoking_a_compile_spares_the_build_and_its_other_compiles(project):

@@ -13,6 +13,7 @@ import pytest
 from tests.support.bundles import make_key
 from trtguard.attest.keys import load_public_key, load_signer
 from trtguard.attest.provenance import read_record
+from trtguard.core.engine_account import EngineAccounts
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 BUNDLE = "7158f8f1f0c2bf1c20b8ac5e0326fd9818c0cbc8032baf6e372eb8903a58a901"
@@ -87,3 +88,20 @@ def test_a_v1_ledger_takes_new_records(run):
     run("promote", "bundle-v1", "--env", "lab", "--key", "new.key", "--to", "models/net")
     kinds = [record["kind"] for record in run("ledger", "show")["records"]]
     assert kinds == ["refusal", "promotion", "revocation", "refusal"]
+
+
+def test_a_v1_compile_still_follows_its_chain(trtguard):
+    """The sample is a real compile of a bundle of graphs, less its engine and its SBOM."""
+    sample = FIXTURES / "compiled-v1"
+    keys = ("--key", sample / "ci.pub", "--compiler", sample / "gpu.pub")
+    result = trtguard(
+        "verify", sample / "bundle", *keys, "--min-int8-share", 0.5, "--format", "json"
+    )
+    report = json.loads(result.out)
+    assert [name for name, passed in checks(report).items() if not passed] == ["files"]
+    assert (report["missing"], report["changed"]) == (["net.int8.engine", "sbom.cdx.json"], [])
+    assert checks(report)["chain"] and checks(report)["INT8 share"]
+    [account] = EngineAccounts.model_validate_json(
+        (sample / "bundle/engines.json").read_text()
+    ).engines
+    assert (account.source, len(account.layers)) == ("builder-log", 3)

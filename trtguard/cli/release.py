@@ -362,8 +362,7 @@ def show(config: ReleaseConfig) -> None:
 
     verified = read_ledger(config.require_ledger_file(), config)
     lines = results.ledger_lines(verified, config.named_keys())
-    fields = {"records": [e.model_dump(mode="json", exclude={"facts"}) for e in verified.entries]}
-    click.echo(results.render(config.settings.format, lines, fields))
+    click.echo(results.render(config.settings.format, lines, results.ledger_fields(verified)))
 
 
 @ledger.command()

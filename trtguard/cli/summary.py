@@ -88,7 +88,7 @@ def _accuracy(record: BuildRecord) -> Iterator[tuple[str, str]]:
     accuracy = record.accuracy
     measured = " and ".join(dict.fromkeys(f"{m.measured}s" for m in accuracy.measurements))
     data = f"{accuracy.samples} {_EVALUATED_ON[accuracy.data]}"
-    carried = ", as the build measured them" * bool(record.origins)
+    carried = ", carried from the build" * bool(record.origins)
     yield "Accuracy", f"{measured} against FP32, on {data}{carried}"
     for measurement in accuracy.measurements:
         yield f"  {measurement.precision.upper()}", ", ".join(headlines(measurement))
@@ -130,7 +130,7 @@ def _engines(record: BuildRecord) -> Iterator[tuple[str, str]]:
     for engine in record.engines:
         for number, line in enumerate(describe_engine(record, engine)):
             yield "" if number else f"  {engine.precision.upper()}", line
-    yield from (("Not timed", line) for line in not_run(record))
+    yield from (("Not run", line) for line in not_run(record))
     yield from (("CAUTION", sentence) for sentence in engine_cautions(record))
 
 

@@ -112,6 +112,15 @@ def trace_lines(traces: Sequence[Trace]) -> Iterator[str]:
             yield from (f"  {line}" for line in release_lines(use))
 
 
+def ledger_fields(ledger: Ledger) -> dict[str, Any]:
+    records = [
+        entry.model_dump(mode="json", exclude={"facts"})
+        | {"compiled_from": ledger.compiled_from(entry)}
+        for entry in ledger.entries
+    ]
+    return {"records": records}
+
+
 def ledger_lines(ledger: Ledger, keys: Sequence[PublicKey]) -> Iterator[str]:
     names = {key.id: key.name for key in keys}
     policies: dict[str | None, str] = {}
@@ -121,6 +130,7 @@ def ledger_lines(ledger: Ledger, keys: Sequence[PublicKey]) -> Iterator[str]:
         changed = policies.get(entry.env, entry.policy) != entry.policy
         policies[entry.env] = entry.policy
         details = {
+            "from": ", ".join(map(short_id, ledger.compiled_from(entry))),
             "to": " ".join(filter(None, (entry.env, entry.location, entry.precision))),
             "by": names[entry.key],
             "approved": ", ".join(names.get(key, short_id(key)) for key in entry.approvers),
@@ -152,7 +162,7 @@ def _review(record: BuildRecord) -> Iterator[tuple[str, str]]:
         yield "graph", f"{graph.file}, with no engine"
         yield from (("", line) for line in describe_share(record, graph.precision))
     yield from (("CAUTION", sentence) for sentence in engine_cautions(record))
-    yield from (("NOT MEASURED", line) for line in not_run(record))
+    yield from (("NOT RUN", line) for line in not_run(record))
     for measured in record.accuracy.measurements:
         for metric in measured.metrics:
             what = f"{measured.precision} {measured.measured}, {metric.name} of {metric.output}"

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from google.protobuf import text_format
 
-from tests.support.bundles import make_bundle
+from tests.support.bundles import accuracy, engine, make_bundle
 from trtguard.core.signature import ShapeRange, TensorSpec
 
 CONFIG = Path("models/net/config.pbtxt")
@@ -31,9 +31,21 @@ def model(input_shape, output_shape, least=None, most=None, dtype="float32"):
     }
 
 
+def test_an_fp8_engine_can_be_the_one_that_is_served(project):
+    project.policy(prod='precision = "fp8"')
+    bundle = project.approved(engines=(engine("bf16"), engine("fp8")), accuracy=accuracy(fp8=1))
+    assert project.promote().code == 0
+    assert Path("models/net/1/model.plan").read_bytes() == (bundle / "net.fp8.engine").read_bytes()
+    assert project.promote("bundle", "--precision", "bf16", env="staging").code == 0
+
+
+LONGER = {"more_profiles": ({"x": ShapeRange((1, 128), (1, 128), (1, 128))},)}
+
+
 @pytest.mark.parametrize(
     ("record", "batch", "input_dims", "output_dims"),
     [
+        (model(("N", "S"), ("N", "S", 4), (1, 64), (16, 64)) | LONGER, 16, [-1], [-1, 4]),
         (model(("N", 3), ("N", 10), (1, 3), (8, 3)), 8, [3], [10]),
         (model((1, 3), (1, 10)), 0, [1, 3], [1, 10]),
         (model(("N", "S"), ("N", "S", 4), (1, 1), (16, 128)), 16, [-1], [-1, 4]),
@@ -43,7 +55,17 @@ def model(input_shape, output_shape, least=None, most=None, dtype="float32"):
         (model(("N", 3), ("N", 10), (4, 3), (8, 3)), 0, [-1, 3], [-1, 10]),
         (model(("N", 3), ("N", 10), (1, 3), (1, 3)), 0, [1, 3], [1, 10]),
     ],
-    ids=["batch", "static", "sequence", "fixed sequence", "boxes", "pairs", "least 4", "only 1"],
+    ids=[
+        "two profiles",
+        "batch",
+        "static",
+        "sequence",
+        "fixed sequence",
+        "boxes",
+        "pairs",
+        "least 4",
+        "only 1",
+    ],
 )
 def test_triton_batches_only_where_the_first_axis_is_surely_the_batch(
     project, record, batch, input_dims, output_dims

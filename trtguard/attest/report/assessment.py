@@ -84,6 +84,8 @@ def _changes(
     record: BuildRecord, previous: BuildRecord | None, mask: Callable[[str], str]
 ) -> tuple[str, ...]:
     now = _inputs_and_outputs(record)
+    if record.origins:
+        return ("Compiling changes none of them. The build's own report says which are new.", *now)
     if previous is None:
         return ("No earlier bundle was named with --previous, so all count as new.", *now)
     before = _inputs_and_outputs(previous)

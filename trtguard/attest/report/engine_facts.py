@@ -89,7 +89,7 @@ def not_run(record: BuildRecord) -> list[str]:
     for engine in record.engines:
         if engine.trial and engine.trial.skipped:
             reasons.setdefault(engine.trial.skipped, []).append(engine.precision.upper())
-    return [f"{', '.join(names)} could not be run: {reason}" for reason, names in reasons.items()]
+    return [f"{', '.join(names)} not measured, as {reason}" for reason, names in reasons.items()]
 
 
 def _size_and_speed(record: BuildRecord, engine: EngineRecord) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 import onnx
 import onnx_ir as ir
 
+from trtguard.core.faults import suppress_unless_fault
 from trtguard.core.signature import ShapeRange
 from trtguard.engine.graph.layer_work import COUNTED_OPERATORS, layer_macs
 
@@ -14,8 +15,14 @@ _MOST_SHAPE_VALUES = 1024  # A larger constant is a weight, and sets no shape.
 
 def infer_macs(graph: Path, profile: Mapping[str, ShapeRange]) -> dict[str, float]:
     """Each layer's multiply-accumulates at the tuned shapes, or nothing unless all are known."""
-    model = _at_tuned_shapes(onnx.load(graph, load_external_data=False), profile)
-    inferred = ir.from_proto(onnx.shape_inference.infer_shapes(model, data_prop=True))
+    # If the graph is at fault, TensorRT's parser will say why.
+    with suppress_unless_fault(Exception):
+        model = _at_tuned_shapes(onnx.load(graph, load_external_data=False), profile)
+        return _count(ir.from_proto(onnx.shape_inference.infer_shapes(model, data_prop=True)))
+    return {}
+
+
+def _count(inferred: ir.Model) -> dict[str, float]:
     macs = {}
     for node in inferred.graph.all_nodes():
         if node.op_type not in COUNTED_OPERATORS:

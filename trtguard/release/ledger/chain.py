@@ -54,6 +54,11 @@ class Ledger:
     def revocations(self) -> list[Entry]:
         return [entry for entry in self.entries if entry.kind == "revocation"]
 
+    def compiled_from(self, entry: Entry) -> tuple[str, ...]:
+        """The digests of the bundles that a record's bundle was compiled from, the build first."""
+        facts = self.facts.get(entry.bundle or "")
+        return tuple(origin.digest for origin in facts.origins) if facts else ()
+
     def find_revocation(self, digest: str, facts: BuildFacts) -> Entry | None:
         """The record that revokes this bundle or one that it was compiled from.
 

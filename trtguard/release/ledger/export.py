@@ -16,7 +16,7 @@ _COLUMNS = (
     *("precision", "signed_by", "builder", "approvers", "policy", "reason"),
     *ProcessingSettings.model_fields,
     *("calibration_data", "calibration_samples", "evaluation_data", "waivers", "waived_rules"),
-    *("lawful_bases", "security_measures"),
+    *("lawful_bases", "security_measures", "compiled_from"),
 )
 # What a spreadsheet would run as a formula, or turn into a number, a date or a truth value.
 _NOT_TEXT = re.compile(
@@ -45,6 +45,7 @@ def processing_rows(ledger: Ledger, processing: ProcessingSettings) -> list[Row]
             "approvers": " ".join(f"sha256:{key}" for key in entry.approvers),
             "policy": _digest(entry.policy),
             "reason": entry.reason,
+            "compiled_from": " ".join(f"sha256:{each}" for each in ledger.compiled_from(entry)),
         }
         row |= processing.model_dump() | (_data_used(facts) if facts else {})
         rows.append({column: row.get(column) for column in _COLUMNS})
