@@ -110,7 +110,7 @@ def main() -> None:
     parser.add_argument("bundle")
     parser.add_argument("--key", required=True, help="the builder's public key")
     parser.add_argument("--state", type=Path, required=True, help="a folder for the two logs")
-    parser.add_argument("--precision", default="int8", choices=["fp32", "fp16", "int8"])
+    parser.add_argument("--precision", default="int8", help="one that the bundle has")
     parser.add_argument("--port", type=int, default=8000, help="0 takes any free port")
     options = parser.parse_args()
 

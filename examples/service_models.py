@@ -6,7 +6,7 @@ The TensorRT path has run only against the tests' stand-in, never on a GPU.
 import importlib
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,25 +19,29 @@ Model = Callable[[np.ndarray], np.ndarray]
 
 
 def load(bundle: trtguard.Bundle, precision: str) -> Model:
-    if precision not in bundle.engines:
-        raise ValueError(f"The bundle has only {', '.join(bundle.engines)}. Set --precision.")
-    [engine] = [engine for engine in bundle.record.engines if engine.precision == precision]
+    if precision not in bundle.graphs:
+        raise ValueError(f"The bundle has only {', '.join(bundle.graphs)}. Set --precision.")
     folder = Path(bundle.location)
-    try:
-        _cuda("cuInit", 0)
-        trt = importlib.import_module(engine.runtime.replace("-", "_"))
-        model: Model = _Engine(trt, (folder / engine.file).read_bytes())
-    except (ImportError, RuntimeError):
-        log.info("no GPU can run the engine, so onnxruntime serves its graph")
-        return _graph(folder / engine.graph)
-    log.info("TensorRT serves the engine")
-    return model
+    for engine in (each for each in bundle.record.engines if each.precision == precision):
+        with suppress(ImportError, RuntimeError):
+            _cuda("cuInit", 0)
+            trt = importlib.import_module(engine.runtime.replace("-", "_"))
+            model = _Engine(trt, (folder / engine.file).read_bytes())
+            log.info("TensorRT serves the engine")
+            return model
+    if precision == "bf16":
+        raise ValueError("No GPU here runs a BF16 engine, and onnxruntime cannot. Set --precision.")
+    log.info("no GPU can run an engine, so onnxruntime serves the graph")
+    return _graph(folder / bundle.graphs[precision])
 
 
 def _graph(file: Path) -> Model:
     import onnxruntime
 
-    session = onnxruntime.InferenceSession(file, providers=["CPUExecutionProvider"])
+    # Its optimiser rewrites Q/DQ nodes, after which the graph's signed accuracy does not hold.
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
     name = session.get_inputs()[0].name
     return lambda sample: session.run(None, {name: sample})[0]
 
@@ -49,6 +53,8 @@ class _Engine:
         _cuda("cuCtxSetCurrent", _cuda("cuDevicePrimaryCtxRetain", _cuda("cuDeviceGet", 0)))
         self._logger = _logger(trt)
         self._runtime = trt.Runtime(self._logger)
+        # A version-compatible plan holds code. Allow that only for a bundle that was verified.
+        self._runtime.engine_host_code_allowed = True
         self._engine = self._runtime.deserialize_cuda_engine(plan)
         if not self._engine:
             raise RuntimeError("The plan is for another GPU or another version of TensorRT.")

@@ -5,12 +5,14 @@ import subprocess
 import sys
 from contextlib import closing, contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import onnxruntime
 import pytest
 
 import trtguard as api
+from examples import service_models
 from tests.support import models, stand_in
 from tests.support.bundles import make_bundle, make_key
 
@@ -74,6 +76,23 @@ def test_the_service_answers_with_grades_and_its_logs_are_clean(
     log = Path("state/service.log").read_text()
     assert f"{runner} serves" in log and "[tensor count=3072 " in log and "marta" not in log
     assert trtguard("scan-logs", "state").code == 0
+
+
+def test_a_graph_is_served_as_it_was_measured_and_not_as_onnxruntime_would_rewrite_it():
+    net = models.Net()
+
+    def quantised(value, step):
+        scale = np.float32(step), np.int8(0)
+        return net.op("DequantizeLinear", net.op("QuantizeLinear", value, *scale), *scale)
+
+    x = quantised(net.input("input", [1, 1, 1, 1]), 1)
+    weight = net.op("DequantizeLinear", np.ones((1, 1, 1, 1), np.int8), np.float32(1), np.int8(0))
+    y = quantised(net.op("Conv", x, weight, np.float32([0.25])), 0.125)
+    graph = net.output(y, "y", [1, 1, 1, 1]).save("net.int8.onnx")
+    record, sample = SimpleNamespace(engines=()), np.full((1, 1, 1, 1), 2, np.float32)
+    bundle = SimpleNamespace(location=".", graphs={"int8": graph.name}, record=record)
+    assert service_models.load(bundle, "int8")(sample).item() == 2.25
+    assert onnxruntime.InferenceSession(graph).run(None, {"input": sample})[0].item() != 2.25
 
 
 def test_a_changed_bundle_is_not_served():
