@@ -13,10 +13,12 @@ from pydantic import Field, JsonValue, ValidationError
 from trtguard.attest import envelope
 from trtguard.attest.public_key import PublicKey
 from trtguard.attest.signers.interface import Signer
+from trtguard.calib.channel_summary import ChannelSummary
 from trtguard.calib.input_summary import InputSummary
 from trtguard.calib.ranges.statistics import Statistics
 from trtguard.calib.trt_cache import write_cache
 from trtguard.core.atomic import write_atomically
+from trtguard.core.config.build import TensorRtVersion
 from trtguard.core.config.data import InputSettings, PresetName
 from trtguard.core.digests import sha256_file
 from trtguard.core.errors import UsageError, VerificationError
@@ -64,7 +66,7 @@ class Preprocessing(Record):
 
 
 class TableRecord(Record):
-    """What `table.json` holds: a few numbers for each tensor, and no histogram or sample."""
+    """What `table.json` holds: a few numbers for each tensor and channel, and no sample."""
 
     version: Literal[1] = 1
     made: datetime
@@ -77,11 +79,20 @@ class TableRecord(Record):
     outlines: dict[str, InputSummary]
     peaks: dict[str, _Magnitude]
     ranges: dict[Method, dict[str, _Range]]
+    channels: dict[str, ChannelSummary] = Field({}, exclude_if=lambda value: not value)
+    # For calibration.cache: the peak of each other float activation, and its header's version.
+    other_ranges: dict[str, _Range] = Field({}, exclude_if=lambda value: not value)
+    cache_version: TensorRtVersion | None = Field(None, exclude_if=lambda value: value is None)
     verdict: Verdict
     files: tuple[FileRecord, ...]  # The model, its weights, the tokenizer and the samples.
     data: SamplesRecord | None = Field(None, exclude_if=lambda value: value is None)
     # The new names of the model's parts whose own held a waived value. A build renames them too.
     renamed: tuple[str, ...] = Field((), exclude_if=lambda value: not value)
+
+    @property
+    def cache(self) -> str:
+        """The text of calibration.cache."""
+        return write_cache(self.ranges[self.method] | self.other_ranges, version=self.cache_version)
 
 
 @dataclass(frozen=True)
@@ -92,7 +103,8 @@ class CalibrationTable:
 
     @property
     def statistics(self) -> Statistics:
-        return Statistics(self.record.samples, self.record.peaks, self.record.ranges)
+        record = self.record
+        return Statistics(record.samples, record.peaks, record.ranges, record.other_ranges)
 
     def with_names(self, rename: Renaming) -> "CalibrationTable":
         """The same table, for a model whose tensors and inputs have been renamed."""
@@ -104,6 +116,8 @@ class CalibrationTable:
             "outlines": keys(record.outlines),
             "peaks": keys(record.peaks),
             "ranges": {method: keys(ranges) for method, ranges in record.ranges.items()},
+            "channels": keys(record.channels),
+            "other_ranges": keys(record.other_ranges),
             "data": data and data.model_copy(update={"prepared": keys(data.prepared)}),
             "renamed": tuple(map(rename, record.renamed)),
         }
@@ -125,12 +139,13 @@ class CalibrationTable:
         A range stands after its tensor's name, where a scan takes "latitude: 2.5" for a position.
         """
         fields = json.loads((folder / TABLE_FILE).read_bytes())
-        for ranges in (fields["peaks"], *fields["ranges"].values()):
+        by_tensor = (fields.get(key, {}) for key in ("peaks", "other_ranges", "channels"))
+        for ranges in (*by_tensor, *fields["ranges"].values()):
             ranges.update(dict.fromkeys(ranges))
         for file in fields["files"]:  # Part by part, as names are scanned: "account/0001.npy".
             file["path"] = file.pop("name").split("/")
         texts = {TABLE_FILE: json.dumps(fields, indent=1, ensure_ascii=False)}
-        cache, ours = folder / CACHE_FILE, write_cache(self.record.ranges[self.record.method])
+        cache, ours = folder / CACHE_FILE, self.record.cache
         if cache.is_file() and cache.read_bytes() == ours.encode():
             texts[CACHE_FILE] = re.sub(r"(?m): [0-9a-f]{8}$", "", ours)
         return texts
@@ -176,7 +191,7 @@ class CalibrationTable:
 
 def write_table(folder: Path, record: TableRecord, signer: Signer | None) -> None:
     """Write the table, and sign it together with what the folder already holds."""
-    write_atomically(folder / CACHE_FILE, write_cache(record.ranges[record.method]))
+    write_atomically(folder / CACHE_FILE, record.cache)
     write_atomically(folder / TABLE_FILE, record.model_dump_json(indent=1) + "\n")
     subjects = {path.name: sha256_file(path) for path in folder.iterdir()}
     statement = envelope.Statement(_PREDICATE_TYPE, subjects, {})

@@ -7,6 +7,7 @@ import onnx_ir as ir
 
 from trtguard.core.errors import AccuracyError, UsageError
 from trtguard.core.obstacles import Obstacle
+from trtguard.core.record import QUANTISED
 from trtguard.engine.fp16.search import has_fp16_nodes
 from trtguard.engine.graph.editing import name_of
 from trtguard.engine.int8.eligibility import has_int8_layers
@@ -46,12 +47,16 @@ def _unmatched(nodes: Sequence[str], patterns: Sequence[str], setting: str) -> I
 def _unreachable(model: ir.Model, name: str, options: GraphOptions) -> Iterator[Obstacle]:
     """A precision that the model has no work for. Its engine would be one only in name."""
     has_int8 = has_int8_layers(model)
-    if "fp16" in options.precisions and not (has_int8 or has_fp16_nodes(model)):
-        cause, instead = f"No node of {name} can run in FP16", "fp32"
-    elif "int8" in options.precisions and not (has_int8 or options.int8_is_optional):
+    halves, quantised = (
+        " or ".join(each.upper() for each in options.precisions if each in kinds)
+        for kinds in (("fp16", "bf16"), QUANTISED)
+    )
+    if halves and not (has_int8 or has_fp16_nodes(model)):
+        cause, instead = f"No node of {name} can run in {halves}", "fp32"
+    elif quantised and not (has_int8 or options.int8_is_optional):
         cause = (
-            f"No layer of {name} can run in INT8: that takes a Conv, ConvTranspose, Gemm or MatMul "
-            "in the main graph"
+            f"No layer of {name} can run in {quantised}: that takes a Conv, ConvTranspose, Gemm or "
+            "MatMul in the main graph"
         )
         instead = "fp16"
     else:

@@ -1,13 +1,15 @@
-"""From a cleared model to the FP32, FP16 and INT8 graphs that TensorRT builds, each measured."""
+"""From a cleared model to a measured graph in each precision, for TensorRT to build."""
 
 import gc
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import MappingProxyType
 
 import onnx_ir as ir
 
+from trtguard.calib.channel_summary import ChannelSummary
 from trtguard.calib.data.samples import Samples
 from trtguard.calib.ranges.statistics import Statistics
 from trtguard.core.cleared import Cleared
@@ -22,12 +24,15 @@ from trtguard.engine.accuracy.tuning import tuning_set
 from trtguard.engine.fp16.overflow import nodes_to_keep, tensor_peaks, watched_tensors
 from trtguard.engine.fp16.search import search_fp16
 from trtguard.engine.graph.editing import name_of
-from trtguard.engine.graph.layers import MacCounts, count_macs, find_layers, is_quantised
+from trtguard.engine.graph.layers import find_layers, is_quantised
+from trtguard.engine.graph.mac_counts import MacCounts, count_macs
 from trtguard.engine.graph.outputs import output_specs
+from trtguard.engine.graph.quantised_types import QUANTISED_TYPES
 from trtguard.engine.graph.sessions import needs_side_file, write
-from trtguard.engine.int8.eligibility import why_not_int8
+from trtguard.engine.int8.channels import ChannelStatistics
+from trtguard.engine.int8.eligibility import why_not_quantised
 from trtguard.engine.int8.headroom import headroom_factors
-from trtguard.engine.int8.search import search_int8
+from trtguard.engine.int8.search import search_quantised
 from trtguard.engine.options import GraphOptions
 from trtguard.engine.passes.prepare import load_prepared
 from trtguard.engine.ranges import complete_ranges
@@ -81,13 +86,14 @@ def make_graphs(
     name: str,
     workspace: Path,
     synthetic_ranges: bool,
+    stored_channels: Mapping[str, ChannelSummary] = MappingProxyType({}),
     for_builder_flags: bool = False,
 ) -> tuple[Graph, ...]:
     """Write one graph for each precision asked for, or raise AccuracyError.
 
     An INT8 graph that is optional is left out if the model has too little to quantise.
-    `synthetic_ranges` says that `statistics` come from generated data. `for_builder_flags` adds
-    the FP32 graph that TensorRT 10 builds from.
+    `synthetic_ranges` says that `statistics` come from generated data. `stored_channels` are
+    a calibration table's. `for_builder_flags` adds the FP32 graph that TensorRT 10 builds from.
     """
     with ExitStack() as stack:
         prepared = stack.enter_context(PreparedModel.open(cleared, options, workspace))
@@ -98,7 +104,7 @@ def make_graphs(
         work = count_macs(model, tuning.typical.feeds, prepared.weight_store)
         left_out = _int8_left_out(model, options, excluded, work)
         precisions = [each for each in options.precisions if each != "int8" or not left_out]
-        source, int8 = SampleSource.of(evaluation), "int8" in precisions
+        source, int8 = SampleSource.of(evaluation), bool(QUANTISED_TYPES.keys() & precisions)
         reference = stack.enter_context(prepared.reference(source, "Running FP32"))
         ranges = complete_ranges(prepared, statistics, calibration or evaluation, int8=int8)
         if synthetic_ranges and evaluation.inputs.has(*PICTURE_KINDS):
@@ -106,14 +112,27 @@ def make_graphs(
             ranges = replace(ranges, headroom=factors)
         peaks = tensor_peaks(model, ranges.peak)
         task = RewriteTask(
-            prepared, options, work, ranges, peaks, tuning, bool(calibration), evaluation, reference
+            prepared,
+            options,
+            work,
+            ranges,
+            peaks,
+            tuning,
+            bool(calibration),
+            {tensor: ChannelStatistics.of(each) for tensor, each in stored_channels.items()},
+            evaluation,
+            reference,
         )
         kept, rewrites = nodes_to_keep(model, peaks) | pinned, []
         for precision in precisions:
-            rewrites.append(rewrite := _rewrite(task, precision, kept, excluded))
+            is_bf16 = precision == "bf16"  # It has FP32's range, so nothing overflows in it.
+            rewrites.append(
+                rewrite := _rewrite(task, precision, pinned if is_bf16 else kept, excluded)
+            )
             require_within_budget(rewrite.measurement)
             require_precision_reached(rewrite.measurement, options.quantize.min_int8_share)
-            kept |= set(rewrite.measurement.kept_fp32)  # INT8's float part needs them too.
+            if not is_bf16:  # The float part of an INT8 or FP8 graph needs them too.
+                kept |= set(rewrite.measurement.kept_fp32)
         flagged = workspace / f"{name}.flagged.onnx" if for_builder_flags else None
         if flagged:
             write(model, flagged)
@@ -135,15 +154,14 @@ def make_graphs(
 def _int8_left_out(
     model: ir.Model, options: GraphOptions, excluded: set[str], work: MacCounts
 ) -> str | None:
-    """Say that INT8 is left out, and why. Where it was asked for by name, that is an error."""
-    if "int8" not in options.precisions:
-        return None
-    if not (cause := why_not_int8(model, excluded, work, options.quantize.min_int8_share)):
-        return None
-    if not options.int8_is_optional:
-        raise AccuracyError(f"{cause} Build with --precision fp16.")
-    notice(message := f"{cause} So this build has no INT8 engine.")
-    return message
+    """Say that INT8 is left out, and why. For a type that was asked for, that is an error."""
+    for kind in filter(None, map(QUANTISED_TYPES.get, options.precisions)):
+        if cause := why_not_quantised(model, kind, excluded, work, options.quantize.min_int8_share):
+            if not options.int8_is_optional:
+                raise AccuracyError(f"{cause} Build with --precision fp16.")
+            notice(message := f"{cause} So this build has no INT8 engine.")
+            return message
+    return None
 
 
 @contextmanager
@@ -161,7 +179,7 @@ def _seldom_collecting() -> Iterator[None]:
 def _rewrite(
     task: RewriteTask, precision: Precision, kept: set[str], excluded: set[str]
 ) -> RewrittenGraph:
-    """The best graph in one precision. `kept` nodes stay in FP32, and `excluded` out of INT8."""
+    """The best graph in one precision. `kept` nodes stay in FP32, and `excluded` in FP16."""
     model, options = task.prepared.model, task.options
     if precision == "fp32":
         score = task.prepared.score(model, task.reference, "Measuring FP32")
@@ -169,13 +187,13 @@ def _rewrite(
     if is_quantised(model):
         notice(f"The model has Q/DQ nodes of its own. The {precision.upper()} graph keeps them.")
         return search_fp16(task, precision, kept, task.budget(precision))
-    if precision == "fp16":
+    if not (kind := QUANTISED_TYPES.get(precision)):
         return search_fp16(task, precision, kept, options.accuracy.fp16)
-    rewrite = search_int8(task, kept, excluded)
+    rewrite = search_quantised(task, kind, kept, excluded)
     # With no FP16 graph before it, the fault may lie in the INT8 graph's float part.
     may_repair = options.quantize.search and "fp16" not in options.precisions
     if may_repair and not rewrite.measurement.passed:
         more = set(search_fp16(task, precision, kept, options.accuracy.fp16).measurement.kept_fp32)
         if more != kept:
-            return search_int8(task, more, excluded)
+            return search_quantised(task, kind, more, excluded)
     return rewrite

@@ -36,5 +36,6 @@ class GraphOptions:
     # Whether INT8 is there only by default, so that a model with nothing to quantise goes without.
     int8_is_optional: bool = False
 
-    def budget(self, *, int8: bool) -> Budget:
-        return self.accuracy.int8 if int8 else self.accuracy.fp16
+    def budget(self, *, quantised: bool) -> Budget:
+        """FP8 is held to INT8's budget, and BF16 to FP16's."""
+        return self.accuracy.int8 if quantised else self.accuracy.fp16

@@ -31,6 +31,7 @@ from trtguard.core.snapshot import Role, Snapshot
 from trtguard.core.version import VERSION
 from trtguard.engine.graphs import Graph, make_graphs, tensors_to_measure
 from trtguard.engine.runnable import runnable_model
+from trtguard.engine.table_channels import summarise_channels
 from trtguard.model.described import SIGNAL_KINDS, quoted
 from trtguard.model.inputs import describe_inputs
 from trtguard.model.preparation import as_applied
@@ -85,6 +86,7 @@ def _make_engines(
         name=name,
         workspace=snapshot.workspace("graphs"),
         synthetic_ranges=(table.record.source if table else source) == "synthetic",
+        stored_channels=table.record.channels if table else {},
         for_builder_flags=plan.tensorrt is not None and plan.tensorrt.toolkit.backend == "trt10",
     )
     # The graph quantises only some tensors. A calibration cache needs a range for every one.
@@ -161,6 +163,7 @@ def _make_table(
         ranges={each: statistics.ranges(each) for each in statistics.by_method},
         other_ranges=dict(statistics.other_ranges),
         cache_version=plan.cache_version,
+        channels=summarise_channels(cleared, samples, snapshot.workspace("channels")),
         verdict=cleared.verdict,
         files=file_records(file for file in cleared.files if file.role is not Role.TABLE),
         data=samples_record(samples.record, cleared),

@@ -19,15 +19,15 @@ class QuantizeSettings(Section):
     search: bool = True
     """Tune and repair the graphs. When false, each is rewritten plainly and measured once."""
     exclude: tuple[str, ...] = ()
-    """Patterns of node names to keep out of INT8."""
+    """Patterns of node names to keep out of INT8 and FP8."""
     keep_fp32: tuple[str, ...] = ()
-    """Patterns of node names to keep in FP32, out of both FP16 and INT8."""
-    spare_share: Share = 0.2
-    """The share of multiply-accumulates that may stay out of INT8 even when the budget is met."""
+    """Patterns of node names to keep in FP32 in every precision."""
+    spare_share: Share | None = None
+    """The most work to keep out of INT8 within the budget. By default 5%, and any slow layers."""
     synthetic_headroom: Annotated[float, Field(ge=1, le=8)] = 3.0
     """How much wider than on synthetic pictures the deepest layers' ranges are made."""
     min_int8_share: Share = 0.1
-    """An INT8 graph with less than this share of its multiply-accumulates in INT8 is an error."""
+    """The least share of an INT8 or FP8 engine's multiply-accumulates that is in that type."""
 
 
 class Int8Budget(Section):
@@ -88,6 +88,6 @@ class AccuracySettings(Section):
     metric: OptionalPath = None
     """A reviewed Python file with a metric of your own. The provenance has its digest."""
     int8: Int8Budget = Field(default_factory=Int8Budget.model_construct)
-    """What an INT8 graph or engine must keep of FP32's results."""
+    """What an INT8 or FP8 graph or engine must keep of FP32's results."""
     fp16: Fp16Budget = Field(default_factory=Fp16Budget.model_construct)
-    """What an FP16 or FP32 graph or engine must keep."""
+    """What an FP16, BF16 or FP32 graph or engine must keep."""

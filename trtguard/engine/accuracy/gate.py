@@ -5,6 +5,7 @@ from trtguard.core.cleared import Cleared
 from trtguard.core.config.accuracy import Int8Budget
 from trtguard.core.errors import AccuracyError
 from trtguard.core.evidence import Measurement, Metric, Precision
+from trtguard.core.record import QUANTISED
 from trtguard.engine.accuracy.prepared_model import PreparedModel
 from trtguard.engine.accuracy.reference import SampleSource
 from trtguard.engine.graph.sessions import Run, random_nodes
@@ -32,7 +33,7 @@ def engine_measurement(
         with prepared.reference(SampleSource.of(evaluation, 1), "Running FP32") as reference:
             label = f"Measuring the {graph.precision.upper()} engine"
             score = reference.score(run, label, is_engine=True)
-    budget = options.budget(int8=graph.int8_share > 0)
+    budget = options.budget(quantised=graph.int8_share + graph.fp8_share > 0)
     most = options.accuracy.int8.group_snr_db  # Ties fall as they may in FP16 too.
     floors = {
         (metric.name, metric.output): min(metric.value - _PICKED_SLACK_DB, most)
@@ -66,11 +67,12 @@ def require_within_budget(measurement: Measurement) -> None:
 
 
 def require_precision_reached(measurement: Measurement, least: float) -> None:
-    """Refuse an INT8 graph that has less than the share `least` of its work in INT8."""
-    if measurement.precision == "int8" and measurement.int8_share < max(least, 1e-9):
+    """Refuse an INT8 or FP8 graph that has less than the share `least` of its work in that type."""
+    shares = {"int8": measurement.int8_share, "fp8": measurement.fp8_share}
+    if (share := shares.get(measurement.precision, 1.0)) < max(least, 1e-9):
         cause = (
-            f"Only {measurement.int8_share:.1%} of the multiply-accumulates can run in INT8, and "
-            f'"quantize.min_int8_share" asks for {least:.0%}.'
+            f"Only {share:.1%} of the multiply-accumulates can run in "
+            f'{measurement.precision.upper()}, and "quantize.min_int8_share" asks for {least:.0%}.'
         )
         step = "Build with --precision fp16, exclude fewer nodes, or calibrate on other data."
         raise AccuracyError("\n".join([cause, *_tried(measurement), step]))
@@ -99,17 +101,17 @@ def _tried(measurement: Measurement) -> list[str]:
 
 def _advice(precision: Precision, failed: list[Metric], *, searched: bool) -> str:
     ideas = [] if searched else ['leave "quantize.search" on']
-    if precision == "int8":
+    if precision in QUANTISED:
         ideas += [
             "check the preprocessing",
             "calibrate on data that is more like the real inputs",
             "build with --precision fp16",
         ]
-    elif precision == "fp16":
+    elif precision in ("fp16", "bf16"):
         ideas += ['name the nodes at fault in "quantize.keep_fp32"', "build with --precision fp32"]
     else:
         ideas += ["check that the model gives the same result on every run"]
-    section = "int8" if precision == "int8" else "fp16"
+    section = "int8" if precision in QUANTISED else "fp16"
     if budgeted := [metric.name for metric in failed if metric.name in Int8Budget.model_fields]:
         ideas.append(f'lower "accuracy.{section}.{budgeted[0]}" if the loss is acceptable')
     elif own := [metric.output for metric in failed if metric.custom]:

@@ -14,7 +14,7 @@ from trtguard.core.renaming import Renaming
 from trtguard.core.scratch import private_directory
 from trtguard.engine.accuracy.reference import Reference, SampleSource, Score, record_reference
 from trtguard.engine.accuracy.user_metric import UserMetrics
-from trtguard.engine.graph.editing import name_of
+from trtguard.engine.graph.editing import BFLOAT16, name_of
 from trtguard.engine.graph.outputs import OutputInfo, describe_outputs
 from trtguard.engine.graph.plugins import remove_nodes, unrunnable_nodes
 from trtguard.engine.graph.sessions import Run, expose
@@ -104,6 +104,9 @@ class PreparedModel:
         """Run a rewritten graph on the CPU, with the FP16 rounding and overflow of a GPU."""
         model = self._with_inner_scores(candidate)
         remove_nodes(model, unrunnable_nodes(model))
+        results = (value for node in model.graph.all_nodes() for value in node.outputs)
+        if any(value.dtype is BFLOAT16 for value in results):
+            SimulateFp16(BFLOAT16)(model)
         return self.weight_store.running_whole(SimulateFp16()(model).model)
 
     def score(self, candidate: ir.Model, reference: Reference, label: str | None) -> Score:

@@ -60,7 +60,7 @@ class TuningSet:
 
 
 @contextmanager
-def tuning_set(samples: Samples) -> Iterator[TuningSet]:
+def tuning_set(samples: Samples, *, fewest: int = _FEWEST) -> Iterator[TuningSet]:
     """Choose the samples with the lowest digests: a random choice that ignores their order."""
     kept: list[tuple[bytes, Batch]] = []
     chosen_bytes = 0
@@ -72,7 +72,7 @@ def tuning_set(samples: Samples) -> Iterator[TuningSet]:
             copy = Batch({name: feed.copy() for name, feed in batch.feeds.items()}, batch.count)
             bisect.insort(kept, (digest.digest(), copy), key=lambda entry: entry[0])
             chosen_bytes += _bytes(copy)
-            while len(kept) > _MOST or (chosen_bytes > _MOST_BYTES and len(kept) > _FEWEST):
+            while len(kept) > _MOST or (chosen_bytes > _MOST_BYTES and len(kept) > fewest):
                 dropped = kept.pop()[1]
                 chosen_bytes -= _bytes(dropped)
                 dropped.erase()

@@ -1,4 +1,4 @@
-"""The FP16 graph: which nodes stay in FP32, and the repair when those are not enough."""
+"""The FP16 or BF16 graph: which nodes stay in FP32, and the repair when those are not enough."""
 
 from collections.abc import Collection
 
@@ -12,8 +12,16 @@ from trtguard.engine.accuracy.candidates import CandidateGraphs
 from trtguard.engine.accuracy.gate import shortfall
 from trtguard.engine.accuracy.prefix_search import shortest_prefix
 from trtguard.engine.fp16.overflow import size_arithmetic
-from trtguard.engine.graph.editing import FLOAT, HALF, QDQ, inputs_of, is_constant, name_of
-from trtguard.engine.passes.fp16_conversion import KEEP_FP32, ToFp16
+from trtguard.engine.graph.editing import (
+    BFLOAT16,
+    FLOAT,
+    HALF,
+    QDQ,
+    inputs_of,
+    is_constant,
+    name_of,
+)
+from trtguard.engine.passes.fp16_conversion import KEEP_FP32, ToBf16, ToFp16
 from trtguard.engine.task import RewriteTask, RewrittenGraph
 
 
@@ -32,16 +40,17 @@ def mark_fp32(model: ir.Model, kept: Collection[str]) -> ir.Model:
 def search_fp16(
     task: RewriteTask, precision: Precision, kept: set[str], budget: Budget
 ) -> RewrittenGraph:
-    """The FP16 graph, with the `kept` nodes in FP32, and more of them if the budget needs that."""
-    suspects = _suspects(task, kept)
+    """The graph with the `kept` nodes in FP32, and more of them if the budget needs that."""
+    suspects, rewrite = _suspects(task, kept), ToBf16 if precision == "bf16" else ToFp16
+    name = "BF16" if precision == "bf16" else "FP16"
 
     def graph(count: int) -> ir.Model:
-        return ToFp16()(mark_fp32(task.prepared.model, {*kept, *suspects[:count]})).model
+        return rewrite()(mark_fp32(task.prepared.model, {*kept, *suspects[:count]})).model
 
-    candidates = CandidateGraphs(task, graph, budget, "Measuring FP16")
+    candidates = CandidateGraphs(task, graph, budget, f"Measuring {name}")
     count, steps = 0, []
     if task.options.quantize.search and (failures := candidates.score(0).failures(budget)):
-        steps.append(f"In FP16, {shortfall(failures[0])}.")
+        steps.append(f"In {name}, {shortfall(failures[0])}.")
         notice(f"{steps[0]} Repairing it.")
         with candidates.repairing(0):
             found = shortest_prefix(len(suspects), candidates.passes, has_time=candidates.has_time)
@@ -60,6 +69,11 @@ def search_fp16(
             "No node of the model can run in FP16 without overflow, so an FP16 engine would be one "
             "only in name. Scale the model's inputs down, or build with --precision fp32."
         )
+    if precision == "bf16" and not _computes_in_half(model):
+        raise AccuracyError(
+            "No node of the model can run in BF16, so a BF16 engine would be one only in name. "
+            "Build with --precision fp16 or fp32."
+        )
     return RewrittenGraph(model, measurement)
 
 
@@ -70,7 +84,7 @@ def has_fp16_nodes(model: ir.Model) -> bool:
 
 def _computes_in_half(model: ir.Model) -> bool:
     nodes = (node for node in model.graph.all_nodes() if node.op_type != "Cast")
-    return any(value.dtype is HALF for node in nodes for value in node.outputs)
+    return any(value.dtype in (HALF, BFLOAT16) for node in nodes for value in node.outputs)
 
 
 def _suspects(task: RewriteTask, kept: Collection[str]) -> list[str]:

@@ -11,6 +11,7 @@ Array = NDArray[Any]
 
 FLOAT = ir.DataType.FLOAT
 HALF = ir.DataType.FLOAT16
+BFLOAT16 = ir.DataType.BFLOAT16
 QDQ = ("QuantizeLinear", "DequantizeLinear")
 # Operators that only move or pick values, so they neither round nor enlarge them.
 MOVES = frozenset(

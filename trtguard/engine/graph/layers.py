@@ -1,28 +1,22 @@
-"""The layers that can run in INT8, the tensors quantised for them, and the work that each does."""
+"""The layers that can run in INT8, and the tensors that are quantised for them."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import onnx_ir as ir
 
 from trtguard.engine.graph.editing import (
     FLOAT,
-    HALF,
-    Editor,
-    input_of,
     inputs_of,
     is_constant,
     measured_name,
     name_of,
     only_consumer,
     output_axis,
-    producer_op,
     tensor_of,
 )
-from trtguard.engine.graph.layer_work import COUNTED_OPERATORS, QUANTISABLE_OPERATORS, layer_macs
+from trtguard.engine.graph.layer_work import QUANTISABLE_OPERATORS
 from trtguard.engine.graph.plugins import unrunnable_nodes
-from trtguard.engine.graph.sessions import Tensors
-from trtguard.engine.graph.weight_store import WeightStore
 
 _AVERAGES = ("AveragePool", "GlobalAveragePool")
 _BETWEEN_ATTENTION = ("Add", "Cast", "Div", "Dropout", "Mul", "Reshape", "Softmax", "Where")
@@ -43,7 +37,7 @@ class Layer:
     sites: tuple[QuantisedInput, ...]
     weight: int | None  # Which input is the constant. A product of two activations has none.
     axis: int | None  # The weight's axis of output channels, or None for one scale in all.
-    group: str  # The layers of a group are one kernel in TensorRT, so they share a precision.
+    group: str  # A group shares a kernel or a quantised input, and so a precision.
 
 
 def find_layers(model: ir.Model) -> tuple[Layer, ...]:
@@ -91,26 +85,33 @@ def _scale_axis(node: ir.Node, weight: int | None) -> int | None:
 
 
 def _groups(nodes: Sequence[ir.Node]) -> dict[ir.Node, str]:
-    """Join the projections that read one tensor, and the two products of an attention block."""
+    """Join the layers that read one tensor, and the two products of an attention block."""
     groups = {node: name_of(node) for node in nodes}
-    readers: dict[ir.Value | None, str] = {}
+    readers: dict[tuple[str, ir.Value | None], str] = {}
     for node in nodes:
-        if node.op_type != "MatMul":
-            continue
-        if is_constant(node.inputs[1]):
-            groups[node] = readers.setdefault(node.inputs[0], groups[node])
-            continue
-        path = [node]
-        while (after := only_consumer(path[-1].outputs[0])) and after.op_type in _BETWEEN_ATTENTION:
-            path.append(after)
-        if after in groups and any(step.op_type == "Softmax" for step in path):
-            groups[after] = groups[node]
+        if node.op_type in ("Conv", "MatMul") and is_constant(node.inputs[1]):
+            groups[node] = readers.setdefault((node.op_type, node.inputs[0]), groups[node])
+        elif (second := second_attention_product(node)) in groups:
+            assert second
+            groups[second] = groups[node]
     return groups
+
+
+def second_attention_product(node: ir.Node) -> ir.Node | None:
+    """For the product of queries and keys, the one that applies its softmax to the values."""
+    if node.op_type != "MatMul" or is_constant(node.inputs[1]):
+        return None
+    path = [node]
+    while (after := only_consumer(path[-1].outputs[0])) and after.op_type in _BETWEEN_ATTENTION:
+        path.append(after)
+    has_softmax = any(step.op_type == "Softmax" for step in path)
+    is_product = after and after.op_type == "MatMul" and not any(map(is_constant, after.inputs))
+    return after if has_softmax and is_product else None
 
 
 def _residual(node: ir.Node) -> Iterator[tuple[ir.Node, int]]:
     """The shortcut that is added to a convolution. With it in INT8, TensorRT fuses the sum."""
-    output = node.outputs[0]
+    output = _after_silu(node.outputs[0])
     add = only_consumer(output)
     if node.op_type != "Conv" or add is None or add.op_type != "Add" or add.graph is not node.graph:
         return
@@ -123,6 +124,15 @@ def _residual(node: ir.Node) -> Iterator[tuple[ir.Node, int]]:
     rival = other if other and other.op_type == "Conv" and only_consumer(shortcut) is add else None
     if rival is None or (_is_branch_start(node), 1 - index) < (_is_branch_start(rival), index):
         yield add, index
+
+
+def _after_silu(value: ir.Value) -> ir.Value:
+    """The result of `value * sigmoid(value)`, which TensorRT fuses too, or else the value."""
+    users = {node.op_type: node for node in value.consumers()}
+    if len(value.consumers()) == 2 and users.keys() == {"Mul", "Sigmoid"}:
+        is_silu = only_consumer(users["Sigmoid"].outputs[0]) is users["Mul"]
+        return users["Mul"].outputs[0] if is_silu else value
+    return value
 
 
 def _is_branch_start(node: ir.Node) -> bool:
@@ -147,62 +157,14 @@ def _pooling(node: ir.Node) -> Iterator[tuple[ir.Node, int]]:
         yield source, 0
 
 
-@dataclass(frozen=True)
-class MacCounts:
-    """The multiply-accumulates of each layer, for one batch."""
-
-    macs: Mapping[str, float]
-
-    @property
-    def total(self) -> float:
-        return sum(self.macs.values()) or 1.0
-
-    def share(self, names: Iterable[str]) -> float:
-        return sum(self.macs.get(name, 0.0) for name in sorted(names)) / self.total
-
-    def shares_by_precision(self, model: ir.Model) -> tuple[float, float]:
-        """The shares that a finished graph runs in INT8 and in FP16."""
-        nodes = [node for node in model.graph.all_nodes() if node.name in self.macs]
-        int8 = {node for node in nodes if all(map(_is_dequantised, node.inputs[:2]))}
-        half = [node for node in nodes if node not in int8 and inputs_of(node)[0].dtype is HALF]
-        return self.share(map(name_of, int8)), self.share(map(name_of, half))
-
-
-def _is_dequantised(value: ir.Value | None) -> bool:
-    while value and (node := value.producer()) and node.op_type in ("Reshape", "Transpose"):
-        value = node.inputs[0]
-    return producer_op(value) == "DequantizeLinear"
-
-
-def count_macs(model: ir.Model, feeds: Tensors, weight_store: WeightStore) -> MacCounts:
-    """Run the model once for the shapes that each layer sees."""
-    probe = model.clone()
-    graph, editor = probe.graph, Editor(probe)
-    nodes = [node for node in graph.all_nodes() if node.op_type in COUNTED_OPERATORS]
-    unmeasured = unrunnable_nodes(probe)
-    wanted = {
-        value: editor.add("Shape", [value], f"{value.name}/shape", ir.DataType.INT64, before=graph)
-        for node in nodes
-        if node.graph is graph and node not in unmeasured
-        for value in (*inputs_of(node)[:3], *node.outputs[:1])
-        if value.name and not is_constant(value)
-    }
-    graph.outputs.extend(wanted.values())
-    with weight_store.running(probe) as run:
-        results = run(feeds)
-
-    def shape(value: ir.Value | None) -> list[int]:
-        if value in wanted:
-            return list(results[name_of(wanted[value])].tolist())
-        # Inside a branch or a loop, or behind a plug-in, an unknown size counts as 1.
-        known = value.shape if value is not None and value.shape is not None else [1]
-        return [size if isinstance(size, int) else 1 for size in known]
-
-    return MacCounts(
-        {
-            name_of(node): layer_macs(
-                node, [shape(input_of(node, index)) for index in range(3)], shape(node.outputs[0])
-            )
-            for node in nodes
-        }
-    )
+def relative_depths(model: ir.Model) -> dict[ir.Value, float]:
+    """How many layers lie before each tensor: 0 at the input, and 1 for the last layer's input."""
+    layers = find_layers(model)
+    names = {layer.name for layer in layers}
+    sites = {site.tensor for layer in layers for site in layer.sites}
+    depths: dict[ir.Value, int] = {}
+    for node in model.graph:
+        before = max((depths.get(value, 0) for value in inputs_of(node)), default=0)
+        depths |= dict.fromkeys(node.outputs, before + (name_of(node) in names))
+    deepest = max((n for value, n in depths.items() if measured_name(value) in sites), default=0)
+    return {value: depth / (deepest or 1) for value, depth in depths.items()}

@@ -1,32 +1,37 @@
 """One way to quantise a model, and the graph that follows from it."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import onnx_ir as ir
 
 from trtguard.core.evidence import Method
+from trtguard.core.report import count
 from trtguard.engine.accuracy.prepared_model import PreparedModel
 from trtguard.engine.fp16.search import mark_fp32
 from trtguard.engine.graph.editing import name_of
 from trtguard.engine.graph.layers import Layer
-from trtguard.engine.int8.channels import ChannelStatistics
-from trtguard.engine.int8.weights import choose_smoothing, quantise_weight, rounding_noise
+from trtguard.engine.graph.quantised_types import INT8, QuantisedType
+from trtguard.engine.int8.channels import Channels, input_channels
+from trtguard.engine.int8.equalisation import Equalisation, equalise
+from trtguard.engine.int8.noise_model import LayerNoise
+from trtguard.engine.int8.smoothing import choose_smoothing
+from trtguard.engine.int8.weights import quantise_weight
 from trtguard.engine.passes.fp16_conversion import ToFp16
-from trtguard.engine.passes.qdq_insertion import InsertQdq, Int8Weight, Smoothing
+from trtguard.engine.passes.qdq_insertion import InsertQdq, QuantisedWeight, Smoothing
 from trtguard.engine.ranges import Ranges
 
 
 @dataclass(frozen=True)
 class QuantisationScheme:
     method: Method
-    int8: frozenset[str]  # Groups of layers.
+    groups: frozenset[str]  # The groups of layers that are quantised.
     corrected: bool = False  # Biases are corrected for the rounding of the weights.
     smoothed: bool = False  # Outlying input channels are moved into the weights.
 
     def without(self, groups: Collection[str]) -> "QuantisationScheme":
-        return replace(self, int8=self.int8 - set(groups))
+        return replace(self, groups=self.groups - set(groups))
 
 
 class Quantiser:
@@ -35,20 +40,39 @@ class Quantiser:
     def __init__(
         self,
         prepared: PreparedModel,
+        kind: QuantisedType,
         layers: Sequence[Layer],
         kept_fp32: frozenset[str],
         ranges: Ranges,
-        channels: Mapping[str, ChannelStatistics],
+        channels: Channels,
+        *,
+        may_rescale: bool,
     ) -> None:
-        self._prepared, self._ranges, self._channels = prepared, ranges, channels
-        self._layers, self._kept, self._peaks = layers, kept_fp32, ranges.of("max")
+        """`may_rescale` says that `channels` and `ranges` describe the same data."""
+        self.kind, self._prepared, self._layers = kind, prepared, layers
+        self._kept, self._ranges = kept_fp32, ranges
         self._model = mark_fp32(prepared.model, kept_fp32)
+        # FP8 is as exact for a quiet channel as for a loud one.
+        self._may_rescale = may_rescale and kind is INT8
+        self.equalisation = Equalisation(channels)
+        if self._may_rescale:
+            watched = {output.name for output in prepared.outputs}
+            self.equalisation = equalise(self._model, layers, channels, ranges, watched)
+            prepared.weight_store.keep(self._model)
         self._nodes = {name_of(node): node for node in self._model.graph}
-        self._weights: dict[tuple[str, bool], Int8Weight] = {}
-        self._smoothings: dict[str, Smoothing | None] = {}
+        found = (
+            (layer.name, input_channels(self._nodes[layer.name], layer, self.equalisation.channels))
+            for layer in layers
+        )
+        self._channels = {name: each for name, each in found if each}
+        self._weights: dict[tuple[str, bool], QuantisedWeight] = {}
         self.groups: dict[str, list[Layer]] = {}
         for layer in layers:
             self.groups.setdefault(layer.group, []).append(layer)
+        self._smoothings: dict[str, Smoothing] = {}
+        self._noise: dict[str, float] = {}
+        if kind is INT8:
+            self._weigh_groups()
 
     def layers(self, groups: Collection[str]) -> list[Layer]:
         wanted = frozenset(groups)
@@ -56,59 +80,59 @@ class Quantiser:
 
     def counted(self, groups: Collection[str]) -> str:
         """How many layers some groups have, in words."""
-        count = len(self.layers(groups))
-        return f"{count} layer{'s' * (count != 1)}"
+        return count(len(self.layers(groups)), "layer")
 
     def smoothable(self, groups: Collection[str]) -> list[str]:
-        return [group for group in self.groups if group in groups and self._smoothing(group)]
+        return [group for group in self._smoothings if group in groups]
 
-    def expected_noise(self, scheme: QuantisationScheme) -> dict[str, float]:
+    def expected_noise(self) -> dict[str, float]:
         """By group, the noise at its own outputs. A layer with no statistics gets the median."""
-        ranges = self._ranges.of(scheme.method)
-        known = {
-            layer.name: rounding_noise(
-                self._nodes[layer.name],
-                layer,
-                self._channels[layer.name],
-                self._smoothing(layer.group) if scheme.smoothed else None,
-                ranges[layer.sites[0].tensor],
-            )
-            for layer in self._layers
-            if layer.name in self._channels
-        }
-        usual = float(np.median(list(known.values()))) if known else 1.0
+        usual = float(np.median(list(self._noise.values()))) if self._noise else 1.0
         return {
-            group: sum(known.get(layer.name, usual) for layer in layers)
+            group: sum(self._noise.get(layer.name, usual) for layer in layers)
             for group, layers in self.groups.items()
         }
 
     def trial(self, scheme: QuantisationScheme) -> ir.Model:
         """The graph with its float part still in FP32, which is quicker to make and to run."""
-        layers = self.layers(scheme.int8)
+        layers = self.layers(scheme.groups)
         weights = {
             layer.name: self._weight(layer, scheme) for layer in layers if layer.weight is not None
         }
-        return InsertQdq(layers, self._ranges.of(scheme.method), weights)(self._model.clone()).model
+        ranges = self.equalisation.ranges(self._ranges, scheme.method)
+        return InsertQdq(self.kind, layers, ranges, weights)(self._model.clone()).model
 
     def graph(self, scheme: QuantisationScheme) -> ir.Model:
         return ToFp16()(self.trial(scheme)).model
 
-    def _weight(self, layer: Layer, scheme: QuantisationScheme) -> Int8Weight:
-        smoothing = self._smoothing(layer.group) if scheme.smoothed else None
+    def _weigh_groups(self) -> None:
+        """Find each group's smoothing and its layers' noise, with one reading of its weights."""
+        peaks, clipped = (self.equalisation.ranges(self._ranges, each) for each in ("max", "mse"))
+        for group, layers in self.groups.items():
+            noises = {
+                layer.name: LayerNoise(self._nodes[layer.name], layer, self._channels[layer.name])
+                for layer in layers
+                if layer.name in self._channels
+            }
+            first, smoothing = layers[0], None
+            tensor = first.sites[0].tensor
+            if self._may_rescale and len(noises) == len(layers):
+                # A matrix needs its outliers whole. A convolution does well without them.
+                plain = clipped if self._nodes[first.name].op_type == "Conv" else peaks
+                readers, channels = list(noises.values()), self._channels[first.name]
+                smoothing = choose_smoothing(readers, channels, peaks[tensor], plain[tensor])
+            if smoothing:
+                self._smoothings[group] = smoothing
+            seen = (smoothing.range, smoothing.gain) if smoothing else (clipped[tensor], 1.0)
+            self._noise |= {name: noise.share(*seen) for name, noise in noises.items()}
+
+    def _weight(self, layer: Layer, scheme: QuantisationScheme) -> QuantisedWeight:
+        smoothing = self._smoothings.get(layer.group) if scheme.smoothed else None
         key = layer.name, smoothing is not None
         if key not in self._weights:
             node, channels = self._nodes[layer.name], self._channels.get(layer.name)
-            made = quantise_weight(node, layer, channels, smoothing, wide=layer.name in self._kept)
+            wide = layer.name in self._kept
+            made = quantise_weight(self.kind, node, layer, channels, smoothing, wide=wide)
             self._weights[key] = replace(made, values=self._prepared.weight_store.put(made.values))
         weight = self._weights[key]
         return weight if scheme.corrected else replace(weight, bias_shift=None)
-
-    def _smoothing(self, group: str) -> Smoothing | None:
-        if group not in self._smoothings:
-            layers, found = self.groups[group], None
-            if all(layer.name in self._channels for layer in layers):
-                readers = [(self._nodes[layer.name], layer) for layer in layers]
-                peak = self._peaks[layers[0].sites[0].tensor]
-                found = choose_smoothing(readers, self._channels[layers[0].name], peak)
-            self._smoothings[group] = found
-        return self._smoothings[group]

@@ -1,10 +1,10 @@
-"""Bringing an INT8 graph within its budget: other settings first, and then fewer layers."""
+"""Bringing an INT8 or FP8 graph within its budget: other settings first, and then fewer layers."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import accumulate
 
-from trtguard.calib.ranges.statistics import METHODS
+from trtguard.core.evidence import Method
 from trtguard.core.progress import notice
 from trtguard.engine.accuracy.candidates import CandidateGraphs
 from trtguard.engine.accuracy.gate import shortfall
@@ -21,23 +21,24 @@ _MARGINS = (1.3, 2.5, 6, 24)
 _MOST_RETURNS = 8
 
 
-class Int8Repair:
+class Repair:
     def __init__(
         self,
         task: RewriteTask,
         quantiser: Quantiser,
         candidates: CandidateGraphs[QuantisationScheme],
+        methods: Collection[Method],
         steps: list[str],
     ) -> None:
         self._task, self._quantiser, self._candidates = task, quantiser, candidates
-        self._settings, self._steps = task.options.quantize, steps
+        self._settings, self._methods, self._steps = task.options.quantize, methods, steps
 
     def repaired(self, scheme: QuantisationScheme, earlier: Ranking | None) -> QuantisationScheme:
         """The scheme if it meets the budget, else the nearest one that does, else the best."""
-        candidates = self._candidates
+        candidates, kind = self._candidates, self._quantiser.kind
         if not (failures := candidates.score(scheme).failures(candidates.budget)):
             return scheme
-        self._steps.append(f"In INT8, {shortfall(failures[0])}.")
+        self._steps.append(f"In {kind}, {shortfall(failures[0])}.")
         notice(f"{self._steps[-1]} Repairing it.")
         with candidates.repairing(scheme) as samples:
             best = self._best_variant(scheme)
@@ -55,13 +56,13 @@ class Int8Repair:
             repaired = self._with_fewer_layers(best, ranking) or self._last_resort(best, ranking)
         if repaired is None:
             self._steps.append(
-                "Keeping the most sensitive layers out of INT8 did not meet the budget while "
+                f"Keeping the most sensitive layers out of {kind} did not meet the budget while "
                 f'{self._settings.min_int8_share:.0%} of the work, "quantize.min_int8_share", was '
                 "left in it."
             )
             return best
-        spared = self._quantiser.counted(self._quantiser.groups.keys() - repaired.int8)
-        self._steps.append(f"Ranked the layers, and met the budget with {spared} out of INT8.")
+        spared = self._quantiser.counted(self._quantiser.groups.keys() - repaired.groups)
+        self._steps.append(f"Ranked the layers, and met the budget with {spared} out of {kind}.")
         return repaired
 
     def _best_variant(self, scheme: QuantisationScheme) -> QuantisationScheme:
@@ -82,7 +83,7 @@ class Int8Repair:
 
     def _changes(self, scheme: QuantisationScheme) -> Iterator[tuple[str, dict[str, object]]]:
         # Max comes first: the usual cause is a rare large value that was clipped.
-        others = () if self._settings.method else set(METHODS) - {scheme.method}
+        others = set(self._methods) - {scheme.method}
         for method in sorted(others, key=lambda method: (method != "max", method)):
             yield f"The {method} method", {"method": method}
         switched = "Leaving out bias correction" if scheme.corrected else "Bias correction"
@@ -93,11 +94,11 @@ class Int8Repair:
     def _with_fewer_layers(
         self, failed: QuantisationScheme, ranking: Ranking
     ) -> QuantisationScheme | None:
-        candidates, whole = self._candidates, replace(failed, int8=frozenset(ranking.noise))
+        candidates, whole = self._candidates, replace(failed, groups=frozenset(ranking.noise))
         suspects = ranking.removable(self._least_share)
         total = sum(ranking.noise.values())
         left = [total - removed for removed in accumulate(ranking.noise[g] for g in suspects)]
-        passing = sum(ranking.noise[g] for g in sorted(failed.int8)) / candidates.excess(failed)
+        passing = sum(ranking.noise[g] for g in sorted(failed.groups)) / candidates.excess(failed)
         guesses = [1 + sum(noise * margin > passing for noise in left) for margin in _MARGINS]
         count = shortest_prefix(
             len(suspects),
@@ -118,7 +119,7 @@ class Int8Repair:
         self, failed: QuantisationScheme, ranking: Ranking
     ) -> QuantisationScheme | None:
         """Only the quietest layers, with any setting. The screen alone does not refuse them."""
-        least = replace(failed, int8=ranking.quietest(self._least_share))
+        least = replace(failed, groups=ranking.quietest(self._least_share))
         if self._candidates.score(least).meets(self._candidates.budget):
             return least
         variants = (replace(least, **change) for _, change in self._changes(least))  # type: ignore[arg-type]

@@ -25,31 +25,41 @@ _SUSPECT_SHARE = 0.2
 _PASSING_WEIGHT = 0.05
 # Leaving INT8 costs a conversion on each side, however small the layer. As a share of the mean.
 _CONVERSION_COST = 0.1
+# To be spared within the budget, a run of groups must take this share of the noise with it. Each
+# share of the work, and each group, must earn these shares of the noise on top.
+_LEAST_GAIN, _PRICE_OF_WORK, _PRICE_OF_GROUP = 0.06, 1.5, 0.005
 # A signal-to-noise ratio of 40 dB, past which more accuracy is not worth any speed.
 _NEGLIGIBLE_NOISE = 1e-4
 
 
 @dataclass(frozen=True)
 class Ranking:
-    noise: Mapping[str, float]
+    noise: Mapping[str, float]  # By group, in the graph's order.
     share: Mapping[str, float]  # Of the model's multiply-accumulates.
 
     def ordered(self) -> list[str]:
         """The groups, those first that remove the most noise for the least speed."""
         return sorted(self.noise, key=lambda group: -self.noise[group] / self._cost(group))
 
-    def worth_sparing(self, most_share: float) -> list[str]:
-        """The groups that add more than their part of the noise, up to a share of the work."""
-        spared: list[str] = []
-        noise, cost = sum(self.noise.values()), sum(map(self._cost, self.noise))
-        for group in self.ordered()[:-1]:
-            if noise < _NEGLIGIBLE_NOISE or self.noise[group] / self._cost(group) <= noise / cost:
+    def worth_sparing(self, most_share: float) -> list[Block]:
+        """The runs of neighbouring groups that buy the most accuracy, up to a share of the work.
+
+        A run leaves INT8 once and returns once, however long it is.
+        """
+        groups, blocks = tuple(self.noise), list[Block]()
+        noise, share = (np.array([each[g] for g in groups]) for each in (self.noise, self.share))
+        is_free = np.ones(len(groups), bool)
+        while (total := noise[is_free].sum()) >= _NEGLIGIBLE_NOISE:
+            # What each group buys, beyond what any work of its size would, and less a trifle.
+            profit = noise / total - _PRICE_OF_WORK * share - _PRICE_OF_GROUP
+            run = _best_run(np.where(is_free, profit, -np.inf), share, most_share)
+            has_spared_neighbour = not is_free[max(run.start - 1, 0) : run.stop + 1].all()
+            least = _LEAST_GAIN / 2 if has_spared_neighbour else _LEAST_GAIN
+            if profit[run].sum() < least or is_free.sum() == len(groups[run]):
                 break
-            if self.share[group] < most_share:
-                spared.append(group)
-                most_share -= self.share[group]
-            noise, cost = noise - self.noise[group], cost - self._cost(group)
-        return spared
+            blocks.append(groups[run])
+            is_free[run], most_share = False, most_share - share[run].sum()
+        return blocks
 
     def removable(self, least_share: float) -> list[str]:
         """The groups that can leave INT8, worst first, while a share of the work stays in it."""
@@ -80,6 +90,17 @@ class Ranking:
         return self.share[group] + _CONVERSION_COST / len(self.share)
 
 
+def _best_run(profit: Array, share: Array, most_share: float) -> slice:
+    """The neighbours with the most profit between them, of those within a share. It may be none."""
+    best, most = slice(0, 0), 0.0
+    for start in np.flatnonzero(profit > 0).tolist():
+        fitting = int(np.searchsorted(np.cumsum(share[start:]), most_share))
+        sums = np.cumsum(profit[start : start + fitting])
+        if sums.max(initial=0) > most:
+            best, most = slice(start, start + int(sums.argmax()) + 1), sums.max()
+    return best
+
+
 def rank(
     task: RewriteTask,
     quantiser: Quantiser,
@@ -96,8 +117,8 @@ def rank(
     to its fragile layer whatever the allowance. An `earlier` ranking guides this one, and is kept
     for the groups that the scheme has left out.
     """
-    guide = earlier.noise if earlier else quantiser.expected_noise(scheme)
-    expected = {group: guide[group] for group in quantiser.groups if group in scheme.int8}
+    guide = earlier.noise if earlier else quantiser.expected_noise()
+    expected = {group: guide[group] for group in quantiser.groups if group in scheme.groups}
     share = _RANKING_SHARE / 2 if earlier else _RANKING_SHARE
     trials, batches = effort.plan(share, len(expected), least=_FEWEST_TRIALS)
     extra = 2 * len(expected).bit_length() if failures else 0
@@ -107,7 +128,7 @@ def rank(
     ):
 
         def measure(block: Block) -> float:
-            alone = quantiser.trial(replace(scheme, int8=frozenset(block)))
+            alone = quantiser.trial(replace(scheme, groups=frozenset(block)))
             score = task.prepared.score(alone, reference, None)
             advance(1)
             return (

@@ -140,6 +140,15 @@ def set_bias(editor: Editor, layer: ir.Node, bias: Array) -> None:
     layer.replace_input_with(2, editor.constant(f"{layer.name}/bias", bias.astype(np.float32)))
 
 
+def for_input_channels(vector: Array, layer: ir.Node) -> Array:
+    """A figure for each input channel of a Conv, Gemm or MatMul, shaped to meet its weights."""
+    outputs, *others = sizes = tensor_of(layer.inputs[1]).shape.numpy()
+    if (groups := layer.attributes.get_int("group", 1)) == 1:
+        return along(vector, 1 - output_axis(layer), len(sizes))
+    by_output = np.repeat(vector.reshape(groups, -1), outputs // groups, 0)
+    return by_output.reshape(outputs, others[0], *[1] * len(others[1:]))
+
+
 def along(vector: Array, axis: int, rank: int) -> Array:
     """A vector shaped to broadcast along one axis of a tensor."""
     return vector.reshape([-1 if index == axis % rank else 1 for index in range(rank)])

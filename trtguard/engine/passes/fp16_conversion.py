@@ -1,4 +1,4 @@
-"""The FP16 rewrite, for strongly typed TensorRT networks."""
+"""The FP16 and BF16 rewrites, for strongly typed TensorRT networks."""
 
 from functools import cache
 
@@ -7,8 +7,11 @@ import onnx_ir as ir
 from onnx_ir.passes import PassResult, common
 
 from trtguard.engine.graph.editing import (
+    BFLOAT16,
     FLOAT,
     HALF,
+    MOVES,
+    QDQ,
     Editor,
     converted,
     input_of,
@@ -31,10 +34,22 @@ _NEVER_HALF = frozenset(
         *("Celu", "MeanVarianceNormalization", "TensorScatter"),
     }
 )
+_HAVE_BF16 = frozenset(
+    {
+        *(*MOVES, *QDQ, "Cast", "Shape", "Size", "Conv", "ConvTranspose", "Einsum", "Gemm"),
+        *("MatMul", "Add", "Div", "Mul", "Sub", "Clip", "Erf", "Gelu", "HardSigmoid", "HardSwish"),
+        *("LeakyRelu", "PRelu", "Relu", "Sigmoid", "Softmax", "Tanh", "LayerNormalization"),
+        *("AveragePool", "GlobalAveragePool", "ReduceMean", "Resize"),
+    }
+)
+_BF16_OPSET, _BF16_IR_VERSION = 22, 10  # The first in which a convolution takes BF16.
+_SUFFIXES = {HALF: "fp16", BFLOAT16: "bf16"}
 
 
 class ToFp16(ir.passes.InPlacePass):
     """Run in FP16 every node that can and is not marked. Inputs and outputs keep their types."""
+
+    half = HALF
 
     def call(self, model: ir.Model) -> PassResult:
         self._editor, self._opset = Editor(model), model.opset_imports.get("", 1)
@@ -53,11 +68,11 @@ class ToFp16(ir.passes.InPlacePass):
                 if value is None:
                     continue
                 if index in reads and value.dtype is FLOAT:
-                    node.replace_input_with(index, self._copy(value, HALF, node))
+                    node.replace_input_with(index, self._copy(value, self.half, node))
                 elif index not in reads and value in self._narrowed:
                     node.replace_input_with(index, self._copy(value, FLOAT, node))
             for index in writes:
-                retype(node.outputs[index], HALF)
+                retype(node.outputs[index], self.half)
                 self._narrowed.add(node.outputs[index])
             for body in subgraphs_of(node):
                 # TensorRT fails to build a Scan with casts in its body.
@@ -76,7 +91,7 @@ class ToFp16(ir.passes.InPlacePass):
             return set(), set()  # TensorRT's parser pads sequences of given lengths with FP32.
         if node.op_type in ("Cast", "Shape", "Size"):  # They take either type as it comes.
             return ({0} if node.inputs[0] in self._narrowed else set()), set()
-        inputs, outputs = _half_parameters(node.op_type, self._opset)
+        inputs, outputs = _half_parameters(node.op_type, self._opset, self.half)
         reads = {
             index
             for index, value in enumerate(node.inputs)
@@ -104,19 +119,40 @@ class ToFp16(ir.passes.InPlacePass):
             self._copies[key] = (
                 self._editor.cast(value, dtype, before=user)
                 if tensor is None
-                else self._editor.constant(f"{name_of(value)}/fp16", converted(tensor, dtype))
+                else self._editor.constant(
+                    f"{name_of(value)}/{_SUFFIXES[dtype]}", converted(tensor, dtype)
+                )
             )
         return self._copies[key]
 
 
+class ToBf16(ToFp16):
+    """The same in BF16, for the operators that TensorRT has in that type."""
+
+    half = BFLOAT16
+
+    def call(self, model: ir.Model) -> PassResult:
+        opset = model.opset_imports[""]
+        for node in model.graph.all_nodes():
+            node.meta[KEEP_FP32] = node.meta.get(KEEP_FP32) or node.op_type not in _HAVE_BF16
+            if node.op_type == "GridSample" and opset < 20:  # That opset renamed its modes.
+                mode = node.attributes.get_string("mode", "bilinear").removeprefix("bi")
+                node.attributes.add(ir.AttrString("mode", mode))
+        model.opset_imports[""] = max(opset, _BF16_OPSET)
+        model.ir_version = max(model.ir_version, _BF16_IR_VERSION)
+        return super().call(model)
+
+
 @cache
-def _half_parameters(op: str, opset: int) -> tuple[list[str | None], list[str | None]]:
-    """For each input and output of an operator, its type variable if that can be FP16."""
+def _half_parameters(
+    op: str, opset: int, half: ir.DataType
+) -> tuple[list[str | None], list[str | None]]:
+    """For each input and output of an operator, its type variable if that can be `half`."""
     if not onnx.defs.has(op, opset):
         return [None], [None]
     schema = onnx.defs.get_schema(op, opset)
     inputs, outputs = (
-        [item.type_str if "tensor(float16)" in item.types else None for item in side]
+        [item.type_str if f"tensor({half.name.lower()})" in item.types else None for item in side]
         for side in (schema.inputs, schema.outputs)
     )
     return inputs, outputs

@@ -19,7 +19,11 @@ from trtguard.engine.passes.type_conversion import change_type
 
 
 class ToFp32(ir.passes.InPlacePass):
-    """Make every FP16 tensor FP32. The model's inputs and outputs keep their types."""
+    """Make every FP16 or BF16 tensor FP32. The model's inputs and outputs keep their types."""
+
+    def __init__(self, half: ir.DataType = HALF) -> None:
+        super().__init__()
+        self._half = half
 
     def call(self, model: ir.Model) -> PassResult:
         main, editor = model.graph, Editor(model)
@@ -29,9 +33,11 @@ class ToFp32(ir.passes.InPlacePass):
             value
             for graph in model.graphs()
             for value in values_of(graph)
-            if value.dtype is HALF and value not in unchanged
+            if value.dtype is self._half and value not in unchanged
         ]
-        outputs = [i for i, x in enumerate(main.outputs) if x.dtype is HALF and x not in unchanged]
+        outputs = [
+            i for i, x in enumerate(main.outputs) if x.dtype is self._half and x not in unchanged
+        ]
         readers = [
             use for value in narrow for use in value.uses() if use.node.outputs[0] in unchanged
         ]
@@ -45,10 +51,10 @@ class ToFp32(ir.passes.InPlacePass):
         for node, index in readers:
             source = node.inputs[index]
             assert source is not None
-            node.replace_input_with(index, editor.cast(source, HALF, before=node))
+            node.replace_input_with(index, editor.cast(source, self._half, before=node))
         for index in outputs:
             main.outputs[index].meta[MEASURED_AS] = main.outputs[index].name
-            editor.cast_output(main, index, HALF)
+            editor.cast_output(main, index, self._half)
         return PassResult(model, modified=bool(narrow))
 
     def after(self, editor: Editor, value: ir.Value) -> None:
@@ -63,7 +69,7 @@ class ToFp32(ir.passes.InPlacePass):
 
 
 class SimulateFp16(ToFp32):
-    """Round each FP16 result, as a GPU does.
+    """Round each FP16 or BF16 result, as a GPU does.
 
     onnxruntime runs FP16 nodes in FP32 on the CPU and drops the casts between them, which hides
     both rounding and overflow. It keeps casts that are written out in an FP32 graph.
@@ -78,7 +84,7 @@ class SimulateFp16(ToFp32):
         if consumer is not None and consumer.op_type == "Relu" and consumer.graph is node.graph:
             return  # Rounding after the Relu gives the same, and lets the two run as one kernel.
         uses, name = list(value.uses()), name_of(value)
-        half = ir.node("Cast", [value], {"to": int(HALF)}, name=editor.fresh(f"{name}/round"))
+        half = ir.node("Cast", [value], {"to": int(self._half)}, name=editor.fresh(f"{name}/round"))
         back = ir.node("Cast", half.outputs, {"to": int(FLOAT)}, name=editor.fresh(f"{name}/back"))
         rounded = back.outputs[0]
         half.outputs[0].name, value.name = editor.fresh(f"{name}/half"), editor.fresh(f"{name}/raw")

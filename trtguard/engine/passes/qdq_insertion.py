@@ -1,4 +1,4 @@
-"""The INT8 rewrite: symmetric Q/DQ pairs on activations, and INT8 weights scaled per channel."""
+"""The INT8 and FP8 rewrite: symmetric Q/DQ pairs on activations, and weights scaled by channel."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -20,10 +20,10 @@ from trtguard.engine.graph.editing import (
     tensor_of,
 )
 from trtguard.engine.graph.layers import Layer, QuantisedInput
-from trtguard.engine.passes.folding import is_scalable, set_bias
+from trtguard.engine.graph.quantised_types import INT8, QuantisedType
+from trtguard.engine.passes.folding import along, is_scalable, set_bias
 from trtguard.engine.passes.fp16_conversion import KEEP_FP32
 
-LEVELS = 127
 _SMALLEST_HALF = np.finfo(np.float16).smallest_subnormal
 
 
@@ -36,33 +36,34 @@ class Smoothing:
 
 
 @dataclass(frozen=True)
-class Int8Weight:
+class QuantisedWeight:
     values: ir.TensorProtocol
     scales: Array
     bias_shift: Array | None = None  # What to add to each output to cancel the mean error.
     smoothing: Smoothing | None = None
 
 
-def scale_for(peak: Array | float, *, wide: bool = False) -> Array:
+def scale_for(peak: Array | float, kind: QuantisedType = INT8, *, wide: bool = False) -> Array:
     """The step that spans a range: never zero, and exact in the type that will hold it."""
-    scale = np.asarray(np.where(np.greater(peak, 0), peak, 1.0) / LEVELS, np.float32)
+    scale = np.asarray(np.where(np.greater(peak, 0), peak, 1.0) / kind.largest, np.float32)
     if wide:
         return np.asarray(np.maximum(scale, np.finfo(np.float32).smallest_normal))
     half = np.minimum(scale, np.finfo(np.float16).max).astype(np.float16)
     # Below FP16's normal numbers, the nearest step can be too small to reach the peak.
-    short = half.astype(np.float32) * (LEVELS + 0.5) <= scale * LEVELS
+    short = half.astype(np.float32) * (kind.largest + 0.5) <= scale * kind.largest
     return np.asarray(np.where(short, half + _SMALLEST_HALF, half), np.float32)
 
 
 class InsertQdq(ir.passes.InPlacePass):
     def __init__(
         self,
+        kind: QuantisedType,
         layers: Sequence[Layer],
         ranges: Mapping[str, float],
-        weights: Mapping[str, Int8Weight],
+        weights: Mapping[str, QuantisedWeight],
     ) -> None:
         super().__init__()
-        self._layers, self._ranges, self._weights = layers, ranges, weights
+        self._kind, self._layers, self._ranges, self._weights = kind, layers, ranges, weights
 
     def requires(self, model: ir.Model) -> None:
         ranges = (self._ranges[site.tensor] for layer in self._layers for site in layer.sites)
@@ -93,13 +94,15 @@ class InsertQdq(ir.passes.InPlacePass):
         key, amax = (value, wide, smoothing), self._ranges[site.tensor]
         if key not in self._pairs:
             if smoothing:
-                gain = self._editor.constant(f"{value.name}/gain", smoothing.gain)
+                rank = len(tensor_of(node.inputs[1]).shape) - 1  # From the channels on.
+                gain = self._editor.constant(f"{value.name}/gain", along(smoothing.gain, 0, rank))
                 value = self._add("Mul", [value, gain], f"{value.name}/smoothed", node)
                 amax = smoothing.range
-            step = self._step(name_of(value), scale_for(amax, wide=wide))
-            int8 = self._add("QuantizeLinear", [value, *step], f"{value.name}/int8", node)
+            step = self._step(name_of(value), scale_for(amax, self._kind, wide=wide))
+            name = f"{value.name}/{self._kind.precision}"
+            rounded = self._add("QuantizeLinear", [value, *step], name, node)
             self._pairs[key] = self._add(
-                "DequantizeLinear", [int8, *step], f"{value.name}/dequantized", node
+                "DequantizeLinear", [rounded, *step], f"{value.name}/dequantized", node
             )
         node.replace_input_with(site.index, self._pairs[key])
 
@@ -127,13 +130,13 @@ class InsertQdq(ir.passes.InPlacePass):
     def _step(self, name: str, scale: Array) -> list[ir.Value]:
         return [
             self._editor.constant(f"{name}/scale", scale),
-            self._editor.constant(f"{name}/zero", np.zeros(scale.shape, np.int8)),
+            self._editor.constant(f"{name}/zero", np.zeros(scale.shape, self._kind.dtype.numpy())),
         ]
 
     def _add(
         self, op: str, inputs: Sequence[ir.Value], name: str, reader: ir.Node, **attributes: int
     ) -> ir.Value:
-        dtype = ir.DataType.INT8 if op == "QuantizeLinear" else FLOAT
+        dtype = self._kind.dtype if op == "QuantizeLinear" else FLOAT
         output = self._editor.add(op, inputs, name, dtype, before=reader, **attributes)
         node = output.producer()
         assert node is not None
