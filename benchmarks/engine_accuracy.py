@@ -1,7 +1,8 @@
-"""What INT8 keeps of FP32 on real inputs, calibrated on synthetic data, real data and by a peer.
+"""What INT8 keeps of FP32 on real inputs, calibrated on synthetic data, real data and by peers.
 
 Each graph comes from `trtguard build`, which also has TensorRT-RTX build its engine. The graph is
-then run in onnxruntime, on inputs that this file prepares by itself.
+then run in onnxruntime, on inputs that this file prepares by itself. A peer's graph is built with
+the same shapes, so that its INT8 share and its kernels come from the same account.
 """
 
 import json
@@ -19,12 +20,20 @@ from PIL import Image, ImageDraw, ImageFont
 
 from benchmarks import real_models
 from benchmarks.measure import TRTGUARD, arguments, labelled_photos, print_table, run
+from trtguard.attest.provenance import read_record
+from trtguard.core.config.build import BuildSettings
+from trtguard.core.engine_account import EngineAccount
+from trtguard.core.evidence import BuildRecord
+from trtguard.core.signature import spell_shape
+from trtguard.engine.backends.building import build_from_graph
+from trtguard.engine.backends.options import open_tensorrt
 from trtguard.formats.text.tokenizer import load_tokenizer
 
 MODELS = ("resnet18", "resnet50", "vit", "minilm", "sst2", "ppocr", "tabular")
-SOURCES = ("synthetic", "real", "onnxruntime")
+SOURCES = ("synthetic", "real", "table", "modelopt", "modelopt-max", "onnxruntime")
 Feeds = dict[str, np.ndarray]
 
+_MODELOPT = Path(__file__).parent.parent / ".tools/modelopt/bin/python"
 _CALIBRATION_PHOTOS = 64
 _CALIBRATION_ROWS = 256
 
@@ -41,7 +50,9 @@ class Case:
 
 def agreement(expected: list[np.ndarray], actual: list[np.ndarray]) -> str:
     same = [one.argmax() == other.argmax() for one, other in zip(expected, actual, strict=True)]
-    return f"top-1 agreement {np.mean(same):.1%}"
+    a, b = np.array(expected), np.array(actual)
+    ratio = 10 * np.log10(a.var(-1).sum() / (a - b).var(-1).sum())
+    return f"top-1 agreement {np.mean(same):.1%}, {ratio:.1f} dB"
 
 
 def cosine(expected: list[np.ndarray], actual: list[np.ndarray]) -> str:
@@ -190,28 +201,67 @@ def quantise_with_onnxruntime(model: Path, out: Path, feeds: Iterator[Feeds]) ->
     )
 
 
+def quantise_with_modelopt(model: Path, out: Path, feeds: Sequence[Feeds], method: str) -> None:
+    """With its defaults. It takes samples of one shape, so texts are joined and cut into rows."""
+    arrays = {}
+    for name, first in feeds[0].items():
+        if first.dtype.kind == "f":
+            arrays[name] = np.concatenate([each[name] for each in feeds])
+        else:
+            joined = np.concatenate([each[name][0] for each in feeds])
+            arrays[name] = joined[: len(joined) // 32 * 32].reshape(-1, 32)
+    np.savez(data := out.with_suffix(".npz"), **arrays)
+    shapes = ",".join(f"{n}:{spell_shape((1, *x.shape[1:]))}" for n, x in arrays.items())
+    command = [_MODELOPT, "-m", "modelopt.onnx.quantization", "--onnx_path", model]
+    command += ["--calibration_data_path", data, "--calibration_shapes", shapes]
+    run(
+        [*command, "--calibration_eps", "cpu", "--calibration_method", method, "--output_path", out]
+    )
+
+
+def build(model: Path, source: str, real: Path) -> tuple[BuildRecord, float]:
+    """One of trtguard's builds, and its CPU time."""
+    folder, data = model.parent, ["--synthetic"] if source == "synthetic" else ["--calib", real]
+    if source == "table":
+        run([*TRTGUARD, "calibrate", model, *data, "--out", "ranges"], cwd=folder)
+        data = ["--table", "ranges"]
+    command = [*TRTGUARD, "build", model, *data, "--backend", "rtx", "--gpu", "sm89", "--unsigned"]
+    cost = run([*command, "--out", source], cwd=folder)
+    record = read_record(folder / source)
+    print(*record.measurement("int8").steps, sep="\n", file=sys.stderr)
+    return record, cost.cpu
+
+
+def peer_account(graph: Path, ours: BuildRecord) -> EngineAccount:
+    settings = BuildSettings.model_validate({"backend": "rtx", "gpus": ["sm89"]})
+    options = open_tensorrt(settings, ["int8"], graph.parent)
+    return build_from_graph("int8", graph, ours.graphs[-1].macs, options, [ours.profile]).account
+
+
 def rows(name: str, case: Case, options, folder: Path) -> Iterator[list[object]]:
     model, real = real_models.write_model(name, folder), folder / "data"
     (folder / "trtguard.toml").write_text("\n".join([case.settings, *options.set, ""]))
     inputs = case.inputs[:: options.every]
-    expected = outputs(model, case, inputs)
+    expected, ours = outputs(model, case, inputs), None
     real.mkdir()
     clean = case.write_real(real) if set(options.sources) - {"synthetic"} else []
-    for source in options.sources:
-        graph, details = folder / source / f"{name}.int8.onnx", ["100%", "max", ""]
-        if source == "onnxruntime":
-            graph.parent.mkdir()
-            quantise_with_onnxruntime(model, graph, map(case.feeds, clean))
+    for source in sorted(options.sources, key=SOURCES.index):
+        graph, seconds = folder / source / f"{name}.int8.onnx", ""
+        if source in SOURCES[:3]:
+            ours, cpu = build(model, source, real)
+            account, seconds = ours.engines[-1].account, f"{cpu:.0f}"
         else:
-            data = ["--synthetic"] if source == "synthetic" else ["--calib", real]
-            only = [] if source == "synthetic" else ["--precision", "int8"]
-            command = [*TRTGUARD, "build", model, *data, *only, "--backend", "rtx", "--unsigned"]
-            cost = run([*command, "--out", source], cwd=folder)
-            int8 = json.loads((graph.parent / "accuracy.json").read_text())["measurements"][-1]
-            print(*int8["steps"], sep="\n", file=sys.stderr)
-            details = [f"{int8['int8_share']:.0%}", int8["method"], f"{cost.cpu:.0f}"]
+            graph.parent.mkdir()
+            feeds = list(map(case.feeds, clean))
+            if source == "onnxruntime":
+                quantise_with_onnxruntime(model, graph, iter(feeds))
+            else:
+                quantise_with_modelopt(model, graph, feeds, source.partition("-")[2] or "entropy")
+            account = peer_account(graph, ours)
         label = source if source == "synthetic" else f"{source}, {len(clean)} real samples"
         result = case.compare(expected, outputs(graph, case, inputs))
+        kernels = f"{account.kernels} (FP16: {ours.engines[0].account.kernels})"
+        details = f"{account.int8_share:.1%}", kernels, seconds
         yield [name, label.removeprefix("real, "), result, len(inputs), *details]
 
 
@@ -225,6 +275,8 @@ def main() -> None:
     options = parser.parse_args()
     if not (options.data and options.photos):
         parser.error("give --data and --photos")
+    if not set(options.sources) & set(SOURCES[:3]):
+        parser.error("a peer's graph is built for the shapes of one of trtguard's builds")
     cases = {
         "minilm": lambda: text_case("minilm", options.data),
         "sst2": lambda: text_case("sst2", options.data),
@@ -248,7 +300,7 @@ def main() -> None:
         "Against FP32",
         "Inputs",
         "INT8 work",
-        "Method",
+        "Kernels",
         "Build CPU s",
     ]
     print_table(header, every_row())
