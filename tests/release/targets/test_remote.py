@@ -7,8 +7,10 @@ from pathlib import Path
 import pytest
 from model_signing import verifying
 
-from tests.support.bundles import make_bundle
+from tests.support.bundles import make_bundle, make_compiled, only_graphs
 from tests.support.releases import tree
+from trtguard.core.config import load_config
+from trtguard.pipeline.compiling.earlier import Trust, open_earlier
 from trtguard.release.targets import open_bundle
 
 
@@ -31,6 +33,15 @@ def test_the_whole_bundle_is_published_and_verifies_where_it_lies(project, targe
         assert tree(opened.folder).items() > tree("bundle").items()
         config = verifying.Config().use_elliptic_key_verifier(public_key="keys/ci.pub")
         config.verify(opened.folder, opened.folder / "model.sig")
+
+
+def test_graphs_are_published_for_compiling_and_a_compile_with_its_chain(project, target):
+    project.policy('compilers = ["keys/gpu.pub"]')
+    graphs = published(project, make_bundle(**only_graphs()), target, "staging")
+    with open_earlier(graphs, load_config(), Trust()) as earlier:
+        assert (earlier.folder / "net.int8.onnx").read_bytes() == tree("bundle")["net.int8.onnx"]
+    report = project.verify(published(project, make_compiled(), target, "staging"))
+    assert (report["failed"], len(report["compiled_from"])) == ({}, 1)
 
 
 def test_versions_are_numbered_and_repeating_adds_none(project, target):
