@@ -83,7 +83,9 @@ def test_where_tensorrt_told_nothing_the_graphs_share_is_not_passed_off_as_the_e
 
 def test_fp8_and_bf16_are_spelled_like_the_others():
     told = account("fp8", source="inspector", int8_share=0, fp8_share=0.7)
-    shown = Shown(engine("fp8", account=told), **shares("fp8", fp8_share=0.7, bf16_share=0.3))
+    fp8 = engine("fp8", account=told, gpus=("sm89",))
+    shown = Shown(fp8, **shares("fp8", fp8_share=0.7, bf16_share=0.3))
+    assert "on sm86, sm89 (FP16)" in shown.summary and "on sm89 (FP8)" in shown.summary
     assert shown.says(
         "70% of the multiply-accumulates are in FP8 in the engine, by the engine insp"
     )

@@ -104,6 +104,7 @@ def test_a_trial_reports_the_worst_float_output_and_any_that_is_not_finite():
 def test_the_inferred_work_gives_the_share_that_the_first_release_measured():
     record = read_record(V1)
     macs, measured = infer_macs(V1 / "net.int8.onnx", record.profile), record.measurement("int8")
+    assert macs["first"] == 4 * 32  # For one sample, although the tuned batch is 8.
     in_int8 = sum(work for name, work in macs.items() if name not in measured.kept_fp16)
     assert in_int8 / sum(macs.values()) == pytest.approx(measured.int8_share, abs=1e-6)
 

@@ -126,7 +126,11 @@ def _ranges(profile: Mapping[str, ShapeRange]) -> Iterator[str]:
 def _engines(record: BuildRecord) -> Iterator[tuple[str, str]]:
     if not record.engines:
         yield "Engines", "none: `trtguard compile` makes them from these graphs"
-    yield from (("Loads in", text) for text in dict.fromkeys(map(loads_in, record.engines)))
+    targets: dict[str, list[str]] = {}
+    for engine in record.engines:
+        targets.setdefault(loads_in(engine), []).append(engine.precision.upper())
+    for text, names in targets.items():
+        yield "Loads in", text + f" ({', '.join(names)})" * (len(targets) > 1)
     for engine in record.engines:
         for number, line in enumerate(describe_engine(record, engine)):
             yield "" if number else f"  {engine.precision.upper()}", line

@@ -45,7 +45,7 @@ def describe_share(record: BuildRecord, precision: Precision) -> Iterator[str]:
     """How much of the work is in INT8 or FP8, and who says so. Other precisions yield nothing."""
     if precision not in QUANTISED:
         return
-    name, in_graph = precision.upper(), _percent(graph_share(record.measurement(precision)))
+    name, in_graph = precision.upper(), percent(graph_share(record.measurement(precision)))
     of_graph = f"{in_graph} of the graph's multiply-accumulates are in {name}"
     engine = next((each for each in record.engines if each.precision == precision), None)
     if engine is None:
@@ -54,8 +54,8 @@ def describe_share(record: BuildRecord, precision: Precision) -> Iterator[str]:
         yield f"the engine's {name} share is unknown; {of_graph}"
     else:
         source = _SOURCES[engine.account.source]
-        said = f"{_percent(share)} of the multiply-accumulates are in {name} in the engine"
-        yield f"{said}, by {source}" + f"; {in_graph} in the graph" * (_percent(share) != in_graph)
+        said = f"{percent(share)} of the multiply-accumulates are in {name} in the engine"
+        yield f"{said}, by {source}" + f"; {in_graph} in the graph" * (percent(share) != in_graph)
 
 
 def describe_engine(record: BuildRecord, engine: EngineRecord) -> Iterator[str]:
@@ -126,7 +126,7 @@ def _trial(trial: TrialRun) -> str:
     return f"{ran} at an SNR of {trial.snr_db:.1f} dB to {trial.compared_with.upper()} (not gated)"
 
 
-def _percent(share: float) -> str:
+def percent(share: float) -> str:
     """Whole percents, which never round a part up to the whole or down to nothing."""
     return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
 

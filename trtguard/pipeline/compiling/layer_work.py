@@ -14,11 +14,16 @@ _MOST_SHAPE_VALUES = 1024  # A larger constant is a weight, and sets no shape.
 
 
 def infer_macs(graph: Path, profile: Mapping[str, ShapeRange]) -> dict[str, float]:
-    """Each layer's multiply-accumulates at the tuned shapes, or nothing unless all are known."""
+    """Each layer's multiply-accumulates at the tuned shapes, or nothing unless all are known.
+
+    Like a build's, they are those of one sample, which is what an engine's account expects.
+    """
+    batch = min((span.opt[0] for span in profile.values()), default=1) or 1
     # If the graph is at fault, TensorRT's parser will say why.
     with suppress_unless_fault(Exception):
         model = _at_tuned_shapes(onnx.load(graph, load_external_data=False), profile)
-        return _count(ir.from_proto(onnx.shape_inference.infer_shapes(model, data_prop=True)))
+        macs = _count(ir.from_proto(onnx.shape_inference.infer_shapes(model, data_prop=True)))
+        return {name: work / batch for name, work in macs.items()}
     return {}
 
 
