@@ -137,7 +137,7 @@ class _Builder:
             raise _SetAsideError("was over its accuracy budget") from None
         except UnmeasurableError:
             raise _SetAsideError("could not be measured") from None
-        if measurement.measured != "engine" and self.graph.precision == "int8":
+        if measurement.measured != "engine" and self.graph.precision != "fp32":
             raise _SetAsideError("could not be measured")
         if engine.record.settings and engine.record.settings.built_from == "calibrator":
             measurement = measurement.model_copy(update={"method": "entropy"})

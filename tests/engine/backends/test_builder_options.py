@@ -35,6 +35,12 @@ def test_the_level_and_both_compatibilities_reach_the_builder_and_the_record(mon
     assert (record.gpus, record.account.source) == (("sm86", "sm90"), "inspector")  # So it loads.
 
 
+def test_a_missing_lean_runtime_is_named(monkeypatch, plan):
+    stand_in.install(monkeypatch, "trt11", "no-lean")
+    with pytest.raises(UsageError, match=r"Install tensorrt-lean 11\.4"):
+        plan(tabular(batch=1), version_compatible=True)
+
+
 def test_a_back_end_refuses_all_that_it_lacks():
     lacking = {"timing_cache": "t.cache", "version_compatible": True, "hardware_compatible": True}
     with pytest.raises(UsageError, match=r"no --timing-cache.*no --version-c.*no --hardware-c"):
@@ -81,7 +87,7 @@ def test_a_timing_cache_is_made_then_reused_and_recorded_as_it_was_found(monkeyp
 def test_a_damaged_or_foreign_timing_cache_is_neither_used_nor_overwritten(monkeypatch, plan):
     stand_in.install(monkeypatch, "trt11")
     cache = Path("timing.cache")
-    for content in (b"\xff my notes", b'{"gpu": 86}', b'{"version": "10.3.0"}'):
+    for content in (b"\xff my notes", b'{"gpu": 86}', b'{"version": "10.3.0"}', b"crash"):
         cache.write_bytes(content)
         with progress.held(notices := []):
             record = plan(tabular(batch=1), timing_cache=cache).record
@@ -89,3 +95,5 @@ def test_a_damaged_or_foreign_timing_cache_is_neither_used_nor_overwritten(monke
         assert "timing.cache is damaged, or no timing cache of this TensorRT" in notices[0]
     with pytest.raises(UsageError, match="wheels is not a file"):
         opened(timing_cache="wheels")
+    with pytest.raises(UsageError, match="Put it outside --out"):
+        opened(timing_cache="out/timing.cache", out="out")

@@ -51,6 +51,7 @@ class Backend(ABC):
 
     module: ClassVar[str]
     runtime: ClassVar[Literal["tensorrt-rtx", "tensorrt"]]
+    has_precision_flags: ClassVar[bool] = False  # Whether a network may be weakly typed.
     # Operators that it has no kernel for, whatever its parser says.
     unbuildable: ClassVar[tuple[str, ...]] = ()
     # The `[build]` settings that it cannot honour, each with the reason.
@@ -82,7 +83,11 @@ class Backend(ABC):
                 self._plugins.add(path)
 
     def parse(self, graph: Path) -> ParseReport:
-        with self._parsed(graph) as (_, network, faults):
+        with self._parsed(graph, strongly_typed=not self.has_precision_flags) as (
+            _,
+            network,
+            faults,
+        ):
             inputs = range(0 if faults else network.num_inputs)
             return ParseReport(
                 faults, tuple(index for index in inputs if network.get_input(index).is_shape_tensor)
@@ -130,7 +135,7 @@ class Backend(ABC):
 
     @contextmanager
     def _parsed(
-        self, graph: Path, *, strongly_typed: bool = True
+        self, graph: Path, *, strongly_typed: bool
     ) -> Iterator[tuple[Any, Any, tuple[ParseFault, ...]]]:
         """A builder, its network and the parser's faults. The weights live as long as the block."""
         self.log.clear()
@@ -161,6 +166,12 @@ class Backend(ABC):
         self._add_profiles(build, job)
         with self.configured(build, job):
             plan = builder.build_serialized_network(network, build.config)
+        if plan is None and "nvinfer_lean" in self.log.last_errors():
+            raise UsageError(
+                "--version-compatible puts TensorRT's lean runtime into the plan, and its library "
+                f"was not found. Install tensorrt-lean {self.trt.__version__}, and put the folder "
+                "of libnvinfer_lean on the library path."
+            )
         if plan is None:
             raise BuilderRefusalError(
                 f"TensorRT could not build {job.plan.name}: {self.log.last_errors()} "

@@ -1,13 +1,14 @@
 """From the `[build]` settings to TensorRT's options, refusing what the back end cannot do."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from trtguard.core import progress
 from trtguard.core.atomic import write_atomically
 from trtguard.core.config.build import BuildSettings
-from trtguard.core.errors import UsageError, file_errors
+from trtguard.core.errors import BuildError, UsageError, file_errors
 from trtguard.core.record import Precision
 from trtguard.core.snapshot import InputFile, Role, Snapshot
 from trtguard.engine.backends import worker
@@ -51,9 +52,11 @@ def open_tensorrt(
         version_compatible=settings.version_compatible,
         hardware_compatible=settings.hardware_compatible,
     )
-    if settings.timing_cache:
-        return replace(options, timing_cache=_timing_cache(settings.timing_cache, tools, options))
-    return options
+    if not (cache := settings.timing_cache):
+        return options
+    if settings.out and cache.resolve().is_relative_to(settings.out.resolve()):
+        raise UsageError(f"The timing cache {cache} is no part of a bundle. Put it outside --out.")
+    return replace(options, timing_cache=_timing_cache(cache, tools, options))
 
 
 def save_timing_cache(settings: BuildSettings, options: TensorRtOptions | None) -> None:
@@ -103,7 +106,7 @@ def _timing_cache(path: Path, tools: Snapshot, options: TensorRtOptions) -> Timi
     if not copy.size:
         return TimingCache(None, None, updated)
     backend = options.toolkit.backend
-    with tensorrt_process(f"reading the timing cache {path}") as child:
+    with suppress(BuildError), tensorrt_process("reading a timing cache") as child:  # It may crash.
         if child.call(worker.reads_timing_cache, backend, copy.path, timeout=options.timeout):
             return TimingCache(copy.path, copy.sha256, updated)
     progress.notice(

@@ -10,6 +10,8 @@ from trtguard.engine.backends.standard import StandardTensorRt
 
 
 class Trt10(StandardTensorRt):
+    has_precision_flags = True
+
     @contextmanager
     def configured(self, build: BuilderState, job: EngineJob) -> Iterator[None]:
         with super().configured(build, job), ExitStack() as stack:

@@ -70,6 +70,8 @@ class IBuilderConfig(Strict):
         return len(self._profiles) - 1
 
     def create_timing_cache(self, serialized_timing_cache):
+        if serialized_timing_cache == b"crash":
+            os.kill(os.getpid(), signal.SIGSEGV)
         try:
             return ITimingCache(**json.loads(serialized_timing_cache or "{}"))
         except ValueError:  # As the real library does, it only warns.
@@ -152,6 +154,8 @@ class Builder(Strict):
 def _check(network, config):
     assert "no-tactic" not in FAULTS, "Could not find any implementation for node conv."
     assert TEN or network._strong, "Only strongly typed networks exist."
+    needs_lean = "VERSION_COMPATIBLE" in config._flags
+    assert not (needs_lean and "no-lean" in FAULTS), "Unable to load library: libnvinfer_lean.so"
     narrowing = config._flags - {"VERSION_COMPATIBLE"}
     assert not (network._strong and narrowing), "A strongly typed network takes no such flag."
     is_explicit = network._strong or "INT8" in config._flags or not _has_qdq(network)
