@@ -77,6 +77,17 @@ def test_an_engine_that_is_int8_only_in_name_is_not_signed(trtguard, monkeypatch
     assert "By TensorRT's own account, model.int8.engine does only 0.0%" in run.err
 
 
+def test_bf16_and_fp8_engines_are_built_for_the_gpus_that_have_them(built):
+    precisions = ("--precision", "fp8", "--precision", "bf16", "--backend", "rtx")
+    record = built(*BUILD, "--calib", "calib.npy", *precisions)
+    (bf16, fp8), measurement = record.engines, record.measurement("fp8")
+    assert (bf16.gpus[0], fp8.gpus[0]) == ("sm80", "sm89")
+    layers = json.loads(Path("out/engines.json").read_text())["engines"][0]["layers"]
+    assert [layer["precision"] for layer in layers] == ["bf16"] * 3
+    assert measurement.fp8_share == fp8.account.fp8_share == measurement.graph_fp8_share > 0.5
+    assert record.calibration.source == "real" and not Path("out/calibration.cache").exists()
+
+
 def test_samples_are_measured_in_whichever_profile_fits_them(built, monkeypatch):
     noted, net = stand_in.install(monkeypatch, "trt11", "mute-inspector"), Net()
     y = net.linear(net.input("x", ["batch", "steps", 4]), 4, 4)

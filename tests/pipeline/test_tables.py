@@ -30,7 +30,7 @@ def site(trtguard, tmp_path_factory):
     with contextlib.chdir(folder):
         np.save("rows.npy", np.random.default_rng(1).normal(size=(80, 4)).astype(np.float32))
         generate_key(Path("site"), None)
-        options = "--calib rows.npy --out table --method max --key site.key"
+        options = "--calib rows.npy --out table --method max --key site.key --cache-version 8.6.1"
         run = trtguard("calibrate", tabular(), *options.split())
     assert run.code == 0, run.output
     return folder
@@ -55,6 +55,8 @@ def test_a_table_builds_elsewhere_and_the_provenance_still_names_the_data(trtgua
     assert run.code == 0, run.output
     ours, theirs = (read_cache(Path(d, "calibration.cache").read_text()) for d in ("out", "table"))
     assert ours == theirs
+    assert set(ours) == {"input", *(node.output[0] for node in onnx.load("model.onnx").graph.node)}
+    assert Path("table/calibration.cache").read_text().startswith("TRT-8601-")
     assert ours["input"] == pytest.approx(np.abs(np.load(site / "rows.npy")).max())
     calibration = read_record(Path("out")).calibration
     assert calibration.table_key == load_public_key("site.pub").id

@@ -52,6 +52,7 @@ def precisions(*kernels, names="a"):
         ("fusion", ["Int8", "Half"], {"TacticName": "sm80_xmma_gemm_f16f16_f16f32_f32"}, "fp16"),
         ("kgen", ["Float", "Int8", "Int8", "Int8"], {"TacticName": "_gemm_mha_v2_0x1"}, "int8"),
         ("kgen", ["Half"], {"TacticName": "__myl_MulSum_0x1"}, "fp16"),
+        ("kgen", ["Float"], {"Constants": tensors("BFloat16"), "output": "FP8"}, "bf16"),
         ("kgen", ["Int8"], {"TacticName": "__myl_CastMulSum_0x1"}, "unknown"),
         ("Reformat", [INT8], {}, "unknown"),
         ("Myelin", [INT8], {}, "unknown"),  # A foreign node that is not listed kernel by kernel.

@@ -80,9 +80,11 @@ def _layer_precision(kernels: Sequence[Kernel]) -> _Found:
     """What one layer's kernels agree on. Those that only quantise or add a bias have no say."""
     if products := list(filter(_multiplies, kernels)):
         found = set(map(_operand_type, products))
-    else:  # A small product is done element by element, and never in an 8-bit type.
-        types = {t.type for kernel in kernels for t in (*kernel.inputs, *kernel.outputs)}
-        found = set() if types.intersection(QUANTISED) else types & _PRECISIONS.keys()
+    else:  # A small product is done element by element, and never counts as an 8-bit one.
+        inputs = {tensor.type for kernel in kernels for tensor in kernel.inputs}
+        weights = {t.type for kernel in kernels for t in kernel.weights if t.elements > 1}
+        is_quantised = (inputs | weights).intersection(QUANTISED)
+        found = set() if is_quantised else (weights or inputs) & _PRECISIONS.keys()
     return _PRECISIONS.get(found.pop(), "unknown") if len(found) == 1 else "unknown"
 
 
