@@ -42,6 +42,10 @@ keep_fp32 = ["{HOME}/h*"]
 check_environment = "off"
 precision = ["int8"]
 max_shapes = "{HOME}/rows:48x4"
+[[build.extra_profiles]]
+min_shapes = "{HOME}/rows:49x4"
+opt_shapes = "{HOME}/rows:50x4"
+max_shapes = "{HOME}/rows:64x4"
 """
 
 

@@ -172,10 +172,8 @@ class _Builder:
     def _require_int8(self, engine: EngineRecord) -> None:
         if self.graph.precision != "int8":
             return
-        share, wanted = (
-            comparison.quantised_share(engine, "int8"),
-            self.graph.measurement.int8_share,
-        )
+        share = comparison.quantised_share(engine, "int8")
+        wanted = self.graph.measurement.int8_share
         if share is None:
             raise _SetAsideError("gave no account of its layers")
         if share < max(_LEAST_OF_GRAPH * wanted, self.plan.graphs.quantize.min_int8_share):

@@ -24,6 +24,12 @@ def measured(trtguard, *arguments):
         ("int8", "engine"),
     ]
     assert all(m["latency_ms"] > 0 for m in measurements)
+    _, int8 = json.loads(Path("out/engines.json").read_text())["engines"]
+    assert (int8["source"], int8["int8_share"] > 0.5, int8["speedup"] > 0) == (
+        "inspector",
+        True,
+        True,
+    )
     return read_cache(Path("out/calibration.cache").read_text())
 
 

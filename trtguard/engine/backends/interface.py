@@ -83,22 +83,16 @@ class Backend(ABC):
                 self._plugins.add(path)
 
     def parse(self, graph: Path) -> ParseReport:
-        with self._parsed(graph, strongly_typed=not self.has_precision_flags) as (
-            _,
-            network,
-            faults,
-        ):
+        strong = not self.has_precision_flags
+        with self._parsed(graph, strongly_typed=strong) as (_, network, faults):
             inputs = range(0 if faults else network.num_inputs)
             return ParseReport(
                 faults, tuple(index for index in inputs if network.get_input(index).is_shape_tensor)
             )
 
     def build(self, job: EngineJob) -> BuiltEngine:
-        with self._parsed(job.graph, strongly_typed=not job.weak_typing) as (
-            builder,
-            network,
-            faults,
-        ):
+        strong = job.weak_typing is None
+        with self._parsed(job.graph, strongly_typed=strong) as (builder, network, faults):
             if faults:
                 causes = " ".join(f'{f.operator} node "{f.node}": {f.reason}.' for f in faults[:3])
                 raise BuildError(
@@ -152,10 +146,8 @@ class Backend(ABC):
         yield builder, network, faults
 
     def _build(self, builder: Any, network: Any, job: EngineJob) -> BuiltEngine:
-        build, options = (
-            BuilderState(builder, network, builder.create_builder_config()),
-            job.options,
-        )
+        build = BuilderState(builder, network, builder.create_builder_config())
+        options = job.options
         # Only then does TensorRT tell each kernel's types and the ONNX nodes that it came from.
         build.config.profiling_verbosity = self.trt.ProfilingVerbosity.DETAILED
         if options.workspace_mib:
@@ -187,11 +179,9 @@ class Backend(ABC):
         if job.options.toolkit.can_run(job.precision):
             # If the plan does not load, measuring it will say so.
             with suppress(BuildError, UnicodeDecodeError), self.loaded(job.plan) as engine:
-                inspector, as_json = (
-                    engine.create_engine_inspector(),
-                    self.trt.LayerInformationFormat,
-                )
-                yield Listing("inspector", inspector.get_engine_information(as_json.JSON))
+                inspector = engine.create_engine_inspector()
+                text = inspector.get_engine_information(self.trt.LayerInformationFormat.JSON)
+                yield Listing("inspector", text)
         if logged:
             yield Listing("builder-log", logged)
 
