@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
-from tests.support.graphs import make, normal
+from tests.support.graphs import EVERY_LAYER, make, normal
 from tests.support.heads import ints, measured, prepared, several
 from tests.support.models import FLOAT, Net
 from trtguard.core.errors import AccuracyError
@@ -48,7 +48,7 @@ def test_a_ruined_layer_is_not_hidden_by_what_is_added_to_it(finish):
     x = net.input("input", [1, 4, 16])
     model = net.output(finish(net, x, ruined_by_int8(net, x, 16)), "y", None).save("model.onnx")
     with pytest.raises(AccuracyError, match="snr_db"):
-        make(model, normal(16, 4, 16), quantize={"search": False})
+        make(model, normal(16, 4, 16), quantize=EVERY_LAYER)
 
 
 def test_ruined_offsets_are_not_hidden_by_their_priors_once_boxes_become_corners():
@@ -60,7 +60,7 @@ def test_ruined_offsets_are_not_hidden_by_their_priors_once_boxes_become_corners
     boxes = net.op("Concat", *(net.op(op, centres, halves) for op in ("Sub", "Add")), axis=2)
     model = net.output(boxes, "boxes", None).save("model.onnx")
     with pytest.raises(AccuracyError, match='snr_db of "slice'):
-        make(model, normal(16, 8, 16), quantize={"search": False})
+        make(model, normal(16, 8, 16), quantize=EVERY_LAYER)
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_a_ruined_head_is_not_hidden_by_one_that_it_is_mixed_with(mixed):
         make(
             net.output(y, "y", None).save("model.onnx"),
             normal(16, 4, 16),
-            quantize={"search": False},
+            quantize=EVERY_LAYER,
         )
 
 
@@ -184,7 +184,7 @@ def test_a_ruined_head_is_not_hidden_by_a_threshold_or_another_selection(finish)
         a = net.op("Reshape", net.linear(x, 16, 16 * 64), ints(1, 64, 16))
         y = net.op("Neg", finish(net, a, head(net, x)))
         model = net.output(y, "y", None).save("model.onnx")
-        return make(model, normal(32, 1, 16), quantize={"search": False})
+        return make(model, normal(32, 1, 16), quantize=EVERY_LAYER)
 
     assert all(m.passed for m in graph(lambda net, x: net.linear(x, 16, 16)).measurement.metrics)
     with pytest.raises(AccuracyError, match="snr_db"):
@@ -254,7 +254,7 @@ def test_a_ruined_head_is_not_hidden_inside_a_branch_or_a_loop(inside, mixed):
         x = net.input("input", [1, 4, 16])
         a, b = net.linear(x, 16, 64), head(net, x)
         model = net.output(inside(net, x, lambda: mixed(net, a, b)), "y", None).save("model.onnx")
-        return make(model, normal(16, 4, 16), quantize={"search": False})
+        return make(model, normal(16, 4, 16), quantize=EVERY_LAYER)
 
     assert graph(lambda net, x: net.linear(x, 16, 1)).measurement.not_checked == ()
     with pytest.raises(AccuracyError, match="snr_db"):

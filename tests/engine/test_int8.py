@@ -5,15 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import models
-from tests.support.graphs import make, normal, pictures, run, tokens
+from tests.support.graphs import EVERY_LAYER, make, normal, pictures, run, tokens
 from trtguard.core.errors import AccuracyError, UsageError
 from trtguard.engine.passes.qdq_insertion import scale_for
 
-PLAIN = {"search": False}
-
 
 def test_weights_are_int8_per_channel_with_no_zero_point_and_float_biases():
-    made = make(models.classifier(), pictures(), quantize=PLAIN)
+    made = make(models.classifier(), pictures(), quantize=EVERY_LAYER)
     onnx.checker.check_model(made.model, full_check=True)
     _, weight, bias = made.nodes["first"].input
     values, scales, zeros = (made.constants[name] for name in made.makers[weight].input)
@@ -24,14 +22,14 @@ def test_weights_are_int8_per_channel_with_no_zero_point_and_float_biases():
 
 
 def test_a_shortcut_and_an_average_are_quantised_so_that_tensorrt_fuses_them():
-    made = make(models.classifier(), pictures(), quantize=PLAIN)
+    made = make(models.classifier(), pictures(), quantize=EVERY_LAYER)
     assert made.int8_inputs("sum") == [1]
     assert made.nodes["sum"].input[1] == made.nodes["first"].input[0]
     assert made.int8_inputs("pool") == [0]
 
 
 def test_a_concatenation_is_quantised_once_after_it_and_max_pooling_not_at_all():
-    made = make(models.segmenter(), pictures(channels=1, size=16), quantize=PLAIN)
+    made = make(models.segmenter(), pictures(channels=1, size=16), quantize=EVERY_LAYER)
     assert (made.int8_inputs("join"), made.int8_inputs("head")) == ([], [0, 1])
     assert made.int8_inputs("up") == [0, 1]
     assert made.operators.count("QuantizeLinear") == 4
@@ -39,7 +37,7 @@ def test_a_concatenation_is_quantised_once_after_it_and_max_pooling_not_at_all()
 
 
 def test_both_products_of_an_attention_block_take_int8():
-    made = make(models.encoder(), tokens(), quantize=PLAIN)
+    made = make(models.encoder(), tokens(), quantize=EVERY_LAYER)
     assert made.int8_inputs("scores") == made.int8_inputs("context") == [0, 1]
     assert made.nodes["query"].input[0] == made.nodes["key"].input[0]
 
@@ -47,14 +45,14 @@ def test_both_products_of_an_attention_block_take_int8():
 def test_the_graph_uses_the_ranges_that_go_into_the_cache():
     data = normal(33, 4).clip(-1, 1)
     data[-1, 0] = 100
-    made = make(models.tabular(), data, quantize={**PLAIN, "method": "max"})
+    made = make(models.tabular(), data, quantize={**EVERY_LAYER, "method": "max"})
     scale = made.constants[made.makers[made.nodes["first"].input[0]].input[1]]
     assert made.graph.ranges["input"] == 100
     assert scale == np.float16(100 / 127)
 
 
 def test_an_excluded_layer_runs_in_fp16_and_is_counted():
-    made = make(models.tabular(), normal(64, 4), quantize={**PLAIN, "exclude": ["fir*"]})
+    made = make(models.tabular(), normal(64, 4), quantize={**EVERY_LAYER, "exclude": ["fir*"]})
     assert made.int8_inputs("first") == []
     assert made.measurement.kept_fp16 == ("first",)
     assert made.measurement.int8_share == pytest.approx(35 / 39)
@@ -92,7 +90,9 @@ def test_the_graph_does_not_depend_on_the_order_of_the_samples():
 
 def test_a_fixed_batch_is_measured_without_its_filling():
     data = normal(33, 4)
-    fixed, free = (make(models.tabular(batch=size), data, quantize=PLAIN) for size in (8, "n"))
+    fixed, free = (
+        make(models.tabular(batch=size), data, quantize=EVERY_LAYER) for size in (8, "n")
+    )
     assert fixed.metrics == pytest.approx(free.metrics, rel=1e-3)
 
 
@@ -103,7 +103,7 @@ def test_columns_of_very_different_sizes_are_smoothed_and_stay_in_int8():
     )
     model, data = net.output(x, "y", ["n", 8]).save("model.onnx"), normal(200, 6) * sizes
     with pytest.raises(AccuracyError):
-        make(model, data, quantize=PLAIN)
+        make(model, data, quantize=EVERY_LAYER)
     made = make(model, data)
     assert made.int8_inputs("mix") == [0, 1]
     assert made.metrics["snr_db"] > 30
@@ -156,7 +156,7 @@ def test_layers_of_any_rank_are_quantised(operator, sample, weight, result):
 
 def test_the_rounding_errors_of_each_kernel_cancel():
     model = models.classifier()
-    made = make(model, pictures(), quantize=PLAIN)
+    made = make(model, pictures(), quantize=EVERY_LAYER)
     levels, scales = (made.constants[n] for n in made.makers[made.nodes["stem"].input[1]].input[:2])
     exact = onnx.numpy_helper.to_array(onnx.load(model).graph.initializer[0])
     errors = exact / scales[:, None, None, None] - levels
@@ -164,7 +164,7 @@ def test_the_rounding_errors_of_each_kernel_cancel():
 
 
 def test_only_synthetic_pictures_give_the_deep_layers_headroom():
-    model, settings = models.classifier(), {**PLAIN, "method": "max"}
+    model, settings = models.classifier(), {**EVERY_LAYER, "method": "max"}
     real, synthetic = (
         make(model, pictures(), synthetic=flag, quantize=settings).graph.ranges
         for flag in (False, True)

@@ -10,7 +10,7 @@ from onnx import TensorProto, helper
 from tests.support import heads, models, mutation
 from tests.support.cleared import cleared
 from tests.support.data import samples_in
-from tests.support.graphs import make, normal, run, tokens
+from tests.support.graphs import EVERY_LAYER, make, normal, run, tokens
 from tests.support.heads import FLOAT, INT64, ints, measured, prepared, several
 from trtguard.core.config import Config
 from trtguard.core.errors import AccuracyError
@@ -44,7 +44,7 @@ def test_boxes_that_int8_ruins_behind_a_top_k_are_refused_or_repaired():
     _, located, values = heads.best(net, heads.scores(net, x), located)
     model, data = heads.done(net, boxes=located, scores=values)
     with pytest.raises(AccuracyError, match='snr_db of "boxes"'):
-        make(model, data, quantize={"search": False})
+        make(model, data, quantize=EVERY_LAYER)
     made = make(model, data)
     assert figure(made.measurement, "snr_db") >= 12 and not made.measurement.unchecked_outputs
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import models
-from tests.support.graphs import make, normal, pictures
+from tests.support.graphs import EVERY_LAYER, make, normal, pictures
 from trtguard.core.errors import AccuracyError
 from trtguard.engine.accuracy.prefix_search import shortest_prefix
 from trtguard.engine.int8.channels import _Sums
@@ -74,8 +74,8 @@ def test_ruined_scores_beside_sound_boxes_are_seen_and_kept_in_float():
     mixed = net.op("MatMul", joined, np.eye(8, dtype=np.float32), name="reorder")
     model, data = net.output(mixed, "y", ["n", 8]).save("model.onnx"), normal(64, 32)
     with pytest.raises(AccuracyError, match="group_snr_db"):
-        make(model, data, quantize={"search": False})
-    made = make(model, data)
+        make(model, data, quantize=EVERY_LAYER)
+    made = make(model, data, quantize={"spare_share": 0})
     assert made.int8_inputs("reorder") == []
     assert made.metrics["group_snr_db"] > 30
 
@@ -115,9 +115,9 @@ def test_the_last_resort_is_the_quietest_share_even_where_a_large_layer_is_quiet
 
 
 def test_an_empty_cache_input_leaves_the_channel_statistics_sound():
-    sums = _Sums()
+    sums = _Sums(-1)
     for tensor in (np.zeros((2, 0, 3), np.float32), np.ones((2, 4, 3), np.float32)):
-        sums.add(tensor, -1)
+        sums.add(tensor)
     assert (sums.rows, sums.channels().mean.tolist()) == (8, [1, 1, 1])
 
 
@@ -138,8 +138,20 @@ def test_a_product_of_positions_stays_out_of_int8():
 def test_sparing_stops_at_its_share_and_skips_layers_of_ordinary_noise():
     noise = {"huge": 0.9, "small": 0.05, "a": 0.001, "b": 0.001}
     ranking = Ranking(noise, {"huge": 0.3, "small": 0.1, "a": 0.3, "b": 0.3})
-    assert ranking.worth_sparing(0.9) == ["huge", "small"]
-    assert ranking.worth_sparing(0.2) == ["small"]
+    assert ranking.worth_sparing(0.45) == [("huge",), ("small",)]
+    assert ranking.worth_sparing(0.2) == []  # A twentieth of the noise for a tenth of the work.
+
+
+def test_layers_are_spared_in_a_run_and_not_one_here_and_one_there():
+    noise = {f"layer{index}": 0.01 for index in range(100)}
+    noise |= {"layer10": 0.3, "layer12": 0.3, "layer50": 0.04, "layer70": 0.04}
+    ranking = Ranking(noise, dict.fromkeys(noise, 0.01))
+    assert ranking.worth_sparing(0.1) == [("layer10", "layer11", "layer12")]
+
+
+def test_nothing_is_spared_where_that_would_buy_no_accuracy():
+    made = make(chain(set()), normal(64, 16), quantize={"spare_share": 0.5})
+    assert (made.measurement.int8_share, made.measurement.kept_fp16) == (1, ())
 
 
 @given(st.integers(0, 200), st.integers(1, 220))

@@ -69,7 +69,7 @@ def test_where_runs_are_costly_the_search_runs_fewer_samples_than_the_rest_of_a_
     counts, monkeypatch
 ):
     monkeypatch.setattr(effort, "_RUN_MAC", 1e-4)  # A second for each sample, as for a detector.
-    made = make(chain(40), normal(32, 16))
+    made = make(chain(40, offset_at=7), normal(32, 16))
     assert made.measurement.kept_fp16 and "Chose" in made.steps
     assert counts["rows"] - 32 <= 2 * 32  # Calibration, FP32, FP16 and INT8 each run all 32.
 

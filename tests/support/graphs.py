@@ -22,6 +22,9 @@ from trtguard.engine.passes.prepare import load_prepared
 from trtguard.engine.runnable import runnable_model
 from trtguard.model.signature import read_signature
 
+# [quantize] settings that put every layer in INT8, however small, and repair nothing.
+EVERY_LAYER = {"search": False, "spare_share": 0}
+
 
 def normal(*shape, seed=1):
     return np.random.default_rng(seed).standard_normal(shape).astype(np.float32)
