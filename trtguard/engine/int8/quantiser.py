@@ -117,10 +117,8 @@ class Quantiser:
             first, smoothing = layers[0], None
             tensor = first.sites[0].tensor
             if self._may_rescale and len(noises) == len(layers):
-                # A matrix needs its outliers whole. A convolution does well without them.
-                plain = clipped if self._nodes[first.name].op_type == "Conv" else peaks
                 readers, channels = list(noises.values()), self._channels[first.name]
-                smoothing = choose_smoothing(readers, channels, peaks[tensor], plain[tensor])
+                smoothing = choose_smoothing(readers, channels, peaks[tensor], clipped[tensor])
             if smoothing:
                 self._smoothings[group] = smoothing
             seen = (smoothing.range, smoothing.gain) if smoothing else (clipped[tensor], 1.0)

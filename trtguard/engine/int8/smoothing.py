@@ -10,8 +10,9 @@ from trtguard.engine.int8.noise_model import LayerNoise
 from trtguard.engine.passes.qdq_insertion import Smoothing
 
 _STRENGTHS = (0.25, 0.5, 0.75, 1.0)
-# Smoothing costs a multiplication, so it must at least cut the layer's noise to this share.
-_WORTH_SMOOTHING = 0.7
+# Smoothing costs a multiplication, so it must at least cut a layer's noise to this share. Between
+# two convolutions it also splits a kernel that TensorRT would fuse.
+_WORTH_FOR_MATRIX, _WORTH_FOR_CONVOLUTION = 0.7, 0.25
 _SMALLEST_GAIN = float(np.finfo(np.float16).smallest_normal)
 _OUTLIERS = 24
 # Evened channels all just reach the range, so on new samples some would pass it.
@@ -24,7 +25,7 @@ def choose_smoothing(
     """The gains that leave the least noise in the layers that read one tensor, if any are worth it.
 
     `peak` is the tensor's largest value in all the calibration data, of which `channels` saw only
-    some. Without smoothing, its range would be `clipped`.
+    some. `clipped` is its range by a method that clips.
     """
     if not channels.peak.any():
         return None
@@ -43,8 +44,11 @@ def choose_smoothing(
         return sum(_odds(reader.share(each.range, each.gain)) for reader in readers)
 
     best = min(map(smoothing, _STRENGTHS), key=noise)
-    plain = Smoothing(np.ones_like(best.gain), clipped)
-    return best if noise(best) < _WORTH_SMOOTHING * noise(plain) else None
+    # A matrix needs its outliers whole. A convolution does well with them clipped.
+    is_convolution = channels.axis == 1
+    plain = Smoothing(np.ones_like(best.gain), clipped if is_convolution else peak)
+    worth = _WORTH_FOR_CONVOLUTION if is_convolution else _WORTH_FOR_MATRIX
+    return best if noise(best) < worth * noise(plain) else None
 
 
 def _odds(share: float) -> float:
