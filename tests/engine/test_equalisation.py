@@ -18,14 +18,14 @@ SIZES = np.float32([1000] * 3 + [1] * 10 + [0.01] * 3)
 POOL = {"kernel_shape": [2, 2], "strides": [2, 2]}
 
 
-def uneven(activation, depth=0, sizes=SIZES):
-    """A tensor with channels of these sizes, behind `depth` ordinary layers."""
+def uneven(activation, depth=0):
+    """A tensor with channels of `SIZES`, behind `depth` ordinary layers."""
     net = models.Net()
     x = net.conv(net.input("input", ["n", 3, 8, 8]), 3, 16)
     for _ in range(depth):
         x = net.op("Relu", net.conv(x, 16, 16))
-    x = net.op(activation, net.op("Conv", x, net.normal(16, 16, 1, 1) * sizes[:, None, None, None]))
-    x = net.op("Conv", x, net.normal(16, 16, 3, 3) / sizes[:, None, None], name="reader")
+    x = net.op(activation, net.op("Conv", x, net.normal(16, 16, 1, 1) * SIZES[:, None, None, None]))
+    x = net.op("Conv", x, net.normal(16, 16, 3, 3) / SIZES[:, None, None], name="reader")
     return net.output(x, "y", None).save("model.onnx")
 
 
@@ -47,7 +47,7 @@ def test_the_cache_has_the_ranges_of_the_model_as_it_was():
 
 
 def test_behind_an_activation_that_passes_no_gain_a_multiplication_evens_them():
-    made = make(uneven("HardSwish", sizes=np.maximum(SIZES, 1)), pictures(32, size=8))
+    made = make(uneven("HardSwish"), pictures(32, size=8))
     assert (made.int8_inputs("reader"), made.operators.count("Mul")) == ([0, 1], 1)
     assert made.metrics["snr_db"] > 15
 

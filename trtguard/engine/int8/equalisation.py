@@ -34,7 +34,7 @@ class Equalisation:
     """What became of the tensors' statistics."""
 
     channels: Channels
-    # By tensor, the factor on its peak, and the factor on a range that clips it.
+    # By tensor, as `range_factors` gives them.
     factors: dict[str, tuple[float, float]] = field(default_factory=dict)
 
     def ranges(self, ranges: Ranges, method: Method) -> dict[str, float]:
@@ -50,40 +50,57 @@ def equalise(
     watched: Collection[str],
 ) -> Equalisation:
     """Rescale a model's weights in place. The `watched` tensors keep their values."""
-    by_name, editor, depths = (
-        {each.name: each for each in layers},
-        Editor(model),
-        relative_depths(model),
-    )
+    by_name, editor = {layer.name: layer for layer in layers}, Editor(model)
     sites, amax = {site.tensor for layer in layers for site in layer.sites}, ranges.of("mse")
-    after, factors = dict(channels), dict[str, tuple[float, float]]()
+    depths, after, factors = (
+        relative_depths(model),
+        dict(channels),
+        dict[str, tuple[float, float]](),
+    )
     for space in list(channel_spaces(model, watched)):
         tensors = [name for name in map(measured_name, space.values) if name in sites]
+        quantised = [(node, by_name[node.name]) for node in space.readers if node.name in by_name]
         readers = [
-            (LayerNoise(node, layer, found), found, amax[layer.sites[0].tensor])
-            for node in space.readers
-            if (layer := by_name.get(node.name or ""))
-            and (found := input_channels(node, layer, channels))
+            (LayerNoise(node, layer, found), amax[layer.sites[0].tensor])
+            for node, layer in quantised
+            if (found := input_channels(node, layer, channels))
         ]
-        measured = [channels[name] for name in tensors if name in channels]
-        if not readers or len(measured) < len(tensors) or not _are_comparable(measured):
+        if not readers or not channels.keys() >= set(tensors):
             continue
-        trust = max(1 - max(depths[value] for value in space.values) / _TRUSTED_DEPTH, 0)
-        excess = _log_excess(measured, [noise.energy for noise, _, _ in readers], trust)
-        gains = [np.exp(-strength * excess) for strength in (0, *_STRENGTHS)]
-        noises = [
-            sum(
-                noise.share(reach * _factors(found, gain)[1], gain)
-                for noise, found, reach in readers
-            )
-            for gain in gains
-        ]
-        if min(noises) < _WORTH_EQUALISING * noises[0]:
-            gain = gains[int(np.argmin(noises))]
+        measured, depth = (
+            [channels[name] for name in tensors],
+            max(map(depths.__getitem__, space.values)),
+        )
+        if (gain := evening_gain(readers, measured, depth, _WORTH_EQUALISING)) is not None:
             space.rescale(editor, gain)
             after |= {name: channels[name].scaled(gain) for name in tensors}
-            factors |= {name: _factors(channels[name], gain) for name in tensors}
+            factors |= {name: range_factors(channels[name], gain) for name in tensors}
     return Equalisation(after, factors)
+
+
+def evening_gain(
+    readers: Sequence[tuple[LayerNoise, float]],
+    tensors: Sequence[ChannelStatistics],
+    depth: float,
+    worth: float,
+) -> Array | None:
+    """A gain for each channel of some tensors, if one cuts the readers' noise to the share `worth`.
+
+    Each reader comes with the range of its input. `depth` is the tensors' relative depth.
+    """
+    if not _are_comparable(tensors):
+        return None
+
+    def noise(gain: Array) -> float:
+        return sum(
+            reader.ratio(amax * range_factors(reader.channels, gain)[1], gain)
+            for reader, amax in readers
+        )
+
+    trust = max(1 - depth / _TRUSTED_DEPTH, 0)
+    excess = _log_excess(tensors, [reader.energy for reader, _ in readers], trust)
+    best: Array = min((np.exp(-strength * excess) for strength in _STRENGTHS), key=noise)
+    return best if noise(best) < worth * noise(np.ones_like(best)) else None
 
 
 def _are_comparable(tensors: Sequence[ChannelStatistics]) -> bool:
@@ -113,7 +130,8 @@ def _log_excess(
     return np.asarray(confirmed + trust * unconfirmed).clip(-limit, limit)
 
 
-def _factors(channels: ChannelStatistics, gain: Array) -> tuple[float, float]:
+def range_factors(channels: ChannelStatistics, gain: Array) -> tuple[float, float]:
+    """What the gains make of a tensor's peak, and of a range that clips it."""
     usual = channels.usual_peak / channels.usual_peak.max()
     clipped = np.linalg.norm(usual * gain, _RANGE_NORM) / np.linalg.norm(usual, _RANGE_NORM)
     return float((channels.peak * gain).max() / channels.peak.max()), float(clipped)

@@ -21,22 +21,22 @@ class LayerNoise:
         # By group, output channel, input channel and tap.
         weight = weight.reshape(groups, len(weight) // groups, weight.shape[1], -1)
         weight = weight[:, :: max(weight.shape[1] // _OUTPUTS_SAMPLED, 1)]
-        self._channels, self._taps = channels, weight.shape[3]
+        self.channels, self._taps = channels, weight.shape[3]
         self._largest = np.abs(weight).max(3)
         # For each input channel, the sum of the squares of the weights that read it.
         self.energy: Array = np.einsum("goit,goit->gi", weight, weight, dtype=np.float64).ravel()
 
-    def share(self, amax: float, gain: Array | float = 1.0) -> float:
-        """The noise as a share of the output's variance, for an input with the range `amax`.
+    def ratio(self, amax: float, gain: Array | float = 1.0) -> float:
+        """The noise over the output's variance, for an input with the range `amax`.
 
         `gain` multiplies each channel of the input, and divides the weights that read it.
         """
         groups, gain = len(self._largest), np.broadcast_to(gain, self.energy.shape)
-        channels, energy = self._channels.scaled(gain), self.energy / gain**2
+        channels, energy = self.channels.scaled(gain), self.energy / gain**2
         # A channel that stays within one step loses no more than it holds.
         lost = np.minimum((amax / INT8.largest) ** 2 / 12, channels.variance + channels.mean**2)
         steps = (self._largest / gain.reshape(groups, 1, -1)).max(2) / INT8.largest
         variance = channels.variance.reshape(groups, -1).sum(1)
         noise = float(energy @ lost + np.square(steps).sum(1) @ variance * self._taps / 12)
         signal = float(energy @ channels.variance)
-        return noise / (noise + signal) if 0 < noise + signal < np.inf else 0.0
+        return noise / signal if 0 < signal < np.inf and noise < np.inf else 0.0

@@ -10,13 +10,13 @@ from trtguard.core.evidence import Method
 from trtguard.core.report import count
 from trtguard.engine.accuracy.prepared_model import PreparedModel
 from trtguard.engine.fp16.search import mark_fp32
-from trtguard.engine.graph.editing import name_of
-from trtguard.engine.graph.layers import Layer
+from trtguard.engine.graph.editing import inputs_of, name_of
+from trtguard.engine.graph.layers import Layer, relative_depths
 from trtguard.engine.graph.quantised_types import INT8, QuantisedType
 from trtguard.engine.int8.channels import Channels, input_channels
 from trtguard.engine.int8.equalisation import Equalisation, equalise
 from trtguard.engine.int8.noise_model import LayerNoise
-from trtguard.engine.int8.smoothing import choose_smoothing
+from trtguard.engine.int8.smoothing import smooth_convolutions, smooth_matrices
 from trtguard.engine.int8.weights import quantise_weight
 from trtguard.engine.passes.fp16_conversion import ToFp16
 from trtguard.engine.passes.qdq_insertion import InsertQdq, QuantisedWeight, Smoothing
@@ -108,21 +108,26 @@ class Quantiser:
     def _weigh_groups(self) -> None:
         """Find each group's smoothing and its layers' noise, with one reading of its weights."""
         peaks, clipped = (self.equalisation.ranges(self._ranges, each) for each in ("max", "mse"))
+        depths = relative_depths(self._model)
         for group, layers in self.groups.items():
             noises = {
                 layer.name: LayerNoise(self._nodes[layer.name], layer, self._channels[layer.name])
                 for layer in layers
                 if layer.name in self._channels
             }
-            first, smoothing = layers[0], None
-            tensor = first.sites[0].tensor
-            if self._may_rescale and len(noises) == len(layers):
-                readers, channels = list(noises.values()), self._channels[first.name]
-                smoothing = choose_smoothing(readers, channels, peaks[tensor], clipped[tensor])
+            node, tensor = self._nodes[layers[0].name], layers[0].sites[0].tensor
+            readers, smoothing = list(noises.values()), None
+            if self._may_rescale and len(readers) == len(layers):
+                smoothing = (
+                    smooth_convolutions(readers, clipped[tensor], depths.get(inputs_of(node)[0], 0))
+                    if node.op_type == "Conv"
+                    else smooth_matrices(readers, peaks[tensor])
+                )
             if smoothing:
                 self._smoothings[group] = smoothing
             seen = (smoothing.range, smoothing.gain) if smoothing else (clipped[tensor], 1.0)
-            self._noise |= {name: noise.share(*seen) for name, noise in noises.items()}
+            ratios = {name: noise.ratio(*seen) for name, noise in noises.items()}
+            self._noise |= {name: ratio / (1 + ratio) for name, ratio in ratios.items()}
 
     def _weight(self, layer: Layer, scheme: QuantisationScheme) -> QuantisedWeight:
         smoothing = self._smoothings.get(layer.group) if scheme.smoothed else None

@@ -1,32 +1,41 @@
-"""Moving a few outlying channels of a layer's input into its weights, by a multiplication."""
+"""Evening out the channels of a layer's input by a multiplication, which its weights undo."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from trtguard.engine.graph.editing import Array
-from trtguard.engine.int8.channels import ChannelStatistics
+from trtguard.engine.int8.equalisation import evening_gain, range_factors
 from trtguard.engine.int8.noise_model import LayerNoise
 from trtguard.engine.passes.qdq_insertion import Smoothing
 
 _STRENGTHS = (0.25, 0.5, 0.75, 1.0)
-# Smoothing costs a multiplication, so it must at least cut a layer's noise to this share. Between
-# two convolutions it also splits a kernel that TensorRT would fuse.
-_WORTH_FOR_MATRIX, _WORTH_FOR_CONVOLUTION = 0.7, 0.25
+# The multiplication takes time, so it must at least cut the layers' noise to this share. Between
+# two convolutions it may also split a kernel that TensorRT would fuse.
+_WORTH_FOR_MATRICES, _WORTH_FOR_CONVOLUTIONS = 0.7, 0.35
 _SMALLEST_GAIN = float(np.finfo(np.float16).smallest_normal)
 _OUTLIERS = 24
 # Evened channels all just reach the range, so on new samples some would pass it.
 _MARGIN = 1.3
 
 
-def choose_smoothing(
-    readers: Sequence[LayerNoise], channels: ChannelStatistics, peak: float, clipped: float
+def smooth_convolutions(
+    readers: Sequence[LayerNoise], amax: float, depth: float
 ) -> Smoothing | None:
-    """The gains that leave the least noise in the layers that read one tensor, if any are worth it.
+    """What equalisation would do, for a tensor behind a SiLU or the like, which passes no gain."""
+    channels, ranged = readers[0].channels, [(reader, amax) for reader in readers]
+    if (gain := evening_gain(ranged, [channels], depth, _WORTH_FOR_CONVOLUTIONS)) is None:
+        return None
+    gain = _exact_in_half(gain)
+    return Smoothing(gain, amax * range_factors(channels, gain)[1])
 
-    `peak` is the tensor's largest value in all the calibration data, of which `channels` saw only
-    some. `clipped` is its range by a method that clips.
+
+def smooth_matrices(readers: Sequence[LayerNoise], peak: float) -> Smoothing | None:
+    """Move a tensor's few outlying channels into the matrices that read it, where that helps.
+
+    `peak` is its largest value in all the calibration data. Its statistics saw only some.
     """
+    channels = readers[0].channels
     if not channels.peak.any():
         return None
     # Only a few are evened out: any channel that is quiet in these samples may be loud in service.
@@ -36,23 +45,14 @@ def choose_smoothing(
 
     def smoothing(strength: float) -> Smoothing:
         gain = _exact_in_half(excess**-strength)
-        return Smoothing(
-            gain, float(min((channels.peak * gain).max() * _MARGIN, peaks[-1]) * unseen)
-        )
+        reach = min((channels.peak * gain).max() * _MARGIN, peaks[-1])
+        return Smoothing(gain, float(reach * unseen))
 
     def noise(each: Smoothing) -> float:
-        return sum(_odds(reader.share(each.range, each.gain)) for reader in readers)
+        return sum(reader.ratio(each.range, each.gain) for reader in readers)
 
     best = min(map(smoothing, _STRENGTHS), key=noise)
-    # A matrix needs its outliers whole. A convolution does well with them clipped.
-    is_convolution = channels.axis == 1
-    plain = Smoothing(np.ones_like(best.gain), clipped if is_convolution else peak)
-    worth = _WORTH_FOR_CONVOLUTION if is_convolution else _WORTH_FOR_MATRIX
-    return best if noise(best) < worth * noise(plain) else None
-
-
-def _odds(share: float) -> float:
-    return share / max(1 - share, 1e-12)
+    return best if noise(best) < _WORTH_FOR_MATRICES * noise(smoothing(0)) else None
 
 
 def _exact_in_half(gain: Array) -> Array:
