@@ -7,6 +7,9 @@ from hypothesis import strategies as st
 from tests.support import models
 from tests.support.graphs import EVERY_LAYER, make, normal, pictures, run, tokens
 from trtguard.core.errors import AccuracyError, UsageError
+from trtguard.engine.graph.layers import find_layers
+from trtguard.engine.passes.loading import load
+from trtguard.engine.passes.prepare import prepare
 from trtguard.engine.passes.qdq_insertion import scale_for
 
 
@@ -40,6 +43,12 @@ def test_both_products_of_an_attention_block_take_int8():
     made = make(models.encoder(), tokens(), quantize=EVERY_LAYER)
     assert made.int8_inputs("scores") == made.int8_inputs("context") == [0, 1]
     assert made.nodes["query"].input[0] == made.nodes["key"].input[0]
+
+
+def test_attention_is_spared_only_with_its_projection_as_tensorrt_fuses_it_no_other_way():
+    layers = find_layers(prepare(load(models.encoder())))
+    attention = [layer.name for layer in layers if layer.group == "scores"]
+    assert attention == ["scores", "context", "project"]
 
 
 def test_the_graph_uses_the_ranges_that_go_into_the_cache():

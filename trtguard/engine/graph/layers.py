@@ -85,16 +85,31 @@ def _scale_axis(node: ir.Node, weight: int | None) -> int | None:
 
 
 def _groups(nodes: Sequence[ir.Node]) -> dict[ir.Node, str]:
-    """Join the layers that read one tensor, and the two products of an attention block."""
+    """Join the layers that read one tensor, and the layers of an attention block.
+
+    TensorRT fuses INT8 attention only if its result is quantised at once. So the projection that
+    follows the two products belongs to their group.
+    """
     groups = {node: name_of(node) for node in nodes}
     readers: dict[tuple[str, ir.Value | None], str] = {}
     for node in nodes:
         if node.op_type in ("Conv", "MatMul") and is_constant(node.inputs[1]):
             groups[node] = readers.setdefault((node.op_type, node.inputs[0]), groups[node])
-        elif (second := second_attention_product(node)) in groups:
-            assert second
+        elif (second := second_attention_product(node)) and second in groups:
             groups[second] = groups[node]
+            if (projection := _projection(second)) and projection in groups:
+                groups[projection] = groups[node]
     return groups
+
+
+def _projection(attention: ir.Node) -> ir.Node | None:
+    """The layer with weights that reads an attention block's result, once its heads are joined."""
+    node = attention
+    while len(users := [each for each in node.successors() if each.op_type != "Shape"]) == 1:
+        if (node := users[0]).op_type not in ("Reshape", "Transpose"):
+            is_layer = node.op_type in ("Gemm", "MatMul") and is_constant(node.inputs[1])
+            return node if is_layer else None
+    return None
 
 
 def second_attention_product(node: ir.Node) -> ir.Node | None:

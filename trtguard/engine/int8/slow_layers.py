@@ -53,7 +53,7 @@ def slow_layers(
         # The two products of an attention block are one kernel.
         attention = {layer.group for layer in slow if layer.weight is None}
         names = {layer.name for layer in slow}
-        names |= {layer.name for layer in left if layer.group in attention}
+        names |= {layer.name for layer in left if layer.group in attention and layer.weight is None}
         rest = [layer for layer in left if layer.name not in names]
         if names and rest and work.share(layer.name for layer in rest) >= max(least, floor):
             yield SlowLayers(reason, frozenset(names))
