@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 EXTRAS := dask heic keyless kms oci s3
 
-.PHONY: install demo test test-gpu lint docs lock bindings peers exporters bench clean
+.PHONY: install demo test test-gpu lint docs lock bindings peers modelopt exporters bench clean
 
 install: $(INSTALLED)
 
@@ -57,6 +57,15 @@ peers: .tools/peers/.installed
 	.tools/peers/bin/python -m pip install --quiet presidio-analyzer presidio-image-redactor
 	@touch $@
 
+# NVIDIA's Model Optimizer, without the GPU packages that its onnx extra asks for.
+modelopt: .tools/modelopt/.installed
+
+.tools/modelopt/.installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet nvidia-modelopt==0.49.0 cppimport lief ml_dtypes "onnx~=1.21.0" \
+		onnx-graphsurgeon onnxconverter-common onnxruntime onnxscript onnxslim polygraphy
+	@touch $@
+
 # torch and the other exporters of the model zoo (6 GB). Ultralytics is AGPL, and stays in here.
 exporters: .tools/exporters/.installed
 
@@ -68,7 +77,7 @@ exporters: .tools/exporters/.installed
 
 BENCHMARKS ?= scan_speed growth log_speed calibration_speed text_accuracy picture_accuracy engine_accuracy large_model build_start zoo
 
-bench: install peers exporters
+bench: install peers modelopt exporters
 	@test -d "$(DATA)" -a -d "$(PHOTOS)" || { echo "Usage: make bench DATA=FOLDER PHOTOS=FOLDER. See docs/benchmarks.md."; exit 2; }
 	@for name in $(BENCHMARKS); do \
 		printf '\n## %s\n\n' $$name; \

@@ -30,7 +30,7 @@ from trtguard.engine.backends.options import open_tensorrt
 from trtguard.formats.text.tokenizer import load_tokenizer
 
 MODELS = ("resnet18", "resnet50", "vit", "minilm", "sst2", "ppocr", "tabular")
-SOURCES = ("synthetic", "real", "table", "modelopt", "modelopt-max", "onnxruntime")
+SOURCES = ("synthetic", "real", "table", "modelopt", "modelopt-layers", "onnxruntime")
 Feeds = dict[str, np.ndarray]
 
 _MODELOPT = Path(__file__).parent.parent / ".tools/modelopt/bin/python"
@@ -201,8 +201,18 @@ def quantise_with_onnxruntime(model: Path, out: Path, feeds: Iterator[Feeds]) ->
     )
 
 
-def quantise_with_modelopt(model: Path, out: Path, feeds: Sequence[Feeds], method: str) -> None:
-    """With its defaults. It takes samples of one shape, so texts are joined and cut into rows."""
+def quantise_with_modelopt(model: Path, out: Path, feeds: Sequence[Feeds], source: str) -> None:
+    """With its defaults, or with the max method and no Q/DQ on sums, which suits transformers.
+
+    It takes samples of one shape, so texts are joined and cut into rows. Its FP16 step turns a
+    mask of -3e38 into NaNs, so it gets one of -1e4.
+    """
+    proto = onnx.load(model)
+    attributes = (item for node in proto.graph.node for item in node.attribute)
+    for tensor in (*proto.graph.initializer, *(a.t for a in attributes if a.HasField("t"))):
+        if (array := onnx.numpy_helper.to_array(tensor)).dtype == np.float32:
+            tensor.CopyFrom(onnx.numpy_helper.from_array(array.clip(min=-1e4), tensor.name))
+    onnx.save(proto, model := out.with_name(model.name))
     arrays = {}
     for name, first in feeds[0].items():
         if first.dtype.kind == "f":
@@ -214,9 +224,9 @@ def quantise_with_modelopt(model: Path, out: Path, feeds: Sequence[Feeds], metho
     shapes = ",".join(f"{n}:{spell_shape((1, *x.shape[1:]))}" for n, x in arrays.items())
     command = [_MODELOPT, "-m", "modelopt.onnx.quantization", "--onnx_path", model]
     command += ["--calibration_data_path", data, "--calibration_shapes", shapes]
-    run(
-        [*command, "--calibration_eps", "cpu", "--calibration_method", method, "--output_path", out]
-    )
+    if source == "modelopt-layers":
+        command += ["--calibration_method", "max", "--op_types_to_quantize", "Conv", "MatMul"]
+    run([*command, "--calibration_eps", "cpu", "--output_path", out])
 
 
 def build(model: Path, source: str, real: Path) -> tuple[BuildRecord, float]:
@@ -256,7 +266,7 @@ def rows(name: str, case: Case, options, folder: Path) -> Iterator[list[object]]
             if source == "onnxruntime":
                 quantise_with_onnxruntime(model, graph, iter(feeds))
             else:
-                quantise_with_modelopt(model, graph, feeds, source.partition("-")[2] or "entropy")
+                quantise_with_modelopt(model, graph, feeds, source)
             account = peer_account(graph, ours)
         label = source if source == "synthetic" else f"{source}, {len(clean)} real samples"
         result = case.compare(expected, outputs(graph, case, inputs))

@@ -6,7 +6,7 @@ real objects, so some of the layers that respond to objects reach less than half
 
 import onnx_ir as ir
 
-from trtguard.engine.graph.editing import MOVES, measured_name
+from trtguard.engine.graph.editing import MOVES, measured_name, producer_op
 from trtguard.engine.graph.layers import find_layers, relative_depths
 
 # Other data cannot make these give much more.
@@ -21,7 +21,12 @@ def headroom_factors(model: ir.Model, most: float) -> dict[str, float]:
             bounded.update(node.outputs)
     sites = {site.tensor for layer in find_layers(model) for site in layer.sites}
     return {
-        measured_name(value): 1 + (most - 1) * depth**2
+        measured_name(value): _factor(value, 1 + (most - 1) * depth**2)
         for value, depth in relative_depths(model).items()
         if measured_name(value) in sites and value not in bounded
     }
+
+
+def _factor(value: ir.Value, factor: float) -> float:
+    """A convolution's own result is dense, so it depends less on rare features than a ReLU's."""
+    return factor**0.5 if producer_op(value) == "Conv" else factor

@@ -29,7 +29,8 @@ _FEWEST_FOR_CHANNELS = 24
 _SPARE_SHARE = 0.05
 # The methods that most often win come first, for a model that cannot afford to try them all.
 _METHODS: tuple[Method, ...] = ("mse", "max", "percentile", "entropy")
-# Of the methods that clip, MSE spares rare large values most, so it wins a near tie.
+# Of the methods that clip, MSE spares rare large values most, so it wins a near tie. Ranges
+# with headroom spare them anyway.
 _FAVOUR = {"mse": 0.8}
 # Within a tenth of a decibel, smoothing goes, as it costs time, and bias correction stays.
 _LEAST_GAIN = {"smoothed": 1.02, "corrected": 1 / 1.02}
@@ -165,7 +166,8 @@ def _tuned(
             return score.noise
 
         by_method = [replace(best, method=method) for method in methods]
-        best = min(by_method, key=lambda each: noise(each) * _FAVOUR.get(each.method, 1))
+        favour = {} if task.ranges.headroom else _FAVOUR
+        best = min(by_method, key=lambda each: noise(each) * favour.get(each.method, 1))
         if len(by_method) > 1:
             ratios = ", ".join(f"{each.method} {_decibels(noise(each))}" for each in by_method)
             steps.append(f"Chose {best.method} from {ratios}, on {few.count} samples.")
