@@ -6,10 +6,14 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from pydantic import ValidationError
 
+from tests.support import graphs
+from tests.support.graphs import normal
 from tests.support.models import Net, classifier, tabular
 from trtguard.attest.keys import generate_key, load_public_key
 from trtguard.attest.provenance import read_record
+from trtguard.calib.channel_summary import ChannelSummary
 from trtguard.calib.table import CalibrationTable, Preprocessing, open_table
 from trtguard.calib.trt_cache import read_cache
 from trtguard.core.config import Config
@@ -48,6 +52,28 @@ def opened():
 
 def altered(**fields):
     return CalibrationTable("table", opened().record.model_copy(update=fields), "key")
+
+
+def test_a_build_from_a_table_evens_out_the_channels_as_a_direct_one_does(trtguard, project):
+    net, sizes = Net(), np.float32([1] * 15 + [2000])
+    y = net.op("MatMul", net.input("input", ["n", 16]), net.normal(16, 16) / sizes[:, None])
+    model = net.output(y, "y", ["n", 16]).save("model.onnx")
+    np.save("rows.npy", normal(200, 16) * sizes)
+    assert trtguard("calibrate", model, "--calib", "rows.npy", "--out", "table").code == 0
+    options = "--table table --precision int8 --backend none --unsigned --out out"
+    built = trtguard("build", model, *options.split())
+    assert built.code == 0, built.output
+    unseen = normal(64, 16, seed=2) * sizes
+    exact, rounded = (graphs.run(path, unseen)[0] for path in (model, "out/model.int8.onnx"))
+    assert 10 * np.log10(exact.var() / (rounded - exact).var()) > 30
+
+
+@pytest.mark.parametrize("change", [{"note": "Jane Doe"}, {"std": [1.0]}, {"peak": [-1.0] * 4}])
+def test_a_tables_channels_hold_their_figures_and_nothing_else(copied, change):
+    fields = opened().record.channels["input"].model_dump()
+    assert len(fields["mean"]) == 4
+    with pytest.raises(ValidationError):
+        ChannelSummary.model_validate(fields | change)
 
 
 def test_a_table_builds_elsewhere_and_the_provenance_still_names_the_data(trtguard, site, copied):

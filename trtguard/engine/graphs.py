@@ -3,7 +3,7 @@
 import gc
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import MappingProxyType
 
@@ -60,6 +60,12 @@ class Graph:
     outputs: tuple[TensorSpec, ...]
     macs: Mapping[str, float]  # The multiply-accumulates of each layer.
     flagged: Path | None  # An FP32 graph with the same names, for TensorRT 10's builder flags.
+    other_ranges: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def cache_ranges(self) -> dict[str, float]:
+        """A range for every float activation, as a calibration cache needs. Only INT8 has any."""
+        return {**self.other_ranges, **self.ranges} if self.ranges else {}
 
 
 def tensors_to_measure(cleared: Cleared) -> TensorsToMeasure:
@@ -136,7 +142,7 @@ def make_graphs(
         flagged = workspace / f"{name}.flagged.onnx" if for_builder_flags else None
         if flagged:
             write(model, flagged)
-        graphs = []
+        graphs, others = [], ranges.others()
         for rewrite in rewrites:
             measurement, specs = rewrite.measurement, output_specs(rewrite.model)
             if left_out:  # So that the signed record says why it has no INT8 engine.
@@ -146,7 +152,9 @@ def make_graphs(
             path = out / f"{name}.{precision}.onnx"
             write(rewrite.model, path, side_file=needs_side_file(model))
             graphs.append(
-                Graph(precision, path, measurement, rewrite.ranges, specs, work.macs, flagged)
+                Graph(
+                    precision, path, measurement, rewrite.ranges, specs, work.macs, flagged, others
+                )
             )
     return tuple(graphs)
 

@@ -1,5 +1,6 @@
 """The range of every tensor that a rewrite needs, including those that calibration cannot see."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -28,11 +29,17 @@ class Ranges:
     def calibrated(self, method: Method) -> dict[str, float]:
         """The amax of the tensors that calibration measured, and of the other inputs of layers."""
         late = {name: self.late_peaks[name] for name in sorted(self.late_sites)}
-        ranges = self.statistics.ranges(method)
-        return late | {name: amax * self.headroom.get(name, 1.0) for name, amax in ranges.items()}
+        return late | self._with_headroom(self.statistics.ranges(method))
+
+    def others(self) -> dict[str, float]:
+        """The amax of the float activations that no layer reads. Only a cache needs them."""
+        return self._with_headroom(self.statistics.other_ranges)
 
     def of(self, method: Method) -> dict[str, float]:
         return self.late_peaks | self.calibrated(method)
+
+    def _with_headroom(self, ranges: Mapping[str, float]) -> dict[str, float]:
+        return {name: amax * self.headroom.get(name, 1.0) for name, amax in ranges.items()}
 
 
 def complete_ranges(

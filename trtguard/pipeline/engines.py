@@ -58,7 +58,8 @@ class Product:
             return with_version(self.own_cache, version) if version else self.own_cache
         if self.engine and self.engine.backend == "trt10":
             version = version or self.engine.runtime_version
-        return write_cache(self.graph.ranges, version=version) if self.graph.ranges else None
+        ranges = self.graph.cache_ranges
+        return write_cache(ranges, version=version) if ranges else None
 
 
 def build_all(
@@ -149,7 +150,9 @@ class _Builder:
         measured = self.graph.measurement
         # The flags would also narrow the nodes from a plug-in on, which nothing has measured.
         behind = sorted(map(name_of, unrunnable_nodes(load(self.graph.flagged))))
-        weak = WeakTyping((*measured.kept_fp32, *behind), measured.kept_fp16, self.graph.ranges)
+        weak = WeakTyping(
+            (*measured.kept_fp32, *behind), measured.kept_fp16, self.graph.cache_ranges
+        )
         if weak.ranges and (data := self._calibration_data()):
             engine = self._engine(replace(weak, data=data))
             if engine.cache and has_sound_scales(engine.cache):

@@ -89,14 +89,7 @@ def _make_engines(
         stored_channels=table.record.channels if table else {},
         for_builder_flags=plan.tensorrt is not None and plan.tensorrt.toolkit.backend == "trt10",
     )
-    # The graph quantises only some tensors. A calibration cache needs a range for every one.
-    complete = [
-        replace(graph, ranges={**statistics.other_ranges, **graph.ranges})
-        if graph.ranges
-        else graph
-        for graph in graphs
-    ]
-    profile, products = build_all(cleared, plan, complete, data)
+    profile, products = build_all(cleared, plan, graphs, data)
     measurements = tuple(product.measurement for product in products)
 
     if cache := products[-1].calibration_cache(plan.data.cache_version):

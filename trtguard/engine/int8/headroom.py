@@ -7,7 +7,7 @@ real objects, so some of the layers that respond to objects reach less than half
 import onnx_ir as ir
 
 from trtguard.engine.graph.editing import MOVES, measured_name, producer_op
-from trtguard.engine.graph.layers import find_layers, relative_depths
+from trtguard.engine.graph.layers import relative_depths
 
 # Other data cannot make these give much more.
 _BOUNDED = frozenset({"Clip", "HardSigmoid", "LayerNormalization", "Sigmoid", "Softmax", "Tanh"})
@@ -19,11 +19,10 @@ def headroom_factors(model: ir.Model, most: float) -> dict[str, float]:
     for node in model.graph:
         if node.op_type in _BOUNDED or (node.op_type in MOVES and set(node.inputs[:1]) <= bounded):
             bounded.update(node.outputs)
-    sites = {site.tensor for layer in find_layers(model) for site in layer.sites}
     return {
-        measured_name(value): _factor(value, 1 + (most - 1) * depth**2)
+        measured_name(value): _factor(value, 1 + (most - 1) * min(depth, 1) ** 2)
         for value, depth in relative_depths(model).items()
-        if measured_name(value) in sites and value not in bounded
+        if value not in bounded
     }
 
 
