@@ -1,4 +1,5 @@
 import contextlib
+import json
 import shutil
 from datetime import date
 from pathlib import Path
@@ -160,6 +161,15 @@ def test_format_version_1_opens_whole():
     assert table.statistics.ranges("entropy") == pytest.approx(cache)
     assert table.record.samples == 16
     assert table.applied_to(InputOptions.of(Config())).preset == "imagenet"
+
+
+def test_a_stored_table_with_channels_and_a_whole_cache_opens():
+    folder = FIXTURE.with_name("table-channels-v1")
+    table = open_table(folder / "table", "table", [load_public_key(folder / "site.pub")])
+    assert table.record.cache == (folder / "table/calibration.cache").read_text()
+    assert [len(each.peak) for each in table.record.channels.values()] == [4, 32, 32]
+    scanned = json.loads(table.texts_to_scan(folder / "table")["table.json"])
+    assert scanned["channels"] == dict.fromkeys(table.record.channels)  # Their names, no figure.
 
 
 def test_the_build_measures_on_data_of_the_scale_that_the_table_saw(trtguard, project):
