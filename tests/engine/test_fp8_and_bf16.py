@@ -70,3 +70,9 @@ def test_an_operator_that_the_bf16_opset_spells_otherwise_still_runs():
     y = net.op("GridSample", x, np.tanh(net.normal(1, 4, 4, 2)), mode="bilinear")
     made = make(net.output(y, "y", None).save("model.onnx"), pictures(4, size=8), "bf16")
     assert made.metrics["snr_db"] > 35
+
+
+@pytest.mark.parametrize("precision", ["bf16", "fp8"])
+def test_the_scores_behind_a_selection_are_measured(precision):
+    made = make(product(), normal(64, 32), precision, build={"top_k": 3})
+    assert made.metrics["snr_db"] > 20

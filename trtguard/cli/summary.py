@@ -49,7 +49,10 @@ def summarise_table(table: "CalibrationTable") -> str:
         ("Gate", _gate([record.verdict])),
         ("Samples", f"{record.samples} {record.source}"),
         *_left_out([record.data] if record.data else []),
-        ("Tensors", f"{len(record.ranges[record.method])}, by {record.method} in the cache"),
+        (
+            "Tensors",
+            f"{len(record.ranges[record.method])} by {record.method}, and {len(record.other_ranges)} by their peaks",
+        ),
         ("Signed", unsigned if table.key == NO_KEY else f"with the key {short_id(table.key)}"),
     ]
     return _table(f"Wrote the calibration table {path_text(table.name)}", rows)

@@ -34,11 +34,12 @@ _NEVER_HALF = frozenset(
         *("Celu", "MeanVarianceNormalization", "TensorScatter"),
     }
 )
+# TensorRT-RTX 1.7 builds these in BF16. It refuses ConvTranspose and HardSwish.
 _HAVE_BF16 = frozenset(
     {
-        *(*MOVES, *QDQ, "Cast", "Shape", "Size", "Conv", "ConvTranspose", "Einsum", "Gemm"),
-        *("MatMul", "Add", "Div", "Mul", "Sub", "Clip", "Erf", "Gelu", "HardSigmoid", "HardSwish"),
-        *("LeakyRelu", "PRelu", "Relu", "Sigmoid", "Softmax", "Tanh", "LayerNormalization"),
+        *(*MOVES, *QDQ, "Cast", "Shape", "Size", "Conv", "Einsum", "Gemm", "MatMul"),
+        *("Add", "Div", "Mul", "Sub", "Clip", "Erf", "Gelu", "HardSigmoid", "LeakyRelu", "PRelu"),
+        *("Relu", "Sigmoid", "Softmax", "Tanh", "LayerNormalization"),
         *("AveragePool", "GlobalAveragePool", "ReduceMean", "Resize"),
     }
 )

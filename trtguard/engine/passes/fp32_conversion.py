@@ -35,9 +35,9 @@ class ToFp32(ir.passes.InPlacePass):
             for value in values_of(graph)
             if value.dtype is self._half and value not in unchanged
         ]
-        outputs = [
-            i for i, x in enumerate(main.outputs) if x.dtype is self._half and x not in unchanged
-        ]
+        # onnxruntime cannot return BF16. Only inner tensors have it, and those may stay FP32.
+        outputs = [i for i, x in enumerate(main.outputs) if x.dtype is HALF and x not in unchanged]
+        outputs = outputs if self._half is HALF else []
         readers = [
             use for value in narrow for use in value.uses() if use.node.outputs[0] in unchanged
         ]
@@ -54,7 +54,7 @@ class ToFp32(ir.passes.InPlacePass):
             node.replace_input_with(index, editor.cast(source, self._half, before=node))
         for index in outputs:
             main.outputs[index].meta[MEASURED_AS] = main.outputs[index].name
-            editor.cast_output(main, index, self._half)
+            editor.cast_output(main, index, HALF)
         return PassResult(model, modified=bool(narrow))
 
     def after(self, editor: Editor, value: ir.Value) -> None:
