@@ -44,15 +44,13 @@ def summarise_table(table: "CalibrationTable") -> str:
     from trtguard.calib.table import NO_KEY  # It loads onnxruntime, which `build` does not need.
 
     record = table.record
+    measured, others = len(record.ranges[record.method]), len(record.other_ranges)
     unsigned = "no, so only `build --unsigned` accepts it"
     rows = [
         ("Gate", _gate([record.verdict])),
         ("Samples", f"{record.samples} {record.source}"),
         *_left_out([record.data] if record.data else []),
-        (
-            "Tensors",
-            f"{len(record.ranges[record.method])} by {record.method}, and {len(record.other_ranges)} by their peaks",
-        ),
+        ("Tensors", f"{measured} by {record.method}, and {others} by their peaks"),
         ("Signed", unsigned if table.key == NO_KEY else f"with the key {short_id(table.key)}"),
     ]
     return _table(f"Wrote the calibration table {path_text(table.name)}", rows)
