@@ -13,6 +13,7 @@ from benchmarks.measure import ROOT, arguments, print_table
 from benchmarks.zoo.catalogue import NAMES, ZooModel, chosen
 from benchmarks.zoo.trial import Mutations, Outcome, Trial, TrialOptions, attempt, plain_rtx_refusal
 from tests.support.mutation import DAMAGES
+from trtguard.attest.report.engine_facts import engine_share, percent
 from trtguard.attest.report.headlines import headlines
 from trtguard.core.evidence import BuildRecord
 from trtguard.core.report import count
@@ -30,6 +31,7 @@ _HEADER = (
     "Build, CPU s",
     "Exit",
     "Engines",
+    "INT8 work",
     "Gated figure",
     "Not checked",
     "Damage refused",
@@ -58,6 +60,12 @@ def headline(record: BuildRecord) -> str:
     """The figure that the summary leads with, for the least precise engine."""
     measurement = record.accuracy.measurements[-1]
     return f"{measurement.precision.upper()} {headlines(measurement)[0]}"
+
+
+def int8_work(record: BuildRecord) -> str:
+    """The INT8 engine's share of the multiply-accumulates, by TensorRT's account."""
+    share = engine_share(record.engines[-1])
+    return "" if share is None else percent(share)
 
 
 def not_checked(record: BuildRecord) -> str:
@@ -92,6 +100,7 @@ def row(result: Result) -> list[object]:
         f"{trial.build.cpu:.0f}",
         trial.build.code,
         ", ".join(engine.precision for engine in record.engines) if record else "",
+        int8_work(record) if record else "",
         headline(record) if record else "",
         not_checked(record) if record else "",
         refusals([trial.mutations]) if trial.mutations else "",
