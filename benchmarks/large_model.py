@@ -64,7 +64,8 @@ def main() -> None:
             ["CPU time", f"{cost.cpu:.0f} s"],
         ]
         for one in report["measurements"]:
-            precision, ratio = one["precision"], one["metrics"][0]["value"]
+            precision = one["precision"]
+            ratio = next(each["value"] for each in one["metrics"] if each["name"] == "snr_db")
             plan = (folder / f"bundle/large.{precision}.engine").stat().st_size / 2**20
             share = one[f"{precision}_share"]
             text = f"{plan:.0f} MiB, {share:.0%} of the work, signal to noise {ratio:.1f} dB"
