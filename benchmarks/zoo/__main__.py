@@ -13,7 +13,7 @@ from benchmarks.measure import ROOT, arguments, print_table
 from benchmarks.zoo.catalogue import NAMES, ZooModel, chosen
 from benchmarks.zoo.trial import Mutations, Outcome, Trial, TrialOptions, attempt, plain_rtx_refusal
 from tests.support.mutation import DAMAGES
-from trtguard.attest.report.engine_facts import engine_share, percent
+from trtguard.attest.report.engine_facts import percent
 from trtguard.attest.report.headlines import headlines
 from trtguard.core.evidence import BuildRecord
 from trtguard.core.report import count
@@ -64,7 +64,7 @@ def headline(record: BuildRecord) -> str:
 
 def int8_work(record: BuildRecord) -> str:
     """The INT8 engine's share of the multiply-accumulates, by TensorRT's account."""
-    share = engine_share(record.engines[-1])
+    share = record.engines[-1].quantised_share
     return "" if share is None else percent(share)
 
 

@@ -16,8 +16,8 @@ from trtguard.model.presets import states_scaling
 _MOST_COLUMNS = 2048
 # Generated settings hold nothing larger.
 _LARGEST = 1e14
-# With fewer, a column's mean comes close to being one person's value.
-_FEWEST_FOR_COLUMNS = 16
+# With fewer samples, the mean of a column or a channel comes close to being one person's value.
+FEWEST_FOR_MEANS = 16
 
 
 class InputSummary(Record):
@@ -79,7 +79,7 @@ def _is_undescribed(inp: ModelInput) -> bool:
 
 def _columns(inp: ModelInput, samples: int) -> int:
     width = inp.shape[0] if len(inp.shape) == 1 and inp.is_float else None
-    tabular = isinstance(width, int) and width <= _MOST_COLUMNS and samples >= _FEWEST_FOR_COLUMNS
+    tabular = isinstance(width, int) and width <= _MOST_COLUMNS and samples >= FEWEST_FOR_MEANS
     return int(width or 1) if tabular else 1
 
 

@@ -238,6 +238,12 @@ class EngineRecord(Record):
         """The account, or one that says that nothing is known."""
         return self.account or EngineAccount(precision=self.precision, source="unknown")
 
+    @property
+    def quantised_share(self) -> float | None:
+        """The share of an INT8 or FP8 engine's work that is in that type, if TensorRT told."""
+        account = self.known_account
+        return {"int8": account.int8_share, "fp8": account.fp8_share}.get(self.precision)
+
 
 class GraphRecord(Record):
     """A bundled graph, with what `trtguard compile` needs to judge an engine of it."""

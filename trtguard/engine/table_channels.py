@@ -4,6 +4,7 @@ from pathlib import Path
 
 from trtguard.calib.channel_summary import ChannelSummary
 from trtguard.calib.data.samples import Samples
+from trtguard.calib.input_summary import FEWEST_FOR_MEANS
 from trtguard.core.cleared import Cleared
 from trtguard.engine.accuracy.tuning import tuning_set
 from trtguard.engine.graph.layers import is_quantised
@@ -12,16 +13,15 @@ from trtguard.engine.int8.channels import measure_channels
 from trtguard.engine.int8.eligibility import allowed_layers
 from trtguard.engine.passes.prepare import load_prepared
 
-# With fewer, a channel's mean comes close to being one person's value.
-_FEWEST_SAMPLES = 16
-
 
 def summarise_channels(
     cleared: Cleared, samples: Samples, workspace: Path
 ) -> dict[str, ChannelSummary]:
-    model, weight_store = load_prepared(cleared.model.path), WeightStore(workspace)
-    if samples.count < _FEWEST_SAMPLES or is_quantised(model):
+    if samples.count < FEWEST_FOR_MEANS:
         return {}
-    with tuning_set(samples, fewest=_FEWEST_SAMPLES) as tuning:
+    model, weight_store = load_prepared(cleared.model.path), WeightStore(workspace)
+    if is_quantised(model):
+        return {}
+    with tuning_set(samples, fewest=FEWEST_FOR_MEANS) as tuning:
         channels = measure_channels(model, weight_store, allowed_layers(model, ()), tuning)
     return {tensor: each.summary() for tensor, each in channels.items()}

@@ -175,8 +175,7 @@ class _Builder:
     def _require_int8(self, engine: EngineRecord) -> None:
         if self.graph.precision != "int8":
             return
-        share = comparison.quantised_share(engine, "int8")
-        wanted = self.graph.measurement.int8_share
+        share, wanted = engine.quantised_share, self.graph.measurement.int8_share
         if share is None:
             raise _SetAsideError("gave no account of its layers")
         if share < max(_LEAST_OF_GRAPH * wanted, self.plan.graphs.quantize.min_int8_share):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from trtguard.attest.report.engine_facts import engine_share
 from trtguard.core.config.release import Requirements
 from trtguard.core.engine_account import BuilderSettings
 from trtguard.core.evidence import EngineRecord
@@ -39,7 +38,7 @@ def _int8_share(engines: Sequence[EngineRecord], least: float) -> Check:
     if engine is None:
         step = "Release one, or remove min_int8_share from the policy."
         return check_of(name, ["no INT8 engine is being released"], "", step)
-    if (share := engine_share(engine)) is None:
+    if (share := engine.quantised_share) is None:
         step = (
             "The graph's share is no proof. Run `trtguard compile` on the bundle, with a TensorRT "
             "that lists the engine's layers."

@@ -28,13 +28,6 @@ def loads_in(engine: EngineRecord) -> str:
     return f"{runtime}{later} on {', '.join(engine.gpus)}{others}"
 
 
-def engine_share(engine: EngineRecord) -> float | None:
-    """The share of an INT8 or FP8 engine's work that is in that type, if TensorRT told."""
-    if engine.account is None or engine.precision not in QUANTISED:
-        return None
-    return engine.account.fp8_share if engine.precision == "fp8" else engine.account.int8_share
-
-
 def graph_share(measurement: Measurement) -> float:
     """The share of an INT8 or FP8 graph's work that is in that type."""
     of_graph = measurement.with_graph_shares()
@@ -50,7 +43,7 @@ def describe_share(record: BuildRecord, precision: Precision) -> Iterator[str]:
     engine = next((each for each in record.engines if each.precision == precision), None)
     if engine is None:
         yield of_graph
-    elif engine.account is None or (share := engine_share(engine)) is None:
+    elif engine.account is None or (share := engine.quantised_share) is None:
         yield f"the engine's {name} share is unknown; {of_graph}"
     else:
         source = _SOURCES[engine.account.source]

@@ -20,26 +20,18 @@ def with_engine_shares(measurement: Measurement, engine: EngineRecord) -> Measur
     Where TensorRT gave no account the graph's shares stand, and the `graph_` fields stay unset.
     """
     measurement, shares = measurement.with_graph_shares(), dict[str, float]()
-    for precision in QUANTISED:
-        field, built = f"{precision}_share", quantised_share(engine, precision)
+    account = engine.known_account
+    for field, built in (("int8_share", account.int8_share), ("fp8_share", account.fp8_share)):
         if built is not None and (built or getattr(measurement, field)):
             shares |= {field: built, f"graph_{field}": getattr(measurement, field)}
     return measurement.model_copy(update=shares)
 
 
-def quantised_share(engine: EngineRecord, precision: str) -> float | None:
-    """The share of the work that an engine does in "int8" or "fp8", if TensorRT told."""
-    if engine.account is None:
-        return None
-    return engine.account.int8_share if precision == "int8" else engine.account.fp8_share
-
-
 def require_engine_share(engine: EngineRecord, least: float) -> None:
     """Raise AccuracyError if an INT8 or FP8 engine does less than `least` of its work in that."""
-    share = quantised_share(engine, engine.precision) if engine.precision in QUANTISED else None
-    if engine.account is None or share is None or share >= max(least, 1e-9):
+    if (share := engine.quantised_share) is None or share >= max(least, 1e-9):
         return
-    unknown = sum(layer.precision == "unknown" for layer in engine.account.layers)
+    unknown = sum(layer.precision == "unknown" for layer in engine.known_account.layers)
     unlisted = f" It does not say how it runs {unknown} of the layers." if unknown else ""
     raise AccuracyError(
         f"By TensorRT's own account, {engine.file} does only {share:.1%} of the "

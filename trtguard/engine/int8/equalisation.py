@@ -52,11 +52,8 @@ def equalise(
     """Rescale a model's weights in place. The `watched` tensors keep their values."""
     by_name, editor = {layer.name: layer for layer in layers}, Editor(model)
     sites, amax = {site.tensor for layer in layers for site in layer.sites}, ranges.of("mse")
-    depths, after, factors = (
-        relative_depths(model),
-        dict(channels),
-        dict[str, tuple[float, float]](),
-    )
+    depths, after = relative_depths(model), dict(channels)
+    factors: dict[str, tuple[float, float]] = {}
     for space in list(channel_spaces(model, watched)):
         tensors = [name for name in map(measured_name, space.values) if name in sites]
         quantised = [(node, by_name[node.name]) for node in space.readers if node.name in by_name]
@@ -67,10 +64,8 @@ def equalise(
         ]
         if not readers or not channels.keys() >= set(tensors):
             continue
-        measured, depth = (
-            [channels[name] for name in tensors],
-            max(map(depths.__getitem__, space.values)),
-        )
+        measured = [channels[name] for name in tensors]
+        depth = max(depths[value] for value in space.values)
         if (gain := evening_gain(readers, measured, depth, _WORTH_EQUALISING)) is not None:
             space.rescale(editor, gain)
             after |= {name: channels[name].scaled(gain) for name in tensors}
