@@ -31,7 +31,10 @@ class Detectors:
         *,
         offline: bool,
         trust_cache: bool = True,
+        thorough: bool = False,
     ) -> None:
+        """`thorough` is for scrubbing: it also reports what scores too low to fail the gate."""
+        self._thorough = thorough
         self._settings, self._offline, self._trust_cache = settings, offline, trust_cache
         self._rules = enabled_rules(settings)
         self._loaded: list[Detector[Any]] = []
@@ -91,7 +94,12 @@ class Detectors:
     def text(self) -> TextDetector:
         from trtguard.scan.detectors.text.detector import TextDetector
 
-        made = TextDetector(self._settings, offline=self._offline, trust_cache=self._trust_cache)
+        made = TextDetector(
+            self._settings,
+            offline=self._offline,
+            trust_cache=self._trust_cache,
+            thorough=self._thorough,
+        )
         return self._load(made)
 
     @cached_property

@@ -22,10 +22,19 @@ class TextDetector:
     """A `Detector[Text | Column]`. Patterns, lists and the name model load on first need.
 
     Without `trust_cache` the pre-filter is compiled afresh, because a saved one could be forged.
+    With `thorough`, names that score too low to fail the gate are found too.
     """
 
-    def __init__(self, settings: RuleSettings, *, offline: bool, trust_cache: bool = True) -> None:
+    def __init__(
+        self,
+        settings: RuleSettings,
+        *,
+        offline: bool,
+        trust_cache: bool = True,
+        thorough: bool = False,
+    ) -> None:
         self._settings, self._offline, self._trust_cache = settings, offline, trust_cache
+        self._thorough = thorough
         self._last_piece = ""
         self._held_back: list[tuple[Span, Hit]] = []
         self._repeats = Repeats()
@@ -138,7 +147,12 @@ class TextDetector:
 
     @cached_property
     def _search(self) -> Search:
-        return Search(self._settings, offline=self._offline, trust_cache=self._trust_cache)
+        return Search(
+            self._settings,
+            offline=self._offline,
+            trust_cache=self._trust_cache,
+            thorough=self._thorough,
+        )
 
     @cached_property
     def _allowed(self) -> AllowList:

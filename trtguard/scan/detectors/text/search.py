@@ -33,8 +33,10 @@ if TYPE_CHECKING:
 
 
 class Search:
-    def __init__(self, settings: RuleSettings, *, offline: bool, trust_cache: bool) -> None:
-        self._settings = settings
+    def __init__(
+        self, settings: RuleSettings, *, offline: bool, trust_cache: bool, thorough: bool
+    ) -> None:
+        self._settings, self._thorough = settings, thorough
         self._enabled = set(enabled_rules(settings))
         rules = [
             *(rule for rule in TEXT_RULES if rule is not DENY_LIST),
