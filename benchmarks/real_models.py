@@ -11,7 +11,7 @@ from safetensors.numpy import load_file
 
 from examples.resnet import resnet
 from trtguard.core.graph_builder import GraphBuilder
-from trtguard.scan.detectors.text.distilbert import TransformerBuilder, assemble
+from benchmarks.distilbert import TransformerBuilder, assemble
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
 SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
@@ -45,7 +45,7 @@ def _sst2() -> onnx.ModelProto:
 
 
 def _vit() -> onnx.ModelProto:
-    graph = TransformerBuilder(load_file(hf_hub_download(VIT, "model.safetensors")), int8=False)
+    graph = TransformerBuilder(load_file(hf_hub_download(VIT, "model.safetensors")))
     node, weight = graph.node, graph.weight
 
     def ints(*values: int) -> str:

@@ -12,7 +12,7 @@ from tests.support.scans import EMAIL, Report, write
 from trtguard.core import downloads
 from trtguard.core.isolation import forbid_network
 from trtguard.scan.detectors import models
-from trtguard.scan.detectors.text.models import VOCABULARY
+from trtguard.scan.detectors.text.tagger.models import VOCABULARY
 
 
 class Hub(BaseHTTPRequestHandler):

@@ -11,7 +11,7 @@ from tests.support.identifiers import examples
 from trtguard.core.errors import UnavailableError
 from trtguard.formats.items import Column, Location, Text
 from trtguard.formats.text.prose import LONGEST_TEXT, Cutter
-from trtguard.scan.detectors.text.names import tagger
+from trtguard.scan.detectors.text.tagger import finder
 from trtguard.scan.rules import RULES
 
 ON_BY_DEFAULT = [example for example in examples() if RULES[example[0]].default]
@@ -95,33 +95,23 @@ def test_without_the_model_other_findings_count_and_the_text_is_not_clean(detect
     def missing(**_):
         raise UnavailableError("the model is missing")
 
-    monkeypatch.setattr(tagger, "open_tagger", missing)
+    monkeypatch.setattr(finder, "open_networks", missing)
     outcomes = detector.scan(Text("a@b.org. I met Xanthippe Qorvath there.", Location()))
     assert next(outcomes).rule == "EMAIL_ADDRESS"
     with pytest.raises(UnavailableError):
         next(outcomes)
 
 
-def test_the_model_scores_a_phrase_alike_in_any_batch():
-    model = tagger.open_tagger(offline=False)
-    phrase = ["I", "met", "Qorvath", "there"]
-    (alone,) = model.scores([phrase])
-    assert model.scores([["It", "rained", "in", "Paris", "all", "day", "."], phrase])[1] == (
-        pytest.approx(alone, abs=0.01)
-    )
-    assert alone[1] < 0.1 < 0.5 < alone[2]
-
-
-def test_a_search_loads_no_name_model_and_no_faker_for_a_listed_name(found):
-    found("cat")  # Downloads the vocabulary, on a new machine.
+def test_a_search_loads_no_encoder_until_the_screen_picks_a_word(found):
+    found("cat")  # Downloads the tagger, on a new machine.
     code = """
 import sys
 sys.addaudithook(lambda event, _: event.startswith("socket.") and sys.exit(event))
 from trtguard.core.config.rules import RuleSettings
 from trtguard.scan.detectors.text.detector import TextDetector
 detector = TextDetector(RuleSettings(), offline=True)
-spans = detector.spans("traffic light, Marta Vogel")
+spans = detector.spans("traffic light, blurred")
 print(len(spans), {"spacy", "onnxruntime", "faker", "tldextract"} & {*sys.modules})
 """
     result = subprocess.run([sys.executable, "-c", code], capture_output=True)
-    assert result.stdout.strip() == b"1 set()", result.stderr
+    assert result.stdout.strip() == b"0 set()", result.stderr

@@ -7,7 +7,7 @@ import uuid
 import pytest
 
 from trtguard.formats.items import TextKind
-from trtguard.scan.detectors.text import models
+from trtguard.scan.detectors.text.tagger import models
 
 CLEAN = """\
 0 0.4111111111111111 0.5 0.1 0.1
@@ -115,7 +115,8 @@ def test_machine_made_values_are_quiet(found, kind):
 
 @pytest.mark.parametrize("kind", [TextKind.VOCABULARY, TextKind.PROSE])
 def test_a_real_vocabulary_is_quiet(found, kind):
-    assert found("\n".join(models.vocabulary(offline=False)), kind=kind) == []
+    pieces = models.prepared("pieces", offline=False).decode().split("\n")[:30_000]
+    assert found("\n".join(piece.lstrip("▁") for piece in pieces), kind=kind) == []
 
 
 def test_a_vocabulary_is_exempt_from_the_name_rules_only(found):

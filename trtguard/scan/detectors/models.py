@@ -10,7 +10,7 @@ from trtguard.core.errors import UnavailableError, file_errors
 from trtguard.core.evidence import DetectorModel
 from trtguard.core.scratch import private_directory
 from trtguard.scan.detectors.pictures import models as picture_models
-from trtguard.scan.detectors.text import models as text_models
+from trtguard.scan.detectors.text.tagger import models as text_models
 
 _FAMILIES = (text_models, picture_models)
 

@@ -1,8 +1,8 @@
 """Runs the enabled rules on texts, and settles what overlaps or is allowed.
 
 The pre-filter picks the rules that have a candidate, and Presidio's analyser runs those. A user's
-Presidio recognisers see every text. Names with no label go to the name finder, which has its own
-pre-filter in the word lists: importing Presidio for them would nearly double a scan of prose.
+Presidio recognisers see every text. Names and addresses with no label go to the tagger, which has a
+screen of its own. The gate calls it directly: importing Presidio would slow a short scan by half.
 """
 
 from __future__ import annotations
@@ -22,9 +22,9 @@ from trtguard.scan.detectors.text.catalogue import TEXT_RULES
 from trtguard.scan.detectors.text.catalogue.people import DENY_LIST, WHOLE_NAME
 from trtguard.scan.detectors.text.lists import AllowList, pattern_rule, phrase_pattern
 from trtguard.scan.detectors.text.matching import Passage, RuleSet, matches
-from trtguard.scan.detectors.text.names.finder import NameFinder
 from trtguard.scan.detectors.text.normalize import NormalizedText
 from trtguard.scan.detectors.text.rule import CELL_BREAK
+from trtguard.scan.detectors.text.tagger.finder import TAGGED_RULES, Finder
 from trtguard.scan.rules import enabled_rules
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class Search:
     def __init__(
         self, settings: RuleSettings, *, offline: bool, trust_cache: bool, thorough: bool
     ) -> None:
-        self._settings, self._thorough = settings, thorough
+        self._settings = settings
         self._enabled = set(enabled_rules(settings))
         rules = [
             *(rule for rule in TEXT_RULES if rule is not DENY_LIST),
@@ -45,7 +45,7 @@ class Search:
         ]
         rules = [rule for rule in rules if rule.id in self._enabled]
         self.rule_set = RuleSet(rules, trust_cache=trust_cache)
-        self._names = NameFinder(offline, trust_cache)
+        self._tagger = Finder(offline, thorough)
         self._allowed = AllowList(settings.allow)
         self.has_own_rules = bool(
             settings.deny
@@ -72,8 +72,9 @@ class Search:
         readings = {joined: NormalizedText(joined)}
         for passage in self.rule_set.passages(joined, header, kind):
             found = self._rule_spans(passage, enabled, failures)
-            if "PERSON" in enabled and not self._is_name_column(header, kind):
-                found += _until_failure(self._names.find(passage.text, header, kind), failures)
+            if self._needs_tagger(enabled, header, kind):
+                tagged = _until_failure(self._tagger.find(passage.text, header, kind), failures)
+                found += (span for span in tagged if span.rule in enabled)
             spans += self._allowed.filter(found, passage.reading)
             readings.setdefault(passage.text, passage.reading)
         if registry := self._registry_analyzer:
@@ -95,10 +96,12 @@ class Search:
                 failures.append(error)
         return [span for span, _ in sorted(found, key=lambda match: match[1])]
 
-    def _is_name_column(self, header: str, kind: TextKind) -> bool:
-        """Whether the header, such as patient_name, has made a finding of every value already."""
+    def _needs_tagger(self, enabled: set[str], header: str, kind: TextKind) -> bool:
+        """Not where a header, such as patient_name, has made a finding of every value already."""
+        if kind is TextKind.VOCABULARY or enabled.isdisjoint(TAGGED_RULES.values()):
+            return False
         fields = self.rule_set.fields_under(header) if kind is TextKind.PROSE else ()
-        return ("PERSON", WHOLE_NAME) in fields
+        return ("PERSON", WHOLE_NAME) not in fields
 
     @cached_property
     def _rule_analyzer(self) -> RuleAnalyzer:

@@ -3,7 +3,6 @@
 import re
 
 from trtguard.runtime.patterns import LEFT
-from trtguard.runtime.placeholders import PLACEHOLDER
 from trtguard.scan.detectors.text.rule import HAN, Match, TextRule
 
 _START = r"(?<![\p{Latin}\p{Greek}\p{Cyrillic}\d])"
@@ -53,12 +52,6 @@ _REST = (
     rf"(?:{_BREAK}(?:{_POSTAL}|\d{{4,5}} {_TOWN})|(?:\n\s{{0,2}}{_TOWN}){{1,3}} \d{{4,6}}{_END})?"
 )
 
-_CUES = (
-    "address(?:es)?|(?:live|lives|lived|living|resides?|residing|located|situated) (?:at|on|in)"
-    "|(?:ship|send|sent|deliver|mail|return|move|taxi|cab|ride)(?:s|d|ed|ped)?(?: it| this)? to"
-    "|(?:meet|pick|drops?)(?: me| you| us)(?: up| off)? at|(?:is|it's|office) at|corner of"
-    "|adresse|anschrift|indirizzo|dirección"
-)
 _NOT_A_STREET = (
     r"(?i)\b(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?|(?:mon|tues|wednes|thurs|fri|satur"
@@ -156,17 +149,6 @@ STREET_ADDRESS.add_pattern(
     rf"(?:\d{{5}},? |\d\d-\d{{3}} |\d{{4}} ?[A-Z]{{2}}{_BREAK})(?=\p{{Lu}}\p{{Ll}}){_TOWN}",
     hint=r"\d[A-Za-z]?(?:, |\r?\n)(?:(?:\d{5},?|\d\d-\d{3}) [^\d\s]|\d{4} ?[A-Z]{2})",
     confidence=0.7,
-    check=_names_a_street,
-)
-# A street of any kind, after words such as "lives at".
-STREET_ADDRESS.add_labelled(
-    _CUES,
-    rf"(?P<street>{_NUMBERS},? {_NAMES}(?: {_HOUSE})?|{_START}{_NAMES},? {_NOT_YEAR}{_HOUSE}"
-    rf"|\d{{3,6}} (?:{_WORD} ){{1,3}}{_HOUSE}|{_NUMBERS} (?:{_WORD} ){{1,3}}"
-    rf"(?i:{_WAYS}){_END}){_REST}",
-    # A cue whose address has been scrubbed says nothing about the words after it.
-    gap=rf"(?:(?!{PLACEHOLDER.pattern})[^\d\n\x00]){{1,32}}?\n?",
-    confidence=0.6,
     check=_names_a_street,
 )
 # 中关村大街27号

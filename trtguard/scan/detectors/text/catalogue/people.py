@@ -4,7 +4,6 @@ import re
 
 from trtguard.runtime.patterns import SERVICE_ACCOUNTS
 from trtguard.scan.detectors.text.headers import is_placeholder
-from trtguard.scan.detectors.text.names import chinese
 from trtguard.scan.detectors.text.rule import ASSIGNED, CODE, HAN, HeaderField, Match, TextRule
 
 ROLES = (
@@ -58,7 +57,6 @@ PERSON.add_labelled(
     gap=":? ",
     check=_is_name,
 )
-chinese.add_patterns(PERSON, CHINESE_ROLES)
 PERSON.add_header("^[fl]name", r"^[\p{L}' -]{2,30}$")  # "fname" is as often a file's name.
 PERSON.add_header(
     "user name|screen name|用户名|昵称", rf"^(?!(?:{SERVICE_ACCOUNTS})$)(?=.*\p{{L}}).{{2,40}}$"

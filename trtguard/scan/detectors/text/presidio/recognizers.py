@@ -14,9 +14,9 @@ from trtguard.scan.detectors.interface import Span
 from trtguard.scan.detectors.text.catalogue import TEXT_RULES
 from trtguard.scan.detectors.text.lists import AllowList
 from trtguard.scan.detectors.text.matching import Passage, RuleSet, matches
-from trtguard.scan.detectors.text.names.finder import NameFinder
 from trtguard.scan.detectors.text.presidio.analyzer import Analyzer
 from trtguard.scan.detectors.text.rule import TextRule
+from trtguard.scan.detectors.text.tagger.finder import TAGGED_RULES, Finder
 
 _PRIORITY = "trtguard_priority"
 _NO_TOKENS = Doc(Vocab())
@@ -30,14 +30,14 @@ def presidio_recognizers(
 
     `rules` are rule ids, by default those that are on by default. Each id is also the entity's
     name. The `context` given to `analyze` is read as the header or key that the text stands under.
-    PERSON downloads the name model on first use, unless `offline` is set.
+    PERSON and STREET_ADDRESS download the tagger on first use, unless `offline` is set.
     """
     known = {rule.id: rule for rule in TEXT_RULES if rule.shapes}
     names = [name for name in known if known[name].default] if rules is None else list(rules)
     if unknown := [name for name in names if name not in known]:
         raise UsageError(f'"{unknown[0]}" is not a text rule. docs/rules.md lists the rules.')
     rule_set = RuleSet([known[name] for name in names], trust_cache=True)
-    finder, allowed = NameFinder(offline, trust_cache=True), AllowList(())
+    finder, allowed = Finder(offline), AllowList(())
 
     @lru_cache(maxsize=2)  # The engine gives the same text to one recogniser after another.
     def passages(text: str, header: str) -> list[Passage]:
@@ -46,8 +46,9 @@ def presidio_recognizers(
     def search(rule: TextRule, text: str, header: str) -> Iterator[Span]:
         for passage in passages(text, header):
             spans = [span for span, _ in matches(rule, passage)]
-            if rule.id == "PERSON":
-                spans += finder.find(passage.text, header, passage.kind)
+            if rule.id in TAGGED_RULES.values():
+                tagged = finder.find(passage.text, header, passage.kind)
+                spans += (span for span in tagged if span.rule == rule.id)
             yield from allowed.filter(spans, passage.reading)
 
     return [StandaloneRecognizer(known[name], language, search) for name in names]

@@ -11,17 +11,14 @@ from onnx import TensorProto
 from trtguard.core.graph_builder import GraphBuilder
 
 _HEADS = 12
-# Weights get 7 bits, because with 8 the integer kernels of CPUs without VNNI saturate.
-_WEIGHT_LEVELS = 63
 
 
 class TransformerBuilder(GraphBuilder):
-    """Adds a transformer's layers by their names in `weights`, in float or in INT8."""
+    """Adds a transformer's layers by their names in `weights`."""
 
-    def __init__(self, weights: Mapping[str, NDArray[Any]], *, int8: bool) -> None:
+    def __init__(self, weights: Mapping[str, NDArray[Any]]) -> None:
         super().__init__()
         self.weights = weights
-        self._int8 = int8
 
     def weight(self, name: str) -> str:
         return self.constant(self.weights[name], name=name)
@@ -29,37 +26,12 @@ class TransformerBuilder(GraphBuilder):
     def linear(self, x: str, layer: str) -> str:
         """The fully connected layer whose weights are `<layer>.weight` and `<layer>.bias`."""
         matrix = self.weights[f"{layer}.weight"]
-        if self._int8:
-            product = self._int8_product(x, matrix)
-        else:
-            product = self.node("MatMul", x, self.constant(matrix.T, name=f"{layer}.weight"))
+        product = self.node("MatMul", x, self.constant(matrix.T, name=f"{layer}.weight"))
         return self.node("Add", product, self.weight(f"{layer}.bias"))
 
     def norm(self, x: str, layer: str) -> str:
         scale, bias = self.weight(f"{layer}.weight"), self.weight(f"{layer}.bias")
         return self.node("LayerNormalization", x, scale, bias, axis=-1, epsilon=1e-12)
-
-    def lookup(self, table: str, ids: str) -> str:
-        if not self._int8:
-            return self.node("Gather", self.weight(table), ids)
-        levels, scales = _quantize_rows(self.weights[table], 127)
-        rows = self.node("Gather", self.constant(levels, np.int8), ids)
-        return self.node(
-            "Mul",
-            self.node("Cast", rows, to=TensorProto.FLOAT),
-            self.node("Gather", self.constant(scales), ids),
-        )
-
-    def _int8_product(self, x: str, matrix: NDArray[Any]) -> str:
-        # Each token has its own scale, so that no result depends on what else is in the batch.
-        peak = self.node("ReduceMax", self.node("Abs", x), axes=[-1])
-        peak = self.node("Add", peak, self.constant(1e-9))
-        step, zero = self.constant(1 / 127), self.constant(128, np.uint8)
-        quantized = self.node("QuantizeLinear", self.node("Div", x, peak), step, zero)
-        levels, scales = _quantize_rows(matrix, _WEIGHT_LEVELS)
-        inputs = quantized, self.constant(levels.T, np.int8), step, self.constant(scales[:, 0])
-        product = self.node("MatMulIntegerToFloat", *inputs, zero, domain="com.microsoft")
-        return self.node("Mul", product, peak)
 
 
 # Takes the encoder's output, batch x sequence x width, and gives the logits.
@@ -70,14 +42,9 @@ def assemble(
     weights: Mapping[str, NDArray[Any]],
     head: Head,
     logits_shape: Sequence[str | int],
-    *,
-    int8: bool = False,
 ) -> onnx.ModelProto:
-    """A model from `input_ids` and `attention_mask`, both batch x sequence, to `logits`.
-
-    In float it uses standard operators only. With `int8` it is for onnxruntime on a CPU.
-    """
-    graph = TransformerBuilder(weights, int8=int8)
+    """A model from `input_ids` and `attention_mask`, both batch x sequence, to `logits`."""
+    graph = TransformerBuilder(weights)
     graph.node("Identity", head(graph, _encoder(graph)), name="output", output="logits")
     inputs = dict.fromkeys(("input_ids", "attention_mask"), ("batch", "sequence"))
     return graph.model("distilbert", inputs, {"logits": logits_shape}, TensorProto.INT64)
@@ -88,7 +55,7 @@ def _encoder(graph: TransformerBuilder) -> str:
     length = graph.node("Shape", "input_ids", start=1)
     table = graph.weight(f"{embeddings}.position_embeddings.weight")
     positions = graph.node("Slice", table, graph.constant([0], np.int64), length)
-    words = graph.lookup(f"{embeddings}.word_embeddings.weight", "input_ids")
+    words = graph.node("Gather", graph.weight(f"{embeddings}.word_embeddings.weight"), "input_ids")
     x = graph.norm(graph.node("Add", words, positions), f"{embeddings}.LayerNorm")
 
     kept = graph.node("Cast", "attention_mask", to=TensorProto.FLOAT)
@@ -125,8 +92,3 @@ def _gelu(graph: TransformerBuilder, x: str) -> str:
     curve = graph.node("Erf", graph.node("Div", x, graph.constant(2**0.5)))
     gated = graph.node("Mul", x, graph.node("Add", curve, graph.constant(1)))
     return graph.node("Mul", gated, graph.constant(0.5))
-
-
-def _quantize_rows(matrix: NDArray[Any], levels: int) -> tuple[NDArray[Any], NDArray[Any]]:
-    scales = np.abs(matrix).max(axis=1, keepdims=True) / np.float32(levels)
-    return np.rint(matrix / scales).astype(np.int8), scales

@@ -1,1 +1,0 @@
-"""Finds the names of people where no label gives them away."""
