@@ -9,9 +9,9 @@ import onnx
 from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file
 
+from benchmarks.distilbert import TransformerBuilder, assemble
 from examples.resnet import resnet
 from trtguard.core.graph_builder import GraphBuilder
-from benchmarks.distilbert import TransformerBuilder, assemble
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
 SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"

@@ -2,16 +2,18 @@
 
 import json
 import random
-import re
+import shutil
 import tempfile
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
 
 import onnx
 from huggingface_hub import hf_hub_download
 
+from benchmarks import labelled_text
 from benchmarks.measure import STOCK_PRESIDIO, TRTGUARD, arguments, print_table, run
 
 DIRECT = {
@@ -37,7 +39,7 @@ def _fractions(draw: random.Random) -> list[float]:
     return [draw.random() for _ in range(4)]
 
 
-def labelled_records(data: Path) -> Iterator[tuple[str, list[str], str]]:
+def generated_records(data: Path) -> Iterator[tuple[str, list[str], str]]:
     """Each measure with its records and its target."""
     lines = (data / "pii-sentences.jsonl").read_text(encoding="utf-8").splitlines()
     holding: dict[bool, list[str]] = {True: [], False: []}
@@ -46,27 +48,8 @@ def labelled_records(data: Path) -> Iterator[tuple[str, list[str], str]]:
     yield "Records with a direct identifier", holding[True], "93% or more"
     yield "Records with none", holding[False], "5% or less"
 
-    blocks = re.split(r"\n\s*\n", (data / "wnut17-dev.conll").read_text(encoding="utf-8").strip())
-    posts = [[line.split("\t") for line in block.split("\n")] for block in blocks]
-    tagged = [(" ".join(row[0] for row in post), {row[1] for row in post}) for post in posts]
-    plain = [text for text, tags in tagged if tags == {"O"}]
-    yield "WNUT-17 posts with no entity", plain, "4% or less"
-    yield "WNUT-17 posts with a person", [text for text, tags in tagged if "B-person" in tags], ""
 
-    for file in sorted(data.glob("*.iob2")):  # Universal NER's sets, which no rule was tuned on.
-        blocks = file.read_text(encoding="utf-8").strip().split("\n\n")
-        tagged = [
-            (
-                re.search(r"(?m)^# text = (.*)", block)[1],
-                set(re.findall(r"(?m)^\d+\t[^\t]*\tB-(\w+)", block)),
-            )
-            for block in blocks
-        ]
-        yield f"{file.stem} with a person", [text for text, tags in tagged if "PER" in tags], ""
-        yield f"{file.stem} with none", [text for text, tags in tagged if "PER" not in tags], ""
-
-
-def clean_files(model: Path) -> Iterator[tuple[str, list[str]]]:
+def machine_made(model: Path) -> Iterator[tuple[str, list[str]]]:
     draw = random.Random(0)
     for kind, make in GENERATED.items():
         yield kind, [make(draw) for _ in range(LINES)]
@@ -78,39 +61,42 @@ def clean_files(model: Path) -> Iterator[tuple[str, list[str]]]:
 
 
 def findings(command: str, path: Path) -> list[dict]:
-    options = ["--format", "json", "--no-cache", "--jobs", 1]
+    options = ["--format", "json", "--no-cache"]
     report = json.loads(run([*TRTGUARD, command, path, *options], expect=(0, 1)).out)
     if report["unscanned"]:
         raise SystemExit(f"Not scanned: {report['unscanned']}")
     return report["findings"]
 
 
-def flagged_records(records: Sequence[str], folder: Path) -> int:
-    """Each record is a file of its own, so that none is context for another."""
-    folder.mkdir()
-    for index, record in enumerate(records):
-        (folder / f"{index}.txt").write_text(record, encoding="utf-8")
-    return len({finding["file"] for finding in findings("scan-calib", folder)})
+def flagged_records(groups: Sequence[Sequence[str]], folder: Path) -> list[float]:
+    """Each group's share. A record is a file of its own, so that none is context for another."""
+    for number, records in enumerate(groups):
+        (folder / str(number)).mkdir(parents=True)
+        for index, record in enumerate(records):
+            (folder / f"{number}/{index}.txt").write_text(record, encoding="utf-8")
+    files = {Path(finding["file"]) for finding in findings("scan-calib", folder)}
+    counts = Counter(file.parent.name for file in files)
+    return [counts[str(number)] / len(records) for number, records in enumerate(groups)]
 
 
-def flagged_by_peer(groups: Sequence[Sequence[str]], path: Path) -> list[str]:
+def flagged_by_peer(groups: Sequence[Sequence[str]], path: Path) -> list[float]:
     path.write_text("".join(json.dumps(record) + "\n" for group in groups for record in group))
     answers = iter(run([*STOCK_PRESIDIO, "records", path]).out.splitlines())
-    return [share(sum(next(answers) != "[]" for _ in group), len(group)) for group in groups]
+    return [sum(next(answers) != "[]" for _ in group) / len(group) for group in groups]
 
 
 def share(count: int, total: int) -> str:
     return f"{count / total:.1%} ({count} of {total})"
 
 
-def rows(data: Path, work: Path) -> Iterator[tuple[str, str, str, str]]:
+def other_rows(data: Path, work: Path) -> Iterator[tuple[str, str, str, str]]:
     model = Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
-    labelled, clean = [*labelled_records(data)], [*clean_files(model)]
+    labelled, clean = [*generated_records(data)], [*machine_made(model)]
     groups = [records for _, records, _ in labelled] + [lines[:PEER_LINES] for _, lines in clean]
-    peer = iter(flagged_by_peer(groups, work / "peer.jsonl"))
-    for index, (measure, records, target) in enumerate(labelled):
-        ours = flagged_records(records, work / str(index))
-        yield measure, next(peer), share(ours, len(records)), target
+    peer = (f"{each:.1%}" for each in flagged_by_peer(groups, work / "peer.jsonl"))
+    shares = flagged_records(groups[: len(labelled)], work / "records")
+    for (measure, records, target), ours in zip(labelled, shares, strict=True):
+        yield f"{measure} ({len(records)})", next(peer), f"{ours:.1%}", target
     (folder := work / "clean").mkdir()  # A list of file names that is named itself is followed.
     for kind, lines in clean:
         (folder / "clean.txt").write_text("\n".join(lines) + "\n", encoding="utf-8")
@@ -119,14 +105,52 @@ def rows(data: Path, work: Path) -> Iterator[tuple[str, str, str, str]]:
     yield "MiniLM's ONNX export", "cannot read it", str(len(findings("scan-model", model))), "none"
 
 
+def name_rows(sets: Iterable[labelled_text.Records], work: Path) -> Iterator[tuple[str, ...]]:
+    sets = list(sets)
+    groups = [group for each in sets for group in (each.with_name, each.without)]
+    peer = iter(flagged_by_peer(groups, work / "peer.jsonl"))
+    ours = iter(flagged_records(groups, Path(tempfile.mkdtemp(dir=work))))
+    for each in sets:
+        sizes = f"{len(each.with_name)}, {len(each.without)}"
+        shares = (f"{next(tool):.1%} / {next(tool):.1%}" for tool in (ours, peer))
+        yield each.language, each.source, sizes, *shares
+
+
+def clean_file_rows(data: Path) -> Iterator[tuple[str, str, str]]:
+    """Each file is scanned with its own name, in a folder, as the hook would meet it."""
+    for folder, target in (("clean-files", "5% or less"), ("clean-tuning", "")):
+        rules: dict[str, set[str]] = defaultdict(set)
+        with tempfile.TemporaryDirectory() as work:
+            paths = sorted((data / folder).iterdir())
+            for index, path in enumerate(paths):
+                (own := Path(work, str(index))).mkdir()
+                shutil.copy(path, own / path.name.split("+", 2)[-1])
+            scan = [*TRTGUARD, "scan-calib", ".", "--format", "json", "--no-cache"]
+            report = json.loads(run(scan, cwd=Path(work), expect=(0, 1, 3)).out)
+        for each in report["findings"] + report["unscanned"]:
+            rules[paths[int(Path(each["file"]).parts[0])].name].add(each.get("rule", "not scanned"))
+        yield f"`{folder}`", share(len(rules), len(paths)), target
+        yield from ((name, ", ".join(sorted(found)), "") for name, found in rules.items())
+
+
 def main() -> None:
     parser = arguments(__doc__)
+    parser.add_argument("--only", choices=("names", "tuned", "files", "other"))
     options = parser.parse_args()
-    if options.data is None:
+    if (data := options.data) is None:
         parser.error("--data is required")
-    with tempfile.TemporaryDirectory() as work:
-        header = ["Flagged", "Stock Presidio", "trtguard", "Target"]
-        print_table(header, rows(options.data, Path(work)))
+    names = ["Language", "Source", "Records", "trtguard", "Stock Presidio"]
+    with tempfile.TemporaryDirectory() as folder:
+        work, sources = Path(folder), data / "sources"
+        tables = {
+            "names": (names, name_rows(labelled_text.held_out(sources), work)),
+            "tuned": (names, name_rows(labelled_text.tuned_on(sources, data), work)),
+            "files": (["Real clean files", "Fail", "Target"], clean_file_rows(data)),
+            "other": (["Flagged", "Stock Presidio", "trtguard", "Target"], other_rows(data, work)),
+        }
+        for name in [options.only] if options.only else tables:
+            print_table(*tables[name])
+            print()
 
 
 if __name__ == "__main__":

@@ -17,7 +17,13 @@ from scripts.tagger.examples import Example, Examples
 from scripts.tagger.labelled import ADDRESS, PERSON
 from scripts.tagger.networks import CLASSES, SCREEN_KERNEL, Screen, Tagger
 from trtguard.scan.detectors.text.tagger import models, tokenizer
-from trtguard.scan.detectors.text.tagger.tokenizer import FIRST, LAST, PADDING, Case, Tokenizer
+from trtguard.scan.detectors.text.tagger.tokenizer import (
+    FIRST,
+    LAST,
+    PADDING,
+    LetterCase,
+    PieceTokenizer,
+)
 
 _BATCH_TOKENS = 640
 
@@ -68,7 +74,7 @@ def screen_loss(screen: Screen, examples: list[Example]) -> Tensor:
     tokens, labels, header_of = map(np.concatenate, (tokens, labels, header_of))
     headers = padded([example.header for example in examples], PADDING)
     logits = screen(torch.from_numpy(tokens), headers, torch.from_numpy(header_of))
-    is_word = tokenizer.cases(tokens[gap:-gap]) != Case.SIGN
+    is_word = tokenizer.cases(tokens[gap:-gap]) != LetterCase.SIGN
     labels, classes = labels[gap:-gap, None], np.array([PERSON, ADDRESS])
     is_class = labels == classes
     known = torch.from_numpy((is_class | (labels & classes == 0)) & (labels > 0) & is_word[:, None])
@@ -110,7 +116,7 @@ def main() -> None:
     )
     weights = load_file(weights_file)
     pieces, scores = zip(*json.loads(Path(vocabulary_file).read_bytes())["model"]["vocab"])
-    examples = Examples(options.sources, Tokenizer(pieces, scores), options.seed)
+    examples = Examples(options.sources, PieceTokenizer(pieces, scores), options.seed)
     if options.part == "adapter":
         network, stream = Tagger(weights), batches(examples, random.Random(options.seed))
         train(network, lambda: tagger_loss(network, *next(stream)), options.steps or 6400, 6e-4)

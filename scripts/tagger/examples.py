@@ -14,7 +14,7 @@ from scripts.tagger.labelled import NONE, PERSON, PLAIN, Text
 from scripts.tagger.lexicon import Lexicon, unaccented
 from scripts.tagger.sentences import Sentences
 from trtguard.scan.detectors.text.tagger import tokenizer
-from trtguard.scan.detectors.text.tagger.tokenizer import Case, Tokenizer
+from trtguard.scan.detectors.text.tagger.tokenizer import LetterCase, PieceTokenizer
 
 _LANGUAGES = {"en": 28, "zh": 32, "de": 10, "fr": 6, "es": 5, "it": 6, "nl": 6, "pl": 5, "pt": 2}
 _PRONOUNS = {
@@ -26,7 +26,13 @@ _PRONOUNS = {
 _CHINESE_PHRASE_START = r"(?<=[，和与是对为])(?=[在将也还的于被把并已则都曾就])|(?<=，)"
 _COLUMNS = {"people": 24, "mixed": 7, "thing": 24, "org": 13, "city": 11, "country": 4}
 _COLUMNS |= {"common": 15, "address": 2}
-_NAMED = (Case.CASELESS, Case.TITLE, Case.UPPER, Case.UPPER_USUALLY_TITLE, Case.LOWER_USUALLY_TITLE)
+_NAMED = (
+    LetterCase.CASELESS,
+    LetterCase.TITLE,
+    LetterCase.UPPER,
+    LetterCase.UPPER_USUALLY_TITLE,
+    LetterCase.LOWER_USUALLY_TITLE,
+)
 _MOST_TOKENS = 44
 
 
@@ -37,7 +43,7 @@ class Example(NamedTuple):
 
 
 class Examples:
-    def __init__(self, sources: Path, words: Tokenizer, seed: int) -> None:
+    def __init__(self, sources: Path, words: PieceTokenizer, seed: int) -> None:
         self._draw, self._words = random.Random(seed), words
         self._lexicon = Lexicon(sources, self._draw)
         self._corpora = corpora.read_all(sources, self._lexicon.given_names)

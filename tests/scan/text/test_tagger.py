@@ -54,7 +54,11 @@ def test_a_column_of_things_is_quiet(found, header):
 @pytest.mark.parametrize("name", ["Marta Vogel", "ask Marta Vogel for the key"])
 @pytest.mark.parametrize("rows", [1, 60])
 def test_a_full_name_in_a_column_of_free_text_is_found(found, name, rows):
-    notes = [f"{note} at gate {chr(65 + row % 26) * (1 + row // 26)}" for row in range(rows) for note in NOTES]
+    notes = [
+        f"{note} at gate {chr(65 + row % 26) * (1 + row // 26)}"
+        for row in range(rows)
+        for note in NOTES
+    ]
     assert found([*notes, name, *NOTES], context="remark") == [("PERSON", "Marta Vogel")]
 
 

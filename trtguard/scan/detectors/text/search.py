@@ -24,7 +24,7 @@ from trtguard.scan.detectors.text.lists import AllowList, pattern_rule, phrase_p
 from trtguard.scan.detectors.text.matching import Passage, RuleSet, matches
 from trtguard.scan.detectors.text.normalize import NormalizedText
 from trtguard.scan.detectors.text.rule import CELL_BREAK
-from trtguard.scan.detectors.text.tagger.finder import TAGGED_RULES, Finder
+from trtguard.scan.detectors.text.tagger.finder import TAGGED_RULES, Tagger
 from trtguard.scan.rules import enabled_rules
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class Search:
         ]
         rules = [rule for rule in rules if rule.id in self._enabled]
         self.rule_set = RuleSet(rules, trust_cache=trust_cache)
-        self._tagger = Finder(offline, thorough)
+        self._tagger = Tagger(offline, thorough)
         self._allowed = AllowList(settings.allow)
         self.has_own_rules = bool(
             settings.deny

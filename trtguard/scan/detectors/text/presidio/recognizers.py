@@ -16,7 +16,7 @@ from trtguard.scan.detectors.text.lists import AllowList
 from trtguard.scan.detectors.text.matching import Passage, RuleSet, matches
 from trtguard.scan.detectors.text.presidio.analyzer import Analyzer
 from trtguard.scan.detectors.text.rule import TextRule
-from trtguard.scan.detectors.text.tagger.finder import TAGGED_RULES, Finder
+from trtguard.scan.detectors.text.tagger.finder import TAGGED_RULES, Tagger
 
 _PRIORITY = "trtguard_priority"
 _NO_TOKENS = Doc(Vocab())
@@ -37,7 +37,7 @@ def presidio_recognizers(
     if unknown := [name for name in names if name not in known]:
         raise UsageError(f'"{unknown[0]}" is not a text rule. docs/rules.md lists the rules.')
     rule_set = RuleSet([known[name] for name in names], trust_cache=True)
-    finder, allowed = Finder(offline), AllowList(())
+    finder, allowed = Tagger(offline), AllowList(())
 
     @lru_cache(maxsize=2)  # The engine gives the same text to one recogniser after another.
     def passages(text: str, header: str) -> list[Passage]:

@@ -9,7 +9,7 @@ from safetensors import safe_open
 
 from trtguard.core.inference import open_session
 from trtguard.scan.detectors.text.tagger import models
-from trtguard.scan.detectors.text.tagger.table import Table
+from trtguard.scan.detectors.text.tagger.table import PieceTable
 from trtguard.scan.detectors.text.tagger.tokenizer import FIRST, LAST, PIECE_BITS
 
 _BATCH_TOKENS = 256
@@ -21,8 +21,12 @@ class Encoder:
         with safe_open(models.ADAPTER, "numpy") as adapter:
             self._features = adapter.get_tensor("features")
         graph = models.prepared("graph", offline=offline)
-        self._session = open_session(graph, threads=1, fixed_shapes=False)  # A worker for each core.
-        self._table = Table(models.prepared("embeddings", offline=offline), self._features.shape[1])
+        self._session = open_session(
+            graph, threads=1, fixed_shapes=False
+        )  # A worker for each core.
+        self._table = PieceTable(
+            models.prepared("embeddings", offline=offline), self._features.shape[1]
+        )
         self._remembered: dict[bytes, NDArray[np.float32]] = {}
 
     def forget(self) -> None:

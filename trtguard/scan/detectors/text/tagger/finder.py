@@ -7,17 +7,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-import numpy as np
-
 from trtguard.formats.items import TextKind
 from trtguard.scan.detectors.interface import Span
 from trtguard.scan.detectors.text.headers import is_placeholder
 from trtguard.scan.detectors.text.tagger import lists
 from trtguard.scan.detectors.text.tagger.lists import ListOf
-from trtguard.scan.detectors.text.tagger.tagging import Lines, Mention, Tag, open_networks
+from trtguard.scan.detectors.text.tagger.tagging import Entity, Mention, TokenLines, open_networks
 from trtguard.scan.detectors.text.tagger.tokenizer import simplified
 
-TAGGED_RULES = {Tag.PERSON: "PERSON", Tag.ADDRESS: "STREET_ADDRESS"}
+TAGGED_RULES = {Entity.PERSON: "PERSON", Entity.ADDRESS: "STREET_ADDRESS"}
 
 # These are log odds: 0 is an even chance, 2.2 is 90% and 4.6 is 99%.
 PICKED, PICKED_FOR_SCRUBBING = -4.0, -6.0  # By the screen.
@@ -36,7 +34,7 @@ _Found = dict[str, list[Span]]  # By simplified line.
 
 
 @dataclass(frozen=True)
-class Finder:
+class Tagger:
     """Finds names and addresses that no label points to. `thorough` is for scrubbing."""
 
     offline: bool
@@ -54,7 +52,7 @@ class Finder:
                     yield Span(span.rule, offset + span.start, offset + span.end, span.confidence)
                 offset += len(line) + 1
 
-    @lru_cache(maxsize=4096)  # noqa: B019 (a Finder holds two flags)
+    @lru_cache(maxsize=4096)  # noqa: B019 (a Tagger holds two flags)
     def _remembered(self, simple: str, header: str, kind: TextKind) -> _Found:
         return self._search(simple, header, kind)
 
@@ -65,12 +63,14 @@ class Finder:
             text = texts[mention.line]
             if not is_placeholder(text[mention.start : mention.end]):
                 chance = round(1 / (1 + math.exp(-mention.log_odds)), 2)
-                found[text].append(Span(TAGGED_RULES[mention.tag], mention.start, mention.end, chance))
+                found[text].append(
+                    Span(TAGGED_RULES[mention.tag], mention.start, mention.end, chance)
+                )
         return found
 
     def mentions(self, texts: list[str], header: str, kind: TextKind) -> list[Mention]:
         networks = open_networks(offline=self.offline)
-        lines = Lines(networks, header, texts)
+        lines = TokenLines(networks, header, texts)
         least = (PICKED_FOR_SCRUBBING if self.thorough else PICKED, PICKED_ADDRESS)
         picked = (lines.screened() > least).any(axis=1) & lines.is_letters
         if not picked.any():
@@ -81,18 +81,22 @@ class Finder:
             picked &= ~lines.of_words(is_entry)
         length = int(lines.is_letters.sum())
         odds = lines.tagged(picked, WIDE_CONTEXT if length < 5 * SHORT_TEXT else NARROW_CONTEXT)
-        name, address = (NAME_FOR_SCRUBBING, ADDRESS_FOR_SCRUBBING) if self.thorough else (NAME, ADDRESS)
+        name, address = (
+            (NAME_FOR_SCRUBBING, ADDRESS_FOR_SCRUBBING) if self.thorough else (NAME, ADDRESS)
+        )
         names = [
             each
-            for each in lines.mentions(odds, Tag.PERSON, name)
+            for each in lines.mentions(odds, Entity.PERSON, name)
             if _has_context(each, texts[each.line], header, kind)
         ]
         if list_of is ListOf.PEOPLE:
             names += lists.every_entry(lines, is_entry)
         elif not self.thorough and all(each.log_odds < _first_name(length) for each in names):
             names = []
-        addresses = lines.mentions(odds, Tag.ADDRESS, address)
-        return names + [each for each in addresses if "0" in texts[each.line][each.start : each.end]]
+        addresses = lines.mentions(odds, Entity.ADDRESS, address)
+        return names + [
+            each for each in addresses if "0" in texts[each.line][each.start : each.end]
+        ]
 
 
 def _first_name(length: int) -> float:

@@ -78,7 +78,6 @@ def prepared(part: str, *, offline: bool) -> bytes:
 
 def prepare(part: str, *, offline: bool) -> bytes:
 
-
     from trtguard.scan.detectors.text.tagger import weights
 
     if part in ("pieces", "scores"):

@@ -8,18 +8,18 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
 from trtguard.scan.detectors.text.tagger import models
-from trtguard.scan.detectors.text.tagger.table import Table
+from trtguard.scan.detectors.text.tagger.table import PieceTable
 from trtguard.scan.detectors.text.tagger.tokenizer import PADDING, PIECE_BITS
 
 _GAP = np.full(4, PADDING, np.int32)  # As far as the two convolutions see to each side.
 _TOKENS_AT_ONCE = 2048
 
 
-class Screen:
+class WordScreen:
     def __init__(self, *, offline: bool) -> None:
         self._weights = load_file(models.SCREEN)
         width = len(self._weights["projection"])
-        self._table = Table(models.prepared("screen", offline=offline), width)
+        self._table = PieceTable(models.prepared("screen", offline=offline), width)
         self._kernels = {
             layer: np.ascontiguousarray(self._weights[f"{layer}.weight"].T)
             for layer in ("first", "second")

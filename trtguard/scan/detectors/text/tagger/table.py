@@ -20,7 +20,7 @@ def packed(matrix: NDArray[Any]) -> bytes:
     return rows.tobytes()
 
 
-class Table:
+class PieceTable:
     def __init__(self, data: bytes, width: int) -> None:
         self._rows = np.frombuffer(data, _row(width))
 

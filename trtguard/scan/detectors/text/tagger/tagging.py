@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trtguard.scan.detectors.text.tagger import models, tokenizer
-from trtguard.scan.detectors.text.tagger.screen import Screen
-from trtguard.scan.detectors.text.tagger.tokenizer import Case, Tokenizer
+from trtguard.scan.detectors.text.tagger.screen import WordScreen
+from trtguard.scan.detectors.text.tagger.tokenizer import LetterCase, PieceTokenizer
 
 if TYPE_CHECKING:
     from trtguard.scan.detectors.text.tagger.encoder import Encoder
@@ -25,7 +25,7 @@ _MARGIN = 3  # The encoder's verdict counts this far beyond the words that the s
 UNSEEN = -20.0
 
 
-class Tag(IntEnum):
+class Entity(IntEnum):
     """The encoder's classes."""
 
     NONE = 0
@@ -40,8 +40,10 @@ class Networks:
     def __init__(self, *, offline: bool) -> None:
         self._offline = offline
         pieces = models.prepared("pieces", offline=offline).decode().split("\n")
-        self.tokenizer = Tokenizer(pieces, array("f", models.prepared("scores", offline=offline)))
-        self.screen = Screen(offline=offline)
+        self.tokenizer = PieceTokenizer(
+            pieces, array("f", models.prepared("scores", offline=offline))
+        )
+        self.screen = WordScreen(offline=offline)
 
     @cached_property
     def encoder(self) -> Encoder:
@@ -59,7 +61,7 @@ def open_networks(*, offline: bool) -> Networks:
 class Mention:
     """A run of words in one line that the encoder takes for a name or an address."""
 
-    tag: Tag
+    tag: Entity
     line: int
     start: int  # In characters.
     end: int
@@ -68,7 +70,7 @@ class Mention:
     fills_line: bool
 
 
-class Lines:
+class TokenLines:
     """Simplified lines that are not blank, as tokens. Arrays have a row for each word of them all."""
 
     def __init__(self, networks: Networks, header: str, texts: Sequence[str]) -> None:
@@ -80,7 +82,7 @@ class Lines:
         self._line_edges = np.append(tokenizer.line_starts(self._tokens), len(self._tokens))
         self._first_words = np.searchsorted(self._word_edges, self._line_edges)
         self.cases = tokenizer.cases(self._tokens[self._word_edges[:-1]])
-        self.is_letters = self.cases > Case.NUMBER
+        self.is_letters = self.cases > LetterCase.NUMBER
 
     def by_line(self, values: NDArray[np.generic]) -> NDArray[np.float64]:
         """The sum of a value over each line's words of letters."""
@@ -98,7 +100,7 @@ class Lines:
     def tagged(self, picked: NDArray[np.bool_], context: int) -> NDArray[np.float32]:
         """The encoder's log odds of each tag, for the picked words and those beside them."""
         windows = list(self._windows(np.flatnonzero(picked).tolist(), context))
-        edges, odds = self._word_edges, np.full((len(picked), len(Tag)), UNSEEN, np.float32)
+        edges, odds = self._word_edges, np.full((len(picked), len(Entity)), UNSEEN, np.float32)
         stretches = [self._tokens[edges[seen.start] : edges[seen.stop]] for seen, _ in windows]
         results = self._networks.encoder.logits(self._header, stretches) if windows else []
         for (seen, judged), logits in zip(windows, results, strict=True):
@@ -132,10 +134,13 @@ class Lines:
                 or starts[following] >= stops[last]
                 or edges[stops[following]] - edges[starts[first]] > _LONGEST_WINDOW
             ):
-                yield slice(starts[first], stops[last]), slice(first_judged[first], last_judged[last])
+                yield (
+                    slice(starts[first], stops[last]),
+                    slice(first_judged[first], last_judged[last]),
+                )
                 first = following
 
-    def mentions(self, odds: NDArray[np.float32], tag: Tag, least: float) -> Iterator[Mention]:
+    def mentions(self, odds: NDArray[np.float32], tag: Entity, least: float) -> Iterator[Mention]:
         """The runs of words that lean to this tag, if one of their words reaches `least`."""
         inside = odds[:, tag] > min(least, -1)
         strong = np.flatnonzero((odds[:, tag] >= least) & self.is_letters)
@@ -143,17 +148,23 @@ class Lines:
             offset, end = self._first_words[line : line + 2]
             spans = self._networks.tokenizer.word_spans(self.texts[line])
             letters = self.is_letters[offset:end]
-            worded = letters | (tag is Tag.ADDRESS) & (self.cases[offset:end] == Case.NUMBER)
+            worded = letters | (tag is Entity.ADDRESS) & (
+                self.cases[offset:end] == LetterCase.NUMBER
+            )
             changes = np.flatnonzero(np.diff(inside[offset:end], prepend=False, append=False))
             for start, stop in changes.reshape(-1, 2):
                 words = start + np.flatnonzero(worded[start:stop])
                 named = words[letters[words]]
                 if len(named) and (score := odds[offset + named, tag].max()) >= least:
                     place = int(line), spans[words[0]][0], spans[words[-1]][1]
-                    yield Mention(tag, *place, float(score), len(named), len(named) == letters.sum())
+                    yield Mention(
+                        tag, *place, float(score), len(named), len(named) == letters.sum()
+                    )
 
 
 def _log_odds(logits: NDArray[np.float32]) -> NDArray[np.float32]:
     chances = np.exp(logits - logits.max(axis=1, keepdims=True))
-    odds: NDArray[np.float32] = np.log(chances / (chances @ (1 - np.eye(len(Tag))) + 1e-9) + 1e-9)
+    odds: NDArray[np.float32] = np.log(
+        chances / (chances @ (1 - np.eye(len(Entity))) + 1e-9) + 1e-9
+    )
     return odds

@@ -46,7 +46,7 @@ _CHANGE = re.compile(r"[a-z](?=[A-Z0])|[A-Z](?=0)|0(?=[A-Za-z])")
 _NEXT_ENTRY = re.compile(r"""(?<=["']),(?= ?["'0])""")
 
 
-class Case(IntEnum):
+class LetterCase(IntEnum):
     """How a word is written, and how the vocabulary would rather have it."""
 
     SIGN = 0
@@ -61,7 +61,7 @@ class Case(IntEnum):
     UPPER_USUALLY_LOWER = 9
 
 
-class Place(IntEnum):
+class TokenPlace(IntEnum):
     """What comes before a token."""
 
     INSIDE_WORD = 0
@@ -94,10 +94,10 @@ def word_starts(tokens: NDArray[np.int32]) -> NDArray[np.intp]:
 
 
 def line_starts(tokens: NDArray[np.int32]) -> NDArray[np.intp]:
-    return np.flatnonzero(tokens >> _PLACE_SHIFT & 3 == Place.LINE_START)
+    return np.flatnonzero(tokens >> _PLACE_SHIFT & 3 == TokenPlace.LINE_START)
 
 
-class Tokenizer:
+class PieceTokenizer:
     """Its methods take simplified text. A word is a run of letters, a number or a sign."""
 
     def __init__(self, pieces: Sequence[str], scores: Sequence[float]) -> None:
@@ -110,7 +110,7 @@ class Tokenizer:
     def line(self, line: str) -> NDArray[np.int32]:
         packed = bytearray().join([self._chunk(chunk)[0] for chunk in line.split()])
         tokens = np.frombuffer(packed, np.int32)
-        tokens[:1] |= Place.LINE_START << _PLACE_SHIFT
+        tokens[:1] |= TokenPlace.LINE_START << _PLACE_SHIFT
         return tokens
 
     def header(self, header: str) -> NDArray[np.int32]:
@@ -131,44 +131,44 @@ class Tokenizer:
         """The packed tokens of what stands between two spaces, and the spans of its words."""
         tokens, spans = array("i"), []
         for start, end, case, pieces in self._words(chunk):
-            place = Place.JOINED if start else Place.AFTER_SPACE
+            place = TokenPlace.JOINED if start else TokenPlace.AFTER_SPACE
             for piece in pieces[:_MOST_PIECES]:
                 tokens.append(piece | case << PIECE_BITS | place << _PLACE_SHIFT)
-                place = Place.INSIDE_WORD
+                place = TokenPlace.INSIDE_WORD
             spans.append((start, end))
         return tokens.tobytes(), spans
 
-    def _words(self, chunk: str) -> Iterator[tuple[int, int, Case, list[int]]]:
+    def _words(self, chunk: str) -> Iterator[tuple[int, int, LetterCase, list[int]]]:
         for match in _WORD.finditer(chunk):
             word, (start, end) = match[0], match.span()
             if match["unspaced"]:  # With no spaces to go by, each piece is a word.
                 for piece in self.segment(word)[1]:
-                    yield start, start + len(piece), Case.CASELESS, self._ids_of([piece])
+                    yield start, start + len(piece), LetterCase.CASELESS, self._ids_of([piece])
                     start += len(piece)
             elif word[0] == "0":
-                yield start, end, Case.NUMBER, self._ids_of(_NUMBERS[: len(word)][-1:])
+                yield start, end, LetterCase.NUMBER, self._ids_of(_NUMBERS[: len(word)][-1:])
             elif match["sign"]:
-                yield start, end, Case.SIGN, self._ids_of([word[0]])
+                yield start, end, LetterCase.SIGN, self._ids_of([word[0]])
             else:
                 yield start, end, *self._word(word[:_LONGEST_WORD])
 
-    def _cased_pieces(self, word: str) -> tuple[Case, list[int]]:
+    def _cased_pieces(self, word: str) -> tuple[LetterCase, list[int]]:
         """A word's case, and the pieces of its likeliest spelling."""
         if word.islower():
-            spellings = {Case.LOWER: word, Case.LOWER_USUALLY_TITLE: word.title()}
+            spellings = {LetterCase.LOWER: word, LetterCase.LOWER_USUALLY_TITLE: word.title()}
         elif word.isupper():
             spellings = {
-                Case.UPPER: word,
-                Case.UPPER_USUALLY_TITLE: word.title(),
-                Case.UPPER_USUALLY_LOWER: word.lower(),
+                LetterCase.UPPER: word,
+                LetterCase.UPPER_USUALLY_TITLE: word.title(),
+                LetterCase.UPPER_USUALLY_LOWER: word.lower(),
             }
         elif word.istitle():
-            spellings = {Case.TITLE: word, Case.TITLE_USUALLY_LOWER: word.lower()}
+            spellings = {LetterCase.TITLE: word, LetterCase.TITLE_USUALLY_LOWER: word.lower()}
         else:
-            spellings = {Case.CASELESS: word}
+            spellings = {LetterCase.CASELESS: word}
         split = {case: self.segment(_SPACE + spelling) for case, spelling in spellings.items()}
         case = max(split, key=lambda case: split[case][0])
-        kept = Case.TITLE if case is Case.TITLE_USUALLY_LOWER else case
+        kept = LetterCase.TITLE if case is LetterCase.TITLE_USUALLY_LOWER else case
         return case, self._ids_of([piece for piece in split[kept][1] if piece != _SPACE])
 
     def segment(self, text: str) -> tuple[float, list[str]]:
