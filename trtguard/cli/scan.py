@@ -141,7 +141,7 @@ scan_logs = _scan_command(
 )
 
 
-_BOUND_TO = {"value": "value", "file": "file", "dataset": "data set"}
+_BOUND_TO = {"value": "value", "file": "file", "column": "whole column", "dataset": "data set"}
 
 
 @click.command()
@@ -161,6 +161,14 @@ _BOUND_TO = {"value": "value", "file": "file", "dataset": "data set"}
     metavar="RULE",
     help="Waive only this rule's findings. NOT_SCANNED admits files that cannot be read.",
 )
+@click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    metavar="NAME",
+    help="Waive only this column or key, for the rules that it fails today, and with any rows "
+    "that it gains.",
+)
 @click.option("--dataset", is_flag=True, help="Admit each PATH as a whole, by its digest.")
 @click.option("--lawful-basis", metavar="TEXT", help="The lawful basis for using that data set.")
 @click.option("--logs", is_flag=True, help="Read the files as scan-logs does.")
@@ -171,6 +179,7 @@ def waive(
     reason: str,
     expires: datetime,
     rules: tuple[str, ...],
+    columns: tuple[str, ...],
     dataset: bool,
     lawful_basis: str | None,
     logs: bool,
@@ -181,7 +190,7 @@ def waive(
     """Accept today's findings, with a reason and an expiry.
 
     Scans each PATH and adds an exception for each finding to trtguard-waivers.toml. An exception
-    binds to a keyed digest of the value, or of the file, and never to a line.
+    binds to a keyed digest of the value, the file or the column, and never to a line.
     """
     from trtguard.scan.waivers.grant import WaiverRequest, grant
 
@@ -190,12 +199,13 @@ def waive(
             'A data set is admitted only with its lawful basis. Add --lawful-basis "TEXT".'
         )
     config = _with_scan_flags(config, **flags)
-    request = WaiverRequest(reason, expires.date(), tuple(map(str.upper, rules)), lawful_basis)
+    rules = tuple(map(str.upper, rules))
+    request = WaiverRequest(reason, expires.date(), rules, lawful_basis, columns)
     granted = grant(paths, config, request, "logs" if logs else "anything", model)
     _print_waivers(granted, config)
     if granted.remaining.exit_code:
         click.echo(f"\nNot waived:\n\n{reports.render(granted.remaining, 'text')}", nl=False)
-    # Findings remain only where --rule asked for that.
+    # Findings remain only where --rule or --column asked for that.
     sys.exit(ExitCode.NOT_SCANNED.value if granted.remaining.unscanned else 0)
 
 
@@ -207,4 +217,6 @@ def _print_waivers(granted: Grant, config: Config) -> None:
     click.echo(f"Wrote {count(len(granted.waivers), 'waiver')} to {config.waivers_file.name}:")
     for (rule, kind), number in Counter((w.rule, w.kind) for w in granted.waivers).items():
         click.echo(f"  {rule or 'every rule'}: {count(number, _BOUND_TO[kind])}, until {until}")
+    if any(waiver.kind == "column" for waiver in granted.waivers):
+        click.echo("A column's waiver also admits the values that are added to it later.")
     click.echo("Commit that file, and have it reviewed.")

@@ -14,11 +14,13 @@ from trtguard.core.digests import sha256_json
 from trtguard.core.engine_account import BuilderSettings, EngineAccount
 from trtguard.core.record import Precision as Precision
 from trtguard.core.record import Record as Record
+from trtguard.core.report import count
 from trtguard.core.signature import ShapeRange, TensorSpec
 
 Method = Literal["entropy", "max", "percentile", "mse"]
 BackendName = Literal["rtx", "trt10", "trt11"]
 DataSource = Literal["synthetic", "real", "mixed"]
+WaiverKind = Literal["value", "file", "column", "dataset"]
 
 CACHE_FILE = "calibration.cache"
 SCAN_FILE = "scan.json"
@@ -47,12 +49,29 @@ class DetectorModel(Record):
 
 
 class WaiverRecord(Record):
-    kind: Literal["value", "file", "dataset"]
+    kind: WaiverKind
     digest: str
     rule: str | None
     reason: str
     expires: date
     lawful_basis: str | None = None
+    # How many findings it admitted, and the first few files and places. Older records have neither.
+    findings: int = Field(0, exclude_if=lambda value: not value)
+    places: tuple[str, ...] = Field((), exclude_if=lambda value: not value)
+
+    @property
+    def scope(self) -> str:
+        """What it covers, in words for a reviewer."""
+        scope = "whole column, later rows too" if self.kind == "column" else self.kind
+        used = f", {count(self.findings, 'finding')} in {'; '.join(self.places)}"
+        return scope + used if self.findings else scope
+
+
+def count_waivers(waivers: Sequence[WaiverRecord]) -> str:
+    """Such as "3 waivers (1 for a whole column)", since that kind relaxes the gate the most."""
+    columns = sum(waiver.kind == "column" for waiver in waivers)
+    wide = f" ({columns:,} for a whole column)" if columns else ""
+    return count(len(waivers), "waiver") + wide
 
 
 class ListRecord(Record):

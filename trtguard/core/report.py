@@ -42,6 +42,7 @@ class Waived:
     finding: Finding
     reason: str
     expires: date
+    whole_column: bool = False  # Its waiver admits any value in its column, reviewed or not.
 
 
 @dataclass(frozen=True, slots=True)

@@ -78,9 +78,10 @@ class Snapshot:
     files: list[SnapshotFile] = field(default_factory=list)
     # What could not be copied. The gate reports each as not scanned, and masks its name.
     missed: list[Unscanned] = field(default_factory=list)
-    # `gate.complete_snapshot` fills these two, so that the gate need not look at a user's folder.
+    # `gate.complete_snapshot` fills these three, so that the gate need not look at a user's folder.
     recipes: dict[SnapshotFile, RecipeFile] = field(default_factory=dict)
     datasets: list[Dataset] = field(default_factory=list)
+    project: Path = Path()  # The folder from which a column's waiver names its file.
     # For a table's files: what the gate scans in their place, which is all but the ranges.
     extracts: dict[Path, bytes] = field(default_factory=dict, repr=False)
 

@@ -140,7 +140,8 @@ def _read_records(run: Tensor, source: Source) -> Iterator[Item]:
     if not run.first_row:
         yield from read_names(fields, run.at)
     for field in fields:
-        at = replace(run.at, where=", ".join(filter(None, (run.at.where, f"field {field}"))))
+        where = ", ".join(filter(None, (run.at.where, f"field {field}")))
+        at = replace(run.at, where=where, heading=field)
         part = replace(run, array=run.array[field], at=at, name=field)
         for item in read_array(part, source):
             yield item

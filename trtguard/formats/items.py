@@ -24,6 +24,8 @@ class Location:
     members: tuple[str, ...] = field(default=(), repr=False)  # Archive members, outermost first.
     column: int | None = None  # A table's column, from 1.
     table: int = 0  # Tells apart the sheets and tables of one file or member.
+    # Set for the values of one column: its header, its keys as a dotted path, or else its number.
+    heading: str = field(default="", repr=False, compare=False)
 
 
 class TextKind(StrEnum):

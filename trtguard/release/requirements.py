@@ -6,7 +6,14 @@ from datetime import UTC, datetime, timedelta
 from fnmatch import fnmatchcase
 
 from trtguard.core.config.release import Requirements
-from trtguard.core.evidence import BuildRecord, Measurement, OriginRecord, SourceRecord, Verdict
+from trtguard.core.evidence import (
+    BuildRecord,
+    Measurement,
+    OriginRecord,
+    SourceRecord,
+    Verdict,
+    count_waivers,
+)
 from trtguard.core.report import count
 from trtguard.release.check import Check, check_of
 from trtguard.release.engine_requirements import check_engines
@@ -49,7 +56,7 @@ def verdicts(record: BuildRecord) -> list[Verdict]:
 
 def exceptions(passed: Sequence[Verdict]) -> list[str]:
     """Descriptions of the waivers, allow lists and disabled rules that relaxed the gate."""
-    waivers = sum(len(verdict.waivers) for verdict in passed)
+    waivers = [waiver for verdict in passed for waiver in verdict.waivers]
     # A table and its build often share one list. With no lasting key, only its size can tell.
     lists = {
         (v.allow_list.entries, v.allow_list.digest if v.key_id or not v.is_keyed else None)
@@ -57,7 +64,7 @@ def exceptions(passed: Sequence[Verdict]) -> list[str]:
     }
     allowed = sum(entries for entries, _ in lists)
     disabled = sorted({rule for verdict in passed for rule in verdict.disabled_rules})
-    used = [f"the build used {count(waivers, 'waiver')}"] if waivers else []
+    used = [f"the build used {count_waivers(waivers)}"] if waivers else []
     if allowed:
         used.append(f"the allow list has {count(allowed, 'value')}")
     if disabled:
@@ -88,7 +95,7 @@ def _waivers(record: BuildRecord, wanted: Requirements, now: datetime) -> Iterat
         yield check_of(
             "waivers",
             expired,
-            f"{count(len(waivers), 'waiver')}, valid through {first}",
+            f"{count_waivers(waivers)}, valid through {first}",
             "Renew it or remove the data, and build again.",
         )
 

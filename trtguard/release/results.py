@@ -174,7 +174,7 @@ def _review(record: BuildRecord) -> Iterator[tuple[str, str]]:
     yield from (("output", str(output)) for output in record.outputs)
     for verdict in verdicts(record):
         for waiver in verdict.waivers:
-            what = f"{waiver.rule or 'any rule'} ({waiver.kind}) until {waiver.expires}"
+            what = f"{waiver.rule or 'any rule'} ({waiver.scope}) until {waiver.expires}"
             yield "waiver", f"{what}: {waiver.reason}"
         if verdict.disabled_rules:
             yield "disabled", ", ".join(verdict.disabled_rules)

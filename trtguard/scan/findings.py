@@ -7,7 +7,7 @@ from trtguard.core.report import Advice, Finding, Severity, Unscanned
 from trtguard.scan.masking.paths import parts_of, scanned_parts
 from trtguard.scan.plan import ScanPlan
 from trtguard.scan.rules import enabled_rules
-from trtguard.scan.run.results import JobResult, Occurrence, Problem
+from trtguard.scan.run.results import ColumnDigests, JobResult, Occurrence, Problem
 from trtguard.scan.run.scanner import ScanResults
 from trtguard.scan.run.targets import ScanTarget
 
@@ -22,6 +22,7 @@ class FileFindings:
     digest: str  # The keyed digest of those bytes: the fingerprint of a finding with no value.
     in_name: list[Finding]
     in_content: list[Finding]
+    columns: list[ColumnDigests | None]  # The column of each finding of `in_content`, if any.
     unreadable: list[Unscanned]  # Because of its own bytes, so a waiver for the file admits it.
     failures: list[Unscanned]  # Because the scan failed, which no waiver admits.
 
@@ -44,10 +45,12 @@ def findings_by_file(results: ScanResults, plan: ScanPlan) -> Iterator[FileFindi
             for depth, part in enumerate(parts if target in results.badly_named else (), 1)
             for found in names.occurrences.get(part, ())
         ]
+        occurrences = sorted(result.occurrences, key=lambda found: found.line or 0)
         in_content = [
             finding(found, file, masker.text(result.place(found.place)), digest)
-            for found in sorted(result.occurrences, key=lambda found: found.line or 0)
+            for found in occurrences
         ]
+        columns = [result.columns.get(found.place) for found in occurrences]
         problems = [(masker.text(_reason(result, p)), p.waivable) for p in result.problems]
         unreadable = [Unscanned(file, reason) for reason, waivable in problems if waivable]
         reasons = [reason for reason, waivable in problems if not waivable]
@@ -56,7 +59,7 @@ def findings_by_file(results: ScanResults, plan: ScanPlan) -> Iterator[FileFindi
             reasons.append(f"its name could not be checked: {unchecked.reason}")
         failures = [Unscanned(file, reason) for reason in dict.fromkeys(reasons)]
         yield FileFindings(
-            target, file, result.sha256, digest, in_name, in_content, unreadable, failures
+            target, file, result.sha256, digest, in_name, in_content, columns, unreadable, failures
         )
 
 

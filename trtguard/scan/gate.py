@@ -10,7 +10,7 @@ from typing import Self
 from trtguard.core.cleared import Cleared, ClearedFile
 from trtguard.core.config import Config
 from trtguard.core.errors import GateError
-from trtguard.core.evidence import ListRecord, Verdict, WaiverRecord
+from trtguard.core.evidence import ListRecord, Verdict
 from trtguard.core.path_text import is_text
 from trtguard.core.renaming import Renaming
 from trtguard.core.report import ScanReport, Status, Unscanned
@@ -35,8 +35,9 @@ from trtguard.scan.run.scanner import Scanner, ScanResults, open_scanner
 from trtguard.scan.run.targets import FileLister, RecipeFinder, ScanTarget, absolute
 from trtguard.scan.run.workers.worker import stop_idle_workers
 from trtguard.scan.waivers import datasets
-from trtguard.scan.waivers.apply_waivers import apply_waivers, mask_reasons
+from trtguard.scan.waivers.apply_waivers import WaiverUse, apply_waivers
 from trtguard.scan.waivers.file import Waiver, Waivers, load_waivers
+from trtguard.scan.waivers.records import waiver_records
 from trtguard.synth import sets
 from trtguard.synth.recipe import Recipe
 
@@ -87,6 +88,7 @@ def complete_snapshot(
         is_model = contents.is_model(copy.path)
         return contents.content_digest(copy.path, model=True) if is_model else copy.sha256
 
+    snapshot.project = absolute(folder)
     lister = FileLister(plan.scan.settings, folder)
     finder = datasets.DatasetFinder(plan.waivers, named, lister, digest_of)
     found = (finder.near(ScanTarget(file.origin, file.path)) for file in snapshot.files)
@@ -128,7 +130,9 @@ def clear(
     with open_scanner(replace(plan.scan, tokenizer=tokenizer)) as scanner:
         nothing = [Unscanned(".", "there is nothing to scan")]
         results = scanner.scan(entries or nothing, len(entries))
-        report, used = apply_waivers(results, scanner, plan.waivers, lambda _: snapshot.datasets)
+        report, used = apply_waivers(
+            results, scanner, plan.waivers, lambda _: snapshot.datasets, snapshot.project
+        )
         if report.status is not Status.CLEAN:
             raise GateError(report)
         verdict = _verdict(report, used, results.masker, scanner, plan.waivers)
@@ -222,27 +226,19 @@ def _synthetic(file: SnapshotFile, name: str) -> ClearedFile:
 
 def _verdict(
     report: ScanReport,
-    used: Mapping[Waiver, str],
+    used: Mapping[Waiver, WaiverUse],
     masker: Masker,
     scanner: Scanner,
     waivers: Waivers,
 ) -> Verdict:
     plan = scanner.plan
-    bases = mask_reasons([w.lawful_basis for w in used if w.lawful_basis], masker, scanner, waivers)
     verdict = Verdict(
         status=report.status.value,
         files=report.files,
         **recorded_rules(plan.rules),
         rules_digest=policy_digest(plan.rules, plan.settings, plan.tokenizer),
         models=tuple(models.describe()),
-        waivers=tuple(
-            WaiverRecord(
-                **waiver.model_dump(include={"kind", "digest", "rule", "expires"}),
-                reason=reason,
-                lawful_basis=bases.get(waiver.lawful_basis or ""),
-            )
-            for waiver, reason in used.items()
-        ),
+        waivers=tuple(waiver_records(used, masker, scanner, waivers)),
         exclude=ListRecord.of(plan.settings.exclude),
     )
     return with_keyed_digests(verdict, plan.key)

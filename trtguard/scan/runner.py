@@ -29,5 +29,5 @@ def scan(
         if allow_empty and not results.files:
             return ScanReport(files=0)
         datasets = DatasetFinder(waivers, paths, lister)
-        report, _ = apply_waivers(results, scanner, waivers, datasets.near)
+        report, _ = apply_waivers(results, scanner, waivers, datasets.near, config.folder)
         return report

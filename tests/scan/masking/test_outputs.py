@@ -105,4 +105,4 @@ def test_every_report_holds_text_and_two_encodings_of_a_name_are_two_files(
         "waive", *stated, "--reason", "x", "--expires", NEXT_YEAR, env=ascii_only
     )
     assert run.code == 3, run.output
-    assert 'seen_in = "calib/café.csv"' in Path("trtguard-waivers.toml").read_text(encoding="utf-8")
+    assert '["calib/café.csv, column' in Path("trtguard-waivers.toml").read_text(encoding="utf-8")

@@ -11,16 +11,8 @@ from tests.support.scans import CLEAN_CSV, EMAIL, NEXT_YEAR, OTHER_EMAIL, VIDEO,
 from trtguard.scan.waivers.grant import MOST_VALUES
 
 WAIVERS = Path("trtguard-waivers.toml")
-FIXTURE = Path(__file__).parents[2] / "fixtures/waivers-v1"
+FIXTURES = Path(__file__).parents[2] / "fixtures"
 DATASET = ("--dataset", "--lawful-basis", "consent, study 17")
-
-
-@pytest.fixture
-def waive(trtguard, results):
-    def run(*arguments, reason="a test mailbox", expires=NEXT_YEAR, env=None):
-        return trtguard("waive", *arguments, "--reason", reason, "--expires", expires, env=env)
-
-    return run
 
 
 def entries():
@@ -37,6 +29,14 @@ def test_a_waived_finding_passes_and_is_still_listed(scan, waive):
     (waived,) = report["waived"]
     assert (report.code, report["findings"]) == (0, [])
     assert (waived["reason"], waived["expires"]) == ("a test mailbox", NEXT_YEAR)
+
+
+def test_a_waiver_lists_each_file_and_place_that_it_applies_to(waive):
+    write("calib/a.csv", notes(EMAIL, "fine", EMAIL)), write(f"calib/{EMAIL}.txt", f"to {EMAIL}")
+    waive("calib")
+    assert [entry["seen_in"] for entry in entries()] == [
+        ["calib/a.csv, column note, lines 2, 4", "calib/[REDACTED].txt, file name, line 1"]
+    ]
 
 
 def test_a_waived_value_may_move_and_a_new_one_in_its_place_fails(scan, waive):
@@ -199,8 +199,12 @@ def test_clean_data_needs_no_waivers_file(waive):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("version = 1", "version = 2", "Upgrade trtguard"),
-        ("reason =", "reson =", 'Did you mean "waiver.reason"'),
+        ("version = 2", "version = 3", "Upgrade trtguard"),
+        ("reason =", "reson =", 'Did you mean "reason"'),
+        ('digest = "', 'digest = "x', 'waiver 1 (line 8): "digest": it is not 32 hexadecimal'),
+        (f"expires = {NEXT_YEAR}", 'expires = "next year"', '"expires": Input should be a valid'),
+        ('kind = "value"', 'kind = "row"', "'value', 'file', 'column' or 'dataset'"),
+        ("[[waiver]]", "[waiver]", "two pairs of brackets"),
         ("[[waiver]]", "<<<<<<< HEAD\n[[waiver]]", "not valid TOML"),
     ],
 )
@@ -212,8 +216,27 @@ def test_a_wrong_waivers_file_is_a_configuration_error(trtguard, waive, old, new
     assert WAIVERS.read_text() == edited
 
 
-def test_waivers_of_version_1_still_hold(scan):
-    shutil.copy(FIXTURE / WAIVERS, WAIVERS)
+def test_a_misspelt_rule_admits_nothing_and_is_pointed_out(scan, waive):
+    waive(write("a.csv", notes(EMAIL)))
+    write(WAIVERS, WAIVERS.read_text().replace("EMAIL_ADDRESS", "email_adress"))
+    report = scan("a.csv")
+    assert report.code == 1 and 'Did you mean "EMAIL_ADDRESS"' in report["warnings"][0]["message"]
+
+
+def test_waivers_of_version_1_still_hold_and_do_so_beside_newer_ones(scan, waive):
+    shutil.copy(FIXTURES / "waivers-v1" / WAIVERS, WAIVERS)
     write("a.csv", notes(EMAIL)), write("clip.mp4", VIDEO), write("eval/b.csv", notes(OTHER_EMAIL))
     report = scan("a.csv", "clip.mp4", "eval")
     assert (report.code, len(report["waived"])) == (0, 3)
+    older = entries()
+    assert waive(write("c.csv", notes("kunde1@posteo.de")), "--column", "note").code == 0
+    assert (entries()[:3], tomllib.loads(WAIVERS.read_text())["version"]) == (older, 2)
+    assert len(scan(".")["waived"]) == 4
+
+
+def test_waivers_of_version_2_still_hold(scan):
+    shutil.copy(FIXTURES / "waivers-v2" / WAIVERS, WAIVERS)
+    write("a.csv", notes(EMAIL)), write("clip.mp4", VIDEO), write("eval/b.csv", notes(OTHER_EMAIL))
+    write("calib/mail.csv", "id,sender\n0,kunde1@posteo.de\n")
+    report = scan(".")
+    assert (report.code, len(report["waived"])) == (0, 4)

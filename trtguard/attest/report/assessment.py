@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from trtguard.attest.report.engine_facts import loads_in
-from trtguard.core.evidence import BuildRecord
+from trtguard.core.evidence import BuildRecord, count_waivers
 from trtguard.core.signature import TensorSpec
 
 _EMBEDDING = re.compile("embed|hidden|feature|pooler|latent|descriptor", re.IGNORECASE)
@@ -76,8 +76,8 @@ def _data_evidence(record: BuildRecord) -> tuple[str, ...]:
         + (" The provenance holds their digests, for `trtguard trace`." if real else ""),
     ]
     verdicts = [record.verdict, calibration and calibration.table_verdict]
-    waivers = sum(len(verdict.waivers) for verdict in verdicts if verdict)
-    return (*lines, f"Waivers used: {waivers}.")
+    waivers = [waiver for verdict in verdicts if verdict for waiver in verdict.waivers]
+    return (*lines, f"The gate used {count_waivers(waivers)}.")
 
 
 def _changes(

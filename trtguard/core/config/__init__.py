@@ -81,12 +81,12 @@ def load_config(file: Path | None = None) -> Config:
     return config
 
 
-def read_settings(file: Path, model: type[_Settings]) -> _Settings:
-    """Read and check a TOML file of format version 1. Paths in it are relative to it."""
+def read_settings(file: Path, model: type[_Settings], newest: int = 1) -> _Settings:
+    """Read and check a TOML file of a format version up to `newest`. Paths are relative to it."""
     try:
         with file_errors(file):
             settings = tomllib.loads(decode(file.read_bytes(), "utf-8"))
-        if isinstance(version := settings.get("version"), int) and version > 1:
+        if isinstance(version := settings.get("version"), int) and version > newest:
             raise UsageError(f"{file} has format version {version}. Upgrade trtguard to read it.")
         return model.model_validate(settings, context={"folder": file.parent})
     except UnicodeDecodeError:

@@ -154,7 +154,7 @@ class _Run:
         name, dtype = key
         cells = [by_row.get(row) for row in range(self._first_row, self._row)]
         place = self._columns.setdefault(key, len(self._columns) + 1)
-        at = replace(self._at(name), column=place if name else None)
+        at = replace(self._at(name), column=place if name else None, heading=name)
         if dtype and cells:
             yield Column(pa.array(cells, pa.from_numpy_dtype(dtype)), at, name, self._first_row)
         elif cells:

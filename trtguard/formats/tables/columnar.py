@@ -123,7 +123,10 @@ def _is_valid(values: pa.Array) -> bool:
 
 def _read_field(column: Column, name: str, values: pa.Array, source: Source) -> Iterator[Item]:
     """Read one field of a struct, or the values under one key of a map."""
-    part = replace(column, values=values, at=replace(column.at, where=f"{column.at.where}.{name}"))
+    at = replace(
+        column.at, where=f"{column.at.where}.{name}", heading=f"{column.at.heading}.{name}"
+    )
+    part = replace(column, values=values, at=at)
     if name != "bytes":
         return _read_column(replace(part, context=f"{column.context}.{name}"), source)
     # Hugging Face stores a file as a struct of its "bytes" and its "path".

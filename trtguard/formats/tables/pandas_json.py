@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby, islice
 from operator import itemgetter
 from typing import Literal
@@ -113,7 +113,7 @@ def _read_columns(source: Source) -> Iterator[Item]:
                 first_rows = rows if first_rows is None else first_rows
                 if rows != first_rows or number < 0:
                     reading.doubt = _UNEVEN.format(lines[0])
-            at = source.at(f"column {name}", lines[0], place)
+            at = replace(source.at(f"column {name}", lines[0], place), heading=name)
             yield from reading.marked(read_cells(Column(values, at, name, done, lines), source))
             done += len(values)
 

@@ -154,8 +154,11 @@ class TableReader:
 
     def column(self, index: int, values: pa.Array, lines: Lines) -> Column:
         name = self.name(index)
-        at = self._at(f"column {name or index + 1}", lines[0] if lines else None, index + 1)
-        return Column(values, at, name, self.rows, lines, doubt=self.doubt)
+        heading = name or str(index + 1)
+        at = self._at(f"column {heading}", lines[0] if lines else None, index + 1)
+        return Column(
+            values, replace(at, heading=heading), name, self.rows, lines, doubt=self.doubt
+        )
 
     def _at(self, where: str, line: int | None, column: int | None = None) -> Location:
         number = self._numbers[min(column or 1, len(self._numbers)) - 1]

@@ -146,7 +146,7 @@ class FieldCollector:
         self.add(f"\0{where}", text, line)
 
     def at(self, path: str, line: int) -> Location:
-        return self._source.at(f"{self._label} {path}" if path else "", line)
+        return replace(self._source.at(f"{self._label} {path}" if path else "", line), heading=path)
 
     def flush(self) -> Iterator[Item]:
         keys, columns, lists, ready = self._keys, self._columns, self._lists, self._ready

@@ -41,6 +41,18 @@ class DigestKey:
     def of_file(self, sha256: str) -> str:
         return self._digest("file", sha256)
 
+    def of_heading(self, heading: str) -> str:
+        """The digest of a column's header, by which `waive --column` finds even a masked one."""
+        return self._digest("heading", fold(heading))
+
+    def of_place(self, where: str) -> str:
+        """The digest of a place in a file as reports word it, before it is masked."""
+        return self._digest("place", where)
+
+    def of_column(self, rule: str, file: str, place: str) -> str:
+        """What a column's waiver binds to. `place` is a digest from `of_place`."""
+        return self._digest("column", "\0".join((rule, place, file)))
+
     def of_settings(self, sha256: str) -> str:
         return self._digest("settings", sha256)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 
-from trtguard.core.report import Finding, Severity
+from trtguard.core.report import Finding, Severity, Waived
 from trtguard.scan.detectors.interface import Rule
 from trtguard.scan.rules import RULES
 
@@ -52,6 +52,11 @@ def group(findings: Iterable[Finding]) -> dict[str, list[Group]]:
 def rule_of(finding: Finding) -> Rule:
     own = Rule(finding.rule, "a match of a rule of yours", finding.severity)
     return RULES.get(finding.rule, own)
+
+
+def waived_how(waived: Waived) -> str:
+    """Such as "until 2099-06-30", and whether the waiver is for the finding's whole column."""
+    return f"{'for the whole column ' * waived.whole_column}until {waived.expires}"
 
 
 def _first_few(words: dict[str, None], most: int, separator: str) -> str:

@@ -35,7 +35,8 @@ def _fields(finding: Finding) -> str:
 
 def _waived(waived: Waived) -> str:
     why = f'"reason": {_quoted(waived.reason)}, "expires": "{waived.expires}"'
-    return f"{{{_fields(waived.finding)}, {why}}}"
+    scope = ', "whole_column": true' if waived.whole_column else ""
+    return f"{{{_fields(waived.finding)}, {why}{scope}}}"
 
 
 def _array(name: str, rows: Iterable[str]) -> Iterator[str]:
@@ -60,6 +61,11 @@ def schema() -> dict[str, Any]:
         "fingerprint": _text("A keyed digest of the value, or of the file if there is no value."),
     }
     waiver = {"reason": _text("The waiver's reason."), "expires": _text("Its last day.")}
+    waived = _list(**finding, **waiver)
+    waived["items"]["properties"]["whole_column"] = {
+        "const": True,
+        "description": "Present only if the waiver admits any value in the finding's column.",
+    }
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "trtguard scan report",
@@ -69,7 +75,7 @@ def schema() -> dict[str, Any]:
         files={"type": "integer", "minimum": 0},
         findings=_list(**finding),
         unscanned=_list(file=file, reason=_text("The cause and the next step.")),
-        waived=_list(**finding, **waiver),
+        waived=waived,
         warnings=_list(file=file, message=_text("It changes no exit code."), line=line),
     )
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from trtguard.core.report import ScanReport, Status, count, printable
-from trtguard.scan.reports.groups import group, rule_of
+from trtguard.scan.reports.groups import group, rule_of, waived_how
 
 
 def write(report: ScanReport) -> Iterator[str]:
@@ -28,8 +28,9 @@ def write(report: ScanReport) -> Iterator[str]:
     waivers = {waived.finding: waived for waived in report.waived}
     for file, groups in group(waivers).items():
         for found in groups:
-            waived = waivers[found.findings[0]]
-            message = f"waived until {waived.expires}: {waived.reason}"
+            each = (waivers[finding] for finding in found.findings)
+            terms = dict.fromkeys(f"waived {waived_how(w)}: {w.reason}" for w in each)
+            message = "; ".join(terms)
             case(file, f"{found.rule} (waived)", "skipped", message)
     if report.status is Status.CLEAN:  # A suite with no test reads as a broken job.
         name = f"no personal data found in {count(report.files, 'file')}"

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from trtguard.core.report import Finding, ScanReport, Severity, printable
 from trtguard.core.version import VERSION
 from trtguard.scan.detectors.interface import Rule
-from trtguard.scan.reports.groups import group, rule_of
+from trtguard.scan.reports.groups import group, rule_of, waived_how
 
 _LEVELS = {Severity.LOW: "note", Severity.MEDIUM: "warning"}
 _SCORES = {Severity.LOW: "2.0", Severity.MEDIUM: "5.0", Severity.HIGH: "8.0"}
@@ -28,7 +28,7 @@ def write(report: ScanReport) -> Iterator[str]:
     rules = {f.rule: rule_of(f) for f in {f.rule: f for f in (*report.findings, *waivers)}.values()}
     results = [_result(finding, times) for finding, times in _folded(report.findings)]
     for finding, times in _folded(tuple(waived.finding for waived in report.waived)):
-        why = f"{waivers[finding].reason} (until {waivers[finding].expires})"
+        why = f"{waivers[finding].reason} ({waived_how(waivers[finding])})"
         suppression = {"kind": "external", "status": "accepted", "justification": why}
         results.append(_result(finding, times) | {"suppressions": [suppression]})
     # As results, not notifications: code scanning shows only results, and these fail the gate.

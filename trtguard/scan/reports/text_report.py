@@ -13,7 +13,7 @@ _SHOWN_PER_REASON = 5
 
 
 def write(report: ScanReport) -> Iterator[str]:
-    sections = (_findings, _unscanned, _warnings, _next_steps, _summary)
+    sections = (_findings, _unscanned, _waived_columns, _warnings, _next_steps, _summary)
     blocks = ("".join(f"{printable(line)}\n" for line in section(report)) for section in sections)
     yield "\n".join(filter(None, blocks))
 
@@ -46,6 +46,21 @@ def _unscanned(report: ScanReport) -> Iterator[str]:
             yield f"  and {count(len(files) - _SHOWN_PER_REASON, 'more file')} for that reason"
     if rest := sum(map(len, list(reasons.values())[_SHOWN_FILES:])):
         yield f"  and {rest:,} more. --format json lists them all."
+
+
+def _waived_columns(report: ScanReport) -> Iterator[str]:
+    """Such a waiver admits values that nobody has reviewed, so every report says how many."""
+    columns = Counter(
+        (waived.finding.file, waived.finding.where, waived.finding.rule, waived.expires)
+        for waived in report.waived
+        if waived.whole_column
+    )
+    if columns:
+        yield "Waived for a whole column"
+    for (file, where, rule, expires), times in islice(columns.items(), _SHOWN_FILES):
+        yield f"  {file}, {where}: {rule}, {count(times, 'finding')}, until {expires}"
+    if len(columns) > _SHOWN_FILES:
+        yield f"  and {len(columns) - _SHOWN_FILES:,} more. --format json lists them all."
 
 
 def _warnings(report: ScanReport) -> Iterator[str]:

@@ -6,7 +6,7 @@ A value that is found goes no further than this module.
 import io
 import re
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from enum import StrEnum
@@ -25,7 +25,7 @@ from trtguard.scan.masking.found_values import FoundValues, loose_digest
 from trtguard.scan.masking.paths import is_one_word, mask_whole
 from trtguard.scan.plan import ScanPlan
 from trtguard.scan.run import contents, remote
-from trtguard.scan.run.results import JobResult, Occurrence, Problem, Reporter
+from trtguard.scan.run.results import ColumnDigests, JobResult, Occurrence, Problem, Reporter
 
 if TYPE_CHECKING:
     from trtguard.model.inputs import ModelInput
@@ -78,7 +78,9 @@ class FileScanner:
         if not all(problem.waivable for problem in result.problems):
             self._detectors = self._new_detectors()  # One that failed may still hold this file.
         if collector.places:
-            result.places = self._mask_places(list(collector.places), collector.found_values())
+            places = [at for at, _ in collector.places]
+            result.places = self._mask_places(places, collector.found_values())
+            result.columns = collector.columns(self._plan.settings.encoding)
         return result
 
     def scan_texts(self, texts: Sequence[str], kind: TextKind) -> JobResult:
@@ -167,10 +169,7 @@ class FileScanner:
         def shown(piece: str) -> str:
             return mask_spans(piece, [*hidden.get(searched[piece], ()), *found.spans(piece)])
 
-        return [
-            ", ".join(filter(None, (*(f"member {shown(m)}" for m in at.members), shown(at.where))))
-            for at in places
-        ]
+        return [_worded(at, shown) for at in places]
 
     def _spans(self, texts: Sequence[str], kind: TextKind) -> list[list[Span] | Problem]:
         """Each text's spans. After a failure they are tried one by one, so only its cause fails."""
@@ -180,6 +179,11 @@ class FileScanner:
             if len(texts) == 1:
                 return [Problem.of_error(error, "text detector")]
             return [spans for text in texts for spans in self._spans((text,), kind)]
+
+
+def _worded(at: Location, shown: Callable[[str], str] = str) -> str:
+    """A place as reports word it. `shown` masks each piece that comes from the file."""
+    return ", ".join(filter(None, (*(f"member {shown(m)}" for m in at.members), shown(at.where))))
 
 
 def _digests(value: str, key: DigestKey) -> tuple[str, str | None]:
@@ -195,7 +199,7 @@ class _Collector:
         self._unreported: list[Occurrence] = []
         self._digests: dict[str, tuple[str, str | None]] = {}  # By the value.
         self._problems: set[Problem] = set()
-        self.places: dict[Location, int] = {}
+        self.places: dict[tuple[Location, str], int] = {}  # Each with its column's heading.
         self.result = JobResult()
 
     def add(self, outcomes: Iterable[Outcome]) -> None:
@@ -211,6 +215,17 @@ class _Collector:
 
     def found_values(self) -> FoundValues:
         return FoundValues(self._key, (loose for _, loose in self._digests.values()))
+
+    def columns(self, encoding: str | None) -> dict[int, ColumnDigests]:
+        """The digests of each place that is a column, by its index."""
+        key = self._key
+        return {
+            index: ColumnDigests(
+                key.of_heading(heading), key.of_place(path_text(_worded(at), encoding))
+            )
+            for (at, heading), index in self.places.items()
+            if heading
+        }
 
     def flush(self) -> None:
         """Report what is new. An empty report tells the parent that the scan has not stalled."""
@@ -235,7 +250,8 @@ class _Collector:
         return Occurrence(hit.rule, confidence, hit.at.line, place, *self._digests[hit.value])
 
     def _place(self, at: Location) -> int:
-        return self.places.setdefault(Location(at.where, None, at.members), len(self.places))
+        place = Location(at.where, None, at.members), at.heading
+        return self.places.setdefault(place, len(self.places))
 
     def _fail(self, problem: Problem) -> None:
         if problem not in self._problems:

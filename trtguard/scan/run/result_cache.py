@@ -8,7 +8,7 @@ from trtguard.scan.plan import ScanPlan
 from trtguard.scan.run import contents
 from trtguard.scan.run.cache import Cache
 from trtguard.scan.run.file_scanner import ReadMode
-from trtguard.scan.run.results import JobResult, Occurrence
+from trtguard.scan.run.results import ColumnDigests, JobResult, Occurrence
 from trtguard.scan.run.workers.interface import FileJob
 
 _MOST_OCCURRENCES = 200_000
@@ -33,16 +33,18 @@ class ResultCache:
         entry = entry or self._cache.get(*self._entry(job, sha256, has_digests=True))
         if not entry:
             return None
-        found, remarked, places, key_id = cast(list[Any], entry)
+        found, remarked, places, in_columns, key_id = cast(list[Any], entry)
         occurrences, remarks = [*map(Occurrence._make, found)], [*map(Remark._make, remarked)]
-        return JobResult(occurrences, [], remarks, places, sha256), key_id
+        columns = {index: ColumnDigests._make(digests) for index, digests in in_columns}
+        return JobResult(occurrences, [], remarks, places, sha256, columns=columns), key_id
 
     def put(self, job: FileJob, result: JobResult) -> None:
         """Keep a result under the digest of what the worker read, unless the scan was partial."""
         if result.problems or len(result.occurrences) > _MOST_OCCURRENCES:
             return
         entry = self._entry(job, result.sha256, has_digests=result.has_digests)
-        value = result.occurrences, result.remarks, result.places, self._key_id
+        columns = [*result.columns.items()]
+        value = result.occurrences, result.remarks, result.places, columns, self._key_id
         self._cache.put(*entry, value=value)
 
     def forget(self, job: FileJob, result: JobResult) -> None:

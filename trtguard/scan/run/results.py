@@ -28,6 +28,13 @@ class Occurrence(NamedTuple):
     loose_digest: str | None = None  # By which `FoundValues` masks the value in other texts.
 
 
+class ColumnDigests(NamedTuple):
+    """Identifies a column whose header may be masked in its place."""
+
+    heading: str  # From `DigestKey.of_heading`.
+    place: str  # From `DigestKey.of_place`.
+
+
 @dataclass(frozen=True)
 class Problem:
     """Why a file, or a part of it, was not scanned."""
@@ -61,13 +68,14 @@ class JobResult:
     places: list[str] = field(default_factory=list)  # Masked. Empty if the worker did not finish.
     sha256: str = ""  # Of the bytes that were read, a model's external data included.
     reading: Reading | None = None  # The format and layout that the file was read in.
+    columns: dict[int, ColumnDigests] = field(default_factory=dict)  # By index, of `places`.
 
     def place(self, index: int | None) -> str:
         return self.places[index] if index is not None and index < len(self.places) else ""
 
     @property
     def has_digests(self) -> bool:
-        return any(occurrence.digest for occurrence in self.occurrences)
+        return bool(self.columns) or any(occurrence.digest for occurrence in self.occurrences)
 
 
 # Takes the occurrences that are new since its last call, so that a later crash loses none.

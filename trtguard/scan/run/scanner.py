@@ -69,9 +69,9 @@ class Scanner:
             return results
         return replace(self.scan([Unscanned(str(p), _NOTHING) for p in paths or ["."]]), files=0)
 
-    def mask(self, texts: list[str]) -> list[str]:
-        """Short pieces of prose, with any personal data in them masked."""
-        checked = CheckedNames(self.cache, TextKind.PROSE)
+    def mask(self, texts: list[str], kind: TextKind = TextKind.PROSE) -> list[str]:
+        """Short pieces of prose, or names, with any personal data in them masked."""
+        checked = CheckedNames(self.cache, kind)
         if job := checked.job(texts):
             for _, result in self.workers.run([job]):
                 checked.record(job, result)

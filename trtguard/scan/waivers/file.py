@@ -1,25 +1,48 @@
 """`trtguard-waivers.toml`: reading it, and the rules for its key."""
 
 import os
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveInt, StringConstraints, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveInt,
+    StringConstraints,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
-from trtguard.core.config import read_settings
+from trtguard.core.config import explain, read_settings
 from trtguard.core.config.section import Section
 from trtguard.core.errors import UsageError
+from trtguard.core.evidence import WaiverKind
+from trtguard.runtime.placeholders import REDACTED
 from trtguard.scan.masking.fingerprints import KEY_VARIABLE, DigestKey
 
-Kind = Literal["value", "file", "dataset"]
+# Version 2 added the kind "column", and made `seen_in` a list.
+VERSION = 2
 # Stands in a file waiver's `rule`, to admit what could not be read.
 NOT_SCANNED = "NOT_SCANNED"
 
+_WRITE_AGAIN = "Undo the change, or delete the waiver and run `trtguard waive` again"
+
+
+def _check_digest(digest: str) -> str:
+    if not re.fullmatch("[0-9a-f]{32}", digest := digest.strip().lower()):
+        raise ValueError(f"it is not 32 hexadecimal digits. {_WRITE_AGAIN}")
+    return digest
+
+
 _Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-_Digest = Annotated[
-    str, StringConstraints(strip_whitespace=True, to_lower=True, pattern=r"^[0-9a-fA-F]{32}$")
+_Texts = Annotated[
+    tuple[str, ...], BeforeValidator(lambda texts: [texts] if isinstance(texts, str) else texts)
 ]
 
 
@@ -29,14 +52,18 @@ def today() -> date:
 
 
 class Waiver(Section):
-    kind: Kind
+    kind: WaiverKind
     rule: _Words | None = None
-    digest: _Digest
+    # A column's file and place, masked. Its digest is made from them and its rule.
+    file: str | None = None
+    where: str | None = None
+    # For the other kinds: where it applied when it was written, masked. This binds nothing.
+    seen_in: _Texts = ()
     reason: _Words
     expires: date
     lawful_basis: _Words | None = None
     files: PositiveInt | None = None
-    seen_in: str | None = None  # For reviewers only. It binds nothing.
+    digest: Annotated[str, AfterValidator(_check_digest)]
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -46,10 +73,20 @@ class Waiver(Section):
             raise ValueError('this waiver needs a "rule"')
         if self.rule == NOT_SCANNED and self.kind != "file":
             raise ValueError(f'{NOT_SCANNED} can only be waived with kind = "file"')
+        if self.kind == "column" and not (self.file and self.where):
+            raise ValueError(
+                'a column\'s waiver needs "file" and "where". Write it with '
+                "`trtguard waive --column NAME`"
+            )
+        if self.kind != "column" and (self.file or self.where):
+            raise ValueError(
+                'only kind = "column" is limited by "file" and "where". Remove them, or write the '
+                "waiver with `trtguard waive --column NAME`"
+            )
         return self
 
     @property
-    def identity(self) -> tuple[Kind, str | None, str]:
+    def identity(self) -> tuple[WaiverKind, str | None, str]:
         """The fields that say what it waives. Two waivers with the same ones are duplicates."""
         return self.kind, self.rule, self.digest
 
@@ -57,12 +94,28 @@ class Waiver(Section):
     def expired(self) -> bool:
         return self.expires < today()
 
+    def misnames_its_column(self, key: DigestKey) -> bool:
+        """Whether its digest is not that of the column which a reviewer reads in it.
+
+        This cannot be told where a part of the name is masked.
+        """
+        if not (self.rule and self.file and self.where) or REDACTED in self.file + self.where:
+            return False
+        return self.digest != key.of_column(self.rule, self.file, key.of_place(self.where))
+
 
 class _WaiversFile(Section):
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 1
     key: _Words | None = Field(None, repr=False)
     key_id: _Words | None = None
-    waiver: tuple[Waiver, ...] = ()
+    waiver: tuple[dict[str, Any], ...] = ()  # Each is checked alone, so that an error can name it.
+
+    @field_validator("waiver", mode="before")
+    @classmethod
+    def _is_list(cls, entries: object) -> object:
+        if not isinstance(entries, list):
+            raise ValueError("start each one with [[waiver]], in two pairs of brackets")
+        return entries
 
 
 @dataclass(frozen=True)
@@ -73,7 +126,7 @@ class Waivers:
 
 def load_waivers(path: Path) -> Waivers:
     """The waivers, with the key from the environment, else from the file, else for this run."""
-    content = read_settings(path, _WaiversFile) if path.exists() else _WaiversFile()
+    content = read_settings(path, _WaiversFile, VERSION) if path.exists() else _WaiversFile()
     secret = os.environ.get(KEY_VARIABLE, "").strip()
     key = DigestKey(given) if (given := secret or content.key) else DigestKey.random(lasting=False)
     made_under = content.key_id or (content.key and DigestKey(content.key).id)
@@ -90,4 +143,26 @@ def load_waivers(path: Path) -> Waivers:
             f"The waivers in {path} were made under another key. {step}, or remove the file and "
             "run `trtguard waive` again."
         )
-    return Waivers(key, content.waiver)
+    return Waivers(key, tuple(_checked(path, content.waiver, key)))
+
+
+def _checked(path: Path, entries: Sequence[dict[str, Any]], key: DigestKey) -> Iterator[Waiver]:
+    for index, entry in enumerate(entries):
+        try:
+            waiver = Waiver.model_validate(entry)
+        except ValidationError as error:
+            raise UsageError(f"{_locate(path, index)}: {explain(error, Waiver)}") from None
+        if waiver.misnames_its_column(key):
+            raise UsageError(
+                f'{_locate(path, index)}: its "digest" was made for another "rule", "file" or '
+                f'"where". {_WRITE_AGAIN}.'
+            )
+        yield waiver
+
+
+def _locate(path: Path, index: int) -> str:
+    """Such as "trtguard-waivers.toml, waiver 2 (line 16)"."""
+    lines = enumerate(path.read_bytes().splitlines(), 1)
+    starts = [number for number, line in lines if re.match(rb"\s*\[\[\s*waiver\b", line)]
+    line = f" (line {starts[index]})" if index < len(starts) else ""
+    return f"{path}, waiver {index + 1}{line}"

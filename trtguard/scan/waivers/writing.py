@@ -15,13 +15,12 @@ from trtguard.core.atomic import write_atomically
 from trtguard.core.decoding import decode
 from trtguard.core.digests import sha256_bytes
 from trtguard.scan.masking.fingerprints import KEY_VARIABLE, DigestKey
-from trtguard.scan.waivers.file import Waiver, load_waivers
+from trtguard.scan.waivers.file import VERSION, Waiver, load_waivers
 
 _HEADING = """\
 # Exceptions to the personal-data gate, written by `trtguard waive`. Review them as you would code.
 # Whoever has the key can test a guessed value against a digest: docs/scanning.md says how to keep
 # it out of this file.
-version = 1
 """
 
 
@@ -38,6 +37,7 @@ def add_waivers(path: Path, key: DigestKey, waivers: Sequence[Waiver]) -> None:
     """Append waivers to the file. One for something that is already waived replaces it."""
     places = {old.identity: index for index, old in enumerate(load_waivers(path).entries)}
     document = tomlkit.parse(_text(path) if path.exists() else _HEADING)
+    document["version"] = VERSION
     if os.environ.get(KEY_VARIABLE, "").strip() != key.secret:
         document["key"] = key.secret
     elif document.get("key") != key.secret:
@@ -47,7 +47,9 @@ def add_waivers(path: Path, key: DigestKey, waivers: Sequence[Waiver]) -> None:
         document["waiver"] = tomlkit.aot()
     tables: Any = document["waiver"]
     for waiver in waivers:
-        fields = {name: value for name, value in waiver if value is not None}
+        fields = waiver.model_dump(exclude_defaults=True)
+        if waiver.seen_in:
+            fields["seen_in"] = tomlkit.item([*waiver.seen_in]).multiline(len(waiver.seen_in) > 1)
         if waiver.identity in places:
             tables[places[waiver.identity]].update(fields)
         else:
