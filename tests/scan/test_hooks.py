@@ -36,11 +36,28 @@ def commit():
         ("eval_data/labels.csv", "scan-calib"),
         ("数据/校准集/a.jpg", "scan-calib"),
         ("data/calib_batch.npz", "scan-calib"),
+        ("-calib_batch.csv", "scan-calib"),
+        ("calib_001.jpg", "scan-calib"),
+        ("scans/calib7.dcm", "scan-calib"),
+        ("ptq_data/a.bin", "scan-calib"),
+        ("ptq_data.npz", "scan-calib"),
+        ("data/QuantizationImages/a.jpg", "scan-calib"),
+        ("representative_dataset/a.npy", "scan-calib"),
+        ("int8calib/a.npy", "scan-calib"),
+        ("Kalibrierdaten/a.png", "scan-calib"),
+        ("datos de calibración/a.png", "scan-calib"),
+        ("量化数据/a.jpg", "scan-calib"),
+        ("校准数据.npy", "scan-calib"),
         ("models/net.ONNX", "scan-model"),
         ("models/net.onnx.data", "scan-model"),
         ("calib/prepare.py", None),
         ("src/calibrator/settings.json", None),
         ("docs/calibre/a.png", None),
+        ("tools/ptq/settings.yaml", None),
+        ("local_data/a.csv", None),
+        ("retrieval_set/a.csv", None),
+        ("量化交易/a.csv", None),
+        ("calibration.cache", None),
         ("package.json", None),
     ],
 )
@@ -59,19 +76,22 @@ def test_a_commit_with_personal_data_is_refused_and_a_clean_one_is_made(tmp_path
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
     assert run("pre-commit", "validate-manifest", str(MANIFEST)).returncode == 0
     # The same hooks, but on this installation: another would take a gigabyte.
-    hooks = [hook | {"language": "system"} for hook in HOOKS.values()]
+    hooks = [hook | {"language": "system", "args": ["--jobs", "1"]} for hook in HOOKS.values()]
     write("repo/.pre-commit-config.yaml", yaml.dump({"repos": [{"repo": "local", "hooks": hooks}]}))
     monkeypatch.chdir("repo")
     run("git", "init"), run("pre-commit", "install")
 
     write("trtguard.toml", '[scan]\nexclude = ["*.mp4"]\n'), models.tabular()
-    write("calib/a.csv", notes(EMAIL))
+    names = ("calib/a.csv", "-calib_batch.csv", "--output=ptq_data.csv", "量化数据/a.csv")
+    for name in names:
+        write(name, notes(EMAIL))
     refused = commit()
     assert (refused.returncode, "EMAIL_ADDRESS" in refused.stdout) == (1, True)
     assert re.search(r"scan-model\.+Passed", refused.stdout)
-    assert EMAIL not in refused.stdout
+    assert EMAIL not in refused.stdout and "4 findings in 4 files" in refused.stdout
 
-    write("calib/a.csv", CLEAN_CSV)
+    for name in names:
+        write(name, CLEAN_CSV)
     assert commit().returncode == 0
     write("calib/.gitkeep", ""), write("calib/clip.mp4", VIDEO)
     assert commit().returncode == 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections import Counter
 from datetime import datetime
@@ -75,6 +76,22 @@ def _with_scan_flags(config: Config, tokenizer: Path | None, **flags: Any) -> Co
     return config.override(scan=flags, data={"tokenizer": tokenizer})
 
 
+class _PathsCommand(click.Command):
+    """Takes a word such as `-calib.csv` for a path if there is such a file.
+
+    pre-commit puts file names after a hook's `args`, and has no place for a `--` between them.
+    """
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        params = self.get_params(ctx)
+        flags = {"-", "--", *(flag for p in params for flag in (*p.opts, *p.secondary_opts))}
+
+        def is_path(word: str) -> bool:
+            return word.startswith("-") and word not in flags and os.path.lexists(word)
+
+        return super().parse_args(ctx, [f"./{word}" if is_path(word) else word for word in args])
+
+
 def _scan_command(name: str, kind: ScanKind, metavar: str, help: str) -> click.Command:
     @_report_options
     @_scan_options
@@ -90,7 +107,7 @@ def _scan_command(name: str, kind: ScanKind, metavar: str, help: str) -> click.C
     # Strings, because a Path would fold the two slashes of a URL into one.
     paths = click.argument("paths", nargs=-1, required=True, metavar=metavar, type=click.Path())
     codes = "Exits with 0 if clean, 1 on personal data, and 3 if something could not be scanned."
-    return click.command(name, help=help, epilog=codes)(
+    return click.command(name, _PathsCommand, help=help, epilog=codes)(
         paths(_model_option(command) if kind == "data" else command)
     )
 
@@ -144,7 +161,7 @@ scan_logs = _scan_command(
 _BOUND_TO = {"value": "value", "file": "file", "column": "whole column", "dataset": "data set"}
 
 
-@click.command()
+@click.command(cls=_PathsCommand)
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...", type=click.Path())
 @click.option("--reason", required=True, help="Why this is accepted, for whoever reviews it.")
 @click.option(
