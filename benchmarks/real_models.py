@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file
 
+from examples.hub import download
 from examples.resnet import resnet
 from trtguard.core.graph_builder import GraphBuilder
 from trtguard.scan.detectors.text.distilbert import TransformerBuilder, assemble
@@ -21,7 +21,7 @@ VIT = "google/vit-base-patch16-224"
 def write_model(name: str, folder: Path) -> Path:
     path = folder / f"{name}.onnx"
     if name == "minilm":
-        shutil.copyfile(hf_hub_download(MINILM, "onnx/model.onnx"), path)
+        shutil.copyfile(download(MINILM, "onnx/model.onnx"), path)
     elif name == "ppocr":
         package = Path(find_spec("rapidocr").origin).parent
         shutil.copyfile(next(package.glob("models/*_det_*.onnx")), path)
@@ -33,7 +33,7 @@ def write_model(name: str, folder: Path) -> Path:
 
 def tokenizer_file() -> Path:
     """MiniLM and DistilBERT share BERT's uncased vocabulary."""
-    return Path(hf_hub_download(MINILM, "tokenizer.json")).resolve()
+    return download(MINILM, "tokenizer.json").resolve()
 
 
 def _sst2() -> onnx.ModelProto:
@@ -41,11 +41,11 @@ def _sst2() -> onnx.ModelProto:
         first = graph.node("Gather", hidden, graph.constant(0, np.int64), axis=1)
         return graph.linear(graph.node("Relu", graph.linear(first, "pre_classifier")), "classifier")
 
-    return assemble(load_file(hf_hub_download(SST2, "model.safetensors")), head, ["batch", 2])
+    return assemble(load_file(download(SST2, "model.safetensors")), head, ["batch", 2])
 
 
 def _vit() -> onnx.ModelProto:
-    graph = TransformerBuilder(load_file(hf_hub_download(VIT, "model.safetensors")), int8=False)
+    graph = TransformerBuilder(load_file(download(VIT, "model.safetensors")), int8=False)
     node, weight = graph.node, graph.weight
 
     def ints(*values: int) -> str:

@@ -10,9 +10,9 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 import onnx
-from huggingface_hub import hf_hub_download
 
 from benchmarks.measure import STOCK_PRESIDIO, TRTGUARD, arguments, print_table, run
+from examples.hub import download
 
 DIRECT = {
     *("PERSON", "EMAIL_ADDRESS", "PHONE_NUMBER", "CREDIT_CARD", "IBAN_CODE", "US_SSN"),
@@ -73,7 +73,7 @@ def clean_files(model: Path) -> Iterator[tuple[str, list[str]]]:
     graph = onnx.load(model).graph
     yield "Weight and node names", [each.name for each in (*graph.initializer, *graph.node)]
     for kind, source in (("ImageNet", "microsoft/resnet-50"), ("COCO", "facebook/detr-resnet-50")):
-        config = json.loads(Path(hf_hub_download(source, "config.json")).read_bytes())
+        config = json.loads(download(source, "config.json").read_bytes())
         yield f"{kind} classes", [*config["id2label"].values()]
 
 
@@ -104,7 +104,7 @@ def share(count: int, total: int) -> str:
 
 
 def rows(data: Path, work: Path) -> Iterator[tuple[str, str, str, str]]:
-    model = Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
+    model = download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
     labelled, clean = [*labelled_records(data)], [*clean_files(model)]
     groups = [records for _, records, _ in labelled] + [lines[:PEER_LINES] for _, lines in clean]
     peer = iter(flagged_by_peer(groups, work / "peer.jsonl"))

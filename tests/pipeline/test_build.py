@@ -4,8 +4,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from huggingface_hub import hf_hub_download
 
+from examples.hub import download
 from tests.support import stand_in
 from tests.support.models import Net, classifier
 from trtguard.attest.provenance import read_record
@@ -136,8 +136,7 @@ def test_an_unsupported_operator_is_named(trtguard, leftovers):
 
 def test_minilm_builds_from_faker_text_with_dynamic_batch_and_sequence(trtguard):
     model, tokenizer = (
-        hf_hub_download("Xenova/all-MiniLM-L6-v2", name)
-        for name in ("onnx/model.onnx", "tokenizer.json")
+        download("Xenova/all-MiniLM-L6-v2", name) for name in ("onnx/model.onnx", "tokenizer.json")
     )
     with Path("trtguard.toml").open("a") as file:
         file.write("[accuracy]\nsamples = 16\n")

@@ -14,6 +14,7 @@ from tests.support.models import classifier
 from trtguard.attest.provenance import read_record
 from trtguard.calib.trt_cache import read_cache
 from trtguard.core.digests import sha256_file
+from trtguard.scan.detectors.models import describe
 
 ROLES = ("calibration", "evaluation")
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -90,7 +91,10 @@ def test_the_sbom_is_valid_and_lists_what_went_in(built):
     for name in ("net.onnx", "calibration data", "numpy"):
         assert components[name]["hashes"]
     assert any(name.startswith("libtensorrt_rtx") for name in components)
-    assert any(c["bom-ref"].startswith("detector:") for c in sbom["components"])
+    for model in describe():
+        listed = [entry["license"]["name"] for entry in components[model.name]["licenses"]]
+        assert listed == [model.licence, *filter(None, [model.terms])]
+    assert "GPLv2" in str(components["pillow_heif"]["evidence"]["licenses"])
     known = {"bundle", *(component["bom-ref"] for component in sbom["components"])}
     assert {ref for entry in sbom["dependencies"] for ref in entry.get("dependsOn", ())} <= known
 

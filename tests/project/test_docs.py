@@ -2,6 +2,7 @@ import os
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from tests.support.models import classifier
 from tests.support.reference_pages import pages
 from trtguard.core.config import Config, load_config
 from trtguard.scan.rules import RULES
+from trtguard.scan.waivers.file import Waiver
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -44,8 +46,11 @@ def test_every_setting_is_on_the_configuration_page():
 
 def test_every_example_of_settings_loads():
     for block in (block for page in PAGES for block in blocks(page, "toml")):
-        Path("trtguard.toml").write_text(block, encoding="utf-8")
-        assert load_config().model_fields_set
+        if block.startswith("[[waiver]]"):
+            assert Waiver.model_validate(tomllib.loads(block)["waiver"][0])
+        else:
+            Path("trtguard.toml").write_text(block, encoding="utf-8")
+            assert load_config().model_fields_set
 
 
 def test_every_rule_has_a_section_on_the_page_that_its_reports_name():

@@ -15,6 +15,7 @@ from trtguard.attest.report.engine_facts import engine_cautions, graph_share, lo
 from trtguard.core.digests import sha256_file, sha256_json
 from trtguard.core.errors import UsageError
 from trtguard.core.evidence import BuildRecord, EngineRecord, FileRecord, Precision
+from trtguard.core.licences import WHEEL_TERMS
 from trtguard.core.record import QUANTISED
 
 Json = dict[str, Any]
@@ -99,10 +100,18 @@ def _package(entry: Json, digests: Mapping[str, str]) -> Json:
     """The package with its digest and public links only: others may hold a name or a token."""
     links = [link for link in entry.get("externalReferences", []) if _is_public(link["url"])]
     package = entry | {"externalReferences": links}
-    if digest := digests.get(canonicalize_name(entry["name"])):
+    name = canonicalize_name(entry["name"])
+    if terms := WHEEL_TERMS.get(name):
+        # Beside the declared licences: CycloneDX allows nothing next to an SPDX expression there.
+        package["evidence"] = entry.get("evidence", {}) | {"licenses": _licences(terms)}
+    if digest := digests.get(name):
         package["hashes"] = [{"alg": "SHA-256", "content": digest}]
         package["properties"] = entry.get("properties", []) + _properties(hash_of="installed files")
     return package
+
+
+def _licences(*names: str | None) -> list[Json]:
+    return [{"license": {"name": name}} for name in names if name]
 
 
 def _is_public(url: str) -> bool:
@@ -178,7 +187,7 @@ def _detectors(record: BuildRecord) -> Iterator[Json]:
             model.name,
             model.sha256,
             version=model.version,
-            licenses=[{"license": {"name": model.licence}}] if model.licence else None,
+            licenses=_licences(model.licence, model.terms),
             properties=_properties(used_by="the personal-data gate"),
         )
 

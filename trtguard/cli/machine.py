@@ -44,22 +44,34 @@ def fetch(folder: Path | None, config: object) -> None:
 @models.command("list")
 @with_config
 def list_models(config: object) -> None:
-    """Show each model, its licence, and whether it is on this machine."""
+    """Show each model, its licence and further terms, and whether it is on this machine."""
     _list()
 
 
 def _list() -> None:
+    from trtguard.core.licences import installed_terms
     from trtguard.scan.detectors.models import statuses
 
+    listed = statuses()
     rows = [("Model", "Version", "Licence", "Status")] + [
-        (model.name, model.version[:12], model.licence or "", "ready" if ready else "missing")
-        for model, ready in statuses()
+        (
+            model.name,
+            model.version[:12],
+            (model.licence or "") + ", and see below" * bool(model.terms),
+            "ready" if ready else "missing",
+        )
+        for model, ready in listed
     ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
-    if any(row[3] == "missing" for row in rows):
-        click.echo("Run `trtguard models fetch` to download what is missing.")
+    terms = {model.name: model.terms for model, _ in listed if model.terms} | installed_terms()
+    if terms:
+        click.echo("\nFurther terms")
+    for name, text in terms.items():
+        click.echo(f"  {name}: {text}.")
+    if not all(ready for _, ready in listed):
+        click.echo("\nRun `trtguard models fetch` to download what is missing.")
 
 
 @click.command()

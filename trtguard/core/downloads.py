@@ -1,4 +1,4 @@
-"""Model files from the Hugging Face hub, pinned by digest, and the folders that hold them."""
+"""Model files from the Hugging Face hub, pinned by commit and digest, and where they lie."""
 
 import os
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class PinnedFile:
     sha256: str
     size: int
     licence: str
-    revision: str = "main"
+    revision: str  # A commit, so that no later change to the repository breaks a new install.
 
     @property
     def name(self) -> str:
@@ -79,6 +79,18 @@ def _download(pinned: PinnedFile, *, again: bool) -> Path:
                 f"the model {pinned.name} could not be downloaded: {fault}"
             ) from None
         raise UnavailableError(
-            f"the model {pinned.name} could not be downloaded ({type(error).__name__}); run "
-            "`trtguard models fetch` on a machine that reaches huggingface.co"
+            f"the model {pinned.name} could not be downloaded ({type(error).__name__}); "
+            + _next_step()
         ) from None
+
+
+def _next_step() -> str:
+    """It never quotes the mirror's address, which may hold a login."""
+    from huggingface_hub import constants
+
+    elsewhere = "or run `trtguard models fetch --to DIR` on a machine that reaches huggingface.co"
+    if not os.environ.get("HF_ENDPOINT"):
+        return f"name a mirror in HF_ENDPOINT, {elsewhere}"
+    if not constants.HF_HUB_DISABLE_XET:
+        return f"set HF_HUB_DISABLE_XET=1, since Xet downloads go past the mirror, {elsewhere}"
+    return f"check the mirror in HF_ENDPOINT, {elsewhere}"

@@ -46,6 +46,8 @@ class DetectorModel(Record):
     version: str
     sha256: str | None = None
     licence: str | None = None
+    # What may apply beyond that licence, such as the terms of its training data.
+    terms: str | None = Field(None, exclude_if=lambda value: value is None)
 
 
 class WaiverRecord(Record):

@@ -24,12 +24,15 @@ def downloaded() -> list[downloads.PinnedFile]:
 
 
 def statuses() -> list[tuple[DetectorModel, bool]]:
-    """Each model, and whether it is on this machine. One with no digest came in a package."""
-    return [
-        (model, model.sha256 is None or all(map(downloads.find, family.downloaded())))
-        for family in _FAMILIES
-        for model in family.describe()
-    ]
+    """Each model, and whether it is on this machine. One that came in a package always is."""
+    return [(model, all(map(downloads.find, _files_of(model)))) for model in describe()]
+
+
+def _files_of(model: DetectorModel) -> list[downloads.PinnedFile]:
+    """The downloads that a model needs: those of the repository that holds its weights."""
+    files = downloaded()
+    homes = {file.repository for file in files if file.sha256 == model.sha256}
+    return [file for file in files if file.repository in homes]
 
 
 def fetch_all() -> None:
