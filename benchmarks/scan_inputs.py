@@ -47,6 +47,30 @@ def table() -> Iterator[str]:
         yield f"{row},{time},frame_{row:07}.jpg,{choose(_LABELS)},{choose(_NOTES)},{values}"
 
 
+def manifest() -> Iterator[str]:
+    """A path and a time that never repeat, and only six columns of floats."""
+    draw = random.Random(0)
+    yield ",".join(["path", "time", *(f"f{n}" for n in range(6))])
+    for row in range(10**9):
+        time = _START + timedelta(seconds=7 * row)
+        path = f"train/n{draw.randrange(1000):04}/img_{row:06}.jpg"
+        yield f"{path},{time:%Y-%m-%d %H:%M:%S},{_floats(draw, 6)}"
+
+
+def uploads() -> Iterator[str]:
+    """Files named by UUIDs, times as a US spreadsheet writes them, and eight columns of floats."""
+    draw = random.Random(0)
+    yield ",".join(["file", "time", *(f"f{n}" for n in range(8))])
+    for row in range(10**9):
+        time = _START + timedelta(seconds=7 * row)
+        name = uuid.UUID(int=draw.getrandbits(128), version=4)
+        yield f"uploads/{name}.png,{time:%m/%d/%Y %I:%M:%S %p},{_floats(draw, 8)}"
+
+
+def _floats(draw: random.Random, count: int) -> str:
+    return ",".join(f"{draw.gauss(0, 1):.6f}" for _ in range(count))
+
+
 def service_log() -> Iterator[str]:
     """An inference server's log, with ids and timings that never repeat."""
     draw = random.Random(0)

@@ -29,6 +29,7 @@ from benchmarks.measure import (
 Row = tuple[str, str, str, str, str, str]
 
 _MB = 1_000_000
+_CSV_TARGET = 1500
 _PEER_BYTES, _PEER_PHOTOS = 100_000, 100
 _WORK = ("csv", "logs", "prose", "photos", "start", "verify", "again", "cores", "scale", "cluster")
 _LARGE_SET, _SMALL_FILES = 10_000_000, 5000
@@ -46,7 +47,14 @@ class Bench:
         self._scan(self._small)
 
     def csv(self) -> Iterator[Row]:
-        yield self._rate("20 MB numeric CSV", self._table, self._table_cost, 1000)
+        yield self._rate("20 MB numeric CSV", self._table, self._table_cost, _CSV_TARGET)
+        for columns, lines in (
+            ("6 floats, a unique path and a time", scan_inputs.manifest),
+            ("8 floats, a UUID file name and a US time", scan_inputs.uploads),
+        ):
+            path = scan_inputs.write(self._folder / f"{lines.__name__}.csv", lines(), 20 * _MB)
+            cost = _median([self._scan(path) for _ in range(3)])
+            yield self._rate(f"20 MB CSV of {columns}", path, cost, _CSV_TARGET)
 
     def logs(self) -> Iterator[Row]:
         log = scan_inputs.write(self._folder / "serve.log", scan_inputs.service_log(), 20 * _MB)

@@ -3,26 +3,46 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from itertools import filterfalse
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-# Too short for an identifier, or a fraction, or a date. "13800138000.0" is none of these.
+_YEAR, _DAY = r"(?:19|20)\d\d", r"[0-3]?\d"
+_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_DATE = (
+    rf"\d{{4}}-\d\d-\d\d|{_YEAR}[-/.:年]{_DAY}[-/.:月]{_DAY}日?|{_DAY}[-/.]{_DAY}[-/.]{_YEAR}"
+    rf"|{_DAY}/{_DAY}/\d\d|{_DAY}[-/ ]{_MONTH}[-/ ]{_YEAR}|{_MONTH} {_DAY},? {_YEAR}"
+)
+_ZONE = r"Z|UTC|GMT|[+-]\d\d(?::?\d\d)?"
+_TIME = rf"\d\d?:\d\d(?::\d\d(?:[.,]\d{{1,9}})?)?(?: ?[AaPp][Mm])?(?: ?(?:{_ZONE}))?"
+_WEEKDAY = "(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? "
+# Too short for an identifier, or a fraction, a date or a time. "13800138000.0" is none of these.
 _PLAIN = (
     r"^(?:-?\d{0,8}(?:[.,]\d*)?(?:[eE][-+]?\d{1,3})?|-?\d+\.\d*[1-9]\d*"
-    r"|\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?)$"
+    rf"|(?:{_WEEKDAY})?(?:{_DATE})(?:(?:T|,? ){_TIME})?|{_TIME})$"
 )
 _WORDED = r"^\D+(?:\d{1,2}\D*)?$"
+_NAMES_AND_IDS = ("string", "large_string", "int64", "uint64")
 _SMALL = 256  # Below this, importing pyarrow's compute functions would cost more than it saves.
 
 
-def searchable(values: pa.Array, *, plain_numbers: bool) -> list[str]:
-    """Each distinct value as text. Plain numbers are left out unless asked for."""
+def searchable(
+    values: pa.Array, *, plain_numbers: bool, are_clean: Callable[[list[str]], bool] | None = None
+) -> list[str]:
+    """Each distinct value as text. Plain numbers and times are left out unless asked for.
+
+    With `are_clean`, which searches some values, most of a run of generated names is left out too.
+    """
     is_small = len(values) <= _SMALL
     if not (is_small or plain_numbers):
         values = _without_plain_numbers(values)
+        if are_clean and len(values) > _SMALL and str(values.type) in _NAMES_AND_IDS:
+            from trtguard.scan.detectors.text.generated_names import thin_out
+
+            values = thin_out(values.cast("large_string").drop_null().unique(), are_clean)
     texts = [text for text in dict.fromkeys(as_texts(values)) if text]
     if is_small and not plain_numbers:
         return list(filterfalse(re.compile(_PLAIN, re.ASCII).fullmatch, texts))
@@ -42,6 +62,9 @@ def worded(values: pa.Array, longest: int) -> list[str]:
 
 def as_texts(values: pa.Array) -> list[str]:
     """Each row's value as text."""
+    if str(values.type).endswith("string") and not values.null_count:
+        texts: list[str] = values.to_pylist()
+        return texts
     return [value if isinstance(value, str) else _as_text(value) for value in values.to_pylist()]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import filterfalse
 
 from trtguard.core.config.rules import RuleSettings
@@ -121,7 +121,8 @@ class TextDetector:
     def _scan_column(self, item: Column) -> Iterator[Hit]:
         # Only a user's rule or a header can make a finding of a short number or a fraction.
         plain_numbers = self._search.has_own_rules or self.has_fields(item.context)
-        texts = columns.searchable(item.values, plain_numbers=plain_numbers)
+        are_clean = partial(self._are_clean, item.context, item.kind)
+        texts = columns.searchable(item.values, plain_numbers=plain_numbers, are_clean=are_clean)
         if not texts:
             return
         found, failure = self._search.run(texts, item.context, item.kind)
@@ -140,6 +141,13 @@ class TextDetector:
             found = self.spans_many([text for text, _ in cells], context=label)
             for (text, at), spans in zip(cells, found, strict=True):
                 yield from (_hit(text, span, at) for span in spans if span.rule in rules)
+
+    def _are_clean(self, header: str, kind: TextKind, samples: list[str]) -> bool:
+        """Whether these values vouch for others like them, as an allowed one would not."""
+        if self._settings.allow:
+            return False
+        found, failure = self._search.run(samples, header, kind)
+        return not (found or failure)
 
     @cached_property
     def _labels(self) -> LabelFinder:
