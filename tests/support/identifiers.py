@@ -66,7 +66,7 @@ EXAMPLES = {
         "«07700900123»",
         "«010-62751234»",
         "Tel: «555 0143»",
-        "Desk: «2125550143»",
+        "Landline: «2125550143»",
         "call me on «07700900123»",
         "img_«13912345678».jpg",
     ],
@@ -107,6 +107,10 @@ EXAMPLES = {
         "出生日期：«1984年3月12日»",
     ],
     "RECORD_NUMBER": ["MRN: «00482913»", "patient_id=«P-48213»", "住院号：«ZY2024001»"],
+    "MRZ": [
+        "«P<UTOERIKSSON<<ANNA<MARIA<<<<<<<<<<<<<<<<<<<»",
+        "«L898902C36UTO7408122F1204159ZE184226B<<<<<10»",
+    ],
     "IP_ADDRESS": ["from «81.2.69.142»", "«2a02:8109:b6c0::1a»", "client_ip=«8.6.1.6»"],
     "HOME_PATH": [
         'File "/home/«mvogel»/train.py", line 3',

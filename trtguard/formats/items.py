@@ -81,6 +81,27 @@ class Labels(Column):
     header: range = range(0)  # Which of the values are in the table's header rows.
 
 
+class Meaning(StrEnum):
+    """What a standard says that a field holds. Each value is the id of the rule that reports it."""
+
+    NAME = "PERSON"
+    BIRTH_DATE = "DATE_OF_BIRTH"
+    RECORD_NUMBER = "RECORD_NUMBER"
+    ID_NUMBER = "ID_NUMBER"
+    PHONE = "PHONE_NUMBER"
+    EMAIL = "EMAIL_ADDRESS"
+    ADDRESS = "STREET_ADDRESS"
+
+
+@dataclass(frozen=True, slots=True)
+class PersonalFields(Column):
+    """Values of a health record once more, which its standard says are a person's."""
+
+    sample: bool = False
+    repeats: bool = True
+    meaning: Meaning = Meaning.NAME
+
+
 @dataclass(frozen=True, slots=True)
 class SeriesSlice:
     """Where a single-frame DICOM picture belongs in its series."""

@@ -21,6 +21,7 @@ _JSON = re.compile(
 )
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson", ".geojson", ".ipynb")
 _TOKENIZER = re.compile(r'\s*\{\s*"version":\s*"1\.0",\s*"truncation".{0,999}"added_tokens"', re.S)
+_HL7 = re.compile(r"(?:MSH|FHS|BHS)[^\w\s]{4}|(?:PID|EVN|NK1|PV1)\|\d{0,4}\|[^\n]*\^")
 WORD_PIECES = re.compile(r"\[PAD\]\n\[(?:unused\d|UNK)\]\n|#version: 0\.2\b")
 _BY_SUFFIX = {
     **dict.fromkeys((".csv", ".tsv", ".psv", ".tab"), registry.CSV),
@@ -71,6 +72,8 @@ def _text_format(text: str, suffix: str, *, whole: bool) -> Format:
         return registry.JSON
     if re.match(r"<[?!\w]", start):
         return registry.XML
+    if _HL7.match(start):  # Its bars do not make columns.
+        return registry.TEXT
     if suffix in _BY_SUFFIX:
         return _BY_SUFFIX[suffix]
     if start.startswith(("%YAML", "---\n")) and suffix not in (".md", ".txt"):

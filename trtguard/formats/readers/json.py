@@ -8,6 +8,8 @@ from collections.abc import Iterator, Mapping
 
 from trtguard.formats.dispatch import not_samples
 from trtguard.formats.items import Item, Tensor
+from trtguard.formats.records.reader import with_personal_fields
+from trtguard.formats.records.tree import json_nodes
 from trtguard.formats.source import Source
 from trtguard.formats.tables.column_lists import ColumnLists
 from trtguard.formats.tables.in_json import JsonTables
@@ -20,6 +22,7 @@ def read(source: Source) -> Iterator[Item]:
     """Each value under its keys, and then any table that keeps its names apart from its values."""
     tables = JsonTables(source)
     values = _read_values(source, tables.widths)
+    values = with_personal_fields(values, source, json_nodes, "key")
     yield from not_samples(values) if tables.are_sample else values
     yield from tables.read()
 
@@ -39,6 +42,7 @@ def _walk(
 ) -> Iterator[Item]:
     """Rows of numbers under a path in `tables`, and of its width, are left to that table."""
     parents = [""]
+    resource, resource_depth = "", 0  # The type of the FHIR resource that is open.
     for kind, key, value, line in tokens:
         path = parents[-1] if key is None else fields.path(parents[-1], key, line)
         if len(parents) <= 2 and kind not in (CLOSE, END):
@@ -65,8 +69,13 @@ def _walk(
                     lists.add(path, fields.at(path, line), array)
                 fields.add_numbers(path, array, line, part=key is None and len(parents) > 1)
         elif kind == CLOSE:
+            resource_depth = 0 if len(parents) == resource_depth else resource_depth
             del parents[max(1, len(parents) - 1) :]
         elif kind != END:
+            if key == "resourceType":
+                resource, resource_depth = value[:60], len(parents)
+            elif key == "name" and len(parents) == resource_depth:
+                path = f"{parents[-1]}.{resource}.name".lstrip(".")  # As FHIR's XML has it.
             fields.add(path, None if kind == NULL else value, line)
         if fields.is_full:
             yield from fields.flush()

@@ -6,6 +6,8 @@ from xml.parsers import expat
 from trtguard.formats.dispatch import not_samples
 from trtguard.formats.items import Item
 from trtguard.formats.readers import text
+from trtguard.formats.records.reader import with_personal_fields
+from trtguard.formats.records.tree import xml_nodes
 from trtguard.formats.source import Source
 from trtguard.formats.tables.documents import DocumentTables
 from trtguard.formats.text import decoding
@@ -17,9 +19,13 @@ _NAMING = ("name", "key", "keyword")
 
 
 def read(source: Source) -> Iterator[Item]:
-    if not _is_plain_xml(source):
+    if _is_plain_xml(source):
+        yield from with_personal_fields(_read_values(source), source, xml_nodes, "element")
+    else:
         yield from text.read(source)
-        return
+
+
+def _read_values(source: Source) -> Iterator[Item]:
     document, line = _XmlReader(source), 1
     tables = DocumentTables(source, in_text=False)
     for block in decoding.blocks(source, _BLOCK):

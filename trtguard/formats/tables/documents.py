@@ -17,6 +17,13 @@ _HTML_CELL = r"(?i)<(?:t[dh]|(?:ss:)?cell)[\s>]"
 _LOST_ROW = "line {} does not fit the table above it. Correct it, or start it with #."
 
 
+def _without_hl7(block: str) -> str:
+    """The block with HL7's segments as empty lines. Their bars do not make columns."""
+    if "MSH|^~" not in block and not ("PID|" in block and "^" in block):
+        return block
+    return re.sub(r"(?m)^\x0b?[A-Z][A-Z][A-Z1-9]\|.*", "", block)
+
+
 class DocumentTables:
     """Call `find` and then `read` for each block, and `finish` after the last.
 
@@ -41,7 +48,7 @@ class DocumentTables:
             self._html = HtmlTableFinder(line)
         is_page = self._html and line == 1 and block.lstrip().startswith("<")
         self._text = None if is_page else self._text
-        self._found = found = self._text.find(block, line) if self._text else Found()
+        self._found = found = self._text.find(_without_hl7(block), line) if self._text else Found()
         if self._html:
             in_html = self._html.find(block)
             found.tables += in_html.tables

@@ -51,7 +51,7 @@ def _zip(original: Original) -> bytes:
         members, column_names = source.infolist(), names_in_npz(source, tools.options.encoding)
         for member, name in zip(members, member_names(members, tools.options), strict=True):
             data = b"" if member.is_dir() else source.read(member)
-            if name.endswith(".npy"):
+            if name.endswith(".npy") and not array.holds_places(name, original):
                 data = array.scrub_member(data, name, column_names, tools)
             entry = zipfile.ZipInfo(tools.replacer.path(name))
             copy.writestr(entry, tools.scrub_inner(data, name), member.compress_type)

@@ -25,6 +25,13 @@ def rewrite(original: Original) -> bytes:
     return file.getvalue()
 
 
+def holds_places(name: str, archive: Original) -> bool:
+    """Whether an array of an npz file holds positions that the other arrays show to be nobody's."""
+    if not archive.tools.detectors.text.holds_positions(name.removesuffix(".npy")):
+        return False
+    return not any(hit.at.members[-1:] == (name,) for hit in archive.hits)
+
+
 def scrub_member(
     data: bytes, name: str, column_names: Mapping[str, Sequence[str]], tools: ScrubTools
 ) -> bytes:
@@ -35,7 +42,8 @@ def scrub_member(
         return data
     key, file = name.removesuffix(".npy"), io.BytesIO()
     header = names_for(key, array.shape, column_names)
-    if not any(map(tools.detectors.text.has_fields, (key, *header))):
+    text = tools.detectors.text
+    if not (any(map(text.has_fields, (key, *header))) or text.holds_positions(key)):
         return data
     np.save(file, scrub_array(array, key, tools, header))
     return file.getvalue()

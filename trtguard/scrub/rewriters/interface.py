@@ -43,6 +43,8 @@ class Original:
         """`text` as UTF-8, with this file's line ends, and a byte-order mark if it has one."""
         if b"\r\n" in self.data or b"\r\0\n" in self.data:
             text = text.replace("\n", "\r\n")
+        elif self.data.count(b"\r") > self.data.count(b"\n"):  # As HL7 ends its segments.
+            text = text.replace("\n", "\r")
         marks = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
         return text.encode("utf-8-sig" if self.data.startswith(marks) else "utf-8", "replace")
 

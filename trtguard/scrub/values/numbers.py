@@ -22,6 +22,9 @@ def scrub_numbers(
         for picture in pictures_in(array, kind):
             boxes = boxes_to_hide(as_pixels(picture.values), tools.detectors.pictures)
             black_out(picture.values, boxes)
+    if array.dtype.kind == "f":  # Latitudes and longitudes.
+        degrees = (hit.value for hit in hits if re.fullmatch(r"-?\d+\.\d+", hit.value or ""))
+        array[np.isin(array, np.array(list(degrees), np.float64).astype(array.dtype))] = 0
     if values := {hit.value for hit in hits if hit.value and not hit.box}:
         numbers = [int(value) for value in values if re.fullmatch(r"[0-9]{1,19}", value)]
         array[np.isin(array, np.array(numbers, np.uint64).astype(np.int64))] = 0

@@ -21,6 +21,7 @@ from trtguard.scan.detectors.tensors.layouts import (
 )
 from trtguard.scan.detectors.tensors.tokens import fed_token_rows, rejoined, token_rows
 from trtguard.scan.detectors.text.detector import TextDetector
+from trtguard.scan.detectors.text.positions import holds_pairs
 
 if TYPE_CHECKING:
     from trtguard.formats.text.tokenizer import Tokenizer
@@ -52,6 +53,8 @@ class TensorDetector:
             for picture in () if stack is None else each_picture(stack, inp.kind == "picture"):
                 if (digest := _digest(picture)) not in scanned:
                     yield from self._scan_picture(item, picture, digest)
+        if item.kind is TensorKind.DATA and item.name:
+            yield from self._scan_positions(item, is_whole=whole is not None)
         if whole is None:
             return
         # Padding and templates can make rows of text as smooth as a picture.
@@ -100,6 +103,24 @@ class TensorDetector:
         import pyarrow as pa
 
         yield from self._text.scan(Column(pa.array(texts), item.at, context, item.first_row))
+
+    def _scan_positions(self, item: Tensor, *, is_whole: bool) -> Iterator[Outcome]:
+        """Hand over an array whose name says that it holds latitudes, longitudes or both."""
+        self._text.note_array(item.name, item.at)
+        array = np.atleast_1d(item.array)
+        if is_whole or array.dtype.kind != "f" or not self._text.holds_positions(item.name):
+            return
+        if holds_pairs(item.name):
+            if array.ndim < 2 or array.shape[-1] not in (2, 3):
+                return
+            array = array[..., :2]  # The third is the altitude.
+        import pyarrow as pa
+
+        # A text file's reader has given its single pairs as a column too.
+        is_given = bool(item.at.line) and item.array[0].size <= 2
+        if not is_given:
+            values = pa.array(array.astype(np.float64).ravel())
+            yield from self._text.scan(Column(values, item.at, item.name, item.first_row))
 
     def _scan_numbers(self, item: Tensor, whole: Array) -> Iterator[Outcome]:
         is_named_list = item.kind is TensorKind.DATA and item.name and whole.size == len(whole)

@@ -58,6 +58,20 @@ def is_among_numbers(match: Match) -> bool:
     return len({re.sub(r"\d", "0", row) for row in rows}) >= 3
 
 
+def is_lookalike(match: Match) -> bool:
+    """Whether a match with small letters is more likely a digest, a quantity or words."""
+    value, (start, end) = match[0], match.span()
+    if value == value.upper():
+        return False
+    if re.match(r"(?:a[nst]|by|i[nst]|o[fnr]|to|no) ", value.lower()) or "0000" in value:
+        return True
+    # One among others of its length and alphabet, such as commits or durations, is one of them.
+    around = match.string[max(start - 200, 0) : start] + " " + match.string[end : end + 200]
+    if re.fullmatch("[0-9a-f]+", value):
+        return bool(re.search(rf"\b(?=\d*[a-f]\w)[0-9a-f]{{{len(value)}}}\b", around))
+    return value[:-1].isdigit() and len(re.findall(rf"\b\d+{value[-1]}\b", around)) > 1
+
+
 def before(match: Match, length: int = 40) -> str:
     """What stands before a match on its line, in lower case."""
     text: str = match.string[max(match.start() - length, 0) : match.start()]

@@ -15,7 +15,7 @@ from trtguard.scan.detectors.text import headers, numbers
 from trtguard.scan.detectors.text.catalogue import TEXT_RULES
 from trtguard.scan.detectors.text.normalize import NormalizedText, readings
 from trtguard.scan.detectors.text.prefilter import REACH, Regions, open_prefilter
-from trtguard.scan.detectors.text.rule import CELL_BREAK, HeaderField, Hint, Shape, TextRule
+from trtguard.scan.detectors.text.rule import CELL_BREAK, HeaderField, Hint, Parser, Shape, TextRule
 
 # For a user's pattern on one item. Ours are bounded, so they take linear time.
 TIME_LIMIT_SECONDS = 10.0
@@ -24,6 +24,7 @@ TIME_LIMIT_SECONDS = 10.0
 HINTS = (
     numbers.HINT,
     *{shape.hint: None for rule in TEXT_RULES for shape in rule.shapes if shape.hint},
+    *{parser.hint: None for rule in TEXT_RULES for parser in rule.parsers},
 )
 # By each field's labels. They are matched against a header's spellings, one a line.
 _LABELS = [spec.labels for rule in TEXT_RULES for spec in rule.fields]
@@ -39,6 +40,7 @@ class Passage:
     kind: TextKind
     regions: Regions | None  # None: there is no pre-filter, and every pattern is tried everywhere.
     fields: Sequence[tuple[str, HeaderField]]  # What the header makes of each cell, by rule.
+    _parsed: dict[Parser, list[Span]] = field(default_factory=dict, repr=False)
 
     @property
     def text(self) -> str:
@@ -48,6 +50,13 @@ class Passage:
     def number_groups(self) -> list[numbers.NumberGroup]:
         hinted = self.regions is None or numbers.HINT in self.regions
         return numbers.groups(self.text, self.header) if hinted else []
+
+    def parsed(self, parser: Parser) -> list[Span]:
+        """What a parser finds. It runs once, however many rules share it."""
+        if parser not in self._parsed:
+            hinted = self.regions is None or parser.hint in self.regions
+            self._parsed[parser] = list(parser.find(self.text)) if hinted else []
+        return self._parsed[parser]
 
 
 class RuleSet:
@@ -60,6 +69,8 @@ class RuleSet:
         for rule in rules:
             for shape in rule.shapes:
                 self._by_hint[shape.hint].add(rule.id)
+            for parser in rule.parsers:
+                self._by_hint[parser.hint].add(rule.id)
             if rule.number:
                 self._by_hint[numbers.HINT].add(rule.id)
             if rule.phrases:
@@ -105,6 +116,8 @@ def matches(rule: TextRule, passage: Passage) -> Iterator[tuple[Span, int]]:
     for rule_id, spec in passage.fields:
         if rule_id == rule.id:
             yield from ((span, 1) for span in _field_spans(rule.id, spec, text))
+    for parser in rule.parsers:
+        yield from ((span, 1) for span in passage.parsed(parser) if span.rule == rule.id)
     if rule.phrases:
         yield from ((Span(rule.id, *m.span(), 1.0), 2) for m in rule.phrases.finditer(text))
     for shape in rule.shapes:

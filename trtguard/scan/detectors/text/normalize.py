@@ -5,7 +5,7 @@ import re
 import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from urllib.parse import unquote
 
@@ -20,6 +20,15 @@ _ESCAPE = re.compile(
     r"|\\u[0-9A-Fa-f]{4}|&#\d{2,6};|&#[xX][0-9A-Fa-f]{2,5};|&(?:commat|period|nbsp|quot);"
 )
 _LOOKALIKES = dict.fromkeys("‐‑‒–−", "-") | dict.fromkeys("‘’", "'") | dict.fromkeys("“”", '"')
+# Cyrillic and Greek letters that are drawn like Latin ones, and digits spelled out in Chinese.
+_TWINS = "АВЕКМНОРСТУХІаеорсухΑΒΕΖΗΙΚΜΝΟΡΤΥΧ", "ABEKMHOPCTYXIaeopcyxABEZHIKMNOPTYX"
+_NUMERALS = "〇零一幺二三四五六七八九", "001123456789"
+_AS_ASCII = str.maketrans(_TWINS[0] + _NUMERALS[0], _TWINS[1] + _NUMERALS[1])
+_DISGUISE = f"[{_TWINS[0]}][A-Z]{{0,5}}\\d\\d|\\d[{_TWINS[0]}]|[{_NUMERALS[0]}]{{7}}"
+_DISGUISED_CODE = (
+    rf"(?<![^\W_])(?=(?:[^\W\d]{{0,6}}\d){{4}})[0-9A-Za-z{_TWINS[0]}]{{6,34}}+(?![^\W_])"
+    rf"|(?<![{_NUMERALS[0]}])(?!.?一二三四五六七)[{_NUMERALS[0]}]{{7,}}"
+)
 _INVISIBLE = re.compile("[\u034f\u115f\u1160\u3164\ufe00-\ufe0f]")
 
 
@@ -61,7 +70,14 @@ def fold(text: str) -> str:
 
 
 def _folded(reading: NormalizedText) -> NormalizedText:
-    return reading if reading.text.isascii() else _edited(reading, _foldings(reading.text))
+    if reading.text.isascii():
+        return reading
+    folded = _edited(reading, _foldings(reading.text))
+    if not re.search(_DISGUISE, folded.text):
+        return folded
+    # One character stands for one, so the offsets hold.
+    text = re.sub(_DISGUISED_CODE, lambda code: code[0].translate(_AS_ASCII), folded.text)
+    return replace(folded, text=text)
 
 
 def _foldings(text: str) -> Iterator[tuple[int, int, str]]:

@@ -1,12 +1,12 @@
 """What a text rule is made of. Nothing is compiled until it is needed."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from trtguard.runtime.patterns import LABEL_START, RIGHT, label_pattern
-from trtguard.scan.detectors.interface import Rule
+from trtguard.scan.detectors.interface import Rule, Span
 
 if TYPE_CHECKING:
     import regex
@@ -20,19 +20,25 @@ CELL_BREAK = "\n\x00\n"
 HAN = r"[\u4e00-\u9fff]"
 HAN_HINT = r"[\xe4-\xe9]"  # The first byte of a Chinese character in UTF-8.
 
-_LONGEST_LABEL = 36
+_LONGEST_LABEL = 48
 
 # What may stand between a label and its value.
 ASSIGNED = r"""\\?["']?[ \t]{0,8}[:=>][ \t]{0,8}\\?["']?"""
+ASSIGNED_HINT = r"""[\\"' \t]*[:=>]"""
 ADJACENT = (
-    r"""(?i:[ _.-]?(?:number|num|nummer|no|nr|id|code)|号码|号|码)?"""
-    r"""(?i:[ \t\\"':=#>.,(_/-]|\b(?:is|was|ist|est|es)\b|是|为){0,8}\r?\n?"""
+    r"""(?i:[ _.(-]{0,2}(?:n[uú]m\p{L}{0,4}|nro?|n\.?[o°]?|id|code)(?![a-z])|号码|号|码)?"""
+    r"""(?i:[ \t]{1,24}+|[\\"':=#>.,()*_/-]|\b(?:is|was|ist|est|es|è|é|to|är|er|je)\b|是|为){0,8}"""
+    r"\r?\n?"
 )
 NEAR = r"[^\d\n\x00]{0,30}?\n?"
 
-# One to six groups of capitals and digits, with four digits or more in all.
-_GROUP = r"(?:[A-Z]{0,6}\d[A-Z0-9]{0,24}|[a-z]{0,6}\d[a-z0-9]{0,24}|[A-Z]{1,4})"
-CODE = rf"(?=(?:[A-Za-z./+ -]{{0,7}}\d){{4}}){_GROUP}(?:[ ./+-]{_GROUP}){{0,6}}{RIGHT}"
+# One to seven groups of letters and digits, with four digits or more in all. A group of letters
+# alone is in capitals or has a hyphen after it, and is not the next label.
+_GROUP = (
+    r"(?:[A-Z]{0,6}\d[A-Z0-9]{0,24}|[a-z]{0,6}\d[a-z0-9]{0,24}|[A-Za-z]{1,4}\d{4,24}[A-Za-z]?"
+    r"|\p{Lu}{1,4}(?!\p{L}|\.? ?:)(?:\d{1,24})?|[A-Za-z]{1,4}(?=-\d))"
+)
+CODE = rf"(?=(?:[\p{{L}}./+ -]{{0,7}}\d){{4}}){_GROUP}(?:[ ./+-]{_GROUP}){{0,6}}{RIGHT}"
 _MEASUREMENT = r"-?\d*\.\d*[1-9]\d*(?:[eE][-+]?\d+)?|-?\d{1,3}\.0+"
 # A cell that holds a code, and not a flag, a count or a measurement.
 CODE_CELL = rf"^(?!(?:{_MEASUREMENT})$)(?=(?:\D{{0,12}}\d){{4}}).{{4,40}}$"
@@ -77,12 +83,21 @@ class BareNumber:
     varied_digits: int = 19  # Real ones differ within this many leading digits; counters do not.
 
 
+@dataclass(frozen=True, slots=True)
+class Parser:
+    """A function that reads a standard's records in a text, where a pattern would not do."""
+
+    hint: Hint
+    find: Callable[[str], Iterable[Span]]  # It may give the spans of other rules too.
+
+
 @dataclass(slots=True)
 class TextRule(Rule):
     """A rule that is found in text. Its `add_` methods say in which ways."""
 
     shapes: list[Shape] = field(default_factory=list)
     fields: list[HeaderField] = field(default_factory=list)
+    parsers: list[Parser] = field(default_factory=list)
     number: BareNumber | None = None
     phrases: re.Pattern[str] | None = None  # The user's deny list.
 
@@ -108,11 +123,16 @@ class TextRule(Rule):
         gap: str = ADJACENT,
         confidence: float = 0.85,
         check: Check | None = None,
+        then: str = "[^a-z]",
     ) -> None:
-        """Find a value that follows one of these labels."""
+        """Find a value that follows one of these labels.
+
+        `then` is for the pre-filter: the few bytes that follow the label in every match. It spares
+        the search where a label is a common word.
+        """
         label = label_pattern(labels)
         pattern = rf"{LABEL_START}(?i:{label})(?![a-z]){gap}(?P<value>{value})"
-        hint = Hint(f"(?i:{label})[^a-z]", _LONGEST_LABEL)
+        hint = Hint(f"(?i:{label}){then}", _LONGEST_LABEL)
         self.shapes.append(Shape(pattern, hint, confidence, check, None))
 
     def add_header(self, labels: str, value: str, *, confidence: float = 0.8) -> None:

@@ -10,13 +10,15 @@ from trtguard.scan.detectors.text.catalogue import (
     computers,
     contact,
     finance,
+    health_records,
     national,
     people,
     positions,
+    travel_documents,
 )
 
-TEXT_RULES = tuple(
-    rule
-    for topic in (people, contact, addresses, positions, finance, computers, china, national)
-    for rule in topic.RULES
-)
+_TOPICS = (
+    people, contact, addresses, positions, finance, computers, china, national, travel_documents,
+    health_records,
+)  # fmt: skip
+TEXT_RULES = tuple(rule for topic in _TOPICS for rule in topic.RULES)

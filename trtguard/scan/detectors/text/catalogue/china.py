@@ -34,10 +34,10 @@ _PROVINCES = "京津沪渝冀豫云辽黑湘皖鲁新苏浙赣鄂桂甘晋蒙陕
 
 CN_LICENSE_PLATE = TextRule("CN_LICENSE_PLATE", "a Chinese vehicle's number plate", Severity.MEDIUM)
 CN_LICENSE_PLATE.add_pattern(
-    rf"(?<![最更全创阿里讯为度])[{_PROVINCES}][A-HJ-Z][ ·•.-]?(?=[A-Z]{{0,3}}\d)"
-    r"(?:[DF][A-HJ-NP-Z0-9]\d{4}|\d{5}[DF]|[A-HJ-NP-Z0-9]{5}|[A-HJ-NP-Z0-9]{4}[挂学警港澳])"
+    rf"(?<![最更全创阿里讯为度])[{_PROVINCES}](?i:[A-HJ-Z][ ·•.-]?(?=[A-Z]{{0,3}}\d))"
+    r"(?i:[DF][A-HJ-NP-Z0-9]\d{4}|\d{5}[DF]|[A-HJ-NP-Z0-9]{5}|[A-HJ-NP-Z0-9]{4}[挂学警港澳])"
     rf"{RIGHT}",
-    hint=rf"(?:{'|'.join(_PROVINCES)})[A-Z]",
+    hint=rf"(?:{'|'.join(_PROVINCES)})[A-Za-z]",
 )
 CN_LICENSE_PLATE.add_header("车牌|号牌", r"^(?=.*\d)(?=.*[A-Za-z]).{5,12}$")
 

@@ -4,7 +4,7 @@ import re
 
 from trtguard.runtime import patterns
 from trtguard.runtime.patterns import LEFT, NUMBER_LEFT, NUMBER_RIGHT, RIGHT
-from trtguard.scan.detectors.text import checks
+from trtguard.scan.detectors.text import checks, vocabulary
 from trtguard.scan.detectors.text.rule import NEAR, BareNumber, Match, TextRule
 
 _ALNUM = r"\p{Latin}\p{Cyrillic}\p{Greek}0-9"
@@ -39,18 +39,14 @@ EMAIL_ADDRESS.add_pattern(
     hint=r"(?i)[\[({]at[\])}]| @ |[\x80-\xbf]@",
 )
 EMAIL_ADDRESS.add_header(
-    "e mail(?: addr(?:ess)?)?|mail addr(?:ess)?|courriel|correo|邮箱(?:地址)?|电子邮件|邮件地址",
+    "e mail(?: addr(?:ess)?)?|mail addr(?:ess)?|courriel|correo(?: electr(?:ó|o)nico)?"
+    "|posta elettronica|e post|邮箱(?:地址)?|电子邮件|邮件地址",
     r"^(?=.{0,80}$).*(?:@| at )|^(?=.*\p{L})(?=.*[\d._])\S{6,}$",
 )
 
-_PHONE_LABELS = (
-    "(?:tele|cell|mobile|home|work) phone|phone|tel|mobile|fax|desk|landline|msisdn|whats app"
-    "|(?:contact|cell) (?:number|no)|telefon(?:nummer|o|e)?|téléphone|teléfono|handy(?:nummer)?"
-    "|电话|電話|手机|手機|座机|传真|联系方式"
-)
 _PHONE_VERBS = (
-    "(?:call|ring|text|reach|contact|dial|phone|message|answer|sms)(?:s|ed|ing|able)?"
-    "|my(?: new| registered)?(?: number)?|(?:his|her|your|their) number"
+    "(?:call|ring|text|reach|contact|dial|phone|sms)(?:s|ed|ing|able)?"
+    "|(?:my|his|her|your|our|their) number"
 )
 _LINE = r"(?: ?(?i:x|ext\.?) ?\d{1,6})?"
 _DIALLED = (
@@ -144,9 +140,10 @@ PHONE_NUMBER.add_pattern(
     unless_under=_NOT_A_PHONE,
 )
 PHONE_NUMBER.add_labelled(
-    _PHONE_LABELS,
+    vocabulary.PHONE_LABELS,
     _DIALLED,
-    gap=r"(?i:[^\w\n\x00]|_|\b(?:is|was|at|on|me)\b|numbers?|num|no|nr|[号码是为]){0,10}?\n?",
+    gap=r"(?i:[^\w\n\x00]|_|\b(?:is|was|at|on|me|ist|est|es|value)\b|numbers?|num|no|nr"
+    r"|\b(?:de )?[ck]onta[ck]t\p{L}{0,4}|[号码是为]){0,10}?\n?",
     check=_could_be_dialled,
 )
 PHONE_NUMBER.add_labelled(
@@ -156,6 +153,8 @@ PHONE_NUMBER.add_labelled(
     confidence=0.6,
     check=_is_grouped_or_long,
 )
-PHONE_NUMBER.add_header(_PHONE_LABELS, r"^(?!-?\d*\.\d*[1-9]\d*$)(?=(?:\D{0,12}\d){6}).{6,60}$")
+PHONE_NUMBER.add_header(
+    vocabulary.PHONE_LABELS, r"^(?!-?\d*\.\d*[1-9]\d*$)(?=(?:\D{0,12}\d){6}).{6,60}$"
+)
 
 RULES = (EMAIL_ADDRESS, PHONE_NUMBER)

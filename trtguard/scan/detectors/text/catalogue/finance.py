@@ -57,7 +57,7 @@ CREDIT_CARD.add_header(
 
 def _is_iban(match: Match) -> bool:
     groups = re.split("[ -]", match[0].upper())
-    if len(groups) == 1 and re.fullmatch("[0-9a-f]{20,}", match[0]):  # A digest.
+    if len(groups) == 1 and re.fullmatch("[0-9a-f]{24,}", match[0]):  # A digest.
         return False
     # The last groups may be the words that follow it.
     spellings = ("".join(groups[:count]) for count in range(len(groups), 0, -1))
@@ -73,7 +73,7 @@ IBAN_CODE = TextRule("IBAN_CODE", "an international bank account number", Severi
 IBAN_CODE.add_pattern(
     rf"{LEFT}[A-Za-z]{{2}}\d\d(?:[A-Za-z0-9]{{11,30}}|([ -])[A-Za-z0-9]{{4}}"
     rf"(?:\1(?:[A-Z0-9]{{4}}|(?=[a-z]{{0,3}}\d)[a-z0-9]{{4}})){{1,6}}"
-    rf"(?:\1(?:[A-Z0-9]{{1,3}}|\d[a-z0-9]{{0,2}}))?){RIGHT}",
+    rf"(?:\1(?:[A-Z0-9]{{1,3}}|(?=[a-z]{{0,2}}\d)[a-z0-9]{{1,3}}))?){RIGHT}",
     hint=r"(?i)(?:^|[^a-z0-9]|\\[nrt])[a-z]{2}\d\d[ -]?[a-z0-9]{4}[ -]?[a-z0-9]{4}",
     lead=16,
     confidence=1.0,

@@ -5,11 +5,14 @@ from collections.abc import Callable
 from functools import partial
 
 from trtguard.runtime.patterns import NUMBER_LEFT, NUMBER_RIGHT
-from trtguard.scan.detectors.text import checks
+from trtguard.scan.detectors.text import checks, vocabulary
 from trtguard.scan.detectors.text.rule import CODE, CODE_CELL, BareNumber, Match, TextRule
 
 _PLATE = r"(?=[A-ZÄÖÜ -]{0,8}\d)[A-ZÄÖÜ0-9]{1,10}(?:[ -][A-Z0-9]{1,5}){0,3}(?![A-Za-z0-9])"
-_PLATE_LABELS = "(?:licen[cs]e|number) plate|vehicle registration|kennzeichen|immatriculation"
+_PLATE_LABELS = (
+    "(?:licen[cs]e|number) plate|vehicle registration|kennzeichen|immatriculation|kenteken|targa"
+    "|numer rejestracyjny"
+)
 
 
 def _rule(
@@ -33,19 +36,19 @@ def _rule(
 
     def starts_valid(match: Match) -> bool:
         # The last groups may be the words or numbers that follow it.
-        groups = match["value"].split(" ")
+        groups = match["value"].upper().split(" ")
         return any(valid(" ".join(groups[:count])) for count in range(len(groups), 0, -1))
 
     rule = TextRule(name, summary, default=default, number=number)
     rule.add_labelled(labels, value, confidence=0.9, check=starts_valid)
     if alone:
         rule.add_pattern(
-            f"{NUMBER_LEFT}(?:{alone}){NUMBER_RIGHT}",
-            hint=alone,
-            check=lambda match: valid(match[0]),
+            f"{NUMBER_LEFT}(?i:{alone}){NUMBER_RIGHT}",
+            hint=f"(?i:{alone})",
+            check=lambda match: not checks.is_lookalike(match) and valid(match[0].upper()),
             unless_under=r"\b(?:sku|part|serial|order|invoice|product|batch|lot|hash)\b",
         )
-    rule.add_header(labels, CODE_CELL if value == CODE else f"^{value}$")
+    rule.add_header(labels, CODE_CELL if value == CODE else f"(?i)^{value}$")
     return rule
 
 
@@ -182,22 +185,18 @@ _OFF_BY_DEFAULT = (
 )
 # fmt: on
 
-_ID_LABELS = (
-    "passport|driv(?:er(?:'| )s?|ing) licen[cs]e|national (?:id|identity|identification)"
-    "|(?:id|identity) card|(?:identity|personal identification) (?:number|no)|tax (?:payer )?id"
-    "|residence permit|护照|驾驶证|驾照|证件号|社保卡?|医保卡?|军官证|通行证"
-)
-
 ID_NUMBER = TextRule(
     "ID_NUMBER", "a passport, licence, tax or identity number of any country, after its label"
 )
-ID_NUMBER.add_labelled(_ID_LABELS, rf"(?!(?:19|20)\d\d\b(?![ -]\d)){CODE}", confidence=0.7)
-ID_NUMBER.add_header(_ID_LABELS, CODE_CELL, confidence=0.7)
+ID_NUMBER.add_labelled(
+    vocabulary.DOCUMENT_LABELS, rf"(?!(?:19|20)\d\d\b(?![ -]\d)){CODE}", confidence=0.7
+)
+ID_NUMBER.add_header(vocabulary.DOCUMENT_LABELS, CODE_CELL, confidence=0.7)
 
 LICENSE_PLATE = TextRule("LICENSE_PLATE", "a number plate of any country, after its label")
 LICENSE_PLATE.add_labelled(
     _PLATE_LABELS, rf"(?=[\d -]{{0,5}}[A-Z])(?=[\w -]{{5}}){_PLATE}", confidence=0.7
 )
-LICENSE_PLATE.add_header(_PLATE_LABELS, rf"^(?=.{{5}}){_PLATE}$", confidence=0.7)
+LICENSE_PLATE.add_header(_PLATE_LABELS, rf"(?i)^(?=.{{5}}){_PLATE}$", confidence=0.7)
 
 RULES = (*_EUROPEAN_UNION, *_ELSEWHERE, *_OFF_BY_DEFAULT, ID_NUMBER, LICENSE_PLATE)

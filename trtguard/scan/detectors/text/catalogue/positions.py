@@ -1,6 +1,7 @@
-"""Positions on the map."""
+"""Positions on the map. `text.positions` decides which of them are a person's."""
 
 from trtguard.runtime.patterns import LEFT, RIGHT
+from trtguard.scan.detectors.text import vocabulary
 from trtguard.scan.detectors.text.rule import ASSIGNED, TextRule
 
 _LATITUDE = r"[-+]?(?:[0-8]?\d)"
@@ -10,13 +11,17 @@ _PAIR = rf"{_LONGITUDE}{_PRECISE}°? ?[NS]?(?:, ?| ){_LONGITUDE}{_PRECISE}"
 _DEGREES = r"""\d{1,3} ?° ?\d{1,2}(?:\.\d{1,8})? ?['′] ?(?:\d{1,2}(?:\.\d{1,8})? ?(?:"|''|′′) ?)?"""
 _POSITION_LABELS = "gps(?: position| location| coordinates)?|geo(?: location)?|lat lo?ng?|经纬度"
 _CELL_END = r"°? ?[NSEW]?$"
-_WHOSE = "gps|geo|home|pickup|dropoff|start|end|merch|user|location|position|coord(?:inate)?s?"
-_GEO = f"(?:^|(?:{_WHOSE}) )"
+# What may stand before "lat" and "long", which are a latency and a length elsewhere.
+_WHOSE = (
+    "gps|geo|location|position|point|trkpt|coord(?:inate)?s?|start|end|origin|dest(?:ination)?"
+    "|pick up|drop off|home|user|customer|patient|device|vehicle|driver"
+)
+_GEO = f"(?:^|(?:{_WHOSE})s? )"
 
-GPS_LOCATION = TextRule("GPS_LOCATION", "a position given as latitude and longitude")
+GPS_LOCATION = TextRule("GPS_LOCATION", "the position of a person, a device or a trip")
 GPS_LOCATION.fix = "Remove it, or replace it by a region. `trtguard scrub` strips it from files."
-GPS_LOCATION.add_labelled("latitude|纬度|北纬", _LATITUDE + _PRECISE)
-GPS_LOCATION.add_labelled("longitude|经度|东经", _LONGITUDE + _PRECISE)
+GPS_LOCATION.add_labelled(f"{vocabulary.LATITUDE}|北纬", _LATITUDE + _PRECISE)
+GPS_LOCATION.add_labelled(f"{vocabulary.LONGITUDE}|东经", _LONGITUDE + _PRECISE)
 # "lat" alone is as often a latency.
 GPS_LOCATION.add_labelled(
     "lat", rf"""{_LATITUDE}{_PRECISE}(?=["']?[,;& ]{{1,3}}\\?["']?(?i:lo?ng?)\b)""", gap=ASSIGNED
@@ -28,9 +33,11 @@ GPS_LOCATION.add_pattern(
     rf"(?:{_DEGREES}|{_LONGITUDE}{_PRECISE} ?° ?)[EW]{RIGHT}",
     hint=r"\d ?°",
 )
-GPS_LOCATION.add_header("latitude|纬度", rf"^(?:{_LATITUDE}[.,]\d*[1-9]\d*|{_DEGREES}){_CELL_END}")
 GPS_LOCATION.add_header(
-    "longitude|经度", rf"^(?:{_LONGITUDE}[.,]\d*[1-9]\d*|{_DEGREES}){_CELL_END}"
+    vocabulary.LATITUDE, rf"^(?:{_LATITUDE}[.,]\d*[1-9]\d*|{_DEGREES}){_CELL_END}"
+)
+GPS_LOCATION.add_header(
+    vocabulary.LONGITUDE, rf"^(?:{_LONGITUDE}[.,]\d*[1-9]\d*|{_DEGREES}){_CELL_END}"
 )
 GPS_LOCATION.add_header(f"{_GEO}lat", rf"^{_LATITUDE}[.,](?!0+$)\d{{2,}}{_CELL_END}")
 GPS_LOCATION.add_header(f"lon|lng|{_GEO}long", rf"^{_LONGITUDE}[.,](?!0+$)\d{{2,}}{_CELL_END}")

@@ -1,0 +1,1 @@
+"""Health records in JSON and XML, whose standards say which fields are a person's."""

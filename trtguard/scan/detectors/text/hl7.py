@@ -1,0 +1,128 @@
+"""Finds the personal fields of HL7 version 2 messages, and of segments that stand alone."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from trtguard.scan.detectors.interface import Span
+from trtguard.scan.detectors.text.headers import is_placeholder
+from trtguard.scan.detectors.text.rule import Hint, Parser
+
+
+class _Type(NamedTuple):
+    """One of the standard's data types."""
+
+    rule: str
+    parts: slice  # The components that identify someone.
+    holds: str  # What one of them must hold.
+    is_whole: bool = True  # Whether all components are the finding, or only the first.
+
+
+_NAME = _Type("PERSON", slice(0, 3), r"[^\W\d_]")
+_STAFF = _Type("PERSON", slice(1, 4), r"[^\W\d_]")  # An id, and then a name.
+_RECORD = _Type("RECORD_NUMBER", slice(0, 1), r"(?=.*\d).{3}", is_whole=False)
+_DOCUMENT = _RECORD._replace(rule="ID_NUMBER")
+_BIRTH = _Type("DATE_OF_BIRTH", slice(0, 1), r"\d{6}|\d[-/.]\d", is_whole=False)
+_ADDRESS = _Type("STREET_ADDRESS", slice(0, 3), r"\w\w")
+_PHONE = _Type("PHONE_NUMBER", slice(0, 12), r"\d(?:\D{0,2}\d){4}|@")
+
+
+def _fields(*types: tuple[_Type, tuple[int, ...]]) -> dict[int, _Type]:
+    return {number: kind for kind, numbers in types for number in numbers}
+
+
+# fmt: off
+_SEGMENTS = {
+    "PID": _fields((_RECORD, (2, 3, 4, 18, 21)), (_NAME, (5, 6, 9)), (_BIRTH, (7,)),
+                   (_ADDRESS, (11, 23)), (_PHONE, (13, 14, 40)), (_DOCUMENT, (19, 20))),
+    "PD1": _fields((_STAFF, (4,)), (_RECORD, (10,))),
+    "MRG": _fields((_RECORD, (1, 2, 3, 4, 5, 6)), (_NAME, (7,))),
+    "NK1": _fields((_NAME, (2, 26, 30)), (_ADDRESS, (4, 32, 38)), (_PHONE, (5, 6, 31, 40, 41)),
+                   (_RECORD, (12, 33)), (_BIRTH, (16,)), (_DOCUMENT, (37,))),
+    "GT1": _fields((_RECORD, (2, 19)), (_NAME, (3, 4, 16, 42, 45)), (_ADDRESS, (5, 17)),
+                   (_PHONE, (6, 7, 18, 46)), (_BIRTH, (8,)), (_DOCUMENT, (12,))),
+    "IN1": _fields((_NAME, (6, 16)), (_BIRTH, (18,)), (_ADDRESS, (19, 44)), (_STAFF, (30,)),
+                   (_RECORD, (36, 49))),
+    "IN2": _fields((_RECORD, (1, 6, 8, 10, 26, 61)), (_DOCUMENT, (2,)), (_STAFF, (3,)),
+                   (_NAME, (7, 9, 22, 40, 49, 52)), (_PHONE, (50, 53, 63))),
+    "IN3": _fields((_STAFF, (3, 8, 14, 25))),
+    "PV1": _fields((_RECORD, (5, 19, 50)), (_STAFF, (7, 8, 9, 17, 52))),
+    "PV2": _fields((_STAFF, (13,))),
+    "EVN": _fields((_STAFF, (5,))),
+    "ROL": _fields((_STAFF, (4,)), (_ADDRESS, (11,)), (_PHONE, (12,))),
+    "PRT": _fields((_STAFF, (5,)), (_ADDRESS, (14,)), (_PHONE, (15,))),
+    "ORC": _fields((_STAFF, (10, 11, 12, 19)), (_PHONE, (14,)), (_ADDRESS, (24,))),
+    "OBR": _fields((_STAFF, (10, 16, 28, 32, 33, 34, 35)), (_PHONE, (17,))),
+    "OBX": _fields((_STAFF, (16, 25))),
+    "DG1": _fields((_STAFF, (16,))),
+    "PR1": _fields((_STAFF, (8, 11, 12))),
+    "FT1": _fields((_STAFF, (20, 21, 24))),
+    "RXA": _fields((_STAFF, (10,))),
+    "RXE": _fields((_STAFF, (13, 14))),
+    "RXD": _fields((_STAFF, (10,))),
+    "TXA": _fields((_STAFF, (5, 9, 10, 11, 22, 23))),
+    "SCH": _fields((_STAFF, (12, 16, 20)), (_PHONE, (13, 17, 21)), (_ADDRESS, (14, 18))),
+    "AIP": _fields((_STAFF, (3,))),
+    "PRD": _fields((_NAME, (2,)), (_ADDRESS, (3,)), (_PHONE, (5,))),
+    "CTD": _fields((_NAME, (2,)), (_ADDRESS, (3,)), (_PHONE, (5,))),
+    "STF": _fields((_RECORD, (2,)), (_NAME, (3,)), (_BIRTH, (6,)), (_PHONE, (10,)),
+                   (_ADDRESS, (11,))),
+}
+# fmt: on
+_NAMES = "|".join(_SEGMENTS)
+# The separators of fields, components, repetitions and subcomponents. The fourth one escapes.
+_HEADER = r"MSH([^\w\s])([^\w\s])([^\w\s])(?:[^\w\s]{1,2}?([^\w\s])#?|[^\w\s]?)\1"
+_USUAL = "|", "^", "~", "&"
+_LEFT = r"(?:(?<![A-Za-z0-9])|(?<=\\[rn]))"
+# In a log, a segment's end may be spelled out.
+_END = r"[\r\n\x00\x1c]|\\[rn]|<(?:CR|cr)>|#015|\Z"
+
+
+def _find(text: str) -> Iterator[Span]:
+    headers = list(re.finditer(_HEADER, text))
+    # What comes before the first header is the end of a message like it.
+    starts = [0, *(header.start() for header in headers[1:])]
+    ends = [*starts[1:], len(text)]
+    for index, (start, end) in enumerate(zip(starts, ends, strict=True)):
+        marks = tuple(headers[index].groups("&")) if headers else _USUAL
+        bar = re.escape(marks[0])
+        # Line ends may have become spaces, so the next segment's name ends a segment too.
+        following = rf" +(?=[A-Z][A-Z][A-Z1-9]{bar}(?:\d{{1,2}}{bar}|{bar}{bar}))"
+        segments = re.compile(rf"{_LEFT}(?<!{bar})({_NAMES}){bar}(.*?)(?={_END}|{following})")
+        for segment in segments.finditer(text, start, end):
+            if headers or _is_segment(segment[2]):
+                yield from _in_segment(segment, marks)
+
+
+def _is_segment(fields: str) -> bool:
+    """Whether a line with no message around it is HL7, and not a table of processes or the like."""
+    return bool(re.match(r"\d{0,4}\|", fields) and re.search(r"\^|\|\|.*\b\d{8}\b", fields))
+
+
+def _in_segment(segment: re.Match[str], marks: tuple[str, ...]) -> Iterator[Span]:
+    bar, caret, tilde, ampersand = marks
+    types, start = _SEGMENTS[segment[1]], segment.start(2)
+    for number, field in enumerate(segment[2].split(bar), 1):
+        if field and (kind := types.get(number)):
+            position = start
+            for repetition in field.split(tilde):
+                if span := _in_value(repetition, kind, position, caret, ampersand):
+                    yield span
+                position += len(repetition) + 1
+        start += len(field) + 1
+
+
+def _in_value(value: str, kind: _Type, start: int, caret: str, ampersand: str) -> Span | None:
+    start += len(value) - len(value.lstrip())
+    value = value.strip().rstrip("\"'")  # A quoted segment's last field.
+    parts = value.split(caret)
+    if kind is _STAFF and ampersand in parts[0]:  # OBR nests the id and the name one level down.
+        parts = parts[0].split(ampersand)
+    if any(re.search(kind.holds, part) and not is_placeholder(part) for part in parts[kind.parts]):
+        found = value.rstrip(caret) if kind.is_whole else parts[0]
+        rule = "EMAIL_ADDRESS" if kind is _PHONE and "@" in found else kind.rule
+        return Span(rule, start, start + len(found), 0.9)
+    return _in_value(parts[0], _RECORD, start, caret, ampersand) if kind is _STAFF else None
+
+
+PARSER = Parser(Hint(rf"(?:{_NAMES})\||MSH[^\w\s]{{4}}"), _find)
