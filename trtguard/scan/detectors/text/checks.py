@@ -65,10 +65,10 @@ def is_lookalike(match: Match) -> bool:
         return False
     if re.match(r"(?:a[nst]|by|i[nst]|o[fnr]|to|no) ", value.lower()) or "0000" in value:
         return True
-    # One among others of its length and alphabet, such as commits or durations, is one of them.
+    # One among hexadecimal ids, or among numbers with the same unit, is one of them.
     around = match.string[max(start - 200, 0) : start] + " " + match.string[end : end + 200]
     if re.fullmatch("[0-9a-f]+", value):
-        return bool(re.search(rf"\b(?=\d*[a-f]\w)[0-9a-f]{{{len(value)}}}\b", around))
+        return bool(re.search(r"\b(?=\d*[a-f]\w)(?=[a-f]*\d)[0-9a-f]{6,}\b", around))
     return value[:-1].isdigit() and len(re.findall(rf"\b\d+{value[-1]}\b", around)) > 1
 
 

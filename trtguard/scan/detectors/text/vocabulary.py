@@ -1,6 +1,6 @@
 """The labels of all `languages` joined into patterns, each word with and without its accents.
 
-A constant here is labels as `label_pattern` takes them. It also matches the `words_of` a header.
+Each constant is alternatives in lower case, for running text or for the `words_of` a header.
 """
 
 import re
@@ -19,7 +19,8 @@ _TYPED = {
 @cache
 def _spellings(character: str) -> str:
     if character in " '":
-        return r"\.? " if character == " " else "(?:'| )"  # "Pat.-Nr." has a dot and a separator.
+        # "Pat.-Nr." has two separators. Hyperscan compiles a star faster than a bounded repeat.
+        return r"[\x20_.-]*" if character == " " else r"['\x20_.-]*"
     plain = _TYPED.get(character) or unicodedata.normalize("NFD", character)[0]
     return character if plain == character else f"(?:{character}|{plain})"
 
