@@ -38,6 +38,8 @@ RECORD_NUMBER 病理号：«B2304471»
 ID_NUMBER Numer paszportu: «EB1234567»
 ID_NUMBER Passeport n° «12AB34567»
 ID_NUMBER Αριθμός ταυτότητας: «ΦΞ 447190»
+ID_NUMBER dowód seria «ABC nr 447190»
+DATE_OF_BIRTH Né(e) le : «08/03/1979»
 DATE_OF_BIRTH Data urodzenia: «1979-03-08»
 DATE_OF_BIRTH née le «1er août 1979»
 DATE_OF_BIRTH nato a Bari il «8 marzo 1979»
@@ -128,6 +130,12 @@ def test_a_header_counts_in_any_case_and_without_accents(found, rule, value, hea
 def test_ids_flags_categories_and_counts_are_quiet(header, values):
     table = "\n".join([f"{header},x", *(f"{value},1" for value in values)])
     assert in_file(table.encode(), "a.csv") == []
+
+
+@pytest.mark.parametrize("header", ["imię;nazwisko", "nom;prénom", "Name;Vorname"])
+def test_both_parts_of_a_name_are_found(header):
+    hits = in_file(f"{header}\nqwzx;xzwq\nzzqx;xqzz\n".encode(), "a.csv")
+    assert sorted(hit.value for hit in hits) == ["qwzx", "xqzz", "xzwq", "zzqx"]
 
 
 def test_a_thorough_search_takes_any_labelled_code_from_a_note_about_a_person():

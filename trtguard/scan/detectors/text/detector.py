@@ -10,7 +10,7 @@ from trtguard.core.config.rules import RuleSettings
 from trtguard.core.errors import UnavailableError
 from trtguard.formats.items import Column, Labels, Location, Meaning, PersonalFields, Text, TextKind
 from trtguard.scan.detectors.interface import Hit, Span
-from trtguard.scan.detectors.text import columns, headers, positions, thorough
+from trtguard.scan.detectors.text import columns, headers, positions, thorough, vocabulary
 from trtguard.scan.detectors.text.catalogue.people import NAME_UNDER_ROLE
 from trtguard.scan.detectors.text.labels import LabelFinder
 from trtguard.scan.detectors.text.lists import AllowList
@@ -20,6 +20,7 @@ from trtguard.scan.rules import enabled_rules
 
 # What is found this near the end of a piece waits for the next piece, which may see more of it.
 _HOLD_BACK = 1024
+_MOST_HEADERS = 256
 # What a record's field must hold. An initial, a year or a counter identifies nobody.
 _FILLED = {
     Meaning.NAME: r"[^\W\d_]{2}|[^\x00-\u2fff]",
@@ -53,6 +54,7 @@ class TextDetector:
         self._held_back: list[tuple[Span, Hit]] = []
         self._repeats = Repeats()
         self._positions = positions.Positions()
+        self._names: list[str] = []  # The last keys or headers that were scanned as names.
 
     def allows(self, value: str) -> bool:
         """Whether the allow list holds this value."""
@@ -111,6 +113,7 @@ class TextDetector:
                 held += self._counted(column, self._scan_positions(column, is_owned=is_owned))
         finally:
             self._repeats.forget()
+            self._names = []
             if "_labels" in vars(self):
                 self._labels.forget()
         return iter(held)
@@ -177,13 +180,17 @@ class TextDetector:
     def _scan_column(self, item: Column) -> Iterator[Hit]:
         header, kind = item.context, item.kind
         fields = self._search.rule_set.fields_under(header)
-        if item.kind is TextKind.PROSE and (header or item.at.column):
+        if item.kind is TextKind.NAME:
+            self._names = columns.as_texts(item.values[:_MOST_HEADERS])
+        elif header or item.at.column:
             self._positions.note(header or str(item.at.column), item.at)
         is_position = self.holds_positions(header) and len(positions.numbers_of(item)) > 0
         if is_position:
             header = ""
         elif ("PERSON", NAME_UNDER_ROLE) in fields and _are_categories(item):
             header += " type"
+        elif item.at.column and self._is_rest_of_name(header):
+            header = "surname"
         elif headers.names_things(header):
             kind = TextKind.VOCABULARY
         spans_of, failure = self._search_column(item, header, kind)
@@ -204,6 +211,13 @@ class TextDetector:
             self._positions.note_person(item)
         if failure:
             raise failure
+
+    def _is_rest_of_name(self, header: str) -> bool:
+        """Whether a column is called just "name" beside a part of a name, as in `nom;prénom`."""
+        return headers.is_just(header, vocabulary.NAME_WORDS) and any(
+            self.has_fields(name) and headers.is_just(name, vocabulary.NAME_PARTS)
+            for name in self._names
+        )
 
     def _search_column(
         self, item: Column, header: str, kind: TextKind

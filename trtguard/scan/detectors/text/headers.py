@@ -82,6 +82,11 @@ def _ending(labels: str) -> re.Pattern[str]:
     return re.compile(rf"(?:(?<![a-z])|(?![a-z])){label_pattern(labels)}{_TRAILING}")
 
 
+def is_just(header: str, labels: str) -> bool:
+    """Whether a header is one of these labels and nothing more."""
+    return bool(re.fullmatch(labels, words_of(header)))
+
+
 def names_things(header: str) -> bool:
     """Whether FHIR or CDA keeps a code's wording or a thing's name at this path."""
     return bool(_OF_THINGS.search(header))

@@ -106,7 +106,7 @@ FRENCH = Language(
     person_name="prénoms?|nom (?:de famille|de naissance|de jeune fille|d'usage|usuel|marital)"
     "|nom (?:du )?client",
     birth_date="date (?:de )?naissance|ddn",
-    born="née? le|née? à",
+    born=r"née? le|née? à|né\(e\) le",
     patient="patient",
     number="numéro|num|no|n°|n",
     numbered="dossier(?: patient| médical)?|séjour|hospitalisation|admission|assurée?|adhérent"
@@ -117,7 +117,8 @@ FRENCH = Language(
     phone="téléphone|tél|portable|télécopie|gsm",
     address="adresse(?: postale)?|domicile|rue",
     files="dossier|séjour",
-    titles="monsieur|madame|mademoiselle|mme|mlle|docteur",
+    titles="monsieur|mademoiselle|mme|mlle|docteur",
+    doubtful_titles="madame|pr",
     not_names="bonjour|bonsoir|merci|oui|non|je|homme|femme|nouveau|présidente?|ministre|maire"
     "|commissaire|le|la",
     carriers="utilisateur|conducteur|appareil|véhicule|trajet|domicile",
@@ -128,14 +129,14 @@ SPANISH = Language(
     roles="titular|beneficiario|destinatario|remitente|autor|conductor|usuario|socio",
     name="nombre",
     of="de|del|de la",
-    person_name="apellidos?|nombre de pila",
+    person_name="apellidos?(?: y nombre)?|nombre (?:de pila|completo)",
     birth_date="fecha (?:de )?nac(?:imiento)?|f (?:de )?nac(?:imiento)?",
     born="nacid[oa]|nació",
     patient="paciente",
     number="número|núm|nro|no|n°|n",
     numbered="historia|episodio|expediente|ingreso|afiliación|afiliado|asegurado|póliza"
     "|colegiad[oa]|socio|cliente|empleado",
-    record_number="nhc|historia clínica|tarjeta sanitaria|nass|nuss|nss|cipa|nuhsa|colegiad[oa]"
+    record_number="n h c|historia clínica|tarjeta sanitaria|nass|nuss|nss|nuhsa|colegiad[oa]"
     "|(?:no|n°|n o) (?:de )?(?:col|hist|h c|s s)",
     document="pasaporte|documento (?:nacional )?de identidad|cédula(?: de identidad)?"
     "|(?:carnet|carné|permiso|licencia) de conducir|seguridad social",
@@ -157,7 +158,7 @@ ITALIAN = Language(
     roles="titolare|beneficiario|destinatario|mittente|autore|conducente|utente|studente",
     name="nome",
     of="di|del|della|dell'",
-    person_name="cognome|nominativo",
+    person_name="cognome(?: e nome)?|nominativo",
     birth_date="data (?:di )?nascita",
     born="nat[oa] (?:il|a)",
     patient="paziente",
@@ -196,6 +197,7 @@ DUTCH = Language(
     address="adres|woonadres|postadres|straat(?: naam)?",
     files="opname",
     titles="meneer|mijnheer|mevrouw|dhr|mevr|de heer",
+    doubtful_titles="mw",
     not_names="goede(?:morgen|middag|navond)|bedankt|dank|nee|ik|vrouw|nieuw|voorzitter",
     carriers="gebruiker|bestuurder|apparaat|voertuig|rit",
     latitude="breedtegraad",
@@ -212,9 +214,9 @@ POLISH = Language(
     born="urodzon[ya]|urodziła? się|ur",
     patient="pacjenta",
     number="numer(?:ze|em|u)?|nr",
-    numbered="historii(?: choroby)?|księgi(?: głównej| oddziałowej)?|ks gł|kartoteki|karty pacjenta"
-    "|dokumentacji|hospitalizacji|skierowania|recepty|polisy|klienta|pracownika|albumu"
-    "|ubezpieczenia",
+    numbered="historii(?: choroby)?|księgi(?: głównej| oddziałowej)?|ks gł(?:ównej)?|kartoteki"
+    "|karty pacjenta|dokumentacji|hospitalizacji|skierowania|recepty|polisy|klienta|pracownika"
+    "|albumu|ubezpieczenia",
     record_number="n?pwz|historia choroby|księga główna|identyfikator pacjenta",
     document="paszport(?:u|em)?|dowód osobisty|dowodu(?: osobistego)?|dowodem osobistym"
     "|praw[oa] jazdy|kart[ay] pobytu",
@@ -235,7 +237,8 @@ PORTUGUESE = Language(
     roles="utente|titular|beneficiário|destinatário|remetente|motorista|usuário|utilizador",
     name="nome",
     of="de|do|da",
-    person_name="sobrenome|apelidos?|primeiro nome|último nome|nome próprio|nome d[ao] (?:mãe|pai)",
+    person_name="sobrenome|apelidos?|(?:primeiro|último) nome"
+    "|nome (?:próprio|completo|d[ao] (?:mãe|pai))",
     birth_date="data (?:de )?nasc(?:imento)?|dt nasc(?:imento)?",
     born="nascid[oa]|nasceu",
     patient="paciente|doente|utente",
@@ -362,7 +365,8 @@ GREEK = Language(
     document="διαβατήριο|διαβατηρίου|ταυτότητας?|αδτ|αφμ",
     phone="τηλέφωνο|τηλ|κινητό",
     address="διεύθυνση|οδός",
-    titles="κύριος|κυρία",
+    titles="κυρία",
+    doubtful_titles="κύριος|κος|κα",
     not_names="πρόεδρος|πρόεδρε",
     carriers="χρήστης|οδηγός|όχημα|συσκευή",
 )

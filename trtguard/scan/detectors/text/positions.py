@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 
 RULE = "GPS_LOCATION"
 # A finding of one of these shows that a record is about a person.
-PERSONAL_RULES = {"PERSON", "EMAIL_ADDRESS", "PHONE_NUMBER", "RECORD_NUMBER", "DATE_OF_BIRTH"}
+PERSONAL_RULES = {
+    "PERSON", "EMAIL_ADDRESS", "PHONE_NUMBER", "RECORD_NUMBER", "ID_NUMBER", "DATE_OF_BIRTH",
+}  # fmt: skip
 
 _CARRIER = label_pattern(f"{vocabulary.CARRIERS}|trkpt|trkseg")
 _ID = "(?: ?(?:id|uuid|guid|key|no|nr|num|number|nummer|name|serial|hash|code|编号|号))"

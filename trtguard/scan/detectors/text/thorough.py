@@ -22,11 +22,12 @@ _NOT_A_CODE = (
     r"|(?:19|20)\d\d ?[-/] ?(?:19|20)\d\d\b|\d{1,3}[-/]\d{1,3}\b(?![./-]\d)"
 )
 _UNIT = r" ?(?:[%/^×]|(?:[mµμnpkc]?(?:[glL]|m|mol|s)|[IU]{1,2}|mm\w+|copi\w+|c[eé]l\w+|bytes)\b)"
-# After a colon it takes five digits, after a word for "number" four, and after any word seven.
+# After a colon it takes five digits, after a word for "number" four, and after any word six.
 _CODES = (
     rf"(?:(?<=\p{{L}}\.? ?:[ \t]{{0,8}})(?=(?:[A-Z./ -]{{0,5}}\d){{5}})"
     rf"|(?<=(?:{_NUMBER_WORD})[ :]{{0,3}})(?!(?:19|20)\d\d\b(?![/-]))"
-    rf"|(?<=[\p{{L}},/-]\.? \(?)(?=[A-Z]{{0,4}}\d{{7}}|\d\d(?:[ -]?\d){{7}}))"
+    rf"|(?<=[\p{{L}},/-]\.? \(?)"
+    r"(?=[A-Z]{0,4}\d{6}(?<!000)|[A-Z]{0,4}\d{7}|\d\d(?:[ -]?\d){7}))"
     rf"(?<![A-Za-z0-9])(?!{_NOT_A_CODE})(?P<value>(?>{CODE}))(?!{_UNIT}|[,:]\d)"
 )
 _FIELD = r" ?:[ \t]{0,8}(?P<value>(?=[\p{Lu}\d])(?:(?![ ,;.]+[\p{L}°]+ ?:)[^\n\x00:<\"|\[]){2,80})"
@@ -36,7 +37,11 @@ _PATTERNS = (
     ("RECORD_NUMBER", _CODES),
     ("PERSON", rf"(?:^|(?<=[,;.] ))(?i:{label_pattern(vocabulary.NAME_WORDS)}){_FIELD}"),
     ("STREET_ADDRESS", rf"{LABEL_START}(?i:{label_pattern(vocabulary.ADDRESS_HEADERS)}){_FIELD}"),
-    ("PERSON", rf"(?<![\w/])(?=\p{{Lu}}\p{{Ll}})(?:{_TITLE}(?:\. ?| ))++(?P<value>{_NAME})"),
+    (
+        "PERSON",
+        rf"(?<![\w/])(?=\p{{Lu}}\p{{Ll}}|\p{{Ll}}+\.)(?<!\d )"
+        rf"(?:{_TITLE}(?:\. ?| ))++(?P<value>{_NAME})",
+    ),
 )
 
 

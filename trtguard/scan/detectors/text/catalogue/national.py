@@ -191,6 +191,8 @@ ID_NUMBER = TextRule(
 ID_NUMBER.add_labelled(
     vocabulary.DOCUMENT_LABELS, rf"(?!(?:19|20)\d\d\b(?![ -]\d)){CODE}", confidence=0.7
 )
+# Polish and Romanian documents have a series and a number.
+ID_NUMBER.add_labelled("seria", r"[A-Z]{2,3},? (?:nr\.?|numer) ?\d{6,7}(?!\d)", confidence=0.7)
 ID_NUMBER.add_header(vocabulary.DOCUMENT_LABELS, CODE_CELL, confidence=0.7)
 
 LICENSE_PLATE = TextRule("LICENSE_PLATE", "a number plate of any country, after its label")
