@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from xml.etree import ElementTree
 
 import pytest
@@ -67,12 +68,12 @@ MESSAGE = (
 IN_MESSAGE = {
     ("RECORD_NUMBER", "448120"),
     ("RECORD_NUMBER", "77123"),
-    ("PERSON", "BRANDVOLD^TOVE^A"),
+    ("RECORD_NUMBER", "4711"),
+    *(("PERSON", name) for name in ("BRANDVOLD", "TOVE", "QWZX", "OLA", "XZWQ", "INES")),
     ("DATE_OF_BIRTH", "19610304"),
-    ("STREET_ADDRESS", "Solbakken^^Lillevik"),
-    ("PHONE_NUMBER", "^PRN^PH^^^312^8674410"),
-    ("PERSON", "QWZX^OLA"),
-    ("PERSON", "4711^XZWQ^INES"),
+    ("STREET_ADDRESS", "Solbakken"),
+    ("STREET_ADDRESS", "Lillevik"),
+    ("PHONE_NUMBER", "8674410"),
 }
 
 
@@ -152,21 +153,20 @@ def test_a_message_is_read_by_field_and_scrubbed(name, spell):
 def test_a_scrubbed_message_keeps_its_segments_and_fields():
     copy = scrubber().scrub(MESSAGE.encode(), "a.hl7").decode()
     for before, after in zip(MESSAGE.split("\r"), copy.split("\r"), strict=True):
-        assert before.count("|") == after.count("|")
+        assert re.sub(r"[^|^~]", "", before) == re.sub(r"[^|^~]", "", after)
         assert before == after or before[:3] in ("PID", "NK1", "PV1")
 
 
 def test_a_message_has_its_own_delimiters(found):
     other = str.maketrans("|^~", "#$*")
-    assert set(found(MESSAGE.translate(other))) == {
-        (rule, value.translate(other)) for rule, value in IN_MESSAGE
-    }
+    assert set(found(MESSAGE.translate(other))) == IN_MESSAGE
 
 
 def test_a_lone_segment_counts_but_a_table_of_processes_does_not():
     assert pairs("PID|||448120^^^HOSP^MR||BRANDVOLD^TOVE||19610304", "a.txt") == [
         ("DATE_OF_BIRTH", "19610304"),
-        ("PERSON", "BRANDVOLD^TOVE"),
+        ("PERSON", "BRANDVOLD"),
+        ("PERSON", "TOVE"),
         ("RECORD_NUMBER", "448120"),
     ]
     assert pairs("PID|PPID|CPU|MEM|STATE|COMMAND\n4481|1|0.5|120|S|nginx\n", "ps.txt") == []

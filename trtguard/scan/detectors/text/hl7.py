@@ -2,29 +2,34 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from trtguard.scan.detectors.interface import Span
 from trtguard.scan.detectors.text.headers import is_placeholder
 from trtguard.scan.detectors.text.rule import Hint, Parser
 
 
-class _Type(NamedTuple):
-    """One of the standard's data types."""
+class _Part(NamedTuple):
+    """A component that identifies someone. Each is a finding, so that scrubbing moves no other."""
 
     rule: str
-    parts: slice  # The components that identify someone.
-    holds: str  # What one of them must hold.
-    is_whole: bool = True  # Whether all components are the finding, or only the first.
+    holds: str
 
 
-_NAME = _Type("PERSON", slice(0, 3), r"[^\W\d_]")
-_STAFF = _Type("PERSON", slice(1, 4), r"[^\W\d_]")  # An id, and then a name.
-_RECORD = _Type("RECORD_NUMBER", slice(0, 1), r"(?=.*\d).{3}", is_whole=False)
-_DOCUMENT = _RECORD._replace(rule="ID_NUMBER")
-_BIRTH = _Type("DATE_OF_BIRTH", slice(0, 1), r"\d{6}|\d[-/.]\d", is_whole=False)
-_ADDRESS = _Type("STREET_ADDRESS", slice(0, 3), r"\w\w")
-_PHONE = _Type("PHONE_NUMBER", slice(0, 12), r"\d(?:\D{0,2}\d){4}|@")
+_WORD = _Part("PERSON", r"[^\W\d_]{2}|[^\x00-\u2fff]")  # An initial identifies nobody.
+_CODE = _Part("RECORD_NUMBER", r"(?=.*\d).{3}")
+_PLACE = _Part("STREET_ADDRESS", r"\w\w")
+_DIGITS = _Part("PHONE_NUMBER", r"\d(?:\D{0,2}\d){3}")
+
+# The standard's data types, each with its components by number.
+_Type: TypeAlias = dict[int, _Part]
+_NAME = {1: _WORD, 2: _WORD, 3: _WORD}
+_STAFF = {1: _CODE, 2: _WORD, 3: _WORD, 4: _WORD}
+_RECORD = {1: _CODE}
+_DOCUMENT = {1: _CODE._replace(rule="ID_NUMBER")}
+_BIRTH = {1: _Part("DATE_OF_BIRTH", r"\d{6}|\d[-/.]\d")}
+_ADDRESS = {1: _PLACE, 2: _PLACE, 3: _PLACE, 5: _PLACE}
+_PHONE = {1: _DIGITS, 4: _Part("EMAIL_ADDRESS", "@"), 7: _DIGITS, 12: _DIGITS}
 
 
 def _fields(*types: tuple[_Type, tuple[int, ...]]) -> dict[int, _Type]:
@@ -101,28 +106,31 @@ def _is_segment(fields: str) -> bool:
 
 def _in_segment(segment: re.Match[str], marks: tuple[str, ...]) -> Iterator[Span]:
     bar, caret, tilde, ampersand = marks
-    types, start = _SEGMENTS[segment[1]], segment.start(2)
-    for number, field in enumerate(segment[2].split(bar), 1):
-        if field and (kind := types.get(number)):
-            position = start
-            for repetition in field.split(tilde):
-                if span := _in_value(repetition, kind, position, caret, ampersand):
-                    yield span
-                position += len(repetition) + 1
-        start += len(field) + 1
+    types = _SEGMENTS[segment[1]]
+    for number, start, field in _split(segment[2], bar, segment.start(2)):
+        for _, position, value in _split(field, tilde, start) if number in types else ():
+            # OBR nests a staff member's id and name one level down.
+            is_nested = types[number] is _STAFF and ampersand in value.partition(caret)[0]
+            parts = value.partition(caret)[0] if is_nested else value
+            for index, at, text in _split(parts, ampersand if is_nested else caret, position):
+                if part := types[number].get(index):
+                    yield from _in_component(text, at, part, ampersand)
 
 
-def _in_value(value: str, kind: _Type, start: int, caret: str, ampersand: str) -> Span | None:
-    start += len(value) - len(value.lstrip())
-    value = value.strip().rstrip("\"'")  # A quoted segment's last field.
-    parts = value.split(caret)
-    if kind is _STAFF and ampersand in parts[0]:  # OBR nests the id and the name one level down.
-        parts = parts[0].split(ampersand)
-    if any(re.search(kind.holds, part) and not is_placeholder(part) for part in parts[kind.parts]):
-        found = value.rstrip(caret) if kind.is_whole else parts[0]
-        rule = "EMAIL_ADDRESS" if kind is _PHONE and "@" in found else kind.rule
-        return Span(rule, start, start + len(found), 0.9)
-    return _in_value(parts[0], _RECORD, start, caret, ampersand) if kind is _STAFF else None
+def _in_component(text: str, start: int, part: _Part, ampersand: str) -> Iterator[Span]:
+    for _, at, piece in _split(text, ampersand, start):
+        value = piece.strip(" \t\"'")  # A quoted segment's last field has the quote.
+        if re.search(part.holds, value) and not is_placeholder(value):
+            at += piece.index(value)
+            yield Span(part.rule, at, at + len(value), 0.9)
+
+
+def _split(text: str, separator: str, start: int) -> Iterator[tuple[int, int, str]]:
+    """Each piece that is not empty, with its number from 1 and where it starts."""
+    for number, piece in enumerate(text.split(separator), 1):
+        if piece:
+            yield number, start, piece
+        start += len(piece) + 1
 
 
 PARSER = Parser(Hint(rf"(?:{_NAMES})\||MSH[^\w\s]{{4}}"), _find)
