@@ -51,7 +51,7 @@ def test_a_table_keeps_its_title_separator_and_other_cells(scrubbed, delimiter):
     copy = scrubbed(file.getvalue().encode(), "ward.csv").decode().replace("\r\n", "\n")
     assert list(csv.reader(io.StringIO(copy), delimiter=delimiter)) == [
         *rows[:2],
-        ["[REDACTED]", "0.50", 'said "mail [REDACTED]",\nthen left', "[REDACTED]"],
+        ["[REDACTED]", "0.50", "[REDACTED]", "[REDACTED]"],
         ["[REDACTED]", "007", "stable", ""],
     ]
 
@@ -66,7 +66,7 @@ def test_json_stays_json_with_its_numbers(scrubbed):
 def test_json_lines_keep_one_record_to_a_line(scrubbed):
     lines = [json.dumps({"text": f"mail {ADDRESS}", "label": 1}), json.dumps({"text": "fine"})]
     copy = scrubbed("\n".join(lines).encode(), "a.jsonl").splitlines()
-    assert [json.loads(line)["text"] for line in copy] == ["mail [REDACTED]", "fine"]
+    assert [json.loads(line)["text"] for line in copy] == ["[REDACTED]", "fine"]
 
 
 def test_a_picture_in_base64_is_scrubbed(scrubbed):

@@ -80,7 +80,7 @@ def test_hdf5_keeps_its_groups_and_leaves_nothing_in_free_space(scrubbed):
     assert b"vogel" not in data
     with h5py.File(io.BytesIO(data)) as copy:
         assert dict(copy["train"].attrs) == {"contact": "[REDACTED]", "size": 2}
-        assert copy["train/notes"].asstr()[:].tolist() == ["mail [REDACTED]", "fine"]
+        assert copy["train/notes"].asstr()[:].tolist() == ["[REDACTED]", "fine"]
 
 
 def test_nifti_loses_its_notes_and_keeps_its_voxels_and_scaling(scrubbed):

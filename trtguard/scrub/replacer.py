@@ -1,9 +1,8 @@
-"""Replaces what the text rules find with placeholders or pseudonyms."""
+"""Replaces what is found in cells, names and running text with placeholders or pseudonyms."""
 
 import hmac
 import re
 import secrets
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
@@ -11,24 +10,30 @@ from typing import Self
 
 from trtguard.core.config.scrub import ScrubSettings
 from trtguard.core.errors import UsageError
-from trtguard.formats.items import Column, Location, TextKind
-from trtguard.formats.tables.cells import strings
+from trtguard.formats.items import TextKind
 from trtguard.runtime import keys
-from trtguard.runtime.placeholders import REDACTED, pseudonym
-from trtguard.scan.detectors.interface import Hit
-from trtguard.scan.detectors.text.detector import TextDetector
+from trtguard.runtime.patterns import merged
+from trtguard.runtime.placeholders import PLACEHOLDER, REDACTED, pseudonym
+from trtguard.scrub.search.finder import Finder, in_cells
+from trtguard.scrub.search.words import LETTER, UNSPACED
 
-_RUN = 10_000
+_SUFFIX = r"\.[A-Za-z][A-Za-z0-9]{1,10}"
+_FEWEST_WORDS = 8  # Of running text. A name with its titles may have seven.
 
 
 @dataclass(frozen=True)
 class Replacer:
-    text: TextDetector
+    finder: Finder
     key: bytes = field(repr=False)
     pseudonyms: bool
+    keep_text: bool = False
+    # The last part of each path in the run, so that a reference to a file follows its new name.
+    file_names: set[str] = field(default_factory=set, repr=False)
+    # The hashes of the cells of running text that went whole, for the user to hear of.
+    lost_texts: set[int] = field(default_factory=set, repr=False)
 
     @classmethod
-    def of(cls, text: TextDetector, settings: ScrubSettings) -> Self:
+    def of(cls, finder: Finder, settings: ScrubSettings) -> Self:
         """Without the user's key, names and UIDs are hashed with a random key for this run."""
         try:
             key = keys.key_from_environment()
@@ -37,7 +42,7 @@ class Replacer:
         if settings.pseudonyms and not key:
             raise UsageError(f"Pseudonyms need a secret key. Put one in {keys.VARIABLE}.")
         pseudonyms = bool(key) and settings.pseudonyms is not False
-        return cls(text, key or secrets.token_bytes(32), pseudonyms)
+        return cls(finder, key or secrets.token_bytes(32), pseudonyms, settings.keep_text)
 
     def stand_in(self, value: str) -> str:
         return pseudonym(self.key, value) if self.pseudonyms else REDACTED
@@ -48,51 +53,85 @@ class Replacer:
 
     def cells(self, values: Sequence[str], context: str = "") -> list[str]:
         """Scrub the values under one header or key, scanned as a column as the gate does."""
-        found: dict[int, set[str]] = defaultdict(set)
-        for start in range(0, len(values), _RUN):
-            run = values[start : start + _RUN]
-            # Each row is given as its own line, which is how a hit says where it is.
-            lines = range(start + 1, start + len(run) + 1)
-            column = Column(strings(run), Location(), context, start, lines)
-            for hit in (*self.text.scan(column), *self.text.finish()):
-                if isinstance(hit, Hit) and hit.value and hit.at.line:
-                    found[hit.at.line - 1].add(hit.value)
         cells = list(values)
-        for row, parts in found.items():
-            replaced = self.within(cells[row], parts)
-            cells[row] = self.stand_in(cells[row]) if replaced == cells[row] else replaced
+        for row, hits in in_cells(self.finder.find, values, context).items():
+            cells[row] = self.cell(cells[row], {hit.value for hit in hits if hit.value})
         return cells
+
+    def cell(self, cell: str, values: Collection[str]) -> str:
+        """What becomes of a cell or field that holds these values. As a rule, all of it goes."""
+        if self._is_reference(cell):
+            renamed = self.path(cell)
+            if not any(value in renamed for value in values):
+                return renamed
+        if len(re.findall(rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+", cell)) >= _FEWEST_WORDS:
+            if not self.keep_text:
+                self.lost_texts.add(hash(cell))
+            elif (rest := self.within(cell, values)) != cell:
+                return rest
+        return self.stand_in(cell.strip())
 
     def within(self, text: str, values: Collection[str]) -> str:
         """The text with these values replaced, where they are not part of a longer word."""
-        present = sorted((value for value in values if value in text), key=len, reverse=True)
-        if not present:
-            return text
-        pattern = "|".join(map(_as_whole_word, present))
-        return re.sub(pattern, lambda match: self.stand_in(match[0]), text)
+        patterns = (_as_whole_word(value) for value in values if value in text)
+        found = merged(match.span() for each in patterns for match in re.finditer(each, text))
+        parts, done = [], 0
+        for start, end in found:
+            if start < done:  # It lies in a path that has been renamed.
+                continue
+            first, last = self._reference_around(text, start, end, done)
+            new = self.path(text[first:last]) if last else ""
+            if not new or text[start:end] in new:
+                first, last, new = start, end, self.stand_in(text[start:end])
+            parts += [text[done:first], new]
+            done = last
+        return "".join([*parts, text[done:]])
 
-    def name(self, name: str) -> str:
+    def name(self, name: str, *, is_key: bool = True) -> str:
         """Scrub a key, header or tensor name. Names must stay distinct, so they get pseudonyms."""
-        for span in reversed(self.text.spans(name, kind=TextKind.NAME)):
-            stand_in = pseudonym(self.key, name[span.start : span.end])
-            name = name[: span.start] + stand_in + name[span.end :]
+        spans = self.finder.text.spans(name, kind=TextKind.NAME)
+        spans += self.finder.known_in(name, is_key=is_key)
+        for start, end in reversed(merged((span.start, span.end) for span in spans)):
+            name = name[:start] + pseudonym(self.key, name[start:end]) + name[end:]
         return name
 
     def path(self, path: str) -> str:
         """Scrub a relative path. It keeps its suffix, even where that ends an e-mail address."""
         suffix = PurePosixPath(path).suffix
-        *folders, file = (self.name(part) for part in self.name(path).split("/"))
-        is_lost = not file.endswith(suffix) and re.fullmatch(r"\.\w{1,11}", suffix)
-        return "/".join([*folders, file + suffix if is_lost else file])
+        parts = re.split(r"([/\\])", path)
+        parts[::2] = (self.name(part, is_key=False) for part in parts[::2])
+        new = self.name("".join(parts), is_key=False)  # A home folder is known by its parent.
+        is_lost = not new.endswith(suffix) and re.fullmatch(r"\.\w{1,11}", suffix)
+        return new + suffix if is_lost else new
+
+    def shown(self, path: str) -> str:
+        """A path for a message, without its personal parts."""
+        return PLACEHOLDER.sub(REDACTED, self.path(path))
+
+    def _is_reference(self, text: str) -> bool:
+        """Whether the text is the path of a file in this run."""
+        name = re.split(r"[/\\]", text)[-1]
+        return bool(name) and name in self.file_names
+
+    def _reference_around(self, text: str, start: int, end: int, least: int) -> tuple[int, int]:
+        """The path of a file in this run that a value is a part of, or (0, 0)."""
+        before = re.split(r"""[\s"',;|<>=(]""", text[max(least, start - 255) : start])[-1]
+        for suffix in re.finditer(_SUFFIX, text[end : end + 255].partition("\n")[0]):
+            if self._is_reference(text[start - len(before) : end + suffix.end()]):
+                return start - len(before), end + suffix.end()
+        return 0, 0
 
 
 def _as_whole_word(value: str) -> str:
-    def edge(character: str) -> str:
-        is_letter = character.isascii() and character.isalpha()
-        return "[0-9]" if character.isdigit() else "[A-Za-z]" if is_letter else ""
-
-    first, last = edge(value[0]), edge(value[-1])
-    # A short number is also not the whole or the fraction of a decimal.
-    before = (rf"(?<!{first})" if first else "") + (r"(?<!\d\.)" if value.isdigit() else "")
-    after = (rf"(?!{last})" if last else "") + (r"(?!\.\d*[1-9])" if value.isdigit() else "")
+    """A pattern for the value. A capital after a small letter starts a word, as in `toveMarie`."""
+    before = after = ""
+    if value[0].isdigit():
+        # A number is also not the whole or the fraction of a decimal.
+        before = r"(?<!\d)" + r"(?<!\d\.)" * value.isdigit()
+    elif re.match(LETTER, value[0]):
+        before = rf"(?:(?<!{LETTER})|(?<=[a-z])(?=[A-Z]))"
+    if value[-1].isdigit():
+        after = r"(?!\d)" + r"(?!\.\d*[1-9])" * value.isdigit()
+    elif re.match(LETTER, value[-1]):
+        after = rf"(?:(?!{LETTER})|(?<=[a-z])(?=[A-Z]))"
     return before + re.escape(value) + after

@@ -1,18 +1,22 @@
 """What every rewriter works with. `Scrubber` implements it."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from trtguard.formats.source import ReadOptions
-from trtguard.scan.detectors.dispatch import Detectors
 from trtguard.scrub.replacer import Replacer
+from trtguard.scrub.search.finder import Finder
+from trtguard.scrub.search.survey import Survey
 
 
 @dataclass(frozen=True)
 class ScrubTools(ABC):
-    detectors: Detectors
+    detectors: Finder
     replacer: Replacer
     options: ReadOptions
+    lines: bool | None = None  # The user's word on whether a text file's lines are samples.
+    survey: Survey = field(default_factory=Survey, repr=False)
+    notices: list[str] = field(default_factory=list)  # What to tell the user about this file.
     depth: int = 0  # How many files this one lies inside.
 
     @abstractmethod

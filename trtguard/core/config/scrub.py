@@ -9,6 +9,10 @@ from trtguard.core.config.section import Section
 class ScrubSettings(Section):
     pseudonyms: bool | None = None
     """Write keyed pseudonyms, not [REDACTED]. By default, when TRTGUARD_PSEUDONYM_KEY is set."""
+    keep_text: bool = False
+    """In a cell or field of running text, replace only what is found, and not all of it."""
+    lines: bool | None = None
+    """Whether `--drop` takes a text file's lines for samples. By default its layout decides."""
 
 
 class LogSettings(Section):

@@ -18,10 +18,10 @@ from trtguard.formats.readers.zip import member_names
 from trtguard.formats.source import MB, open_source, over_limit
 from trtguard.formats.tables.column_names import names_in_npz
 from trtguard.formats.zip_layout import pytorch_folder
-from trtguard.scrub.rewriters import array
+from trtguard.scrub.rewriters import array, dicom_index
 from trtguard.scrub.rewriters.interface import Original
 
-_COMPRESSORS: dict[registry.Format, Callable[[bytes], bytes]] = {
+COMPRESSORS: dict[registry.Format, Callable[[bytes], bytes]] = {
     registry.GZIP: lambda data: gzip.compress(data, 6, mtime=0),
     registry.ZLIB: zlib.compress,
     registry.BZIP2: bz2.compress,
@@ -31,7 +31,7 @@ _COMPRESSORS: dict[registry.Format, Callable[[bytes], bytes]] = {
 
 
 def rewrite(original: Original) -> bytes:
-    if original.format in _COMPRESSORS:
+    if original.format in COMPRESSORS:
         return _compressed(original)
     return _zip(original) if original.format is registry.ZIP else _tar(original)
 
@@ -39,7 +39,7 @@ def rewrite(original: Original) -> bytes:
 def _zip(original: Original) -> bytes:
     tools, file = original.tools, io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(original.data)) as source, zipfile.ZipFile(file, "w") as copy:
-        _require_memory(sum(member.file_size for member in source.infolist()), original)
+        require_memory(sum(member.file_size for member in source.infolist()), original)
         if "xl/workbook.xml" in source.namelist():
             from trtguard.scrub.rewriters import xlsx
 
@@ -49,8 +49,12 @@ def _zip(original: Original) -> bytes:
 
             return pytorch.rewrite(original) if original.hits else original.data
         members, column_names = source.infolist(), names_in_npz(source, tools.options.encoding)
-        for member, name in zip(members, member_names(members, tools.options), strict=True):
+        names = member_names(members, tools.options)
+        tools.replacer.file_names.update(name.rpartition("/")[2] for name in names)
+        for member, name in zip(members, names, strict=True):
             data = b"" if member.is_dir() else source.read(member)
+            if _is_left_out(data, original):
+                continue
             if name.endswith(".npy"):
                 data = array.scrub_member(data, name, column_names, tools)
             entry = zipfile.ZipInfo(tools.replacer.path(name))
@@ -65,28 +69,41 @@ def _tar(original: Original) -> bytes:
         tarfile.open(fileobj=io.BytesIO(original.data)) as source,
         tarfile.open(fileobj=file, mode="w") as copy,
     ):
-        _require_memory(sum(member.size for member in source), original)
+        require_memory(sum(member.size for member in source), original)
+        tools.replacer.file_names.update(name.rpartition("/")[2] for name in source.getnames())
         for member in source:
             entry = tarfile.TarInfo(tools.replacer.path(member.name))
             entry.mode, entry.linkname = member.mode, tools.replacer.path(member.linkname)
             content = source.extractfile(member) if member.isfile() else None
-            data = tools.scrub_inner(content.read(), member.name) if content else b""
+            if _is_left_out(data := content.read() if content else b"", original):
+                continue
+            data = tools.scrub_inner(data, member.name) if content else b""
             entry.type, entry.size = tarfile.REGTYPE if content else member.type, len(data)
             copy.addfile(entry, io.BytesIO(data))
     return file.getvalue()
 
 
 def _compressed(original: Original) -> bytes:
+    name = compressed.inner_name(original.name)
+    return COMPRESSORS[original.format](original.tools.scrub_inner(unpacked(original), name))
+
+
+def unpacked(original: Original) -> bytes:
     """The content as one stream. Headers, skippable frames and what follows the end are dropped."""
     content = io.BytesIO()
     with open_source(io.BytesIO(original.data), original.tools.options) as source:
         for piece in compressed.unpack(replace(source, format=original.format)):
             content.write(piece)
-            _require_memory(content.tell(), original)
-    scrubbed = original.tools.scrub_inner(content.getvalue(), compressed.inner_name(original.name))
-    return _COMPRESSORS[original.format](scrubbed)
+            require_memory(content.tell(), original)
+    return content.getvalue()
 
 
-def _require_memory(size: int, original: Original) -> None:
+def _is_left_out(data: bytes, original: Original) -> bool:
+    if is_index := dicom_index.is_index(data):
+        original.tools.notices.append(dicom_index.NOTICE)
+    return is_index
+
+
+def require_memory(size: int, original: Original) -> None:
     if size > original.tools.options.limits.memory_mb * MB:
         raise over_limit("it unpacks to more than scrub may hold in memory", "memory_mb")

@@ -17,12 +17,12 @@ from trtguard.scan.detectors.metadata.dicom_profile import (
     is_listed,
     is_stand_in,
 )
+from trtguard.scrub.rewriters.dicom_dummies import needs_value, remove_value
 from trtguard.scrub.rewriters.interface import Original
 from trtguard.scrub.tools import ScrubTools
 from trtguard.scrub.values.blackout import black_out, boxes_to_hide
 
 _TEXT_VRS = ("AE", "CS", "LO", "LT", "SH", "ST", "UC", "UR", "UT")
-_LINKS = ("ReferencedImageSequence", "SourceImageSequence")  # Kept, with their UIDs replaced.
 _REPLACED = ("PatientName", "PatientID")
 
 
@@ -46,7 +46,10 @@ def rewrite(original: Original) -> bytes:
     return file.getvalue()
 
 
-def _scrub_tags(dataset: Dataset, tools: ScrubTools, known: frozenset[str]) -> None:
+def _scrub_tags(
+    dataset: Dataset, tools: ScrubTools, known: frozenset[str], *, identifies: bool = False
+) -> None:
+    """`identifies` is true inside a sequence whose codes stand for a person or an institution."""
     for tag in list(dataset.keys()):
         # Curves and overlays can hold a drawing of anything.
         if tag.is_private or tag.group >> 8 in (0x50, 0x60):
@@ -54,13 +57,16 @@ def _scrub_tags(dataset: Dataset, tools: ScrubTools, known: frozenset[str]) -> N
             continue
         element = dataset[tag]
         attribute = classify(tag, element.keyword, element.VR)
-        if element.VR == "SQ" and (not is_listed(tag) or element.keyword in _LINKS):
+        if element.VR == "SQ" and (not is_listed(tag) or needs_value(tag)):
+            is_code = element.keyword.endswith("CodeSequence") and is_listed(tag)
             for item in element.value:
-                _scrub_tags(item, tools, known)
-        elif element.VR in ("SQ", "UN") or (element.VR == "OB" and is_listed(tag)):
+                _scrub_tags(item, tools, known, identifies=identifies or is_code)
+        elif element.VR == "UN":
             del dataset[tag]
         elif element.is_empty:
             continue
+        elif element.VR == "SQ" or (element.VR == "OB" and is_listed(tag)):
+            remove_value(dataset, element)
         elif attribute is Attribute.UID:
             uids = element.value if element.VM > 1 else [element.value]
             element.value = [u if UID(u).keyword else tools.replacer.uid(u) for u in uids]
@@ -68,16 +74,17 @@ def _scrub_tags(dataset: Dataset, tools: ScrubTools, known: frozenset[str]) -> N
             value = str(element.value)
             element.value = value if is_stand_in(value) else tools.replacer.stand_in(value)
         elif attribute in (Attribute.IDENTIFIER, Attribute.DATE, Attribute.TIME):
-            element.clear()
+            remove_value(dataset, element)
         elif element.keyword == "PatientAge" and _is_found(element, tools):
             element.value = "090Y"
-        elif element.VR in _TEXT_VRS and _may_identify(element, tools, known):
-            element.clear()
+        elif element.VR in _TEXT_VRS and (identifies or _may_identify(element, tools, known)):
+            remove_value(dataset, element)
 
 
 def _may_identify(element: DataElement, tools: ScrubTools, known: frozenset[str]) -> bool:
     """True for free text, and for a description that has a finding or repeats an identifier."""
-    if is_listed(element.tag) and element.VR in ("LT", "ST", "UT"):
+    is_free = is_listed(element.tag) and element.VR in ("LT", "ST", "UT")
+    if is_free or element.keyword == "TextValue":  # A structured report's own words.
         return True
     repeats = element.VR != "CS" and not known.isdisjoint(_words(element))
     return (repeats and is_listed(element.tag)) or _is_found(element, tools)

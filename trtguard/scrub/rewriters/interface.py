@@ -6,14 +6,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import import_module
-from typing import Protocol, cast
+from typing import Protocol, Self, cast
 
+from trtguard.core.decoding import detect_encoding
 from trtguard.formats.items import Item
 from trtguard.formats.read import read
+from trtguard.formats.recognition import recognise
 from trtguard.formats.registry import Format, RewriterName
-from trtguard.formats.source import open_source
+from trtguard.formats.source import UnreadableError, open_source
 from trtguard.formats.text import decoding
 from trtguard.scan.detectors.interface import Hit
+from trtguard.scrub.search.finder import Detected
 from trtguard.scrub.tools import ScrubTools
 
 
@@ -26,13 +29,30 @@ class Original:
     format: Format
     tools: ScrubTools
 
+    @classmethod
+    def of(cls, data: bytes, name: str, tools: ScrubTools) -> Self:
+        """The file in the format that the gate reads it in. Raises UnreadableError if in none."""
+        with open_source(io.BytesIO(data), tools.options, name) as source:
+            known = recognise(source)
+        if known.refusal:
+            raise UnreadableError(known.refusal)
+        return cls(data, name, known, tools)
+
     def items(self) -> Iterator[Item]:
         return read(io.BytesIO(self.data), self.tools.options, name=self.name)
 
+    def search(self) -> Detected:
+        return self.tools.detectors.search(self.items(), self.tools.survey.of(self.data, self.name))
+
     @cached_property
     def hits(self) -> list[Hit]:
-        """What the gate finds in the file."""
-        return self.tools.detectors.find(self.items())
+        """What must go from the file."""
+        return self.search().hits
+
+    def exact_text(self) -> tuple[str, str]:
+        """The text with its byte-order mark and line ends, and the codec that encodes it back."""
+        encoding = detect_encoding(self.data, self.tools.options.encoding)
+        return self.data.decode(encoding, "surrogateescape"), encoding
 
     def text(self) -> str:
         """The file as the gate decodes it, with `\\n` for every line end."""

@@ -9,36 +9,55 @@ import secrets
 from collections import defaultdict
 
 from trtguard.formats import registry
-from trtguard.runtime.placeholders import REDACTED
+from trtguard.formats.items import Column, TextKind
+from trtguard.runtime.placeholders import PLACEHOLDER, REDACTED
+from trtguard.scan.detectors.text.columns import as_texts
 from trtguard.scrub.rewriters.interface import Original
 from trtguard.scrub.tools import ScrubTools
 
 _BASE64 = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{200,}={0,2}")
-_MOST_REPEATED = 1000
 
 
 def rewrite(original: Original) -> bytes:
-    """Replace each value on the line where the gate found it, and leave all else as it is."""
+    """Replace each value, or the field that holds it, on its line. All else stays as it is."""
     replacer = original.tools.replacer
     text = before = original.text()
     by_line: dict[int, set[str]] = defaultdict(set)
     everywhere: dict[str, None] = {}
     for hit in original.hits:
         if hit.value and hit.at.line:
-            by_line[hit.at.line - 1].add(_as_written(hit.value, text))
+            by_line[hit.at.line - 1].add(hit.value)
+    fields = _fields(original, by_line)
     lines = text.split("\n")
-    for number, values in by_line.items():
+    for number, found in by_line.items():
         line = lines[number] if number < len(lines) else ""
+        values = {_as_written(value, text) for value in found}
         # A value may run over several lines, or lie further down in a block that starts here.
         everywhere |= dict.fromkeys(value for value in values if value not in line)
+        for field, new in fields[number].items():
+            line = line.replace(_as_written(field, line), new)
         if line:
             lines[number] = replacer.within(line, values)
-    # A name that was recognised once is not always recognised again.
-    names = (hit.value for hit in original.hits if hit.rule == "PERSON" and hit.value)
-    everywhere |= dict.fromkeys(name for name in names if " " in name or not name.isascii())
-    text = replacer.within("\n".join(lines), list(everywhere)[:_MOST_REPEATED])
+    text = replacer.within("\n".join(lines), list(everywhere))
     text = _made_valid(scrub_embedded(text, original.tools), original.format)
     return original.data if text == before else original.encode(text)
+
+
+def _fields(original: Original, by_line: dict[int, set[str]]) -> dict[int, dict[str, str]]:
+    """For each line, the fields and cells that hold a finding and more, and what they become."""
+    fields: dict[int, dict[str, str]] = defaultdict(dict)
+    replacer = original.tools.replacer
+    for item in original.items():
+        if not isinstance(item, Column) or item.kind is not TextKind.PROSE or item.lines is None:
+            continue
+        for line, cell in zip(item.lines, map(str.strip, as_texts(item.values)), strict=True):
+            values = by_line.get(line - 1, set())
+            # A field of several lines is a document, which keeps its other words.
+            if cell not in values and "\n" not in cell and replacer.within(cell, values) != cell:
+                new = replacer.cell(cell, {value for value in values if value in cell})
+                if PLACEHOLDER.fullmatch(new):  # Else its values are replaced where they stand.
+                    fields[line - 1][cell] = new
+    return fields
 
 
 def _as_written(value: str, text: str) -> str:

@@ -14,7 +14,7 @@ from trtguard.scrub.tools import ScrubTools
 def scrub_rows(
     rows: Sequence[Sequence[str]], tools: ScrubTools, *, headed: bool = False, placed: bool = False
 ) -> list[list[str]]:
-    """A copy of the rows without what the text rules find. The options are a `Sheet`'s."""
+    """A copy of the rows without the cells that have a finding. The options are a `Sheet`'s."""
     replacer = tools.replacer
     # Each row is given as its own line, which is how a hit says where it is.
     found: dict[tuple[int, int | None], set[str]] = defaultdict(set)
@@ -28,12 +28,14 @@ def scrub_rows(
     copy = [list(row) for row in rows]
     for (row, column), values in found.items():
         cells = copy[row]
-        is_placed = column and any(value in "".join(cells[column - 1 : column]) for value in values)
-        for index in [column - 1] if column and is_placed else range(len(cells)):
-            if any(value in cells[index] for value in values):
-                # Headers must stay distinct.
-                cell = cells[index] if column else replacer.name(cells[index])
-                cell = replacer.within(cell, values)
-                is_missed = is_placed and cell == rows[row][index]
-                cells[index] = replacer.stand_in(cell) if is_missed else cell
+        is_placed = column and any(
+            value in "".join(rows[row][column - 1 : column]) for value in values
+        )
+        if column and is_placed:
+            cells[column - 1] = replacer.cell(rows[row][column - 1], values)
+            continue
+        for index, cell in enumerate(cells):
+            if any(value in cell for value in values):
+                # Headers must stay distinct, and a title keeps its other words.
+                cells[index] = replacer.within(cell if column else replacer.name(cell), values)
     return copy

@@ -66,7 +66,7 @@ def classify(code: int, keyword: str, vr: str | None) -> Attribute:
 
 
 def is_listed(code: int) -> bool:
-    return code in _table()
+    return code in tags_with("ALL")
 
 
 def is_stand_in(value: str) -> bool:
@@ -95,8 +95,9 @@ def dicom_names(text: str) -> Iterator[re.Match[str]]:
 
 
 @functools.cache
-def _table() -> frozenset[int]:
+def tags_with(action: str) -> frozenset[int]:
+    """The tags that the table gives an action, such as "D" or "X_Z", or "ALL" that it lists."""
     from dicomanonymizer.dicomfields_selector import dicom_anonymization_database_selector
 
-    tags = dicom_anonymization_database_selector(_EDITION)["ALL_TAGS"]
+    tags = dicom_anonymization_database_selector(_EDITION)[f"{action}_TAGS"]
     return frozenset(group << 16 | element for group, element, *_ in tags)

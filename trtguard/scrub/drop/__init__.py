@@ -1,0 +1,1 @@
+"""`scrub --drop`: leaves out the files, rows and records that have a finding."""

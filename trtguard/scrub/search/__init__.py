@@ -1,0 +1,1 @@
+"""Finds what `scrub` removes, which is more than fails the gate."""
