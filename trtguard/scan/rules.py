@@ -24,24 +24,28 @@ _RULES = (
     _picture_rule(
         "FACE",
         "a human face",
-        fix="Leave the picture out, or black the face out with `trtguard scrub`.",
+        fix="Leave the picture out with `trtguard scrub --drop`, or black the face out with "
+        "`trtguard scrub`.",
     ),
     _picture_rule(
         "DICOM_IDENTIFIER",
         "a DICOM tag that identifies a patient",
-        fix="De-identify the file with `trtguard scrub`.",
+        fix="Leave the file out with `trtguard scrub --drop`, or de-identify it with "
+        "`trtguard scrub`.",
     ),
     _picture_rule(
         "DICOM_DATE",
         "a study or acquisition date in a DICOM tag",
         Severity.LOW,
-        "Remove it with `trtguard scrub`, or disable this rule if your dates are already shifted.",
+        "Leave the file out with `trtguard scrub --drop`, remove the date with `trtguard scrub`, "
+        "or disable this rule if your dates are already shifted.",
     ),
     _picture_rule(
         "OWNER_METADATA",
         "an owner, author or device serial number in a file's metadata",
         Severity.MEDIUM,
-        "Strip the metadata with `trtguard scrub`.",
+        "Leave the file out with `trtguard scrub --drop`, or strip its metadata with "
+        "`trtguard scrub`.",
     ),
     _log_rule("TENSOR_DUMP", "a tensor's values in a log", Severity.CRITICAL),
     _log_rule("EMBEDDING_DUMP", "an embedding in a log", Severity.CRITICAL),

@@ -17,7 +17,7 @@ class Rule:
     id: str
     summary: str  # What it finds, as a noun phrase.
     severity: Severity = Severity.HIGH
-    fix: str = "Remove or replace it, for example with `trtguard scrub`."
+    fix: str = "Leave it out with `trtguard scrub --drop`, or replace it with `trtguard scrub`."
     default: bool = True  # Whether it is on without `[rules] enable`.
     docs: str = "docs/rules.md"  # The page that has its section.
 

@@ -76,7 +76,10 @@ def _is_personal_account(match: Match) -> bool:
 
 
 HOME_PATH = TextRule("HOME_PATH", "a user's name in the path of a home folder", Severity.MEDIUM)
-HOME_PATH.fix = "Use a relative path. In a model, `trtguard scrub` removes it."
+HOME_PATH.fix = (
+    "Use a relative path. `trtguard scrub --drop` leaves out data that has it, and "
+    "`trtguard scrub` removes it from a model."
+)
 HOME_PATH.add_pattern(
     r"(?:/home\d{0,2}\\?/|/Users\\?/|"
     r"(?i::(?:\\{1,4}|/)(?:users|documents and settings|用户)"

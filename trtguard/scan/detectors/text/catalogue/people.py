@@ -103,7 +103,7 @@ _RECORD_LABELS = (
 RECORD_NUMBER = TextRule(
     "RECORD_NUMBER", "a patient, policy, member or staff number after its label"
 )
-RECORD_NUMBER.fix = "Remove it, or replace it by a keyed pseudonym with `trtguard scrub`."
+RECORD_NUMBER.fix = "Leave it out with `trtguard scrub --drop`, or `scrub` it to a keyed pseudonym."
 RECORD_NUMBER.add_labelled(_RECORD_LABELS, CODE, confidence=0.8)
 RECORD_NUMBER.add_header(_RECORD_LABELS, r"^(?!-?\d*\.\d*[1-9]\d*$)(?=.*\d).{3,64}$")
 

@@ -14,7 +14,7 @@ _WHOSE = "gps|geo|home|pickup|dropoff|start|end|merch|user|location|position|coo
 _GEO = f"(?:^|(?:{_WHOSE}) )"
 
 GPS_LOCATION = TextRule("GPS_LOCATION", "a position given as latitude and longitude")
-GPS_LOCATION.fix = "Remove it, or replace it by a region. `trtguard scrub` strips it from files."
+GPS_LOCATION.fix = "Leave it out with `trtguard scrub --drop`, or strip it with `trtguard scrub`."
 GPS_LOCATION.add_labelled("latitude|纬度|北纬", _LATITUDE + _PRECISE)
 GPS_LOCATION.add_labelled("longitude|经度|东经", _LONGITUDE + _PRECISE)
 # "lat" alone is as often a latency.
