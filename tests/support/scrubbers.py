@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from trtguard.core.config import Config
 from trtguard.scrub.copy import make_scrubber
+from trtguard.scrub.drop.dropper import Dropper
 from trtguard.scrub.search.survey import Survey
 
 
@@ -15,10 +16,16 @@ class OneFileRuns:
         self.tools = make_scrubber(config)
 
     def scrub(self, data, name=""):
+        return self._surveyed(data, name).scrub(data, name)
+
+    def drop(self, data, name=""):
+        return Dropper(self._surveyed(data, name)).drop(data, name)
+
+    def _surveyed(self, data, name):
         run = replace(self.tools, survey=Survey())
         run.survey_file(data, name)
         run.end_survey([name])
-        return run.scrub(data, name)
+        return run
 
 
 @functools.cache

@@ -15,10 +15,9 @@ from trtguard.runtime import keys
 from trtguard.runtime.patterns import merged
 from trtguard.runtime.placeholders import PLACEHOLDER, REDACTED, pseudonym
 from trtguard.scrub.search.finder import Finder, in_cells
-from trtguard.scrub.search.words import LETTER, UNSPACED
+from trtguard.scrub.search.words import LETTER, is_running_text
 
 _SUFFIX = r"\.[A-Za-z][A-Za-z0-9]{1,10}"
-_FEWEST_WORDS = 8  # Of running text. A name with its titles may have seven.
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ class Replacer:
             renamed = self.path(cell)
             if not any(value in renamed for value in values):
                 return renamed
-        if len(re.findall(rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+", cell)) >= _FEWEST_WORDS:
+        if is_running_text(cell):
             if not self.keep_text:
                 self.lost_texts.add(hash(cell))
             elif (rest := self.within(cell, values)) != cell:

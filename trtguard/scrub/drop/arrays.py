@@ -13,9 +13,12 @@ from trtguard.formats import registry
 from trtguard.formats.items import TensorKind
 from trtguard.formats.recognition import raw_layout
 from trtguard.formats.tables.column_names import holds_names
+from trtguard.formats.tables.dialects import FIRST_ROWS
+from trtguard.formats.tables.found import Row
 from trtguard.scan.detectors.interface import Hit
 from trtguard.scan.detectors.tensors.layouts import Array, pictures_in
 from trtguard.scrub.drop.interface import Records
+from trtguard.scrub.drop.rows import Header
 from trtguard.scrub.rewriters.archive import require_memory
 from trtguard.scrub.rewriters.interface import Original
 
@@ -67,7 +70,14 @@ class Samples(Records):
 
     def is_usable(self, rows: Sequence[int]) -> bool:
         """No array may be emptied: it would be one about the whole file, or all of its data."""
-        return all(any(row in group for row in rows) for group in self._groups.values() if group)
+        for array in map(self._arrays.__getitem__, self._keys):
+            samples = self._groups[len(array)]
+            if array.ndim == 2 and array.dtype.kind == "U":  # It may have a header row.
+                header = Header.of([Row(None, cells) for cells in array[:FIRST_ROWS].tolist()])
+                samples = samples[header.body :]
+            if samples and not any(row in samples for row in rows):
+                return False
+        return True
 
 
 def open_arrays(original: Original, hits: Sequence[Hit]) -> Samples | None:

@@ -18,12 +18,13 @@ from trtguard.scrub.drop.rows import Header, holds, is_transposed
 from trtguard.scrub.rewriters.interface import Original
 
 _DOCUMENTS = r"\.(?:md|markdown|rst|html?|tex|eml|hl7|ini|cfg|conf|py|sh|srt|vtt)"
+_HL7_SEGMENT = re.compile(r"\s*(?:MSH|FHS|BHS|EVN|PID)[|]")
 _FIELD = re.compile(r"\s*([^\W\d_][\w /.º°'-]{1,40}?) ?[:：](?!//)")
 _SENTENCE_END = re.compile(r"""[.!?。！？]["')”]?$""")
 
 
 class Lines(Records):
-    """`rows` start on their lines and run to the next row. `fixed` rows are always kept."""
+    """Each of `rows` starts on its line and runs to the next. The header is always kept."""
 
     def __init__(self, original: Original, rows: Sequence[Row], header: Header, unit: str) -> None:
         text, self._encoding = original.exact_text()
@@ -58,21 +59,19 @@ def open_lines(original: Original, hits: Sequence[Hit]) -> Lines | None:
         if not is_named_table and not _has_lines_as_samples(original, text):
             return None
         rows = parse_rows(text, delimiter, 1)
-    elif (found := TableFinder().find(text, 1)).tables and found.is_only_tables:
-        cells = {row.line: row.cells for table in found.tables for row in table.rows}
-        # A border or a title has no cells. It stays, unless it holds the finding.
-        rows = [Row(line.line, cells.get(line.line) or _title(line)) for line in lines]
-    elif _has_lines_as_samples(original, text):
-        return Lines(original, lines, Header(), "line")
     else:
-        return None
+        found = TableFinder().find(text, 1)
+        cells = {row.line: row.cells for table in found.tables for row in table.rows}
+        if not (found.tables and found.is_only_tables) or len(found.tables) > 1:
+            # A table among prose, or beside other tables, is a part of a document.
+            is_in_table = original.tools.lines is None and any(h.at.line in cells for h in hits)
+            if is_in_table or not _has_lines_as_samples(original, text):
+                return None
+            return Lines(original, lines, Header(), "line")
+        rows = [Row(line.line, cells.get(line.line, ())) for line in lines]  # Borders have none.
     if is_transposed(rows, hits, original.tools):
         return None
     return Lines(original, rows, Header.of(rows, hits), "row")
-
-
-def _title(line: Row) -> Sequence[str]:
-    return line.cells if re.search(r"[^\W_]", line.cells[0]) else ()
 
 
 def _has_lines_as_samples(original: Original, text: str) -> bool:
@@ -82,7 +81,7 @@ def _has_lines_as_samples(original: Original, text: str) -> bool:
     suffix = PurePosixPath(original.name).suffix.lower()
     if suffix == ".log" or file_names_by_line(text):
         return True
-    if re.fullmatch(_DOCUMENTS, suffix):
+    if re.fullmatch(_DOCUMENTS, suffix) or _HL7_SEGMENT.match(text):
         return False
     lines = [line.strip() for line in text.strip().split("\n", 1000)[:1000]]
     pairs = list(pairwise(lines))

@@ -11,6 +11,7 @@ from trtguard.scrub.drop.formats import open_records
 from trtguard.scrub.drop.interface import Records, Remainder
 from trtguard.scrub.rewriters.interface import Original
 from trtguard.scrub.search.finder import Find, in_cells
+from trtguard.scrub.tools import ScrubTools
 from trtguard.scrub.values.nested import as_cell
 
 _MOST_ROUNDS = 5
@@ -39,6 +40,8 @@ def without_records(original: Original, hits: Sequence[Hit], find: Find) -> Rema
             rows = _rows_by_halving(records, search, len(original.data))
             if not rows:
                 break
+        if _are_fields(records, rows, hits, original.tools):
+            break
         rows = records.with_dependants(rows)
         kept = [row for row in range(records.count) if row not in rows]
         if not records.is_usable(kept):
@@ -66,6 +69,19 @@ def _rows_by_values(records: Records, hits: Sequence[Hit], find: Find) -> set[in
         for index, own in in_cells(find, [cell for _, cell in cells], path).items()
         if any(hit.value in found for hit in own)
     }
+
+
+def _are_fields(records: Records, rows: set[int], hits: Sequence[Hit], tools: ScrubTools) -> bool:
+    """Whether a record is a name such as `mrn` and several of its values, and so no sample."""
+    found, cells = {hit.value for hit in hits if hit.value}, defaultdict[int, list[str]](list)
+    for row, value in records.values() if len(found) > 1 else ():
+        if row in rows:
+            cells[row] += (cell for _, cell in _leaves(value, ""))
+    for own in cells.values():
+        others = [cell for cell in own if cell not in found]
+        if len(own) > 2 and len(others) == 1 and tools.detectors.text.has_fields(others[0]):
+            return True
+    return False
 
 
 def _leaves(value: Any, path: str) -> Iterator[tuple[str, str]]:

@@ -1,5 +1,6 @@
 """What a table's rows are: titles, a header or samples. CSV files and workbooks share this."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ class Header:
     """Where a table's header is, by the indexes of its rows."""
 
     fixed: Sequence[int] = ()  # Without these rows the others would lose their meaning.
-    body: int = 0  # The first row below the header.
+    body: int = 0  # The first row below the titles and the header.
 
     @classmethod
     def of(cls, rows: Sequence[Row], hits: Sequence[Hit] = ()) -> Self:
@@ -29,11 +30,13 @@ class Header:
         header = filled[layout.start : layout.body]
         is_found = any(holds(rows[index], hit) for index in header for hit in hits)
         if not header or (is_found and not layout.is_evident):
-            return cls()
+            return cls((), filled[layout.start] if filled else 0)
         return cls(header, header[-1] + 1)
 
     def is_data(self, index: int, row: Row) -> bool:
-        return index >= self.body and _is_filled(row)
+        # ARFF states its header in lines that start with @.
+        is_comment = row.cells and re.match(r"(?i)# |@(?:relation|attribute|data)\b", row.cells[0])
+        return index >= self.body and _is_filled(row) and not is_comment
 
 
 def holds(row: Row, hit: Hit) -> bool:

@@ -13,6 +13,7 @@ from trtguard.formats.items import Column, TextKind
 from trtguard.runtime.placeholders import PLACEHOLDER, REDACTED
 from trtguard.scan.detectors.text.columns import as_texts
 from trtguard.scrub.rewriters.interface import Original
+from trtguard.scrub.search.words import is_running_text
 from trtguard.scrub.tools import ScrubTools
 
 _BASE64 = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{200,}={0,2}")
@@ -52,8 +53,9 @@ def _fields(original: Original, by_line: dict[int, set[str]]) -> dict[int, dict[
             continue
         for line, cell in zip(item.lines, map(str.strip, as_texts(item.values)), strict=True):
             values = by_line.get(line - 1, set())
-            # A field of several lines is a document, which keeps its other words.
-            if cell not in values and "\n" not in cell and replacer.within(cell, values) != cell:
+            # A field of several lines is a document, and prose can line up like a table by chance.
+            is_prose = "\n" in cell or (original.format is registry.TEXT and is_running_text(cell))
+            if cell not in values and not is_prose and replacer.within(cell, values) != cell:
                 new = replacer.cell(cell, {value for value in values if value in cell})
                 if PLACEHOLDER.fullmatch(new):  # Else its values are replaced where they stand.
                     fields[line - 1][cell] = new

@@ -12,12 +12,14 @@ from trtguard.scrub.search.words import (
     UNSPACED,
     Word,
     common_surnames,
+    folded,
     ordinary_words,
     words_in,
 )
 
 _JOIN = re.compile(r"[ _^'’-]{0,2}")  # Between two words of one name.
 _MID_SENTENCE = re.compile(r"\w[,:]? +[(\"']?\Z")
+_LABEL = re.compile(r"\b([^\W\d_]+):")
 _ARTICLES = ("a", "an", "the")
 _CHINESE_TITLE = re.compile(
     "先生|女士|小姐|太太|[医醫][生师師]|大夫|[护護]士|老[师師]|教授|[经經]理|主任|同[学學]|律[师師]"
@@ -27,6 +29,7 @@ _CHINESE_TITLE = re.compile(
 _NO_NICKNAME = "于时時师師白米程区區麦麥车車路方高家明包段孔金康年花费費谷叶葉"
 _LONGEST_UNSPACED = 8
 _FEWEST_USES = 3  # In lower case, for a word to be an ordinary one in this run.
+_FEWEST_FORMS = 10  # In how many texts a word must be a label, as in "Sex:", to be no name.
 _PASSED_OVER = 20  # How many uses of a word, for each that was found, show that it is no name.
 
 
@@ -48,7 +51,13 @@ class KnownNames:
         guessed = {part for guess in guesses for part in spellings.name_parts(guess)} - set(found)
         lower, capital = _uses({*found, *guessed}, prose)
         # One wrong finding must not take a heading or a town out of every file.
-        self._parts = {p for p in (*found, *guessed) if capital[p] < _PASSED_OVER * (found[p] or 1)}
+        labels = Counter(key for text in prose for key in {*map(folded, _LABEL.findall(text))})
+        self._parts = {
+            part
+            for part in (*found, *guessed)
+            if capital[part] < _PASSED_OVER * (found[part] or 1)
+            and labels[part] < max(_FEWEST_FORMS, 2 * found[part])
+        }
         self._ordinary = {
             part
             for part in self._parts

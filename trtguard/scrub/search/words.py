@@ -33,9 +33,8 @@ _WORD = re.compile(rf"(?:{LETTER}[\u0300-\u036f]*)+|\d+|[{UNSPACED}]")
 _HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z])")
 # Base64 and digests, in which any short word or number occurs by chance.
 _OPAQUE = re.compile(r"[A-Za-z0-9+/]{100,}|(?<![0-9a-f])(?=\d*[a-f])[0-9a-f]{24,}")
-_RUNNING_TEXT = re.compile(
-    rf"(?:{LETTER}{{2}}\S*\s+(?:\S+\s+)*?){{3}}\S*{LETTER}|[{UNSPACED}]{{8}}"
-)
+_SPACED_WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|{LETTER}[^\s{UNSPACED}]*")
+_FEWEST_WORDS = 6  # Of running text.
 _LANGUAGES = ("de_DE", "es_ES", "fr_FR", "it_IT", "nl_NL", "pl_PL", "zh_CN")
 _COMMONEST_SURNAMES = 50
 
@@ -72,7 +71,9 @@ def is_unspaced(text: str) -> bool:
 
 def is_running_text(text: str) -> bool:
     """Whether a text has enough words to be a sentence, and not just a value or a label."""
-    return bool(_RUNNING_TEXT.search(text[:400]))
+    words = _SPACED_WORD.findall(text[:1000])
+    # A name with its titles may be as long, but its words have capitals.
+    return len(words) >= _FEWEST_WORDS and 3 * sum(not w[0].isupper() for w in words) > len(words)
 
 
 @cache
