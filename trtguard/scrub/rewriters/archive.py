@@ -53,10 +53,10 @@ def _zip(original: Original) -> bytes:
         tools.replacer.file_names.update(name.rpartition("/")[2] for name in names)
         for member, name in zip(members, names, strict=True):
             data = b"" if member.is_dir() else source.read(member)
-            if _is_left_out(data, original):
-                continue
             if name.endswith(".npy"):
                 data = array.scrub_member(data, name, column_names, tools)
+            if _is_left_out(data, original):
+                continue
             entry = zipfile.ZipInfo(tools.replacer.path(name))
             copy.writestr(entry, tools.scrub_inner(data, name), member.compress_type)
     return file.getvalue()
