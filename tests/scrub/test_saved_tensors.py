@@ -62,7 +62,7 @@ def test_a_tfrecord_keeps_its_records_and_types(scrubbed):
         example(note="fine", **{EMAIL: 0.5}),
     ]
     copy = scrubbed(zlib.compress(tfrecord(records)))
-    assert columns(copy)["note"] == ["Write to [REDACTED]", "fine"]
+    assert columns(copy)["note"] == ["[REDACTED]", "fine"]
     assert columns(copy)["phone"] == [0, None]
     assert [item.array.shape for item in items(copy, Tensor)] == [(1, 160, 160, 3)] * 4
 

@@ -1,7 +1,5 @@
 """Text, YAML, TOML and XML: values are replaced where they stand, so the layout stays."""
 
-import base64
-import binascii
 import html
 import json
 import re
@@ -13,10 +11,9 @@ from trtguard.formats.items import Column, TextKind
 from trtguard.runtime.placeholders import PLACEHOLDER, REDACTED
 from trtguard.scan.detectors.text.columns import as_texts
 from trtguard.scrub.rewriters.interface import Original
+from trtguard.scrub.search.embedded import replace_files
 from trtguard.scrub.search.words import is_running_text
 from trtguard.scrub.tools import ScrubTools
-
-_BASE64 = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{200,}={0,2}")
 
 
 def rewrite(original: Original) -> bytes:
@@ -86,16 +83,7 @@ def _yaml_escape(match: re.Match[str]) -> str:
 
 def scrub_embedded(text: str, tools: ScrubTools) -> str:
     """Scrub the files in base64, such as the pictures in a labelling tool's export."""
-
-    def scrub(match: re.Match[str]) -> str:
-        try:
-            data = base64.b64decode(match[0])
-        except binascii.Error:
-            return match[0]
-        is_file = registry.by_signature(data[:4096]) is not None
-        return base64.b64encode(tools.scrub_inner(data, "")).decode() if is_file else match[0]
-
-    return _BASE64.sub(scrub, text)
+    return replace_files(text, lambda data: tools.scrub_inner(data, ""))
 
 
 def _made_valid(text: str, known: registry.Format) -> str:

@@ -12,6 +12,7 @@ _CODE = re.compile(
 )
 _DATE = re.compile(
     r"\b(?:[0-3]?\d([-/.])[0-3]?\d\1(?:19|20)?\d\d|(?:19|20)\d\d([-/.])[01]?\d\2[0-3]?\d"
+    r"|(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01])(?:[0-2]\d(?:[0-5]\d){1,2})?"
     r"|(?:19|20)\d\d[-/](?:19|20)\d\d)(?![-/.]?\d)"
 )
 # A quantity has a fraction, a unit or a currency. A file's name has a suffix.

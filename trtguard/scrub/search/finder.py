@@ -28,6 +28,7 @@ from trtguard.scan.detectors.text.headers import is_placeholder
 from trtguard.scan.detectors.text.lists import phrase_pattern
 from trtguard.scan.rules import enabled_rules
 from trtguard.scrub.search.codes import codes_in
+from trtguard.scrub.search.embedded import replace_files
 from trtguard.scrub.search.known import KnownValues
 from trtguard.scrub.search.words import is_running_text, words_in
 
@@ -152,7 +153,8 @@ def in_cells(find: Find, cells: Sequence[str], context: str) -> dict[int, list[H
     """The hits in the cells under one header or key, by each cell's index."""
     found: dict[int, list[Hit]] = defaultdict(list)
     for start in range(0, len(cells), _RUN):
-        run = cells[start : start + _RUN]
+        # A file's letters in base64 are no text, and anything occurs in them by chance.
+        run = [replace_files(cell, lambda _: b"") for cell in cells[start : start + _RUN]]
         # Each row is given as its own line, which is how a hit says where it is.
         lines = range(start + 1, start + len(run) + 1)
         for hit in find([Column(strings(run), Location(), context, start, lines)]):

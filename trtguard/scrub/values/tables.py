@@ -25,13 +25,14 @@ def scrub_rows(
         for hit in tools.detectors.find(texts):
             if hit.value and hit.at.line:
                 found[hit.at.line - 1, hit.at.column].add(hit.value)
-    copy = [list(row) for row in rows]
+    copy, width = [list(row) for row in rows], max(map(len, rows), default=0)
     for (row, column), values in found.items():
         cells = copy[row]
         is_placed = column and any(
             value in "".join(rows[row][column - 1 : column]) for value in values
         )
-        if column and is_placed:
+        # One cell in a wider table is a note, or a row with another separator.
+        if column and is_placed and len(cells) >= min(2, width):
             cells[column - 1] = replacer.cell(rows[row][column - 1], values)
             continue
         for index, cell in enumerate(cells):
