@@ -159,7 +159,7 @@ DATE_OF_BIRTH.add_header(
 RECORD_NUMBER = TextRule(
     "RECORD_NUMBER", "a patient, policy, member or staff number after its label"
 )
-RECORD_NUMBER.fix = "Remove it, or replace it by a keyed pseudonym with `trtguard scrub`."
+RECORD_NUMBER.fix = "Leave it out with `trtguard scrub --drop`, or `scrub` it to a keyed pseudonym."
 RECORD_NUMBER.add_labelled(
     vocabulary.RECORD_LABELS,
     # Not a date, a year or a version.

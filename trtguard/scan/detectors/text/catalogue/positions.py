@@ -19,7 +19,7 @@ _WHOSE = (
 _GEO = f"(?:^|(?:{_WHOSE})s? )"
 
 GPS_LOCATION = TextRule("GPS_LOCATION", "the position of a person, a device or a trip")
-GPS_LOCATION.fix = "Remove it, or replace it by a region. `trtguard scrub` strips it from files."
+GPS_LOCATION.fix = "Leave it out with `trtguard scrub --drop`, or strip it with `trtguard scrub`."
 GPS_LOCATION.add_labelled(f"{vocabulary.LATITUDE}|北纬", _LATITUDE + _PRECISE)
 GPS_LOCATION.add_labelled(f"{vocabulary.LONGITUDE}|东经", _LONGITUDE + _PRECISE)
 # "lat" alone is as often a latency.
