@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 EXTRAS := dask heic keyless kms oci s3
 
-.PHONY: install demo test test-gpu lint docs lock bindings peers modelopt exporters bench clean
+.PHONY: install demo test test-gpu lint docs lock bindings peers modelopt exporters tagger bench clean
 
 install: $(INSTALLED)
 
@@ -75,7 +75,18 @@ exporters: .tools/exporters/.installed
 	$(@D)/bin/python -m pip install --quiet --no-deps -r benchmarks/zoo/exporters/model-packages.txt
 	@touch $@
 
-BENCHMARKS ?= scan_speed growth log_speed calibration_speed text_accuracy picture_accuracy engine_accuracy large_model build_start zoo
+# Trains the tagger's two shipped files, on one core, in 80 minutes. See docs/model-card.md.
+tagger: .tools/tagger/.installed
+	@test -d "$(SOURCES)" || { echo "Usage: make tagger SOURCES=FOLDER. See docs/model-card.md."; exit 2; }
+	.tools/tagger/bin/python -m scripts.tagger screen --sources "$(SOURCES)"
+	.tools/tagger/bin/python -m scripts.tagger adapter --sources "$(SOURCES)"
+
+.tools/tagger/.installed: scripts/tagger/requirements.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet -r scripts/tagger/requirements.txt
+	@touch $@
+
+BENCHMARKS ?= scan_speed growth log_speed calibration_speed text_accuracy scrub_accuracy picture_accuracy engine_accuracy large_model build_start zoo
 
 bench: install peers modelopt exporters
 	@test -d "$(DATA)" -a -d "$(PHOTOS)" || { echo "Usage: make bench DATA=FOLDER PHOTOS=FOLDER. See docs/benchmarks.md."; exit 2; }

@@ -115,7 +115,8 @@ def main() -> None:
         for name in ("model.safetensors", "tokenizer.json")
     )
     weights = load_file(weights_file)
-    pieces, scores = zip(*json.loads(Path(vocabulary_file).read_bytes())["model"]["vocab"])
+    vocabulary = json.loads(Path(vocabulary_file).read_bytes())["model"]["vocab"]
+    pieces, scores = zip(*vocabulary, strict=True)
     examples = Examples(options.sources, PieceTokenizer(pieces, scores), options.seed)
     if options.part == "adapter":
         network, stream = Tagger(weights), batches(examples, random.Random(options.seed))

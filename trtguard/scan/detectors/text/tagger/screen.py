@@ -28,7 +28,7 @@ class WordScreen:
     def log_odds(
         self, header: NDArray[np.int32], lines: Sequence[NDArray[np.int32]]
     ) -> NDArray[np.float32]:
-        """For the tokens of all lines, the odds of a name and of an address. No line sees another."""
+        """For each token of the lines, those of a name and an address. No line sees another."""
         tokens = np.concatenate([_GAP, *(part for line in lines for part in (line, _GAP))])
         bias = self._weights["first.bias"]
         if len(header):
@@ -38,7 +38,7 @@ class WordScreen:
             self._run(tokens[start : start + _TOKENS_AT_ONCE + edges], bias)
             for start in range(0, len(tokens) - edges, _TOKENS_AT_ONCE)
         ]
-        return np.concatenate(odds)[tokens[len(_GAP) : -len(_GAP)] != PADDING]
+        return np.compress(tokens[len(_GAP) : -len(_GAP)] != PADDING, np.concatenate(odds), axis=0)
 
     def _run(self, tokens: NDArray[np.int32], bias: NDArray[Any]) -> Any:
         x = self._table[tokens] + self._weights["features"][tokens >> PIECE_BITS]

@@ -71,7 +71,7 @@ class Mention:
 
 
 class TokenLines:
-    """Simplified lines that are not blank, as tokens. Arrays have a row for each word of them all."""
+    """Simplified lines that are not blank, as tokens. An array has a row for each word."""
 
     def __init__(self, networks: Networks, header: str, texts: Sequence[str]) -> None:
         self._networks, self.texts = networks, texts
