@@ -73,6 +73,7 @@ Patient: Besser\\nArzt: Gut\\nPatient: Ich habe aber noch Husten
 Número de pacientes: 12500
 Historia clínica: 12/03/2019
 nss-3.28.4 col_no=1234
+WJRhjAHg1KGVanU2Z1EOK6nssU/4a7b1c9 WJRhjAHg1KGVanU2Z1EOK6cni/44719+Qx
 it took 48219377s, then 48219123s and 3712s
 a3f09c1be 12345617e 77b0e4d21
 std::cout<<WIDTH<<HEIGHT<<std::endl; kernel<<<GRID, BLOCK>>>(x); MASK<<SHIFT

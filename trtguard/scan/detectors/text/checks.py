@@ -58,6 +58,14 @@ def is_among_numbers(match: Match) -> bool:
     return len({re.sub(r"\d", "0", row) for row in rows}) >= 3
 
 
+def is_labelled_code(match: Match) -> bool:
+    """Whether the value itself has four digits, and its label is not a chance part of base64."""
+    start = match.start()
+    joined = re.split(r"[^A-Za-z0-9+/]", match.string[max(start - 40, 0) : start])[-1]
+    is_blob = len(re.findall(r"\d[A-Za-z]|[a-z][A-Z]", joined)) >= 5
+    return len(digits_of(match["value"])) >= 4 and not is_blob
+
+
 def is_lookalike(match: Match) -> bool:
     """Whether a match with small letters is more likely a digest, a quantity or words."""
     value, (start, end) = match[0], match.span()

@@ -189,7 +189,10 @@ ID_NUMBER = TextRule(
     "ID_NUMBER", "a passport, licence, tax or identity number of any country, after its label"
 )
 ID_NUMBER.add_labelled(
-    vocabulary.DOCUMENT_LABELS, rf"(?!(?:19|20)\d\d\b(?![ -]\d)){CODE}", confidence=0.7
+    vocabulary.DOCUMENT_LABELS,
+    rf"(?!(?:19|20)\d\d\b(?![ -]\d)){CODE}",
+    confidence=0.7,
+    check=checks.is_labelled_code,
 )
 # Polish and Romanian documents have a series and a number.
 ID_NUMBER.add_labelled("seria", r"[A-Z]{2,3},? (?:nr\.?|numer) ?\d{6,7}(?!\d)", confidence=0.7)

@@ -168,6 +168,7 @@ RECORD_NUMBER.add_labelled(
     # Not a date, a year or a version.
     rf"(?!(?:\d\d?[./]\d\d?[./])?{_YEAR}\b(?![ /-]\d)|\d\.\d\d?\.\d){CODE}",
     confidence=0.8,
+    check=checks.is_labelled_code,
 )
 RECORD_NUMBER.add_labelled(
     vocabulary.FILES,
