@@ -3,6 +3,7 @@
 import re
 
 from trtguard.runtime.patterns import LEFT
+from trtguard.scan.detectors.text import vocabulary
 from trtguard.scan.detectors.text.rule import HAN, Match, TextRule
 
 _START = r"(?<![\p{Latin}\p{Greek}\p{Cyrillic}\d])"
@@ -85,9 +86,8 @@ _CHINESE_LABELS = "住址|地址|住所|居住地|户籍地?|家住|住在|现�
 
 _ADDRESS_LABELS = (
     "(?:home|street|postal|mailing|billing|shipping|delivery|residential|patient|customer|user"
-    "|full) addr(?:ess)?|^addr(?:ess)?"
-    "|(?:patients?|customers?|users?|people|persons?|contacts?) address"
-    "|street(?: name)?|adresse|anschrift|straße|strasse|indirizzo|dirección|住址|居住地|^地址"
+    "|full) addr(?:ess)?|(?:users?|people|persons?|contacts?) address|street(?: name)?|住址|居住地"
+    f"|(?:^|(?:{vocabulary.PEOPLE})[ns]? )(?:{vocabulary.ADDRESS_HEADERS})"
     "|(?:家庭|收货|收件|联系|通讯|通信|户籍|居住|详细|配送|客户|患者)地址"
 )
 

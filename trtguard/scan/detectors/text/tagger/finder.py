@@ -28,6 +28,9 @@ SHORT_TEXT = 60  # In words.
 WIDE_CONTEXT, NARROW_CONTEXT = 24, 8  # In tokens on each side.
 _TWO_LETTERS = re.compile(r"[^\W\d_]{2}")
 _CHINESE = re.compile("[\u4e00-\u9fff]{2}")
+# A finding stays within one field of a record, so that scrubbing it leaves the record whole.
+_FIELD = re.compile(r'\w(?:[^"<>;\t]*[^"<>;\s])?')
+_HL7_FIELD = re.compile(r'\w(?:[^"<>;\t|^~&]*[^"<>;\s|^~&])?')
 _REMEMBERED_LENGTH = 256
 
 _Found = dict[str, list[Span]]  # By simplified line.
@@ -60,12 +63,13 @@ class Tagger:
         texts = [*filter(_TWO_LETTERS.search, dict.fromkeys(simple.split("\n")))]
         found: _Found = defaultdict(list)
         for mention in self.mentions(texts, header, kind) if texts else ():
-            text = texts[mention.line]
-            if not is_placeholder(text[mention.start : mention.end]):
-                chance = round(1 / (1 + math.exp(-mention.log_odds)), 2)
-                found[text].append(
-                    Span(TAGGED_RULES[mention.tag], mention.start, mention.end, chance)
-                )
+            text, chance = texts[mention.line], round(1 / (1 + math.exp(-mention.log_odds)), 2)
+            field = _HL7_FIELD if "|" in text else _FIELD
+            found[text] += (
+                Span(TAGGED_RULES[mention.tag], *part.span(), chance)
+                for part in field.finditer(text, mention.start, mention.end)
+                if not is_placeholder(part[0])
+            )
         return found
 
     def mentions(self, texts: list[str], header: str, kind: TextKind) -> list[Mention]:
