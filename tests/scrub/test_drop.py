@@ -18,10 +18,12 @@ from pyarrow import feather, parquet
 
 from tests.support import pictures
 from tests.support.scans import write
-from tests.support.scrubbers import scrubber
+from tests.support.scrubbers import OneFileRuns, scrubber
 from tests.support.table_layouts import LAYOUTS
+from trtguard.core.config import Config
 from trtguard.formats.tfrecord.framing import framed
 from trtguard.scan.rules import RULES
+from trtguard.scrub.drop.partners import samples_among
 
 ADDRESS = "marta.vogel@klinikum.de"
 NOTES = ["stable", f"mail {ADDRESS}", "better"]
@@ -49,6 +51,7 @@ TEXTS = {
     "table.txt": f"| dose | note |\n|---|---|\n| 1 | fine |\n«| 2 | {ADDRESS} |\n»| 3 | good |\n",
     "prompts.txt": f"What is a prime?\n«Write to {ADDRESS} today.\n»Name a größer fish.\n",
     "a.jsonl": f'«{{"t": "{ADDRESS}"}}\r\n»{{"t":"\\u00e9",  "n":1.50}}\r\n{{"t": "x"}}\r\n',
+    "broken.jsonl": f'{{"t": "a",}}\n«{{"t": "{ADDRESS}"}}\n»{{"t": "b"}}\n',
     "flat.json": f'[{{"t":"a"}},«{{"t":"{ADDRESS}"}},»{{"t":"b"}}]',
     "key.json": f'[{{"t":"a"}},«{{"{ADDRESS}":1}},»{{"t":"b"}}]',
     "last.json": f'{{"v": 1, "data": [\n  {{"t": "a"}}«,\n  {{"t": "{ADDRESS}"}}»\n]}}\n',
@@ -217,6 +220,28 @@ def test_a_data_set_stays_whole_without_what_was_dropped(trtguard):
     assert "set/train/images/1.png: dropped the whole file: FACE" in run.out
     assert "set/x.npy: dropped 1 sample: EMAIL_ADDRESS" in run.out
     assert "left out 4 files" in run.err and "vogel" not in run.output.lower()
+
+
+@pytest.mark.parametrize(
+    ("names", "samples"),
+    [
+        ("image/1.png age/1.npy", 1),
+        ("input_ids/0.npy attention_mask/0.npy", 1),
+        ("cat/1.png dog/1.png", 0),
+        ("train.csv train.json", 0),
+    ],
+)
+def test_the_files_of_one_sample_are_told_from_those_that_only_share_a_name(names, samples):
+    assert list(samples_among(names.split())) == [names.split()] * samples
+
+
+def test_rows_of_token_ids_go_with_their_masks():
+    tokenizer = pictures.word_pieces("tokenizer.json")
+    ids = pictures.token_ids(tokenizer, f"please mail {ADDRESS} today", "the weather was good")
+    run = OneFileRuns(Config().override(data={"tokenizer": Path("tokenizer.json")}))
+    data = run.drop(saved(np.savez, input_ids=ids, attention_mask=ids > 0), "a.npz").data
+    expected = {"input_ids": ids[1:], "attention_mask": ids[1:] > 0}
+    np.testing.assert_equal(_loaded("a.npz", data), expected)
 
 
 def test_what_cannot_be_searched_is_left_out_of_an_archive_too(trtguard):

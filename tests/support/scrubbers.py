@@ -6,7 +6,7 @@ from dataclasses import replace
 from trtguard.core.config import Config
 from trtguard.scrub.copy import make_scrubber
 from trtguard.scrub.drop.dropper import Dropper
-from trtguard.scrub.search.survey import Survey
+from trtguard.scrub.search.survey import RunSurvey
 
 
 class OneFileRuns:
@@ -22,7 +22,7 @@ class OneFileRuns:
         return Dropper(self._surveyed(data, name)).drop(data, name)
 
     def _surveyed(self, data, name):
-        run = replace(self.tools, survey=Survey())
+        run = replace(self.tools, survey=RunSurvey())
         run.survey_file(data, name)
         run.end_survey([name])
         return run

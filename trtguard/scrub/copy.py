@@ -20,7 +20,7 @@ from trtguard.scan.run.contents import is_model
 from trtguard.scan.runner import scan
 from trtguard.scrub.draft import Draft
 from trtguard.scrub.replacer import Replacer
-from trtguard.scrub.run import Run
+from trtguard.scrub.run import ScrubRun
 from trtguard.scrub.scrubber import Scrubber
 from trtguard.scrub.search.finder import Finder
 
@@ -48,7 +48,7 @@ def scrub(path: Path, out: Path, config: Config, *, drop: bool = False) -> Scrub
         raise UsageError(f"{shown(str(path))} holds no file to scrub.")
     if is_folder or not out.is_dir():
         _check_destination(path, out)
-    run = Run(files, scrubber)
+    run = ScrubRun(files, scrubber)
     run.search()
     if not is_folder and out.is_dir():
         out /= scrubber.replacer.path(path.name)

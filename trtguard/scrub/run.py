@@ -11,10 +11,10 @@ from trtguard.formats.onnx.model import external_files
 from trtguard.formats.read import read
 from trtguard.formats.source import MB, UnreadableError, over_limit
 from trtguard.scan.run.contents import is_model
+from trtguard.scrub.dicom import dicomdir
 from trtguard.scrub.draft import Copied, Draft
 from trtguard.scrub.drop.interface import Remainder
 from trtguard.scrub.faults import one_file
-from trtguard.scrub.rewriters import dicom_index
 from trtguard.scrub.rewriters.onnx import copy_with_weights
 from trtguard.scrub.scrubber import Scrubber
 
@@ -24,7 +24,7 @@ _LOST_TEXT = (
 )
 
 
-class Run:
+class ScrubRun:
     """`files` have their paths below the folder that is copied as `relative`."""
 
     def __init__(self, files: Sequence[InputFile], scrubber: Scrubber) -> None:
@@ -85,8 +85,8 @@ class Run:
         scrubber.replacer.lost_texts.clear()
         with one_file():
             data = self._load(name)
-            if dicom_index.is_index(data):
-                return Copied(False, notices=[dicom_index.NOTICE])
+            if dicomdir.is_index(data):
+                return Copied(False, notices=[dicomdir.NOTICE])
             scrubbed = b"" if self._weights[name] else scrubber.scrub(data, name)
         draft[new_name] = scrubbed
         if self._weights[name]:

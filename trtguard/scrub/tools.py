@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from trtguard.formats.source import ReadOptions
 from trtguard.scrub.replacer import Replacer
 from trtguard.scrub.search.finder import Finder
-from trtguard.scrub.search.survey import Survey
+from trtguard.scrub.search.survey import RunSurvey
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class ScrubTools(ABC):
     replacer: Replacer
     options: ReadOptions
     lines: bool | None = None  # The user's word on whether a text file's lines are samples.
-    survey: Survey = field(default_factory=Survey, repr=False)
+    survey: RunSurvey = field(default_factory=RunSurvey, repr=False)
     notices: list[str] = field(default_factory=list)  # What to tell the user about this file.
     depth: int = 0  # How many files this one lies inside.
 

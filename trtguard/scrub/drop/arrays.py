@@ -27,7 +27,7 @@ _Write = Callable[[_Arrays], bytes]
 _SHORTEST_NUMBER = 5  # A shorter one may stand in any other column too.
 
 
-class Samples(Records):
+class ArraySamples(Records):
     """`write` makes the file anew from arrays under the same keys."""
 
     unit = "sample"
@@ -80,7 +80,7 @@ class Samples(Records):
         return True
 
 
-def open_arrays(original: Original, hits: Sequence[Hit]) -> Samples | None:
+def open_arrays(original: Original, hits: Sequence[Hit]) -> ArraySamples | None:
     """None if the finding may be in an array that is one picture, whose rows are no samples."""
     readers = {registry.ZIP: _npz, registry.HDF5: _hdf5, registry.SAFETENSORS: _safetensors}
     arrays, write = readers.get(original.format, _lone_array)(original)
@@ -88,7 +88,7 @@ def open_arrays(original: Original, hits: Sequence[Hit]) -> Samples | None:
         for array in (array for array in arrays.values() if array.dtype.kind in "iuf"):
             if any(not p.index for p in islice(pictures_in(array, TensorKind.DATA), 1)):
                 return None
-    return Samples(arrays, write)
+    return ArraySamples(arrays, write)
 
 
 def _npy(array: Array) -> bytes:

@@ -9,6 +9,7 @@ from trtguard.formats import registry
 from trtguard.formats.items import TextKind
 from trtguard.formats.readers import compressed
 from trtguard.formats.source import UnreadableError
+from trtguard.scrub.dicom import dicomdir
 from trtguard.scrub.drop import partners
 from trtguard.scrub.drop.archives import open_archive
 from trtguard.scrub.drop.formats import is_archive, open_records
@@ -16,11 +17,11 @@ from trtguard.scrub.drop.interface import Remainder
 from trtguard.scrub.drop.locating import without_records
 from trtguard.scrub.drop.references import References
 from trtguard.scrub.faults import one_file
-from trtguard.scrub.rewriters import archive, dicom_index
+from trtguard.scrub.rewriters import archive
 from trtguard.scrub.rewriters.interface import Original
 from trtguard.scrub.tools import ScrubTools
 
-_SAME_SAMPLE = "a finding in another file of the same sample"
+_SAME_SAMPLE = "the same sample went from another file"
 _LISTS = (
     registry.TEXT,
     registry.CSV,
@@ -50,7 +51,8 @@ class Dropper:
                     kept[name], results[name].data = data, b""
             except UnreadableError as error:
                 results[name] = Remainder(None, unreadable=[str(error)])
-        self._drop_partners(results, load, kept)
+        _drop_partners(results, kept)
+        self._align_arrays(results, load, kept)
         self._drop_references(results, kept)
         return results
 
@@ -67,8 +69,8 @@ class Dropper:
     def drop(self, data: bytes, name: str, *, is_searched: bool = False) -> Remainder:
         """What is left of one file. `is_searched` says that a finding is known to be in it."""
         original = Original.of(data, name, self.tools)
-        if dicom_index.is_index(data):
-            return Remainder(None, {dicom_index.NOTICE})
+        if dicomdir.is_index(data):
+            return Remainder(None, {dicomdir.NOTICE})
         if is_searched and is_archive(original):
             return self._drop_members(original)
         found = original.search()
@@ -106,19 +108,16 @@ class Dropper:
         left.dropped += Counter(member=len(files) - len(kept))
         return left
 
-    def _drop_partners(self, results: dict[str, Remainder], load: Load, kept: Store) -> None:
-        """A sample goes from all of its files: a picture's labels, or the rows of another array."""
-        for names in partners.samples_among(results):
-            if any(results[name].data is None for name in names):
-                for name in filter(kept.__contains__, names):
-                    del kept[name]
-                    results[name] = Remainder(None, {_SAME_SAMPLE})
-        arrays = [name for name in kept if name.endswith(".npy")]
-        wanted = {name: set(results[name].rows) for name in arrays}
-        for name in (name for name in arrays if results[name].rows):
-            for other in filter(partial(partners.may_be_partners, name), arrays):
-                if partners.are_partners(name, load(name), other, load(other)):
-                    wanted[other] |= results[name].rows
+    def _align_arrays(self, results: dict[str, Remainder], load: Load, kept: Store) -> None:
+        """The samples that went from one npy file go from its partners, such as its labels."""
+        arrays = [
+            name for name in results if name.endswith(".npy") and not results[name].unreadable
+        ]
+        wanted = {name: set(results[name].rows) for name in arrays if name in kept}
+        for name in (name for name in arrays if results[name].rows or results[name].is_emptied):
+            for other in filter(partial(partners.may_be_partners, name), wanted):
+                if length := partners.shared_length(name, load(name), other, load(other)):
+                    wanted[other].update(results[name].rows or range(length))
         for name, rows in wanted.items():
             if rows != results[name].rows:
                 samples = open_records(Original.of(load(name), name, self.tools), ())
@@ -136,15 +135,31 @@ class Dropper:
         gone = {name for name, result in results.items() if result.data is None}
         references = References(results, gone)
         for name in list(kept) if gone else ():
-            original = Original.of(kept[name], name, self.tools)
-            if original.format not in _LISTS or is_archive(original):
-                continue
-            find = partial(references.find, listing=name)
-            if hits := find(original.items()):
-                left = without_records(original, hits, find)
-                if left.data is not None:
-                    kept[name] = left.data
-                    results[name].add(left)
-                elif left.is_emptied:
-                    del kept[name]
-                    results[name] = left
+            try:
+                with one_file():
+                    left = self._without_entries(kept[name], name, references)
+            except UnreadableError as error:
+                left = Remainder(None, unreadable=[str(error)], is_emptied=True)
+            if left.data is not None:
+                kept[name] = left.data
+                results[name].add(left)
+            elif left.is_emptied:
+                del kept[name]
+                results[name] = left
+
+    def _without_entries(self, data: bytes, name: str, references: References) -> Remainder:
+        """The file without its entries for what is gone. It has no data if it cannot lose any."""
+        original = Original.of(data, name, self.tools)
+        find = partial(references.find, listing=name)
+        is_list = original.format in _LISTS and not is_archive(original)
+        hits = find(original.items()) if is_list else []
+        return without_records(original, hits, find) if hits else Remainder(None)
+
+
+def _drop_partners(results: dict[str, Remainder], kept: Store) -> None:
+    """When one file of a sample goes, so do the others, such as a picture's labels."""
+    for names in partners.samples_among(results):
+        if any(results[name].data is None for name in names):
+            for name in filter(kept.__contains__, names):
+                del kept[name]
+                results[name] = Remainder(None, {_SAME_SAMPLE})

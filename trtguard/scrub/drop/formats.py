@@ -18,7 +18,9 @@ def open_records(original: Original, hits: Sequence[Hit]) -> Records | None:
         case registry.CSV | registry.TEXT:
             return lines.open_lines(original, hits)
         case registry.JSON:
-            return json.open_json(original)
+            # JSON Lines that does not parse still has a record on each line.
+            is_by_line = original.name.lower().endswith((".jsonl", ".ndjson"))
+            return json.open_json(original) or (lines.each_line(original) if is_by_line else None)
         case registry.PARQUET | registry.ARROW:
             return tables.ArrowRows(original)
         case registry.TFRECORD:

@@ -49,11 +49,15 @@ class Lines(Records):
         return any(self._header.is_data(row, self._rows[row]) for row in rows)
 
 
+def each_line(original: Original) -> Lines:
+    rows = [Row(number, [line]) for number, line in enumerate(original.text().split("\n"), 1)]
+    return Lines(original, rows, Header(), "line")
+
+
 def open_lines(original: Original, hits: Sequence[Hit]) -> Lines | None:
     """None for a document, and for a table whose samples are its columns."""
     text = original.text()
     delimiter = delimiter_of(text) or NO_DELIMITER
-    lines = [Row(number, [line]) for number, line in enumerate(text.split("\n"), 1)]
     if original.format is registry.CSV and not (delimiter == NO_DELIMITER and is_spaced(text)):
         is_named_table = PurePosixPath(original.name).suffix.lower() not in ("", ".txt")
         if not is_named_table and not _has_lines_as_samples(original, text):
@@ -67,8 +71,9 @@ def open_lines(original: Original, hits: Sequence[Hit]) -> Lines | None:
             is_in_table = original.tools.lines is None and any(h.at.line in cells for h in hits)
             if is_in_table or not _has_lines_as_samples(original, text):
                 return None
-            return Lines(original, lines, Header(), "line")
-        rows = [Row(line.line, cells.get(line.line, ())) for line in lines]  # Borders have none.
+            return each_line(original)
+        numbers = range(1, text.count("\n") + 2)
+        rows = [Row(number, cells.get(number, ())) for number in numbers]  # Borders have no cells.
     if is_transposed(rows, hits, original.tools):
         return None
     return Lines(original, rows, Header.of(rows, hits), "row")

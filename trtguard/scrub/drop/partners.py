@@ -8,7 +8,8 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
-from trtguard.scan.detectors.tensors.layouts import Array
+from trtguard.formats import registry
+from trtguard.formats.source import HEAD
 
 # As YOLO, Pascal VOC and segmentation sets keep a picture and its labels apart.
 _PARALLEL = re.compile(r"(?i)(?<![^/])(?:(?:jpeg)?images|labels|masks|annotations)(?=/)")
@@ -32,6 +33,26 @@ def samples_among(names: Collection[str]) -> Iterator[list[str]]:
         has_labels = 0 < pictures < len(own) or "*" in key
         if len(own) > 1 and (has_labels or (times[kinds[key]] > 1 and re.search(r"\d", key))):
             yield own
+    yield from _in_twin_folders(names)
+
+
+def _in_twin_folders(names: Collection[str]) -> Iterator[list[str]]:
+    """A model's inputs may each have a folder, with the same file names in all of them.
+
+    So may the classes or the splits of a data set, but those hold files of one kind.
+    """
+    folders: dict[PurePosixPath, dict[str, str]] = defaultdict(dict)
+    for name in names:
+        folders[PurePosixPath(name).parent][PurePosixPath(name).stem] = name
+    twins: dict[object, list[PurePosixPath]] = defaultdict(list)
+    for folder, files in folders.items():
+        twins[folder.parent, frozenset(files)].append(folder)
+    for group in twins.values():
+        for stem in folders[group[0]] if len(group) > 1 else ():
+            own = [folders[folder][stem] for folder in group if folder.name]
+            kinds = {(PurePosixPath(name).suffix, bool(_DESCRIBES.search(name))) for name in own}
+            if len(kinds) > 1 and re.search(r"\d", stem):
+                yield own
 
 
 def may_be_partners(name: str, other: str) -> bool:
@@ -44,18 +65,17 @@ def may_be_partners(name: str, other: str) -> bool:
     return _batch(first.stem) == _batch(second.stem)
 
 
-def are_partners(name: str, data: bytes, other: str, other_data: bytes) -> bool:
-    """Whether two such arrays hold the same samples. Two of the same kind hold different ones."""
-    first, second = _load(data), _load(other_data)
+def shared_length(name: str, data: bytes, other: str, other_data: bytes) -> int:
+    """How many samples two such arrays share: all or none. Two of one kind are two batches."""
+    if any(registry.by_signature(each[:HEAD]) is not registry.NPY for each in (data, other_data)):
+        return 0
+    first, second = (np.load(io.BytesIO(each), allow_pickle=False) for each in (data, other_data))
     if not first.ndim or first.shape[:1] != second.shape[:1]:
-        return False
-    is_alike = first.shape == second.shape and first.dtype == second.dtype
-    return not is_alike or bool(_DESCRIBES.search(name)) != bool(_DESCRIBES.search(other))
+        return 0
+    is_alike = first.shape == second.shape and first.dtype.kind == second.dtype.kind
+    is_same_role = bool(_DESCRIBES.search(name)) == bool(_DESCRIBES.search(other))
+    return 0 if is_alike and is_same_role else len(first)
 
 
 def _batch(stem: str) -> list[str]:
     return re.findall(r"\d+|train|test|val", stem.lower())
-
-
-def _load(data: bytes) -> Array:
-    return np.asarray(np.load(io.BytesIO(data), allow_pickle=False))

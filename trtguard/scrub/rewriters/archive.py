@@ -18,7 +18,8 @@ from trtguard.formats.readers.zip import member_names
 from trtguard.formats.source import MB, open_source, over_limit
 from trtguard.formats.tables.column_names import names_in_npz
 from trtguard.formats.zip_layout import pytorch_folder
-from trtguard.scrub.rewriters import array, dicom_index
+from trtguard.scrub.dicom import dicomdir
+from trtguard.scrub.rewriters import array
 from trtguard.scrub.rewriters.interface import Original
 
 COMPRESSORS: dict[registry.Format, Callable[[bytes], bytes]] = {
@@ -99,8 +100,8 @@ def unpacked(original: Original) -> bytes:
 
 
 def _is_left_out(data: bytes, original: Original) -> bool:
-    if is_index := dicom_index.is_index(data):
-        original.tools.notices.append(dicom_index.NOTICE)
+    if is_index := dicomdir.is_index(data):
+        original.tools.notices.append(dicomdir.NOTICE)
     return is_index
 
 

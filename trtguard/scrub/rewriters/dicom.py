@@ -17,7 +17,7 @@ from trtguard.scan.detectors.metadata.dicom_profile import (
     is_listed,
     is_stand_in,
 )
-from trtguard.scrub.rewriters.dicom_dummies import needs_value, remove_value
+from trtguard.scrub.dicom.dummies import needs_value, remove_value
 from trtguard.scrub.rewriters.interface import Original
 from trtguard.scrub.tools import ScrubTools
 from trtguard.scrub.values.blackout import black_out, boxes_to_hide

@@ -9,7 +9,7 @@ from trtguard.runtime.placeholders import PLACEHOLDER
 from trtguard.scan.detectors.interface import Hit, Span
 from trtguard.scrub.search import spellings
 from trtguard.scrub.search.names import KnownNames
-from trtguard.scrub.search.words import Word, is_unspaced, words_in
+from trtguard.scrub.search.words import TextWord, is_unspaced, words_in
 
 _SHORTEST = 5  # In letters and digits. A shorter value, such as a year, occurs by chance.
 _LONGEST = 200
@@ -89,7 +89,7 @@ class KnownValues:
             self._lengths[key[:3]].add(len(key))
             self._numbers[len(key)] += key.isdecimal()
 
-    def _whole_values(self, text: str, words: Sequence[Word]) -> Iterator[Span]:
+    def _whole_values(self, text: str, words: Sequence[TextWord]) -> Iterator[Span]:
         """The runs of whole words that spell a value, however they are cased and joined."""
         letters = "".join(word.key for word in words)
         offsets = [0, *accumulate(len(word.key) for word in words)]
@@ -100,7 +100,7 @@ class KnownValues:
                 if last and key in self._rules and self._is_value(text, words[first:last], key):
                     yield Span(self._rules[key], words[first].start, words[last - 1].end, 1.0)
 
-    def _is_value(self, text: str, run: Sequence[Word], key: str) -> bool:
+    def _is_value(self, text: str, run: Sequence[TextWord], key: str) -> bool:
         start, end = run[0].start, run[-1].end
         is_fraction = key[0].isdigit() and re.search(r"\d\.\Z", text[max(0, start - 2) : start])
         has_fraction = key[-1].isdigit() and re.match(r"\.0*[1-9]", text[end : end + 20])

@@ -10,7 +10,7 @@ from trtguard.scrub.search.words import (
     PARTICLES,
     TITLES,
     UNSPACED,
-    Word,
+    TextWord,
     common_surnames,
     folded,
     ordinary_words,
@@ -69,7 +69,7 @@ class KnownNames:
     def __bool__(self) -> bool:
         return bool(self._parts or self._unspaced or self._chinese_surnames)
 
-    def find(self, text: str, words: Sequence[Word], *, is_key: bool) -> Iterator[Span]:
+    def find(self, text: str, words: Sequence[TextWord], *, is_key: bool) -> Iterator[Span]:
         """Each known word that is used as a name, with the rest of that name."""
         known = [index for index, word in enumerate(words) if self._part(word)]
         sure = {index for index in known if self._is_name(text, words, index, is_key=is_key)}
@@ -84,7 +84,7 @@ class KnownNames:
         if self._unspaced or self._chinese_surnames:
             yield from self._find_unspaced(text)
 
-    def _part(self, word: Word) -> str:
+    def _part(self, word: TextWord) -> str:
         """The known word that this one is, or is the genitive or plural of."""
         if word.key in self._parts:
             return word.key
@@ -92,7 +92,7 @@ class KnownNames:
         is_inflected = len(stem) > 4 and stem in self._parts and stem not in self._ordinary
         return stem if is_inflected and word.key not in ordinary_words() else ""
 
-    def _is_name(self, text: str, words: Sequence[Word], index: int, *, is_key: bool) -> bool:
+    def _is_name(self, text: str, words: Sequence[TextWord], index: int, *, is_key: bool) -> bool:
         word = words[index]
         part, is_capital = self._part(word), text[word.start].isupper()
         before = words[index - 1] if index and word.start - words[index - 1].end < 3 else None
@@ -109,7 +109,9 @@ class KnownNames:
         is_paired = any(self._part(w) and _continues(text, word, w) for w in after)
         return is_after_title or bool(is_inside) or is_paired
 
-    def _edge(self, text: str, words: Sequence[Word], index: int, step: int, sure: set[int]) -> int:
+    def _edge(
+        self, text: str, words: Sequence[TextWord], index: int, step: int, sure: set[int]
+    ) -> int:
         """The name's first or last word. An unknown word with a capital beside it belongs to it."""
         edge = index
         while 0 <= (other := index + step) < len(words):
@@ -158,7 +160,7 @@ class KnownNames:
                         yield Span("PERSON", start, end, 1.0)
 
 
-def _continues(text: str, left: Word, right: Word) -> bool:
+def _continues(text: str, left: TextWord, right: TextWord) -> bool:
     return text[right.start].isupper() and bool(_JOIN.fullmatch(text, left.end, right.start))
 
 

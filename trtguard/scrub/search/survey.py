@@ -12,7 +12,7 @@ from trtguard.scrub.search.words import is_running_text
 _PROSE_SAMPLE = 2_000_000  # In characters.
 
 
-class Survey:
+class RunSurvey:
     """What the detectors found in each file of a run."""
 
     def __init__(self) -> None:

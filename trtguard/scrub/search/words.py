@@ -39,7 +39,7 @@ _LANGUAGES = ("de_DE", "es_ES", "fr_FR", "it_IT", "nl_NL", "pl_PL", "zh_CN")
 _COMMONEST_SURNAMES = 50
 
 
-class Word(NamedTuple):
+class TextWord(NamedTuple):
     """A run of letters, a run of digits, or one Chinese character."""
 
     key: str  # In lower case and without accents.
@@ -47,13 +47,13 @@ class Word(NamedTuple):
     end: int
 
 
-def words_in(text: str) -> list[Word]:
+def words_in(text: str) -> list[TextWord]:
     """The words of a text. `toveBrandvold2` is three."""
     words = []
     for match in _WORD.finditer(_OPAQUE.sub(lambda blob: "\0" * len(blob[0]), text)):
         start = match.start()
         for part in _HUMP.split(match[0]):
-            words.append(Word(folded(part), start, start + len(part)))
+            words.append(TextWord(folded(part), start, start + len(part)))
             start += len(part)
     return words
 

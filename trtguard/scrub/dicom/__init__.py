@@ -1,0 +1,1 @@
+"""What keeps a scrubbed DICOM file, or a disc of them, conformant."""
