@@ -42,6 +42,7 @@ def masked(text, *found, prose=()):
         ("Brandvold, Mrs. Tove Marie", "Mrs. Olsen is in bed 4", "Mrs. Olsen is in bed 4"),
         ("Tove Brandvold", "x_toveBrandvold2 brandvoldtove Brandvolds", "x_#2 # #"),
         ("Tove Brandvold", "seen by Tove Qwyxen de Zorbu today", "seen by # today"),
+        ("Tove Brandvold", "|BRANDVOLD^TOVE^A|", "|#^#^A|"),
         ("Jörg Müßig", "JORG and muessig and Müssig", "# and # and #"),
         ("Ana de la Vega", "la dosis de Anaïs; banana", "la dosis de Anaïs; banana"),
         ("Will Brown", "The brown bread will do. Will it?", "The brown bread will do. Will it?"),

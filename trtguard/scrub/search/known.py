@@ -14,7 +14,7 @@ from trtguard.scrub.search.words import TextWord, is_unspaced, words_in
 _SHORTEST = 5  # In letters and digits. A shorter value, such as a year, occurs by chance.
 _LONGEST = 200
 _SHORTEST_GROUPED = 7  # A shorter number must be spelled as it was found.
-_GAP = re.compile(r"[ \t_.\-/()^@:+'’·]{0,3}|, |[年月]")
+_GAP = re.compile(r"[ \t_.\-/()@:+'’·]{0,3}|, |[年月]")
 _DECIMAL = re.compile(r"\d+\.\d+")
 _ROUND = re.compile(r"\d{1,2}0{4,}")
 

@@ -17,7 +17,7 @@ from trtguard.scrub.search.words import (
     words_in,
 )
 
-_JOIN = re.compile(r"[ _^'’-]{0,2}")  # Between two words of one name.
+_JOIN = re.compile(r"[ _'’-]{0,2}")  # Between two words of one name. HL7's ^ must stay.
 _MID_SENTENCE = re.compile(r"\w[,:]? +[(\"']?\Z")
 _LABEL = re.compile(r"\b([^\W\d_]+):")
 _ARTICLES = ("a", "an", "the")
