@@ -70,13 +70,16 @@ class Replacer:
                 return rest
         return self.stand_in(cell.strip())
 
-    def within(self, text: str, values: Collection[str]) -> str:
-        """The text with these values replaced, where they are not part of a longer word."""
+    def within(self, text: str, values: Collection[str], markup: str = "") -> str:
+        """The text with these values replaced, but not in a longer word or a match of `markup`."""
         patterns = (_as_whole_word(value) for value in values if value in text)
         found = merged(match.span() for each in patterns for match in re.finditer(each, text))
+        marked = re.finditer(markup, text) if found and markup else ()
+        kept = {index for match in marked for index in range(*match.span())}
         parts, done = [], 0
         for start, end in found:
-            if start < done:  # It lies in a path that has been renamed.
+            # Before `done`, it lies in a path that has been renamed.
+            if start < done or kept.issuperset(range(start, end)):
                 continue
             first, last = self._reference_around(text, start, end, done)
             new = self.path(text[first:last]) if last else ""

@@ -157,6 +157,16 @@ def test_a_scrubbed_message_keeps_its_segments_and_fields():
         assert before == after or before[:3] in ("PID", "NK1", "PV1")
 
 
+def test_a_found_word_that_also_names_an_element_or_a_segment_leaves_that_alone():
+    xml = "<Bundle><patient_name>Tove Tessmer</patient_name><Tessmer>\n<a/></Tessmer></Bundle>"
+    root = ElementTree.fromstring(scrubber().scrub(xml.encode(), "a.xml"))
+    assert root.findtext("patient_name") == "[REDACTED]"
+    message = "MSH|^~\\&|A\rPID|1||448120||SPM^TOVE\rSPM|1||blood"
+    copy = scrubber().scrub(message.encode(), "a.hl7").decode()
+    assert [segment[:4] for segment in copy.split("\r")] == ["MSH|", "PID|", "SPM|"]
+    assert copy.count("SPM") == 1
+
+
 def test_a_message_has_its_own_delimiters(found):
     other = str.maketrans("|^~", "#$*")
     assert set(found(MESSAGE.translate(other))) == IN_MESSAGE

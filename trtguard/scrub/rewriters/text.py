@@ -15,6 +15,10 @@ from trtguard.scrub.search.embedded import replace_files
 from trtguard.scrub.search.words import is_running_text
 from trtguard.scrub.tools import ScrubTools
 
+# A found name or street may spell one of these, and the record would not parse without it.
+_XML_NAMES = r"""</?[\w:.-]+|(?<![\w:.-])[\w:.-]+(?==["'])"""
+_HL7_SEGMENT_NAMES = r"(?<![^\r\n])[A-Z]{2}[A-Z1-9](?=\|\d{0,4}\|)"
+
 
 def rewrite(original: Original) -> bytes:
     """Replace each value, or the field that holds it, on its line. All else stays as it is."""
@@ -26,6 +30,7 @@ def rewrite(original: Original) -> bytes:
         if hit.value and hit.at.line:
             by_line[hit.at.line - 1].add(hit.value)
     fields = _fields(original, by_line)
+    markup = _XML_NAMES if original.format is registry.XML else _HL7_SEGMENT_NAMES
     lines = text.split("\n")
     for number, found in by_line.items():
         line = lines[number] if number < len(lines) else ""
@@ -35,8 +40,8 @@ def rewrite(original: Original) -> bytes:
         for field, new in fields[number].items():
             line = line.replace(_as_written(field, line), new)
         if line:
-            lines[number] = replacer.within(line, values)
-    text = replacer.within("\n".join(lines), list(everywhere))
+            lines[number] = replacer.within(line, values, markup)
+    text = replacer.within("\n".join(lines), list(everywhere), markup)
     text = _made_valid(scrub_embedded(text, original.tools), original.format)
     return original.data if text == before else original.encode(text)
 

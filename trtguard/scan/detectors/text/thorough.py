@@ -1,7 +1,6 @@
 """What the scrubber removes beyond the gate's findings, from a text that is about a person.
 
-No list of labels is complete. Once a note is known to be someone's, a long code after any label is
-more likely a record number than a measurement.
+Once a note is known to be someone's, what follows "Name:", "Address:" or "Dr" is likely theirs.
 """
 
 from collections.abc import Iterator, Sequence
@@ -9,32 +8,15 @@ from collections.abc import Iterator, Sequence
 from trtguard.runtime.patterns import LABEL_START, label_pattern
 from trtguard.scan.detectors.interface import Span
 from trtguard.scan.detectors.text import vocabulary
-from trtguard.scan.detectors.text.catalogue.people import DATE
 from trtguard.scan.detectors.text.headers import is_placeholder
 from trtguard.scan.detectors.text.matching import compiled
 from trtguard.scan.detectors.text.normalize import readings
-from trtguard.scan.detectors.text.rule import CODE
 
 _CONFIDENCE = 0.4
-_NUMBER_WORD = r"\b(?i:n[uú]m\p{L}{0,4}|nro?|n\.?[o°]|id)\.?|\p{L}(?i:nummer|nr\.?)|#|[号號码]"
-_NOT_A_CODE = (
-    rf"(?:{DATE})(?![ /-]?\d{{3}})|\d+[.,]\d+\b(?![./-]\d)|\d{{1,3}}(?:[ .]000)+\b"
-    r"|(?:19|20)\d\d ?[-/] ?(?:19|20)\d\d\b|\d{1,3}[-/]\d{1,3}\b(?![./-]\d)"
-)
-_UNIT = r" ?(?:[%/^×]|(?:[mµμnpkc]?(?:[glL]|m|mol|s)|[IU]{1,2}|mm\w+|copi\w+|c[eé]l\w+|bytes)\b)"
-# After a colon it takes five digits, after a word for "number" four, and after any word six.
-_CODES = (
-    rf"(?:(?<=\p{{L}}\.? ?:[ \t]{{0,8}})(?=(?:[A-Z./ -]{{0,5}}\d){{5}})"
-    rf"|(?<=(?:{_NUMBER_WORD})[ :]{{0,3}})(?!(?:19|20)\d\d\b(?![/-]))"
-    rf"|(?<=[\p{{L}},/-]\.? \(?)"
-    r"(?=[A-Z]{0,4}\d{6}(?<!000)|[A-Z]{0,4}\d{7}|\d\d(?:[ -]?\d){7}))"
-    rf"(?<![A-Za-z0-9])(?!{_NOT_A_CODE})(?P<value>(?>{CODE}))(?!{_UNIT}|[,:]\d)"
-)
 _FIELD = r" ?:[ \t]{0,8}(?P<value>(?=[\p{Lu}\d])(?:(?![ ,;.]+[\p{L}°]+ ?:)[^\n\x00:<\"|\[]){2,80})"
 _TITLE = f"(?i:{label_pattern(vocabulary.DOUBTFUL_TITLES)})"
 _NAME = r"(?:\p{Lu}\. ?){0,3}\p{Lu}[\p{L}'-]+(?: \p{Lu}[\p{L}'-]++(?! ?:)){0,3}"
 _PATTERNS = (
-    ("RECORD_NUMBER", _CODES),
     ("PERSON", rf"(?:^|(?<=[,;.] ))(?i:{label_pattern(vocabulary.NAME_WORDS)}){_FIELD}"),
     ("STREET_ADDRESS", rf"{LABEL_START}(?i:{label_pattern(vocabulary.ADDRESS_HEADERS)}){_FIELD}"),
     (
