@@ -6,10 +6,9 @@ import unicodedata
 import pytest
 
 from tests.support.detectors import in_file
-from trtguard.core.config.rules import RuleSettings
+from tests.support.scrubbers import scrubber
 from trtguard.formats.items import TextKind
 from trtguard.scan.detectors.text.catalogue import TEXT_RULES
-from trtguard.scan.detectors.text.detector import TextDetector
 from trtguard.scan.detectors.text.matching import RuleSet, matches
 
 LABELLED = """\
@@ -139,12 +138,10 @@ def test_both_parts_of_a_name_are_found(header):
     assert sorted(hit.value for hit in hits) == ["qwzx", "xqzz", "xzwq", "zzqx"]
 
 
-def test_a_thorough_search_takes_any_labelled_code_from_a_note_about_a_person():
-    detector = TextDetector(RuleSettings(), offline=False, thorough=True)
-    rest = (
-        "Vorgang: 77-41902. Befund-ID 8812.\nLeukozyten: 12500 /µl. Datum: 12.03.2019. RR: 120/80"
-    )
-    note = f"geb. 08.03.1979. {rest}"
-    values = [note[span.start : span.end] for span in detector.spans(note)]
-    assert values == ["08.03.1979", "77-41902", "8812"]
-    assert detector.spans(rest) == []
+def test_scrub_takes_any_labelled_code_from_a_note_about_a_person():
+    rest = "Leukozyten: 12500 /µl. Datum: 12.03.2019. RR: 120/80"
+    note = f"geb. 08.03.1979. Vorgang: 77-41902. Befund-ID 8812.\n{rest}"
+    copy = scrubber().scrub(note.encode(), "a.txt").decode()
+    assert copy == f"geb. [REDACTED]. Vorgang: [REDACTED]. Befund-ID [REDACTED].\n{rest}"
+    without_person = note.removeprefix("geb. 08.03.1979. ").encode()
+    assert scrubber().scrub(without_person, "a.txt") == without_person

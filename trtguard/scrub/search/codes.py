@@ -23,6 +23,10 @@ _QUANTITY_AFTER = re.compile(
 _QUANTITY_BEFORE = re.compile(r"[€$£¥<>±×] ?\Z")
 _THOUSANDS = re.compile(r"\d{1,3}(?:[ .]\d{3})+|\d{1,3}0{3,}|\d+0[-/]\d+0|\d+\.\d+")
 _WORD = re.compile(rf"{LETTER}{{2}}|[{UNSPACED}]")
+_NUMBER_WORD = re.compile(
+    r"(?i)(?:\b(?:n[uú]m\w{0,4}|nro?|n\.?[o°º]|id)|nummer|#|[号號码])[.: ]*\Z"
+)
+_NO_YEAR = re.compile(r"(?!19|20)\d{4}")
 _SHORTEST_RUN, _SHORTEST_GROUPED = 5, 7
 
 
@@ -42,6 +46,8 @@ def _is_code(match: re.Match[str]) -> bool:
     code, line = match[0], match.string
     runs = [len(run) for run in re.findall(r"\d+", code)]
     is_long = max(runs) >= _SHORTEST_RUN or (sum(runs) >= _SHORTEST_GROUPED and max(runs) > 1)
+    label = line[max(0, match.start() - 16) : match.start()]
+    is_long = is_long or bool(_NO_YEAR.fullmatch(code) and _NUMBER_WORD.search(label))
     if not is_long or (_THOUSANDS.fullmatch(code) and sum(runs) < 9):
         return False
     before = line[max(0, match.start() - 2) : match.start()]
