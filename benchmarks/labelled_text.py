@@ -26,7 +26,7 @@ def held_out(sources: Path, count: int = RECORDS) -> Iterator[Records]:
     languages |= {"it": "Italian", "nl": "Dutch", "pl": "Polish", "pt": "Portuguese"}
     for code, language in languages.items():
         for folder, source in (("wikineural", "WikiNEuRal"), ("conll", "CoNLL news")):
-            if folder == "wikineural" or code in ("en", "de", "es", "nl"):
+            if folder == "wikineural" or code in ("en", "es", "nl"):
                 texts = read_conll(data / folder / code / "test.conllu", 1)
                 yield _drawn(language, source, _of(texts), count)
     msra = read_conll(sources / "Chinese-NLP-Corpus/NER/MSRA/msra_test_bio.txt")

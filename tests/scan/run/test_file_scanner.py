@@ -4,7 +4,7 @@ from tests.support.scans import CLEAN_CSV, EMAIL, notes, scan_plan, write
 from trtguard.core.errors import UnavailableError
 from trtguard.formats.items import TextKind
 from trtguard.scan.detectors.text.detector import TextDetector
-from trtguard.scan.detectors.text.names.finder import NameFinder
+from trtguard.scan.detectors.text.tagger.finder import Tagger
 from trtguard.scan.run.file_scanner import FileScanner, ReadMode
 
 
@@ -40,7 +40,7 @@ def test_without_the_name_model_only_names_that_could_be_a_persons_are_masked(sc
     def missing(*arguments):
         raise UnavailableError("the model is missing")
 
-    monkeypatch.setattr(NameFinder, "find", missing)
+    monkeypatch.setattr(Tagger, "find", missing)
     result = scanner.scan_texts(["notes.csv", "marta_vogel.csv", "marta.vogel"], TextKind.NAME)
     assert result.places == ["notes.csv", "[REDACTED].csv", "[REDACTED]"]
     assert len(result.problems) == 3

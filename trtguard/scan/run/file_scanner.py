@@ -148,7 +148,7 @@ class FileScanner:
         return read.read_as(file, result.reading, options)
 
     def _is_plain_word(self, name: str) -> bool:
-        """Whether a name such as "notes.csv" is safe to show although the name model is missing."""
+        """Whether a name such as "notes.csv" is safe to show although the tagger is missing."""
         return is_one_word(name) and self._spans((name,), TextKind.VOCABULARY) == [[]]
 
     def _mask_places(self, places: list[Location], found: FoundValues) -> list[str]:
