@@ -127,7 +127,7 @@ def main() -> None:
         def loss() -> Tensor:
             return screen_loss(network, [examples.draw() for _ in range(128)])
 
-        train(network, loss, options.steps or 4000, 3e-3)
+        train(network, loss, options.steps or 6000, 3e-3)
     save_file(network.exported(), options.out / f"{options.part}.safetensors")
 
 
