@@ -76,8 +76,9 @@ def padded(rgb: Bytes, multiple: int) -> Bytes:
 
 def signed(pixels: Bytes) -> Floats:
     """One picture as a batch, channels first, scaled from -1 to 1."""
-    batch = np.array([cv2.split(pixels)], np.float32)
-    batch *= 2 / 255
+    batch = np.empty((1, 3, *pixels.shape[:2]), np.float32)
+    for plane, colour in zip(batch[0], cv2.split(pixels), strict=True):
+        np.multiply(colour, np.float32(2 / 255), out=plane)
     batch -= 1
     return batch
 

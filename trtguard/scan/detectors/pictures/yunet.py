@@ -3,6 +3,7 @@
 import ctypes
 import functools
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 
 import cv2
@@ -36,8 +37,10 @@ class YuNet:
     def propose(self, rgb: Bytes, min_score: float) -> list[Proposal]:
         """The best proposal at each place that scores `min_score` or more."""
         height, width = rgb.shape[:2]
-        padded = np.zeros((1, 3, height + -height % 32, width + -width % 32), np.float32)
-        padded[0, :, :height, :width] = cv2.split(rgb)[::-1]
+        padded = np.empty((1, 3, height + -height % 32, width + -width % 32), np.float32)
+        padded[..., height:, :] = padded[..., width:] = 0
+        for plane, colour in zip(padded[0, ::-1], cv2.split(rgb), strict=True):
+            plane[:height, :width] = colour
         outputs = iter(self._session.run(_OUTPUTS, {"input": padded}))
         found = []
         for stride in _STRIDES:
@@ -124,11 +127,21 @@ def assemble(library: Path) -> bytes:
     middle = run(merge(coarse, middle), 25, 2)
     fine = run(merge(middle, fine), 23, 2)
     for level, (stride, x) in enumerate(zip(_STRIDES, (fine, middle, coarse), strict=True)):
-        for index, head in enumerate(_HEADS):
-            first = 29 + 6 * index + 2 * level
-            y = graph.node("Transpose", run(x, first, 2), perm=[0, 2, 3, 1])
+        # The three heads run as one, since onnxruntime works on eight channels at a time.
+        firsts = [29 + 6 * index + 2 * level for index in range(len(_HEADS))]
+        widths = [layers[first].filters for first in firsts]
+        spare = -sum(widths) % 8
+        for step, group in ((0, 1), (1, sum(widths) + spare)):
+            heads = [layers[first + step] for first in firsts]
+            kernel = np.concatenate([head.kernel() for head in heads])
+            bias = np.pad(np.concatenate([head.bias() for head in heads]), (0, spare))
+            x = graph.convolve(x, np.pad(kernel, [(0, spare), *[(0, 0)] * 3]), bias, group=group)
+        x = graph.node("Reshape", x, graph.constant([0, 0, -1], np.int64))
+        for head, width, end in zip(_HEADS, widths, accumulate(widths), strict=True):
+            y = graph.node(
+                "Slice", x, *(graph.constant([n], np.int64) for n in (end - width, end, 1))
+            )
             y = y if head == "bbox" else graph.node("Sigmoid", y)
-            shape = graph.constant([0, -1, layers[first].filters], np.int64)
-            graph.node("Reshape", y, shape, output=f"{head}_{stride}")
+            graph.node("Transpose", y, perm=[0, 2, 1], output=f"{head}_{stride}")
     model = graph.model("yunet", {"input": [1, 3, "height", "width"]}, dict.fromkeys(_OUTPUTS))
     return bytes(model.SerializeToString())
