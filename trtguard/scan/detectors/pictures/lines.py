@@ -2,48 +2,126 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from trtguard.scan.detectors.interface import Box
 from trtguard.scan.detectors.pictures.ocr import Line, extent, load_ocr
-from trtguard.scan.detectors.pictures.pixels import Bytes, Floats, bounds, resized, tiles
-from trtguard.scan.detectors.pictures.text_screen import text_regions
+from trtguard.scan.detectors.pictures.overlays import lifted
+from trtguard.scan.detectors.pictures.pixels import Bytes, Floats, bounds, grey, resized, tiles
+from trtguard.scan.detectors.pictures.text_screen import (
+    CELL,
+    level_lines,
+    text_regions,
+    text_scores,
+)
 
 _LONGEST_SIDE, _SHORTEST_SIDE = 4096, 80
 _SHRINK = 0.3  # From one scale to the next. The screen sees letters over a sixfold range.
 _LOWEST = 8  # With its margins. Lower lines are rails and wires, or too small to read.
 _LOWEST_WHEN_SHRUNK = 14  # A lower line was seen better at the scale before.
 _BAND_PIXELS, _BAND_OVERLAP = 1_500_000, 96  # The line finder needs 300 bytes for each pixel.
-_LEAST_CONFIDENCE = 0.6
+_LEAST_CONFIDENCE, _LEAST_LIFTED, _CLEAR = 0.6, 0.75, 0.95
+_DOCUMENT_SIDE = 1280  # A smaller picture of a document is enlarged, for its fine print.
+_LEAST_CONTRAST = 2  # The line finder also has doubts about blank paper.
+_HIGHEST = 96  # A higher line is seen better when shrunk, and is more often a pattern.
 # Aspect ratios. An identifier needs five letters or three Chinese characters, and
 # anything shorter matters only beside such a line.
-_SHORTEST, _SHORTEST_ALONE = 1.3, 2.4
+_SHORTEST, _SHORTEST_ALONE = 1.3, 2.2
 
 
-def read_lines(rgb: Bytes, *, may_be_mirrored: bool = False) -> list[Line]:
+def read_lines(rgb: Bytes, *, may_be_mirrored: bool = False, thorough: bool = False) -> list[Line]:
+    """The legible lines. Unless `thorough`, a short one is read only beside a long one."""
     scale = min(1, _LONGEST_SIDE / max(rgb.shape))
     view = resized(rgb, scale)
-    found = _joined(line for line in _at_every_scale(view) if _aspect_ratio(line) >= _SHORTEST)
+    scores = text_scores(view)
+    found = _joined(c for c in _at_every_scale(view, scores) if _aspect_ratio(c) >= _SHORTEST)
     found = [corners for corners in found if extent(corners)[1] >= _LOWEST]
-    if max(map(_aspect_ratio, found), default=0) < _SHORTEST_ALONE:
-        return []
-    ocr = load_ocr()
-    lines = (ocr.read_line(view, corners, may_be_mirrored=may_be_mirrored) for corners in found)
-    return [
-        replace(line, corners=line.corners / np.float32(scale))
-        for line in lines
-        if line.text and line.confidence >= _LEAST_CONFIDENCE
+
+    def legible(places: Iterable[Floats]) -> list[Line]:
+        read = (load_ocr().read_line(view, p, may_be_mirrored=may_be_mirrored) for p in places)
+        return [line for line in read if line.text and line.confidence >= _LEAST_CONFIDENCE]
+
+    long = legible(corners for corners in found if _aspect_ratio(corners) >= _SHORTEST_ALONE)
+    short = legible(
+        corners
+        for corners in found
+        if _aspect_ratio(corners) < _SHORTEST_ALONE
+        and (thorough or any(_is_beside(corners, line.corners) for line in long))
+    )
+    lines = long + short
+    for box in level_lines(scores):
+        lines = _with_overlay(view, box, lines)
+    return [replace(line, corners=line.corners / np.float32(scale)) for line in lines]
+
+
+def _with_overlay(rgb: Bytes, box: Box, lines: list[Line]) -> list[Line]:
+    """The lines, with the text in the box read again off its background if it was read badly."""
+    left, top, right, bottom = box
+    is_inside = [
+        left < x < right and top < y < bottom
+        for x, y in (old.corners.mean(axis=0) for old in lines)
     ]
+    inside = list(compress(lines, is_inside))
+    clear = sum(extent(line.corners)[0] for line in inside if line.confidence >= _CLEAR)
+    if clear > right - left - 2 * CELL:
+        return lines
+    margin = np.array([6 * CELL, CELL])
+    x, y, x_end, y_end = bounds(np.array([box[:2] - margin, box[2:] + margin]), rgb.shape)
+    ink = lifted(rgb[y:y_end, x:x_end], (left - x, top - y, right - x, bottom - y))
+    if ink is None:
+        return lines
+    whole = np.array([(left, top), (right, top), (right, bottom), (left, bottom)]) - (x, y)
+    # The finder gives a better height than the screen does, but may see only a part of the line.
+    pieces = [
+        corners
+        for corners in load_ocr().find_lines(ink)
+        if _aspect_ratio(corners) >= _SHORTEST_ALONE
+    ]
+    if pieces:
+        start, upper, end, lower = bounds(np.concatenate(pieces), ink.shape)
+        start, end = min(start, left - x), max(end, right - x)
+        whole = np.array([(start, upper), (end, upper), (end, lower), (start, lower)])
+    line = load_ocr().read_upright(ink, whole.astype(np.float32))
+    if line.confidence < _LEAST_LIFTED or _worth(line) <= sum(map(_worth, inside)):
+        return lines
+    others = (old for old, is_replaced in zip(lines, is_inside, strict=True) if not is_replaced)
+    return [*others, replace(line, corners=line.corners + np.array([x, y], np.float32))]
 
 
-def _at_every_scale(rgb: Bytes) -> list[Floats]:
+def _worth(line: Line) -> float:
+    """How much of a line was read: its length, marked down steeply for doubt."""
+    return len(line.text.replace(" ", "")) * line.confidence**2
+
+
+def all_writing(rgb: Bytes) -> Iterator[Floats]:
+    """The corners of anything like writing, legible or not, sought everywhere and at every size."""
+    scale = min(max(1, _DOCUMENT_SIDE / max(rgb.shape)), 2, _LONGEST_SIDE / max(rgb.shape))
+    while max((view := resized(rgb, scale)).shape) >= _SHORTEST_SIDE:
+        for corners in _in_region(view, (0, 0, view.shape[1], view.shape[0]), faint=True):
+            left, top, right, bottom = bounds(corners, view.shape)
+            is_blank = grey(view[top:bottom, left:right]).std() < _LEAST_CONTRAST
+            if extent(corners)[1] < _HIGHEST and not is_blank:
+                yield corners / np.float32(scale)
+        scale /= 2
+
+
+def _is_beside(short: Floats, line: Floats) -> bool:
+    """Whether a short line is in another's row, or in a row next to it and not far along."""
+    length, height = extent(line)
+    offset = short.mean(axis=0) - line.mean(axis=0)
+    along, down = offset @ (line[1] - line[0]) / length, offset @ (line[3] - line[0]) / height
+    return bool(abs(down) < height or (abs(down) < 2 * height and abs(along) < length))
+
+
+def _at_every_scale(rgb: Bytes, scores: Floats) -> list[Floats]:
     view = rgb
     finer: list[Floats] = []
     while True:
         lines = [
             corners * np.float32(max(rgb.shape) / max(view.shape))
-            for region in text_regions(view)
+            for region in text_regions(scores if view is rgb else text_scores(view), view.shape)
             for corners in _lines_around(view, region)
             if view is rgb or extent(corners)[1] >= _LOWEST_WHEN_SHRUNK
         ]
@@ -75,11 +153,11 @@ def _lines_around(rgb: Bytes, region: Box, reach: int = 64) -> list[Floats]:
     return _lines_around(rgb, wider, 2 * reach) if has_grown else lines
 
 
-def _in_region(rgb: Bytes, region: Box) -> Iterator[Floats]:
+def _in_region(rgb: Bytes, region: Box, *, faint: bool = False) -> Iterator[Floats]:
     left, top, right, bottom = region
     rows = _BAND_PIXELS // (right - left)
     for _, start, _, end in tiles((0, top, 1, bottom), rows, _BAND_OVERLAP):
-        for corners in load_ocr().find_lines(rgb[start:end, left:right]):
+        for corners in load_ocr().find_lines(rgb[start:end, left:right], faint=faint):
             yield corners + np.array([left, start], np.float32)
 
 

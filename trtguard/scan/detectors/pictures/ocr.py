@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from trtguard.core.inference import open_session
 from trtguard.scan.detectors.pictures import models
@@ -19,6 +20,8 @@ _LINE_HEIGHT, _WIDEST_STRIP, _TURNER_WIDTH = 48, 4800, 192  # What the models ta
 # In a fixed-width font, a full stop leaves room that is read as a space.
 _GAP_IN_ADDRESS = re.compile(r"(\w@[\w-]+\.) (?=[a-z]{2,3}\b)")
 _INK, _LEAST_INK = 0.3, 0.55  # For a pixel, and for a line's mean.
+_SPACE, _CARET, _CARET_FOR_A = 1.5, 40, 20_000  # What their probabilities are multiplied by.
+_SHARP = 0.93
 _LEGIBLE, _LEGIBLE_UNMIRRORED = 0.85, 0.96  # Higher, as many mirrored letters are legible too.
 
 
@@ -37,19 +40,17 @@ class Ocr:
         )
         characters = self._reader.get_modelmeta().custom_metadata_map["character"]
         self._alphabet = ["", *characters.split("\n"), " "]
-        # The reader has seen few carets, and takes DICOM's for an A. It also drops narrow spaces.
-        self._bias = np.ones(len(self._alphabet), np.float32)
-        self._bias[[self._alphabet.index("^"), -1]] = 40, 1.5
+        self._caret, self._capital_a = map(self._alphabet.index, "^A")
 
-    def find_lines(self, rgb: Bytes) -> Iterator[Floats]:
-        """The corners of each line, starting with a long side."""
+    def find_lines(self, rgb: Bytes, *, faint: bool = False) -> Iterator[Floats]:
+        """The corners of each line, starting with a long side. `faint` adds the doubtful ones."""
         ink = self._finder.run(None, {"x": signed(padded(rgb, 32)[..., ::-1])})[0][0, 0]
         count, labels, stats, _ = cv2.connectedComponentsWithStats((ink > _INK).view(np.uint8))
         for label in range(1, count):
             x, y, across, down, _ = stats[label]
             area = np.s_[y : y + down, x : x + across]
             is_line = labels[area] == label
-            if min(across, down) > 2 and ink[area][is_line].mean() >= _LEAST_INK:
+            if min(across, down) > 2 and (faint or ink[area][is_line].mean() >= _LEAST_INK):
                 yield _corners(np.argwhere(is_line)[:, ::-1] + (x, y))
 
     def read_line(self, rgb: Bytes, corners: Floats, *, may_be_mirrored: bool = False) -> Line:
@@ -59,13 +60,13 @@ class Ocr:
         is_level = np.ptp(corners[:2, 0]) > np.ptp(corners[:2, 1])
         if upside_down > (0.9 if is_level else 0.5):
             ways.reverse()
-        if (upside_down < 0.5) if is_level else not 0.1 < upside_down < 0.9:
+        if (upside_down <= 0.9) if is_level else not 0.1 < upside_down < 0.9:
             ways.pop()
         if may_be_mirrored:
             ways += [corners[[1, 0, 3, 2]], corners[[3, 2, 1, 0]]]
         readings = []
         for way in ways:
-            readings.append(self._read(rgb, way))
+            readings.append(self.read_upright(rgb, way))
             if readings[-1].confidence >= (_LEGIBLE_UNMIRRORED if may_be_mirrored else _LEGIBLE):
                 break
         return max(readings, key=lambda line: line.confidence)
@@ -75,13 +76,31 @@ class Ocr:
         batch[..., : strip.shape[1]] = signed(strip[:, :_TURNER_WIDTH])
         return float(self._turner.run(None, {"x": batch})[0][0, 1])
 
-    def _read(self, rgb: Bytes, corners: Floats) -> Line:
+    def read_upright(self, rgb: Bytes, corners: Floats) -> Line:
+        """The line, read from the first of its corners."""
         steps = self._reader.run(None, {"x": signed(_strip(rgb, corners))})[0][0]
-        best = (steps * self._bias).argmax(axis=1)
+        best = self._likeliest(steps)
         kept = np.flatnonzero((best != 0) & (np.diff(best, prepend=0) != 0))
-        confidence = float(steps[kept, best[kept]].mean()) if kept.size else 0.0
+        confidence = float(steps[kept].max(axis=1).mean()) if kept.size else 0.0
         text = _GAP_IN_ADDRESS.sub(r"\1", "".join(self._alphabet[i] for i in best[kept]))
         return Line(text.strip(), corners, confidence)
+
+    def _likeliest(self, steps: Floats) -> NDArray[np.intp]:
+        """The character at each step, corrected for the two that the reader is slow to see.
+
+        It drops narrow spaces. It has seen few carets, and takes DICOM's for an A or for nothing.
+        """
+        best = steps.argmax(axis=1)
+        top = steps[np.arange(len(steps)), best]
+        caret = steps[:, self._caret] / top
+        is_a = best == self._capital_a
+        # Only a sharp line of nothing but capitals is likely to be a DICOM name with such an A.
+        text = "".join(self._alphabet[index] for index in best)
+        if is_a.any() and re.fullmatch(r"[A-Z]{8,}", text) and top[best != 0].mean() > _SHARP:
+            caret[np.argmax(caret * is_a)] *= _CARET_FOR_A / _CARET
+        best[steps[:, -1] * _SPACE > top] = len(self._alphabet) - 1
+        best[caret * _CARET > 1] = self._caret
+        return np.asarray(best)
 
 
 load_ocr = functools.cache(Ocr)

@@ -12,36 +12,53 @@ import numpy as np
 
 from trtguard.core.inference import InferenceSession, open_session
 from trtguard.scan.detectors.interface import Box
-from trtguard.scan.detectors.pictures.pixels import Bytes, signed, tiles
+from trtguard.scan.detectors.pictures.pixels import Bytes, Floats, signed, tiles
 
 SCREEN = Path(__file__).with_name("text_screen.onnx")
 CELL = 8  # The network gives one score for each square of this many pixels.
-# A region needs one cell that is likely text, and takes in the possible text around it.
-_LIKELY, _POSSIBLE = 0.88, 0.25
-_FEWEST_CELLS = 5
+# A region needs a row or column of cells that is likely text, or some that are certain, as a
+# slanted line has. It takes in the possible text around them.
+_POSSIBLE, _PROBABLE, _LIKELY, _CERTAIN = 0.35, 0.6, 0.88, 0.97
+_ROW, _FEWEST_CERTAIN = 5, 6
+_HIGHEST_LINE = 6  # In cells.
 
 
-def text_regions(rgb: Bytes) -> list[Box]:
-    """Boxes that do not overlap, with room around any text in them."""
-    scores = _scores(rgb)
+def text_regions(scores: Floats, shape: tuple[int, ...]) -> list[Box]:
+    """Boxes that do not overlap, with room around any text, in a picture of this shape."""
     count, labels, stats, _ = cv2.connectedComponentsWithStats((scores > _POSSIBLE).view(np.uint8))
+    rows = np.maximum(cv2.blur(scores, (_ROW, 1)), cv2.blur(scores, (1, _ROW)))
+    is_text = np.bincount(labels[rows > _LIKELY], minlength=count) > 0
+    is_text |= np.bincount(labels[scores > _CERTAIN], minlength=count) >= _FEWEST_CERTAIN
     mask = np.zeros(scores.shape, np.uint8)
-    for label in np.intersect1d(labels[scores > _LIKELY], np.arange(1, count)):
-        x, y, width, height, cells = stats[label].tolist()
-        if cells >= _FEWEST_CELLS:
+    for x, y, width, height, cells in stats[1:][is_text[1:]].tolist():
+        if cells >= _ROW:
             # A line's last letters may be faint, so there is more room along it than across it.
             across, down = (3, 1) if width >= height else (1, 3)
             cv2.rectangle(
                 mask, (x - across, y - down, width + 2 * across, height + 2 * down), 1, -1
             )
-    height, width = rgb.shape[:2]
+    height, width = shape[:2]
     return [
         (x * CELL, y * CELL, min((x + w) * CELL, width), min((y + h) * CELL, height))
         for x, y, w, h in _merged(mask)
     ]
 
 
-def _scores(rgb: Bytes) -> np.ndarray:
+def level_lines(scores: Floats) -> list[Box]:
+    """The boxes of long, level lines of which the screen is certain."""
+    is_text = (scores > _PROBABLE).view(np.uint8)
+    bridged = cv2.morphologyEx(is_text, cv2.MORPH_CLOSE, np.ones((1, 5), np.uint8))
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(bridged)
+    certain = np.bincount(labels[scores > _CERTAIN], minlength=len(stats))
+    return [
+        (x * CELL, y * CELL, (x + width) * CELL, (y + height) * CELL)
+        for (x, y, width, height, _), count in zip(stats[1:].tolist(), certain[1:], strict=True)
+        if count >= _FEWEST_CERTAIN and height <= _HIGHEST_LINE and width >= max(3 * height, 9)
+    ]
+
+
+def text_scores(rgb: Bytes) -> Floats:
+    """The probability of text in each cell."""
     rows, columns = (-(-side // CELL) for side in rgb.shape[:2])
     scores = np.zeros((rows, columns), np.float32)
     for left, top, right, bottom in tiles((0, 0, columns, rows), 128, 4):
