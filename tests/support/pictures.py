@@ -56,6 +56,34 @@ def page(text, width=480, height=160, size=18):
     return with_text(paper, text, size=size, at=(16, 16), colour="black")
 
 
+def passport():
+    """An invented passport's page, with a portrait, small labels and a machine-readable zone."""
+    sheet = np.full((420, 640, 3), (226, 232, 220), np.uint8)
+    sheet[70:220, 24:174] = tight_face(150)
+    sheet = with_text(sheet, "UTOPIA", size=22, at=(200, 16), colour="navy")
+    fields = {"Etternavn": "BRANDVOLD", "Fornavn": "TOVE MARIE", "Sex": "F", "Fodt": "04 03 61"}
+    for row, (label, value) in enumerate({**fields, "Sted": "OS"}.items()):
+        sheet = with_text(sheet, label, size=10, at=(200, 62 + 50 * row), colour="navy")
+        sheet = with_text(sheet, value, size=18, at=(200, 76 + 50 * row), colour="black")
+    sheet = with_text(sheet, "C01X00T47", size=18, at=(480, 20), colour="black")
+    zone = "P<UTOBRANDVOLD<<TOVE<MARIE".ljust(44, "<") + "\nC01X00T478UTO6103047F3101012".ljust(
+        44, "<"
+    )
+    return with_text(sheet, zone + "0", size=20, at=(24, 340), colour="black")
+
+
+def with_plate(pixels, text, *, ground="white", ink="black", band=True, at=(40, 80), height=40):
+    """A copy with a number plate of European proportions, with or without the blue band."""
+    image, (left, top) = Image.fromarray(pixels).copy(), at
+    right, bottom, draw = left + 4.7 * height, top + height, ImageDraw.Draw(image)
+    draw.rectangle((left, top, right, bottom), ground, ink, 2)
+    if band:
+        draw.rectangle((left + 2, top + 2, left + 0.45 * height, bottom - 2), (0, 51, 153))
+    middle = (left + right + band * 0.4 * height) / 2, (top + bottom) / 2
+    draw.text(middle, text, ink, ImageFont.load_default(0.72 * height), anchor="mm")
+    return np.array(image)
+
+
 def barcode(text, kind="QRCode", scale=4):
     symbol = zxingcpp.create_barcode(text, getattr(zxingcpp.BarcodeFormat, kind))
     return np.array(zxingcpp.write_barcode_to_image(symbol, scale=scale))

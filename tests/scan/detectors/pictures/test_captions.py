@@ -1,14 +1,20 @@
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont
+from skimage import data
 
 from tests.support import pictures
-from tests.support.detectors import in_picture, rules
+from tests.support.detectors import dispatcher, in_picture, rules
 from trtguard.core.config.rules import RuleSettings
 from trtguard.formats.items import Location, Picture
+from trtguard.scan.detectors.pictures.captions import identifiers
 from trtguard.scan.detectors.pictures.detector import PictureDetector
+from trtguard.scan.detectors.pictures.lines import read_lines
+from trtguard.scan.detectors.pictures.ocr import Line
+from trtguard.scan.detectors.pictures.patient_line import patient_lines
 from trtguard.scan.detectors.text.detector import TextDetector
 
 ADDRESS = "marta.vogel@klinikum.de"
@@ -33,6 +39,69 @@ def values(pixels):
 )
 def test_an_identifier_burned_into_a_radiograph_is_found(caption, rule):
     assert rule in rules(in_picture(pictures.with_text(pictures.radiograph(), caption, size=14)))
+
+
+@pytest.mark.parametrize("name", ["WEBER FRANK", "HUNTER GRANT [M]"])
+def test_capitals_beside_a_birth_date_in_the_corner_of_a_large_grey_picture_are_found(name):
+    scan = pictures.with_text(np.full((2000, 2000), 90, np.uint8), f"{name} 04.07.1961", size=22)
+    found = {hit.rule: hit.value for hit in in_picture(scan)}
+    assert found == {"PERSON": name.removesuffix(" [M]"), "DATE_OF_BIRTH": "04.07.1961"}
+
+
+def patient(page, *, is_grey=True):
+    return [page[span.start : span.end] for span in patient_lines(page, is_grey=is_grey)]
+
+
+@pytest.mark.parametrize(
+    ("page", "found"),
+    [
+        ("ÖZTÜRK, AYLA\n1988-11-23 F", ["ÖZTÜRK, AYLA", "1988-11-23"]),
+        ("Baker Rose *09.02.2016", ["Baker Rose", "09.02.2016"]),
+        ("12 MAR 1954 LE GALL YANN", ["LE GALL YANN", "12 MAR 1954"]),
+        ("KING SUMMER 20120530\nL\n20230114", ["KING SUMMER", "20120530"]),
+        ("STONE MASON M 061Y", ["STONE MASON"]),
+        ("贺云骁 男 45岁", ["贺云骁"]),
+        ("CHEST PA 04.07.1998", []),
+        ("ST MARY HOSPITAL 04.07.1998", []),
+        ("ACME DIAGNOST 14.03.2021", []),
+        ("BEST BEFORE 04.07.1999", []),
+        ("ANONYMOUS PATIENT 01.01.1970", []),
+        ("检查日期 2021-03-14", []),
+    ],
+)
+def test_a_patient_s_line_is_known_by_its_birth_date_or_age(page, found):
+    assert patient(page) == found
+
+
+def test_a_photo_s_place_and_date_are_no_patient_s_line():
+    assert patient("Lake Garda 14.08.1994", is_grey=False) == []
+
+
+def test_a_passport_s_zone_is_read_line_by_line():
+    names, numbers = sorted(read_lines(pictures.passport()), key=lambda line: line.corners[0, 1])[
+        -2:
+    ]
+    assert re.fullmatch(r"P<UTOBRANDVOLD<<TOVE<MARIE<+", names.text)
+    assert numbers.text.startswith("C01X00T478")
+
+
+@pytest.mark.parametrize("name", ["TORRES^HEATHER", "FARLEY^ANNA"])
+def test_dicom_s_caret_is_not_taken_for_a_letter(name):
+    assert values(pictures.with_text(pictures.still_life() // 2, name, size=20)) == [name]
+
+
+def test_a_white_caption_on_gravel_is_lifted_off_it():
+    ground = (data.gravel()[:120, :360] * 0.9).astype(np.uint8)
+    assert values(pictures.with_text(ground, ADDRESS, size=20, at=(30, 50))) == [ADDRESS]
+
+
+@pytest.mark.parametrize(
+    ("text", "rule"), [("DCB1984 03-04", "DATE_OF_BIRTH"), ("ilka.q@klinikum.", "EMAIL_ADDRESS")]
+)
+def test_an_identifier_that_is_slightly_misread_is_found(text, rule):
+    line = Line(text, np.float32([(0, 0), (200, 0), (200, 20), (0, 20)]), 0.9)
+    found = identifiers([line], dispatcher().text, is_grey=False)
+    assert [span.rule for span, _, _ in found] == [rule]
 
 
 @pytest.mark.parametrize("turns", range(4))

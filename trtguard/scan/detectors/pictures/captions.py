@@ -9,6 +9,7 @@ import numpy as np
 from trtguard.scan.detectors.interface import Span
 from trtguard.scan.detectors.metadata.dicom_profile import dicom_names
 from trtguard.scan.detectors.pictures.ocr import Line, extent
+from trtguard.scan.detectors.pictures.patient_line import VIEW, misread_birth_dates, patient_lines
 from trtguard.scan.detectors.pictures.pixels import Floats
 from trtguard.scan.detectors.text.detector import TextDetector
 
@@ -18,12 +19,8 @@ _RECORD = re.compile(
     r"(?i)\b(patient|name|dob|born|birth|mrn|id|acc|age|sex|hospital|clinic|kvp?|mas?|valid|exp)\b"
     r"|\b\d{1,4}[-./]\d\d?[-./]\d{2,4}\b|\b(19|20)\d{6}\b|\b\d{2,3} ?Y\b"
 )
-# Medical scanners' words for the view, which in capitals can be mistaken for a name.
-_VIEW = re.compile(
-    r"(?i)\b(ap|pa|lat|lateral|supine|prone|erect|semi|upright|decub(itus)?|portable|mobile|oblique"
-    r"|axial|ax|coronal|cor|sagittal|sag|trans|trv|left|right|[lr]t|[lr]?(cc|mlo)|[lr][lu]q|chest"
-    r"|abd(omen)?|pelvis|liver|kidney|thyroid|carotid|aorta|flair|dwi|fov|gain|doppler|mi|ti[bcs])\b"
-)
+# An address whose ending has faded into the background still says whose it is.
+_CUT_ADDRESS = re.compile(r"(?m)(?<![\w.+-])[a-z][a-z\d._+-]{3,}@[a-z]{3,}(?:\.[a-z]?|com)$")
 _LONG_NUMBER = re.compile(r"\d(?: ?\d){14,}")
 _FAMILY_FIRST = re.compile(r"\b([A-Z][A-Za-z'-]+), ?([A-Z][A-Za-z'-]+)\b")
 
@@ -37,7 +34,10 @@ def identifiers(
     starts = [0, *accumulate(len(line.text) + 1 for line, _ in ordered)]
     is_record = is_grey or bool(_RECORD.search(page))
     spans = [Span("PERSON", *name.span(), 0.9) for name in dicom_names(page)]
+    spans += (certain := list(patient_lines(page, is_grey=is_grey)))
     spans += text.spans(page)
+    spans += misread_birth_dates(page)
+    spans += [Span("EMAIL_ADDRESS", *found.span(), 0.6) for found in _CUT_ADDRESS.finditer(page)]
     if is_record and (cased := _in_title_case(page)) != page:
         spans += [span for span in text.spans(cased) if span.rule == "PERSON"]
     values = {span: page[span.start : span.end] for span in spans}
@@ -49,7 +49,8 @@ def identifiers(
     for span in dict.fromkeys([*spans, *values]):
         value = values[span]
         is_repeat = any(span.start < other.end and other.start < span.end for other in kept)
-        if is_repeat or text.allows(value) or _is_brand(span, page, is_record):
+        is_brand = span not in certain and _is_brand(span, page, is_record)
+        if is_repeat or is_brand or text.allows(value):
             continue
         kept.append(span)
         corners = [
@@ -67,7 +68,7 @@ def _is_brand(span: Span, page: str, is_record: bool) -> bool:
         return False
     if _LABEL.search(page[max(0, span.start - 12) : span.start]):
         return False
-    words = re.findall(r"[A-Za-z]{2,}", _VIEW.sub("", value))
+    words = re.findall(r"[A-Za-z]{2,}", VIEW.sub("", value))
     return len(words) < 2 or (value.isupper() and not is_record)
 
 
