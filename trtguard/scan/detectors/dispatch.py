@@ -104,7 +104,10 @@ class Detectors:
 
     @cached_property
     def pictures(self) -> PictureDetector:
-        return self._load(PictureDetector(self.text, self._rules, offline=self._offline))
+        made = PictureDetector(
+            self.text, self._rules, offline=self._offline, thorough=self._thorough
+        )
+        return self._load(made)
 
     @cached_property
     def _tensors(self) -> TensorDetector:

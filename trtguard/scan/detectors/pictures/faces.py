@@ -20,6 +20,8 @@ _UPRIGHT_LEAST, _TURNED_LEAST = 0.3, 0.45
 _LIKELY, _CERTAIN = 0.72, 0.86  # Between these scores, the face may be a dog's or a monkey's.
 _LIKELY_TURNED = 0.78  # Higher, as rotated faces are rare and rotations add false alarms.
 _STRONG, _STRONG_CROP = 0.78, 0.68
+# Beside a found face, the scrubber takes this score, in the picture enlarged up to these limits.
+_COMPANION, _CROWD_ENLARGED, _CROWD_SIDE = 0.45, 2.5, 4096
 _SMALLEST_ANIMAL = 16  # The classifier needs pixels, and small animals do not pass for people.
 _SMALLEST = 9  # In pixels. A smaller face identifies nobody.
 _NARROWEST = 6  # The width of the smallest face.
@@ -31,7 +33,10 @@ _GREY = (114, 114, 114)
 _ANIMALS = [*range(1, 389), 850]
 
 
-def find_faces(rgb: Bytes, at: Location, *, offline: bool, any_order: bool) -> Iterator[Hit]:
+def find_faces(
+    rgb: Bytes, at: Location, *, offline: bool, any_order: bool, thorough: bool = False
+) -> Iterator[Hit]:
+    """With `thorough`, a picture with one face is searched again for small and doubtful ones."""
     if min(rgb.shape[:2]) < _NARROWEST:
         return
     yunet = load_yunet(offline=offline)
@@ -47,9 +52,31 @@ def find_faces(rgb: Bytes, at: Location, *, offline: bool, any_order: bool) -> I
         if score is None:
             continue
         found.append(proposal)
-        reach = np.array([[-0.65], [0.65]]) * proposal.size  # YuNet's box leaves out the hair.
-        box = bounds(reach + np.array([proposal.x, proposal.y]), rgb.shape)
-        yield Hit("FACE", round(score, 2), at, box=box)
+        shown = source
+        yield _hit(proposal, score, at, rgb)
+    if thorough and found:
+        turns = tuple({face.turn for face in found})
+        closer = _propose(yunet, shown, min(_CROWD_ENLARGED, _CROWD_SIDE / max(rgb.shape)), turns)
+        others = [*closer, *(proposal for proposal, _ in proposals if proposal.turn in turns)]
+        for other in sorted(others, key=lambda proposal: -proposal.score):
+            is_new = not any(_is_at(other, f.x, f.y, f.size) for f in found)
+            if is_new and _may_be_companion(yunet, shown, other, found):
+                found.append(other)
+                yield _hit(other, other.score, at, rgb)
+
+
+def _may_be_companion(yunet: YuNet, rgb: Bytes, face: Proposal, found: list[Proposal]) -> bool:
+    """Whether a proposal is likely enough in a picture that is known to show people."""
+    if face.size > 2 * max(other.size for other in found):  # A large face would have been clear.
+        return False
+    return face.score >= _COMPANION or _score_up_close(yunet, rgb, face) > 0
+
+
+def _hit(face: Proposal, score: float, at: Location, rgb: Bytes) -> Hit:
+    reach = np.array([[-0.65], [0.65]]) * face.size  # YuNet's box leaves out the hair.
+    return Hit(
+        "FACE", round(score, 2), at, box=bounds(reach + np.array([face.x, face.y]), rgb.shape)
+    )
 
 
 def _proposals(yunet: YuNet, rgb: Bytes) -> Iterator[Proposal]:
