@@ -1,6 +1,7 @@
 import io
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pydicom
 import pytest
@@ -8,9 +9,14 @@ from PIL import ExifTags, Image, PngImagePlugin
 from pydicom import uid
 
 from tests.support import pictures
+from tests.support.detectors import in_picture
 from tests.support.scrubbers import scrubber
+from trtguard.core.config import Config
+from trtguard.scan.detectors.dispatch import Detectors
 from trtguard.scan.detectors.pictures.lines import read_lines
 from trtguard.scan.detectors.pictures.pixels import views
+from trtguard.scrub.values.blackout import black_out, boxes_to_hide
+from trtguard.scrub.values.identity_documents import is_identity_document
 
 
 def decoded(data):
@@ -66,6 +72,52 @@ def test_every_page_is_kept_and_scrubbed(scrubbed):
 def test_a_caption_goes_whole(scrubbed):
     captioned = pictures.with_text(pictures.radiograph(), "VOGEL^MARTA\n4417093 / 61 F")
     assert read_lines(next(views(decoded(scrubbed(pictures.encoded(captioned)))))) == []
+
+
+def test_nothing_stays_legible_on_a_passport(scrubbed):
+    page = pictures.passport()
+    is_ink = page.max(axis=2) < 140
+    is_ink[70:220, 24:174] = False
+    copy = decoded(scrubbed(pictures.encoded(page)))
+    grown = cv2.dilate(is_ink.view(np.uint8), np.ones((3, 3))).astype(bool)
+    assert copy[grown].max() == 0
+    assert copy[110:190, 70:130].max() == 0
+    assert np.array_equal(copy[150:300, 420:], page[150:300, 420:])
+
+
+@pytest.mark.parametrize(
+    ("lines", "rules", "expected"),
+    [
+        (["IDD<<T220001293<<<<<<<"], set(), True),
+        (["公民身份号码"], {"CN_RESIDENT_ID"}, True),
+        (["PRAWO JAZDY", "3. 04.03.1961"], set(), True),
+        (["DOB 04/03/1961"], {"FACE", "DATE_OF_BIRTH"}, True),
+        (["KORT", "BRANDVOLD", "TOVE", "04.03.1961"], {"FACE"}, True),
+        (["Summer fair", "14.08.2021"], {"FACE"}, False),
+        (["PASSPORT CONTROL"], set(), False),
+        (["std::cout << value << std::endl;"], {"IP_ADDRESS", "CN_LICENSE_PLATE"}, False),
+    ],
+)
+def test_an_identity_document_is_known_by_its_zone_number_title_or_portrait(lines, rules, expected):
+    assert is_identity_document(lines, rules) is expected
+
+
+def test_a_long_page_loses_every_line_with_a_part_of_a_found_value(scrubbed):
+    lines = ["ilka.quandt@klinikum.de", *["all is well"] * 11, "the QUANDT file"]
+    page = pictures.page("\n".join(lines), width=260, height=400, size=16)
+    left = [line.text for line in read_lines(decoded(scrubbed(pictures.encoded(page))))]
+    assert left == ["all is well"] * 11
+
+
+def test_a_face_too_small_for_the_gate_goes_with_the_one_beside_it():
+    photo = pictures.still_life(480, 320)
+    photo[200:212, 400:412] = pictures.tight_face(12)
+    thorough = Detectors(Config().rules, offline=False, thorough=True).pictures
+    assert boxes_to_hide(photo, thorough) == []
+    photo[20:116, 20:116] = pictures.tight_face(96)
+    assert len(in_picture(photo)) == 1
+    black_out(photo, boxes_to_hide(photo, thorough))
+    assert photo[202:210, 402:410].max() == 0
 
 
 def test_a_contact_code_is_blacked_out(scrubbed):
