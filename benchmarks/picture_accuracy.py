@@ -1,7 +1,4 @@
-"""Faces and burned-in text in photos, beside presidio-image-redactor.
-
-Every fifth photo was kept out of the text screen's training, and captions go on those alone.
-"""
+"""Faces, burned-in text and number plates in pictures, beside presidio-image-redactor."""
 
 import json
 import random
@@ -13,6 +10,7 @@ import numpy as np
 from faker import Faker
 from PIL import Image, ImageDraw, ImageFont, ImageStat
 
+from benchmarks import radiographs
 from benchmarks.measure import (
     STOCK_PRESIDIO,
     TRTGUARD,
@@ -21,8 +19,10 @@ from benchmarks.measure import (
     print_table,
     run,
 )
+from trtguard.scan.detectors.pictures.plates import VEHICLES
 
 DOGS = range(151, 269)  # Among ImageNet's classes.
+PLATES = {"eu": ("LICENSE_PLATE", "85% or more"), "cn": ("CN_LICENSE_PLATE", "70% or more")}
 FAKE = Faker("en_US")
 CAPTIONS: list[Callable[[], str]] = [
     lambda: f"{FAKE.last_name()}^{FAKE.first_name()}".upper(),
@@ -89,7 +89,12 @@ def share(flags: Iterable[object]) -> str:
 
 
 def main() -> None:
-    options = arguments(__doc__).parse_args()
+    parser = arguments(__doc__)
+    parser.add_argument(
+        "--plates", type=Path, help="folders of photos of plates, named eu-SOURCE and cn-SOURCE"
+    )
+    parser.add_argument("--no-peer", action="store_true", help="leave the peer out")
+    options = parser.parse_args()
     random.seed(0)
     Faker.seed(0)
     rows = labelled_photos(options.data, options.photos)
@@ -97,29 +102,43 @@ def main() -> None:
     faces = [path for path, _, label in rows if label == "face"]
     free = [path for path, _, label in rows if label in ("no-face", "no-hit")]
     dogs = [path for path, kind, _ in rows if kind in DOGS and path in free]
-    kept_out = photos[::5]
+    plain = photos[::5]
+    sources = sorted(options.plates.glob("??-*")) if options.plates else []
+    plates = {source.name: sorted(source.iterdir()) for source in sources}
+    vehicles = [path for paths in plates.values() for path in paths]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         captions = [
             captioned(path, CAPTIONS[index % len(CAPTIONS)](), folder)
-            for index, path in enumerate(kept_out)
+            for index, path in enumerate(plain)
         ]
         turned, grey, tensors = (
             [changed(path, kind, folder) for path in faces] for kind in ("turned", "grey", "tensor")
         )
-        ours = pixel_rules([*photos, *captions, *turned, *grey, *tensors])
-        peer = peer_rules([*kept_out, *captions])
+        named, unnamed = (
+            [radiographs.write(folder, index, is_named=is_named) for index in range(count)]
+            for is_named, count in ((True, 80), (False, 40))
+        )
+        texts = [*captions, *named, *unnamed, *vehicles]
+        ours = pixel_rules([*photos, *texts, *turned, *grey, *tensors])
+        peer = None if options.no_peer else peer_rules([*plain, *texts])
 
     def with_face(label: str, paths: list[Path], target: str = "") -> list[str]:
         return [label, "finds no faces", share("FACE" in ours[path] for path in paths), target]
 
-    def with_text(label: str, paths: list[Path]) -> list[str]:
-        return [
-            label,
-            *(share(tool[path] - {"FACE"} for path in paths) for tool in (peer, ours)),
-            "",
-        ]
+    def peer_share(paths: list[Path]) -> str:
+        return share(peer[path] for path in paths) if peer else "not run"
 
+    def with_text(label: str, paths: list[Path], target: str = "") -> list[str]:
+        return [label, peer_share(paths), share(ours[path] - {"FACE"} for path in paths), target]
+
+    def with_plate(source: str, paths: list[Path]) -> list[str]:
+        rule, target = PLATES[source[:2]]
+        found = share(rule in ours[path] for path in paths)
+        return [f"Photos of `{source}` that get `{rule}`", peer_share(paths), found, target]
+
+    plate_rules = {rule for rule, _ in PLATES.values()}
+    without_plate = [path for path, kind, _ in rows if kind not in VEHICLES]
     print_table(
         ["Measure", "presidio-image-redactor", "trtguard", "Target"],
         [
@@ -129,8 +148,23 @@ def main() -> None:
             with_face("The same, as normalised BGR tensors", tensors),
             with_face("Face-free photos that get `FACE`", free, "2% or less"),
             with_face("Face-free photos of dogs that get `FACE`", dogs),
-            with_text("Photos with an identifier burned in that get a text finding", captions),
-            with_text("The same photos without it that get one", kept_out),
+            with_text(
+                "Photos with an identifier burned in that get a text finding",
+                captions,
+                "95% or more",
+            ),
+            with_text("The same photos without it that get one", plain),
+            with_text(
+                "X-ray-like pictures with a patient's line that get one", named, "95% or more"
+            ),
+            with_text("Those with only the scanner's marks that get one", unnamed),
+            *(with_plate(source, paths) for source, paths in plates.items()),
+            [
+                "Photos of other things than road vehicles that get a plate",
+                "finds no plates",
+                share(ours[path] & plate_rules for path in without_plate),
+                "",
+            ],
         ],
     )
 
