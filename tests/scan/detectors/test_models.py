@@ -12,7 +12,7 @@ from tests.support.scans import EMAIL, Report, write
 from trtguard.core import downloads
 from trtguard.core.isolation import forbid_network
 from trtguard.scan.detectors import models
-from trtguard.scan.detectors.text.tagger.models import VOCABULARY
+from trtguard.scan.detectors.text.tagger.models import PREPARED, VOCABULARY
 
 
 class Hub(BaseHTTPRequestHandler):
@@ -46,7 +46,7 @@ def hub(tmp_path):
         (tmp_path / "models" / pinned.name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "models" / pinned.name).symlink_to(downloads.find(pinned))
     for made in downloads.cache_directory().glob("*/*"):  # They take seconds to make.
-        if made.name != VOCABULARY.sha256 and made.parent.name in ("names", "prefilter"):
+        if made.name != PREPARED["pieces"] and made.parent.name in ("names", "prefilter"):
             link = tmp_path / "cache/trtguard" / made.parent.name / made.name
             link.parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(made)

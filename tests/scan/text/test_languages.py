@@ -139,7 +139,7 @@ def test_both_parts_of_a_name_are_found(header):
 
 
 def test_scrub_takes_any_labelled_code_from_a_note_about_a_person():
-    rest = "Leukozyten: 12500 /µl. Datum: 12.03.2019. RR: 120/80"
+    rest = "Leukozyten: 12500 /µl. Datum: 12.03.2019. RR: 120/80 im Sitzen"
     note = f"geb. 08.03.1979. Vorgang: 77-41902. Befund-ID 8812.\n{rest}"
     copy = scrubber().scrub(note.encode(), "a.txt").decode()
     assert copy == f"geb. [REDACTED]. Vorgang: [REDACTED]. Befund-ID [REDACTED].\n{rest}"

@@ -33,7 +33,7 @@ def both_ways(monkeypatch, request):
             return [detector.spans(text, context=header) for text in texts for header in headers]
 
         with monkeypatch.context() as patch:
-            patch.setattr(search.NameFinder, "find", lambda *_: ())  # It uses no pre-filter.
+            patch.setattr(search.Tagger, "find", lambda *_: ())  # It uses no pre-filter.
             filtered = spans()
             patch.setattr(matching, "open_prefilter", lambda *_, **__: None)
             return filtered, spans()

@@ -81,6 +81,7 @@ _USUAL = "|", "^", "~", "&"
 _LEFT = r"(?:(?<![A-Za-z0-9])|(?<=\\[rn]))"
 # In a log, a segment's end may be spelled out.
 _END = r"[\r\n\x00\x1c]|\\[rn]|<(?:CR|cr)>|#015|\Z"
+_ONE_WORD = re.compile(r"(?<![^|^~&])[^|^~& \u2e80-\u9fff]+(?![^|^~&])")
 
 
 def _find(text: str) -> Iterator[Span]:
@@ -97,6 +98,21 @@ def _find(text: str) -> Iterator[Span]:
         for segment in segments.finditer(text, start, end):
             if headers or _is_segment(segment[2]):
                 yield from _in_segment(segment, marks)
+
+
+def without_codes(text: str) -> str:
+    """The text with blanks for all but the sentences of its standard segments.
+
+    The tagger would take their codes, which stand between carets as names do, for names.
+    """
+
+    def blanked(segment: re.Match[str]) -> str:
+        return _ONE_WORD.sub(lambda word: " " * len(word[0]), segment[0])
+
+    is_message = "|" in text and re.search(rf"{_LEFT}(?:MSH|PID|OBX)\|.*\^", text)
+    return (
+        re.sub(rf"{_LEFT}[A-Y][A-Z][A-Z1-9]\|.*?(?={_END})", blanked, text) if is_message else text
+    )
 
 
 def _is_segment(fields: str) -> bool:

@@ -17,7 +17,9 @@ from typing import TYPE_CHECKING
 from trtguard.core.config.rules import RuleSettings
 from trtguard.core.errors import UnavailableError
 from trtguard.formats.items import TextKind
+from trtguard.runtime.patterns import merged
 from trtguard.scan.detectors.interface import Span
+from trtguard.scan.detectors.text import hl7
 from trtguard.scan.detectors.text.catalogue import TEXT_RULES
 from trtguard.scan.detectors.text.catalogue.people import DENY_LIST, WHOLE_NAME
 from trtguard.scan.detectors.text.lists import AllowList, pattern_rule, phrase_pattern
@@ -73,7 +75,8 @@ class Search:
         for passage in self.rule_set.passages(joined, header, kind):
             found = self._rule_spans(passage, enabled, failures)
             if self._needs_tagger(enabled, header, kind):
-                tagged = _until_failure(self._tagger.find(passage.text, header, kind), failures)
+                rest = hl7.without_codes(_without_identifiers(passage.text, found))
+                tagged = _until_failure(self._tagger.find(rest, header, kind), failures)
                 found += (span for span in tagged if span.rule in enabled)
             spans += self._allowed.filter(found, passage.reading)
             readings.setdefault(passage.text, passage.reading)
@@ -116,6 +119,15 @@ class Search:
         from trtguard.scan.detectors.text.presidio.registry import RegistryAnalyzer
 
         return RegistryAnalyzer(self._settings.presidio_registry)
+
+
+def _without_identifiers(text: str, spans: list[Span]) -> str:
+    """The text with a blank for what other rules found, such as an e-mail address with a name."""
+    parts, done = [], 0
+    for start, end in merged((span.start, span.end) for span in spans if span.rule != "PERSON"):
+        parts += [text[done:start], "_" * (end - start)]
+        done = end
+    return "".join([*parts, text[done:]])
 
 
 def _until_failure(spans: Iterable[Span], failures: list[UnavailableError]) -> Iterator[Span]:

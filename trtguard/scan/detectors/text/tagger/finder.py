@@ -6,28 +6,35 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from trtguard.formats.items import TextKind
 from trtguard.scan.detectors.interface import Span
 from trtguard.scan.detectors.text.headers import is_placeholder
 from trtguard.scan.detectors.text.tagger import lists
-from trtguard.scan.detectors.text.tagger.lists import ListOf
+from trtguard.scan.detectors.text.tagger.lists import Listing, ListOf
 from trtguard.scan.detectors.text.tagger.tagging import Entity, Mention, TokenLines, open_networks
 from trtguard.scan.detectors.text.tagger.tokenizer import simplified
 
 TAGGED_RULES = {Entity.PERSON: "PERSON", Entity.ADDRESS: "STREET_ADDRESS"}
 
-# These are log odds: 0 is an even chance, 2.2 is 90% and 4.6 is 99%.
-PICKED, PICKED_FOR_SCRUBBING = -4.0, -6.0  # By the screen.
-PICKED_ADDRESS = -1.0
-NAME, NAME_FOR_SCRUBBING = 1.5, -1.5
-ADDRESS, ADDRESS_FOR_SCRUBBING = 4.0, 1.0
-SURE_NAME = 5.5
 
-SHORT_TEXT = 60  # In words.
-WIDE_CONTEXT, NARROW_CONTEXT = 24, 8  # In tokens on each side.
+class Thresholds(NamedTuple):
+    """Log odds: 0 is an even chance, 2.2 is 90% and 4.6 is 99%."""
+
+    picked: float  # The screen's, for a word to reach the encoder.
+    name: float
+    sure_name: float  # The most that the first name of a long text needs.
+    address: float
+
+
+GATE = Thresholds(picked=-3, name=1, sure_name=5, address=4)
+SCRUB = Thresholds(picked=-5, name=-1, sure_name=2, address=2)
+_PICKED_ADDRESS, _PICKED_AMONG_THINGS = -1, 1
+
+_SHORT_TEXT = 60  # In words.
+_WIDE_CONTEXT, _NARROW_CONTEXT = 24, 8  # In tokens on each side.
 _TWO_LETTERS = re.compile(r"[^\W\d_]{2}")
-_CHINESE = re.compile("[\u4e00-\u9fff]{2}")
 # A finding stays within one field of a record, so that scrubbing it leaves the record whole.
 _FIELD = re.compile(r'\w(?:[^"<>;\t]*[^"<>;\s])?')
 _HL7_FIELD = re.compile(r'\w(?:[^"<>;\t|^~&]*[^"<>;\s|^~&])?')
@@ -46,7 +53,7 @@ class Tagger:
     def find(self, text: str, header: str, kind: TextKind) -> Iterator[Span]:
         if not _TWO_LETTERS.search(text):
             return
-        simple = simplified(text)
+        simple = simplified(text).replace("\r", "\n")
         search = self._remembered if len(simple) <= _REMEMBERED_LENGTH else self._search
         if found := search(simple, header, kind):
             offset = 0
@@ -73,46 +80,41 @@ class Tagger:
         return found
 
     def mentions(self, texts: list[str], header: str, kind: TextKind) -> list[Mention]:
-        networks = open_networks(offline=self.offline)
+        networks, least = open_networks(offline=self.offline), SCRUB if self.thorough else GATE
         lines = TokenLines(networks, header, texts)
-        least = (PICKED_FOR_SCRUBBING if self.thorough else PICKED, PICKED_ADDRESS)
-        picked = (lines.screened() > least).any(axis=1) & lines.is_letters
+        name_odds, address_odds = lines.screened().T
+        picked = ((name_odds > least.picked) | (address_odds > _PICKED_ADDRESS)) & lines.is_letters
         if not picked.any():
             return []
-        is_entry = lists.entries(lines)
-        list_of = lists.judge(networks, header, lines, is_entry)
-        if list_of is not ListOf.ANYTHING:
-            picked &= ~lines.of_words(is_entry)
+        listing = lists.judge(networks, header, lines)
+        if listing.holds in (ListOf.PEOPLE, ListOf.THINGS):
+            is_likely = (listing.holds is ListOf.THINGS) & (name_odds > _PICKED_AMONG_THINGS)
+            picked &= ~lines.of_words(listing.is_entry) | is_likely
         length = int(lines.is_letters.sum())
-        odds = lines.tagged(picked, WIDE_CONTEXT if length < 5 * SHORT_TEXT else NARROW_CONTEXT)
-        name, address = (
-            (NAME_FOR_SCRUBBING, ADDRESS_FOR_SCRUBBING) if self.thorough else (NAME, ADDRESS)
-        )
+        odds = lines.tagged(picked, _WIDE_CONTEXT if length < 5 * _SHORT_TEXT else _NARROW_CONTEXT)
         names = [
             each
-            for each in lines.mentions(odds, Entity.PERSON, name)
-            if _has_context(each, texts[each.line], header, kind)
+            for each in lines.mentions(odds, Entity.PERSON, least.name)
+            if not each.is_one_word or _has_context(each, header, kind, listing)
         ]
-        if list_of is ListOf.PEOPLE:
-            names += lists.every_entry(lines, is_entry)
-        elif not self.thorough and all(each.log_odds < _first_name(length) for each in names):
+        # Each word is a chance to be wrong, so a text twice as long needs twice the odds.
+        first = min(least.name + math.log(max(length / _SHORT_TEXT, 1)), least.sure_name)
+        if listing.holds is ListOf.PEOPLE:
+            names += lists.every_entry(lines, listing)
+        elif listing.holds is ListOf.THINGS:
+            names = lists.without_odd_entries(names, listing, GATE.sure_name)
+        if listing.holds is not ListOf.PEOPLE and all(each.log_odds < first for each in names):
             names = []
-        addresses = lines.mentions(odds, Entity.ADDRESS, address)
+        addresses = lines.mentions(odds, Entity.ADDRESS, least.address)
         return names + [
             each for each in addresses if "0" in texts[each.line][each.start : each.end]
         ]
 
 
-def _first_name(length: int) -> float:
-    """The log odds that the best name of a text needs before any of its names counts.
-
-    Each word is a chance to be wrong, so a text twice as long needs twice the odds.
-    """
-    return min(NAME + math.log(max(length / SHORT_TEXT, 1)), SURE_NAME)
-
-
-def _has_context(name: Mention, line: str, header: str, kind: TextKind) -> bool:
+def _has_context(word: Mention, header: str, kind: TextKind, listing: Listing) -> bool:
     """Whether there is more to go by than one word, such as "Alice", which may name anything."""
-    if name.words > 1 or _CHINESE.match(line, name.start):
+    if kind is TextKind.NAME:
+        return False
+    if not word.fills_line:
         return True
-    return kind is not TextKind.NAME and bool(header or not name.fills_line)
+    return bool(header) if listing.holds is ListOf.TEXT else listing.holds is ListOf.SOME_PEOPLE

@@ -66,7 +66,7 @@ class Mention:
     start: int  # In characters.
     end: int
     log_odds: float
-    words: int  # Of letters.
+    is_one_word: bool  # A Chinese name of two characters or more is not.
     fills_line: bool
 
 
@@ -156,9 +156,12 @@ class TokenLines:
                 words = start + np.flatnonzero(worded[start:stop])
                 named = words[letters[words]]
                 if len(named) and (score := odds[offset + named, tag].max()) >= least:
-                    place = int(line), spans[words[0]][0], spans[words[-1]][1]
+                    first, last = spans[words[0]][0], spans[words[-1]][1]
+                    is_chinese = last - first > 1 and self.texts[line][first] >= "\u2e80"
                     yield Mention(
-                        tag, *place, float(score), len(named), len(named) == letters.sum()
+                        *(tag, int(line), first, last, float(score)),
+                        is_one_word=len(named) == 1 and not is_chinese,
+                        fills_line=len(named) == letters.sum(),
                     )
 
 
