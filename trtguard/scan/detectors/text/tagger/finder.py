@@ -34,6 +34,7 @@ _PICKED_ADDRESS, _PICKED_AMONG_THINGS = -1, 1
 
 _SHORT_TEXT = 60  # In words.
 _WIDE_CONTEXT, _NARROW_CONTEXT = 24, 8  # In tokens on each side.
+_LETTER_AND_WORD = re.compile(r"[a-zA-Z][\W_]+[a-z]+|[a-z]+[\W_]+[a-z]")
 _TWO_LETTERS = re.compile(r"[^\W\d_]{2}")
 # A finding stays within one field of a record, so that scrubbing it leaves the record whole.
 _FIELD = re.compile(r'\w(?:[^"<>;\t]*[^"<>;\s])?')
@@ -95,7 +96,7 @@ class Tagger:
         names = [
             each
             for each in lines.mentions(odds, Entity.PERSON, least.name)
-            if not each.is_one_word or _has_context(each, header, kind, listing)
+            if _has_context(each, texts[each.line], header, kind, listing)
         ]
         # Each word is a chance to be wrong, so a text twice as long needs twice the odds.
         first = min(least.name + math.log(max(length / _SHORT_TEXT, 1)), least.sure_name)
@@ -111,10 +112,10 @@ class Tagger:
         ]
 
 
-def _has_context(word: Mention, header: str, kind: TextKind, listing: Listing) -> bool:
+def _has_context(name: Mention, line: str, header: str, kind: TextKind, listing: Listing) -> bool:
     """Whether there is more to go by than one word, such as "Alice", which may name anything."""
-    if kind is TextKind.NAME:
-        return False
-    if not word.fills_line:
+    if kind is TextKind.NAME:  # In "a.jsonl", the letter is no initial.
+        return not (name.is_one_word or _LETTER_AND_WORD.fullmatch(line, name.start, name.end))
+    if not (name.is_one_word and name.fills_line):
         return True
     return bool(header) if listing.holds is ListOf.TEXT else listing.holds is ListOf.SOME_PEOPLE
