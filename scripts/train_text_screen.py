@@ -19,7 +19,7 @@ from faker import Faker
 from torch import nn
 
 from scripts.drawn.backgrounds import background, radiograph, rng
-from scripts.drawn.lettering import Lettering, letterings, paint
+from scripts.drawn.lettering import Lettering, letterings, paint, paragraphs
 from trtguard.core.graph_builder import GraphBuilder
 from trtguard.scan.detectors.pictures.text_screen import CELL, SCREEN
 
@@ -63,16 +63,38 @@ def photographed(rgb: np.ndarray) -> np.ndarray:
     return pixels
 
 
-def train(grounds: list[np.ndarray], lines: list[Lettering], steps: int) -> nn.Sequential:
-    """Backgrounds that the network has taken for text are shown to it more often."""
+def untrained() -> nn.Sequential:
     blocks = [
         (nn.Conv2d(before, after, 3, stride, 1, bias=False), nn.BatchNorm2d(after), nn.ReLU())
         for before, after, stride in LAYERS
     ]
-    model = nn.Sequential(*(layer for block in blocks for layer in block), nn.Conv2d(32, 1, 1))
+    return nn.Sequential(*(layer for block in blocks for layer in block), nn.Conv2d(32, 1, 1))
+
+
+def folded(model: nn.Sequential) -> nn.Sequential:
+    """The network with each batch normalisation folded into its convolution."""
+    convs = (nn.utils.fuse_conv_bn_eval(*model[3 * i : 3 * i + 2]) for i in range(len(LAYERS)))
+    layers = (layer for conv in convs for layer in (conv, nn.ReLU()))
+    return nn.Sequential(*layers, model[-1]).requires_grad_()
+
+
+def refine(model: nn.Sequential, fonts: Path, steps: int) -> nn.Sequential:
+    """A short second stage with paragraphs, which the network would take for a pattern."""
+    random.seed(1)
+    Faker.seed(1)
+    rng.bit_generator.state = np.random.default_rng(1).bit_generator.state
+    grounds = [background() if index % 5 else radiograph() for index in range(2_500)]
+    lines = letterings(fonts, 4_000)
+    return train(model, grounds, lines + paragraphs(lines, 1_500), steps, rate=0.0006)
+
+
+def train(
+    model: nn.Sequential, grounds: list[np.ndarray], lines: list[Lettering], steps: int, rate: float
+) -> nn.Sequential:
+    """Backgrounds that the network has taken for text are shown to it more often."""
     model.to(memory_format=torch.channels_last)
     optimiser = torch.optim.AdamW(model.parameters(), weight_decay=0.02)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.01, steps, pct_start=0.15)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, steps, pct_start=0.15)
     difficulty, mean_loss = np.ones(len(grounds)), 0.0
     for step in range(steps):
         chosen = rng.choice(len(grounds), BATCH, p=difficulty / difficulty.sum())
@@ -100,7 +122,7 @@ def train(grounds: list[np.ndarray], lines: list[Lettering], steps: int) -> nn.S
 def export(model: nn.Sequential) -> bytes:
     graph, x = GraphBuilder(), "input"
     for index, (_, _, stride) in enumerate(LAYERS):
-        conv = nn.utils.fuse_conv_bn_eval(model[3 * index], model[3 * index + 1])
+        conv = model[2 * index]
         weights = conv.weight.detach().numpy(), conv.bias.detach().numpy()
         x = graph.node("Relu", graph.convolve(x, *weights, stride))
     x = graph.convolve(x, model[-1].weight.detach().numpy(), model[-1].bias.detach().numpy())
@@ -119,8 +141,9 @@ def main() -> None:
     torch.manual_seed(0)
     torch.set_num_threads(1)
     grounds = [background() if index % 16 else radiograph() for index in range(8_000)]
-    model = train(grounds, letterings(options.fonts, 12_000), options.steps)
-    options.out.write_bytes(export(model))
+    lines = letterings(options.fonts, 12_000)
+    model = folded(train(untrained(), grounds, lines, options.steps, rate=0.01))
+    options.out.write_bytes(export(refine(model, options.fonts, options.steps // 8)))
 
 
 if __name__ == "__main__":

@@ -60,6 +60,23 @@ def letterings(fonts: Path, count: int) -> list[Lettering]:
     return made
 
 
+def paragraphs(lines: list[Lettering], count: int) -> list[Lettering]:
+    """Blocks of small lines set close together, as in the corner of a scan or on a page."""
+    by_height: dict[int, list[np.ndarray]] = {}
+    for line in lines:
+        if not line.is_plate and len(line.mask) <= 20 and line.mask.shape[1] >= 36:
+            by_height.setdefault(len(line.mask) // 3, []).append(line.mask)
+    made = []
+    for _ in range(count):
+        alike = random.choices(list(by_height.values()), list(map(len, by_height.values())))[0]
+        gap = random.randint(1, 7)
+        rows = random.choices(alike, k=min(random.randint(2, 6), 90 // (len(alike[0]) + gap)))
+        width = min(row.shape[1] for row in rows)
+        block = np.vstack([np.pad(row[:, :width], ((0, gap), (0, 0))) for row in rows])
+        made.append(Lettering(block[:-gap], is_plate=False))
+    return made
+
+
 def paint(rgb: np.ndarray, label: np.ndarray, lettering: Lettering) -> None:
     """Paint a line at a random free place of a square picture, and mark its box in `label`."""
     side, (height, width) = len(rgb), lettering.mask.shape

@@ -121,7 +121,7 @@ def _at_every_scale(rgb: Bytes, scores: Floats) -> list[Floats]:
     while True:
         lines = [
             corners * np.float32(max(rgb.shape) / max(view.shape))
-            for region in text_regions(scores if view is rgb else text_scores(view), view.shape)
+            for region in text_regions(view, scores if view is rgb else text_scores(view))
             for corners in _lines_around(view, region)
             if view is rgb or extent(corners)[1] >= _LOWEST_WHEN_SHRUNK
         ]

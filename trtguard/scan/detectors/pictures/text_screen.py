@@ -5,6 +5,7 @@ about 6 to 40 pixels in any direction, at a fifteenth of the cost of PP-OCR's li
 """
 
 import functools
+from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
@@ -12,36 +13,59 @@ import numpy as np
 
 from trtguard.core.inference import InferenceSession, open_session
 from trtguard.scan.detectors.interface import Box
-from trtguard.scan.detectors.pictures.pixels import Bytes, Floats, signed, tiles
+from trtguard.scan.detectors.pictures.pixels import Bytes, Floats, bounds, grey, signed, tiles
 
 SCREEN = Path(__file__).with_name("text_screen.onnx")
 CELL = 8  # The network gives one score for each square of this many pixels.
 # A region needs a row or column of cells that is likely text, or some that are certain, as a
-# slanted line has. It takes in the possible text around them.
+# slanted line has. On an even ground a short row will do. It takes in the possible text around it.
 _POSSIBLE, _PROBABLE, _LIKELY, _CERTAIN = 0.35, 0.6, 0.88, 0.97
-_ROW, _FEWEST_CERTAIN = 5, 6
+_SHORT_ROW, _ROW, _FEWEST_CERTAIN = 3, 5, 6
+_STEEPER = 8  # On an even ground, the edges of letters are this many times steeper than the ground.
+_AROUND = np.ones((2, 2), np.uint8)
 _HIGHEST_LINE = 6  # In cells.
 
 
-def text_regions(scores: Floats, shape: tuple[int, ...]) -> list[Box]:
-    """Boxes that do not overlap, with room around any text, in a picture of this shape."""
-    count, labels, stats, _ = cv2.connectedComponentsWithStats((scores > _POSSIBLE).view(np.uint8))
-    rows = np.maximum(cv2.blur(scores, (_ROW, 1)), cv2.blur(scores, (1, _ROW)))
-    is_text = np.bincount(labels[rows > _LIKELY], minlength=count) > 0
-    is_text |= np.bincount(labels[scores > _CERTAIN], minlength=count) >= _FEWEST_CERTAIN
+def text_regions(rgb: Bytes, scores: Floats) -> list[Box]:
+    """Boxes that do not overlap, with room around any text in them."""
     mask = np.zeros(scores.shape, np.uint8)
-    for x, y, width, height, cells in stats[1:][is_text[1:]].tolist():
-        if cells >= _ROW:
-            # A line's last letters may be faint, so there is more room along it than across it.
-            across, down = (3, 1) if width >= height else (1, 3)
-            cv2.rectangle(
-                mask, (x - across, y - down, width + 2 * across, height + 2 * down), 1, -1
-            )
-    height, width = shape[:2]
+    for x, y, width, height in _patches(rgb, scores):
+        # A line's last letters may be faint, so there is more room along it than across it.
+        across, down = (3, 1) if width >= height else (1, 3)
+        cv2.rectangle(mask, (x - across, y - down, width + 2 * across, height + 2 * down), 1, -1)
+    height, width = rgb.shape[:2]
     return [
         (x * CELL, y * CELL, min((x + w) * CELL, width), min((y + h) * CELL, height))
         for x, y, w, h in _merged(mask)
     ]
+
+
+def _patches(rgb: Bytes, scores: Floats) -> Iterator[list[int]]:
+    """The left, top, width and height, in cells, of each patch that is likely text."""
+    count, labels, stats, _ = cv2.connectedComponentsWithStats((scores > _POSSIBLE).view(np.uint8))
+    has_row, has_short_row = (
+        np.bincount(labels[_best_row(scores, cells) > _LIKELY], minlength=count) > 0
+        for cells in (_ROW, _SHORT_ROW)
+    )
+    is_text = has_row | (np.bincount(labels[scores > _CERTAIN], minlength=count) >= _FEWEST_CERTAIN)
+    for label in np.flatnonzero((is_text | has_short_row)[1:]) + 1:
+        patch = stats[label, :4].tolist()
+        if is_text[label] or _has_even_ground(rgb, *patch):
+            yield patch
+
+
+def _has_even_ground(rgb: Bytes, x: int, y: int, width: int, height: int) -> bool:
+    """Whether a patch has sharp marks with smooth ground between them, as leaves do not."""
+    corners = np.array([(x - 1, y - 1), (x + width + 1, y + height + 1)]) * CELL
+    left, top, right, bottom = bounds(corners, rgb.shape)
+    relief = cv2.morphologyEx(grey(rgb[top:bottom, left:right]), cv2.MORPH_GRADIENT, _AROUND)
+    flat, sharp = np.quantile(relief[::2, ::2], [0.3, 0.95])
+    return bool(flat * _STEEPER < sharp)
+
+
+def _best_row(scores: Floats, cells: int) -> Floats:
+    """For each cell, the mean of the row or of the column around it, whichever is greater."""
+    return np.asarray(np.maximum(cv2.blur(scores, (cells, 1)), cv2.blur(scores, (1, cells))))
 
 
 def level_lines(scores: Floats) -> list[Box]:
