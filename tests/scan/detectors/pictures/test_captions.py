@@ -59,6 +59,7 @@ def patient(page, *, is_grey=True):
         ("Baker Rose *09.02.2016", ["Baker Rose", "09.02.2016"]),
         ("12 MAR 1954 LE GALL YANN", ["LE GALL YANN", "12 MAR 1954"]),
         ("KING SUMMER 20120530\nL\n20230114", ["KING SUMMER", "20120530"]),
+        ("STEINHAUERNORA 02.06.1963", ["STEINHAUERNORA", "02.06.1963"]),
         ("STONE MASON M 061Y", ["STONE MASON"]),
         ("贺云骁 男 45岁", ["贺云骁"]),
         ("CHEST PA 04.07.1998", []),
@@ -71,6 +72,12 @@ def patient(page, *, is_grey=True):
 )
 def test_a_patient_s_line_is_known_by_its_birth_date_or_age(page, found):
     assert patient(page) == found
+
+
+def test_a_name_over_its_birth_date_is_found_across_from_other_text():
+    scan = pictures.with_text(pictures.radiograph(), "STONE, HOPE\n1961-03-17")
+    scan = pictures.with_text(scan, "W 2048 L 1024", at=(260, 8))
+    assert rules(in_picture(scan)) == {"PERSON", "DATE_OF_BIRTH"}
 
 
 def test_a_photo_s_place_and_date_are_no_patient_s_line():
@@ -88,6 +95,14 @@ def test_a_passport_s_zone_is_read_line_by_line():
 @pytest.mark.parametrize("name", ["TORRES^HEATHER", "FARLEY^ANNA"])
 def test_dicom_s_caret_is_not_taken_for_a_letter(name):
     assert values(pictures.with_text(pictures.still_life() // 2, name, size=20)) == [name]
+
+
+@pytest.mark.parametrize("size", [11, 18])
+def test_dim_lines_that_are_set_close_together_are_read(size):
+    scan = Image.new("L", (256, 160), 30)
+    text = "Ward 7 East\nStudy 12\nDOB: 10/14/1979\nSeries 3"
+    ImageDraw.Draw(scan).multiline_text((8, 8), text, 130, ImageFont.load_default(size), spacing=1)
+    assert rules(in_picture(np.array(scan))) == {"DATE_OF_BIRTH"}
 
 
 def test_a_white_caption_on_gravel_is_lifted_off_it():

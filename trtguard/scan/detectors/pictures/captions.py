@@ -21,6 +21,7 @@ _RECORD = re.compile(
 )
 # An address whose ending has faded into the background still says whose it is.
 _CUT_ADDRESS = re.compile(r"(?m)(?<![\w.+-])[a-z][a-z\d._+-]{3,}@[a-z]{3,}(?:\.[a-z]?|com)$")
+_WIDEST_ROW = 20  # Lines. The one under a line is sought among so many that follow it.
 _LONG_NUMBER = re.compile(r"\d(?: ?\d){14,}")
 _FAMILY_FIRST = re.compile(r"\b([A-Z][A-Za-z'-]+), ?([A-Z][A-Za-z'-]+)\b")
 
@@ -29,9 +30,33 @@ def identifiers(
     lines: Sequence[Line], text: TextDetector, *, is_grey: bool
 ) -> Iterator[tuple[Span, str, Floats]]:
     """Each identifier with its value and the corners of the lines that it is in."""
-    ordered = [(line, "\n" if line is row[-1] else " ") for row in _rows(lines) for line in row]
-    page = "".join(line.text + end for line, end in ordered)
-    starts = [0, *accumulate(len(line.text) + 1 for line, _ in ordered)]
+    found = list(_in_rows(_Page(_rows(lines)), text, is_grey))
+    yield from found
+    # A name over its birth date is parted from it in the rows by the text in the opposite corner.
+    columns, seen = _Page([[line] for line in _blocks(lines)]), [value for _, value, _ in found]
+    for span in patient_lines(columns.text, is_grey=is_grey):
+        value = columns.text[span.start : span.end]
+        if not any(value in old or old in value for old in seen) and not text.allows(value):
+            yield span, value, columns.corners(span)
+
+
+class _Page:
+    """Rows of lines as one text, which knows where each part of it stands in the picture."""
+
+    def __init__(self, rows: Sequence[Sequence[Line]]) -> None:
+        self._lines = [line for row in rows for line in row]
+        self._starts = [0, *accumulate(len(line.text) + 1 for line in self._lines)]
+        self.text = "".join(" ".join(line.text for line in row) + "\n" for row in rows)
+
+    def corners(self, span: Span) -> Floats:
+        places = zip(self._lines, self._starts, self._starts[1:], strict=False)
+        return np.concatenate(
+            [line.corners for line, start, end in places if start < span.end and span.start < end]
+        )
+
+
+def _in_rows(rows: _Page, text: TextDetector, is_grey: bool) -> Iterator[tuple[Span, str, Floats]]:
+    page = rows.text
     is_record = is_grey or bool(_RECORD.search(page))
     spans = [Span("PERSON", *name.span(), 0.9) for name in dicom_names(page)]
     spans += (certain := list(patient_lines(page, is_grey=is_grey)))
@@ -53,12 +78,7 @@ def identifiers(
         if is_repeat or is_brand or text.allows(value):
             continue
         kept.append(span)
-        corners = [
-            line.corners
-            for (line, _), start, end in zip(ordered, starts, starts[1:], strict=False)
-            if start < span.end and span.start < end
-        ]
-        yield span, value, np.concatenate(corners)
+        yield span, value, rows.corners(span)
 
 
 def _is_brand(span: Span, page: str, is_record: bool) -> bool:
@@ -76,6 +96,23 @@ def _in_title_case(page: str) -> str:
     """The page in title case with given names first, for the name model. Offsets are kept."""
     cased = re.sub(r"\b[A-Z]{2,}\b", lambda word: word[0].title(), page)
     return _FAMILY_FIRST.sub(lambda name: f"{name[2]} {name[1]}".ljust(len(name[0])), cased)
+
+
+def _blocks(lines: Sequence[Line]) -> Iterator[Line]:
+    """The lines, block by block: each is followed by the one that stands right under it."""
+    rest = [line for row in _rows(lines) for line in row]
+    while rest:
+        index: int | None = 0
+        while index is not None:
+            yield (line := rest.pop(index))
+            under = (i for i, other in enumerate(rest[:_WIDEST_ROW]) if _is_under(other, line))
+            index = next(under, None)
+
+
+def _is_under(lower: Line, upper: Line) -> bool:
+    """Whether one line starts or ends just below where the other does."""
+    gaps = np.linalg.norm(lower.corners[[0, 1]] - upper.corners[[3, 2]], axis=1)
+    return bool(gaps.min() < extent(upper.corners)[1])
 
 
 def _rows(lines: Sequence[Line]) -> list[list[Line]]:

@@ -7,6 +7,7 @@ import functools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -20,7 +21,8 @@ _LINE_HEIGHT, _WIDEST_STRIP, _TURNER_WIDTH = 48, 4800, 192  # What the models ta
 # In a fixed-width font, a full stop leaves room that is read as a space.
 _GAP_IN_ADDRESS = re.compile(r"(\w@[\w-]+\.) (?=[a-z]{2,3}\b)")
 _INK, _LEAST_INK = 0.3, 0.55  # For a pixel, and for a line's mean.
-_SPACE, _CARET, _CARET_FOR_A = 1.5, 40, 20_000  # What their probabilities are multiplied by.
+# What the probabilities of two characters are multiplied by.
+_SPACE, _SPACE_BEFORE_CAPITAL, _CARET, _CARET_FOR_A = 1.5, 20, 40, 20_000
 _SHARP = 0.93
 _LEGIBLE, _LEGIBLE_UNMIRRORED = 0.85, 0.96  # Higher, as many mirrored letters are legible too.
 
@@ -98,7 +100,11 @@ class Ocr:
         text = "".join(self._alphabet[index] for index in best)
         if is_a.any() and re.fullmatch(r"[A-Z]{8,}", text) and top[best != 0].mean() > _SHARP:
             caret[np.argmax(caret * is_a)] *= _CARET_FOR_A / _CARET
-        best[steps[:, -1] * _SPACE > top] = len(self._alphabet) - 1
+        space = steps[:, -1] / top * _SPACE
+        for before, after in pairwise(np.flatnonzero(best)):
+            if self._alphabet[best[before]].islower() and self._alphabet[best[after]].isupper():
+                space[before + 1 : after] *= _SPACE_BEFORE_CAPITAL / _SPACE
+        best[space > 1] = len(self._alphabet) - 1
         best[caret * _CARET > 1] = self._caret
         return np.asarray(best)
 

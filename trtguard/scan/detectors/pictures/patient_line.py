@@ -25,7 +25,7 @@ _NO_NAME = re.compile(
     r"|[院科部片位别]|中心|检查|患者|日期"
 )
 _WORD = r"[A-ZÀ-ÖØ-ÞĀ-ž](?:[^\W\d_]|['-](?=\w))+"
-_NAME = rf"(?<![\w'-]){_WORD}(?:(?:, ?| )(?:{_WORD}|[A-Z]\.)){{1,3}}|(?<!\w)[\u4e00-\u9fff]{{2,4}}?"
+_NAME = rf"(?<![\w'-]){_WORD}(?:(?:, ?| )(?:{_WORD}|[A-Z]\.)){{0,4}}|(?<!\w)[\u4e00-\u9fff]{{2,4}}?"
 _SEX = r"[\[(]?(?:(?<![A-Za-z])(?:[MFW]|(?i:male|female))(?![A-Za-z])|[男女])[\])]?"
 _AGE = r"(?<!\d)\d{1,3} ?(?:Y|y|岁)(?:rs?|RS?)?(?![A-Za-z])"
 _YEAR = r"(?:19|20)\d\d"
@@ -45,6 +45,7 @@ _AFTER_DOB = re.compile(
     rf"(?<![A-Za-z])D\.?[O0CQ]\.?B[.: ]{{0,3}}"
     rf"({_YEAR}(?:[-./ ]?\d\d){{2}}|(?:\d\d[-./ ]?){{2}}{_YEAR})(?!\d)"
 )
+_RUN_TOGETHER = 12  # So many letters in one word may be two names whose space was not read.
 _FIRST_DIGITAL_YEAR = 2000  # An earlier date beside a name is a birth's, and not the picture's own.
 
 
@@ -55,7 +56,9 @@ def patient_lines(page: str, *, is_grey: bool) -> Iterator[Span]:
         part = line.groupdict()
         name, date = part["name"], part["date"]
         words = VIEW.sub("", name).replace(",", " ").split()
-        if _NO_NAME.search(name) or is_stand_in(name) or (len(words) < 2 and name.isascii()):
+        is_run_together = is_grey and name.isupper() and len("".join(words)) >= _RUN_TOGETHER
+        is_full = len(words) > 1 or is_run_together or name >= "\u4e00"
+        if _NO_NAME.search(name) or is_stand_in(name) or not is_full:
             continue
         has_sex = bool(part["sex"] or part.get("last"))
         is_birth = bool(date) and (

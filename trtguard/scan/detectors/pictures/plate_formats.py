@@ -45,6 +45,7 @@ _NATIONAL = _formats(
     "# AAA ###|#A(A|#) ####",  # Belgium and Czechia
 )
 _GAP = re.compile(r"(?:[^\w$€£¥/@#+&]|_)+")  # But for the marks of prices, dates and addresses.
+_STRAY_END = re.compile(r"(?<=\w{5}) ?[日口目川]$")  # What a plate's frame is read as.
 _CODE = re.compile(r"(?=.*[A-Z])(?=.*\d.*\d)(?!.*[A-Z]{6})[A-Z\d]{5,10}")
 # A quantity with its unit, a time of day or an ordinal.
 _QUANTITY = re.compile(r"[\d ]+(K[GMVW]|[CM][ML]|MG|HZ|[GMT]B|LBS?|[AP]M|MAH?|RPM|ST|[NR]D|TH)")
@@ -67,6 +68,7 @@ def normalised(text: str) -> str:
 
 def likeness(text: str) -> Likeness:
     """How much a normalised text resembles a European plate's."""
+    text = _STRAY_END.sub("", text)
     compact = text.replace(" ", "")
     if not re.fullmatch(r"[A-Z0-9]{5,10}", compact) or _QUANTITY.fullmatch(text):
         return Likeness.NONE

@@ -1,6 +1,7 @@
 """What a line of text is written on: its colours, its edges and Europe's blue band."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import cv2
 import numpy as np
@@ -40,9 +41,11 @@ def panel_of(rgb: Bytes, corners: Floats) -> Panel:
     length, height = extent(corners)
     width = round(_HEIGHT * length / height)
     target = np.array([(0, 0), (width, 0), (0, _HEIGHT)]) + np.array([_BESIDE, _ABOVE])
-    matrix = cv2.getAffineTransform(np.float32(corners[[0, 1, 3]]), np.float32(target))
+    matrix = cv2.getAffineTransform(
+        corners[[0, 1, 3]].astype(np.float32), target.astype(np.float32)
+    )
     # Beyond the picture it is black, so the edge of a cropped plate counts as the panel's edge.
-    view = np.asarray(cv2.warpAffine(rgb, matrix, (width + 2 * _BESIDE, _HEIGHT + 2 * _ABOVE)))
+    view = cast(Bytes, cv2.warpAffine(rgb, matrix, (width + 2 * _BESIDE, _HEIGHT + 2 * _ABOVE)))
     inner = slice(_BESIDE + width // 6, _BESIDE + width - width // 8)
     shades = grey(view)
     threshold = cv2.threshold(shades[_MIDDLE, inner], 0, 1, cv2.THRESH_OTSU)[0]
@@ -64,7 +67,10 @@ def _ground_likeness(is_shade: NDArray[np.bool_]) -> float:
     _, labels, stats, _ = cv2.connectedComponentsWithStats(is_shade.view(np.uint8), connectivity=4)
     middle = np.s_[_HEIGHT // 4 : _HEIGHT * 3 // 4]
     is_long = stats[:, cv2.CC_STAT_WIDTH] > _HEIGHT
-    return float(is_shade[middle].mean() + (is_shade & is_long[labels])[middle].mean())
+    return float(
+        is_shade[middle].mean()
+        + (is_shade & np.take(is_long, np.asarray(labels, np.intp)))[middle].mean()
+    )
 
 
 def _span(ground_share: Floats, start: int, end: int) -> int | None:
