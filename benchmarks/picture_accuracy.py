@@ -90,9 +90,6 @@ def share(flags: Iterable[object]) -> str:
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument(
-        "--plates", type=Path, help="folders of photos of plates, named eu-SOURCE and cn-SOURCE"
-    )
     parser.add_argument("--no-peer", action="store_true", help="leave the peer out")
     options = parser.parse_args()
     random.seed(0)
@@ -103,7 +100,7 @@ def main() -> None:
     free = [path for path, _, label in rows if label in ("no-face", "no-hit")]
     dogs = [path for path, kind, _ in rows if kind in DOGS and path in free]
     plain = photos[::5]
-    sources = sorted(options.plates.glob("??-*")) if options.plates else []
+    sources = sorted(options.data.glob("plates/??-*"))
     plates = {source.name: sorted(source.iterdir()) for source in sources}
     vehicles = [path for paths in plates.values() for path in paths]
     with tempfile.TemporaryDirectory() as name:

@@ -198,7 +198,7 @@ ID_NUMBER.add_labelled(
 ID_NUMBER.add_labelled("seria", r"[A-Z]{2,3},? (?:nr\.?|numer) ?\d{6,7}(?!\d)", confidence=0.7)
 ID_NUMBER.add_header(vocabulary.DOCUMENT_LABELS, CODE_CELL, confidence=0.7)
 
-LICENSE_PLATE = TextRule("LICENSE_PLATE", "a number plate of any country, after its label")
+LICENSE_PLATE = TextRule("LICENSE_PLATE", "a number plate after its label, or in a photo")
 LICENSE_PLATE.add_labelled(
     _PLATE_LABELS, rf"(?=[\d -]{{0,5}}[A-Z])(?=[\w -]{{5}}){_PLATE}", confidence=0.7
 )
