@@ -39,9 +39,9 @@ _OUR_LICENCE = "CC-BY-SA-4.0"  # That of the strictest text that the two were tr
 PREPARED = {
     "pieces": "3e8d27b254845a0251bc7d6087db5afc1d67fa8bc89482334b40aec28fdc1f50",
     "scores": "17cf9324b35c402f66c400541ba23c081e42b69ba2f4c20f16632ce61b93541d",
-    "screen": "b7eace895e2aa1803488807dc7875313c20df68629e7d2b7fd71fa845fb884b7",
+    "screen": "8e3c5ad424d1db2319ab2cf2466d9ae86381b719a3408d3ab1e1a48505ffb06a",
     "embeddings": "9e5119ed30d14cb3a6887b8c0936cec41d5f2d3a65fac3ad4b22fe02cb72e027",
-    "graph": "b9a01ee3703f471b9a9b8ab3d3f90d8dc9c57502c4f50be5a43fe43df1962c90",
+    "graph": "09ba9c689d4818f7ccfbd49dc592182766e3e34b417145791f99834dae939088",
 }
 
 
