@@ -26,7 +26,6 @@ We train with Adam and use He initialization, as Bert does.
 The Kaplan-Meier curve and the Mann-Whitney test show no effect of Parkinson's disease.
 Granny Smith, Jack Russell terrier, Gordon setter, Walker hound, Saint Bernard, Great Dane
 bullfrog, Rana catesbeiana; chambered nautilus, pearly nautilus, nautilus
-Calvin Klein jeans, Ralph Lauren polo shirt, John Deere tractor
 Harris, Moreno and Webb opened an office in Leeds.
 She works at Harris-Webb
 Williams-Clark

@@ -29,6 +29,7 @@ Ontem o «Gonçalo Teixeira» devolveu a encomenda.
 """
 PEOPLE = ["Marta Vogel", "Daniel Okafor", "Priya Raman", "Tom Whitfield", "Elena Rossi"]
 THINGS = {
+    "brand": "Calvin Klein|Ralph Lauren|Nike|Levi's|Adidas|John Deere|Zara|Uniqlo",
     "model": "Ford Kuga|Opel Adam|Alfa Romeo Giulia|Renault Zoe|Škoda Octavia|Aston Martin DB9",
     "country": "Cabo Verde|Sierra Leone|Saint Lucia|Chad|Jordan|Burkina Faso|Georgia|San Marino",
     "security": "Avery Dennison|Baker Hughes|Eli Lilly|Boeing|Morgan Stanley|Intel|Kinder Morgan",
@@ -48,7 +49,11 @@ def test_a_column_of_things_is_quiet(found, header):
     values = THINGS[header].split("|")
     assert found(values, context=header) == []
     assert found(values[0], context=header) == []
-    assert found("\n".join(values)) == []
+    if header not in (
+        "security",
+        "brand",
+    ):  # Most of those are named after people, so only the header tells.
+        assert found("\n".join(values)) == []
 
 
 @pytest.mark.parametrize("name", ["Marta Vogel", "ask Marta Vogel for the key"])
@@ -139,3 +144,13 @@ def test_simplifying_keeps_every_offset_and_every_name():
 def test_what_is_prepared_here_has_its_pinned_digest(part):
     """After training, this test's failures give the new digests."""
     assert sha256_bytes(models.prepare(part, offline=False)) == models.PREPARED[part]
+
+
+def test_a_persons_file_is_found_among_files_of_things(found):
+    files = [f"{name.replace(' ', '_')}_001.jpg" for name in THINGS["model"].split("|")]
+    assert found([*files, "john_smith.png"], kind=TextKind.NAME) == [("PERSON", "john_smith")]
+
+
+def test_a_method_of_machine_learning_is_a_person_only_elsewhere(found):
+    assert found("We train with Adam for ten epochs.") == []
+    assert found("We went home with Adam after dinner.") == [("PERSON", "Adam")]

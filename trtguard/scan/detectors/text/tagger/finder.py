@@ -23,18 +23,29 @@ class Thresholds(NamedTuple):
     """Log odds: 0 is an even chance, 2.2 is 90% and 4.6 is 99%."""
 
     picked: float  # The screen's, for a word to reach the encoder.
+    picked_in_long_text: float
     name: float
-    sure_name: float  # The most that the first name of a long text needs.
+    sure_name: float  # The most that a full name needs to be the first of a long text.
     address: float
 
 
-GATE = Thresholds(picked=-3, name=1, sure_name=5, address=4)
-SCRUB = Thresholds(picked=-5, name=-1, sure_name=2, address=2)
+GATE = Thresholds(picked=-4, picked_in_long_text=-1.5, name=1.1, sure_name=3.5, address=4)
+SCRUB = Thresholds(picked=-5, picked_in_long_text=-4, name=0, sure_name=2, address=2)
 _PICKED_ADDRESS, _PICKED_AMONG_THINGS = -1, 1
+_LONE = 1.5  # Added where there is little to go by: for a cell, and for a single word.
+# Outside a list of things, doubt between a person and a company or a place leans to the person.
+_THING_WEIGHT = 0.3
+_SCREEN_WEIGHT = 0.2  # The screen's share in a name's log odds. It errs on other words.
 
 _SHORT_TEXT = 60  # In words.
 _WIDE_CONTEXT, _NARROW_CONTEXT = 24, 8  # In tokens on each side.
 _LETTER_AND_WORD = re.compile(r"[a-zA-Z][\W_]+[a-z]+|[a-z]+[\W_]+[a-z]")
+# Machine learning names its methods and models as people are named, and all our users write of it.
+_METHOD = re.compile(r"(?i)adam|xavier|glorot|kaiming|he|huber|nesterov|(?:al)?bert|roberta|bart")
+_TRAINING = re.compile(
+    r"(?i)optim|train|\binit|loss|model|layer|gradient|sgd|\blr\b|训练|优化|模型"
+)
+_ACRONYM = re.compile("[A-Z]{1,3}")
 _TWO_LETTERS = re.compile(r"[^\W\d_]{2}")
 # A finding stays within one field of a record, so that scrubbing it leaves the record whole.
 _FIELD = re.compile(r'\w(?:[^"<>;\t]*[^"<>;\s])?')
@@ -70,41 +81,43 @@ class Tagger:
     def _search(self, simple: str, header: str, kind: TextKind) -> _Found:
         texts = [*filter(_TWO_LETTERS.search, dict.fromkeys(simple.split("\n")))]
         found: _Found = defaultdict(list)
-        for mention in self.mentions(texts, header, kind) if texts else ():
-            text, chance = texts[mention.line], round(1 / (1 + math.exp(-mention.log_odds)), 2)
-            field = _HL7_FIELD if "|" in text else _FIELD
-            found[text] += (
-                Span(TAGGED_RULES[mention.tag], *part.span(), chance)
-                for part in field.finditer(text, mention.start, mention.end)
-                if not is_placeholder(part[0])
-            )
+        for group in lists.series(texts) if kind is TextKind.NAME else filter(None, [texts]):
+            for mention in self.mentions(group, header, kind):
+                found[group[mention.line]] += _spans(mention, group[mention.line])
         return found
 
     def mentions(self, texts: list[str], header: str, kind: TextKind) -> list[Mention]:
         networks, least = open_networks(offline=self.offline), SCRUB if self.thorough else GATE
         lines = TokenLines(networks, header, texts)
+        length = int(lines.is_letters.sum())
+        # Each word is a chance to be wrong, so a text twice as long needs twice the odds.
+        doubt = math.log(max(length / _SHORT_TEXT, 1))
         name_odds, address_odds = lines.screened().T
-        picked = ((name_odds > least.picked) | (address_odds > _PICKED_ADDRESS)) & lines.is_letters
+        picked = name_odds > min(least.picked + doubt, least.picked_in_long_text)
+        picked = (picked | (address_odds > _PICKED_ADDRESS)) & lines.is_letters
         if not picked.any():
             return []
         listing = lists.judge(networks, header, lines)
+        if kind is TextKind.NAME and listing.holds is ListOf.PEOPLE:
+            # Files and keys that merely lie beside people's are no findings.
+            listing = listing._replace(holds=ListOf.SOME_PEOPLE)
         if listing.holds in (ListOf.PEOPLE, ListOf.THINGS):
             is_likely = (listing.holds is ListOf.THINGS) & (name_odds > _PICKED_AMONG_THINGS)
             picked &= ~lines.of_words(listing.is_entry) | is_likely
-        length = int(lines.is_letters.sum())
-        odds = lines.tagged(picked, _WIDE_CONTEXT if length < 5 * _SHORT_TEXT else _NARROW_CONTEXT)
+        context = _WIDE_CONTEXT if length < 5 * _SHORT_TEXT else _NARROW_CONTEXT
+        has_things = listing.holds in (ListOf.THINGS, ListOf.WORDS)
+        odds = lines.tagged(picked, context, 1 if has_things else _THING_WEIGHT)
+        odds[:, Entity.PERSON] += _SCREEN_WEIGHT * (name_odds - odds[:, Entity.PERSON])
         names = [
             each
             for each in lines.mentions(odds, Entity.PERSON, least.name)
-            if _has_context(each, texts[each.line], header, kind, listing)
+            if each.log_odds >= least.name + _extra_odds(each, texts, header, kind, listing)
         ]
-        # Each word is a chance to be wrong, so a text twice as long needs twice the odds.
-        first = min(least.name + math.log(max(length / _SHORT_TEXT, 1)), least.sure_name)
+        if listing.holds is ListOf.THINGS and kind is not TextKind.NAME:
+            names = lists.without_odd_entries(names, listing)
         if listing.holds is ListOf.PEOPLE:
             names += lists.every_entry(lines, listing)
-        elif listing.holds is ListOf.THINGS:
-            names = lists.without_odd_entries(names, listing, GATE.sure_name)
-        if listing.holds is not ListOf.PEOPLE and all(each.log_odds < first for each in names):
+        elif not any(_is_sure(each, least, doubt) for each in names):
             names = []
         addresses = lines.mentions(odds, Entity.ADDRESS, least.address)
         return names + [
@@ -112,10 +125,35 @@ class Tagger:
         ]
 
 
-def _has_context(name: Mention, line: str, header: str, kind: TextKind, listing: Listing) -> bool:
-    """Whether there is more to go by than one word, such as "Alice", which may name anything."""
-    if kind is TextKind.NAME:  # In "a.jsonl", the letter is no initial.
-        return not (name.is_one_word or _LETTER_AND_WORD.fullmatch(line, name.start, name.end))
-    if not (name.is_one_word and name.fills_line):
-        return True
-    return bool(header) if listing.holds is ListOf.TEXT else listing.holds is ListOf.SOME_PEOPLE
+def _spans(mention: Mention, line: str) -> Iterator[Span]:
+    rule, chance = TAGGED_RULES[mention.tag], round(1 / (1 + math.exp(-mention.log_odds)), 2)
+    for part in (_HL7_FIELD if "|" in line else _FIELD).finditer(line, mention.start, mention.end):
+        if not is_placeholder(part[0]):
+            yield Span(rule, *part.span(), chance)
+
+
+def _is_sure(name: Mention, least: Thresholds, doubt: float) -> bool:
+    """Whether a name shows that its text has names. Few other things look like a full one."""
+    most = least.sure_name + _LONE * name.is_one_word
+    return name.log_odds >= min(least.name + doubt, most)
+
+
+def _extra_odds(
+    name: Mention, texts: list[str], header: str, kind: TextKind, listing: Listing
+) -> float:
+    """What a name with no sentence around it needs more. One word alone may name anything."""
+    line = texts[name.line]
+    if _METHOD.fullmatch(line, name.start, name.end) and _TRAINING.search(f"{header} {line}"):
+        return math.inf
+    if kind is TextKind.NAME:
+        # In "a.jsonl", the letter is no initial.
+        if name.is_one_word or _LETTER_AND_WORD.fullmatch(line, name.start, name.end):
+            return math.inf
+        return 2 * _LONE if listing.holds is ListOf.THINGS else 0
+    if _ACRONYM.fullmatch(line, name.start, name.end):
+        return 3 * _LONE
+    if not name.fills_line or listing.holds is ListOf.SOME_PEOPLE:
+        return 0
+    if name.is_one_word and not (header and listing.holds is ListOf.TEXT):
+        return math.inf
+    return _LONE if header or listing.holds is not ListOf.TEXT else 0

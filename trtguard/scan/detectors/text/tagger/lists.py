@@ -1,5 +1,7 @@
 """Judges a column or a list as a whole, from its header and a sample of its entries."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
@@ -7,13 +9,22 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from trtguard.scan.detectors.text import headers
 from trtguard.scan.detectors.text.tagger.tagging import Entity, Mention, Networks, TokenLines
 
 _LONGEST_ENTRY = 8  # In words.
 _FEWEST_ENTRIES = 3
+_SHORTEST_SERIES = 5
+_WORDS = re.compile(r"[^\W\d_]+(?:[ _'-]+[^\W\d_]+)*")
 _SAMPLE_SIZE = 40
 _CONTEXT = 8
-_ENTRY_LOG_ODDS = 1.0
+_ENTRY_LOG_ODDS, _CLEAR, _SURE = 1.0, 2.5, 4.5
+_THING_HEADERS = (
+    "(?:product|brand|model|species|breed|colou?r|city|country|company|security|stock|issuer|fund)"
+    "(?:e?s)?(?: name)?|(?:商品|产品|品牌|型号|城市|公司|证券|股票|基金)(?:名称?|简称)?"
+)
+# A class is as a rule a thing, but in a set of faces it is a person.
+_CLASS_HEADERS = "(?:class|label|category)(?:e?s)?(?: name)?|类别|标签"
 _SEVERAL, _SEVERAL_SHARE = 3, 0.02  # Fewer names than this among things are taken for things.
 
 
@@ -30,22 +41,43 @@ class Listing(NamedTuple):
     is_entry: NDArray[np.bool_]  # Whether each line is short enough to be one.
 
 
+def series(names: list[str]) -> list[list[str]]:
+    """File names or keys in groups: each series that is built alike, and all the others.
+
+    `john_smith.jpg` is not one more breed for lying among `n01_beagle.JPEG` and its like.
+    """
+    alike: dict[str, list[str]] = defaultdict(list)
+    for name in names:
+        alike[_WORDS.sub("a", name)].append(name)
+    others = [name for group in alike.values() if len(group) < _SHORTEST_SERIES for name in group]
+    long = [group for group in alike.values() if len(group) >= _SHORTEST_SERIES]
+    return [*long, others] if others else long
+
+
 def judge(networks: Networks, header: str, lines: TokenLines) -> Listing:
     is_entry = lines.by_line(lines.is_letters) <= _LONGEST_ENTRY
     rows = np.flatnonzero(is_entry)
+    if headers.ends_in(header, _THING_HEADERS):
+        return Listing(ListOf.THINGS, is_entry)
     if len(rows) < max(_FEWEST_ENTRIES, 0.7 * len(is_entry)):
         return Listing(ListOf.TEXT, is_entry)
     chosen = np.unique(np.linspace(0, len(rows) - 1, _SAMPLE_SIZE).round().astype(int))
     sample = TokenLines(networks, header, [lines.texts[row] for row in rows[chosen]])
     odds = sample.tagged(sample.is_letters, _CONTEXT)
     words = sample.by_line(sample.is_letters)
-    people, things = (
-        np.mean(2 * sample.by_line(odds[:, entity] > 0) > words)
-        for entity in (Entity.PERSON, Entity.THING)
-    )
-    if people >= 0.25:
-        return Listing(ListOf.PEOPLE if people >= 0.6 else ListOf.SOME_PEOPLE, is_entry)
-    return Listing(ListOf.THINGS if things >= 0.5 else ListOf.WORDS, is_entry)
+
+    def is_mostly(entity: Entity, least: float = 0) -> NDArray[np.bool_]:
+        return 2 * sample.by_line(odds[:, entity] > least) > words
+
+    may_be_person, is_person = is_mostly(Entity.PERSON), is_mostly(Entity.PERSON, _CLEAR)
+    if headers.ends_in(header, _CLASS_HEADERS):
+        may_be_person = is_person = is_person & (words > 1)
+    if may_be_person.mean() >= 0.6:
+        return Listing(ListOf.PEOPLE, is_entry)
+    if is_person.mean() >= 0.25:
+        return Listing(ListOf.SOME_PEOPLE, is_entry)
+    has_things = is_mostly(Entity.THING).mean() >= 0.5
+    return Listing(ListOf.THINGS if has_things else ListOf.WORDS, is_entry)
 
 
 def every_entry(lines: TokenLines, listing: Listing) -> Iterator[Mention]:
@@ -54,8 +86,8 @@ def every_entry(lines: TokenLines, listing: Listing) -> Iterator[Mention]:
         yield Mention(Entity.PERSON, *place, _ENTRY_LOG_ODDS, is_one_word=False, fills_line=True)
 
 
-def without_odd_entries(names: list[Mention], listing: Listing, sure: float) -> list[Mention]:
+def without_odd_entries(names: list[Mention], listing: Listing) -> list[Mention]:
     """The names in a list of things: those in longer lines, and sure entries if several are."""
-    entries = [name for name in names if listing.is_entry[name.line] and name.log_odds >= sure]
+    entries = [name for name in names if listing.is_entry[name.line] and name.log_odds >= _SURE]
     is_several = len(entries) >= max(_SEVERAL, _SEVERAL_SHARE * listing.is_entry.sum())
     return [name for name in names if not listing.is_entry[name.line]] + entries * bool(is_several)

@@ -97,8 +97,13 @@ class TokenLines:
         odds = self._networks.screen.log_odds(self._header, self._lines)
         return np.maximum.reduceat(odds, self._word_edges[:-1])
 
-    def tagged(self, picked: NDArray[np.bool_], context: int) -> NDArray[np.float32]:
-        """The encoder's log odds of each tag, for the picked words and those beside them."""
+    def tagged(
+        self, picked: NDArray[np.bool_], context: int, thing_weight: float = 1
+    ) -> NDArray[np.float32]:
+        """The encoder's log odds of each entity, for the picked words and those beside them.
+
+        The chance of a named thing is multiplied by `thing_weight`.
+        """
         windows = list(self._windows(np.flatnonzero(picked).tolist(), context))
         edges, odds = self._word_edges, np.full((len(picked), len(Entity)), UNSEEN, np.float32)
         stretches = [self._tokens[edges[seen.start] : edges[seen.stop]] for seen, _ in windows]
@@ -107,6 +112,7 @@ class TokenLines:
             starts = edges[seen.start : seen.stop + 1] - edges[seen.start]
             of_words = np.add.reduceat(logits, starts[:-1]) / np.diff(starts)[:, None]
             kept = of_words[judged.start - seen.start : judged.stop - seen.start]
+            kept[:, Entity.THING] += np.log(thing_weight)
             odds[judged] = np.maximum(odds[judged], _log_odds(kept))
         return odds
 
