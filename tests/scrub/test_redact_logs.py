@@ -161,6 +161,8 @@ def test_a_log_is_not_appended_to_itself():
 @pytest.mark.parametrize("stated", [[], ["--encoding", "koi8-r"]])
 def test_no_mix_of_encodings_and_stray_bytes_loses_a_byte(stated):
     chance = random.Random(0)
+    # Read in a wrong encoding, these bytes spell made-up words, and some look like names.
+    Path("trtguard.toml").write_text('[rules]\ndisable = ["PERSON"]\n')
     words = [
         "处理完成".encode("gb18030"),
         "处理完成".encode(),

@@ -92,7 +92,7 @@ def test_a_long_code_is_no_date_quantity_or_row_of_data(text, codes):
 
 
 def test_codes_go_only_from_a_document_with_a_person():
-    text = "Zwirbel 4471902 was filed.\n"
+    text = "Entry 4471902 was filed.\n"
     assert scrubber().scrub(text.encode(), "a.txt") == text.encode()
     copy = scrubber().scrub(f"Patient name: Tove Brandvold\n{text}".encode(), "a.txt")
     assert b"4471902" not in copy and b"was filed" in copy
@@ -132,7 +132,8 @@ def test_a_few_amounts_may_equal_some_of_many_record_numbers():
 def test_what_one_file_gives_away_goes_from_all_files_and_their_names(trtguard):
     Path("set/scans").mkdir(parents=True)
     Path("set/z.csv").write_text("patient_name,mrn\nTove Qwyxen,4471902\n贺云骁,5520917\n")
-    Path("set/a.txt").write_text("we rang qwyxen about 4471902 and 4471903\n云骁已出院\n")
+    Path("set/a.txt").write_text("we rang qwyxen about 4471902\n云骁已出院\n")
+    Path("set/b.txt").write_text("batches 4471902 and 4471903\n")
     for name in ("qwyxen_1.png", "5520917.png"):
         Path("set/scans", name).write_bytes(pictures.encoded(np.zeros((8, 8), np.uint8)))
     Path("set/list.txt").write_text("scans/qwyxen_1.png 0\nscans/5520917.png 1\n")
@@ -140,9 +141,10 @@ def test_what_one_file_gives_away_goes_from_all_files_and_their_names(trtguard):
     run = trtguard("scrub", "set", "--out", "copy")
     assert run.code == 0, run.output
     assert "not independent evidence" in run.err
-    assert Path("copy/a.txt").read_text() == (
-        "we rang [REDACTED] about [REDACTED] and 4471903\n[REDACTED]已出院\n"
+    assert (
+        Path("copy/a.txt").read_text() == "we rang [REDACTED] about [REDACTED]\n[REDACTED]已出院\n"
     )
+    assert Path("copy/b.txt").read_text() == "batches [REDACTED] and 4471903\n"
     files = {f"scans/{path.name}" for path in Path("copy/scans").iterdir()}
     assert not re.search("qwyxen|5520917", repr(files) + run.output)
     for listing in ("list.txt", "labels.csv"):

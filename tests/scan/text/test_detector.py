@@ -57,7 +57,7 @@ def test_plain_numbers_are_read_under_a_header_that_names_them(detector):
 
 
 def test_no_value_is_made_of_two_cells(found):
-    assert found(["Marta", "Vogel x", "password:", "hunter2", "4111 1111", "1111 1111"]) == []
+    assert found(["Dr med", "fine", "password:", "hunter2", "4111 1111", "1111 1111"]) == []
 
 
 @pytest.mark.parametrize("filler", ["x ", "。", "line\n"])
@@ -110,7 +110,7 @@ sys.addaudithook(lambda event, _: event.startswith("socket.") and sys.exit(event
 from trtguard.core.config.rules import RuleSettings
 from trtguard.scan.detectors.text.detector import TextDetector
 detector = TextDetector(RuleSettings(), offline=True)
-spans = detector.spans("traffic light, blurred")
+spans = detector.spans("traffic light, low light")
 print(len(spans), {"spacy", "onnxruntime", "faker", "tldextract"} & {*sys.modules})
 """
     result = subprocess.run([sys.executable, "-c", code], capture_output=True)

@@ -88,6 +88,11 @@ def test_one_word_with_nothing_to_go_by_is_no_finding(found):
     assert found("Alice") == found("alice_001.png", kind=TextKind.NAME) == []
 
 
+@pytest.mark.parametrize("name", ["coco.json", "a.jsonl", "kitti.yaml", "train/coco.json"])
+def test_a_files_suffix_is_no_surname(found, name):
+    assert found(name, kind=TextKind.NAME) == []
+
+
 def test_an_address_that_no_pattern_knows_is_found(found):
     ((rule, value),) = found("Mi madre vive en Ronda de Segovia 14 desde marzo.")
     assert (rule, value) == ("STREET_ADDRESS", "Ronda de Segovia 14")

@@ -29,9 +29,9 @@ class Thresholds(NamedTuple):
     address: float
 
 
-GATE = Thresholds(picked=-4, picked_in_long_text=-1.5, name=1.1, sure_name=3.5, address=4)
+GATE = Thresholds(picked=-3, picked_in_long_text=-1.5, name=1.1, sure_name=3.5, address=4)
 SCRUB = Thresholds(picked=-5, picked_in_long_text=-4, name=0, sure_name=2, address=2)
-_PICKED_ADDRESS, _PICKED_AMONG_THINGS = -1, 1
+_PICKED_ADDRESS, _PICKED_AMONG_THINGS, _REPEAT = -1, 1, -1
 _LONE = 1.5  # Added where there is little to go by: for a cell, and for a single word.
 # Outside a list of things, doubt between a person and a company or a place leans to the person.
 _THING_WEIGHT = 0.3
@@ -46,6 +46,12 @@ _TRAINING = re.compile(
     r"(?i)optim|train|\binit|loss|model|layer|gradient|sgd|\blr\b|训练|优化|模型"
 )
 _ACRONYM = re.compile("[A-Z]{1,3}")
+# The suffixes of files, some of which read as surnames: "coco.json" is nobody.
+_SUFFIX = re.compile(
+    r"(?i)\.(?:json[l5]?|ndjson|ya?ml|toml|xml|html?|[ct]sv|xlsx?|parquet|arrow|feather|onnx|npz|pkl"
+    r"|pickle|bin|raw|pth?|pb|hdf5|safetensors|ipynb|py[ic]?|md|rst|jpeg|tiff?|bmp|webp|gif|svg|nii"
+    r"|gz|zip|tar|avi|mov|mkv|webm|flac|log|dat|cfg|conf|ini|engine|plan|docx?|mat|proto)(?![a-z])"
+)
 _TWO_LETTERS = re.compile(r"[^\W\d_]{2}")
 # A finding stays within one field of a record, so that scrubbing it leaves the record whole.
 _FIELD = re.compile(r'\w(?:[^"<>;\t]*[^"<>;\s])?')
@@ -65,7 +71,7 @@ class Tagger:
     def find(self, text: str, header: str, kind: TextKind) -> Iterator[Span]:
         if not _TWO_LETTERS.search(text):
             return
-        simple = simplified(text).replace("\r", "\n")
+        simple = simplified(_SUFFIX.sub(_as_text_file, text)).replace("\r", "\n")
         search = self._remembered if len(simple) <= _REMEMBERED_LENGTH else self._search
         if found := search(simple, header, kind):
             offset = 0
@@ -93,7 +99,8 @@ class Tagger:
         # Each word is a chance to be wrong, so a text twice as long needs twice the odds.
         doubt = math.log(max(length / _SHORT_TEXT, 1))
         name_odds, address_odds = lines.screened().T
-        picked = name_odds > min(least.picked + doubt, least.picked_in_long_text)
+        bar = math.inf if kind is TextKind.NAME else least.picked + doubt
+        picked = name_odds > min(bar, least.picked_in_long_text)
         picked = (picked | (address_odds > _PICKED_ADDRESS)) & lines.is_letters
         if not picked.any():
             return []
@@ -117,7 +124,9 @@ class Tagger:
             names = lists.without_odd_entries(names, listing)
         if listing.holds is ListOf.PEOPLE:
             names += lists.every_entry(lines, listing)
-        elif not any(_is_sure(each, least, doubt) for each in names):
+        elif any(_is_sure(each, least, doubt) for each in names):
+            names += _repeated(names, lines.mentions(odds, Entity.PERSON, _REPEAT), texts)
+        else:
             names = []
         addresses = lines.mentions(odds, Entity.ADDRESS, least.address)
         return names + [
@@ -125,11 +134,23 @@ class Tagger:
         ]
 
 
+def _as_text_file(suffix: re.Match[str]) -> str:
+    """A suffix that the tagger knows, in the same length."""
+    return ".txt".ljust(len(suffix[0])) if len(suffix[0]) > 3 else " " * len(suffix[0])
+
+
 def _spans(mention: Mention, line: str) -> Iterator[Span]:
     rule, chance = TAGGED_RULES[mention.tag], round(1 / (1 + math.exp(-mention.log_odds)), 2)
     for part in (_HL7_FIELD if "|" in line else _FIELD).finditer(line, mention.start, mention.end):
         if not is_placeholder(part[0]):
             yield Span(rule, *part.span(), chance)
+
+
+def _repeated(names: list[Mention], others: Iterator[Mention], texts: list[str]) -> list[Mention]:
+    """The doubtful mentions that are a word of a found name, as in "Ann Okafor … Okafor said"."""
+    words = {word for each in names for word in texts[each.line][each.start : each.end].split()}
+    doubtful = set(others).difference(names)
+    return [each for each in doubtful if texts[each.line][each.start : each.end] in words]
 
 
 def _is_sure(name: Mention, least: Thresholds, doubt: float) -> bool:
@@ -150,10 +171,14 @@ def _extra_odds(
         if name.is_one_word or _LETTER_AND_WORD.fullmatch(line, name.start, name.end):
             return math.inf
         return 2 * _LONE if listing.holds is ListOf.THINGS else 0
-    if _ACRONYM.fullmatch(line, name.start, name.end):
+    if name.is_in_noise or _ACRONYM.fullmatch(line, name.start, name.end):
         return 3 * _LONE
-    if not name.fills_line or listing.holds is ListOf.SOME_PEOPLE:
+    if not name.fills_line:
         return 0
+    # In small letters, foreign words for dishes and breeds look like names.
+    lower = 2 * _LONE * (line.islower() and listing.holds is not ListOf.TEXT)
+    if listing.holds is ListOf.SOME_PEOPLE:
+        return lower
     if name.is_one_word and not (header and listing.holds is ListOf.TEXT):
         return math.inf
-    return _LONE if header or listing.holds is not ListOf.TEXT else 0
+    return max(lower, _LONE) if header or listing.holds is not ListOf.TEXT else 0

@@ -68,6 +68,9 @@ class Mention:
     log_odds: float
     is_one_word: bool  # A Chinese name of two characters or more is not.
     fills_line: bool
+    is_in_noise: bool = (
+        False  # Whether the text around it is like random bytes or a wrong encoding.
+    )
 
 
 class TokenLines:
@@ -163,11 +166,13 @@ class TokenLines:
                 named = words[letters[words]]
                 if len(named) and (score := odds[offset + named, tag].max()) >= least:
                     first, last = spans[words[0]][0], spans[words[-1]][1]
+                    around = self.texts[line][max(first - 40, 0) : last + 40]
                     is_chinese = last - first > 1 and self.texts[line][first] >= "\u2e80"
                     yield Mention(
                         *(tag, int(line), first, last, float(score)),
                         is_one_word=len(named) == 1 and not is_chinese,
                         fills_line=len(named) == letters.sum(),
+                        is_in_noise=self._networks.tokenizer.is_noise(around),
                     )
 
 

@@ -30,6 +30,7 @@ _LONGEST_WORD = 32
 _MOST_PIECES = 6  # Of one word.
 _HEADER_TOKENS = 8
 _UNKNOWN_SCORE = -30.0
+_NOISE, _SHORTEST_NOISE = -5.1, 24  # A log probability for each byte, over this many bytes.
 _SPACE = "▁"
 _NUMBERS = ("▁1", "▁10", "▁100", "▁1000", "▁10000", "0000")  # By their count of digits.
 
@@ -126,6 +127,12 @@ class PieceTokenizer:
             for chunk in re.finditer(r"\S+", line)
             for start, end in self._chunk(chunk[0])[1]
         ]
+
+    def is_noise(self, text: str) -> bool:
+        """Whether the letters are as unlikely as random ones, which no language's are."""
+        words = re.findall(r"[^\W\d_]{3,}", text.lower())
+        size = sum(len(word.encode()) for word in words)
+        return size >= _SHORTEST_NOISE and sum(self.segment(w)[0] for w in words) < _NOISE * size
 
     def _split_chunk(self, chunk: str) -> tuple[bytes, list[tuple[int, int]]]:
         """The packed tokens of what stands between two spaces, and the spans of its words."""
