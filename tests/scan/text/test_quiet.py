@@ -85,6 +85,11 @@ def test_a_person_in_a_class_list_is_found(found):
     assert found(names, context="names") == [("PERSON", "Marta Vogel")]
 
 
+def test_a_photo_id_with_its_key_is_no_phone_number(found):
+    assert found(["15041216444_004335335f.jpg", "13912345678_0123456789.jpg"]) == []
+    assert found(["13912345678_1767225600.jpg"]) == [("PHONE_NUMBER", "13912345678")]
+
+
 MACHINE_MADE = {
     "floats": lambda draw: repr(draw.gauss(0, 1) * 10 ** draw.randrange(-5, 9)),
     "uuids": lambda draw: str(uuid.UUID(int=draw.getrandbits(128), version=4)),

@@ -30,6 +30,8 @@ _COUNTER = re.compile(
     r"|barcode|tracking|imei)(?: no| number)?|编号|单号|流水号|序号|条码|时间戳|金额)$"
 )
 _UNIT = re.compile(r" ?(?:bytes|B|ns|us|ms|params|parameters|FLOPs)\b")
+# Photo sites name a file by its id and a random key: 15041216444_004335335f.jpg.
+_KEY = re.compile(r"_[0-9a-f]{10}(?![0-9a-z])")
 _SMALLEST_COLUMN = 8  # So many numbers do not all pass a checksum by chance.
 
 
@@ -42,8 +44,12 @@ class NumberGroup(NamedTuple):
 
 def groups(text: str, header: str) -> list[NumberGroup]:
     peers: dict[tuple[str, int], dict[str, list[int]]] = defaultdict(dict)
+    # Where one key has a letter, the keys of digits alone are no time stamps.
+    has_keys = "_" in text and bool(re.search(rf"\d{{9}}(?=_\d*[a-f]){_KEY.pattern}", text))
     for match in _RUN.finditer(text):
         start, digits = match.start(), match[0]
+        if has_keys and _KEY.match(text, match.end()):
+            continue
         lead = ""
         if start and text[start - 1] != "\n":
             preceding = text[max(start - 24, 0) : start]

@@ -35,6 +35,7 @@ _PICKED_ADDRESS, _PICKED_AMONG_THINGS, _REPEAT = -1, 1, -1
 _LONE = 1.5  # Added where there is little to go by: for a cell, and for a single word.
 # Outside a list of things, doubt between a person and a company or a place leans to the person.
 _THING_WEIGHT = 0.3
+_CHINESE = 0.5  # Added in a Chinese sentence, where many words start as a name does.
 _SCREEN_WEIGHT = 0.2  # The screen's share in a name's log odds. It errs on other words.
 
 _SHORT_TEXT = 60  # In words.
@@ -140,7 +141,7 @@ def _as_text_file(suffix: re.Match[str]) -> str:
 
 
 def _spans(mention: Mention, line: str) -> Iterator[Span]:
-    rule, chance = TAGGED_RULES[mention.tag], round(1 / (1 + math.exp(-mention.log_odds)), 2)
+    rule, chance = TAGGED_RULES[mention.entity], round(1 / (1 + math.exp(-mention.log_odds)), 2)
     for part in (_HL7_FIELD if "|" in line else _FIELD).finditer(line, mention.start, mention.end):
         if not is_placeholder(part[0]):
             yield Span(rule, *part.span(), chance)
@@ -149,7 +150,7 @@ def _spans(mention: Mention, line: str) -> Iterator[Span]:
 def _repeated(names: list[Mention], others: Iterator[Mention], texts: list[str]) -> list[Mention]:
     """The doubtful mentions that are a word of a found name, as in "Ann Okafor … Okafor said"."""
     words = {word for each in names for word in texts[each.line][each.start : each.end].split()}
-    doubtful = set(others).difference(names)
+    doubtful = sorted(set(others).difference(names), key=lambda each: (each.line, each.start))
     return [each for each in doubtful if texts[each.line][each.start : each.end] in words]
 
 
@@ -174,7 +175,7 @@ def _extra_odds(
     if name.is_in_noise or _ACRONYM.fullmatch(line, name.start, name.end):
         return 3 * _LONE
     if not name.fills_line:
-        return 0
+        return _CHINESE if line[name.start] >= "\u2e80" else 0
     # In small letters, foreign words for dishes and breeds look like names.
     lower = 2 * _LONE * (line.islower() and listing.holds is not ListOf.TEXT)
     if listing.holds is ListOf.SOME_PEOPLE:

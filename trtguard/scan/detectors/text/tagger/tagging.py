@@ -61,7 +61,7 @@ def open_networks(*, offline: bool) -> Networks:
 class Mention:
     """A run of words in one line that the encoder takes for a name or an address."""
 
-    tag: Entity
+    entity: Entity
     line: int
     start: int  # In characters.
     end: int
@@ -149,27 +149,29 @@ class TokenLines:
                 )
                 first = following
 
-    def mentions(self, odds: NDArray[np.float32], tag: Entity, least: float) -> Iterator[Mention]:
-        """The runs of words that lean to this tag, if one of their words reaches `least`."""
-        inside = odds[:, tag] > min(least, -1)
-        strong = np.flatnonzero((odds[:, tag] >= least) & self.is_letters)
+    def mentions(
+        self, odds: NDArray[np.float32], entity: Entity, least: float
+    ) -> Iterator[Mention]:
+        """The runs of words that lean to this entity, if one of their words reaches `least`."""
+        inside = odds[:, entity] > min(least, -1)
+        strong = np.flatnonzero((odds[:, entity] >= least) & self.is_letters)
         for line in np.unique(np.searchsorted(self._first_words, strong, side="right") - 1):
             offset, end = self._first_words[line : line + 2]
             spans = self._networks.tokenizer.word_spans(self.texts[line])
             letters = self.is_letters[offset:end]
-            worded = letters | (tag is Entity.ADDRESS) & (
+            worded = letters | (entity is Entity.ADDRESS) & (
                 self.cases[offset:end] == LetterCase.NUMBER
             )
             changes = np.flatnonzero(np.diff(inside[offset:end], prepend=False, append=False))
             for start, stop in changes.reshape(-1, 2):
                 words = start + np.flatnonzero(worded[start:stop])
                 named = words[letters[words]]
-                if len(named) and (score := odds[offset + named, tag].max()) >= least:
+                if len(named) and (score := odds[offset + named, entity].max()) >= least:
                     first, last = spans[words[0]][0], spans[words[-1]][1]
                     around = self.texts[line][max(first - 40, 0) : last + 40]
                     is_chinese = last - first > 1 and self.texts[line][first] >= "\u2e80"
                     yield Mention(
-                        *(tag, int(line), first, last, float(score)),
+                        *(entity, int(line), first, last, float(score)),
                         is_one_word=len(named) == 1 and not is_chinese,
                         fills_line=len(named) == letters.sum(),
                         is_in_noise=self._networks.tokenizer.is_noise(around),
