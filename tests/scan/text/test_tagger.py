@@ -152,10 +152,18 @@ def test_what_is_prepared_here_has_its_pinned_digest(part):
 
 
 def test_a_persons_file_is_found_among_files_of_things(found):
-    files = [f"{name.replace(' ', '_')}_001.jpg" for name in THINGS["model"].split("|")]
+    things = f"{THINGS['model']}|{THINGS['country']}".split("|")
+    files = [f"{name.replace(' ', '_')}_001.jpg" for name in things]
     assert found([*files, "john_smith.png"], kind=TextKind.NAME) == [("PERSON", "john_smith")]
 
 
 def test_a_method_of_machine_learning_is_a_person_only_elsewhere(found):
     assert found("We train with Adam for ten epochs.") == []
     assert found("We went home with Adam after dinner.") == [("PERSON", "Adam")]
+
+
+def test_a_person_is_found_in_a_remark_among_things_and_in_a_letterhead(found):
+    cars = THINGS["model"].split("|")
+    assert found([*cars, "sold to John Smith"], context="model") == [("PERSON", "John Smith")]
+    letterhead = "Nordwerk GmbH\nHamburg\nDeutschland\nDaniel Okafor"
+    assert found(letterhead) == [("PERSON", "Daniel Okafor")]

@@ -6,47 +6,27 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
 
 from trtguard.formats.items import TextKind
 from trtguard.scan.detectors.interface import Span
 from trtguard.scan.detectors.text.headers import is_placeholder
 from trtguard.scan.detectors.text.tagger import lists
-from trtguard.scan.detectors.text.tagger.lists import Listing, ListOf
+from trtguard.scan.detectors.text.tagger.lists import ListOf
 from trtguard.scan.detectors.text.tagger.tagging import Entity, Mention, TokenLines, open_networks
+from trtguard.scan.detectors.text.tagger.thresholds import GATE, SCRUB, extra_odds, is_sure
 from trtguard.scan.detectors.text.tagger.tokenizer import simplified
 
 TAGGED_RULES = {Entity.PERSON: "PERSON", Entity.ADDRESS: "STREET_ADDRESS"}
 
 
-class Thresholds(NamedTuple):
-    """Log odds: 0 is an even chance, 2.2 is 90% and 4.6 is 99%."""
-
-    picked: float  # The screen's, for a word to reach the encoder.
-    picked_in_long_text: float
-    name: float
-    sure_name: float  # The most that a full name needs to be the first of a long text.
-    address: float
-
-
-GATE = Thresholds(picked=-3, picked_in_long_text=-1.5, name=1.1, sure_name=3.5, address=4)
-SCRUB = Thresholds(picked=-5, picked_in_long_text=-4, name=0, sure_name=2, address=2)
-_PICKED_ADDRESS, _PICKED_AMONG_THINGS, _REPEAT = -1, 1, -1
-_LONE = 1.5  # Added where there is little to go by: for a cell, and for a single word.
+_PICKED_ADDRESS, _PICKED_AMONG_THINGS = -1, 1  # The screen's log odds.
+_REPEAT = -1  # The log odds of a word that is part of a name which was found.
 # Outside a list of things, doubt between a person and a company or a place leans to the person.
 _THING_WEIGHT = 0.3
-_CHINESE = 0.5  # Added in a Chinese sentence, where many words start as a name does.
 _SCREEN_WEIGHT = 0.2  # The screen's share in a name's log odds. It errs on other words.
 
 _SHORT_TEXT = 60  # In words.
 _WIDE_CONTEXT, _NARROW_CONTEXT = 24, 8  # In tokens on each side.
-_LETTER_AND_WORD = re.compile(r"[a-zA-Z][\W_]+[a-z]+|[a-z]+[\W_]+[a-z]")
-# Machine learning names its methods and models as people are named, and all our users write of it.
-_METHOD = re.compile(r"(?i)adam|xavier|glorot|kaiming|he|huber|nesterov|(?:al)?bert|roberta|bart")
-_TRAINING = re.compile(
-    r"(?i)optim|train|\binit|loss|model|layer|gradient|sgd|\blr\b|训练|优化|模型"
-)
-_ACRONYM = re.compile("[A-Z]{1,3}")
 # The suffixes of files, some of which read as surnames: "coco.json" is nobody.
 _SUFFIX = re.compile(
     r"(?i)\.(?:json[l5]?|ndjson|ya?ml|toml|xml|html?|[ct]sv|xlsx?|parquet|arrow|feather|onnx|npz|pkl"
@@ -119,13 +99,14 @@ class Tagger:
         names = [
             each
             for each in lines.mentions(odds, Entity.PERSON, least.name)
-            if each.log_odds >= least.name + _extra_odds(each, texts, header, kind, listing)
+            if each.log_odds
+            >= least.name + extra_odds(each, texts[each.line], header, kind, listing)
         ]
         if listing.holds is ListOf.THINGS and kind is not TextKind.NAME:
-            names = lists.without_odd_entries(names, listing)
+            names = lists.without_odd_entries(names, texts, listing)
         if listing.holds is ListOf.PEOPLE:
             names += lists.every_entry(lines, listing)
-        elif any(_is_sure(each, least, doubt) for each in names):
+        elif any(is_sure(each, least, doubt) for each in names):
             names += _repeated(names, lines.mentions(odds, Entity.PERSON, _REPEAT), texts)
         else:
             names = []
@@ -152,34 +133,3 @@ def _repeated(names: list[Mention], others: Iterator[Mention], texts: list[str])
     words = {word for each in names for word in texts[each.line][each.start : each.end].split()}
     doubtful = sorted(set(others).difference(names), key=lambda each: (each.line, each.start))
     return [each for each in doubtful if texts[each.line][each.start : each.end] in words]
-
-
-def _is_sure(name: Mention, least: Thresholds, doubt: float) -> bool:
-    """Whether a name shows that its text has names. Few other things look like a full one."""
-    most = least.sure_name + _LONE * name.is_one_word
-    return name.log_odds >= min(least.name + doubt, most)
-
-
-def _extra_odds(
-    name: Mention, texts: list[str], header: str, kind: TextKind, listing: Listing
-) -> float:
-    """What a name with no sentence around it needs more. One word alone may name anything."""
-    line = texts[name.line]
-    if _METHOD.fullmatch(line, name.start, name.end) and _TRAINING.search(f"{header} {line}"):
-        return math.inf
-    if kind is TextKind.NAME:
-        # In "a.jsonl", the letter is no initial.
-        if name.is_one_word or _LETTER_AND_WORD.fullmatch(line, name.start, name.end):
-            return math.inf
-        return 2 * _LONE if listing.holds is ListOf.THINGS else 0
-    if name.is_in_noise or _ACRONYM.fullmatch(line, name.start, name.end):
-        return 3 * _LONE
-    if not name.fills_line:
-        return _CHINESE if line[name.start] >= "\u2e80" else 0
-    # In small letters, foreign words for dishes and breeds look like names.
-    lower = 2 * _LONE * (line.islower() and listing.holds is not ListOf.TEXT)
-    if listing.holds is ListOf.SOME_PEOPLE:
-        return lower
-    if name.is_one_word and not (header and listing.holds is ListOf.TEXT):
-        return math.inf
-    return max(lower, _LONE) if header or listing.holds is not ListOf.TEXT else 0

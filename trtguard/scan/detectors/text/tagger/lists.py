@@ -14,17 +14,19 @@ from trtguard.scan.detectors.text.tagger.tagging import Entity, Mention, Network
 
 _LONGEST_ENTRY = 8  # In words.
 _FEWEST_ENTRIES = 3
+_FEWEST_THINGS = 8  # A letterhead has a few companies and places beside its person.
 _SHORTEST_SERIES = 5
 _WORDS = re.compile(r"[^\W\d_]+(?:[ _'-]+[^\W\d_]+)*")
+_PLAIN_WORD = re.compile(r"\b[a-z]{2,}:? ")
 _SAMPLE_SIZE = 40
 _CONTEXT = 8
 _ENTRY_LOG_ODDS, _CLEAR, _SURE = 1.0, 2.5, 4.5
 _THING_HEADERS = (
-    "(?:product|brand|model|species|breed|colou?r|city|country|company|security|stock|issuer|fund)"
-    "(?:e?s)?(?: name)?|(?:商品|产品|品牌|型号|城市|公司|证券|股票|基金)(?:名称?|简称)?"
+    "(?:product|brand|model|species|breed|colou?r|stock|issuer|fund"
+    "|(?:cit|countr|compan|securit)(?:y|ie))(?:e?s)?(?: name)?|(?:商品|产品|品牌|型号|城市|公司|证券|股票|基金)(?:名称?|简称)?"
 )
 # A class is as a rule a thing, but in a set of faces it is a person.
-_CLASS_HEADERS = "(?:class|label|category)(?:e?s)?(?: name)?|类别|标签"
+_CLASS_HEADERS = "(?:class|label|categor(?:y|ie))(?:e?s)?(?: name)?|类别|标签"
 _SEVERAL, _SEVERAL_SHARE = 3, 0.02  # Fewer names than this among things are taken for things.
 
 
@@ -76,7 +78,7 @@ def judge(networks: Networks, header: str, lines: TokenLines) -> Listing:
         return Listing(ListOf.PEOPLE, is_entry)
     if is_person.mean() >= 0.25:
         return Listing(ListOf.SOME_PEOPLE, is_entry)
-    has_things = is_mostly(Entity.THING).mean() >= 0.5
+    has_things = len(rows) >= _FEWEST_THINGS and is_mostly(Entity.THING).mean() >= 0.5
     return Listing(ListOf.THINGS if has_things else ListOf.WORDS, is_entry)
 
 
@@ -86,8 +88,15 @@ def every_entry(lines: TokenLines, listing: Listing) -> Iterator[Mention]:
         yield Mention(Entity.PERSON, *place, _ENTRY_LOG_ODDS, is_one_word=False, fills_line=True)
 
 
-def without_odd_entries(names: list[Mention], listing: Listing) -> list[Mention]:
-    """The names in a list of things: those in longer lines, and sure entries if several are."""
-    entries = [name for name in names if listing.is_entry[name.line] and name.log_odds >= _SURE]
+def without_odd_entries(names: list[Mention], texts: list[str], listing: Listing) -> list[Mention]:
+    """The names in a list of things: those in running text, and sure entries if several are."""
+    in_text, entries = list[Mention](), list[Mention]()
+    for name in names:
+        is_sure = name.log_odds >= _SURE
+        follows_words = _PLAIN_WORD.search(texts[name.line], 0, name.start)
+        if not listing.is_entry[name.line] or (is_sure and follows_words):
+            in_text.append(name)
+        elif is_sure:
+            entries.append(name)
     is_several = len(entries) >= max(_SEVERAL, _SEVERAL_SHARE * listing.is_entry.sum())
-    return [name for name in names if not listing.is_entry[name.line]] + entries * bool(is_several)
+    return in_text + entries if is_several else in_text
