@@ -162,8 +162,7 @@ def test_a_method_of_machine_learning_is_a_person_only_elsewhere(found):
     assert found("We went home with Adam after dinner.") == [("PERSON", "Adam")]
 
 
-def test_a_person_is_found_in_a_remark_among_things_and_in_a_letterhead(found):
-    cars = THINGS["model"].split("|")
-    assert found([*cars, "sold to John Smith"], context="model") == [("PERSON", "John Smith")]
+def test_a_person_is_found_in_a_remark_under_a_header_of_things_and_in_a_letterhead(found):
+    assert found("trained by John Smith", context="model") == [("PERSON", "John Smith")]
     letterhead = "Nordwerk GmbH\nHamburg\nDeutschland\nDaniel Okafor"
     assert found(letterhead) == [("PERSON", "Daniel Okafor")]

@@ -7,11 +7,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
+import numpy as np
+from numpy.typing import NDArray
+
 from trtguard.formats.items import TextKind
 from trtguard.scan.detectors.interface import Span
 from trtguard.scan.detectors.text.headers import is_placeholder
 from trtguard.scan.detectors.text.tagger import lists
-from trtguard.scan.detectors.text.tagger.lists import ListOf
+from trtguard.scan.detectors.text.tagger.lists import Listing, ListOf
 from trtguard.scan.detectors.text.tagger.tagging import Entity, Mention, TokenLines, open_networks
 from trtguard.scan.detectors.text.tagger.thresholds import GATE, SCRUB, extra_odds, is_sure
 from trtguard.scan.detectors.text.tagger.tokenizer import simplified
@@ -93,8 +96,7 @@ class Tagger:
             is_likely = (listing.holds is ListOf.THINGS) & (name_odds > _PICKED_AMONG_THINGS)
             picked &= ~lines.of_words(listing.is_entry) | is_likely
         context = _WIDE_CONTEXT if length < 5 * _SHORT_TEXT else _NARROW_CONTEXT
-        has_things = listing.holds in (ListOf.THINGS, ListOf.WORDS)
-        odds = lines.tagged(picked, context, 1 if has_things else _THING_WEIGHT)
+        odds = _tagged(lines, picked, context, listing)
         odds[:, Entity.PERSON] += _SCREEN_WEIGHT * (name_odds - odds[:, Entity.PERSON])
         names = [
             each
@@ -114,6 +116,25 @@ class Tagger:
         return names + [
             each for each in addresses if "0" in texts[each.line][each.start : each.end]
         ]
+
+
+def _tagged(
+    lines: TokenLines, picked: NDArray[np.bool_], context: int, listing: Listing
+) -> NDArray[np.float32]:
+    """The encoder's log odds. A short line is read with its neighbours, and again without.
+
+    Neighbours show that "Baker Hughes" is one of many companies, but they also hide the one person
+    in a letterhead. So the more it is a list of like things, the less the second reading counts.
+    """
+    has_things = listing.holds in (ListOf.THINGS, ListOf.WORDS)
+    odds = lines.tagged(picked, context, 1 if has_things else _THING_WEIGHT)
+    is_short = listing.is_entry & (lines.by_line(lines.is_letters) > 1)
+    if listing.holds is not ListOf.THINGS and len(lines.texts) > 1:
+        is_short &= [not text.islower() for text in lines.texts]  # Alone, "foie gras" is a name.
+        alone = lines.tagged(picked & lines.of_words(is_short), context, _THING_WEIGHT, alone=True)
+        share = 0.5 if has_things and len(lines.texts) >= lists.FEWEST_THINGS else 1
+        odds[:, Entity.PERSON] += share * np.maximum(alone - odds, 0)[:, Entity.PERSON]
+    return odds
 
 
 def _as_text_file(suffix: re.Match[str]) -> str:

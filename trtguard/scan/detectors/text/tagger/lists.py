@@ -14,7 +14,7 @@ from trtguard.scan.detectors.text.tagger.tagging import Entity, Mention, Network
 
 _LONGEST_ENTRY = 8  # In words.
 _FEWEST_ENTRIES = 3
-_FEWEST_THINGS = 8  # A letterhead has a few companies and places beside its person.
+FEWEST_THINGS = 8  # A letterhead has a few companies and places beside its person.
 _SHORTEST_SERIES = 5
 _WORDS = re.compile(r"[^\W\d_]+(?:[ _'-]+[^\W\d_]+)*")
 _PLAIN_WORD = re.compile(r"\b[a-z]{2,}:? ")
@@ -23,7 +23,8 @@ _CONTEXT = 8
 _ENTRY_LOG_ODDS, _CLEAR, _SURE = 1.0, 2.5, 4.5
 _THING_HEADERS = (
     "(?:product|brand|model|species|breed|colou?r|stock|issuer|fund"
-    "|(?:cit|countr|compan|securit)(?:y|ie))(?:e?s)?(?: name)?|(?:商品|产品|品牌|型号|城市|公司|证券|股票|基金)(?:名称?|简称)?"
+    "|(?:cit|countr|compan|securit)(?:y|ie))(?:e?s)?(?: name)?"
+    "|(?:商品|产品|品牌|型号|城市|公司|证券|股票|基金)(?:名称?|简称)?"
 )
 # A class is as a rule a thing, but in a set of faces it is a person.
 _CLASS_HEADERS = "(?:class|label|categor(?:y|ie))(?:e?s)?(?: name)?|类别|标签"
@@ -78,7 +79,7 @@ def judge(networks: Networks, header: str, lines: TokenLines) -> Listing:
         return Listing(ListOf.PEOPLE, is_entry)
     if is_person.mean() >= 0.25:
         return Listing(ListOf.SOME_PEOPLE, is_entry)
-    has_things = len(rows) >= _FEWEST_THINGS and is_mostly(Entity.THING).mean() >= 0.5
+    has_things = len(rows) >= FEWEST_THINGS and is_mostly(Entity.THING).mean() >= 0.5
     return Listing(ListOf.THINGS if has_things else ListOf.WORDS, is_entry)
 
 
@@ -92,11 +93,10 @@ def without_odd_entries(names: list[Mention], texts: list[str], listing: Listing
     """The names in a list of things: those in running text, and sure entries if several are."""
     in_text, entries = list[Mention](), list[Mention]()
     for name in names:
-        is_sure = name.log_odds >= _SURE
         follows_words = _PLAIN_WORD.search(texts[name.line], 0, name.start)
-        if not listing.is_entry[name.line] or (is_sure and follows_words):
+        if not listing.is_entry[name.line] or (follows_words and name.log_odds >= _CLEAR):
             in_text.append(name)
-        elif is_sure:
+        elif name.log_odds >= _SURE:
             entries.append(name)
     is_several = len(entries) >= max(_SEVERAL, _SEVERAL_SHARE * listing.is_entry.sum())
     return in_text + entries if is_several else in_text

@@ -101,13 +101,19 @@ class TokenLines:
         return np.maximum.reduceat(odds, self._word_edges[:-1])
 
     def tagged(
-        self, picked: NDArray[np.bool_], context: int, thing_weight: float = 1
+        self,
+        picked: NDArray[np.bool_],
+        context: int,
+        thing_weight: float = 1,
+        *,
+        alone: bool = False,
     ) -> NDArray[np.float32]:
         """The encoder's log odds of each entity, for the picked words and those beside them.
 
-        The chance of a named thing is multiplied by `thing_weight`.
+        The chance of a named thing is multiplied by `thing_weight`. With `alone`, not even a short
+        line is read with its neighbours.
         """
-        windows = list(self._windows(np.flatnonzero(picked).tolist(), context))
+        windows = list(self._windows(np.flatnonzero(picked).tolist(), context, alone))
         edges, odds = self._word_edges, np.full((len(picked), len(Entity)), UNSEEN, np.float32)
         stretches = [self._tokens[edges[seen.start] : edges[seen.stop]] for seen, _ in windows]
         results = self._networks.encoder.logits(self._header, stretches) if windows else []
@@ -119,13 +125,15 @@ class TokenLines:
             odds[judged] = np.maximum(odds[judged], _log_odds(kept))
         return odds
 
-    def _windows(self, picked: list[int], context: int) -> Iterator[tuple[slice, slice]]:
+    def _windows(
+        self, picked: list[int], context: int, alone: bool
+    ) -> Iterator[tuple[slice, slice]]:
         """The words that the encoder sees at once, and those of them that it judges."""
         edges, lines = self._word_edges, self._line_edges
         words = np.array(picked, np.intp)
         line = np.searchsorted(self._first_words, words, side="right") - 1
         # Short lines see their neighbours, as far as the next long line.
-        is_long = np.diff(lines) >= _SELF_CONTAINED
+        is_long = (np.diff(lines) >= _SELF_CONTAINED) | alone
         cuts = lines[np.r_[True, is_long[1:] | is_long[:-1], True]]
         block = np.searchsorted(cuts, lines[line], side="right")
 
