@@ -26,6 +26,7 @@ _PICKED_ADDRESS, _PICKED_AMONG_THINGS = -1, 1  # The screen's log odds.
 _REPEAT = -1  # The log odds of a word that is part of a name which was found.
 # Outside a list of things, doubt between a person and a company or a place leans to the person.
 _THING_WEIGHT = 0.3
+_ALONE = 1  # Taken off the log odds of a line that is read without its neighbours.
 _SCREEN_WEIGHT = 0.2  # The screen's share in a name's log odds. It errs on other words.
 
 _SHORT_TEXT = 60  # In words.
@@ -133,7 +134,7 @@ def _tagged(
         is_short &= [not text.islower() for text in lines.texts]  # Alone, "foie gras" is a name.
         alone = lines.tagged(picked & lines.of_words(is_short), context, _THING_WEIGHT, alone=True)
         share = 0.5 if has_things and len(lines.texts) >= lists.FEWEST_THINGS else 1
-        odds[:, Entity.PERSON] += share * np.maximum(alone - odds, 0)[:, Entity.PERSON]
+        odds[:, Entity.PERSON] += share * np.maximum(alone - _ALONE - odds, 0)[:, Entity.PERSON]
     return odds
 
 
