@@ -14,7 +14,7 @@ from trtguard.formats.items import TextKind
 from trtguard.scan.detectors.interface import Span
 from trtguard.scan.detectors.text.headers import is_placeholder
 from trtguard.scan.detectors.text.tagger import lists
-from trtguard.scan.detectors.text.tagger.lists import Listing, ListOf
+from trtguard.scan.detectors.text.tagger.lists import ListKind, ListOf
 from trtguard.scan.detectors.text.tagger.tagging import Entity, Mention, TokenLines, open_networks
 from trtguard.scan.detectors.text.tagger.thresholds import GATE, SCRUB, extra_odds, is_sure
 from trtguard.scan.detectors.text.tagger.tokenizer import simplified
@@ -120,7 +120,7 @@ class Tagger:
 
 
 def _tagged(
-    lines: TokenLines, picked: NDArray[np.bool_], context: int, listing: Listing
+    lines: TokenLines, picked: NDArray[np.bool_], context: int, listing: ListKind
 ) -> NDArray[np.float32]:
     """The encoder's log odds. A short line is read with its neighbours, and again without.
 

@@ -39,7 +39,7 @@ class ListOf(Enum):
     TEXT = auto()  # It is no list.
 
 
-class Listing(NamedTuple):
+class ListKind(NamedTuple):
     holds: ListOf
     is_entry: NDArray[np.bool_]  # Whether each line is short enough to be one.
 
@@ -57,13 +57,13 @@ def series(names: list[str]) -> list[list[str]]:
     return [*long, others] if others else long
 
 
-def judge(networks: Networks, header: str, lines: TokenLines) -> Listing:
+def judge(networks: Networks, header: str, lines: TokenLines) -> ListKind:
     is_entry = lines.by_line(lines.is_letters) <= _LONGEST_ENTRY
     rows = np.flatnonzero(is_entry)
     if headers.ends_in(header, _THING_HEADERS):
-        return Listing(ListOf.THINGS, is_entry)
+        return ListKind(ListOf.THINGS, is_entry)
     if len(rows) < max(_FEWEST_ENTRIES, 0.7 * len(is_entry)):
-        return Listing(ListOf.TEXT, is_entry)
+        return ListKind(ListOf.TEXT, is_entry)
     chosen = np.unique(np.linspace(0, len(rows) - 1, _SAMPLE_SIZE).round().astype(int))
     sample = TokenLines(networks, header, [lines.texts[row] for row in rows[chosen]])
     odds = sample.tagged(sample.is_letters, _CONTEXT)
@@ -76,20 +76,20 @@ def judge(networks: Networks, header: str, lines: TokenLines) -> Listing:
     if headers.ends_in(header, _CLASS_HEADERS):
         may_be_person = is_person = is_person & (words > 1)
     if may_be_person.mean() >= 0.6:
-        return Listing(ListOf.PEOPLE, is_entry)
+        return ListKind(ListOf.PEOPLE, is_entry)
     if is_person.mean() >= 0.25:
-        return Listing(ListOf.SOME_PEOPLE, is_entry)
+        return ListKind(ListOf.SOME_PEOPLE, is_entry)
     has_things = len(rows) >= FEWEST_THINGS and is_mostly(Entity.THING).mean() >= 0.5
-    return Listing(ListOf.THINGS if has_things else ListOf.WORDS, is_entry)
+    return ListKind(ListOf.THINGS if has_things else ListOf.WORDS, is_entry)
 
 
-def every_entry(lines: TokenLines, listing: Listing) -> Iterator[Mention]:
+def every_entry(lines: TokenLines, listing: ListKind) -> Iterator[Mention]:
     for row in np.flatnonzero(listing.is_entry).tolist():
         place = row, 0, len(lines.texts[row])
         yield Mention(Entity.PERSON, *place, _ENTRY_LOG_ODDS, is_one_word=False, fills_line=True)
 
 
-def without_odd_entries(names: list[Mention], texts: list[str], listing: Listing) -> list[Mention]:
+def without_odd_entries(names: list[Mention], texts: list[str], listing: ListKind) -> list[Mention]:
     """The names in a list of things: those in running text, and sure entries if several are."""
     in_text, entries = list[Mention](), list[Mention]()
     for name in names:

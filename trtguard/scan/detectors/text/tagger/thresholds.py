@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from trtguard.formats.items import TextKind
-from trtguard.scan.detectors.text.tagger.lists import Listing, ListOf
+from trtguard.scan.detectors.text.tagger.lists import ListKind, ListOf
 from trtguard.scan.detectors.text.tagger.tagging import Mention
 
 
@@ -40,7 +40,7 @@ def is_sure(name: Mention, least: Thresholds, doubt: float) -> bool:
     return name.log_odds >= min(least.name + doubt, most)
 
 
-def extra_odds(name: Mention, line: str, header: str, kind: TextKind, listing: Listing) -> float:
+def extra_odds(name: Mention, line: str, header: str, kind: TextKind, listing: ListKind) -> float:
     """The further log odds that a name needs where there is little to go by. Infinite for never."""
     if _METHOD.fullmatch(line, name.start, name.end) and _TRAINING.search(f"{header} {line}"):
         return math.inf
@@ -51,6 +51,8 @@ def extra_odds(name: Mention, line: str, header: str, kind: TextKind, listing: L
         return 2 * _LONE if listing.holds is ListOf.THINGS else 0
     if name.is_in_noise or _ACRONYM.fullmatch(line, name.start, name.end):
         return 3 * _LONE
+    if "^" in line[name.start : name.end] and not line.isupper():
+        return 2 * _LONE  # Scanners join the words of a protocol as DICOM does those of a name.
     if not name.fills_line:
         return _CHINESE if line[name.start] >= "\u2e80" else 0
     # In small letters, foreign words for dishes and breeds look like names.

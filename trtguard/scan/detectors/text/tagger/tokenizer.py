@@ -30,7 +30,7 @@ _LONGEST_WORD = 32
 _MOST_PIECES = 6  # Of one word.
 _HEADER_TOKENS = 8
 _UNKNOWN_SCORE = -30.0
-_NOISE, _SHORTEST_NOISE = -5.1, 24  # A log probability for each byte, over this many bytes.
+_NOISE, _SHORTEST_NOISE = -5.1, 18  # A log probability for each byte, over this many bytes.
 _SPACE = "▁"
 _NUMBERS = ("▁1", "▁10", "▁100", "▁1000", "▁10000", "0000")  # By their count of digits.
 
