@@ -25,21 +25,23 @@ from benchmarks.measure import (
     print_table,
     run,
 )
+from scripts.tagger.labelled import plain, read_conll
 
 Row = tuple[str, str, str, str, str, str]
 
 _MB = 1_000_000
 _CSV_TARGET = 1500
 _PEER_BYTES, _PEER_PHOTOS = 100_000, 100
-_WORK = ("csv", "logs", "prose", "photos", "start", "verify", "again", "cores", "scale", "cluster")
+_WORK = ("csv", "logs", "prose", "names", "photos", "start", "verify", "again", "cores", "scale")
+_WORK += ("cluster",)
 _LARGE_SET, _SMALL_FILES = 10_000_000, 5000
 
 
 class Bench:
     """Each public method yields the rows of one kind of work."""
 
-    def __init__(self, folder: Path, photos: Sequence[Path]) -> None:
-        self._folder, self._photos = folder, photos
+    def __init__(self, folder: Path, photos: Sequence[Path], data: Path) -> None:
+        self._folder, self._photos, self._data = folder, photos, data
         # Models and the pre-filter are prepared once for a machine, so that is done first.
         self._env = {"TRTGUARD_CACHE_DIR": str(folder / "cache")}
         run([*TRTGUARD, "models", "fetch"], env=self._env)
@@ -69,6 +71,12 @@ class Bench:
         letter.write_bytes(text.read_bytes() + b"Write to marta.vogel@klinik-nord.de\n")
         cost = self._scan(letter, expect=(1,))
         yield self._rate("The same with an e-mail address, which loads Presidio", letter, cost, 3)
+
+    def names(self) -> Iterator[Row]:
+        sentences = read_conll(self._data / "sources/wikineural/data/conll/es/test.conllu", 1)
+        text = scan_inputs.write(self._folder / "news.txt", map(plain, sentences), _MB)
+        work = f"{text.stat().st_size // 1000} kB of Spanish news, dense with names"
+        yield self._rate(work, text, self._scan(text, expect=(1,)), 3)
 
     def photos(self) -> Iterator[Row]:
         usual = [photo for photo in self._photos if 450 <= _long_side(photo) <= 550]
@@ -224,10 +232,10 @@ def main() -> None:
         photos = [path for path, _, _ in labelled_photos(options.data, options.photos)]
         photos = photos[:: max(1, len(photos) // options.count)]
     else:
-        print("Without --data and --photos, the rows for photos are left out.", file=sys.stderr)
-        chosen = [work for work in chosen if work not in ("photos", "again", "cores")]
+        print("Without --data and --photos, the rows that need them are left out.", file=sys.stderr)
+        chosen = [work for work in chosen if work not in ("names", "photos", "again", "cores")]
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(Path(folder), photos)
+        bench = Bench(Path(folder), photos, options.data)
         rows = (row for work in chosen for row in getattr(bench, work)())
         print_table(("Work", "trtguard", "Beside", "Ratio", "Target", "Met"), rows)
 
