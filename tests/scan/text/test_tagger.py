@@ -166,3 +166,18 @@ def test_a_person_is_found_in_a_remark_under_a_header_of_things_and_in_a_letterh
     assert found("trained by John Smith", context="model") == [("PERSON", "John Smith")]
     letterhead = "Nordwerk GmbH\nHamburg\nDeutschland\nDaniel Okafor"
     assert found(letterhead) == [("PERSON", "Daniel Okafor")]
+
+
+def test_a_series_of_files_named_for_their_classes_is_quiet(found):
+    classes = [
+        "tench",
+        "goldfish",
+        "tabby",
+        "Granny_Smith",
+        "beagle",
+        "Dandie_Dinmont",
+        "lemon",
+        "kit_fox",
+        "canoe",
+    ]
+    assert found([f"n0{n}_{name}.JPEG" for n, name in enumerate(classes)], kind=TextKind.NAME) == []

@@ -90,9 +90,7 @@ class Tagger:
         if not picked.any():
             return []
         listing = lists.judge(networks, header, lines)
-        if kind is TextKind.NAME and listing.holds is ListOf.PEOPLE:
-            # Files and keys that merely lie beside people's are no findings.
-            listing = listing._replace(holds=ListOf.SOME_PEOPLE)
+        listing = lists.as_file_names(listing, texts) if kind is TextKind.NAME else listing
         if listing.holds in (ListOf.PEOPLE, ListOf.THINGS):
             is_likely = (listing.holds is ListOf.THINGS) & (name_odds > _PICKED_AMONG_THINGS)
             picked &= ~lines.of_words(listing.is_entry) | is_likely

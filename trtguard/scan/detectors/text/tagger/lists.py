@@ -83,6 +83,15 @@ def judge(networks: Networks, header: str, lines: TokenLines) -> ListKind:
     return ListKind(ListOf.THINGS if has_things else ListOf.WORDS, is_entry)
 
 
+def as_file_names(listing: ListKind, names: list[str]) -> ListKind:
+    """The same for files or keys. A long series that is not of people is of things."""
+    if listing.holds is ListOf.PEOPLE:  # A file that merely lies beside people's is no finding.
+        return listing._replace(holds=ListOf.SOME_PEOPLE)
+    is_series = len(names) >= FEWEST_THINGS and len({_WORDS.sub("a", n) for n in names}) == 1
+    is_things = is_series and listing.holds is ListOf.WORDS
+    return listing._replace(holds=ListOf.THINGS) if is_things else listing
+
+
 def every_entry(lines: TokenLines, listing: ListKind) -> Iterator[Mention]:
     for row in np.flatnonzero(listing.is_entry).tolist():
         place = row, 0, len(lines.texts[row])
