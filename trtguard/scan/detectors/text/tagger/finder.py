@@ -84,7 +84,8 @@ class Tagger:
         # Each word is a chance to be wrong, so a text twice as long needs twice the odds.
         doubt = math.log(max(length / _SHORT_TEXT, 1))
         name_odds, address_odds = lines.screened().T
-        bar = math.inf if kind is TextKind.NAME else least.picked + doubt
+        # Logs and file names are long texts too, though they come in pieces.
+        bar = least.picked + doubt if kind is TextKind.PROSE else math.inf
         picked = name_odds > min(bar, least.picked_in_long_text)
         picked = (picked | (address_odds > _PICKED_ADDRESS)) & lines.is_letters
         if not picked.any():
