@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trtguard.formats.items import TextKind
+from trtguard.runtime.placeholders import PLACEHOLDER
 from trtguard.scan.detectors.interface import Span
 from trtguard.scan.detectors.text.headers import is_placeholder
 from trtguard.scan.detectors.text.tagger import lists
@@ -38,6 +39,7 @@ _SUFFIX = re.compile(
     r"|gz|zip|tar|avi|mov|mkv|webm|flac|log|dat|cfg|conf|ini|engine|plan|docx?|mat|proto)(?![a-z])"
 )
 _TWO_LETTERS = re.compile(r"[^\W\d_]{2}")
+_TWO_WORDS = re.compile(r"[^\W\d_]{2}[\W\d_]+[^\W\d_]{2}|[^\W\d_][A-ZÀ-Þ][a-z]|[^\x00-\xff]{2}")
 # A finding stays within one field of a record, so that scrubbing it leaves the record whole.
 _FIELD = re.compile(r'\w(?:[^"<>;\t]*[^"<>;\s])?')
 _HL7_FIELD = re.compile(r'\w(?:[^"<>;\t|^~&]*[^"<>;\s|^~&])?')
@@ -56,6 +58,7 @@ class Tagger:
     def find(self, text: str, header: str, kind: TextKind) -> Iterator[Span]:
         if not _TWO_LETTERS.search(text):
             return
+        text = PLACEHOLDER.sub(lambda stand_in: "_" * len(stand_in[0]), text)
         simple = simplified(_SUFFIX.sub(_as_text_file, text)).replace("\r", "\n")
         search = self._remembered if len(simple) <= _REMEMBERED_LENGTH else self._search
         if found := search(simple, header, kind):
@@ -88,6 +91,8 @@ class Tagger:
         bar = least.picked + doubt if kind is TextKind.PROSE else math.inf
         picked = name_odds > min(bar, least.picked_in_long_text)
         picked = (picked | (address_odds > _PICKED_ADDRESS)) & lines.is_letters
+        if kind is TextKind.NAME:  # A key such as "level_a" is not worth loading the encoder for.
+            picked &= lines.of_words(np.array([bool(_TWO_WORDS.search(text)) for text in texts]))
         if not picked.any():
             return []
         listing = lists.judge(networks, header, lines)
