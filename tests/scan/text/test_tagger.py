@@ -181,3 +181,9 @@ def test_a_series_of_files_named_for_their_classes_is_quiet(found):
         "canoe",
     ]
     assert found([f"n0{n}_{name}.JPEG" for n, name in enumerate(classes)], kind=TextKind.NAME) == []
+
+
+def test_in_a_cell_a_data_sets_file_name_is_quiet_and_a_persons_is_not(found):
+    for name in ("COCO_val2014_000000391895.jpg", "aachen_000019_left.png", "kitti_000001.png"):
+        assert found([name], context="images.file_name") == []
+    assert found(["img/john_smith_01.jpg"], context="file_name") == [("PERSON", "john_smith")]

@@ -22,8 +22,9 @@ class Thresholds(NamedTuple):
 GATE = Thresholds(picked=-3, picked_in_long_text=-1.5, name=1.1, sure_name=3.5, address=4)
 SCRUB = Thresholds(picked=-5, picked_in_long_text=-4, name=0, sure_name=2, address=2)
 
-_LONE = 1.5  # Added where there is little to go by: for a cell, and for a single word.
-_CHINESE = 0.5  # Added in a Chinese sentence, where many words start as a name does.
+_LONE = 1.5  # Added where there is little to go by: for an entry, and for a single word.
+_UNDER_HEADER = 1.2  # Added for a cell that has no column around it.
+_CHINESE = 0.5  # Added in Chinese, where many words start as a name does.
 
 _LETTER_AND_WORD = re.compile(r"[a-zA-Z][\W_]+[a-z]+|[a-z]+[\W_]+[a-z]")
 # Machine learning names its methods and models as people are named, and all our users write of it.
@@ -31,6 +32,7 @@ _METHOD = re.compile(r"(?i)adam|xavier|glorot|kaiming|he|huber|nesterov|(?:al)?b
 _TRAINING = re.compile(
     r"(?i)optim|train|\binit|loss|model|layer|gradient|sgd|\blr\b|训练|优化|模型"
 )
+_PATH = re.compile(r"[\w./\\-]+\.\w+\s*", re.ASCII)
 _ACRONYM = re.compile("[A-Z]{1,3}")
 
 
@@ -53,12 +55,17 @@ def extra_odds(name: Mention, line: str, header: str, kind: TextKind, listing: L
         return 3 * _LONE
     if "^" in line[name.start : name.end] and not line.isupper():
         return 2 * _LONE  # Scanners join the words of a protocol as DICOM does those of a name.
+    chinese = _CHINESE if line[name.start] >= "\u2e80" else 0
+    if not name.fills_line and _PATH.fullmatch(line):  # Data sets name their files for towns.
+        return math.inf if name.is_one_word else _LONE * bool(header)
     if not name.fills_line:
-        return _CHINESE if line[name.start] >= "\u2e80" else 0
+        return 2 * _LONE if name.is_one_word and line.startswith("_", name.end) else chinese
     # In small letters, foreign words for dishes and breeds look like names.
     lower = 2 * _LONE * (line.islower() and listing.holds is not ListOf.TEXT)
     if listing.holds is ListOf.SOME_PEOPLE:
         return lower
     if name.is_one_word and not (header and listing.holds is ListOf.TEXT):
         return math.inf
-    return max(lower, _LONE) if header or listing.holds is not ListOf.TEXT else 0
+    if listing.holds is ListOf.TEXT:
+        return _UNDER_HEADER + chinese if header else 0
+    return max(lower, _LONE)
