@@ -1,7 +1,6 @@
 """Paints over faces, text and barcodes."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 from difflib import SequenceMatcher
 from typing import Any
@@ -14,6 +13,7 @@ from trtguard.scan.detectors.interface import Box
 from trtguard.scan.detectors.pictures.detector import PictureDetector
 from trtguard.scan.detectors.pictures.lines import all_writing
 from trtguard.scan.detectors.pictures.pixels import bounds
+from trtguard.scrub.search.words import folded
 from trtguard.scrub.values.identity_documents import is_identity_document
 
 _LONGEST_CAPTION = 12  # In lines. More make a document, which keeps its harmless lines.
@@ -43,9 +43,9 @@ def boxes_to_hide(
 
 def _repeats(text: str, values: Iterable[str]) -> bool:
     """Whether a line has one of the values or a part of one, such as a surname, however misread."""
-    line = _plain(text)
+    line = folded(text)
     words, closed = _PART.findall(line), re.sub(r"[\W_]", "", line)
-    for value in map(_plain, values):
+    for value in map(folded, values):
         if re.sub(r"[\W_]", "", value) in closed:
             return True
         for part in _PART.findall(value.partition("@")[0]):  # A mail domain names nobody.
@@ -56,16 +56,11 @@ def _repeats(text: str, values: Iterable[str]) -> bool:
     return False
 
 
-def _plain(text: str) -> str:
-    letters = unicodedata.normalize("NFKD", text.casefold())
-    return "".join(letter for letter in letters if not unicodedata.combining(letter))
-
-
 def black_out(pixels: NDArray[Any], boxes: list[Box], black: object = None) -> None:
     """Fill the boxes in place. Black is each channel's least value, whatever its normalisation."""
     if boxes and black is None:
-        is_plain = pixels.dtype.kind == "u"
-        black = 0 if is_plain else np.nanmin(pixels, axis=(0, 1))
+        isfolded = pixels.dtype.kind == "u"
+        black = 0 if isfolded else np.nanmin(pixels, axis=(0, 1))
     for left, top, right, bottom in boxes:
         rows = slice(max(0, top - _MARGIN), bottom + _MARGIN)
         area = pixels[rows, max(0, left - _MARGIN) : right + _MARGIN]

@@ -55,7 +55,6 @@ def _record_labels(language: Language) -> str:
 
 
 PEOPLE = _joined(lambda language: language.people)
-ROLES = _joined(lambda language: f"{language.people}|{language.roles}")
 NAME_WORDS = _joined(lambda language: language.name)
 NAME_LABELS = _joined(_name_labels)
 NAME_PARTS = _joined(lambda language: language.person_name)
