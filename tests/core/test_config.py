@@ -1,7 +1,7 @@
-import tomllib
 from pathlib import Path
 
 import pytest
+import tomllib
 
 from trtguard.core.config import Config, load_config
 from trtguard.core.errors import UsageError

@@ -2,10 +2,10 @@ import os
 import re
 import subprocess
 import sys
-import tomllib
 from pathlib import Path
 
 import pytest
+import tomllib
 
 from tests.support.models import classifier
 from tests.support.reference_pages import pages

@@ -2,13 +2,13 @@ import base64
 import csv
 import io
 import json
-import tomllib
 from xml.etree import ElementTree
 
 import numpy as np
 import openpyxl
 import pyarrow as pa
 import pytest
+import tomllib
 import yaml
 from openpyxl.comments import Comment
 from pyarrow import feather, parquet

@@ -1,9 +1,10 @@
 """What a calibration table keeps of each channel of a tensor, for a build that has no samples."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, model_validator
+from typing_extensions import Self
 
 from trtguard.core.record import Record
 

@@ -14,7 +14,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, Literal, Self, TypeVar
+from typing import IO, Any, Literal, TypeVar
+
+from typing_extensions import Self
 
 from trtguard.core import progress
 from trtguard.core.errors import as_trtguard_error

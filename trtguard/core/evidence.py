@@ -6,9 +6,10 @@ Released bundles must keep opening, so a new field needs a default and no field 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from typing import Literal, Self
+from typing import Literal
 
 from pydantic import Field, JsonValue
+from typing_extensions import Self
 
 from trtguard.core.digests import sha256_json
 from trtguard.core.engine_account import BuilderSettings, EngineAccount

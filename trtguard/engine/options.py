@@ -1,7 +1,8 @@
 """The parts of a build's plan that the engine code takes."""
 
 from dataclasses import dataclass
-from typing import Self
+
+from typing_extensions import Self
 
 from trtguard.core.config.accuracy import AccuracySettings, Budget, QuantizeSettings
 from trtguard.core.config.build import BuildSettings

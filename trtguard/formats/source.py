@@ -7,7 +7,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, BinaryIO, Self, cast
+from typing import IO, Any, BinaryIO, cast
+
+from typing_extensions import Self
 
 from trtguard.core.config.scan import Limits, RawLayout, ScanSettings
 from trtguard.formats.items import Location

@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 from pathlib import Path
 
 from trtguard.attest.envelope import read_unverified
@@ -103,7 +103,7 @@ def revoke(
             writer.append(
                 Event(
                     kind="revocation",
-                    time=datetime.now(UTC),
+                    time=datetime.now(timezone.utc),
                     policy=policy.digest,
                     bundle=digest,
                     name=name,

@@ -7,7 +7,7 @@ production that the ledger does not know of.
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any, Literal
 
@@ -242,5 +242,10 @@ def _event(kind: str, verification: Verification, **fields: Any) -> Event:
             "approvers": [key.id for key in verification.approvers],
         }
     policy = verification.policy
-    fields |= {"kind": kind, "time": datetime.now(UTC), "policy": policy.digest, "env": policy.env}
+    fields |= {
+        "kind": kind,
+        "time": datetime.now(timezone.utc),
+        "policy": policy.digest,
+        "env": policy.env,
+    }
     return Event.model_validate(fields)

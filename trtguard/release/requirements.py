@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta, timezone
 from fnmatch import fnmatchcase
 
 from trtguard.core.config.release import Requirements
@@ -227,7 +227,7 @@ def _environment(runs: Sequence[_Run]) -> Check:
 
 def _age(runs: Sequence[_Run], max_days: float, now: datetime) -> Check:
     """Compiling an old build again does not make it young."""
-    ages = [now - run.finished.replace(tzinfo=run.finished.tzinfo or UTC) for run in runs]
+    ages = [now - run.finished.replace(tzinfo=run.finished.tzinfo or timezone.utc) for run in runs]
     days = max(ages) / timedelta(days=1)
     problems = [f"built {days:.1f} days ago, over {max_days:g}"] if days > max_days else []
     if min(ages) < -_CLOCK_SKEW:

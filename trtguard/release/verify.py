@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 from pathlib import Path
 
 from trtguard.attest.provenance import BundleProvenance
@@ -114,7 +114,7 @@ def examine_folder(
     if record.origins:
         checks.append(check_chain(folder, signed.bundle, policy))
     for wanted in policy.requirements:
-        checks += check_record(record, precisions, wanted, datetime.now(UTC))
+        checks += check_record(record, precisions, wanted, datetime.now(timezone.utc))
     return Verification(location, policy, tuple(dict.fromkeys(checks)), signed)
 
 

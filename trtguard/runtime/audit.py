@@ -9,7 +9,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 from typing import BinaryIO
 
@@ -56,7 +56,7 @@ class AuditLog:
         if isinstance(latency_ms, str | bytes) or not 0 <= float(latency_ms) < 86_400_000:
             raise ValueError("latency_ms must be a number of milliseconds, of less than a day.")
         entry = {
-            "time": _stamp(datetime.now(UTC)),
+            "time": _stamp(datetime.now(timezone.utc)),
             "user": self.pseudonym(user),
             "request": request,
             "latency_ms": round(float(latency_ms), 1),
@@ -83,7 +83,7 @@ class AuditLog:
         """Remove the entries that are older than this, and return how many there were."""
         if not 0 <= days < math.inf:
             raise ValueError("days must be zero or more.")
-        limit = _stamp(datetime.now(UTC) - timedelta(days=days)).encode()
+        limit = _stamp(datetime.now(timezone.utc) - timedelta(days=days)).encode()
         return self._remove(lambda line: not (time := _TIME.search(line)) or time[1] < limit)
 
     def _remove(self, is_unwanted: Callable[[bytes], bool]) -> int:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from types import MappingProxyType
-from typing import Self
+
+from typing_extensions import Self
 
 from trtguard.core.cleared import Cleared, ClearedFile
 from trtguard.core.config import Config

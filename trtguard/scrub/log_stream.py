@@ -16,7 +16,9 @@ from contextlib import suppress
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
+
+from typing_extensions import Self
 
 from trtguard.core import decoding
 from trtguard.core.errors import UsageError, file_error, file_errors

@@ -6,7 +6,8 @@ import secrets
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
-from typing import Self
+
+from typing_extensions import Self
 
 from trtguard.core.config.scrub import ScrubSettings
 from trtguard.core.errors import UsageError

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 from pydantic import ValidationError
+from typing_extensions import Self
 
 from trtguard.core.config import explain
 from trtguard.core.config.accuracy import AccuracySettings

@@ -4,9 +4,10 @@ import json
 import math
 import re
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints, ValidationError, model_validator
+from typing_extensions import Self
 
 from trtguard.core.config import explain
 from trtguard.core.config.data import Correlation, InputSettings, Seed, Side

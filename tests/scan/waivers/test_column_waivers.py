@@ -3,13 +3,13 @@
 import io
 import json
 import shutil
-import tomllib
 import zipfile
 from pathlib import Path
 
 import openpyxl
 import pyarrow as pa
 import pytest
+import tomllib
 from pyarrow import parquet
 
 from tests.support.cleared import cleared

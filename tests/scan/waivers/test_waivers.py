@@ -1,10 +1,10 @@
 import shutil
-import tomllib
 from datetime import date, timedelta
 from pathlib import Path
 
 import onnx
 import pytest
+import tomllib
 
 from tests.support import models, pictures
 from tests.support.scans import CLEAN_CSV, EMAIL, NEXT_YEAR, OTHER_EMAIL, VIDEO, notes, write

@@ -1,12 +1,13 @@
 """`trtguard.toml`: finding it, reading it, and laying flags over it."""
 
 import difflib
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar, get_args
+from typing import Any, Literal, TypeVar, get_args
 
+import tomli
 from pydantic import BaseModel, Field, PrivateAttr, ValidationError
+from typing_extensions import Self
 
 from trtguard.core.config.accuracy import AccuracySettings, QuantizeSettings
 from trtguard.core.config.build import BuildSettings
@@ -85,13 +86,13 @@ def read_settings(file: Path, model: type[_Settings], newest: int = 1) -> _Setti
     """Read and check a TOML file of a format version up to `newest`. Paths are relative to it."""
     try:
         with file_errors(file):
-            settings = tomllib.loads(decode(file.read_bytes(), "utf-8"))
+            settings = tomli.loads(decode(file.read_bytes(), "utf-8"))
         if isinstance(version := settings.get("version"), int) and version > newest:
             raise UsageError(f"{file} has format version {version}. Upgrade trtguard to read it.")
         return model.model_validate(settings, context={"folder": file.parent})
     except UnicodeDecodeError:
         raise UsageError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
+    except tomli.TOMLDecodeError as error:
         raise UsageError(f"{file} is not valid TOML: {error}. Correct that line.") from None
     except ValidationError as error:
         raise UsageError(f"{file}: {explain(error, model)}") from None

@@ -3,7 +3,7 @@
 A synthetic set's recipe repeats some of these, so every list, word and number here is bounded.
 """
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
 from pydantic import (
     AfterValidator,
@@ -13,6 +13,7 @@ from pydantic import (
     StringConstraints,
     model_validator,
 )
+from typing_extensions import Self
 
 from trtguard.core.config.section import ConfigPath, OptionalPath, Section
 

@@ -1,8 +1,9 @@
 """The `[release]` settings: what a bundle must show to be verified, approved and promoted."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
 from pydantic import Field, FiniteFloat, NonNegativeInt, StringConstraints, model_validator
+from typing_extensions import Self
 
 from trtguard.core.config.build import Gpu
 from trtguard.core.config.section import ConfigPath, KeyReference, OptionalPath, Section

@@ -96,7 +96,8 @@ class Distances:
             return
         vectors = np.stack(self._pairs, 1)
         vectors /= np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-30)
-        cosines = (vectors @ vectors.transpose(0, 2, 1))[:, *np.triu_indices(len(self._pairs), 1)]
+        first, second = np.triu_indices(len(self._pairs), 1)
+        cosines = (vectors @ vectors.transpose(0, 2, 1))[:, first, second]
         expected, actual = np.sqrt(np.maximum(2 - 2 * cosines, 0))
         if size := float(np.linalg.norm(expected)):
             kept = max(0.0, 1 - float(np.linalg.norm(actual - expected)) / size)

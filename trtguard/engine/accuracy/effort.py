@@ -5,7 +5,8 @@ so that the same inputs give the same graph on any machine.
 """
 
 from dataclasses import dataclass
-from typing import Self
+
+from typing_extensions import Self
 
 from trtguard.engine.accuracy.reference import batch_size
 from trtguard.engine.graph.sessions import weight_bytes

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 import onnx_ir as ir
+from typing_extensions import Self
 
 from trtguard.calib.channel_summary import ChannelSummary
 from trtguard.core.progress import progress

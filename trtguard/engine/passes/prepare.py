@@ -3,11 +3,12 @@
 import functools
 import gc
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import onnx_ir as ir
 from onnx_ir.passes import PassResult, common
+from typing_extensions import Self
 
 from trtguard.core.version import VERSION
 from trtguard.engine.graph.editing import Editor, input_of, inputs_of, values_of

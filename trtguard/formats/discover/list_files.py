@@ -8,8 +8,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 from urllib.parse import unquote
+
+from typing_extensions import Self
 
 from trtguard.core import decoding
 from trtguard.core.faults import suppress_unless_fault

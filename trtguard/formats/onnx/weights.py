@@ -4,11 +4,12 @@ import math
 import os
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath, PureWindowsPath
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
+from typing_extensions import Self
 
 from trtguard.formats.onnx import protobuf
 from trtguard.formats.source import UnreadableError

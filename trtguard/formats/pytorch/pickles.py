@@ -5,7 +5,9 @@ import pickle
 import pickletools
 from dataclasses import dataclass, field
 from types import SimpleNamespace
-from typing import IO, Any, ClassVar, Self, cast
+from typing import IO, Any, ClassVar, cast
+
+from typing_extensions import Self
 
 from trtguard.formats.source import MB, Source
 

@@ -1,8 +1,9 @@
 """TOML, token by token, since a parser would drop the comments and forget the lines."""
 
 import re
-import tomllib
 from collections.abc import Iterator
+
+import tomli
 
 from trtguard.formats.items import Item
 from trtguard.formats.readers import text
@@ -57,7 +58,7 @@ def _valid_document(source: Source) -> str:
         return ""
     try:
         document = "".join(decoding.blocks(source, allow_binary=True))
-        return document if tomllib.loads(document) else ""
+        return document if tomli.loads(document) else ""
     except (ValueError, RecursionError, decoding.NotTextError):
         return ""
 
@@ -69,4 +70,4 @@ def _path(fields: FieldCollector, parent: str, dotted: str, line: int) -> str:
 
 
 def _unquoted(token: str) -> str:
-    return str(tomllib.loads(f"value = {token}")["value"]) if token[0] in "\"'" else token
+    return str(tomli.loads(f"value = {token}")["value"]) if token[0] in "\"'" else token

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Self
+
+from typing_extensions import Self
 
 from trtguard.formats.items import Column, Item, Tensor
 from trtguard.formats.source import Source

@@ -1,6 +1,6 @@
 """A compile, from a bundle's address to a new bundle. This runs in the command's process."""
 
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
@@ -121,4 +121,4 @@ def _mention_plugins(earlier: EarlierBundle, settings: BuildSettings) -> None:
 
 
 def _now() -> datetime:
-    return datetime.now(UTC).replace(microsecond=0)
+    return datetime.now(timezone.utc).replace(microsecond=0)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 
 from trtguard.attest.envelope import Statement, self_sign, verify_self_signed
 from trtguard.attest.provenance import BundleProvenance
@@ -41,7 +41,11 @@ def is_approval_file(name: str) -> bool:
 
 def sign_approval(bundle: BundleProvenance, policy: Policy, signer: Signer) -> bytes:
     subjects = {"bundle": bundle.digest, "statement": bundle.statement_digest}
-    predicate = {"env": policy.env, "policy": policy.digest, "time": datetime.now(UTC).isoformat()}
+    predicate = {
+        "env": policy.env,
+        "policy": policy.digest,
+        "time": datetime.now(timezone.utc).isoformat(),
+    }
     return self_sign(Statement(_PREDICATE_TYPE, subjects, predicate), signer)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 
 from trtguard.attest.envelope import MALFORMED, Statement, self_sign, verify_self_signed
 from trtguard.attest.model_signature import MODEL_SIGNATURE_FILE
@@ -58,7 +58,7 @@ def sign_summary(
     read = (PROVENANCE_FILE, *(origin.file for origin in bundle.record.origins))
     predicate = {
         "verifier": {"id": "urn:trtguard:verifier", "version": {"trtguard": VERSION}},
-        "timeVerified": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "timeVerified": datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
         "resourceUri": bundle_uri(bundle.digest),
         "policy": {"uri": f"urn:trtguard:policy:{policy.env}", "digest": {"sha256": policy.digest}},
         "inputAttestations": [{"uri": name, "digest": {"sha256": files[name]}} for name in read],

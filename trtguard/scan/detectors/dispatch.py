@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar, assert_never
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from typing_extensions import assert_never
 
 from trtguard.core.config.rules import RuleSettings
 from trtguard.formats.items import Column, Item, Picture, Tag, Tensor, Text, TextKind, Unreadable

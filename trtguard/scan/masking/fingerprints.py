@@ -5,7 +5,8 @@ import secrets
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Self
+
+from typing_extensions import Self
 
 KEY_VARIABLE = "TRTGUARD_DIGEST_KEY"
 

@@ -4,7 +4,9 @@ import os
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, TypeAlias
+
+from typing_extensions import Self
 
 from trtguard.core.errors import (
     MissingModelError,

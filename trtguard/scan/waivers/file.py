@@ -4,9 +4,9 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import date, datetime, timezone
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -18,6 +18,7 @@ from pydantic import (
     field_validator,
     model_validator,
 )
+from typing_extensions import Self
 
 from trtguard.core.config import explain, read_settings
 from trtguard.core.config.section import Section
@@ -48,7 +49,7 @@ _Texts = Annotated[
 
 def today() -> date:
     """The date in UTC, so that a waiver ends at the same moment for everyone."""
-    return datetime.now(UTC).date()
+    return datetime.now(timezone.utc).date()
 
 
 class Waiver(Section):

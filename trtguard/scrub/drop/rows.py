@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Self
+
+from typing_extensions import Self
 
 from trtguard.formats.tables.dialects import FIRST_ROWS, count_comments
 from trtguard.formats.tables.found import Row

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import import_module
-from typing import Protocol, Self, cast
+from typing import Protocol, cast
+
+from typing_extensions import Self
 
 from trtguard.core.decoding import detect_encoding
 from trtguard.formats.items import Item
