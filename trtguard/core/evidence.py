@@ -287,6 +287,10 @@ class SourceRecord(Record):
     ci: str | None = None
     run: str | None = None
     container_image: str | None = None
+    # Whether the commit holds the model and its weight files. Older records do not say.
+    model_tracked: bool | None = Field(None, exclude_if=lambda value: value is None)
+    # The model's own settings file, from the repository's top, where that is not the repository's.
+    settings_file: str | None = Field(None, exclude_if=lambda value: value is None)
 
 
 class EnvironmentRecord(Record):
