@@ -1,11 +1,11 @@
 """Reads boxes and points that are written with keys, and makes any box relative to its frame."""
 
-import re
 from collections.abc import Sequence
 
 from trtguard.runtime.logs.interface import BOX_COORDINATES, FrameSize, Place, Run, Style
 from trtguard.runtime.logs.labels import Label, mentions
 from trtguard.runtime.placeholders import REDACTED
+from trtguard.runtime.regexes import re
 
 _ACROSS = r"[xX](?:_?(?:[012]|min|max|Min|Max))?|left|right|w|width|cx|origin_?[xX]"
 _DOWN = r"[yY](?:_?(?:[012]|min|max|Min|Max))?|top|bottom|h|height|cy|origin_?[yY]"

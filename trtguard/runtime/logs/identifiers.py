@@ -5,12 +5,12 @@ the patterns for a message by its outline, in which all digits are the same.
 """
 
 import ipaddress
-import re
 from collections.abc import Callable, Iterator
 
 from trtguard.runtime import patterns
 from trtguard.runtime.patterns import LABEL_START, LEFT, NUMBER_LEFT, NUMBER_RIGHT, label_pattern
 from trtguard.runtime.placeholders import PLACEHOLDER
+from trtguard.runtime.regexes import re
 
 _DOUBLED = bytes.maketrans(b"0123456789", b"0246813579")
 

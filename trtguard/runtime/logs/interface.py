@@ -1,10 +1,11 @@
 """`Run`, which each notation for dumped data implements, and the records that it is given."""
 
 import hashlib
-import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import TypeAlias
+
+from trtguard.runtime.regexes import re
 
 TENSOR_DUMP = "TENSOR_DUMP"
 EMBEDDING_DUMP = "EMBEDDING_DUMP"

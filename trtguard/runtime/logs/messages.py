@@ -1,6 +1,5 @@
 """Redacts one message at a time, and learns which kinds of message need no checking."""
 
-import re
 from typing import NamedTuple
 
 from trtguard.runtime.logs.identifiers import IDENTIFIERS, Identifier
@@ -10,6 +9,7 @@ from trtguard.runtime.logs.quoting import Quoting
 from trtguard.runtime.logs.redactor import replaced
 from trtguard.runtime.logs.scanner import DumpScanner
 from trtguard.runtime.patterns import merged
+from trtguard.runtime.regexes import re
 
 # A message's outline has 7 for every digit. No rule passes numbers made of sevens as harmless,
 # as rules do a box of zeros and ones or a shape that starts with 1.

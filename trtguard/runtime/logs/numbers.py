@@ -1,6 +1,5 @@
 """Numbers in decimal: lists, numpy and torch reprs, JSON arrays and bare rows."""
 
-import re
 from itertools import accumulate, islice
 
 from trtguard.runtime.logs.boxes import relative_boxes
@@ -16,6 +15,7 @@ from trtguard.runtime.logs.labels import Label, label_of, mentions
 from trtguard.runtime.logs.quoting import quote_for_value
 from trtguard.runtime.logs.values import Values
 from trtguard.runtime.placeholders import REDACTED, pseudonym
+from trtguard.runtime.regexes import re
 
 NUMBER = r"[-+]?(?:\d{1,40}+(?:\.(?!\.\.)\d{0,60}+)?+|\.\d{1,60}+)(?:[eE][-+]?\d{1,3}+)?+"
 _END = r"(?![\w%/]|[-.:]\d)"

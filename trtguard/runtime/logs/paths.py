@@ -1,7 +1,8 @@
 """The paths and addresses of pictures."""
 
-import re
 from collections.abc import Iterator
+
+from trtguard.runtime.regexes import re
 
 _EXTENSION = (
     r"\.(?i:jpe?g|png|bmp|gif|webp|hei[cf]|avif|tiff?|dng|cr\d|nef|arw|p[gp]m|dcm|dicom"

@@ -2,7 +2,6 @@
 
 import binascii
 import codecs
-import re
 from abc import abstractmethod
 from string import ascii_lowercase, ascii_uppercase
 from urllib.parse import unquote
@@ -10,6 +9,7 @@ from urllib.parse import unquote
 from trtguard.runtime.logs.interface import EMBEDDING_DUMP, TENSOR_DUMP, Place, Run, Style
 from trtguard.runtime.logs.labels import Label, label_of
 from trtguard.runtime.placeholders import REDACTED, pseudonym
+from trtguard.runtime.regexes import re
 
 _SYMBOL = r"\\{1,3}/|%2[BbFf]|\\u002[Bb]"
 BASE64 = r"(?=(?:[\w+/-]|\\/)[\w+/%\\-]{59})(?<![+/-])"

@@ -1,6 +1,5 @@
 """Rewrites a stream of log text: first its dumps, then the values that a finder returns."""
 
-import re
 from collections.abc import Callable, Collection, Iterable
 from copy import copy
 from typing import TypeAlias
@@ -10,6 +9,7 @@ from trtguard.runtime.logs.quoting import Quoting, quote_for_number, whole_escap
 from trtguard.runtime.logs.scanner import DumpScanner, Piece
 from trtguard.runtime.patterns import merged
 from trtguard.runtime.placeholders import REDACTED
+from trtguard.runtime.regexes import re
 
 Stretch: TypeAlias = tuple[int, int]
 Finder: TypeAlias = Callable[[str], Iterable[Stretch]]

@@ -1,6 +1,5 @@
 """Cuts a stream of log text into dumps and the text between them, in one pass."""
 
-import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import TypeAlias
@@ -12,6 +11,7 @@ from trtguard.runtime.logs.prefixes import Prefix
 from trtguard.runtime.logs.quoting import Quoting
 from trtguard.runtime.logs.screen import Screen
 from trtguard.runtime.placeholders import REDACTED
+from trtguard.runtime.regexes import re
 
 # Data starts at a bracket, or at the start of a word, which may follow an escape.
 START = re.compile(

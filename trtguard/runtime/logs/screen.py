@@ -1,8 +1,9 @@
 """Skips the lines in which no dump can start, ten times as fast as searching them."""
 
-import re
 import string
 from collections import deque
+
+from trtguard.runtime.regexes import re
 
 _WINDOW = 1 << 13
 
