@@ -8,7 +8,7 @@ import pytest
 
 from tests.support import logs
 from trtguard.runtime.logs import scanner
-from trtguard.runtime.logs.interface import Style
+from trtguard.runtime.logs.interface import IMAGE_PATH, Style, found_in
 from trtguard.runtime.logs.paths import image_paths
 from trtguard.runtime.logs.redactor import Redactor
 from trtguard.runtime.logs.values import Values
@@ -16,8 +16,12 @@ from trtguard.runtime.logs.values import Values
 KEY = b"k" * 16
 
 
+def paths(text):
+    return [found_in(text, IMAGE_PATH, *path) for path in image_paths(text)]
+
+
 def redact(text, *, size=None, pauses=False, frame=None, key=KEY):
-    redactor = Redactor(Style(key, frame), image_paths)
+    redactor = Redactor(Style(key, frame), paths)
     size = size or len(text)
     parts = [
         redactor.feed(text[start : start + size]) + (redactor.pause() if pauses else "")
@@ -183,7 +187,7 @@ def test_the_screen_hides_nothing_from_the_rules(seed, monkeypatch):
 
 @pytest.mark.parametrize("unit", ["0.125, ", "QUJDRB+/", "0a1b2c3d", "plain words "])
 def test_a_long_unclosed_line_takes_constant_memory(unit):
-    redactor = Redactor(Style(KEY), image_paths)
+    redactor = Redactor(Style(KEY), paths)
     block = unit * (100_000 // len(unit))
     written = len(redactor.feed("tensor: ["))
     tracemalloc.start()

@@ -153,8 +153,8 @@ scan_logs = _scan_command(
     "scan-logs",
     "logs",
     "PATH...",
-    "Find personal data and tensor dumps in logs.\n\n"
-    "PATH is a log, plain or gzipped, or a folder of logs.",
+    "Find personal data, prompts and tensor dumps in logs.\n\n"
+    "PATH is a log, plain or gzipped, a folder of logs, or - for standard input.",
 )
 
 

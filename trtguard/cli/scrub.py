@@ -104,10 +104,16 @@ def scrub(
     help="Write boxes relative to this size.  [default: the size that the log states]",
 )
 @click.option("--encoding", metavar="NAME", help="The log's encoding.  [default: detected]")
+@click.option(
+    "--pseudonyms/--no-pseudonyms",
+    default=None,
+    help="Write keyed pseudonyms for addresses and users, so that lines can be correlated. Needs "
+    "TRTGUARD_PSEUDONYM_KEY.",
+)
 @click.option("--offline/--online", default=None, help="Never download a detector model.")
 @with_config
 def redact_logs(file: Path | None, offline: bool | None, config: Config, **flags: object) -> None:
-    """Filter personal data and tensor dumps out of a log.
+    """Filter personal data, prompts and tensor dumps out of a log.
 
     Reads FILE or standard input, plain or gzipped, and writes to standard output as lines come.
     Embeddings are hashed with TRTGUARD_PSEUDONYM_KEY, or else with a key made for this run.

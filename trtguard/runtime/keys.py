@@ -1,4 +1,4 @@
-"""The secret key under which user ids and embeddings are hashed."""
+"""The secret key under which users, addresses and embeddings are hashed."""
 
 import os
 

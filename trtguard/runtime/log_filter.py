@@ -1,4 +1,4 @@
-"""Keeps tensors, embeddings, boxes, picture paths and identifiers out of `logging`'s output."""
+"""Keeps tensors, boxes, prompts, picture paths and identifiers out of `logging`'s output."""
 
 import logging
 import re
@@ -10,17 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from trtguard.runtime.keys import chosen_key
+from trtguard.runtime.keys import VARIABLE, chosen_key
 from trtguard.runtime.logs import arrays
 from trtguard.runtime.logs.interface import Style
 from trtguard.runtime.logs.messages import MessageRedactor
+from trtguard.runtime.logs.prompt_keys import is_model_record, is_prompt_key
 from trtguard.runtime.placeholders import REDACTED
 
 _PLAIN = frozenset({str, int, float, bool, type(None), np.float32, np.float64, np.int64})
 _SHAPES = (tuple, list)
 _CONTAINERS = (list, tuple, set, frozenset, deque)
 _STANDARD = frozenset(vars(logging.LogRecord("", 0, "", 0, "", (), None)))
-_FORMATTED = ("message", "asctime")  # What an earlier handler's formatter has added.
+_NOT_EXTRAS = _STANDARD | {"message", "asctime"}  # An earlier handler's formatter adds these.
 _DEEPEST = 16
 # Each large argument is formatted as one private-use character, and described afterwards.
 _FIRST_MARK = 0x10F000
@@ -33,15 +34,23 @@ class RedactingFilter(logging.Filter):
     Add it to each handler: a logger's own filters never see the records of its children.
     Embeddings are hashed with `key`, else TRTGUARD_PSEUDONYM_KEY, else a key made for this filter.
     `frame_size`, as width and height, lets boxes become relative instead of being removed.
+    With `pseudonyms`, addresses and users become keyed pseudonyms, which needs a lasting key.
     """
 
     def __init__(
-        self, *, key: bytes | str | None = None, frame_size: tuple[int, int] | None = None
+        self,
+        *,
+        key: bytes | str | None = None,
+        frame_size: tuple[int, int] | None = None,
+        pseudonyms: bool = False,
     ) -> None:
         super().__init__()
         if frame_size is not None and (len(frame_size) != 2 or min(frame_size) < 1):
             raise ValueError("frame_size must be a width and a height in pixels.")
-        self._style = Style(chosen_key(key) or secrets.token_bytes(32), frame_size)
+        key = chosen_key(key)
+        if pseudonyms and not key:
+            raise ValueError(f"Pseudonyms need a secret key. Pass `key`, or put one in {VARIABLE}.")
+        self._style = Style(key or secrets.token_bytes(32), frame_size, pseudonyms)
         self._redact = MessageRedactor(self._style).redact
 
     def filter(self, record: logging.LogRecord) -> bool:
@@ -110,9 +119,10 @@ class RedactingFilter(logging.Filter):
 
     def _clean_extras(self, record: logging.LogRecord) -> None:
         fields = record.__dict__
-        for name in fields.keys() - _STANDARD:
-            if name not in _FORMATTED:
-                fields[name] = self._cleaned(fields[name], name)
+        extras = {name: fields[name] for name in fields.keys() - _NOT_EXTRAS}
+        prompts = _prompt_keys(extras)
+        for name, value in extras.items():
+            fields[name] = REDACTED if name in prompts else self._cleaned(value, name)
 
     def _cleaned(self, value: Any, key: str, parents: tuple[int, ...] = ()) -> Any:
         """The value itself if it is clean. The caller's containers are never changed."""
@@ -126,8 +136,11 @@ class RedactingFilter(logging.Filter):
             is_printed = text[1:2] not in ("t", "e")  # And not a tensor's or embedding's summary.
             return self._checked_as_text(value if is_printed else text, key, text)
         if isinstance(value, Mapping):
+            prompts = _prompt_keys(value)
             items = {
-                self._cleaned(name, "", parents): self._cleaned(item, str(name), parents)
+                self._cleaned(name, "", parents): (
+                    REDACTED if name in prompts else self._cleaned(item, str(name), parents)
+                )
                 for name, item in value.items()
             }
             is_same = len(items) == len(value) and all(
@@ -166,6 +179,24 @@ def _are_small(args: tuple[object, ...]) -> bool:
         ):
             return False
     return True
+
+
+def _prompt_keys(fields: Mapping[Any, Any]) -> list[Any]:
+    """The keys that hold a prompt or an answer, which the other keys help to tell."""
+    filled = [
+        name
+        for name, value in fields.items()
+        if isinstance(value, (str, list, tuple)) and value and is_prompt_key(str(name))
+    ]
+    if not filled:
+        return filled
+    # Each short text is kept, because a role or a path may show what the record is.
+    outline = ", ".join(
+        f"{name}={value[:80]!r}" if isinstance(value, str) else f"{name}=["
+        for name, value in fields.items()
+    )
+    is_request = is_model_record(outline)
+    return [name for name in filled if is_prompt_key(str(name), in_model_record=is_request)]
 
 
 class _Mark:

@@ -23,7 +23,18 @@ LOCAL_IPV4 = (
     r"|100\.(?:6[4-9]|[7-9]\d|1[01]\d|12[0-7]))\."
 )
 
-# User names that container images, CI services and examples use, and that name nobody.
+# The accounts that Unix systems come with, and those that servers' packages run under.
+_DAEMONS = (
+    r"daemon|bin|sys|sync|games|man|lp|mail|news|uucp|proxy|backup|list|irc|gnats|adm|halt|shutdown"
+    r"|operator|ftp|sshd?|ntp|chrony|dbus|messagebus|polkitd|syslog|rpc|rpcuser|nfsnobody|named|bind"
+    r"|avahi|cups|gdm|lightdm|postfix|postmaster|smmsp|exim|dovecot|cyrus|squid|apache|httpd|nginx"
+    r"|caddy|haproxy|tomcat|jetty|jboss|wildfly|mysql|mariadb|mssql|oracle|mongod|mongodb|redis"
+    r"|memcached?|couchdb|clickhouse|influxdb|neo4j|elastic(?:search)?|opensearch|kibana|logstash"
+    r"|solr|rabbitmq|activemq|kafka|zookeeper|etcd|consul|vault|minio|ceph|hdfs|yarn|mapred|hbase"
+    r"|hive|flink|storm|nifi|trino|presto|slurm|munge|nagios|zabbix|grafana|prometheus|telegraf"
+    r"|ansible|puppet|gitlab|gitea|ollama|vllm|mlflow|localsystem|(?:local|network) ?service"
+)
+# User names that container images, CI services, examples and daemons use, and that name nobody.
 SERVICE_ACCOUNTS = (
     r"(?i:root|runner(?:admin)?|ubuntu|debian|centos|ec2-user|azureuser|admin(?:istrator)?|users?"
     r"|username|user_?name|your_?(?:user_?)?name|name|me|you|app(?:user)?|jovyan|vscode|codespace"
@@ -32,7 +43,10 @@ SERVICE_ACCOUNTS = (
     r"|sagemaker-user|jupyter|kaggle|colab|aistudio|ma-user|ray|airflow|hadoop|spark|linuxbrew|git"
     r"|www(?:-data)?|nobody|nonroot|guest|shared|public|default|all|test|dev(?:eloper)?|demo|system"
     r"|service|worker|work(?:space)?|data(?:sets?)?|models?|site|postgres|onnxruntimedev"
-    r"|containeradministrator|containeruser|assistant|bot|unknown|anonymous|x+)[_-]?\d{0,9}"
+    r"|containeradministrator|containeruser|assistant|bot|unknown|anonymous|x+"
+    # By convention: macOS's daemons, Windows' machines, and accounts that say what they are.
+    rf"|{_DAEMONS}|_[a-z]+|[\w-]+\$|(?:svc|systemd)[_.-][\w.-]+|[\w.-]+[_.-](?:svc|service|daemon|bot)"
+    r")[_-]?\d{0,9}"
 )
 
 API_TOKEN = (

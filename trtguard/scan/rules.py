@@ -49,6 +49,18 @@ _RULES = (
     ),
     _log_rule("TENSOR_DUMP", "a tensor's values in a log", Severity.CRITICAL),
     _log_rule("EMBEDDING_DUMP", "an embedding in a log", Severity.CRITICAL),
+    _log_rule(
+        "PROMPT_LOGGING",
+        "a language model's prompt or answer in a log",
+        fix="Prompt logging is on. Turn off the server's request or debug logging, or pass the log "
+        "through `trtguard redact-logs`.",
+    ),
+    _log_rule(
+        "USER_NAME",
+        "the name of a person's account in a log",
+        Severity.MEDIUM,
+        fix="Pass the log through `trtguard redact-logs`, with --pseudonyms to tell users apart.",
+    ),
     _log_rule("IMAGE_PATH", "the path of a picture in a log"),
     _log_rule(
         "BOX_COORDINATES",

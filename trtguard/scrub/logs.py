@@ -3,25 +3,18 @@
 import os
 import secrets
 import stat
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from trtguard.core.config import Config
-from trtguard.core.config.rules import RuleSettings
-from trtguard.core.config.scrub import LogSettings
 from trtguard.core.decoding import UTF8
 from trtguard.core.errors import UsageError
-from trtguard.formats.items import TextKind
-from trtguard.runtime.keys import key_from_environment
-from trtguard.runtime.logs.interface import IMAGE_PATH, Style
-from trtguard.runtime.logs.paths import image_paths
-from trtguard.runtime.logs.redactor import Redactor, Stretch
-from trtguard.scan.detectors.logs.fields import field_spans
-from trtguard.scan.detectors.text.detector import TextDetector
-from trtguard.scan.rules import enabled_rules
+from trtguard.runtime import keys
+from trtguard.runtime.logs.interface import Style
+from trtguard.runtime.logs.redactor import Redactor
 from trtguard.scrub.log_stream import LogDecoder, LogStream, encode
+from trtguard.scrub.log_values import LogValues
 
 # How long a dump's last line is held back, in case more of the dump follows.
 _HOLD_SECONDS = 0.25
@@ -29,7 +22,7 @@ _HOLD_SECONDS = 0.25
 
 def redact_log(file: Path | None, out: BinaryIO, config: Config) -> None:
     """Read `file`, or standard input for None. Nothing is written before it has been checked."""
-    redactor = _redactor(config.rules, config.logs, offline=config.scan.offline)
+    redactor = _redactor(config)
     decoder, encoding = LogDecoder(config.logs.encoding, config.scan.encoding), UTF8
 
     def write(text: str) -> None:
@@ -54,21 +47,16 @@ def redact_log(file: Path | None, out: BinaryIO, config: Config) -> None:
         stream.raise_failure()
 
 
-def _redactor(settings: RuleSettings, logs: LogSettings, *, offline: bool) -> Redactor:
-    rules, detector = enabled_rules(settings), TextDetector(settings, offline=offline)
-
-    def find(text: str) -> Iterator[Stretch]:
-        for start, end in image_paths(text) if IMAGE_PATH in rules else ():
-            if not detector.allows(text[start:end]):
-                yield start, end
-        for span in (*detector.spans(text, kind=TextKind.LOG), *field_spans(text, detector)):
-            yield span.start, span.end
-
+def _redactor(config: Config) -> Redactor:
+    values = LogValues(config.rules, offline=config.scan.offline)
     try:
-        key = key_from_environment() or secrets.token_bytes(32)
+        key = keys.key_from_environment()
     except ValueError as error:
         raise UsageError(str(error)) from None
-    return Redactor(Style(key, logs.frame), find, rules)
+    if config.logs.pseudonyms and not key:
+        raise UsageError(f"Pseudonyms need a secret key. Put one in {keys.VARIABLE}.")
+    style = Style(key or secrets.token_bytes(32), config.logs.frame, config.logs.pseudonyms)
+    return Redactor(style, values.find, values.rules, values.find_numbers)
 
 
 def _is_same_file(status: os.stat_result | None, out: BinaryIO) -> bool:

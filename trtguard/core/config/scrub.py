@@ -20,6 +20,8 @@ class LogSettings(Section):
     """The frames' size in pixels, such as "640x480". By default, the last that the log states."""
     encoding: EncodingName | None = None
     """The log's encoding. By default it is found as for any text, with `[scan] encoding`."""
+    pseudonyms: bool = False
+    """Write keyed pseudonyms for addresses and users. The key is TRTGUARD_PSEUDONYM_KEY."""
 
     @field_validator("frame_size")
     @classmethod

@@ -5,9 +5,17 @@ the patterns for a message by its outline, in which all digits are the same.
 """
 
 import ipaddress
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from trtguard.runtime import patterns
+from trtguard.runtime.logs.interface import (
+    EMAIL_ADDRESS,
+    HOME_PATH,
+    IP_ADDRESS,
+    PERSON,
+    Found,
+    found_in,
+)
 from trtguard.runtime.patterns import LABEL_START, LEFT, NUMBER_LEFT, NUMBER_RIGHT, label_pattern
 from trtguard.runtime.placeholders import PLACEHOLDER
 from trtguard.runtime.regexes import re
@@ -16,28 +24,53 @@ _DOUBLED = bytes.maketrans(b"0123456789", b"0246813579")
 
 
 class Identifier:
-    """A pattern whose last group, or else whole match, is a value. `check` may reject it.
+    """A pattern whose last group, or else whole match, is a value of `rule`.
 
-    `check` takes the value and the text before it.
+    `check` takes the value and the text before it, and may reject it. Every match holds one of
+    `hints` on its line, if there are any, which spares the search of other lines.
     """
 
-    def __init__(self, pattern: str, check: Callable[[str, str], object] | None = None) -> None:
-        self.pattern, self.check = re.compile(pattern, re.ASCII), check
+    def __init__(
+        self,
+        rule: str,
+        pattern: str,
+        check: Callable[[str, str], object] | None = None,
+        *,
+        hints: tuple[str, ...] = (),
+        is_ascii: bool = True,
+    ) -> None:
+        self.rule, self.check, self.hints = rule, check, hints
+        self.pattern = re.compile(pattern, re.ASCII if is_ascii else 0)
 
     def find(self, text: str) -> Iterator[tuple[int, int]]:
-        for match in self.pattern.finditer(text):
-            start, end = match.span(match.lastindex or 0)
-            if not PLACEHOLDER.match(text, start) and (
-                not self.check or self.check(text[start:end], text[max(0, start - 24) : start])
-            ):
-                yield start, end
+        for first, last in self._suspect_lines(text):
+            for match in self.pattern.finditer(text, first, last):
+                start, end = match.span(match.lastindex or 0)
+                if not PLACEHOLDER.match(text, start) and (
+                    not self.check or self.check(text[start:end], text[max(0, start - 24) : start])
+                ):
+                    yield start, end
+
+    def _suspect_lines(self, text: str) -> list[tuple[int, int]]:
+        lines = [] if self.hints else [(0, len(text))]
+        for hint in self.hints:
+            end = 0
+            while (place := text.find(hint, end)) >= 0:
+                end = text.find("\n", place) + 1 or len(text)
+                lines.append((text.rfind("\n", 0, place) + 1, end))
+        return patterns.merged(lines)
 
 
-def _labelled(labels: str, value: str) -> Identifier:
+def identifiers_in(text: str, identifiers: Iterable[Identifier]) -> Iterator[Found]:
+    for identifier in identifiers:
+        yield from (found_in(text, identifier.rule, *span) for span in identifier.find(text))
+
+
+def _labelled(rule: str, labels: str, value: str) -> Identifier:
     """A value after one of these labels, in which a space is any separator or none."""
     label = rf"{LABEL_START}(?i:{label_pattern(labels)})\\?[\"']? {{0,4}}[:=：] {{0,4}}"
     quoted = r"\\?\"([^\"\\\n]{1,200}+(?:\\[^\"\n][^\"\\\n]{0,200}+){0,32}+)|\\?'([^'\n]{1,200}+)"
-    return Identifier(f"{label}(?:{quoted}|({value}))", _is_value)
+    return Identifier(rule, f"{label}(?:{quoted}|({value}))", _is_value)
 
 
 def _is_value(value: str, before: str) -> bool:
@@ -80,7 +113,14 @@ def _is_public_address(value: str, before: str) -> bool:
     return bool(is_named) or not patterns.looks_like_version(value)
 
 
-def _is_personal_account(value: str, before: str) -> bool:
+def _is_public_host(value: str, before: str) -> bool:
+    """Whether four numbers in a host name are a public address, in either order."""
+    octets = [str(int(octet)) for octet in re.split("[-_.]", value)]
+    is_reversed_local = octets[3] in ("10", "127") or octets[2:] == ["168", "192"]
+    return _is_public_address(".".join(octets), "") and not (is_reversed_local and "." in value)
+
+
+def is_personal_account(value: str, before: str) -> bool:
     return not re.fullmatch(patterns.SERVICE_ACCOUNTS, value)
 
 
@@ -92,48 +132,76 @@ _NAME = (
 _CODE = r"(?=[A-Za-z(+ -]{0,6}\d)[\w(+](?:[\w()+/.-]| (?=[\d(]{2})){3,40}(?<=\w)"
 _ANY_GAP = r"(?i:[ _.-]?(?:number|num|no|id)|号码|号)?\\?[\"']?(?:[ :=：#]|是|为){0,4}"
 
+# Providers name a customer's host for its address, as in `dsl-203-0-113-7.example.net`.
+ADDRESS_IN_HOST = Identifier(
+    IP_ADDRESS,
+    r"\d(?<!\d\d)(?<!\d[-_]\d)\d{0,2}+(?:[-_.]\d{1,3}+){3}"
+    r"(?=(?:[A-Za-z_-][\w-]{0,40}+)?(?:\.(?!\d+\.)[A-Za-z\d-]{1,63}+){1,8}"
+    r"\.(?:com|net|org|edu|biz|info|cloud|(?!gz|xz|so|py|sh|js|md|pb|db)[a-z]{2})(?![\w-]|\.\w))",
+    _is_public_host,
+)
+
 IDENTIFIERS = (
     Identifier(
+        EMAIL_ADDRESS,
         rf"(?<![\d{_LETTER}])[\d{_LETTER}][\w{_LETTER}.+'-]{{0,63}}+(?:@|%\d\d)"
         r"(?:[A-Za-z\d-]{1,63}+\.){1,6}(?!(?:png|jpe?g|onnx|service)\b)[A-Za-z]{2,24}+",
         lambda value, _: "@" in value or "%40" in value,
     ),
     Identifier(
+        "PERSONAL_NUMBER",
         rf"{NUMBER_LEFT}(?:\d{{10,18}}[\dXx]|\d{{3,4}}(?:[ -]\d{{4,6}}){{2,3}}){NUMBER_RIGHT}",
         _is_personal_number,
     ),
     Identifier(
+        "PERSONAL_NUMBER",
         rf"{LEFT}\+(?!\d+\.\d+(?![\d.]))\d(?:[ .-]?(?:\(\d{{1,4}}\)|\d)){{7,14}}+"
         rf"|{NUMBER_LEFT}(?:(?:\(\d{{3}}\) ?|\d{{3}}[.-])\d{{3}}[.-]|\d{{3}}-\d\d-)\d{{4}}"
-        + NUMBER_RIGHT
+        + NUMBER_RIGHT,
     ),
-    Identifier(rf"{LEFT}[A-Z]{{2}}\d\d(?: ?[A-Z\d]{{4}}){{2,7}}(?: ?[A-Z\d]{{1,3}})?\b", _is_iban),
     Identifier(
+        "IBAN_CODE",
+        rf"{LEFT}[A-Z]{{2}}\d\d(?: ?[A-Z\d]{{4}}){{2,7}}(?: ?[A-Z\d]{{1,3}})?\b",
+        _is_iban,
+    ),
+    Identifier(
+        IP_ADDRESS,
         rf"{LEFT}(?<!\d\.)(?:\d{{1,3}}(?:\.\d{{1,3}}){{3}}(?![\w]|\.\d)"
         r"|\d[\da-fA-F]{3}(?::[\da-fA-F]{0,4}){2,7}(?!\w))",
         _is_public_address,
     ),
-    Identifier(r"(?:/home\\?/|/Users\\?/|\\Users\\{1,4})(\w[\w.@-]{0,63}+)", _is_personal_account),
+    ADDRESS_IN_HOST,
     Identifier(
+        HOME_PATH, r"(?:/home\\?/|/Users\\?/|\\Users\\{1,4})(\w[\w.@-]{0,63}+)", is_personal_account
+    ),
+    Identifier(
+        "SECRET",
         rf"{LEFT}(?:(?:gh[pousr]_|hf_|sk-|glpat-|xox[abprs]-|nvapi-)"
         r"(?=[\w-]{0,40}[A-Za-z\d]{16})[\w-]{20,}+|eyJ[\w-]{8,400}+\.[\w.-]{8,}+"
         rf"|{patterns.API_TOKEN})"
         r"|(?:\b[Bb]earer|: Basic) ([\w+/=.~-]{16,}+)"
-        r"|://[^\s:/@]{0,64}+:([^\s/@]{3,128}+)@"
+        r"|://[^\s:/@]{0,64}+:([^\s/@]{3,128}+)@",
     ),
-    _labelled(f"{patterns.PASSWORD_LABELS}|{patterns.KEY_LABELS}", r"[^\s,;&\"'\\{}\[\]()]{4,}+"),
     _labelled(
+        "SECRET", f"{patterns.PASSWORD_LABELS}|{patterns.KEY_LABELS}", r"[^\s,;&\"'\\{}\[\]()]{4,}+"
+    ),
+    _labelled(
+        PERSON,
         "(?:patient|customer|employee|person|contact|holder|user|first|last|given|family|full"
         "|sur|nick) name|姓名|用户名|收件人|持卡人",
         rf"(?:{_NAME})[\w.@-]{{0,40}}+",
     ),
     _labelled(
+        "STREET_ADDRESS",
         "(?:home|street|postal|billing|shipping) address|住址|收货地址|家庭地址",
         r"[^\n;|=\"\\\[]{4,120}?(?= \w{1,40}[=:]|[\n;|\"\\]|\Z)",
     ),
-    _labelled("latitude|longitude|lng|lon|纬度|经度", r"-?\d{1,3}\.\d{3,20}+"),
-    Identifier(r"(?<![A-Za-z])lat\\?[\"']? ?[:=] ?(-?\d\d?\.\d{3,20}+)(?=\W{1,5}lo?ng?\b)"),
+    _labelled("GPS_LOCATION", "latitude|longitude|lng|lon|纬度|经度", r"-?\d{1,3}\.\d{3,20}+"),
     Identifier(
+        "GPS_LOCATION", r"(?<![A-Za-z])lat\\?[\"']? ?[:=] ?(-?\d\d?\.\d{3,20}+)(?=\W{1,5}lo?ng?\b)"
+    ),
+    Identifier(
+        "PERSONAL_NUMBER",
         f"{LABEL_START}(?i:"
         + label_pattern(
             "phone|telephone|mobile|msisdn|ssn|passport|mrn|dob|date of birth|birth (?:date|day)"

@@ -1,7 +1,9 @@
-"""`Run`, which each notation for dumped data implements, and the records that it is given."""
+"""The log rules' ids and records, and `Run`, which each notation for dumped data implements."""
 
 import hashlib
+import ipaddress
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -11,7 +13,15 @@ TENSOR_DUMP = "TENSOR_DUMP"
 EMBEDDING_DUMP = "EMBEDDING_DUMP"
 BOX_COORDINATES = "BOX_COORDINATES"
 IMAGE_PATH = "IMAGE_PATH"
+PROMPT_LOGGING = "PROMPT_LOGGING"
+USER_NAME = "USER_NAME"
+IP_ADDRESS = "IP_ADDRESS"
+EMAIL_ADDRESS = "EMAIL_ADDRESS"
+HOME_PATH = "HOME_PATH"
+PERSON = "PERSON"
 DUMP_RULES = frozenset({TENSOR_DUMP, EMBEDDING_DUMP, BOX_COORDINATES})
+CONTENT_RULES = DUMP_RULES | {PROMPT_LOGGING}
+PEOPLE_RULES = frozenset({USER_NAME, EMAIL_ADDRESS, HOME_PATH, PERSON})  # Each names a user.
 
 FrameSize: TypeAlias = tuple[int, int]  # Width and height, in pixels.
 
@@ -27,10 +37,36 @@ class Place:
 
 @dataclass(frozen=True, slots=True)
 class Style:
-    """The settings for replacements: the key that hashes embeddings, and the frame's size."""
+    """The settings for replacements."""
 
-    key: bytes = field(repr=False)
+    key: bytes = field(repr=False)  # It hashes embeddings, and makes pseudonyms.
     frame: FrameSize | None = None
+    pseudonyms: bool = False  # Whether addresses and users get one.
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    """A value in a text, with the rule that found it."""
+
+    rule: str
+    start: int
+    end: int
+    value: str = field(repr=False)  # In its usual spelling, so that it has one pseudonym.
+
+
+def found_in(text: str, rule: str, start: int, end: int) -> Found:
+    """The value between these offsets, in its usual spelling."""
+    value = text[start:end]
+    if rule == IP_ADDRESS:
+        if len(octets := re.findall(r"\d+", value)) == 4 and ":" not in value:
+            value = ".".join(str(int(octet)) for octet in octets)
+        with suppress(ValueError):
+            value = str(ipaddress.ip_address(value))
+    elif rule == EMAIL_ADDRESS:
+        value = value.lower().replace("%40", "@")
+    elif rule == USER_NAME:
+        value = value.replace("\\\\", "\\")  # JSON doubles the backslash after a domain.
+    return Found(rule, start, end, value)
 
 
 class Run(ABC):

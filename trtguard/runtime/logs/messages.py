@@ -2,13 +2,16 @@
 
 from typing import NamedTuple
 
-from trtguard.runtime.logs.identifiers import IDENTIFIERS, Identifier
-from trtguard.runtime.logs.interface import Style
+from trtguard.runtime.logs.accounts import ACCOUNTS
+from trtguard.runtime.logs.contents import redacted
+from trtguard.runtime.logs.identifiers import IDENTIFIERS, Identifier, identifiers_in
+from trtguard.runtime.logs.interface import IMAGE_PATH, Style, found_in
 from trtguard.runtime.logs.paths import ENDING, image_paths
+from trtguard.runtime.logs.prompt_keys import may_hold_prompt
+from trtguard.runtime.logs.prompts import PromptScanner
 from trtguard.runtime.logs.quoting import Quoting
-from trtguard.runtime.logs.redactor import replaced
+from trtguard.runtime.logs.replacing import replaced, to_remove
 from trtguard.runtime.logs.scanner import DumpScanner
-from trtguard.runtime.patterns import merged
 from trtguard.runtime.regexes import re
 
 # A message's outline has 7 for every digit. No rule passes numbers made of sevens as harmless,
@@ -27,11 +30,13 @@ class _Checks(NamedTuple):
     """The checks that the messages of one outline need."""
 
     dumps: bool
+    prompts: bool
     paths: bool
     identifiers: tuple[Identifier, ...]
 
 
-_NOTHING, _EVERYTHING = _Checks(False, False, ()), _Checks(True, True, IDENTIFIERS)
+_NOTHING = _Checks(False, False, False, ())
+_EVERYTHING = _Checks(True, True, True, (*IDENTIFIERS, *ACCOUNTS))
 
 
 class MessageRedactor:
@@ -48,11 +53,13 @@ class MessageRedactor:
             if checks is _NOTHING:
                 return text
         done = self._without_dumps(text) if checks.dumps else text
-        found = [stretch for rule in checks.identifiers for stretch in rule.find(done)]
+        if checks.prompts:
+            done = _without_prompts(done)
+        found = list(identifiers_in(done, checks.identifiers))
         if checks.paths:
-            found += image_paths(done)
+            found += (found_in(done, IMAGE_PATH, *path) for path in image_paths(done))
         if found:
-            done = replaced(done, merged(found), Quoting())
+            done = replaced(done, to_remove(done, found), self.style, Quoting())
         return text if done == text else done
 
     def _learn(self, outline: bytes) -> _Checks:
@@ -62,8 +69,9 @@ class MessageRedactor:
         text = outline.decode()
         checks = _Checks(
             bool(_PAYLOAD.search(text)) or self._without_dumps(text) != text,
+            may_hold_prompt(text) and _without_prompts(text) != text,
             bool(ENDING.search(text)),
-            tuple(rule for rule in IDENTIFIERS if rule.pattern.search(text)),
+            tuple(rule for rule in _EVERYTHING.identifiers if rule.pattern.search(text)),
         )
         checks = _NOTHING if checks == _NOTHING else checks
         if len(self._checks) >= _MOST_OUTLINES:
@@ -74,5 +82,10 @@ class MessageRedactor:
     def _without_dumps(self, text: str) -> str:
         scanner = DumpScanner(self.style)
         blocks = (text[start : start + _BLOCK] for start in range(0, len(text), _BLOCK))
-        pieces = [piece for block in blocks for piece in scanner.feed(block)] + scanner.close()
-        return "".join(piece if isinstance(piece, str) else piece.redacted for piece in pieces)
+        pieces = [piece for block in blocks for piece in scanner.feed(block)]
+        return redacted(pieces + scanner.close())
+
+
+def _without_prompts(text: str) -> str:
+    scanner = PromptScanner(is_one_record=True)
+    return redacted(scanner.feed(text) + scanner.close())

@@ -75,6 +75,7 @@ _ELEMENT = re.compile(r"(?:\] ?[:=]|_val:|_data:|_contents:) ?\Z")
 _EOL = ("\n", "\r")
 
 _SHORT_ROW = 16
+_MOST_ARGUMENTS = 64
 _LONGEST_METRIC = 10_000
 _MOST_LANDMARKS = 1500  # A face mesh has 478 points in three dimensions.
 
@@ -100,6 +101,7 @@ class NumberRun(Run):
         self._length = 0
         self._slow_until = 0  # As a value of `_length`.
         self._commas = self._truncated = False
+        self._depths: set[int] = set()  # At which numbers stand. A tensor has one.
 
     def read(self, text: str, start: int, stop: int) -> int:
         if not self._length and (flat := _FLAT.match(text, start, stop)):
@@ -211,6 +213,8 @@ class NumberRun(Run):
         else:
             return start
         self._take(text[start:end])
+        if items:
+            self._depths.add(self._depth + opened)
         self._depth += opened - bool(closing)
         self._empty = 0 if items or closing else self._empty + opened
         if closing:
@@ -304,6 +308,11 @@ class NumberRun(Run):
 
     def _is_harmless(self) -> bool:
         values = self.values
+        if len(self._depths) > 1 and not (values.fractional or self._depth or self._is_later_part):
+            # Numbers beside lists are a layer's arguments, such as its classes and its anchors.
+            is_unnamed = not Label.VALUES <= self.label <= Label.LANDMARKS
+            if is_unnamed and values.count <= _MOST_ARGUMENTS:
+                return True
         if self.label is Label.SHAPE:
             return not values.fractional and values.count <= 512
         if self.label is Label.METRIC:

@@ -7,7 +7,11 @@ from trtguard.runtime.logs.interface import Place
 _INNER_KEY = re.compile(r'(\\+)":[ \t]*[\[ \t]*\Z')
 _NUMBERS = re.compile(r"-?\d[-+\d.eE, ]*")
 _AFTER_VALUE = re.compile(r" ?(?:[,\]}\r\n]|\Z)")
-_ESCAPE = re.compile(r"\\(?:u[0-9a-fA-F]{4}|.)", re.DOTALL)
+_ESCAPE = re.compile(r"""\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt])""")
+# A word with a drive, or with a backslash that starts no escape, up to one of its backslashes.
+_WINDOWS_PATH = re.compile(
+    r"""(?:(?<![A-Za-z])[A-Za-z]:|(?<!\\)\\(?!u[0-9a-fA-F]{4})[^"\\/bfnrt][^"\n]*?)\\\Z"""
+)
 
 
 class Quoting:
@@ -51,12 +55,17 @@ def quote_for_number(before: str, rest: str, length: int, quoting: Quoting) -> s
 
 
 def whole_escapes(text: str, start: int, end: int) -> tuple[int, int]:
-    """Move the ends of a stretch so that they cut no backslash escape in two."""
+    """Move the ends of a stretch so that they cut no backslash escape in two.
+
+    In a Windows path that is not escaped itself, a backslash only parts the folders.
+    """
     first = max(0, start - 6)
     while first and text[first - 1] == "\\" and start - first < 64:
         first -= 1
     for escape in _ESCAPE.finditer(text, first, end + 6):
-        if escape.start() < start < escape.end():
+        if escape.start() < start < escape.end() and not (
+            escape[0][1].isalpha() and _WINDOWS_PATH.search(text, max(0, start - 260), start)
+        ):
             start = escape.end()
         if escape.start() < end < escape.end():
             end = escape.start()

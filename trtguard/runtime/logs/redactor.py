@@ -1,123 +1,123 @@
-"""Rewrites a stream of log text: first its dumps, then the values that a finder returns."""
+"""Rewrites a stream of log text until the rules find nothing in it.
 
+Removing one thing can change what the rules make of its neighbours: a label comes next to another
+value, or goes with the path that held it. So the text is checked again as it will be written.
+"""
+
+from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable
 from copy import copy
+from dataclasses import replace
+from itertools import accumulate
 from typing import TypeAlias
 
-from trtguard.runtime.logs.interface import DUMP_RULES, Style
-from trtguard.runtime.logs.quoting import Quoting, quote_for_number, whole_escapes
-from trtguard.runtime.logs.scanner import DumpScanner, Piece
-from trtguard.runtime.patterns import merged
+from trtguard.runtime.logs.contents import ContentFilter
+from trtguard.runtime.logs.interface import CONTENT_RULES, Found, Style
+from trtguard.runtime.logs.quoting import Quoting
+from trtguard.runtime.logs.replacing import replaced, to_remove
 from trtguard.runtime.placeholders import REDACTED
-from trtguard.runtime.regexes import re
 
-Stretch: TypeAlias = tuple[int, int]
-Finder: TypeAlias = Callable[[str], Iterable[Stretch]]
+Finder: TypeAlias = Callable[[str], Iterable[Found]]
 
 _LONG_LINE = 1 << 17
-_MARGIN = 4096  # What a finder may need to see on each side of a cut in a long line.
-_MOST_PASSES = 4
-# A value that runs over quotes or lines is replaced between them, so that they stay.
-_BETWEEN = re.compile(r'(?:[^"\\\r\n]++|\\++(?!"))++')
-_CORE = re.compile(r"[-+]?\w(?:.*\w)?")
-_NUMBER_START = re.compile(r"[\d.]{0,40}+-?")  # Read backwards.
-_NUMBER_END = re.compile(r"[\d.]{0,40}+(?:[eE][-+]?\d{1,3})?")
+_MARGIN = 4096  # What a finder may need to see on each side of a cut.
+_MOST_PASSES = 8
 
 
 class Redactor:
-    """Give it text in pieces of any size. Each call returns what is ready to be written."""
+    """Give it text in pieces of any size. Each call returns what is ready to be written.
 
-    def __init__(self, style: Style, find: Finder, rules: Collection[str] = DUMP_RULES) -> None:
-        self._scanner = DumpScanner(style, rules)
-        self._find = find
+    `find` may be asked about a line more than once. `find_new` sees each line once, in order.
+    """
+
+    def __init__(
+        self,
+        style: Style,
+        find: Finder,
+        rules: Collection[str] = CONTENT_RULES,
+        find_new: Finder = lambda _: (),
+    ) -> None:
+        self._style, self._find, self._find_new = style, find, find_new
+        self._first, self._last = ContentFilter(style, rules), ContentFilter(style, rules)
         self._held = ""
-        self._context = ""  # The last of what was given out, if that ended within a line.
+        self._context = ""  # The last line that was given out, and any start of the next.
         self._quoting = Quoting()
 
     @property
     def is_waiting(self) -> bool:
         """Whether whole lines are held back because a dump may go on."""
-        return self._scanner.is_waiting
+        return self._first.is_waiting or self._last.is_waiting
 
     def feed(self, text: str) -> str:
-        return self._rewrite(self._scanner.feed(text))
+        return self._last.feed(self._without_values(self._first.feed(text)))
 
     def pause(self) -> str:
-        return self._rewrite(self._scanner.pause())
+        return self._last.feed(self._without_values(self._first.pause())) + self._last.pause()
 
     def close(self) -> str:
-        return self._rewrite(self._scanner.close(), is_last=True)
+        text = self._without_values(self._first.close(), is_last=True)
+        return self._last.feed(text) + self._last.close()
 
-    def _rewrite(self, pieces: list[Piece], *, is_last: bool = False) -> str:
-        text = self._held + "".join(p if isinstance(p, str) else p.redacted for p in pieces)
+    def _without_values(self, text: str, *, is_last: bool = False) -> str:
+        text = self._held + text
         cut = seen = len(text) if is_last else max(text.rfind("\n"), text.rfind("\r")) + 1
         if len(text) - cut > _LONG_LINE:
             cut, seen = len(text) - _MARGIN, len(text)
         if not cut:
             self._held = text
             return ""
-        shift = len(self._context)
-        found = []
-        for start, end in merged(self._find(self._context + text[:seen])):
-            if end > shift and start - shift < cut:
-                found.append((max(start - shift, 0), end - shift))
-                cut = max(cut, end - shift)
-        is_whole_lines = not shift and cut == seen
+        found = self._after(self._context, text[:seen], self._find_new(text[:seen]))
+        found = [each for each in found if each.start < cut]
+        cut = max(cut, found[-1].end) if found else cut
         self._held, text = text[cut:], text[:cut]
-        done = replaced(text, found, copy(self._quoting), self._context)
-        if found and is_whole_lines:
-            done = self._rescanned(text, done)
+        done = replaced(text, found, self._style, copy(self._quoting), self._context)
+        if found:
+            done = self._settled(text, done)
         self._quoting.advance(text)
-        self._context = (self._context + done[-_MARGIN:])[-_MARGIN:].rpartition("\n")[2]
+        tail = (self._context + done[-_MARGIN:])[-_MARGIN:]
+        self._context = tail[tail.rfind("\n", 0, max(tail.rfind("\n"), 0)) + 1 :]
         return done
 
-    def _rescanned(self, original: str, text: str) -> str:
-        """Search the changed lines again: removing one value can bring a label next to another."""
+    def _after(self, context: str, text: str, known: Iterable[Found] = ()) -> list[Found]:
+        """What is to be removed from `text`, which follows `context`."""
+        whole, shift = context + text, len(context)
+        moved = (replace(each, start=each.start + shift, end=each.end + shift) for each in known)
+        return [
+            replace(each, start=max(each.start - shift, 0), end=each.end - shift)
+            for each in to_remove(whole, (*self._find(whole), *moved))
+            if each.end > shift
+        ]
+
+    def _settled(self, original: str, text: str) -> str:
+        """Search the changed lines again, with their neighbours, until nothing more is found."""
         earlier, lines = original.split("\n"), text.split("\n")
-        for _ in range(_MOST_PASSES):
-            changed = [place for place, line in enumerate(lines) if line != earlier[place]]
-            # A label does not reach over the line between these.
-            batch = "\n;\n".join(lines[place] for place in changed)
-            if not (found := merged(self._find(batch))):
+        for passes in range(1, 2 * _MOST_PASSES):
+            changed = (row for row, line in enumerate(lines) if line != earlier[row])
+            near = {row + step for row in changed for step in (-1, 0, 1)}
+            rows = sorted(row for row in near if 0 <= row < len(lines))
+            if not (found := self._in_rows(lines, rows)):
                 break
             earlier = lines.copy()
-            again = replaced(batch, found, Quoting()).split("\n")[::2]
-            for place, line in zip(changed, again, strict=True):
-                lines[place] = line
+            for row, values in found.items():
+                quoting = Quoting() if row else copy(self._quoting)
+                lines[row] = replaced(lines[row], values, self._style, quoting)
+                # Only a user's pattern that matches around a placeholder goes on for so long.
+                if passes >= _MOST_PASSES or lines[row] == earlier[row]:
+                    lines[row] = REDACTED + "\r" * lines[row].endswith("\r")
         return "\n".join(lines)
 
-
-def replaced(text: str, found: Iterable[Stretch], quoting: Quoting, context: str = "") -> str:
-    """The text with these stretches redacted, in such a way that JSON stays JSON."""
-    pieces, done = [], 0
-    for stretch in found:
-        for start, end in _parts(text, *stretch):
-            if (start := max(start, done)) >= end:
-                continue
-            quoting.advance(text[done:start])
-            first, last = _whole_number(text, start, end, done)
-            before = (context + text[:first] if first < 200 else text[first - 200 : first])[-200:]
-            quote = quote_for_number(before, text[first : last + 4], last - first, quoting)
-            quoting.advance(text[start : last if quote else end])
-            if quote:
-                start, end = first, last
-            pieces += [text[done:start], quote, REDACTED, quote]
-            done = end
-    return "".join([*pieces, text[done:]])
-
-
-def _parts(text: str, start: int, end: int) -> list[Stretch]:
-    if "\\" in text[max(0, start - 6) : end]:
-        start, end = whole_escapes(text, start, end)
-    parts = [part.span() for part in _BETWEEN.finditer(text, start, end)]
-    if parts == [(start, end)]:
-        return parts
-    cores = (_CORE.search(text, *part) for part in parts)
-    return [whole_escapes(text, *core.span()) for core in cores if core]
-
-
-def _whole_number(text: str, start: int, end: int, earliest: int) -> Stretch:
-    head = _NUMBER_START.match(text[max(earliest, start - 41) : start][::-1])
-    tail = _NUMBER_END.match(text, end)
-    assert head and tail
-    return start - head.end(), tail.end()
+    def _in_rows(self, lines: list[str], rows: list[int]) -> dict[int, list[Found]]:
+        """What is to be removed from each of these lines, by offsets into that line."""
+        chosen = set(rows)
+        # A label does not reach over the line that stands for those left out.
+        texts = [lines[row] + ("\n" if row + 1 in chosen else "\n;\n") for row in rows]
+        starts = [0, *accumulate(map(len, texts))]
+        found: dict[int, list[Found]] = {}
+        for each in self._after(self._context if 0 in chosen else "", "".join(texts)):
+            index = bisect_right(starts, each.start) - 1
+            while index < len(rows) and (first := starts[index]) < each.end:
+                row, index = rows[index], index + 1
+                start, end = max(each.start - first, 0), min(each.end - first, len(lines[row]))
+                if start < end:
+                    found.setdefault(row, []).append(replace(each, start=start, end=end))
+        return found

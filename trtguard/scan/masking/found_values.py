@@ -5,10 +5,10 @@ stretch of any other text with the same digest spells that value, however it is 
 """
 
 import re
-import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import accumulate
 
+from trtguard.runtime.letters import is_word_boundary, letters_and_digits
 from trtguard.runtime.placeholders import REDACTED, mask_spans
 from trtguard.scan.masking.fingerprints import DigestKey
 
@@ -21,7 +21,7 @@ _REMEMBERED_TEXTS = 4096
 def loose_digest(value: str, key: DigestKey) -> str | None:
     """What `FoundValues` knows a value by. None for one that is too short to identify anyone."""
     # pandas writes whole numbers as floats in a column that has gaps.
-    letters, _ = _letters_and_digits(re.sub(r"^(\d+)[.,]0$", r"\1", value))
+    letters, _ = letters_and_digits(re.sub(r"^(\d+)[.,]0$", r"\1", value))
     if len(letters) < 2:
         return None
     # The counts spare the search nearly all of its digests.
@@ -56,7 +56,7 @@ class FoundValues:
 
     def spans(self, text: str, *, distinctive_only: bool = False) -> Iterator[tuple[int, int]]:
         """Where the text spells a value. One that could occur by chance must be whole words."""
-        letters, offsets = _letters_and_digits(text)
+        letters, offsets = letters_and_digits(text)
         digits_before = [0, *accumulate(map(str.isdigit, letters))]
         for length, digit_counts in self._digit_counts.items():
             for first in range(len(letters) - length + 1):
@@ -74,28 +74,5 @@ class FoundValues:
                     yield start, end
 
 
-def _letters_and_digits(text: str) -> tuple[str, Sequence[int]]:
-    """The text in lower case, without accents or punctuation, and where each character stood."""
-    if text.isascii():
-        offsets = [offset for offset, char in enumerate(text) if char.isalnum()]
-        return re.sub(r"[\W_]+", "", text).lower(), offsets
-    kept = [
-        (part, offset)
-        for offset, char in enumerate(text)
-        for part in unicodedata.normalize("NFKD", char).casefold()
-        if part.isalnum()
-    ]
-    return "".join(part for part, _ in kept), [offset for _, offset in kept]
-
-
 def _is_whole_words(text: str, start: int, end: int) -> bool:
-    return _is_boundary(text, start) and _is_boundary(text, end)
-
-
-def _is_boundary(text: str, at: int) -> bool:
-    """Whether one word ends and another begins here, as in "a_b", "a1", "aB" and "a张"."""
-    before, after = text[max(at - 1, 0) : at], text[at : at + 1]
-    if before.isdigit() and after.isdigit():
-        return False
-    has_case = all(char.lower() != char.upper() for char in (before, after))
-    return not has_case or (before.islower() and after.isupper())
+    return is_word_boundary(text, start) and is_word_boundary(text, end)

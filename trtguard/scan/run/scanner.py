@@ -1,7 +1,7 @@
 """Scanning many files: their names and contents go to workers, unless the cache knows them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
@@ -16,7 +16,7 @@ from trtguard.scan.masking.masker import Masker
 from trtguard.scan.masking.paths import parts_of, scanned_parts
 from trtguard.scan.plan import ScanPlan
 from trtguard.scan.rules import enabled_rules
-from trtguard.scan.run import remote
+from trtguard.scan.run import remote, standard_input
 from trtguard.scan.run.cache import Cache
 from trtguard.scan.run.file_names import CheckedNames
 from trtguard.scan.run.policy import policy_digest
@@ -61,10 +61,17 @@ class Scanner:
     def scan_paths(
         self, paths: Sequence[Path | str], lister: FileLister, kind: ScanKind
     ) -> ScanResults:
-        """Scan every file under the paths. If there is none, the paths count as not scanned."""
-        for path in paths:
+        """Scan every file under the paths. If there is none, the paths count as not scanned.
+
+        Among logs, "-" is standard input.
+        """
+        named = [path for path in paths if kind != "logs" or path != standard_input.PATH]
+        for path in named:
             self._require_present(path)
-        results = self.scan(find_targets(paths, lister, kind, self.plan.tokenizer))
+        with standard_input.copied() if len(named) < len(paths) else nullcontext([]) as piped:
+            results = self.scan(
+                chain(piped, find_targets(named, lister, kind, self.plan.tokenizer))
+            )
         if results.files:
             return results
         return replace(self.scan([Unscanned(str(p), _NOTHING) for p in paths or ["."]]), files=0)

@@ -1,4 +1,4 @@
-"""Finds dumps, picture paths and identifiers in a log, and warns of verbose frameworks."""
+"""Finds dumps, prompts, picture paths and identifiers in a log, and warns of verbose frameworks."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from trtguard.core.errors import UnavailableError
 from trtguard.formats.items import Location, Text, TextKind
-from trtguard.runtime.logs.interface import IMAGE_PATH, TENSOR_DUMP, Run, Style
-from trtguard.runtime.logs.paths import image_paths
+from trtguard.runtime.logs.interface import PROMPT_LOGGING, TENSOR_DUMP, Run, Style
+from trtguard.runtime.logs.prompts import PromptPiece, PromptScanner
 from trtguard.runtime.logs.scanner import Dump, DumpScanner, Piece
 from trtguard.scan.detectors.interface import Hit, Outcome, Remark, Span
 from trtguard.scan.detectors.logs.dumped_pictures import pictures_in_dump
-from trtguard.scan.detectors.logs.fields import field_spans
+from trtguard.scan.detectors.logs.spans import keyed_spans, path_spans
 from trtguard.scan.detectors.logs.verbosity import verbose_frameworks
 from trtguard.scan.detectors.pictures.detector import PictureDetector
 from trtguard.scan.detectors.text.detector import TextDetector
@@ -30,6 +30,8 @@ class LogDetector:
         self._text, self._pictures, self._rules = text, pictures, rules
         self._scanner: DumpScanner | None = None
         self._at = Location()  # Where the scanner's next piece starts.
+        self._prompts = PromptScanner()
+        self._prompts_at = Location()
         self._overlap = ""
         self._open: dict[Run, Hit] = {}  # The latest dumps, of which more parts may follow.
         self._rebuilt = 0
@@ -40,7 +42,8 @@ class LogDetector:
             yield from self._close()
         if not self._scanner:
             self._scanner = DumpScanner(Style(b""), self._rules, keep_values=True)
-            self._at = replace(item.at, line=item.at.line or 1)
+            self._prompts = PromptScanner()
+            self._at = self._prompts_at = replace(item.at, line=item.at.line or 1)
         yield from self._scan_pieces(self._scanner.feed(item.text))
         self._raise_failure()
 
@@ -53,6 +56,7 @@ class LogDetector:
         scanner, self._scanner = self._scanner, None
         if scanner:
             yield from self._scan_pieces(scanner.close())
+            yield from self._prompt_hits(self._prompts.close())
         yield from self._close_dumps(keep=0)
         yield from self._text.finish()
         self._overlap = ""
@@ -77,17 +81,25 @@ class LogDetector:
             line += piece.count("\n")
         self._at = replace(start, line=line)
         if text := "".join(texts):
+            if PROMPT_LOGGING in self._rules:
+                yield from self._prompt_hits(self._prompts.feed(text))
             yield from self._scan_text(text, start)
+
+    def _prompt_hits(self, pieces: list[PromptPiece]) -> Iterator[Hit]:
+        lines = 0
+        for piece in pieces:
+            if isinstance(piece, str):
+                lines += piece.count("\n")
+            else:
+                yield Hit(PROMPT_LOGGING, 0.9, _moved(self._prompts_at, lines), piece.digest)
+        self._prompts_at = _moved(self._prompts_at, lines)
 
     def _scan_text(self, text: str, at: Location) -> Iterator[Outcome]:
         overlap, text = len(self._overlap), self._overlap + text
         self._overlap = text[-_OVERLAP:].rpartition("\n")[2]
         for place, message in verbose_frameworks(text):
             yield Remark(message, _moved(at, text.count("\n", 0, place)).line)
-        if IMAGE_PATH in self._rules:
-            paths = (Span(IMAGE_PATH, *path, 0.9) for path in image_paths(text))
-            hits = _hits(text, paths, at, overlap)
-            yield from (hit for hit in hits if not self._text.allows(hit.value or ""))
+        yield from _hits(text, path_spans(text, self._text, self._rules), at, overlap)
         try:
             yield from self._identifiers(text, at, overlap)
         except UnavailableError as error:
@@ -103,7 +115,7 @@ class LogDetector:
         for hit in in_running_text():
             seen[hit.at.line].append(hit.value or "")
             yield hit
-        for hit in _hits(text, field_spans(text, self._text), at, overlap):
+        for hit in _hits(text, keyed_spans(text, self._text, self._rules), at, overlap):
             value = hit.value or ""
             if not any(value in other or other in value for other in seen[hit.at.line]):
                 yield hit

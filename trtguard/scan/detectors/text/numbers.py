@@ -6,7 +6,7 @@ of its length that stand in the same column, or after the same word.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, KeysView
+from collections.abc import Iterable, Iterator, KeysView, Mapping
 from itertools import islice, takewhile
 from typing import NamedTuple
 
@@ -33,6 +33,8 @@ _UNIT = re.compile(r" ?(?:bytes|B|ns|us|ms|params|parameters|FLOPs)\b")
 # Photo sites name a file by its id and a random key: 15041216444_004335335f.jpg.
 _KEY = re.compile(r"_[0-9a-f]{10}(?![0-9a-z])")
 _SMALLEST_COLUMN = 8  # So many numbers do not all pass a checksum by chance.
+_FEWEST_VARIED = 3
+_MOST_SERIES = 4096
 
 
 class NumberGroup(NamedTuple):
@@ -40,6 +42,7 @@ class NumberGroup(NamedTuple):
 
     starts: dict[str, list[int]]  # Where each number stands.
     is_counter: bool  # The header or the word names an id, a size or a time.
+    lead: str  # The word, if there is one.
 
 
 def groups(text: str, header: str) -> list[NumberGroup]:
@@ -58,13 +61,13 @@ def groups(text: str, header: str) -> list[NumberGroup]:
             lead = word[1] if (word := _LEAD.search(preceding)) else ""
         peers[lead, len(digits)].setdefault(digits, []).append(start)
     return [
-        NumberGroup(starts, bool(_COUNTER.search(headers.words_of(lead or header))))
+        NumberGroup(starts, bool(_COUNTER.search(headers.words_of(lead or header))), lead)
         for (lead, _), starts in peers.items()
     ]
 
 
 def find(rule: str, number: BareNumber, number_groups: Iterable[NumberGroup]) -> Iterator[Span]:
-    for starts, is_counter in number_groups:
+    for starts, is_counter, _ in number_groups:
         for digits in _identifiers(number, starts.keys(), counter=is_counter):
             yield from (Span(rule, start, start + len(digits), 0.8) for start in starts[digits])
 
@@ -78,7 +81,43 @@ def _identifiers(number: BareNumber, values: KeysView[str], *, counter: bool) ->
     passed = [value for value in filter(fits, values) if number.check(value)]
     share = len(passed) / len(values)
     if counter or not number.alone:
-        varied = len({value[: number.varied_digits] for value in passed}) >= 3
+        varied = len({value[: number.varied_digits] for value in passed}) >= _FEWEST_VARIED
         return passed if varied and share >= 0.9 else []
     few_peers = len(values) - len(passed) < 4
     return passed if few_peers or share >= (0.5 if len(passed) < 20 else 0.25) else []
+
+
+class NumberSeries:
+    """For a stream: the numbers to remove, so that `find` finds none in any stretch of the rest.
+
+    A number that counts by itself always goes, as its peers may be out of sight. One that counts
+    only in a series goes once enough have passed the check in a row.
+    """
+
+    def __init__(self, numbers: Mapping[str, BareNumber]) -> None:
+        self._numbers = numbers
+        self._shapes = {rule: re.compile(number.digits) for rule, number in numbers.items()}
+        # By rule, word and length: the leading digits of those that were kept since one failed.
+        self._kept: dict[tuple[str, str, int], set[str]] = {}
+
+    def spans(self, text: str) -> Iterator[Span]:
+        if len(self._kept) > _MOST_SERIES:
+            self._kept.clear()
+        for group in groups(text, ""):
+            for digits, starts in group.starts.items():
+                rules = [rule for rule in self._numbers if self._goes(rule, digits, group)]
+                for start in starts if rules else ():
+                    yield Span(rules[0], start, start + len(digits), 0.8)
+
+    def _goes(self, rule: str, digits: str, group: NumberGroup) -> bool:
+        number, series = self._numbers[rule], (rule, group.lead, len(digits))
+        if not (self._shapes[rule].fullmatch(digits) and number.check(digits)):
+            self._kept.pop(series, None)
+            return False
+        if number.alone and not group.is_counter:
+            return True
+        kept, head = self._kept.setdefault(series, set()), digits[: number.varied_digits]
+        if len(kept | {head}) >= (_FEWEST_VARIED if number.alone else _SMALLEST_COLUMN):
+            return True
+        kept.add(head)
+        return False

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -17,7 +17,14 @@ from trtguard.scan.detectors.text.headers import is_placeholder
 from trtguard.scan.detectors.text.tagger import lists
 from trtguard.scan.detectors.text.tagger.lists import ListKind, ListOf
 from trtguard.scan.detectors.text.tagger.tagging import Entity, Mention, TokenLines, open_networks
-from trtguard.scan.detectors.text.tagger.thresholds import GATE, SCRUB, extra_odds, is_sure
+from trtguard.scan.detectors.text.tagger.thresholds import (
+    GATE,
+    LOG_FILTER,
+    SCRUB,
+    Thresholds,
+    extra_odds,
+    is_sure,
+)
 from trtguard.scan.detectors.text.tagger.tokenizer import simplified
 
 TAGGED_RULES = {Entity.PERSON: "PERSON", Entity.ADDRESS: "STREET_ADDRESS"}
@@ -83,11 +90,11 @@ class Tagger:
     def mentions(self, texts: list[str], header: str, kind: TextKind) -> list[Mention]:
         networks, least = open_networks(offline=self.offline), SCRUB if self.thorough else GATE
         lines = TokenLines(networks, header, texts)
-        length = int(lines.is_letters.sum())
-        # Each word is a chance to be wrong, so a text twice as long needs twice the odds.
-        doubt = math.log(max(length / _SHORT_TEXT, 1))
+        if kind is TextKind.LOG:
+            return self._in_log(lines, header)
+        length, doubt = int(lines.is_letters.sum()), _doubt(lines)
         name_odds, address_odds = lines.screened().T
-        # Logs and file names are long texts too, though they come in pieces.
+        # File names are a long text too, though they come in pieces.
         bar = least.picked + doubt if kind is TextKind.PROSE else math.inf
         picked = name_odds > min(bar, least.picked_in_long_text)
         picked = (picked | (address_odds > _PICKED_ADDRESS)) & lines.is_letters
@@ -103,12 +110,7 @@ class Tagger:
         context = _WIDE_CONTEXT if length < 5 * _SHORT_TEXT else _NARROW_CONTEXT
         odds = _tagged(lines, picked, context, listing)
         odds[:, Entity.PERSON] += _SCREEN_WEIGHT * (name_odds - odds[:, Entity.PERSON])
-        names = [
-            each
-            for each in lines.mentions(odds, Entity.PERSON, least.name)
-            if each.log_odds
-            >= least.name + extra_odds(each, texts[each.line], header, kind, listing)
-        ]
+        names = _names(lines, odds, least, header, kind, listing)
         if listing.holds is ListOf.THINGS and kind is not TextKind.NAME:
             names = lists.without_odd_entries(names, texts, listing)
         if listing.holds is ListOf.PEOPLE:
@@ -117,10 +119,53 @@ class Tagger:
             names += _repeated(names, lines.mentions(odds, Entity.PERSON, _REPEAT), texts)
         else:
             names = []
-        addresses = lines.mentions(odds, Entity.ADDRESS, least.address)
-        return names + [
-            each for each in addresses if "0" in texts[each.line][each.start : each.end]
-        ]
+        return names + _addresses(lines, odds, least)
+
+    def _in_log(self, lines: TokenLines, header: str) -> list[Mention]:
+        """Each line is read by itself, so that no cut of a log shows a name that another hides.
+
+        The scan lets the other lines dismiss a doubtful name. A thorough search does not.
+        """
+        least, texts = LOG_FILTER if self.thorough else GATE, lines.texts
+        name_odds, address_odds = lines.screened().T
+        picked = (name_odds > least.picked_in_long_text) | (address_odds > _PICKED_ADDRESS)
+        if not (picked := picked & lines.is_letters).any():
+            return []
+        odds = lines.tagged(picked, _WIDE_CONTEXT, _THING_WEIGHT, alone=True)
+        odds[:, Entity.PERSON] += _SCREEN_WEIGHT * (name_odds - odds[:, Entity.PERSON])
+        listing = ListKind(ListOf.TEXT, np.zeros(len(texts), bool))
+        names = _names(lines, odds, least, header, TextKind.LOG, listing)
+        if self.thorough or any(is_sure(each, least, _doubt(lines)) for each in names):
+            names += _repeated(names, lines.mentions(odds, Entity.PERSON, _REPEAT), texts)
+        else:
+            names = []
+        return names + _addresses(lines, odds, least)
+
+
+def _doubt(lines: TokenLines) -> float:
+    """Each word is a chance to be wrong, so a text twice as long needs twice the odds."""
+    return math.log(max(int(lines.is_letters.sum()) / _SHORT_TEXT, 1))
+
+
+def _names(
+    lines: TokenLines,
+    odds: NDArray[np.float32],
+    least: Thresholds,
+    header: str,
+    kind: TextKind,
+    listing: ListKind,
+) -> list[Mention]:
+    return [
+        each
+        for each in lines.mentions(odds, Entity.PERSON, least.name)
+        if each.log_odds
+        >= least.name + extra_odds(each, lines.texts[each.line], header, kind, listing)
+    ]
+
+
+def _addresses(lines: TokenLines, odds: NDArray[np.float32], least: Thresholds) -> list[Mention]:
+    found = lines.mentions(odds, Entity.ADDRESS, least.address)
+    return [each for each in found if "0" in lines.texts[each.line][each.start : each.end]]
 
 
 def _tagged(
@@ -154,7 +199,9 @@ def _spans(mention: Mention, line: str) -> Iterator[Span]:
             yield Span(rule, *part.span(), chance)
 
 
-def _repeated(names: list[Mention], others: Iterator[Mention], texts: list[str]) -> list[Mention]:
+def _repeated(
+    names: list[Mention], others: Iterator[Mention], texts: Sequence[str]
+) -> list[Mention]:
     """The doubtful mentions that are a word of a found name, as in "Ann Okafor … Okafor said"."""
     words = {word for each in names for word in texts[each.line][each.start : each.end].split()}
     doubtful = sorted(set(others).difference(names), key=lambda each: (each.line, each.start))

@@ -21,6 +21,8 @@ class Thresholds(NamedTuple):
 
 GATE = Thresholds(picked=-3, picked_in_long_text=-1.5, name=1.1, sure_name=3.5, address=4)
 SCRUB = Thresholds(picked=-5, picked_in_long_text=-4, name=0, sure_name=2, address=2)
+# The gate's, less a margin for the rounding that differs with what else is in a batch.
+LOG_FILTER = GATE._replace(name=1, address=3.9)
 
 _LONE = 1.5  # Added where there is little to go by: for an entry, and for a single word.
 _UNDER_HEADER = 1.2  # Added for a cell that has no column around it.
