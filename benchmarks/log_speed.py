@@ -84,6 +84,22 @@ def ordinary_lines() -> Iterator[str]:
         )[count // 500 % 4]
 
 
+def prompt_lines() -> Iterator[str]:
+    """vLLM's lines for requests of about 2 kB."""
+    chance = random.Random(0)
+    words = " ".join(
+        (*_CLASSES, "please describe the picture of a and then answer in full")
+    ).split()
+    while True:
+        prompt, request = " ".join(chance.choices(words, k=200)), chance.getrandbits(128)
+        yield (
+            f"INFO 03-14 09:26:53 [logger.py:39] Received request cmpl-{request:x}: prompt: "
+            f"{prompt!r}, params: SamplingParams(n=1, temperature=0.7, top_p=1.0, max_tokens=256), "
+            f"prompt_token_ids: {chance.choices(range(150_000), k=100)}, lora_request: None.\n"
+            f"INFO 03-14 09:26:53 [async_llm.py:261] Added request cmpl-{request:x}.\n"
+        )
+
+
 def _write(path: Path, lines: Iterator[str], size: float) -> float:
     with path.open("wb") as file:
         while file.tell() < size:
@@ -112,6 +128,7 @@ def _redaction(log: Path, megabytes: float) -> Iterator[tuple[object, ...]]:
     yield *row("tensors as list", tensor_lines("list"), megabytes * 4)[1], ""
     one_line = (_PREFIX + "tensor: [", *["0.1234, 0.5678, " * 62_500] * int(megabytes + 1))
     yield *row("one unclosed line", iter(one_line), megabytes)[1], ""
+    yield *row("vLLM's requests", prompt_lines(), megabytes / 10)[1], ""
     speed, figures = row("ordinary", ordinary_lines(), megabytes / 10)
     if not measure.PEER_PYTHON.exists():
         yield *figures, "run `make peers` to compare"

@@ -3,6 +3,7 @@ import gzip
 import json
 import lzma
 import random
+import re
 import select
 import subprocess
 import sys
@@ -11,8 +12,9 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from tests.support import logs
+from tests.support import accounts, logs, prompts
 from trtguard.cli import cli
+from trtguard.runtime import AuditLog
 
 COMMAND = [sys.executable, "-m", "trtguard", "redact-logs"]
 LINE, REDACTED = "INFO mail marta@example.org\n", "INFO mail [REDACTED]\n"
@@ -62,6 +64,40 @@ def test_only_the_identifier_is_replaced(label, value):
     assert redact(f"INFO {label}{value}; ok\n") == f"INFO {label}[REDACTED]; ok\n"
 
 
+@pytest.mark.parametrize("line", accounts.USERS + accounts.ADDRESSES + accounts.OTHERS)
+def test_a_user_or_an_address_goes_in_every_spelling_on_its_line(line):
+    assert redact(prompts.logged(line)) == re.sub("«.*?»", "[REDACTED]", line)
+
+
+def test_daemons_private_hosts_and_a_layers_arguments_stay_and_are_no_finding(trtguard):
+    log = "".join(f"2025-03-14 09:26:53 INFO {line}\n" for line in accounts.NOBODY)
+    assert redact(log) == log
+    Path("Zookeeper_2k.log").write_text(log)
+    assert trtguard("scan-logs", "Zookeeper_2k.log").code == 0
+
+
+def test_pseudonyms_are_keyed_alike_in_every_spelling_and_pass(trtguard):
+    log = (
+        "Accepted password for mvogel from 85.14.2.117 port 22\n"
+        "dsl-085-014-002-117.example.net read /home/mvogel/x for tb42@example.org, ssn "
+        "219-09-9999\n"
+    )
+    key = {"TRTGUARD_PSEUDONYM_KEY": "a key that is long enough"}
+    done = trtguard("redact-logs", "--pseudonyms", input=log, env=key).out
+    user, address, *others = re.findall(r"pseudonym-\w+|\[REDACTED\]", done)
+    assert others[:2] == [address, user] and others[3] == "[REDACTED]"
+    assert len({user, address, others[2]}) == 3
+    audit = AuditLog("audit.jsonl", request_types=["a"], key=key["TRTGUARD_PSEUDONYM_KEY"])
+    assert user == audit.pseudonym("mvogel")
+    assert trtguard("scan-logs", "-", input=done).code == 0
+    assert trtguard("redact-logs", "--pseudonyms", input=done, env=key).out == done
+    assert "pseudonym" not in trtguard("redact-logs", input=log, env=key).out
+    Path("trtguard.toml").write_text("[logs]\npseudonyms = true\n")
+    assert trtguard("redact-logs", input=log, env=key).out == done
+    other = trtguard("redact-logs", input=log, env={"TRTGUARD_PSEUDONYM_KEY": "x" * 16}).out
+    assert "pseudonym-" in other and user not in other
+
+
 def test_invalid_bytes_line_ends_and_colours_stay_byte_for_byte():
     log = b"\xef\xbb\xbfa \xff\xfe\x00 %s\r\n\x1b[32mINFO\x1b[0m \xc3 x=%s\rlast \xe4\xb8"
     assert redact(log % (b"m@example.org", b"[" + b"0.5, " * 19 + b"0.5]")) == log % (
@@ -105,6 +141,7 @@ def test_a_cut_gzip_gives_what_it_has_and_fails(trtguard):
         (["logs.zip"], "Unpack it"),
         (["--frame-size", "640"], "640x480"),
         (["--encoding", "klingon"], "text encoding"),
+        (["--pseudonyms"], "TRTGUARD_PSEUDONYM_KEY"),
     ],
 )
 def test_wrong_usage_is_explained(arguments, cause, trtguard):

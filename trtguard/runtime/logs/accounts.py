@@ -41,7 +41,7 @@ ACCOUNTS = tuple(
             rf"|(?<=[Uu]ser): (?=[\w.@-]{{1,64}}+(?:{_END}| \w+[:=]))){_NAME}",
         ),
         # After the word "user", in quotes or in the phrases that say what an account did.
-        (("ser",), rf"{_USER}(?:name)? {_OPEN}{_NAME}{_CLOSE}"),
+        (("ser",), rf"(?<!user ){_USER}(?:name)? {_OPEN}{_NAME}{_CLOSE}"),
         (
             ("ser",),
             r"(?:(?i:invalid|illegal|unknown|no such|authenticating|authenticated)|for|from|of|by"

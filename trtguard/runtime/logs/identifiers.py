@@ -135,7 +135,8 @@ _ANY_GAP = r"(?i:[ _.-]?(?:number|num|no|id)|号码|号)?\\?[\"']?(?:[ :=：#]|�
 # Providers name a customer's host for its address, as in `dsl-203-0-113-7.example.net`.
 ADDRESS_IN_HOST = Identifier(
     IP_ADDRESS,
-    r"\d(?<!\d\d)(?<!\d[-_]\d)\d{0,2}+(?:[-_.]\d{1,3}+){3}"
+    # The first of five numbers may end a word, as in `ec2-203-0-113-7`.
+    r"\d(?<!\d\d)(?!(?<=[A-Za-z]\d)\d{0,2}(?:-\d{1,3}){4})\d{0,2}+(?:[-_.]\d{1,3}+){3}"
     r"(?=(?:[A-Za-z_-][\w-]{0,40}+)?(?:\.(?!\d+\.)[A-Za-z\d-]{1,63}+){1,8}"
     r"\.(?:com|net|org|edu|biz|info|cloud|(?!gz|xz|so|py|sh|js|md|pb|db)[a-z]{2})(?![\w-]|\.\w))",
     _is_public_host,

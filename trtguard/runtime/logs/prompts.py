@@ -166,11 +166,12 @@ class PromptScanner:
                 self._take(line, max(self._at, limit))
                 return
             if not value.is_closed:  # The string around it has ended.
+                is_outermost = line.startswith('"', end)
                 line_end = _ESCAPED_LINE_END.search(line, max(self._at, end - 4), end)
                 if line_end and _backslashes(line, line_end.start()) % 2 == 0:
                     end = line_end.start()
                 value.is_split = not line_end
-                value.is_closed = not (self._start.in_docker and value.nesting)
+                value.is_closed = not (self._start.in_docker and is_outermost)
             self._take(line, end)
             self._end_part(value)
             self._nesting = value.nesting

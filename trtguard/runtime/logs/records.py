@@ -27,7 +27,7 @@ class LineStart:
 
     offset: int  # Where the process's own text begins, past any wrapper.
     is_record: bool  # Whether that text starts with a time, a level or the like.
-    outline: str  # Its first few characters, with all digits alike.
+    outline: str  # The start of its first word, with all digits alike.
     in_docker: bool  # Whether that text is a JSON string.
     is_partial: bool  # Whether Kubernetes cut the line, so that the next one has its rest.
 
@@ -44,7 +44,7 @@ def line_start(line: str) -> LineStart:
     return LineStart(
         offset,
         bool(_RECORD.match(line, offset)),
-        outline.translate(_DIGITS),
+        outline.partition(" ")[0].translate(_DIGITS),
         in_docker=bool(wrapper and wrapper["docker"]),
         is_partial=bool(wrapper and wrapper["partial"]),
     )

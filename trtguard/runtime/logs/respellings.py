@@ -10,7 +10,7 @@ from trtguard.runtime.placeholders import PLACEHOLDER
 from trtguard.runtime.regexes import re
 
 _SHORTEST_WORD = 3
-_SHORTEST_NUMBER = 6
+_SHORTEST_NUMBER, _SHORTEST_IN_HOST = 6, 4
 _DISTINCTIVE = 7  # A name of this many letters counts inside a longer word too.
 _MOST_VALUES = 256  # Of one line. Each is searched for by itself.
 _REACH = 4096  # Beyond that many, a value is searched for only this near.
@@ -77,7 +77,7 @@ def _spellings(found: Found) -> Iterator[tuple[str, bool]]:
             given, family = words[0], words[-1]
             texts += [*words, family + given, given[0] + family, family + given[0]]
     elif value.startswith("+"):  # A phone number, which is dialled without its country's code too.
-        texts.append(re.sub(r"\D", "", value)[-9:])
+        texts += (re.sub(r"\D", "", value)[length:] for length in (1, 2, 3))
     for spelling in dict.fromkeys(letters_and_digits(text)[0] for text in texts):
         if len(spelling.encode()) >= (_SHORTEST_NUMBER if spelling.isdigit() else _SHORTEST_WORD):
             yield spelling, False
@@ -100,7 +100,8 @@ def _address_spellings(value: str) -> Iterator[tuple[str, bool]]:
         for order in (part, part[::-1]):
             plain, padded = "".join(map(str, order)), "".join(f"{octet:03}" for octet in order)
             for text in {plain, padded}:
-                yield text, len(part) < 4 or len(text) < _SHORTEST_NUMBER
+                if len(text) >= _SHORTEST_IN_HOST:
+                    yield text, len(part) < 4 or len(text) < _SHORTEST_NUMBER
 
 
 def _is_in_host(line: str, start: int, end: int) -> bool:

@@ -1,7 +1,7 @@
 """Scanning many files: their names and contents go to workers, unless the cache knows them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
@@ -68,10 +68,10 @@ class Scanner:
         named = [path for path in paths if kind != "logs" or path != standard_input.PATH]
         for path in named:
             self._require_present(path)
-        with standard_input.copied() if len(named) < len(paths) else nullcontext([]) as piped:
-            results = self.scan(
-                chain(piped, find_targets(named, lister, kind, self.plan.tokenizer))
-            )
+        with ExitStack() as stack:
+            piped = [stack.enter_context(standard_input.copied())] if named != [*paths] else []
+            files = find_targets(named, lister, kind, self.plan.tokenizer)
+            results = self.scan(chain(piped, files))
         if results.files:
             return results
         return replace(self.scan([Unscanned(str(p), _NOTHING) for p in paths or ["."]]), files=0)

@@ -17,7 +17,7 @@ _NAME = "stdin"  # A plain word, because SARIF takes it for a relative URI.
 
 
 @contextmanager
-def copied() -> Iterator[list[ScanTarget]]:
+def copied() -> Iterator[ScanTarget]:
     """A private copy of the log, because workers are other processes, seek, and may try twice."""
     if sys.stdin is None or sys.stdin.isatty():
         raise UsageError("Nothing is piped in. Pipe a log into this command, or name a file.")
@@ -25,4 +25,4 @@ def copied() -> Iterator[list[ScanTarget]]:
         copy = folder / _NAME
         with file_errors(f"standard input to {folder.parent}", "copy"), copy.open("wb") as out:
             shutil.copyfileobj(sys.stdin.buffer, out, 1 << 20)
-        yield [ScanTarget(InputFile(Path(_NAME), _NAME, _NAME), copy, ReadMode.LOG)]
+        yield ScanTarget(InputFile(Path(_NAME), _NAME, _NAME), copy, ReadMode.LOG)

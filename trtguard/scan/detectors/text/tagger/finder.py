@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trtguard.formats.items import TextKind
+from trtguard.runtime.patterns import SERVICE_ACCOUNTS
 from trtguard.runtime.placeholders import PLACEHOLDER
 from trtguard.scan.detectors.interface import Span
 from trtguard.scan.detectors.text.headers import is_placeholder
@@ -134,12 +135,20 @@ class Tagger:
         odds = lines.tagged(picked, _WIDE_CONTEXT, _THING_WEIGHT, alone=True)
         odds[:, Entity.PERSON] += _SCREEN_WEIGHT * (name_odds - odds[:, Entity.PERSON])
         listing = ListKind(ListOf.TEXT, np.zeros(len(texts), bool))
-        names = _names(lines, odds, least, header, TextKind.LOG, listing)
+        names = [
+            each
+            for each in _names(lines, odds, least, header, TextKind.LOG, listing)
+            if not _is_service_account(texts[each.line][each.start : each.end])
+        ]
         if self.thorough or any(is_sure(each, least, _doubt(lines)) for each in names):
             names += _repeated(names, lines.mentions(odds, Entity.PERSON, _REPEAT), texts)
         else:
             names = []
         return names + _addresses(lines, odds, least)
+
+
+def _is_service_account(word: str) -> bool:
+    return word.islower() and bool(re.fullmatch(SERVICE_ACCOUNTS, word))
 
 
 def _doubt(lines: TokenLines) -> float:
