@@ -3,17 +3,20 @@ import io
 import json
 import logging
 import random
+import re
 
 import numpy as np
 import pytest
 
-from tests.support import logs
+from tests.support import accounts, logs, prompts
 from trtguard.runtime import RedactingFilter
 from trtguard.runtime.logs import messages
 from trtguard.runtime.logs.interface import Style
 
 EMAIL = "marta.vogel@example.org"
 KEY = "a key that is long enough"
+NAMED = accounts.USERS + accounts.ADDRESSES + accounts.OTHERS
+MARKED = [*map(prompts.logged, [*NAMED, *prompts.RECORDS.values()])]
 
 
 class Service:
@@ -51,16 +54,50 @@ def test_an_identifier_goes_from_message_and_arguments(label, value):
     assert service.said(f"{label}%s; ok", value) == f"{label}[REDACTED]; ok"
 
 
+@pytest.mark.parametrize("line", NAMED)
+def test_a_user_or_an_address_goes_in_every_spelling(line):
+    assert Service().said(prompts.logged(line)) == re.sub("«.*?»", "[REDACTED]", line)
+
+
+@pytest.mark.parametrize("record", prompts.RECORDS.values(), ids=prompts.RECORDS)
+def test_a_prompt_goes_whole(record):
+    assert Service().said(prompts.logged(record)) == prompts.redacted(record)
+
+
+def test_a_prompt_goes_from_arguments_of_any_kind():
+    service = Service()
+    said = service.said("prompt: %r, prompt_token_ids: %s, n: %d", "my knee", [*range(99)], 1)
+    assert said == "prompt: '[REDACTED]', prompt_token_ids: [REDACTED], n: 1"
+    assert service.said("Prompt: %s", "my knee\nINFO hurts") == "Prompt: [REDACTED]\n[REDACTED]"
+
+
+def test_a_prompt_goes_from_extras_and_other_texts_stay():
+    service = Service()
+    chat = [{"content": 'my "knee"', "role": "user"}]
+    service.said("done", extra={"prompt": '{"knee"', "chat": chat, "page": {"content": "index"}})
+    record = service.records[0]
+    assert (record.prompt, record.page) == ("[REDACTED]", {"content": "index"})
+    assert record.chat == [{"content": "[REDACTED]", "role": "user"}]
+
+
+def test_a_pseudonym_is_the_same_in_the_filter_and_the_command(trtguard):
+    line = f"user=mvogel from 85.14.2.117 wrote to {EMAIL}"
+    env = {"TRTGUARD_PSEUDONYM_KEY": KEY}
+    command = trtguard("redact-logs", "--pseudonyms", input=line, env=env).out
+    assert command.count("pseudonym-") == 3
+    assert Service(key=KEY, pseudonyms=True).said(line) == command
+
+
 def test_clean_records_are_left_as_they_are():
     service = Service()
-    for line in logs.HARMLESS * 2:
+    for line in (logs.HARMLESS + prompts.COUNTS + accounts.NOBODY) * 2:
         assert service.said("%s", line) == line
         assert service.records[-1].args == (line,)
 
 
 def test_what_the_filter_writes_passes_scan_logs(trtguard, tmp_path):
     service = Service("%(asctime)s %(levelname)s %(message)s")
-    (tmp_path / "service.log").write_text("\n".join(map(service.said, logs.DIRTY)))
+    (tmp_path / "service.log").write_text("\n".join(map(service.said, logs.DIRTY + MARKED)))
     assert trtguard("scan-logs", "service.log").code == 0
 
 
@@ -174,7 +211,7 @@ def test_a_container_that_holds_itself_does_not_hang():
 @pytest.mark.parametrize("seed", range(10))
 def test_remembering_outlines_changes_no_result(seed, monkeypatch):
     chance = random.Random(seed)
-    lines = [line for line in logs.DIRTY + logs.HARMLESS if len(line) < 300]
+    lines = [line for line in logs.DIRTY + logs.HARMLESS + MARKED if len(line) < 300]
     # Each message follows one of the same outline, with other digits.
     other = str.maketrans("0123456789", "".join(chance.choices("0123456789", k=10)))
     lines = [spelling for line in lines for spelling in (line.translate(other), line)]
@@ -191,7 +228,9 @@ def test_json_messages_stay_json_and_a_second_filter_changes_nothing(seed):
     assert service.said(once) == once
 
 
-@pytest.mark.parametrize("options", [{"key": "short"}, {"frame_size": (0, 480)}])
+@pytest.mark.parametrize(
+    "options", [{"key": "short"}, {"frame_size": (0, 480)}, {"pseudonyms": True}]
+)
 def test_wrong_settings_are_refused_at_once(options):
     with pytest.raises(ValueError):
         RedactingFilter(**options)

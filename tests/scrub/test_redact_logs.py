@@ -114,6 +114,15 @@ def test_chinese_labels_are_read_in_the_logs_own_encoding(encoding):
     ).encode(encoding)
 
 
+@pytest.mark.parametrize(
+    "line", ["user {} logged in", "INFO Пользователь {} вошёл в систему", '{{"client": "{}"}}']
+)
+def test_a_name_goes_from_a_cp1251_log(line, trtguard):
+    done = redact(f"INFO up\n{line}\n".format("Ольга Кузнецова").encode("cp1251"))
+    assert done == f"INFO up\n{line}\n".format("[REDACTED]").encode("cp1251")
+    assert trtguard("scan-logs", "-", input=done).code == 0
+
+
 def test_a_latin_1_line_does_not_hide_the_utf_8_lines_after_it():
     log = "é patient_name: {}\n".encode("latin-1") + "人脸框: {}\n".encode()
     done = redact(log.replace(b"{}", b"%s") % ("Jürgen Müßig".encode("latin-1"), b"[9, 8, 70, 60]"))

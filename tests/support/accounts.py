@@ -21,6 +21,7 @@ USERS = [
     r'open "D:\Users\«tom»\b.txt" failed',
     r'{"path": "C:\\Users\\«ralph»\\x"}',
     "/home/«okafor»/run on «okafor».example.net, copy in /scratch/«OKAFOR»_old",
+    "imap: LOGIN FAILED, user=«user@example.org»",
     "sent to «marta.vogel@example.org» in /srv/«vogel_marta» as «mvogel»",
 ]
 ADDRESSES = [

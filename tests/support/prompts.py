@@ -52,6 +52,10 @@ RECORDS = {
     "no quotes": "2025-03-14 09:26:53 INFO api: System prompt: «3 ways to rest a knee, briefly»",
     "unescaped quotes": "2025-03-14 09:26:53 INFO prompt: '«the kids' knee, it's 'bad', so»', n=1",
     "several lines": '2025-03-14 09:26:53 INFO prompt="«my knee»\n«hurts»" n=1',
+    "on the next line": "2025-03-14 09:26:53 INFO prompt:\n«print(knee) hurts»",
+    "a completion": "2025-03-14 09:26:53 INFO prompt=«my knee» completion=«rest that knee» n=3",
+    "OpenAI's responses": '{"model": "gpt-4o", "input": "«my knee hurts»"}',
+    "OpenTelemetry": '{"gen_ai.prompt.0.content": "«my knee hurts»"}',
     "cut off": _VLLM + "Received request cmpl-7f: prompt: '«my knee hu»",
     "a URL": '10.0.0.7 "GET /generate?prompt=«my+knee+hurts»&n=1 HTTP/1.1" 200',
 }
@@ -68,7 +72,8 @@ COUNTS = [
     "GET /authorize?client_id=app&prompt=consent&scope=openid",
     "    result = engine.generate(prompt=prompt, request_id=request_id)",
     '{"content": "index.html", "text": "saved", "messages": ["ok"], "output": "a.onnx"}',
-    "job completion: 50% done",
+    "job completion: half done",
+    '{"model": "resnet18", "input": "1x3x224x224"}',
 ]
 
 

@@ -27,11 +27,11 @@ LOCAL_IPV4 = (
 _DAEMONS = (
     r"daemon|bin|sys|sync|games|man|lp|mail|news|uucp|proxy|backup|list|irc|gnats|adm|halt|shutdown"
     r"|operator|ftp|sshd?|ntp|chrony|dbus|messagebus|polkitd|syslog|rpc|rpcuser|nfsnobody|named|bind"
-    r"|avahi|cups|gdm|lightdm|postfix|postmaster|smmsp|exim|dovecot|cyrus|squid|apache|httpd|nginx"
+    r"|avahi|cups|gdm|lightdm|postfix|postmaster|smmsp|exim|dovecot|squid|apache|httpd|nginx"
     r"|caddy|haproxy|tomcat|jetty|jboss|wildfly|mysql|mariadb|mssql|oracle|mongod|mongodb|redis"
     r"|memcached?|couchdb|clickhouse|influxdb|neo4j|elastic(?:search)?|opensearch|kibana|logstash"
     r"|solr|rabbitmq|activemq|kafka|zookeeper|etcd|consul|vault|minio|ceph|hdfs|yarn|mapred|hbase"
-    r"|hive|flink|storm|nifi|trino|presto|slurm|munge|nagios|zabbix|grafana|prometheus|telegraf"
+    r"|hive|flink|flume|nifi|trino|presto|slurm|munge|nagios|zabbix|grafana|prometheus|telegraf"
     r"|ansible|puppet|gitlab|gitea|ollama|vllm|mlflow|localsystem|(?:local|network) ?service"
 )
 # User names that container images, CI services, examples and daemons use, and that name nobody.
@@ -44,9 +44,13 @@ SERVICE_ACCOUNTS = (
     r"|www(?:-data)?|nobody|nonroot|guest|shared|public|default|all|test|dev(?:eloper)?|demo|system"
     r"|service|worker|work(?:space)?|data(?:sets?)?|models?|site|postgres|onnxruntimedev"
     r"|containeradministrator|containeruser|assistant|bot|unknown|anonymous|x+"
-    # By convention: macOS's daemons, Windows' machines, and accounts that say what they are.
-    rf"|{_DAEMONS}|_[a-z]+|[\w-]+\$|(?:svc|systemd)[_.-][\w.-]+|[\w.-]+[_.-](?:svc|service|daemon|bot)"
-    r")[_-]?\d{0,9}"
+    rf"|{_DAEMONS})[_-]?\d{{0,9}}"
+)
+# In a log, also macOS's daemons, Windows' machines, and accounts that say what they are. In a table
+# of users, `_marta` is more likely someone's handle.
+PROGRAM_ACCOUNTS = (
+    rf"{SERVICE_ACCOUNTS}|_[a-z]+|[\w-]+\$"
+    r"|(?i:(?:svc|systemd)[_.-][\w.-]+|[\w.-]+[_.-](?:svc|service|daemon|bot))"
 )
 
 API_TOKEN = (

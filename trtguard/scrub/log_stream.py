@@ -136,7 +136,8 @@ class LogDecoder:
         if not data or len(self._held) > _LONGEST_HELD:
             end = len(self._held)
         whole, self._held = self._held[:end], self._held[end:]
-        lines = [whole] if whole.isascii() else whole.splitlines(keepends=True)
+        is_uniform = whole.isascii() or (not self._legacy and is_utf8(whole))
+        lines = [whole] if is_uniform else whole.splitlines(keepends=True)
         self._detect([line for line in lines if not is_utf8(line)])
         for encoding, run in groupby(map(self._decode_line, lines), itemgetter(0)):
             yield encoding, "".join(text for _, text in run)

@@ -1,12 +1,13 @@
 import base64
 import gzip
 import json
+import tempfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from tests.support import logs, pictures
+from tests.support import accounts, logs, pictures, prompts
 from trtguard.core.config.rules import RuleSettings
 from trtguard.formats.items import Location, Text, TextKind
 from trtguard.scan.detectors.interface import Hit
@@ -78,6 +79,55 @@ def test_a_value_is_judged_by_its_key_and_reported_once(scan):
         (1, "mv1980"),
         (2, "mv1980"),
     ]
+
+
+@pytest.mark.parametrize("size", [97, 1 << 20])
+def test_each_line_with_a_prompt_is_reported_and_counts_are_not(scan, size):
+    marked = "".join(f"INFO up\n{line}\n" for line in (*prompts.COUNTS, *prompts.RECORDS.values()))
+    hits = [hit for hit in scan(prompts.logged(marked), size) if hit.rule == "PROMPT_LOGGING"]
+    expected = {n for n, line in enumerate(marked.split("\n"), 1) if "«" in line}
+    assert {hit.at.line for hit in hits} == expected
+
+
+def test_what_a_prompt_holds_is_reported_beside_it(scan):
+    found = scan("INFO prompt: 'write to marta@example.org'\n")
+    assert sorted(hit.rule for hit in found) == ["EMAIL_ADDRESS", "PROMPT_LOGGING"]
+
+
+def test_each_line_with_a_user_or_an_address_is_reported(scan):
+    lines = accounts.USERS + accounts.ADDRESSES
+    found = scan(prompts.logged("\n".join(lines + accounts.NOBODY)))
+    assert {hit.at.line for hit in found} == set(range(1, len(lines) + 1))
+
+
+def test_prompts_can_be_disabled_and_an_account_allowed(trtguard):
+    log = "prompt: 'my knee'\nsession closed for user tb42\n"
+    Path("trtguard.toml").write_text('[rules]\ndisable = ["PROMPT_LOGGING"]\nallow = ["tb42"]\n')
+    assert trtguard("scan-logs", "-", input=log).code == 0
+    assert trtguard("redact-logs", input=log).out == log
+
+
+@pytest.mark.parametrize("report", ["text", "json", "sarif", "junit"])
+def test_standard_input_is_scanned_under_its_own_name_and_no_copy_stays(
+    trtguard, report, tmp_path, monkeypatch
+):
+    (temporary := tmp_path / "temporary").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
+    log = gzip.compress(b"INFO up\nINFO mail marta@example.org\n")
+    run = trtguard("scan-logs", "-", "--format", report, input=log)
+    assert run.code == 1 and "stdin" in run.out and "EMAIL_ADDRESS" in run.out
+    assert "marta" not in run.output and "temporary" not in run.output
+    assert list(temporary.iterdir()) == []
+
+
+def test_standard_input_is_scanned_once_beside_files_and_can_be_waived(trtguard):
+    log = "INFO mail marta@example.org\n"
+    Path("stdin").write_text("INFO up\n")
+    run = trtguard("scan-logs", "-", "stdin", "-", "--format", "json", input=log)
+    assert [(f["file"], f["line"]) for f in json.loads(run.out)["findings"]] == [("stdin", 1)]
+    waive = ("waive", "-", "--logs", "--reason", "our own mailbox", "--expires", expiry())
+    assert trtguard(*waive, input=log).code == 0
+    assert trtguard("scan-logs", "-", input=log).code == 0
 
 
 FACE = pictures.tight_face(128)

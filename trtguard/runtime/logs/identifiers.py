@@ -26,8 +26,8 @@ _DOUBLED = bytes.maketrans(b"0123456789", b"0246813579")
 class Identifier:
     """A pattern whose last group, or else whole match, is a value of `rule`.
 
-    `check` takes the value and the text before it, and may reject it. Every match holds one of
-    `hints` on its line, if there are any, which spares the search of other lines.
+    `check` takes the value and the text before it, and may reject it. If there are `hints`, only
+    the lines that match one are searched. Each starts with a fixed text, which makes it quick.
     """
 
     def __init__(
@@ -39,7 +39,8 @@ class Identifier:
         hints: tuple[str, ...] = (),
         is_ascii: bool = True,
     ) -> None:
-        self.rule, self.check, self.hints = rule, check, hints
+        self.rule, self.check = rule, check
+        self._hints = [re.compile(hint + r"[^\n]*+\n?") for hint in hints]
         self.pattern = re.compile(pattern, re.ASCII if is_ascii else 0)
 
     def find(self, text: str) -> Iterator[tuple[int, int]]:
@@ -52,13 +53,10 @@ class Identifier:
                     yield start, end
 
     def _suspect_lines(self, text: str) -> list[tuple[int, int]]:
-        lines = [] if self.hints else [(0, len(text))]
-        for hint in self.hints:
-            end = 0
-            while (place := text.find(hint, end)) >= 0:
-                end = text.find("\n", place) + 1 or len(text)
-                lines.append((text.rfind("\n", 0, place) + 1, end))
-        return patterns.merged(lines)
+        if not self._hints:
+            return [(0, len(text))]
+        rests = (rest.span() for hint in self._hints for rest in hint.finditer(text))
+        return patterns.merged((text.rfind("\n", 0, start) + 1, end) for start, end in rests)
 
 
 def identifiers_in(text: str, identifiers: Iterable[Identifier]) -> Iterator[Found]:
@@ -74,6 +72,8 @@ def _labelled(rule: str, labels: str, value: str) -> Identifier:
 
 
 def _is_value(value: str, before: str) -> bool:
+    if re.search(r"(?i)user.?name\W+\Z", before) and not is_personal_account(value):
+        return False
     return value.lower() not in ("null", "none", "true", "false", "unknown", "n/a", "***")
 
 
@@ -120,8 +120,8 @@ def _is_public_host(value: str, before: str) -> bool:
     return _is_public_address(".".join(octets), "") and not (is_reversed_local and "." in value)
 
 
-def is_personal_account(value: str, before: str) -> bool:
-    return not re.fullmatch(patterns.SERVICE_ACCOUNTS, value)
+def is_personal_account(value: str, before: str = "") -> bool:
+    return not re.fullmatch(patterns.PROGRAM_ACCOUNTS, value)
 
 
 _LETTER = r"A-Za-z\xc0-\u024f\u0400-\u04ff"
@@ -136,10 +136,12 @@ _ANY_GAP = r"(?i:[ _.-]?(?:number|num|no|id)|号码|号)?\\?[\"']?(?:[ :=：#]|�
 ADDRESS_IN_HOST = Identifier(
     IP_ADDRESS,
     # The first of five numbers may end a word, as in `ec2-203-0-113-7`.
-    r"\d(?<!\d\d)(?!(?<=[A-Za-z]\d)\d{0,2}(?:-\d{1,3}){4})\d{0,2}+(?:[-_.]\d{1,3}+){3}"
+    r"\d(?<!\d\d)(?!(?<=[A-Za-z]\d)\d{0,2}(?:-\d{1,3}){4})\d{0,2}+"
+    r"(?:(?:-\d{1,3}+){3}|(?:_\d{1,3}+){3}|(?:\.\d{1,3}+){3})"
     r"(?=(?:[A-Za-z_-][\w-]{0,40}+)?(?:\.(?!\d+\.)[A-Za-z\d-]{1,63}+){1,8}"
     r"\.(?:com|net|org|edu|biz|info|cloud|(?!gz|xz|so|py|sh|js|md|pb|db)[a-z]{2})(?![\w-]|\.\w))",
     _is_public_host,
+    hints=tuple(rf"{sign}\d{{1,3}}+" * 3 + r"[\w.-]" for sign in ("-", "_", r"\.")),
 )
 
 IDENTIFIERS = (
@@ -173,7 +175,9 @@ IDENTIFIERS = (
     ),
     ADDRESS_IN_HOST,
     Identifier(
-        HOME_PATH, r"(?:/home\\?/|/Users\\?/|\\Users\\{1,4})(\w[\w.@-]{0,63}+)", is_personal_account
+        HOME_PATH,
+        r"(?:/home\\?/|/Users\\?/|\\[Uu]sers\\{1,4})(\w[\w.@-]{0,63}+)",
+        is_personal_account,
     ),
     Identifier(
         "SECRET",

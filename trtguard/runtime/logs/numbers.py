@@ -308,16 +308,20 @@ class NumberRun(Run):
 
     def _is_harmless(self) -> bool:
         values = self.values
-        if len(self._depths) > 1 and not (values.fractional or self._depth or self._is_later_part):
-            # Numbers beside lists are a layer's arguments, such as its classes and its anchors.
-            is_unnamed = not Label.VALUES <= self.label <= Label.LANDMARKS
-            if is_unnamed and values.count <= _MOST_ARGUMENTS:
-                return True
+        if self._is_arguments():
+            return True
         if self.label is Label.SHAPE:
             return not values.fractional and values.count <= 512
         if self.label is Label.METRIC:
             return values.minimum >= 0 and values.count <= (256 if self.sizes else _LONGEST_METRIC)
         return self.label is Label.SETTING and values.count <= 36 and not self._truncated
+
+    def _is_arguments(self) -> bool:
+        """Whether a few sizes stand beside lists, as a layer's classes and anchors do."""
+        values, is_named = self.values, Label.VALUES <= self.label <= Label.LANDMARKS
+        if len(self._depths) < 2 or is_named or self._depth or self._is_later_part:
+            return False
+        return values.count <= _MOST_ARGUMENTS and (values.minimum >= 1 or not values.fractional)
 
     def _is_box(self) -> bool:
         count, first = self.values.count, self.values.first

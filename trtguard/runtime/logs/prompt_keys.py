@@ -34,7 +34,7 @@ class Opening(NamedTuple):
 _QUOTE = r"""\\{0,15}+["']"""
 _IS = rf"(?:{_QUOTE})? ?[:=] ?"
 _WORD_START = r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z])|(?<=\\[nrt])|(?<=\dm))"
-_TEXT_KEYS = r"prompt(?:[_ .]?(?:text|str(?:ing)?))?|(?:generated|completion)[_ ]?text"
+_TEXT_KEYS = r"prompt(?:[_ .]?(?:text|str(?:ing)?))?|(?:generated|completion)[_ ]?text|提示词"
 _OWN_KEYS = (
     r"prompts|completions?|text_(?:in|out)put|reasoning_content|prompt_tokens"
     r"|(?:prompt|output|completion|generated)[_ ]token[_ ]ids"
@@ -48,7 +48,7 @@ _COMMON_KEYS = (
 _KEY = re.compile(
     rf"(?:{_WORD_START}(?i:(?P<text>{_TEXT_KEYS})|(?P<own>{_OWN_KEYS}))"
     rf"|(?:(?<![\w-])|(?<=\\[nrt]))(?P<common>(?i:{_COMMON_KEYS})))"
-    rf"(?P<quote>{_QUOTE})? ?(?P<sign>=>|[:=])[ \t]{{0,8}}+"
+    rf"(?P<quote>{_QUOTE})? ?(?P<sign>=>|[:=：])[ \t]{{0,8}}+"
     # llama.cpp prints each token, and the whole answer before it parses it.
     r"|(?P<token>(?:next token|prompt token +\d+): +)(?=\d+ '|\[RED)"
     r"|(?P<answer>Parsing (?:PEG )?input with format [^:]{1,40}: )",
@@ -64,16 +64,18 @@ _NO_TEXT = re.compile(
     rf"(?:{PLACEHOLDER.pattern}|(?i:none|null|nil|true|false|n/a)|\[\]"
     r"|[-+]?\d[\d.,]*+ ?(?:%|[mµn]?s|(?:t|tok|tokens?|chars|characters|bytes|words)(?:/s\w*)?\b.*)?"
     # OpenID Connect has a parameter of this name, and a traceback quotes code.
-    r"|login|consent|select_account|str|[\w.]*(?i:prompt)\w*"
-    rf"){_FIELD_END}|$|[{{,;)}}]|\w[\w.]*[(\[]",
+    r"|login|consent|select_account|str|[\w.]{0,64}(?i:prompt)\w{0,64}"
+    rf"){_FIELD_END}|[,;)}}]|\{{ *(?:$|}}|\\+[rn]|{_QUOTE})|[A-Z]\w*[(\[]|(?<==)\w[\w.]*[(\[]",
     re.ASCII,
 )
 
 # Each of these shows a request or a response, and holds one of `_HINTS`.
 _MODEL_RECORD = re.compile(
     rf"role{_IS}{_QUOTE}(?:user|assistant|system|developer|tool|model)\b"
-    rf"|(?:choices|candidates){_IS}\[|messages{_QUOTE}: ?\[$|Message\(content="
-    rf"|(?:[Pp]rompt|completion){_IS}{_QUOTE}|prompt_token_ids|text_(?:in|out)put|generated_text"
+    rf"|(?:choices|candidates){_IS}\[|messages{_IS}\[(?:$|\{{{_QUOTE}content)|Message\(content="
+    rf"|model{_IS}{_QUOTE}[\w./-]{{0,40}}?(?i:gpt|claude|gemini|llama|mistral|qwen|deepseek)"
+    rf"|[Pp]rompt{_IS}|completion{_IS}{_QUOTE}|gen_ai\.(?:prompt|completion|input|output)"
+    r"|prompt_token_ids|text_(?:in|out)put|generated_text"
     r"|(?:finish|stop|done)_reason|max_(?:new_|output_|completion_)?tokens|n_predict|id_slot"
     r"|ReqInput\(|meta_info|Generated response|text_generation_router|text-embedding"
     r"|/v1/(?:chat/completions|completions|embeddings|responses|rerank)"
@@ -85,8 +87,10 @@ _HINTS = (
     *("rompt", "ROMPT", "ompletion", "enerated", "_token", " token", "_reason", "_content"),
     *("role", "choices", "candidates", "messages", "Message(", "text_", "_text", "text-emb"),
     *("n_predict", "id_slot", "ReqInput", "meta_info", "/v1/", "_delta", "created_at", ".go:"),
-    "with format",
+    *("with format", "gen_ai.", "提示词", "model=", "model'", 'model"', "model\\"),
 )
+_WORD_BEFORE = re.compile("[a-z].?$")
+_LONGEST_TGI_TEXT = 1 << 16  # In JSON, its name comes after the text.
 _OLLAMA_PAIR = re.compile(r"\.go:\d+ msg=")
 
 
@@ -113,29 +117,47 @@ def openings(line: str, start: int, limit: int, *, in_model_record: bool) -> Ite
     for key in _KEY.finditer(line, start):
         if key.start() >= limit:
             return
-        if (in_model_record or not key["common"]) and (opening := _opening(line, key)):
+        if (in_model_record or not key["common"]) and (
+            opening := _opening(line, key, in_model_record)
+        ):
             yield opening
 
 
-def _opening(line: str, key: re.Match[str]) -> Opening | None:
+def _opening(line: str, key: re.Match[str], in_model_record: bool) -> Opening | None:
     start = key.end()
     if key["token"] or key["answer"]:
         return Opening(Notation.LINE if key["token"] else Notation.TEXT, start)
     # Text Generation Inference prints both as they are.
-    if key[0] in ("Input: ", "Output: ") and "text_generation_router" in line:
+    if key[0] in ("Input: ", "Output: ") and _is_from_tgi(line, start):
         return Opening(Notation.TEXT, start)
     # Triton's tensors of text are under `data`, but so are lists of models and of embeddings.
     if key["common"] == "data" and not _STRINGS.match(line, start):
         return None
+    if not key["quote"] and line.startswith(('"""', "'''"), start):
+        return Opening(Notation.TEXT, start)
     if string := _STRING.match(line, start):
         return Opening(Notation.STRING, string.end(), string["quote"])
     if items := _LIST.match(line, start):
         return Opening(Notation.LIST, items.end(), key["quote"] or "")
-    # Go's logger quotes only the values that need it.
-    is_word = key["common"] in ("content", "string", "thinking") and _OLLAMA_PAIR.search(line)
-    if key["quote"] or not (key["text"] or is_word) or _NO_TEXT.match(line, start):
+    if not _may_lack_quotes(line, key, in_model_record) or _NO_TEXT.match(line, start):
         return None
     if key["sign"] != "=":
         return Opening(Notation.TEXT, start)
     is_in_url = line.endswith(("?", "&"), 0, key.start())
     return Opening(Notation.PARAMETER if is_in_url else Notation.PAIR, start)
+
+
+def _is_from_tgi(line: str, place: int) -> bool:
+    return line.find("text_generation_router", max(place - 512, 0), place + _LONGEST_TGI_TEXT) >= 0
+
+
+def _may_lack_quotes(line: str, key: re.Match[str], in_model_record: bool) -> bool:
+    """Whether words with no quotes around them are a text under this key."""
+    if key["quote"]:
+        return False
+    before = line[max(key.start() - 512, 0) : key.start()]
+    if (key["own"] or "").lower() == "completion":  # A job has one too.
+        return in_model_record or (key["sign"] == ":" and not _WORD_BEFORE.search(before[-2:]))
+    # Ollama's logger quotes only the values that need it.
+    is_pair = key["common"] in ("content", "string", "thinking") and _OLLAMA_PAIR.search(before)
+    return bool(key["text"] or is_pair)

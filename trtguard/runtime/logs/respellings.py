@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from trtguard.runtime.letters import is_word_boundary, letters_and_digits
 from trtguard.runtime.logs.interface import IMAGE_PATH, IP_ADDRESS, PEOPLE_RULES, Found
+from trtguard.runtime.patterns import SERVICE_ACCOUNTS
 from trtguard.runtime.placeholders import PLACEHOLDER
 from trtguard.runtime.regexes import re
 
@@ -23,6 +24,7 @@ _NOT_TEXT = re.compile(
 _ONE_FIELD = re.compile(r"""[^"\[\]{}=]*""")
 _REST_OF_HOST = re.compile(r"[\w-]{0,63}+(?:\.[\w-]{1,63}+){0,8}\.[A-Za-z]{2}")
 _LETTERS = re.compile(r"[^\W\d_]*+")
+_NOBODY = re.compile(SERVICE_ACCOUNTS)
 _WORD = re.compile(r"[^\W\d_]+")
 
 
@@ -72,10 +74,11 @@ def _spellings(found: Found) -> Iterator[tuple[str, bool]]:
     elif found.rule in PEOPLE_RULES:
         name = value.partition("@")[0].rpartition("\\")[2]
         words = _WORD.findall(name)
-        texts.append(name)
+        parts = [name]
         if len(words) > 1:
             given, family = words[0], words[-1]
-            texts += [*words, family + given, given[0] + family, family + given[0]]
+            parts += [*words, family + given, given[0] + family, family + given[0]]
+        texts += (part for part in parts if not _NOBODY.fullmatch(part))
     elif value.startswith("+"):  # A phone number, which is dialled without its country's code too.
         texts += (re.sub(r"\D", "", value)[length:] for length in (1, 2, 3))
     for spelling in dict.fromkeys(letters_and_digits(text)[0] for text in texts):
