@@ -1,9 +1,10 @@
 """What `scan-logs` and `redact-logs` miss, and wrongly find, in real logs.
 
-`--data` is a clone of https://github.com/logpai/loghub (Zhu, He, He, Liu and Lyu, "Loghub: A Large
-Collection of System Log Datasets for AI-driven Log Analytics", ISSRE 2023). The rules were tuned on
-half of its samples. The other half is model-labelled: a language model read those logs' templates
-and values, and wrote the patterns below, before trtguard had been run on them.
+`--data` is a clone of https://github.com/logpai/loghub, or has one as `sources/loghub` (Zhu, He,
+He, Liu and Lyu, "Loghub: A Large Collection of System Log Datasets for AI-driven Log Analytics",
+ISSRE 2023). The rules were tuned on half of its samples. The other half is model-labelled: a
+language model read those logs' templates and values, and wrote the patterns below, before trtguard
+had been run on them.
 """
 
 import ipaddress
@@ -77,6 +78,7 @@ def main() -> None:
     parser = measure.arguments(__doc__)
     if not (data := parser.parse_args().data):
         parser.error("give --data, a clone of logpai/loghub")
+    data = data / "sources/loghub" if (data / "sources/loghub").is_dir() else data
     by_log, failing = {}, []
     with tempfile.TemporaryDirectory() as folder:
         for name in (*_HELD_OUT, *_TUNED_ON):

@@ -19,7 +19,7 @@ PUBLIC = {
     "ExpiringCache.forget": "self user",
     "ExpiringCache.get": "self user key",
     "ExpiringCache.put": "self user key value",
-    "RedactingFilter": "key frame_size",
+    "RedactingFilter": "key frame_size pseudonyms",
     "RedactingFilter.filter": "self record",
     "grade": "probabilities medium high",
     "sweep": "folder ttl pattern",

@@ -10,7 +10,7 @@ from tests.support import accounts, logs, prompts
 from trtguard.core.config.rules import PatternSettings, RuleSettings
 from trtguard.runtime.logs.interface import Style
 from trtguard.runtime.logs.redactor import Redactor
-from trtguard.scrub.log_values import LogValues
+from trtguard.scrub.log_values import LogValueFinder
 
 MARKED = [*prompts.RECORDS.values(), *accounts.USERS, *accounts.ADDRESSES, *accounts.OTHERS]
 MESSAGES = [
@@ -62,7 +62,7 @@ def redacted_at_random(values, seed):
 
 @pytest.fixture(scope="module")
 def values():
-    return LogValues(RuleSettings(), offline=False)
+    return LogValueFinder(RuleSettings(), offline=False)
 
 
 def test_seeded_mixtures_pass_whether_they_come_whole_or_line_by_line(values, trtguard):
@@ -88,5 +88,5 @@ def test_a_value_goes_when_its_label_came_in_an_earlier_piece(values):
 
 def test_a_line_goes_whole_if_a_pattern_matches_whatever_is_left_of_it():
     pattern = PatternSettings(name="BADGE", regex=r"(?:EMP\d|\]).")
-    values = LogValues(RuleSettings(patterns=(pattern,)), offline=False)
+    values = LogValueFinder(RuleSettings(patterns=(pattern,)), offline=False)
     assert redact(values, ["up\nEMP1 " + "x" * 40 + "\nup\n"]) == "up\n[REDACTED]\nup\n"

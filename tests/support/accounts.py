@@ -32,6 +32,7 @@ ADDRESSES = [
     "«85.14.2.117» is p«550E0275».dip0.example.de or «0x550e0275» or «1426981493»",
     "«85.214.132.117» is cpe-«132-117».example.net, after 132117 bytes",
     "«2a02:8108:9c0::7f» is «2a02-8108-09c0-0000-0000-0000-0000-007f».example.net",
+    "link up on eth0:«2a02:8108:9c0:8:c6b3:1ff:fe11:4670»",
     "rhost=ec2-«52-80-34-196».eu-west-1.compute.example.com",
     "connect from c«73-162-9-44».hsd1.example.net",
 ]

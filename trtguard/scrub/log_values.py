@@ -11,7 +11,7 @@ from itertools import count
 
 from trtguard.core.config.rules import RuleSettings
 from trtguard.formats.items import TextKind
-from trtguard.runtime.logs.interface import Found, found_in
+from trtguard.runtime.logs.interface import LogValue, found_in
 from trtguard.scan.detectors.logs.spans import keyed_spans, path_spans
 from trtguard.scan.detectors.text.catalogue import TEXT_RULES
 from trtguard.scan.detectors.text.detector import TextDetector
@@ -19,7 +19,7 @@ from trtguard.scan.detectors.text.numbers import NumberSeries
 from trtguard.scan.rules import enabled_rules
 
 
-class LogValues:
+class LogValueFinder:
     def __init__(self, settings: RuleSettings, *, offline: bool) -> None:
         self.rules = enabled_rules(settings)
         self._detector = TextDetector(settings, offline=offline, thorough=True)
@@ -27,7 +27,7 @@ class LogValues:
             {rule.id: rule.number for rule in TEXT_RULES if rule.number and rule.id in self.rules}
         )
 
-    def find(self, text: str) -> Iterator[Found]:
+    def find(self, text: str) -> Iterator[LogValue]:
         """What each line holds by itself, or after a label on the line before."""
         detector, rules = self._detector, self.rules
         # The scanner sees every line end as one "\n".
@@ -41,7 +41,7 @@ class LogValues:
             start, end = (place + bisect_left(ends, place) for place in (span.start, span.end))
             yield found_in(text, span.rule, start, end)
 
-    def find_numbers(self, text: str) -> Iterator[Found]:
+    def find_numbers(self, text: str) -> Iterator[LogValue]:
         """The numbers with no label. Each line must come once, in order."""
         for span in self._series.spans(text):
             if not self._detector.allows(text[span.start : span.end]):

@@ -14,7 +14,7 @@ from trtguard.runtime import keys
 from trtguard.runtime.logs.interface import Style
 from trtguard.runtime.logs.redactor import Redactor
 from trtguard.scrub.log_stream import LogDecoder, LogStream, encode
-from trtguard.scrub.log_values import LogValues
+from trtguard.scrub.log_values import LogValueFinder
 
 # How long a dump's last line is held back, in case more of the dump follows.
 _HOLD_SECONDS = 0.25
@@ -48,7 +48,7 @@ def redact_log(file: Path | None, out: BinaryIO, config: Config) -> None:
 
 
 def _redactor(config: Config) -> Redactor:
-    values = LogValues(config.rules, offline=config.scan.offline)
+    values = LogValueFinder(config.rules, offline=config.scan.offline)
     try:
         key = keys.key_from_environment()
     except ValueError as error:

@@ -13,7 +13,7 @@ from trtguard.runtime.logs.interface import (
     HOME_PATH,
     IP_ADDRESS,
     PERSON,
-    Found,
+    LogValue,
     found_in,
 )
 from trtguard.runtime.patterns import LABEL_START, LEFT, NUMBER_LEFT, NUMBER_RIGHT, label_pattern
@@ -59,7 +59,7 @@ class Identifier:
         return patterns.merged((text.rfind("\n", 0, start) + 1, end) for start, end in rests)
 
 
-def identifiers_in(text: str, identifiers: Iterable[Identifier]) -> Iterator[Found]:
+def identifiers_in(text: str, identifiers: Iterable[Identifier]) -> Iterator[LogValue]:
     for identifier in identifiers:
         yield from (found_in(text, identifier.rule, *span) for span in identifier.find(text))
 

@@ -45,7 +45,7 @@ class Style:
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class LogValue:
     """A value in a text, with the rule that found it."""
 
     rule: str
@@ -54,7 +54,7 @@ class Found:
     value: str = field(repr=False)  # In its usual spelling, so that it has one pseudonym.
 
 
-def found_in(text: str, rule: str, start: int, end: int) -> Found:
+def found_in(text: str, rule: str, start: int, end: int) -> LogValue:
     """The value between these offsets, in its usual spelling."""
     value = text[start:end]
     if rule == IP_ADDRESS:
@@ -66,7 +66,7 @@ def found_in(text: str, rule: str, start: int, end: int) -> Found:
         value = value.lower().replace("%40", "@")
     elif rule == USER_NAME:
         value = value.replace("\\\\", "\\")  # JSON doubles the backslash after a domain.
-    return Found(rule, start, end, value)
+    return LogValue(rule, start, end, value)
 
 
 class Run(ABC):

@@ -12,12 +12,12 @@ from itertools import accumulate
 from typing import TypeAlias
 
 from trtguard.runtime.logs.contents import ContentFilter
-from trtguard.runtime.logs.interface import CONTENT_RULES, Found, Style
+from trtguard.runtime.logs.interface import CONTENT_RULES, LogValue, Style
 from trtguard.runtime.logs.quoting import Quoting
 from trtguard.runtime.logs.replacing import replaced, to_remove
 from trtguard.runtime.placeholders import REDACTED
 
-Finder: TypeAlias = Callable[[str], Iterable[Found]]
+Finder: TypeAlias = Callable[[str], Iterable[LogValue]]
 
 _LONG_LINE = 1 << 17
 _MARGIN = 4096  # What a finder may need to see on each side of a cut.
@@ -78,7 +78,7 @@ class Redactor:
         self._context = tail[tail.rfind("\n", 0, max(tail.rfind("\n"), 0)) + 1 :]
         return done
 
-    def _after(self, context: str, text: str, known: Iterable[Found] = ()) -> list[Found]:
+    def _after(self, context: str, text: str, known: Iterable[LogValue] = ()) -> list[LogValue]:
         """What is to be removed from `text`, which follows `context`."""
         whole, shift = context + text, len(context)
         moved = (replace(each, start=each.start + shift, end=each.end + shift) for each in known)
@@ -106,13 +106,13 @@ class Redactor:
                     lines[row] = REDACTED + "\r" * lines[row].endswith("\r")
         return "\n".join(lines)
 
-    def _in_rows(self, lines: list[str], rows: list[int]) -> dict[int, list[Found]]:
+    def _in_rows(self, lines: list[str], rows: list[int]) -> dict[int, list[LogValue]]:
         """What is to be removed from each of these lines, by offsets into that line."""
         chosen = set(rows)
         # A label does not reach over the line that stands for those left out.
         texts = [lines[row] + ("\n" if row + 1 in chosen else "\n;\n") for row in rows]
         starts = [0, *accumulate(map(len, texts))]
-        found: dict[int, list[Found]] = {}
+        found: dict[int, list[LogValue]] = {}
         for each in self._after(self._context if 0 in chosen else "", "".join(texts)):
             index = bisect_right(starts, each.start) - 1
             while index < len(rows) and (first := starts[index]) < each.end:

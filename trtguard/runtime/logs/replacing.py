@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from operator import attrgetter
 
-from trtguard.runtime.logs.interface import IP_ADDRESS, PEOPLE_RULES, Found, Style
+from trtguard.runtime.logs.interface import IP_ADDRESS, PEOPLE_RULES, LogValue, Style
 from trtguard.runtime.logs.quoting import Quoting, quote_for_number, whole_escapes
 from trtguard.runtime.logs.respellings import respellings
 from trtguard.runtime.placeholders import REDACTED, pseudonym
@@ -17,20 +17,20 @@ _NUMBER_START = re.compile(r"[\d.]{0,40}+-?")  # Read backwards.
 _NUMBER_END = re.compile(r"[\d.]{0,40}+(?:[eE][-+]?\d{1,3})?")
 
 
-def to_remove(text: str, found: Iterable[Found]) -> list[Found]:
+def to_remove(text: str, found: Iterable[LogValue]) -> list[LogValue]:
     """The values and their other spellings on the same line, in order and with no overlaps."""
     values = sorted(found, key=attrgetter("start"))
-    kept: list[Found] = []
+    kept: list[LogValue] = []
     for each in sorted((*values, *respellings(text, values)), key=lambda f: (f.start, -f.end)):
         if not kept or each.start >= kept[-1].end:
             kept.append(each)
         elif each.end > kept[-1].end:  # Neither value's pseudonym would stand for the whole.
-            kept[-1] = Found("", kept[-1].start, each.end, "")
+            kept[-1] = LogValue("", kept[-1].start, each.end, "")
     return kept
 
 
 def replaced(
-    text: str, found: Iterable[Found], style: Style, quoting: Quoting, context: str = ""
+    text: str, found: Iterable[LogValue], style: Style, quoting: Quoting, context: str = ""
 ) -> str:
     """The text without these values, which `to_remove` gave. `context` is the text before it."""
     pieces, done = [], 0
@@ -50,7 +50,7 @@ def replaced(
     return "".join([*pieces, text[done:]])
 
 
-def _stand_in(found: Found, style: Style, following: str) -> str:
+def _stand_in(found: LogValue, style: Style, following: str) -> str:
     if not style.pseudonyms or found.rule not in _PSEUDONYM_RULES:
         return REDACTED
     # A pseudonym that runs into a word would not be known for one.

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from trtguard.runtime.letters import is_word_boundary, letters_and_digits
-from trtguard.runtime.logs.interface import IMAGE_PATH, IP_ADDRESS, PEOPLE_RULES, Found
+from trtguard.runtime.logs.interface import IMAGE_PATH, IP_ADDRESS, PEOPLE_RULES, LogValue
 from trtguard.runtime.patterns import SERVICE_ACCOUNTS
 from trtguard.runtime.placeholders import PLACEHOLDER
 from trtguard.runtime.regexes import re
@@ -28,7 +28,7 @@ _NOBODY = re.compile(SERVICE_ACCOUNTS)
 _WORD = re.compile(r"[^\W\d_]+")
 
 
-def respellings(text: str, found: Sequence[Found]) -> Iterator[Found]:
+def respellings(text: str, found: Sequence[LogValue]) -> Iterator[LogValue]:
     """Each place that spells a found value on that value's line. `found` is in order."""
     first = 0
     while first < len(found):
@@ -47,7 +47,7 @@ def respellings(text: str, found: Sequence[Found]) -> Iterator[Found]:
         first = last
 
 
-def _between(text: str, first: int, last: int, found: Sequence[Found]) -> Iterator[Found]:
+def _between(text: str, first: int, last: int, found: Sequence[LogValue]) -> Iterator[LogValue]:
     line = _NOT_TEXT.sub(lambda match: " " * len(match[0]), text[first:last])
     letters, offsets = letters_and_digits(line)
     for each in {each.value: each for each in found}.values():
@@ -55,14 +55,17 @@ def _between(text: str, first: int, last: int, found: Sequence[Found]) -> Iterat
             place = letters.find(spelling)
             while place >= 0:
                 start, end = offsets[place], offsets[place + len(spelling) - 1] + 1
-                if (not needs_host or _is_in_host(line, start, end)) and (
-                    word := _whole(line, start, end, each.rule in PEOPLE_RULES)
+                is_new = first + start < each.start or first + end > each.end
+                if (
+                    is_new
+                    and (not needs_host or _is_in_host(line, start, end))
+                    and (word := _whole(line, start, end, each.rule in PEOPLE_RULES))
                 ):
                     yield replace(each, start=first + word[0], end=first + word[1])
                 place = letters.find(spelling, place + 1)
 
 
-def _spellings(found: Found) -> Iterator[tuple[str, bool]]:
+def _spellings(found: LogValue) -> Iterator[tuple[str, bool]]:
     """The value's letters and digits in each usual order, and whether only a host name counts."""
     value = found.value
     if found.rule == IP_ADDRESS:
@@ -81,7 +84,7 @@ def _spellings(found: Found) -> Iterator[tuple[str, bool]]:
         texts += (part for part in parts if not _NOBODY.fullmatch(part))
     elif value.startswith("+"):  # A phone number, which is dialled without its country's code too.
         texts += (re.sub(r"\D", "", value)[length:] for length in (1, 2, 3))
-    for spelling in dict.fromkeys(letters_and_digits(text)[0] for text in texts):
+    for spelling in {letters_and_digits(text)[0] for text in set(texts)}:
         if len(spelling.encode()) >= (_SHORTEST_NUMBER if spelling.isdigit() else _SHORTEST_WORD):
             yield spelling, False
 

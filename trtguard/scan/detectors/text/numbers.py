@@ -16,8 +16,11 @@ from trtguard.scan.detectors.text.rule import BareNumber, Hint
 
 HINT = Hint(r"\d{9}")
 
-# Spreadsheets and pandas write whole numbers with ".0".
-_RUN = re.compile(r"(?<![0-9])(?<![0-9]\.)[0-9]{9,19}(?![0-9A-Za-z]|\.(?!0(?![0-9]))[0-9])")
+# Spreadsheets and pandas write whole numbers with ".0". Starting at a digit makes it quicker.
+_RUN = re.compile(
+    r"[0-9](?<![0-9]{2})[0-9]{8}(?<![0-9]\.[0-9]{9})[0-9]{0,10}"
+    r"(?![0-9A-Za-z]|\.(?!0(?![0-9]))[0-9])"
+)
 # Part of a digest or an encoded blob, or a negative number.
 _EMBEDDED = re.compile(
     r"(?:[0-9][A-Za-z]+|(?<![A-Za-z])[A-Za-z]|(?<![^\W_])(?<!\))-|[0-9a-f]{4}-)\Z"

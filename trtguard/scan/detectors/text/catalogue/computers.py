@@ -49,7 +49,9 @@ IP_ADDRESS = TextRule("IP_ADDRESS", "a public IP address", Severity.MEDIUM)
 IP_ADDRESS.fix = "Remove it, or keep only its network part."
 IP_ADDRESS.add_pattern(_IPV4, hint=_IPV4_HINT, lead=14, check=_is_address, unless_under=_VERSION)
 IP_ADDRESS.add_pattern(
-    rf"{LEFT}(?<![0-9A-Fa-f]:)[0-9A-Fa-f]{{4}}(?::[0-9A-Fa-f]{{0,4}}){{2,7}}{RIGHT}(?!:\w)",
+    # Not after a further group, which the name of an interface, such as `eth0:`, is not.
+    rf"{LEFT}(?<!(?<![A-Za-z0-9])[0-9A-Fa-f]{{1,64}}:)"
+    rf"[0-9A-Fa-f]{{4}}(?::[0-9A-Fa-f]{{0,4}}){{2,7}}{RIGHT}(?!:\w)",
     hint=r"(?i)[0-9a-f]{4}:(?:[0-9a-f]{1,4}:){0,6}:|(?:[0-9a-f]{1,4}:){7}",
     check=_is_public_ipv6,
 )
