@@ -82,6 +82,13 @@ def test_a_carriage_return_ends_a_line_as_it_does_for_the_scan(values):
     assert done == "latency\rx [tensor count=20 min=0.5 max=0.5 mean=0.5 std=0]\rup\r\nup\r"
 
 
+def test_a_series_of_national_numbers_is_broken_off_before_it_would_count(values, trtguard):
+    bodies = [f"19800203{serial}" for serial in range(100, 112)]
+    lines = [f"series {body}{luhn.calc_check_digit(body[-9:])}\n" for body in bodies]
+    assert trtguard("scan-logs", "-", input="".join(lines)).code == 1
+    assert trtguard("scan-logs", "-", input=redact(values, lines)).code == 0
+
+
 def test_a_value_goes_when_its_label_came_in_an_earlier_piece(values):
     assert redact(values, ["phone:\r\n", "5550123\r\n"]) == "phone:\r\n[REDACTED]\r\n"
 

@@ -64,6 +64,7 @@ COUNTS = [
     "usage prompt_tokens=12 completion_tokens=30 total_tokens=42",
     '{"usage": {"prompt_tokens": 12, "prompt_tokens_details": {"cached_tokens": 0}}}',
     "prompt eval time =    8739.27 ms /  1703 tokens (5.13 ms per token)",
+    '{"model": "gpt-4o", "prompt_tokens": "12", "tokens": "42"}',
     "tokens: prompt=12, completion=30",
     "Prompt: 12 tokens, 88.1 tokens-per-sec",
     "Received request cmpl-7f: prompt: None, prompt_token_ids: [], cache_prompt=true",

@@ -71,6 +71,7 @@ _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]"))
 _STEPS = bytes.maketrans(b"[]", b"\x01\xff")
 _FRAGMENT = re.compile(r"(?:[eE][-+]?\d{0,3}|\.)(?=[,\]\s])|")
 _LEADING = re.compile(r"[ \t,;\])]*+")
+_LEADING_GAP = re.compile(r"[ \t,;]*+")
 _ELEMENT = re.compile(r"(?:\] ?[:=]|_val:|_data:|_contents:) ?\Z")
 _EOL = ("\n", "\r")
 
@@ -153,7 +154,7 @@ class NumberRun(Run):
         return self._depth > 0
 
     def start_part(self, text: str, start: int, stop: int) -> int:
-        leading = _LEADING.match(text, start, stop)
+        leading = (_LEADING if self._depth else _LEADING_GAP).match(text, start, stop)
         assert leading
         closed = leading[0].count("]") + leading[0].count(")")
         self._depth = self._part_depth = max(0, self._depth - closed)

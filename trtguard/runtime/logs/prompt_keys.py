@@ -87,7 +87,8 @@ _HINTS = (
     *("rompt", "ROMPT", "ompletion", "enerated", "_token", " token", "_reason", "_content"),
     *("role", "choices", "candidates", "messages", "Message(", "text_", "_text", "text-emb"),
     *("n_predict", "id_slot", "ReqInput", "meta_info", "/v1/", "_delta", "created_at", ".go:"),
-    *("with format", "gen_ai.", "提示词", "model=", "model'", 'model"', "model\\"),
+    *("with format", "gen_ai.", "提示词", "TEXT_"),
+    *("model=", "model:", "model'", 'model"', "model\\"),
 )
 _WORD_BEFORE = re.compile("[a-z].?$")
 _LONGEST_TGI_TEXT = 1 << 16  # In JSON, its name comes after the text.
@@ -136,7 +137,8 @@ def _opening(line: str, key: re.Match[str], in_model_record: bool) -> Opening | 
     if not key["quote"] and line.startswith(('"""', "'''"), start):
         return Opening(Notation.TEXT, start)
     if string := _STRING.match(line, start):
-        return Opening(Notation.STRING, string.end(), string["quote"])
+        is_count = "tokens" in key[0].lower()  # Only a list holds the tokens themselves.
+        return None if is_count else Opening(Notation.STRING, string.end(), string["quote"])
     if items := _LIST.match(line, start):
         return Opening(Notation.LIST, items.end(), key["quote"] or "")
     if not _may_lack_quotes(line, key, in_model_record) or _NO_TEXT.match(line, start):

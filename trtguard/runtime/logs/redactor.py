@@ -27,7 +27,8 @@ _MOST_PASSES = 8
 class Redactor:
     """Give it text in pieces of any size. Each call returns what is ready to be written.
 
-    `find` may be asked about a line more than once. `find_new` sees each line once, in order.
+    `find` may be asked about a line more than once. `find_new` sees each line once, in order, and
+    without what `find` found.
     """
 
     def __init__(
@@ -63,28 +64,31 @@ class Redactor:
         cut = seen = len(text) if is_last else max(text.rfind("\n"), text.rfind("\r")) + 1
         if len(text) - cut > _LONG_LINE:
             cut, seen = len(text) - _MARGIN, len(text)
+            cut = text.rfind(" ", cut - 256, cut) + 1 or cut
         if not cut:
             self._held = text
             return ""
-        found = self._after(self._context, text[:seen], self._find_new(text[:seen]))
+        found = self._after(self._context, text[:seen])
         found = [each for each in found if each.start < cut]
         cut = max(cut, found[-1].end) if found else cut
         self._held, text = text[cut:], text[:cut]
-        done = replaced(text, found, self._style, copy(self._quoting), self._context)
-        if found:
-            done = self._settled(text, done)
+        done = self._without(text, found)
+        done = self._without(done, to_remove(done, self._find_new(done)))
         self._quoting.advance(text)
         tail = (self._context + done[-_MARGIN:])[-_MARGIN:]
         self._context = tail[tail.rfind("\n", 0, max(tail.rfind("\n"), 0)) + 1 :]
         return done
 
-    def _after(self, context: str, text: str, known: Iterable[LogValue] = ()) -> list[LogValue]:
+    def _without(self, text: str, found: list[LogValue]) -> str:
+        done = replaced(text, found, self._style, copy(self._quoting), self._context)
+        return self._settled(text, done) if found else done
+
+    def _after(self, context: str, text: str) -> list[LogValue]:
         """What is to be removed from `text`, which follows `context`."""
         whole, shift = context + text, len(context)
-        moved = (replace(each, start=each.start + shift, end=each.end + shift) for each in known)
         return [
             replace(each, start=max(each.start - shift, 0), end=each.end - shift)
-            for each in to_remove(whole, (*self._find(whole), *moved))
+            for each in to_remove(whole, self._find(whole))
             if each.end > shift
         ]
 
