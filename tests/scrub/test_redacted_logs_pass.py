@@ -89,6 +89,10 @@ def test_a_series_of_national_numbers_is_broken_off_before_it_would_count(values
     assert trtguard("scan-logs", "-", input=redact(values, lines)).code == 0
 
 
+def test_a_number_goes_whether_or_not_another_line_wakes_its_rule(values):
+    assert redact(values, ["desk:030 1234567\n"]) == "desk:[REDACTED]\n"
+
+
 def test_a_value_goes_when_its_label_came_in_an_earlier_piece(values):
     assert redact(values, ["phone:\r\n", "5550123\r\n"]) == "phone:\r\n[REDACTED]\r\n"
 
