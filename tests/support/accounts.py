@@ -20,6 +20,8 @@ USERS = [
     r"loading c:\users\«nancy»\x.onnx for \\nas\«nancy»",
     r'open "D:\Users\«tom»\b.txt" failed',
     r'{"path": "C:\\Users\\«ralph»\\x"}',
+    r'{"text": "Q:\n«marta@example.org»"}',
+    r"copied to D:\«tom@example.org»",
     "/home/«okafor»/run on «okafor».example.net, copy in /scratch/«OKAFOR»_old",
     "imap: LOGIN FAILED, user=«user@example.org»",
     "sent to «marta.vogel@example.org» in /srv/«vogel_marta» as «mvogel»",

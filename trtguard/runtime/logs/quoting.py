@@ -8,10 +8,9 @@ _INNER_KEY = re.compile(r'(\\+)":[ \t]*[\[ \t]*\Z')
 _NUMBERS = re.compile(r"-?\d[-+\d.eE, ]*")
 _AFTER_VALUE = re.compile(r" ?(?:[,\]}\r\n]|\Z)")
 _ESCAPE = re.compile(r"""\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt])""")
-# A word with a drive, or with a backslash that starts no escape, up to one of its backslashes.
-_WINDOWS_PATH = re.compile(
-    r"""(?:(?<![A-Za-z])[A-Za-z]:|(?<!\\)\\(?!u[0-9a-fA-F]{4})[^"\\/bfnrt][^"\n]*?)\\\Z"""
-)
+# These end at a backslash: the one after a drive, or one after another that starts no escape.
+_DRIVE = re.compile(r"(?<![A-Za-z])[A-Za-z]:\\\Z")
+_FOLDERS = re.compile(r"""(?<!\\)\\(?!u[0-9a-fA-F]{4})[^"\\/bfnrt][^"\n]*?\\\Z""")
 
 
 class Quoting:
@@ -64,9 +63,15 @@ def whole_escapes(text: str, start: int, end: int) -> tuple[int, int]:
         first -= 1
     for escape in _ESCAPE.finditer(text, first, end + 6):
         if escape.start() < start < escape.end() and not (
-            escape[0][1].isalpha() and _WINDOWS_PATH.search(text, max(0, start - 260), start)
+            escape[0][1].isalpha() and _is_windows_path(text[max(0, start - 260) : start])
         ):
             start = escape.end()
         if escape.start() < end < escape.end():
             end = escape.start()
     return start, end
+
+
+def _is_windows_path(before: str) -> bool:
+    """In JSON, a letter and a colon are no drive: a question may follow `Q:` on a new line."""
+    is_json = '":' in before.rpartition("\n")[2]
+    return bool(_FOLDERS.search(before) or (_DRIVE.search(before) and not is_json))
