@@ -17,8 +17,7 @@ if TYPE_CHECKING:
     )
     from trtguard.core.evidence import Bundle
     from trtguard.core.report import Finding, ScanReport, Unscanned
-    from trtguard.pipeline.api import build, compile, scan_files, verify
-    from trtguard.scan.detectors.text.presidio.recognizers import presidio_recognizers
+    from trtguard.pipeline.api import build, compile, presidio_recognizers, scan_files, verify
 
 __all__ = [
     "AccuracyError",
@@ -43,7 +42,6 @@ _HOMES = (
     "trtguard.core.report",
     "trtguard.core.evidence",
     "trtguard.pipeline.api",
-    "trtguard.scan.detectors.text.presidio.recognizers",
 )
 
 if not TYPE_CHECKING:  # A type checker would otherwise accept any name.

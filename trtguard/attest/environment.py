@@ -6,7 +6,6 @@ tampering. The digests that it puts in the SBOM can be compared with those of a 
 
 import base64
 import csv
-import hashlib
 import os
 import re
 import site
@@ -20,14 +19,14 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from trtguard.core.decoding import decode
-from trtguard.core.digests import sha256_bytes, sha256_json
+from trtguard.core.digests import file_digest, sha256_bytes, sha256_json
 from trtguard.core.errors import UsageError, VerificationError, file_errors
 from trtguard.core.evidence import EnvironmentRecord
 
 # Python, virtualenv and uv put these in every environment, with no package to own them.
 _VENV_FILES = {"README.txt", "_virtualenv.pth", "_virtualenv.py"}
 # A lock lists neither the installer nor the project itself.
-_NEVER_LOCKED = {"pip", "setuptools", "trtguard", "uv", "wheel"}
+_NEVER_LOCKED = {"pip", "setuptools", "trtguard", "trtguard-slim", "uv", "wheel"}
 
 
 @dataclass(frozen=True)
@@ -135,8 +134,7 @@ def _record(package: metadata.Distribution) -> Iterator[tuple[str, str]]:
 
 def _hash(path: Path, algorithm: str) -> str:
     try:
-        with path.open("rb") as file:
-            return f"{algorithm}={_base64url(hashlib.file_digest(file, algorithm).digest())}"
+        return f"{algorithm}={_base64url(file_digest(path, algorithm))}"
     except (OSError, ValueError):
         return "unreadable"
 

@@ -1,41 +1,20 @@
 """The bundle's software bill of materials, in CycloneDX 1.6."""
 
 import json
-import subprocess
-import sys
 import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
 from packaging.utils import canonicalize_name
 
+from trtguard.attest.packages import Json
 from trtguard.attest.report.engine_facts import engine_cautions, graph_share, loads_in, not_run
+from trtguard.core import distribution
 from trtguard.core.digests import sha256_file, sha256_json
-from trtguard.core.errors import UsageError
 from trtguard.core.evidence import BuildRecord, EngineRecord, FileRecord, Precision
 from trtguard.core.licences import WHEEL_TERMS
 from trtguard.core.record import QUANTISED
-
-Json = dict[str, Any]
-
-
-def list_packages() -> Json:
-    """An SBOM of this Python environment, from cyclonedx-bom's command, as it has no API."""
-    options = ["environment", "--sv", "1.6", "--no-validate", "--short-PURLs", sys.executable]
-    done = subprocess.run(
-        [sys.executable, "-P", "-m", "cyclonedx_py", *options],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-    )
-    if done.returncode != 0:
-        raise UsageError(
-            "cyclonedx-bom could not list the installed packages for the SBOM. Run "
-            "`python -m cyclonedx_py environment` to see why, and repair the environment."
-        )
-    packages: Json = json.loads(done.stdout)
-    return packages
 
 
 def make_sbom(
@@ -58,12 +37,11 @@ def make_sbom(
         made += [graph, plan | _engine_details(record, engine)]
         libraries = dict.fromkeys(map(_library_ref, engine.libraries))
         dependencies.append({"ref": plan["bom-ref"], "dependsOn": [graph["bom-ref"], *libraries]})
-    builder = [entry["bom-ref"] for entry in installed if entry["name"] == "trtguard"]
+    own = distribution.name()
+    builder = [entry["bom-ref"] for entry in installed if canonicalize_name(entry["name"]) == own]
     parts = [*(component["bom-ref"] for component in (*made, *tools)), *builder]
     version = record.toolchain["trtguard"]
     generators = [{"type": "application", "name": "trtguard", "version": version}]
-    for tool in packages.get("metadata", {}).get("tools", {}).get("components", []):
-        generators.append({key: tool[key] for key in ("type", "name", "version")})
     sbom = {
         "$schema": "http://cyclonedx.org/schema/bom-1.6.schema.json",
         "bomFormat": "CycloneDX",

@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from trtguard.core.errors import require_extra
+
 Command = Callable[..., None]
 
 # click's own check of permissions would end a whole scan, and print a name that may be personal.
@@ -14,6 +16,12 @@ PATH = click.Path(path_type=Path, readable=False)
 SHAPES = "NAME:1x3x224x224"
 # A flag that is None when it is not given, so that the setting in trtguard.toml stands.
 switch = functools.partial(click.option, is_flag=True, default=None)
+# The commands that need more than the slim install has, each with the extra that brings it.
+_EXTRAS = {
+    **dict.fromkeys(("scan-calib", "scan-model", "scan-logs", "waive"), "scan"),
+    **dict.fromkeys(("scrub", "redact-logs", "models"), "scan"),
+    **dict.fromkeys(("init", "check", "synth", "calibrate", "build"), "build"),
+}
 
 
 def combine(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
@@ -94,7 +102,10 @@ def tensorrt_options(*more_backends: str) -> Callable[[Command], Command]:
 
 
 def with_config(command: Command) -> Command:
-    """Add --config, and pass the loaded settings to the command as `config`."""
+    """Add --config, and pass the loaded settings to the command as `config`.
+
+    In the slim install, a command whose extra is missing stops here and says what to install.
+    """
 
     @click.option(
         "--config",
@@ -107,6 +118,9 @@ def with_config(command: Command) -> Command:
     def configured(config_file: Path | None, **options: Any) -> None:
         from trtguard.core.config import load_config
 
+        name = click.get_current_context().find_root().invoked_subcommand
+        if name in _EXTRAS:
+            require_extra(f"`trtguard {name}`", _EXTRAS[name])
         command(config=load_config(config_file), **options)
 
     return configured

@@ -27,7 +27,9 @@ from trtguard.core.streams import prepare_streams
 
 _Result = TypeVar("_Result")
 _START = """
-import json, os, sys
+import sys
+sys.path[:] = filter(None, sys.path)  # No module may come from the working directory.
+import json, os
 if not os.environ.get("TRTGUARD_DEBUG"):
     sys.excepthook = lambda *_: None  # The parent says why a child died.
 sys.path[:] = json.loads(sys.argv[1])
@@ -54,7 +56,7 @@ class Child:
         is_quiet = quiet and not os.environ.get("TRTGUARD_DEBUG")
         with _ctrl_c_blocked():
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", _START, *arguments],
+                [sys.executable, "-c", _START, *arguments],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL if is_quiet else None,

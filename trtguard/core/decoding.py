@@ -27,7 +27,19 @@ def detect_encoding(data: bytes, stated: str | None = None) -> str:
 
 def decode(data: bytes, stated: str | None = None) -> str:
     """The text without its byte-order mark. Raises UnicodeDecodeError."""
-    return data.decode(detect_encoding(data, stated)).removeprefix("\ufeff")
+    encoding = _evident_encoding(data) or detect_encoding(data, stated)
+    return data.decode(encoding).removeprefix("\ufeff")
+
+
+def _evident_encoding(data: bytes) -> str | None:
+    """The encoding of Unicode that needs no guess, so that settings and keys need no chardet."""
+    for name in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
+        if data.startswith("\ufeff".encode(name)):
+            return name
+    try:
+        return None if "\0" in data.decode(UTF8) else UTF8
+    except UnicodeDecodeError:
+        return None
 
 
 def around_non_ascii(data: bytes) -> bytes:

@@ -4,10 +4,19 @@ import hashlib
 import json
 from pathlib import Path
 
+_BLOCK_BYTES = 1 << 18
+
+
+def file_digest(path: Path, algorithm: str) -> bytes:
+    digest = hashlib.new(algorithm)
+    with path.open("rb", buffering=0) as file:
+        while block := file.read(_BLOCK_BYTES):
+            digest.update(block)
+    return digest.digest()
+
 
 def sha256_file(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return file_digest(path, "sha256").hex()
 
 
 def sha256_bytes(data: bytes) -> str:

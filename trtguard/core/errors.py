@@ -8,6 +8,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from trtguard.core import distribution
 from trtguard.core.exit_code import ExitCode
 from trtguard.core.faults import OUT_OF_MEMORY, resource_fault
 from trtguard.core.faults import machine_fault as machine_fault
@@ -110,9 +111,27 @@ def translate_errors(translate: Callable[[Exception], TrtguardError]) -> Iterato
 
 def missing_extra(feature: str, extra: str) -> UsageError:
     return UsageError(
-        f'{feature} needs the "{extra}" extra. Install trtguard again with it, for example '
-        f'pip install ".[{extra}]" in its checkout.'
+        f'{feature} needs the "{extra}" extra. Install {distribution.name()} again with it, for '
+        f"example {distribution.install_command(extra)} in its checkout."
     )
+
+
+def require_extra(feature: str, extra: str) -> None:
+    """Raise unless all of an extra of the slim install is here. The full install includes it.
+
+    Call it before any work: a scan must not start with some of its detectors and not others.
+    """
+    if distribution.is_slim() and distribution.lacking(extra):
+        raise missing_extra(feature, extra)
+
+
+@contextmanager
+def missing_libraries() -> Iterator[None]:
+    """Raise an error that says what to install in place of any ImportError."""
+    try:
+        yield
+    except ImportError as error:
+        raise as_trtguard_error(error) from error
 
 
 def as_trtguard_error(error: Exception) -> TrtguardError:

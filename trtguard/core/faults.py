@@ -11,6 +11,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from trtguard.core.distribution import how_to_install
+
 OUT_OF_MEMORY = "the machine ran out of memory; use fewer --jobs, or give it more memory"
 _DISK_FULL = "the disk is full; free some space, or point TMPDIR and the output at a larger disk"
 _DISK_FAILED = "the disk or the network share gave an I/O error; check it, and try again"
@@ -57,7 +59,7 @@ def machine_fault(error: BaseException) -> str | None:
     for cause in (error, error.__cause__):
         if isinstance(cause, ImportError):
             library = (cause.name or "").partition(".")[0] or "that it needs"
-            return f"the library {library} cannot be loaded; install trtguard again"
+            return f"the library {library} cannot be loaded; {how_to_install(library)}"
         if isinstance(cause, OSError) and _number(cause) not in (None, *_BAD_ARGUMENTS):
             return f"it cannot be opened: {path_fault(cause)}"
     # Native code that is refused memory reports all manner of other things.

@@ -4,8 +4,9 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
-# Without a terminal, a long stage prints a line this often, so that CI does not look stuck.
+# Without a terminal or rich, a long stage prints a line this often, so as not to look stuck.
 _QUIET_SECONDS = 15.0
 # A stage that ends sooner than this shows no bar, and so never pays for importing one.
 _BAR_AFTER_SECONDS = 0.5
@@ -67,7 +68,7 @@ class _Meter:
     def __init__(self, label: str, total: int | None) -> None:
         self._label, self._total, self._done = label, total, 0
         self._shown = time.monotonic()
-        self._terminal = _enabled and sys.stderr.isatty()
+        self._terminal = _enabled and sys.stderr.isatty() and bool(find_spec("rich"))
         self._update: Callable[[], None] | None = None
         self.close: Callable[[], None] = lambda: None
 

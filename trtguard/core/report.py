@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 from datetime import date
-from enum import StrEnum
 
+from trtguard.core.backports import StrEnum
 from trtguard.core.exit_code import ExitCode
 
 

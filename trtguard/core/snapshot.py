@@ -7,10 +7,10 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from enum import StrEnum
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
+from trtguard.core.backports import StrEnum
 from trtguard.core.digests import sha256_file
 from trtguard.core.errors import UsageError, file_errors
 from trtguard.core.faults import path_fault

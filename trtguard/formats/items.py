@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
 from typing import TYPE_CHECKING, Any, TypeAlias
+
+from trtguard.core.backports import StrEnum
 
 if TYPE_CHECKING:
     import pyarrow as pa

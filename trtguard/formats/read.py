@@ -1,11 +1,11 @@
 """Reading a file as a stream of items. Scanning and calibration both come through here."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
+from trtguard.core.backports import ignored_warnings
 from trtguard.core.faults import raise_if_machine_fault
 from trtguard.core.reading import Reading
 from trtguard.formats import registry
@@ -81,7 +81,7 @@ def _read(
 def _without_warnings(items: Iterator[Item]) -> Iterator[Item]:
     """Silence the libraries' warnings, which quote invalid values, while a reader runs."""
     while True:
-        with warnings.catch_warnings(action="ignore"):
+        with ignored_warnings():
             item = next(items, None)
         if item is None:
             return

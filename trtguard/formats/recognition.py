@@ -1,6 +1,5 @@
 """Tells a file's format: by its signature, or else by its structure and its name."""
 
-import re
 from fnmatch import fnmatchcase
 
 from trtguard.core.config.scan import RawLayout
@@ -10,6 +9,7 @@ from trtguard.formats.registry import Format
 from trtguard.formats.source import HEAD, ReadOptions, Source
 from trtguard.formats.tables.dialects import delimiter_of
 from trtguard.formats.text import checks, decoding
+from trtguard.runtime.regexes import re
 
 # A DICOM data set with no preamble starts at a low element of the file meta or of group 8.
 _BARE_DICOM = re.compile(

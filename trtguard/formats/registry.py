@@ -4,12 +4,12 @@ Readers and rewriters are named here and imported on first use, because most nee
 and because the rewriters lie in `scrub`, above this package.
 """
 
-import re
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Literal
 
 from trtguard.formats.tfrecord import framing
+from trtguard.runtime.regexes import re
 
 # The modules of `formats.readers` that implement `Reader`.
 ReaderName = Literal[

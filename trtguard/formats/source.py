@@ -2,7 +2,6 @@
 
 import io
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
@@ -11,6 +10,7 @@ from typing import IO, Any, BinaryIO, cast
 
 from typing_extensions import Self
 
+from trtguard.core.backports import SpooledTemporaryFile
 from trtguard.core.config.scan import Limits, RawLayout, ScanSettings
 from trtguard.formats.items import Location
 from trtguard.formats.registry import UNKNOWN, Format
@@ -166,7 +166,7 @@ def open_source(file: Path | BinaryIO, options: ReadOptions, name: str = "") -> 
 @contextmanager
 def spooled(stream: IO[bytes]) -> Iterator[tuple[BinaryIO, int]]:
     """A seekable copy and its size. It has no name on disk, so not even `kill -9` leaves it."""
-    with tempfile.SpooledTemporaryFile(HELD_IN_MEMORY) as copy:
+    with SpooledTemporaryFile(HELD_IN_MEMORY) as copy:
         shutil.copyfileobj(stream, copy, MB)
         size = copy.tell()
         copy.seek(0)

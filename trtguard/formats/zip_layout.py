@@ -1,13 +1,13 @@
 """Where a zip archive's members lie, for formats that are read from it in place."""
 
 import shutil
-import tempfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import BinaryIO, cast
 
+from trtguard.core.backports import SpooledTemporaryFile
 from trtguard.formats.source import HELD_IN_MEMORY, MB, Source
 
 
@@ -24,7 +24,7 @@ def uncompressed(source: Source, archive: zipfile.ZipFile) -> Iterator[Source]:
     if all(member.compress_type == zipfile.ZIP_STORED for member in archive.infolist()):
         yield source
         return
-    with tempfile.SpooledTemporaryFile(HELD_IN_MEMORY) as file:
+    with SpooledTemporaryFile(HELD_IN_MEMORY) as file:
         with zipfile.ZipFile(file, "w") as copy:
             for member in archive.infolist():
                 entry = zipfile.ZipInfo(member.filename)

@@ -4,17 +4,22 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from trtguard.core.config import load_config
+from trtguard.core.errors import missing_libraries, require_extra
 from trtguard.core.evidence import Bundle, Method, Precision
 from trtguard.core.report import ScanReport
 from trtguard.core.scratch import private_directory
 from trtguard.pipeline.options import with_options
 
+if TYPE_CHECKING:
+    from presidio_analyzer import EntityRecognizer
+
 _Path = str | os.PathLike[str]
 
 
+@missing_libraries()
 def scan_files(
     paths: _Path | Iterable[_Path],
     *,
@@ -23,12 +28,14 @@ def scan_files(
     config: _Path | None = None,
 ) -> ScanReport:
     """Scan as `scan-calib`, `scan-model` or `scan-logs` does. Findings raise nothing."""
+    require_extra("trtguard.scan_files", "scan")
     from trtguard.scan.runner import scan
 
     settings = load_config(_path(config)).override(data={"tokenizer": _path(tokenizer)})
     return scan([os.fspath(path) for path in _several(paths)], settings, subject=subject)
 
 
+@missing_libraries()
 def build(
     model: _Path,
     out: _Path,
@@ -53,6 +60,7 @@ def build(
     names to arrays. An iterable goes through the gate like any file. `settings` lays sections over
     the configuration file, as in `{"build": {"gpus": ["sm86"]}}`.
     """
+    require_extra("trtguard.build", "build")
     from trtguard.pipeline.build import run_build
 
     base = with_options(load_config(_path(config)), **(settings or {}))
@@ -80,6 +88,7 @@ def build(
         return run_build(Path(model), chosen)
 
 
+@missing_libraries()
 def compile(
     bundle: _Path,
     out: _Path,
@@ -104,6 +113,7 @@ def compile(
     return run_compile(os.fspath(bundle), chosen, Trust([*map(Path, _several(trust))], env=env))
 
 
+@missing_libraries()
 def verify(
     bundle: _Path,
     *,
@@ -117,6 +127,22 @@ def verify(
     trusted = [Path(key) for key in _several(keys)]
     verified = verify_bundle(os.fspath(bundle), load_config(_path(config)), keys=trusted, env=env)
     return Bundle(os.fspath(bundle), verified.digest, verified.record)
+
+
+@missing_libraries()
+def presidio_recognizers(
+    rules: Iterable[str] | None = None, *, language: str = "en", offline: bool = False
+) -> "list[EntityRecognizer]":
+    """trtguard's text rules as recognisers for a Presidio `AnalyzerEngine`, one for each rule.
+
+    `rules` are rule ids, by default those that are on by default. Each id is also the entity's
+    name. The `context` given to `analyze` is read as the header or key that the text stands under.
+    PERSON and STREET_ADDRESS download the tagger on first use, unless `offline` is set.
+    """
+    require_extra("trtguard.presidio_recognizers", "scan")
+    from trtguard.scan.detectors.text.presidio.recognizers import standalone_recognizers
+
+    return standalone_recognizers(rules, language, offline)
 
 
 def _output(

@@ -6,13 +6,11 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
-from importlib import metadata
 
-from packaging.requirements import Requirement
-
+from trtguard.core import distribution
 from trtguard.core.config import Config
 from trtguard.core.downloads import cache_directory
-from trtguard.core.errors import TrtguardError
+from trtguard.core.errors import TrtguardError, as_trtguard_error, require_extra
 from trtguard.core.version import VERSION
 from trtguard.engine.backends.building import choose_toolkit
 from trtguard.engine.backends.worker import BACKENDS
@@ -29,7 +27,7 @@ class Diagnosis:
 
 
 def diagnose(config: Config) -> Iterator[tuple[str, Iterator[Diagnosis]]]:
-    yield f"trtguard {VERSION}", _machine(config)
+    yield f"{distribution.name()} {VERSION}", _machine(config)
     yield "Back ends", _backends(config.build.gpus)
     yield "Detector models", _models()
     yield "Packages", _packages()
@@ -69,29 +67,22 @@ def _backends(gpus: tuple[str, ...]) -> Iterator[Diagnosis]:
 
 
 def _models() -> Iterator[Diagnosis]:
-    for model, ready in models.statuses():
+    try:
+        require_extra("Scanning", "scan")
+        statuses = models.statuses()
+    except (TrtguardError, ImportError) as error:
+        yield Diagnosis("detectors", False, str(as_trtguard_error(error)))
+        return
+    for model, ready in statuses:
         yield Diagnosis(model.name, ready, "ready" if ready else "run `trtguard models fetch`")
 
 
 def _packages() -> Iterator[Diagnosis]:
-    requirements = [Requirement(text) for text in metadata.requires("trtguard") or ()]
-
-    def lacking(extra: str) -> list[str]:
-        needed = (r for r in requirements if not r.marker or r.marker.evaluate({"extra": extra}))
-        return [requirement.name for requirement in needed if not _is_installed(requirement)]
-
-    broken = lacking("")
-    detail = f"{', '.join(broken)} missing or too old; install trtguard again"
+    broken = distribution.lacking("")
+    detail = f"{', '.join(broken)} missing or too old; install {distribution.name()} again"
     yield Diagnosis("dependencies", not broken, detail if broken else "installed")
-    for extra in metadata.metadata("trtguard").get_all("Provides-Extra") or ():
+    for extra in distribution.extras():
         if extra.removesuffix("-cu12") not in BACKENDS:
-            usable = lacking(extra) == broken
-            step = f'optional; pip install ".[{extra}]" in the checkout'
+            usable = set(distribution.lacking(extra)) <= set(broken)
+            step = f"optional; {distribution.install_command(extra)} in the checkout"
             yield Diagnosis(f"extra {extra}", usable, "installed" if usable else step)
-
-
-def _is_installed(requirement: Requirement) -> bool:
-    try:
-        return requirement.specifier.contains(metadata.version(requirement.name), prereleases=True)
-    except metadata.PackageNotFoundError:
-        return False

@@ -12,8 +12,9 @@ from typing import Any, Literal, TypeVar
 from pydantic import JsonValue
 
 from trtguard.attest.environment import Environment, check_environment, read_lock
+from trtguard.attest.packages import Json, list_packages
 from trtguard.attest.report.page import Figures, render_page
-from trtguard.attest.sbom import Json, list_packages, make_sbom
+from trtguard.attest.sbom import make_sbom
 from trtguard.core import evidence
 from trtguard.core.atomic import write_atomically
 from trtguard.core.cleared import Cleared, ClearedFile

@@ -5,8 +5,9 @@ package, which has the same interface, stands in.
 """
 
 import sys
+from typing import TYPE_CHECKING
 
-if sys.version_info >= (3, 11):
+if TYPE_CHECKING or sys.version_info >= (3, 11):
     import re
 else:
     import regex as re

@@ -1,10 +1,10 @@
 """Tells a fault of one file, which is then left out, from one that ends the run."""
 
 import os
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from trtguard.core.backports import ignored_warnings
 from trtguard.core.errors import TrtguardError
 from trtguard.core.faults import path_fault, resource_fault
 from trtguard.formats.dispatch import explain
@@ -19,7 +19,7 @@ def one_file() -> Iterator[None]:
     """
     try:
         # Libraries quote invalid values in their warnings.
-        with warnings.catch_warnings(action="ignore"):
+        with ignored_warnings():
             yield
     except TrtguardError:
         raise

@@ -49,7 +49,8 @@ class Replacer:
 
     def uid(self, original: str) -> str:
         """A DICOM UID that is the same wherever the original was, so references still hold."""
-        return f"2.25.{int.from_bytes(hmac.digest(self.key, original.encode(), 'sha256')[:16])}"
+        digest = hmac.digest(self.key, original.encode(), "sha256")
+        return f"2.25.{int.from_bytes(digest[:16], 'big')}"
 
     def cells(self, values: Sequence[str], context: str = "") -> list[str]:
         """Scrub the values under one header or key, scanned as a column as the gate does."""

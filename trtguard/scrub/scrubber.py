@@ -1,11 +1,11 @@
 """Runs the rewriter of a file's format until nothing more is found."""
 
 import io
-import warnings
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import PurePosixPath
 
+from trtguard.core.backports import ignored_warnings
 from trtguard.core.faults import raise_if_machine_fault
 from trtguard.formats.items import Location, TextKind
 from trtguard.formats.read import read
@@ -48,7 +48,7 @@ class Scrubber(ScrubTools):
             if (passes or known.rewrite is Rewrite.WHILE_FOUND) and not original.hits:
                 break
             # Libraries quote invalid values in their warnings.
-            with warnings.catch_warnings(action="ignore"):
+            with ignored_warnings():
                 data = load_rewriter(known.rewriter).rewrite(original)
             if data == original.data:
                 break

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 
 from trtguard.attest.public_key import PublicKey, damaged_key, find_pem, with_low_s
 from trtguard.attest.signers.interface import PASSWORD_VARIABLE, Signer, ask_password
-from trtguard.core.errors import UsageError
+from trtguard.core.errors import UsageError, require_extra
 
 _COSIGN_LABELS = ("ENCRYPTED SIGSTORE PRIVATE KEY", "ENCRYPTED COSIGN PRIVATE KEY")
 # A damaged file must not be able to ask scrypt for all the memory.
@@ -44,6 +44,7 @@ class LocalSigner(Signer):
 
 def _decrypt_cosign_key(pem: bytes, name: str) -> bytes:
     """The PKCS #8 key in cosign's NaCl secret box."""
+    require_extra(f"The key {name}, which cosign made,", "cosign")
     from nacl.exceptions import CryptoError
     from nacl.secret import SecretBox
 

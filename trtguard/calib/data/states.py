@@ -95,7 +95,7 @@ class States:
 
     def _cut(self, tokens: Array, shortest: int, longest: int) -> int:
         """How many tokens go into the cache: none as for a prompt, all but one, or some."""
-        draw, last = int.from_bytes(_digest([tokens])[:4]), len(tokens) - 1
+        draw, last = int.from_bytes(_digest([tokens])[:4], "big"), len(tokens) - 1
         cut = (0, last, last, draw // 4 % (last + 1))[draw % 4]
         cut = min(cut, _MOST_RUNS * longest, self._past[1] if self._past else cut)
         return cut - cut % longest if shortest > 1 else cut

@@ -6,6 +6,7 @@ import importlib
 from importlib import metadata
 from typing import TYPE_CHECKING
 
+from trtguard.core import distribution
 from trtguard.core.errors import UsageError, missing_extra
 from trtguard.engine.backends.job import Gpu
 
@@ -44,6 +45,22 @@ def standard_backend(wanted: BackendName | None) -> BackendName | None:
     return name
 
 
+def rtx_error(error: ImportError | OSError) -> UsageError:
+    """The error to show when TensorRT-RTX cannot be imported."""
+    if distribution.is_slim():
+        return UsageError(
+            f'TensorRT-RTX does not load ({error}). On x86-64 Linux and Windows, the "rtx" extra '
+            f"installs it, for example {distribution.install_command('rtx')} in trtguard's "
+            'checkout. For TensorRT 10 or 11 and a GPU, choose "trt10" or "trt11", or "cu12" or '
+            '"cu13" where the system has TensorRT already, as a Jetson does.'
+        )
+    return UsageError(
+        f"TensorRT-RTX does not load ({error}). It is installed with trtguard on x86-64 Linux "
+        "and Windows. Elsewhere, install TensorRT 10 or 11, or make a bundle of graphs with "
+        "--backend none. The scan commands need no TensorRT."
+    )
+
+
 def driver_fault(module: str, backend: BackendName, gpu: Gpu) -> str | None:
     """Why the driver cannot run a library's wheels, and the cure. A system package passes."""
     needed = next((major for major in (12, 13) if _has_wheel(f"{module}_cu{major}_libs")), None)
@@ -53,10 +70,10 @@ def driver_fault(module: str, backend: BackendName, gpu: Gpu) -> str | None:
     cure = "Upgrade the driver"
     if gpu.cuda[0] == 12:
         wheels = " ".join(package + part for part in ("", "-cu13", "-cu13-libs", "-cu13-bindings"))
-        wanted = (
-            f'{package}-cu12 "cuda-bindings<13"' if backend == "rtx" else f'".[{backend}-cu12]"'
-        )
-        cure += f", or change to the -cu12 wheels: pip uninstall {wheels} && pip install {wanted}"
+        install = distribution.install_command(f"{backend}-cu12")
+        if backend == "rtx" and not distribution.is_slim():
+            install = f'pip install {package}-cu12 "cuda-bindings<13"'
+        cure += f", or change to the -cu12 wheels: pip uninstall {wheels} && {install}"
     return (
         f"The driver of the {gpu.name} runs CUDA {gpu.cuda[0]}.{gpu.cuda[1]}, and the installed "
         f"{package} needs CUDA {needed}. {cure}."

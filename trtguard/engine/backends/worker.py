@@ -14,7 +14,7 @@ import psutil
 
 from trtguard.core.errors import UsageError
 from trtguard.engine.backends import cuda
-from trtguard.engine.backends.installation import driver_fault, standard_backend
+from trtguard.engine.backends.installation import driver_fault, rtx_error, standard_backend
 from trtguard.engine.backends.interface import Backend
 from trtguard.engine.backends.job import (
     BuiltEngine,
@@ -47,11 +47,7 @@ def probe(wanted: BackendName | None, gpus: tuple[str, ...], portable: bool) -> 
     try:
         backend = _backend(name)
     except (ImportError, OSError) as error:
-        raise UsageError(
-            f"TensorRT-RTX does not load ({error}). It is installed with trtguard on x86-64 Linux "
-            "and Windows. Elsewhere, install TensorRT 10 or 11, or make a bundle of graphs with "
-            "--backend none. The scan commands need no TensorRT."
-        ) from None
+        raise rtx_error(error) from None
     if gpu and (fault := driver_fault(backend.module, name, gpu)):
         gpu = None
     if name != "rtx":

@@ -108,7 +108,7 @@ def _displayed(frame: NDArray[Any], dataset: Dataset) -> NDArray[Any]:
         return np.asarray(frame * np.uint8(255))
     slope, intercept = dataset.get("RescaleSlope") or 1, dataset.get("RescaleIntercept") or 0
     if frame.ndim == 2 and (slope, intercept) != (1, 0):
-        return frame.astype(np.float32) * np.float32(slope) + np.float32(intercept)
+        frame = frame.astype(np.float32) * np.float32(slope) + np.float32(intercept)
     return frame
 
 

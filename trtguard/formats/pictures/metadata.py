@@ -162,7 +162,7 @@ def _read_photoshop(data: bytes, source: Source) -> Iterator[Item]:
     while data.startswith(b"8BIM", position) and position + 12 <= len(data):
         resource, name_size = struct.unpack_from(">HB", data, position + 4)
         start = position + 6 + (name_size + 2) // 2 * 2 + 4
-        size = int.from_bytes(data[start - 4 : start])
+        size = int.from_bytes(data[start - 4 : start], "big")
         if resource == _IPTC_RESOURCE:
             yield from _read_iptc(data[start : start + size], source)
         else:

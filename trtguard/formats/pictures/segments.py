@@ -3,7 +3,6 @@
 Pillow keeps only the last of each kind, drops the kinds it does not know and ignores the end.
 """
 
-import re
 import string
 import struct
 import zlib
@@ -12,6 +11,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from trtguard.formats.source import MB, UnreadableError
+from trtguard.runtime.regexes import re
 
 _LONGEST_TEXT = 64 * MB
 
@@ -69,7 +69,7 @@ def jpeg_parts(data: bytes) -> Iterator[tuple[int, int, int]]:
         if marker.start() > position:
             yield JPEG_PIXELS if code == _JPEG_SCAN else JPEG_STRAY, position, marker.start()
         code, position = marker[0][1], marker.end()
-        position += 0 if code == JPEG_END else int.from_bytes(data[position : position + 2])
+        position += 0 if code == JPEG_END else int.from_bytes(data[position : position + 2], "big")
         yield code, marker.start(), position
     if code != JPEG_END:
         yield JPEG_PIXELS, position, len(data)
@@ -194,7 +194,7 @@ def _bmp(data: bytes) -> Iterator[Segment | int]:
     yield Segment(SegmentKind.PRIVATE, data[14 + header + palette : offset])
     end = offset + (size if packing in (1, 2) else (width * bits + 31) // 32 * 4 * abs(height))
     if data[end + 36 : end + 40] == b"acsp":
-        profile = int.from_bytes(data[end : end + 4])
+        profile = int.from_bytes(data[end : end + 4], "big")
         yield Segment(SegmentKind.PROFILE, data[end : end + profile])
         end += profile
     yield end
@@ -224,7 +224,7 @@ def _boxes(data: bytes) -> Iterator[Segment | int]:
     position = 0
     while position + 8 <= len(data):
         size, kind = struct.unpack_from(">I4s", data, position)
-        size = int.from_bytes(data[position + 8 : position + 16]) if size == 1 else size
+        size = int.from_bytes(data[position + 8 : position + 16], "big") if size == 1 else size
         size = size or len(data) - position
         if not 8 <= size <= len(data) - position:
             break

@@ -85,7 +85,8 @@ class TensorView:
     def over(self, span: Any) -> NDArray[Any]:
         """The tensor as a view of a buffer with its span. numpy checks that it stays inside."""
         strides = [stride * self.dtype.itemsize if size > 1 else 0 for size, stride in self._axes]
-        return np.ndarray(self.shape, self.dtype, span, strides=strides)
+        view: NDArray[Any] = np.ndarray(self.shape, self.dtype, span, strides=strides)
+        return view
 
 
 def whole_storage(view: TensorView, storage_size: int) -> list[TensorView]:

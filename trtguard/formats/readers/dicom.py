@@ -3,7 +3,6 @@
 import io
 import logging
 import struct
-import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -17,6 +16,7 @@ from pydicom.dataset import Dataset
 from pydicom.filereader import data_element_generator
 from pydicom.values import convert_SQ
 
+from trtguard.core.backports import SpooledTemporaryFile
 from trtguard.formats.arrays import is_string
 from trtguard.formats.dispatch import guarded, not_samples, read_source
 from trtguard.formats.items import Item, Tag, Tensor, TensorKind
@@ -65,7 +65,7 @@ def read(source: Source) -> Iterator[Item]:
     if syntax != uid.DeflatedExplicitVRLittleEndian:
         yield from _read_body(source, syntax)
         return
-    with tempfile.SpooledTemporaryFile(HELD_IN_MEMORY) as copy:
+    with SpooledTemporaryFile(HELD_IN_MEMORY) as copy:
         size = sum(map(copy.write, source.unpack(zlib.decompressobj(-zlib.MAX_WBITS))))
         copy.seek(0)
         yield from _read_body(replace(source, stream=cast(BinaryIO, copy), size=size), syntax)

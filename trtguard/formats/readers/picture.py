@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageFile
 
+from trtguard.core.errors import missing_extra
 from trtguard.core.faults import raise_if_machine_fault, require_spare_memory
 from trtguard.formats import registry
 from trtguard.formats.dispatch import guarded, not_samples
@@ -101,9 +102,7 @@ def open_picture(stream: IO[bytes], source: Source) -> ImageFile.ImageFile:
         try:
             from pillow_heif import register_heif_opener
         except ModuleNotFoundError:
-            raise UnreadableError(
-                'HEIC needs the "heic" extra. Install trtguard with it.'
-            ) from None
+            raise UnreadableError(str(missing_extra("HEIC", "heic"))) from None
         register_heif_opener()
     if Image.MAX_IMAGE_PIXELS:  # Pillow's own limit must not come before the configured one.
         Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, source.options.limits.pixels // 2 + 1)

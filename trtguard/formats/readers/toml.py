@@ -1,6 +1,5 @@
 """TOML, token by token, since a parser would drop the comments and forget the lines."""
 
-import re
 from collections.abc import Iterator
 
 import tomli
@@ -10,6 +9,7 @@ from trtguard.formats.readers import text
 from trtguard.formats.source import MB, Source
 from trtguard.formats.text import decoding
 from trtguard.formats.text.fields import FieldCollector, require_depth
+from trtguard.runtime.regexes import re
 
 _LARGEST = 16 * MB  # A larger one is streamed as text.
 _LINE_STRING = r""""(?:[^"\\\n]++|\\.)*+"|'[^'\n]*+'"""

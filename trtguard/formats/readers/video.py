@@ -134,7 +134,7 @@ class _Track:
             # The decoders refuse text that is not UTF-8, and drop the speaker's name.
             data = bytes(packet)
             if codec == "mov_text":
-                end = 2 + int.from_bytes(data[:2])
+                end = 2 + int.from_bytes(data[:2], "big")
                 yield from read_private(data[end:], source, "subtitle")
                 data = data[2:end]
             text = decoding.decode_value(data).replace("\\N", "\n")

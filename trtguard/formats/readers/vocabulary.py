@@ -1,6 +1,6 @@
 """Tokenizers. Tokens are marked as vocabulary, since the names among them identify nobody."""
 
-import binascii
+import base64
 import json
 from collections.abc import Iterator
 from dataclasses import replace
@@ -54,7 +54,7 @@ def _without_tokens(pairs: list[tuple[str, Any]], tokens: list[str]) -> dict[str
         if key in _TOKEN_KEYS and isinstance(value, dict | list):
             tokens += _strings_in(value)
         elif key == "precompiled_charsmap" and isinstance(value, str):
-            tokens += strings_in_binary(binascii.a2b_base64(value, strict_mode=True)).split("\n")
+            tokens += strings_in_binary(base64.b64decode(value, validate=True)).split("\n")
         else:
             kept[key] = value
     return kept

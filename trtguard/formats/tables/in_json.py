@@ -4,7 +4,6 @@ These are lists of rows, with a header first or beside them, and pandas' other l
 """
 
 import json
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -16,6 +15,7 @@ from trtguard.formats.tables.found import Row
 from trtguard.formats.tables.row_lists import NAMES_KEYS, RowLists
 from trtguard.formats.text import decoding
 from trtguard.formats.text.json_tokens import Tokens
+from trtguard.runtime.regexes import re
 
 _HEADER = rf'(?i)"(?:{NAMES_KEYS})"\s*:\s*(\[(?:[^\[\]]|\[[^\[\]]*\])*+\])'
 # A row that holds a string, or a line of JSON Lines that is one.

@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from enum import StrEnum
+
+from trtguard.core.backports import StrEnum
 
 # How R, pandas, Excel, databases and people mark a missing value.
 MISSING = frozenset(("", "-", "?", "#n/a", "<na>", "n/a", "na", "nan", "nat", "none", "null"))

@@ -1,7 +1,8 @@
 """The gate's checks of text. A code page decodes binary data and UTF-8 without complaint."""
 
 import codecs
-import re
+
+from trtguard.runtime.regexes import re
 
 # Bytes that text does not hold. NUL is counted apart: it pads files that a crash cut short.
 _CONTROLS = bytes([*range(1, 7), *range(14, 26), 28])

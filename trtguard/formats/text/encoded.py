@@ -3,7 +3,6 @@
 import ast
 import binascii
 import html
-import re
 from collections.abc import Generator, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -15,6 +14,7 @@ from trtguard.formats.registry import PICKLE, by_signature
 from trtguard.formats.source import Source
 from trtguard.formats.text import checks, decoding
 from trtguard.formats.text.prose import Cutter
+from trtguard.runtime.regexes import re
 
 _B64 = "[A-Za-z0-9+/_-]"
 _ESCAPE = (

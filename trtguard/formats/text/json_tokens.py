@@ -1,12 +1,12 @@
 """JSON as a stream of tokens, each with the key before it and its line."""
 
 import json
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from trtguard.formats.source import MB, Source
 from trtguard.formats.text import decoding
+from trtguard.runtime.regexes import re
 
 _STRING = r'"((?:[^"\\\n]++|\\.)*+)"'
 _TOKEN = re.compile(

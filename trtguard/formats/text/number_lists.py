@@ -1,7 +1,6 @@
 """Lists of numbers in cells and documents, as tensors: they may be pictures or token ids."""
 
 import json
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 from trtguard.formats.items import Column, Item, Location, Tensor
 from trtguard.formats.tables.dialects import NUMBER
+from trtguard.runtime.regexes import re
 
 FEWEST_NUMBERS = 8
 # A quick filter in Arrow's regex syntax. `parse_numbers` has the exact test.

@@ -1,6 +1,5 @@
 """Lines of numbers in a text file, as numpy.savetxt writes an array or a tokenizer its ids."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -11,6 +10,7 @@ from trtguard.formats.source import Source
 from trtguard.formats.tables.dialects import FIRST_ROWS
 from trtguard.formats.tables.in_text import TableFinder
 from trtguard.formats.tables.layout import find_layout
+from trtguard.runtime.regexes import re
 
 _WORD = r"(?:[-+.\deE]++(?:nf|inf|nan)?|(?i:nan|na|n/a|null|none|inf))"
 _GAP = r"[ \t,;\[\]]++"

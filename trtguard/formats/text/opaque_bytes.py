@@ -1,7 +1,6 @@
 """Bytes that a format does not describe: what follows its end, and its makers' private fields."""
 
 import codecs
-import re
 from collections.abc import Generator, Iterator, Sequence
 
 from trtguard.formats.dispatch import not_samples, read_source
@@ -11,6 +10,7 @@ from trtguard.formats.registry import by_signature
 from trtguard.formats.source import Source
 from trtguard.formats.text import checks, decoding
 from trtguard.formats.text.prose import Cutter
+from trtguard.runtime.regexes import re
 
 _PADDING = b"\0\xff \t\r\n"
 _CONTROL = re.compile(rb"[\0-\x08\x0e-\x19]")

@@ -50,7 +50,7 @@ def boxes(source: Source) -> Iterator[tuple[bytes, int, int]]:
     while start + BOX_HEADER <= source.size:
         size, kind = struct.unpack(">I4s", source.take_at(start, BOX_HEADER))
         if size == 1:
-            size = int.from_bytes(source.take(8))
+            size = int.from_bytes(source.take(8), "big")
         elif size == 0 and kind == b"mdat":
             size = source.size - start
         is_other = start + size > source.size and kind not in (b"mdat", b"moov", b"moof")
@@ -85,6 +85,6 @@ def _element(source: Source, position: int) -> tuple[int, int, int | None]:
     id_width = 9 - head[0].bit_length()
     width = 9 - head[id_width].bit_length()
     unknown = (1 << 7 * width) - 1
-    size = int.from_bytes(head[id_width : id_width + width]) & unknown
+    size = int.from_bytes(head[id_width : id_width + width], "big") & unknown
     start = position + id_width + width
-    return int.from_bytes(head[:id_width]), start, None if size == unknown else size
+    return int.from_bytes(head[:id_width], "big"), start, None if size == unknown else size

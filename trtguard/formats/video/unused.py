@@ -115,14 +115,14 @@ def _foreign_ts_packets(source: Source, track_ids: Collection[int]) -> Iterator[
     while packet := source.stream.read(stamp + _TS_PACKET)[stamp:]:
         if len(packet) < _TS_PACKET and packet[:1] == b"G":
             raise EOFError
-        pid = int.from_bytes(packet[1:3]) & _NULL_PID
+        pid = int.from_bytes(packet[1:3], "big") & _NULL_PID
         if packet[:1] != b"G":
             yield packet
         elif pid not in track_ids and pid != _NULL_PID and packet[3] & 0x10:
             payload = packet[5 + packet[4] :] if packet[3] & 0x20 else packet[4:]
             if packet[1] & 0x40 and payload[:1] == b"\0" and payload[:3] != b"\0\0\1":
                 # A table ends in a checksum, which would run on from its last text.
-                end = 4 + (int.from_bytes(payload[2:4]) & 0xFFF)
+                end = 4 + (int.from_bytes(payload[2:4], "big") & 0xFFF)
                 payload = payload[: max(0, end - 4)] + b"\0" + payload[end:]
             yield payload
 
@@ -140,7 +140,7 @@ def _foreign_ps_packets(source: Source, track_ids: Collection[int]) -> Iterator[
             if source.take(8)[0] & 0x40:  # MPEG-2's is longer, and ends in stuffing.
                 source.take(source.take(2)[1] & 7)
         elif start[3] != _END:
-            payload = source.take(int.from_bytes(source.take(2)))
+            payload = source.take(int.from_bytes(source.take(2), "big"))
             # Private packets start, after their header, with the number of their track.
             track = payload[3 + payload[2]] if start[3] == _PRIVATE else 0x100 | start[3]
             if track not in track_ids:

@@ -101,8 +101,9 @@ def _checked(digest: bytes, packed: bytes) -> bytes:
 
 
 def _is_damage(error: Exception) -> bool:
-    transient = re.compile("SQLITE_(BUSY|LOCKED|READONLY|FULL|CANTOPEN|IOERR|NOMEM)")
-    return not transient.match(getattr(error, "sqlite_errorname", ""))
+    """Whether the file itself is at fault. Python 3.10 gives SQLite's words, and not its codes."""
+    transient = "is locked|readonly database|disk is full|unable to open|disk I/O error"
+    return not (isinstance(error, sqlite3.OperationalError) and re.search(transient, str(error)))
 
 
 def _open(path: Path) -> sqlite3.Connection | None:

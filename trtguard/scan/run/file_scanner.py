@@ -9,10 +9,10 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from trtguard.core.backports import StrEnum
 from trtguard.core.path_text import path_text
 from trtguard.formats import registry
 from trtguard.formats.items import Item, Location, Tensor, TextKind, Unreadable

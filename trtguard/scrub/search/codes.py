@@ -1,8 +1,8 @@
 """Long codes in running text. Beside a person, any of them may be that person's record number."""
 
-import re
 from collections.abc import Iterator
 
+from trtguard.runtime.regexes import re
 from trtguard.scrub.search.words import LETTER, UNSPACED
 
 _CODE = re.compile(

@@ -139,7 +139,7 @@ def _scrub_matrix(array: Array, header: Sequence[str], tools: ScrubTools) -> Arr
     copy = np.empty(array.size, array.dtype)
     for index, value in enumerate(values):
         copy[index] = value
-    return copy.reshape(array.shape)
+    return np.reshape(copy, array.shape)
 
 
 def _decoded(values: Sequence[Any], tools: ScrubTools) -> list[Any]:
@@ -156,4 +156,4 @@ def _scrub_strings(array: Array, name: str, tools: ScrubTools) -> Array:
     copy = array.copy().reshape(-1)
     for index, value in enumerate(scrubbed):
         copy[index] = scrub_array(value, name, tools) if isinstance(value, np.ndarray) else value
-    return copy.reshape(array.shape)
+    return np.reshape(copy, array.shape)

@@ -1,10 +1,10 @@
 """Scans `"key": "value"` and `key=value` in a log with the key as context, like a table's cell."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 
 from trtguard.formats.items import TextKind
+from trtguard.runtime.regexes import re
 from trtguard.scan.detectors.interface import Span
 from trtguard.scan.detectors.text.detector import TextDetector
 

@@ -4,11 +4,11 @@ It also knows how DICOM spells names, and what de-identifiers leave in their pla
 """
 
 import functools
-import re
 from collections.abc import Iterator
 from enum import Enum, auto
 
 from trtguard.runtime.placeholders import PLACEHOLDER
+from trtguard.runtime.regexes import re
 
 
 class Attribute(Enum):

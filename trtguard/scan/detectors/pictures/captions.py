@@ -58,7 +58,7 @@ class _Page:
 def _in_rows(rows: _Page, text: TextDetector, is_grey: bool) -> Iterator[tuple[Span, str, Floats]]:
     page = rows.text
     is_record = is_grey or bool(_RECORD.search(page))
-    spans = [Span("PERSON", *name.span(), 0.9) for name in dicom_names(page)]
+    spans = [Span("PERSON", name.start(), name.end(), 0.9) for name in dicom_names(page)]
     spans += (certain := list(patient_lines(page, is_grey=is_grey)))
     spans += text.spans(page)
     spans += misread_birth_dates(page)

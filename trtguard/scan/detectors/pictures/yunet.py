@@ -87,7 +87,7 @@ class _ConvInfo(ctypes.Structure):
     def kernel(self) -> Floats:
         if self.depthwise:
             stored = np.ctypeslib.as_array(self.weights, (3, 3, 1, self.filters))
-            return stored.transpose(3, 2, 0, 1)
+            return np.transpose(stored, (3, 2, 0, 1))
         return np.ctypeslib.as_array(self.weights, (self.filters, self.channels, 1, 1))
 
     def bias(self) -> Floats:

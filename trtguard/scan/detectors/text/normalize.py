@@ -1,7 +1,6 @@
 """Undoes the spellings that hide a value from a pattern, and maps offsets back to the original."""
 
 import html
-import re
 import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
@@ -9,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from urllib.parse import unquote
 
+from trtguard.runtime.regexes import re
 from trtguard.scan.detectors.text.rule import CELL_BREAK
 
 _MARKS = "\u0300-\u036f"

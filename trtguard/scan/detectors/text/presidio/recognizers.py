@@ -23,15 +23,10 @@ _NO_TOKENS = Doc(Vocab())
 _Search = Callable[[TextRule, str, str], Iterator[Span]]  # Takes a rule, a text and its header.
 
 
-def presidio_recognizers(
-    rules: Iterable[str] | None = None, *, language: str = "en", offline: bool = False
+def standalone_recognizers(
+    rules: Iterable[str] | None, language: str, offline: bool
 ) -> list[EntityRecognizer]:
-    """trtguard's text rules as recognisers for a Presidio `AnalyzerEngine`, one for each rule.
-
-    `rules` are rule ids, by default those that are on by default. Each id is also the entity's
-    name. The `context` given to `analyze` is read as the header or key that the text stands under.
-    PERSON and STREET_ADDRESS download the tagger on first use, unless `offline` is set.
-    """
+    """A recogniser for each of these rules, or of the default ones, for a user's own engine."""
     known = {rule.id: rule for rule in TEXT_RULES if rule.shapes}
     names = [name for name in known if known[name].default] if rules is None else list(rules)
     if unknown := [name for name in names if name not in known]:
