@@ -1,4 +1,5 @@
-- id: scan-calib
+- &scan-calib
+  id: scan-calib
   name: trtguard scan-calib
   description: Refuse calibration data that holds personal data or cannot be scanned.
   # A commit may touch only files that trtguard.toml excludes.
@@ -32,10 +33,22 @@
   # trtguard starts its own workers, and one process loads each model once.
   require_serial: true
 
-- id: scan-model
+- &scan-model
+  id: scan-model
   name: trtguard scan-model
   description: Refuse ONNX models that hold personal data or cannot be scanned.
   entry: trtguard scan-model --allow-empty
   language: python
   files: (?i)\.onnx([._]data)?$
   require_serial: true
+
+# The same two with the slim install's scan extra, which has no TensorRT and no NVIDIA package.
+- <<: *scan-calib
+  id: scan-calib-slim
+  entry: packaging/slim/hook.py scan-calib --allow-empty
+  language: script
+
+- <<: *scan-model
+  id: scan-model-slim
+  entry: packaging/slim/hook.py scan-model --allow-empty
+  language: script

@@ -1,6 +1,7 @@
 """The hooks, run by the real pre-commit program on a real commit."""
 
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +13,8 @@ from tests.support import models
 from tests.support.scans import CLEAN_CSV, EMAIL, VIDEO, notes, write
 
 MANIFEST = Path(__file__).parents[2] / ".pre-commit-hooks.yaml"
-HOOKS = {hook["id"]: hook for hook in yaml.safe_load(MANIFEST.read_text())}
+EVERY_HOOK = {hook["id"]: hook for hook in yaml.safe_load(MANIFEST.read_text())}
+HOOKS = {id: EVERY_HOOK[id] for id in ("scan-calib", "scan-model")}
 
 
 def run(*command):
@@ -68,6 +70,27 @@ def test_the_default_patterns_take_data_and_leave_code(path, hook):
         if re.search(entry["files"], path) and not re.search(entry.get("exclude", "^$"), path)
     ]
     assert taken == ([hook] if hook else [])
+
+
+def test_each_hook_has_a_slim_twin_that_differs_only_in_what_it_installs():
+    twins = {
+        f"{id}-slim": hook
+        | {
+            "id": f"{id}-slim",
+            "entry": hook["entry"].replace("trtguard", "packaging/slim/hook.py"),
+            "language": "script",
+        }
+        for id, hook in HOOKS.items()
+    }
+    assert HOOKS | twins == EVERY_HOOK  # .ci/check-hook runs them.
+
+
+def test_a_slim_hook_that_cannot_install_the_scanner_refuses_the_commit():
+    Path("no-project").mkdir()
+    script = shutil.copy(MANIFEST.parent / "packaging/slim/hook.py", "no-project")
+    failed = run(sys.executable, script, "scan-calib", "a.csv")
+    assert (failed.returncode, "could not be installed" in failed.stdout) == (2, True)
+    assert not Path("no-project/.venv/.installed").exists()
 
 
 def test_a_commit_with_personal_data_is_refused_and_a_clean_one_is_made(tmp_path, monkeypatch):
