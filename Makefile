@@ -9,7 +9,7 @@ EXTRAS := dask heic keyless kms oci s3
 install: $(INSTALLED)
 
 $(INSTALLED): requirements.lock pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "trtguard needs Python 3.11 or later. Name one with: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "The locked packages need Python 3.11 or later. Name one with: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	@echo "Installing the locked packages (1.5 GB). This takes a few minutes, once."
 	$(BIN)/python -m pip install --quiet --no-deps --require-hashes -r requirements.lock

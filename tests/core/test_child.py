@@ -67,3 +67,10 @@ def test_an_isolated_process_and_its_children_cannot_reach_our_own_server():
         assert child.call(subprocess.call, [sys.executable, "-c", local]) == 0
         assert child.call(forbid_core_dumps)
         assert max(child.call(resource.getrlimit, resource.RLIMIT_CORE)) <= 1
+
+
+def test_a_child_imports_nothing_from_the_working_directory():
+    Path("json.py").write_text("open('ran', 'w')")
+    with Child() as child:
+        assert child.call(os.getpid) != os.getpid()
+    assert not Path("ran").exists()

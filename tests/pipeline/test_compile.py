@@ -24,6 +24,7 @@ from trtguard.pipeline.compiling import run
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 QUICK = '[build]\ncheck_environment = "off"\n'
 ABSENT = "onnx onnx_ir onnxruntime presidio_analyzer spacy hyperscan tokenizers PIL faker pyarrow"
+ABSENT += " chardet cyclonedx huggingface_hub nacl regex rich yaml"
 WITHOUT_THEM = f"""
 import sys
 

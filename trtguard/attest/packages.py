@@ -1,6 +1,6 @@
 """The installed Python packages as CycloneDX components, from their own metadata.
 
-CycloneDX's generator would add a third to the slim install. A test compares this with its output.
+CycloneDX's generator is too large for the slim install. A test compares this with its output.
 """
 
 import json
@@ -62,7 +62,7 @@ def _component(package: metadata.Distribution, fields: metadata.PackageMetadata)
         "description": _field(fields, "Summary"),
         "licenses": _licences(fields),
         # A package from a folder or a repository is not the index's package of that name.
-        "purl": None if origin else f"pkg:pypi/{canonicalize_name(name)}@{quote(version)}",
+        "purl": None if origin else f"pkg:pypi/{name.lower().replace('_', '-')}@{quote(version)}",
         "externalReferences": [*links, *_origin_link(origin)] if origin else links,
     }
     return {key: value for key, value in component.items() if value}
