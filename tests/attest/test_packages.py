@@ -75,10 +75,10 @@ def test_declared_licences(listed, fields, expected):
 
 
 def test_a_package_from_the_index_has_a_purl_and_its_links(listed):
-    component = listed("Project-URL: Bug Tracker, https://example.com/a b\nHome-page: UNKNOWN")
+    component = listed("Project-URL: Bug Tracker, https://example.com/a b#/#5%\nHome-page: UNKNOWN")
     assert component["purl"] == "pkg:pypi/my-tool@1.2%2Bcpu"
     link = component["externalReferences"][-1]
-    assert (link["type"], link["url"]) == ("issue-tracker", "https://example.com/a%20b")
+    assert (link["type"], link["url"]) == ("issue-tracker", "https://example.com/a%20b#/%235%25")
 
 
 def test_a_package_from_git_has_its_commit_and_no_purl(listed):

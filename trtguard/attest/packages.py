@@ -123,7 +123,10 @@ def _origin_link(direct_url: str) -> list[Json]:
 
 
 def _link(kind: str, url: str, comment: str) -> Json:
-    return {"type": kind, "url": quote(url.strip(), "%/:?#@!$&()*+,;=~"), "comment": comment}
+    """The link with all escaped that a URI may not hold, such as a second `#`."""
+    parts = re.sub("%(?![0-9A-Fa-f]{2})", "%25", url.strip()).split("#", 1)
+    escaped = "#".join(quote(part, "%/:?@!$&()*+,;=") for part in parts)
+    return {"type": kind, "url": escaped, "comment": comment}
 
 
 def _field(fields: metadata.PackageMetadata, name: str) -> str:
