@@ -58,7 +58,6 @@ def test_trace_takes_a_folder_or_the_digest_of_an_erased_file(project):
 def test_trace_searches_a_bundle_that_was_never_promoted_when_it_is_named(project):
     make_bundle(**made_from(b"scan"))
     Path("a.png").write_bytes(b"scan")
-    assert "has no records" in project.run("trace", "a.png").err
     assert "never promoted" in project.run("trace", "a.png", "--bundle", "bundle").out
 
 

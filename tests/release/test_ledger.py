@@ -80,7 +80,7 @@ def test_a_change_of_policy_shows_but_a_change_of_spelling_does_not(project):
         (lambda a, b, c, d: [], "it has 0 of the 4 records"),
         (lambda a, b, c, d: [b'{"level": "info"}\n'], "no trtguard ledger"),
         (lambda a, b, c, d: [a.replace(b"\n", b"\r\n")], "line ends are CRLF"),
-        (lambda a, b, c, d: [a.replace(b'"version":1', b'"version":2')], "Upgrade trtguard"),
+        (lambda a, b, c, d: [a.replace(b'"version":1', b'"version":3')], "Upgrade trtguard"),
     ],
 )
 def test_a_damaged_ledger_is_found_and_nothing_is_decided_on_it(project, lines, damage, words):
@@ -103,7 +103,7 @@ def test_changing_any_byte_of_the_ledger_is_found(lines):
         for at in range(start, len(data), 101):
             with pytest.raises(VerificationError):
                 parse_ledger(
-                    LEDGER, data[:at] + bytes([data[at] ^ difference]) + data[at + 1 :], keys
+                    "ledger", data[:at] + bytes([data[at] ^ difference]) + data[at + 1 :], keys
                 )
 
     check()

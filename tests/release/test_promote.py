@@ -10,7 +10,7 @@ from tests.support.bundles import accuracy, engine, make_bundle, make_key
 from tests.support.releases import flip, tree
 from trtguard.attest.envelope import verify_statement
 from trtguard.core.digests import sha256_file
-from trtguard.release import promote
+from trtguard.release import promote, publishing
 from trtguard.release.bundle.summary import SUMMARY_FILE
 
 MODEL = Path("models/net")
@@ -149,14 +149,14 @@ def test_a_published_version_can_be_promoted_onwards(project):
 
 def test_the_verified_bytes_are_published_when_the_original_changes(project, monkeypatch):
     original = (project.approved() / "net.int8.engine").read_bytes()
-    examine = promote.examine_folder
+    examine = promote.examine_bundles
 
     def examine_then_swap(*arguments, **options):
         verification = examine(*arguments, **options)
         Path("bundle/net.int8.engine").write_bytes(b"another engine")
         return verification
 
-    monkeypatch.setattr(promote, "examine_folder", examine_then_swap)
+    monkeypatch.setattr(promote, "examine_bundles", examine_then_swap)
     assert project.promote().code == 0
     assert (MODEL / "1/model.plan").read_bytes() == original
 
@@ -216,14 +216,14 @@ def test_a_disk_that_fills_halfway_publishes_nothing(project, monkeypatch, name,
 
 def test_a_number_that_another_takes_meanwhile_is_not_overwritten(project, monkeypatch):
     project.approved()
-    sign = promote.sign_summary
+    sign = publishing.sign_summary
 
-    def sign_while_another_publishes(*arguments):
+    def sign_while_another_publishes(*arguments, **options):
         (MODEL / "1").mkdir(exist_ok=True)
         (MODEL / "1/model.plan").write_text("theirs")
-        return sign(*arguments)
+        return sign(*arguments, **options)
 
-    monkeypatch.setattr(promote, "sign_summary", sign_while_another_publishes)
+    monkeypatch.setattr(publishing, "sign_summary", sign_while_another_publishes)
     assert project.promote().code == 0
     assert tree(MODEL / "1") == {"model.plan": b"theirs"}
     assert not project.verify(MODEL / "2")["failed"]

@@ -28,7 +28,9 @@ _COMMANDS: dict[str, dict[str, tuple[str, ...]]] = {
     },
     "Release engines": {
         "keygen": ("keygen",),
-        "release": ("verify", "approve", "promote", "revoke", "trace", "ledger"),
+        "release": ("verify", "approve", "promote", "pull"),
+        "review": ("status", "diff", "trace", "revoke"),
+        "ledger": ("ledger",),
     },
     "Look after this machine": {"machine": ("models", "doctor", "purge", "schema", "completion")},
 }

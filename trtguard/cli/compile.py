@@ -15,7 +15,7 @@ from trtguard.cli.options import (
     tensorrt_options,
     with_config,
 )
-from trtguard.cli.release import with_identities
+from trtguard.cli.release_options import with_identities
 
 if TYPE_CHECKING:
     from trtguard.attest.signers.keyless import Identity

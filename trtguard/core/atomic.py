@@ -5,11 +5,12 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from trtguard.core.errors import UsageError, file_error, file_errors
-from trtguard.core.scratch import private_directory
+from trtguard.core.interrupts import uninterrupted
+from trtguard.core.scratch import PREFIX, private_directory
 
 
 def write_atomically(path: Path, data: bytes | str) -> None:
@@ -76,6 +77,29 @@ def staged_directory(out: Path) -> Iterator[Path]:
             if error.errno in (errno.ENOTEMPTY, errno.EEXIST):  # Another run got there first.
                 require_free(out)
             raise file_error(out, error, "write to") from None
+
+
+def fill_directory(out: Path, draft: Path, *, last: str) -> None:
+    """Move a draft's entries into `out`, in place of those there. It may be a mount point.
+
+    A new folder appears in one step. Otherwise the entry `last` goes out first and comes in last,
+    and a failure puts back what was there. The draft is on the same file system.
+    """
+    with file_errors(out, "write to"), uninterrupted():
+        for path in (*draft.rglob("*"), draft):
+            _sync(path)
+        if not out.exists():
+            out.parent.mkdir(parents=True, exist_ok=True)
+            draft.rename(out)
+            return
+        with private_directory(out) as aside, ExitStack() as undo:
+            old = (p for p in out.iterdir() if not p.name.startswith((PREFIX, "lost+found")))
+            moves = [(path, aside) for path in sorted(old, key=lambda p: p.name != last)]
+            moves += [(path, out) for path in sorted(draft.iterdir(), key=lambda p: p.name == last)]
+            for path, folder in moves:
+                undo.callback(path.rename(folder / path.name).rename, path)
+            undo.pop_all()
+        _sync(out)
 
 
 def _sync(path: Path) -> None:

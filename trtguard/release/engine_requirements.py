@@ -79,7 +79,7 @@ def _target(engines: Sequence[EngineRecord], wanted: Requirements) -> Check:
                 f"built for version {engine.runtime_version}, and the target runs "
                 f"{wanted.runtime_version}"
             )
-        if others := [gpu for gpu in wanted.gpus if not _loads_on(engine, gpu)]:
+        if others := [gpu for gpu in wanted.gpus if not loads_on(engine, gpu)]:
             problems.append(
                 f"built for {', '.join(engine.gpus)}, and the target has {', '.join(others)}"
             )
@@ -105,7 +105,7 @@ def _loads_in_version(engine: EngineRecord, version: str) -> bool:
     return new >= old and new[0] in (old[0], _LOADS_IN_LATER_MAJOR.get(old[0]))
 
 
-def _loads_on(engine: EngineRecord, gpu: str) -> bool:
+def loads_on(engine: EngineRecord, gpu: str) -> bool:
     if gpu in engine.gpus:
         return True
     return _compatibility(engine).hardware_compatible and all(

@@ -1,65 +1,31 @@
-"""The `[release]` settings with the keys that they name, and the policy for one environment."""
+"""The policy for one environment: whom it trusts, and what it requires."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from trtguard.attest.keys import load_public_key
 from trtguard.attest.public_key import PublicKey
 from trtguard.attest.signers.keyless import Identity
 from trtguard.core.config.release import EnvironmentSettings, ReleaseSettings, Requirements
 from trtguard.core.digests import sha256_json
-from trtguard.core.errors import UsageError, VerificationError
+from trtguard.core.errors import UsageError
+from trtguard.release.addresses import Address
+from trtguard.release.config import ReleaseConfig, ReleaseFile, load_keys
+
+_Signer = TypeVar("_Signer", PublicKey, Identity)
 
 
 @dataclass(frozen=True)
-class ReleaseConfig:
-    settings: ReleaseSettings
-    file: Path | None  # The trtguard.toml that they came from.
+class Quorum:
+    """How many of some keys must approve."""
 
-    def environment(self, env: str) -> EnvironmentSettings:
-        known = self.settings.env
-        if not known:
-            raise VerificationError(
-                f'The release policy says nothing about "{env}", and an empty policy passes '
-                f"nothing. Add [release.env.{env}] to {self.file or 'trtguard.toml'}."
-            )
-        if env not in known:
-            raise UsageError(
-                f'{self.file} has no environment "{env}". Choose one of: {", ".join(known)}.'
-            )
-        return known[env]
+    approvers: tuple[PublicKey, ...]
+    approvals: int
 
-    @property
-    def ledger_file(self) -> Path | None:
-        return self.settings.ledger or (self.file and self.file.with_name("ledger.jsonl"))
-
-    def require_ledger_file(self) -> Path:
-        if self.ledger_file is None:
-            raise UsageError(
-                "There is no trtguard.toml here, so there is no ledger. Run this in the project, "
-                "or name its settings with --config."
-            )
-        return self.ledger_file
-
-    def promoters(self) -> tuple[PublicKey, ...]:
-        """The promoters of every environment, who may add to the ledger."""
-        return _load_keys(path for env in self.settings.env.values() for path in env.promoters)
-
-    def ledger_keys(self) -> tuple[PublicKey, ...]:
-        """The keys whose ledger records are trusted."""
-        return self.promoters() + _load_keys(self.settings.former_promoters)
-
-    def summary_keys(self, env: str) -> tuple[PublicKey, ...]:
-        """The keys that are trusted on the verification summary of a promotion to `env`."""
-        promoters = self.settings.env.get(env, EnvironmentSettings()).promoters
-        return _load_keys((*promoters, *self.settings.former_promoters))
-
-    def named_keys(self) -> tuple[PublicKey, ...]:
-        """Every key that a ledger record may name, for showing it by its file."""
-        approvers = (path for env in self.settings.env.values() for path in env.approvers)
-        return _load_keys(approvers) + self.ledger_keys()
+    def fields(self) -> dict[str, Any]:
+        return {"approvers": sorted(key.id for key in self.approvers), "approvals": self.approvals}
 
 
 @dataclass(frozen=True)
@@ -71,9 +37,15 @@ class Policy:
     compiler_identities: tuple[Identity, ...]
     sigstore_trust: Path | None
     requirements: tuple[Requirements, ...]  # Every one must hold.
-    approvers: tuple[PublicKey, ...]
-    approvals: int
+    quorums: tuple[Quorum, ...]  # The repository's, and any that a model's settings add.
     promoters: tuple[PublicKey, ...]
+    after: tuple[str, ...]  # The environments that a bundle must have been promoted to.
+    targets: tuple[str, ...]  # Spelled from their settings file, so alike in every checkout.
+    plan_per_gpu: bool  # Whether `gpus` may be shared out among the plans of a Triton version.
+
+    @property
+    def approvers(self) -> tuple[PublicKey, ...]:
+        return tuple(dict.fromkeys(key for quorum in self.quorums for key in quorum.approvers))
 
     @property
     def digest(self) -> str:
@@ -83,15 +55,20 @@ class Policy:
         )
         compilers = [[key.id] for key in self.compilers]
         compilers += [[each.id, each.issuer] for each in self.compiler_identities]
+        optional = {
+            "compilers": sorted(compilers),
+            "quorums": [quorum.fields() for quorum in self.quorums[1:]],
+            "after": sorted(self.after),
+            "targets": sorted(self.targets),
+        }
         return sha256_json(
             {
-                **({"compilers": sorted(compilers)} if compilers else {}),
+                **{name: value for name, value in optional.items() if value},
                 "env": self.env,
                 "builders": sorted(key.id for key in self.builders),
                 "identities": sorted([each.id, each.issuer] for each in self.identities),
                 "requirements": [each for each in required if each],
-                "approvers": sorted(key.id for key in self.approvers),
-                "approvals": self.approvals,
+                **self.quorums[0].fields(),
                 "promoters": sorted(key.id for key in self.promoters),
             }
         )
@@ -107,48 +84,108 @@ def load_policy(
     flags: Requirements | None = None,
     flags_win: bool = True,
 ) -> Policy:
-    """The policy of [release], with the environment's settings laid over it.
+    """The policy of [release], with the environment's settings laid over it, in every file.
 
     `keys` and `identities` replace its builders and compilers, and `compilers` only the latter.
     `flags` replace its requirements if `flags_win`, and otherwise must hold as well.
     """
-    release = config.settings
-    environment = config.environment(env) if env is not None else EnvironmentSettings()
-    listed: Sequence[Path] = ()
-    compiler_identities: Sequence[Identity] = ()
-    if not (keys or identities):
-        keys, listed = environment.builders or (), environment.compilers or ()
-        if environment.builders is None:
-            keys, identities = release.builders, _identities(release, compiles_only=False)
-        if environment.builders is None and environment.compilers is None and not compilers:
-            listed = release.compilers
-            compiler_identities = _identities(release, compiles_only=True)
-    configured = _stated(release) | _stated(environment)
+    if env is not None:
+        _require_first_environment(config, [env])
     given = _stated(flags) if flags else {}
-    layers = [configured | given] if flags_win else [configured, given]
-    approvers, approvals = _load_keys(environment.approvers), environment.approvals
+    policies = (_of_file(file, env, given if flags_win else {}) for file in config.files)
+    policy = reduce(_tightened, policies)
+    if not flags_win:
+        policy = replace(policy, requirements=(*policy.requirements, Requirements(**given)))
+    if keys or identities:
+        policy = replace(policy, builders=load_keys(keys), identities=tuple(identities))
+    if keys or identities or compilers:
+        policy = replace(policy, compilers=load_keys(compilers), compiler_identities=())
+    return policy
+
+
+def _of_file(file: ReleaseFile, env: str | None, flags: dict[str, Any]) -> Policy:
+    release = file.settings
+    environment = release.env.get(env or "") or EnvironmentSettings()
+    builders, compilers = environment.builders or (), environment.compilers or ()
+    identities: tuple[Identity, ...] = ()
+    compiler_identities: tuple[Identity, ...] = ()
+    if environment.builders is None:
+        builders, identities = release.builders, _identities(release, compiles_only=False)
+        if environment.compilers is None:
+            compilers = release.compilers
+            compiler_identities = _identities(release, compiles_only=True)
+    approvers, approvals = load_keys(environment.approvers), environment.approvals
+    targets = [Address.parse(each) for each in environment.targets]
     return Policy(
         env=env,
-        builders=_load_keys(keys),
-        identities=tuple(identities),
-        compilers=_load_keys(compilers or listed),
-        compiler_identities=tuple(compiler_identities),
+        builders=load_keys(builders),
+        identities=identities,
+        compilers=load_keys(compilers),
+        compiler_identities=compiler_identities,
         sigstore_trust=release.sigstore_trust,
-        requirements=tuple(Requirements(**layer) for layer in layers),
-        approvers=approvers,
-        approvals=min(1, len(approvers)) if approvals is None else approvals,
-        promoters=_load_keys(environment.promoters),
+        requirements=(Requirements(**_stated(release) | _stated(environment) | flags),),
+        quorums=(Quorum(approvers, min(1, len(approvers)) if approvals is None else approvals),),
+        promoters=load_keys(environment.promoters),
+        after=(environment.after,) if environment.after else (),
+        targets=tuple(_from_folder(each, file.folder) for each in targets),
+        plan_per_gpu=any(each.triton for each in (*targets, Address.parse(environment.to or "."))),
     )
 
 
-def _identities(release: ReleaseSettings, *, compiles_only: bool) -> list[Identity]:
+def _tightened(repository: Policy, model: Policy) -> Policy:
+    """The repository's policy with a model's own, which can require more and trust fewer."""
+    trust = repository
+    if not (repository.builders or repository.identities):
+        trust = model
+    elif model.builders or model.identities:
+        trust = replace(
+            trust,
+            builders=_shared(trust.builders, model.builders),
+            identities=_shared(trust.identities, model.identities),
+        )
+    if model.compilers or model.compiler_identities:
+        trust = replace(
+            trust,
+            compilers=_shared(trust.compilers, model.compilers),
+            compiler_identities=_shared(trust.compiler_identities, model.compiler_identities),
+        )
+    promoters = repository.promoters or model.promoters
+    more_quorums = [each for each in model.quorums if each.approvals]
+    return replace(
+        trust,
+        requirements=(*repository.requirements, *model.requirements),
+        quorums=tuple(dict.fromkeys((*repository.quorums, *more_quorums))),
+        promoters=_shared(promoters, model.promoters or promoters),
+        after=tuple(dict.fromkeys((*repository.after, *model.after))),
+        targets=(*repository.targets, *model.targets),
+        plan_per_gpu=repository.plan_per_gpu or model.plan_per_gpu,
+    )
+
+
+def _shared(ours: tuple[_Signer, ...], theirs: tuple[_Signer, ...]) -> tuple[_Signer, ...]:
+    return tuple(signer for signer in ours if signer in theirs)
+
+
+def _require_first_environment(config: ReleaseConfig, chain: list[str]) -> None:
+    """Refuse an `after` that no bundle could meet: an unknown environment, or a circle."""
+    for file, environment in config.environments(chain[-1]):
+        if environment.after in chain:
+            circle = " after ".join([*chain, environment.after or ""])
+            raise UsageError(f"{file.path} puts {circle}. Remove one `after`.")
+        if environment.after:
+            _require_first_environment(config, [*chain, environment.after])
+
+
+def _from_folder(address: Address, folder: Path) -> str:
+    path = Path(address.place)
+    if address.scheme or not path.is_relative_to(folder):
+        return str(address)
+    return str(replace(address, place=path.relative_to(folder).as_posix()))
+
+
+def _identities(release: ReleaseSettings, *, compiles_only: bool) -> tuple[Identity, ...]:
     listed = (each for each in release.identities if each.compiles_only == compiles_only)
-    return [Identity(each.identity, each.issuer) for each in listed]
-
-
-def _load_keys(paths: Iterable[Path]) -> tuple[PublicKey, ...]:
-    """The distinct keys in these files."""
-    return tuple(dict.fromkeys(map(load_public_key, paths)))
+    return tuple(Identity(each.identity, each.issuer) for each in listed)
 
 
 def _stated(settings: Requirements) -> dict[str, Any]:

@@ -1,47 +1,41 @@
-"""Promotion: verify a private copy of a bundle, record the decision, and publish that copy.
+"""Promotion: verify a private copy of a bundle, record the decision, and publish that copy."""
 
-The record is written just before the version appears. A crash between the two leaves a record
-with nothing published, which repeating the command completes. It never leaves an engine in
-production that the ledger does not know of.
-"""
-
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
-from datetime import datetime, timezone
-from pathlib import Path
-from typing import Any, Literal
 
+from trtguard.attest.provenance import BundleProvenance
 from trtguard.attest.signers.interface import Signer
 from trtguard.core.config.release import Requirements
-from trtguard.core.digests import sha256_file
-from trtguard.core.errors import TrtguardError, UsageError, VerificationError
-from trtguard.core.evidence import PROVENANCE_FILE
+from trtguard.core.errors import UsageError, VerificationError
 from trtguard.core.progress import notice
 from trtguard.core.scratch import private_directory
-from trtguard.release.bundle.summary import (
-    CHECKPOINT_FILE,
-    SUMMARY_FILE,
-    published_names,
-    read_summary,
-    sign_summary,
-)
-from trtguard.release.check import Check
-from trtguard.release.engine_requirements import COMPILE_IT
-from trtguard.release.ledger.chain import LedgerWriter, lock_ledger
-from trtguard.release.ledger.entries import BuildFacts, Event
-from trtguard.release.policy import ReleaseConfig, load_policy
+from trtguard.release.addresses import Address
+from trtguard.release.bundle.approvals import Approval, intact_approvals, is_approval_file
+from trtguard.release.check import Check, check_of
+from trtguard.release.config import ReleaseConfig
+from trtguard.release.destinations import check_destination, choose_destination
+from trtguard.release.ledger.access import LedgerWriter, write_ledger
+from trtguard.release.ledger.audit import held_checkpoints, require_never_written
+from trtguard.release.ledger.chain import Ledger
+from trtguard.release.ledger.kept_approvals import keep_approvals
+from trtguard.release.plans import Plan, check_plans, gpu_number, why_not_together
+from trtguard.release.policy import Policy, load_policy
+from trtguard.release.publishing import Publisher, event_about, plan_prefixes
+from trtguard.release.standing import with_approvals, with_ledger
 from trtguard.release.targets import open_bundle, open_target
-from trtguard.release.targets.interface import Target, VersionTakenError
-from trtguard.release.targets.triton import TritonTarget
-from trtguard.release.verify import (
-    SignedFolder,
-    Verification,
-    examine_folder,
-    with_approvals,
-    with_ledger,
+from trtguard.release.targets.interface import FileTarget, Target
+from trtguard.release.targets.published import PublishedVersion, newest_version, read_version
+from trtguard.release.targets.triton import (
+    check_one_runtime,
+    check_triton,
+    config_to_write,
+    read_triton_config,
+    serving_warnings,
+    update_triton_config,
 )
-
-_MAX_ATTEMPTS = 20
+from trtguard.release.verification import Verification, joined
+from trtguard.release.verify import config_for, examine_bundles
 
 
 @dataclass(frozen=True)
@@ -52,8 +46,13 @@ class Promotion:
     repeated: bool = False
 
 
+class _RefusedError(Exception):
+    def __init__(self, verification: Verification) -> None:
+        self.verification = verification
+
+
 def promote(
-    address: str,
+    addresses: Sequence[str],
     config: ReleaseConfig,
     env: str,
     signer: Signer,
@@ -63,189 +62,192 @@ def promote(
     again: bool = False,
     flags: Requirements | None = None,
 ) -> Promotion:
-    """Publish the bundle, or record why not. `flags` can only add to the policy."""
-    policy = load_policy(config, env, flags=flags, flags_win=False)
-    settings = config.environment(env)
-    if (to := settings.to if to is None else to) is None:
-        raise UsageError(f"Say where to promote with --to, or with `to` in [release.env.{env}].")
-    if signer.public_key not in config.promoters():
-        # The ledger trusts only promoters, so this refusal cannot be recorded.
-        raise VerificationError(
-            f"{signer.public_key} is not among the promoters of {env}. Use a key that "
-            f"`promoters` lists in [release.env.{env}]."
-        )
-    target = open_target(to)
-    one_engine = isinstance(target, TritonTarget)
-    if precision and not one_engine:
-        notice(f"{to} gets the whole bundle, so --precision has no effect.")
-    precision = (precision or settings.precision or "int8") if one_engine else None
+    """Publish one bundle, or one for each GPU type, or record why not.
 
-    with open_bundle(address, private=True) as opened:
+    `flags` can only add to the policy.
+    """
+    with ExitStack() as stack:
+        opened = [stack.enter_context(open_bundle(each, private=True)) for each in addresses]
+        for each in opened:
+            config = config_for(each.folder, config)
+        policy = load_policy(config, env, flags=flags, flags_win=False)
+        address = choose_destination(config, env, to)
+        if signer.public_key not in config.keeper.promoters():
+            # The ledger trusts only promoters, so this refusal cannot be recorded.
+            raise VerificationError(
+                f"{signer.public_key} is not among the promoters of {env}. Use a key that "
+                f"`promoters` lists in [release.env.{env}]."
+            )
+        if address.scheme and not address.triton:
+            if precision:
+                notice(f"{address} gets the whole bundle, so --precision has no effect.")
+            precision = None
+        else:
+            precision = precision or config.precision(env)
+        policy = replace(policy, plan_per_gpu=policy.plan_per_gpu or address.triton)
         only = [precision] if precision else []
-        verification = examine_folder(opened.folder, opened.location, policy, only=only)
-        verification = with_approvals(verification)
-        if signer.public_key not in policy.promoters:
-            cause = f"{signer.public_key} is not among the promoters of {env}"
-            unlisted = Check("promoter", False, f"{cause}. Use another key.", cause)
-            verification = replace(verification, checks=(*verification.checks, unlisted))
-        # Under the lock, no revocation can slip in between checking for one and publishing.
-        with lock_ledger(config.require_ledger_file(), config, signer) as writer:
-            verification = with_ledger(verification, config, writer.ledger)
-            if verification.failures:
-                causes = (f"{check.name}: {check.cause}" for check in verification.failures)
-                writer.append(_event("refusal", verification, reason="; ".join(causes)))
-                return Promotion(verification)
-            return _Publisher(verification, opened.folder, target, precision, writer).run(again)
+        bundles = [
+            v for o in opened for v in examine_bundles(o.folder, o.location, policy, only=only)
+        ]
+        if bundles[1:] and not address.triton:
+            raise UsageError(
+                "Only a Triton target takes a plan for each GPU type. Spell it triton:FOLDER or "
+                "triton:s3://…, or promote the bundles one by one."
+            )
+        writer = stack.enter_context(write_ledger(config.keeper, signer))
+        return _Promoter(config, policy, address, precision, writer, stack).run(bundles, again)
 
 
-class _Publisher:
-    """Publishes a verified bundle to a target and records it, under the ledger's lock."""
+class _Promoter:
+    """Decides on one promotion, from the ledger and from what the target holds."""
 
     def __init__(
         self,
-        verification: Verification,
-        folder: Path,
-        target: Target,
+        config: ReleaseConfig,
+        policy: Policy,
+        address: Address,
         precision: str | None,
         writer: LedgerWriter,
+        cleanup: ExitStack,
     ) -> None:
-        self._verification, self._signed = verification, verification.require()
-        self._sources = _choose_files(self._signed, precision, verification.location)
-        self._files = {name: folder / source for name, source in self._sources.items()}
-        self._target, self._precision, self._writer = target, precision, writer
+        self._config, self._policy, self._address = config, policy, address
+        self._precision, self._writer, self._cleanup = precision, writer, cleanup
+        self._target = open_target(address.place)
 
-    def run(self, again: bool) -> Promotion:
-        record = self._signed.bundle.record
-        self._target.prepare(record)
-        version, repeated = self._find_or_publish(again)
-        self._target.finish(version, record)
-        if any(e.precision == self._precision and e.backend == "rtx" for e in record.engines):
-            notice(
-                "warning: This is a TensorRT-RTX plan, which Triton's TensorRT back end does not "
-                "load. For Triton, build or compile with --backend trt10 or trt11."
+    def run(self, bundles: Sequence[Verification], again: bool) -> Promotion:
+        env, key = self._policy.env or "", self._writer.signer.public_key
+        own = [check_destination(self._config, env, self._address)]
+        if key not in self._policy.promoters:
+            problem = f"{key} is not among the promoters of {env}"
+            own.append(check_of("promoter", [problem], "", "Use another key."))
+        # A job that asks for another environment's target may have no right to read it.
+        may_use_target = all(check.passed for check in own if check)
+        self._require_the_ledger(bundles, may_use_target)
+        approved = [self._with_approvals(each, may_use_target) for each in bundles]
+        verification = joined(approved).adding(*own)
+        try:
+            self._judge(verification, self._writer.ledger)
+            return self._publish(verification, again)
+        except _RefusedError as refused:
+            verification = refused.verification
+            causes = dict.fromkeys(f"{c.name}: {c.cause}" for c in verification.failures)
+            refusal = event_about("refusal", verification, reason="; ".join(causes))
+            self._writer.append(lambda _: refusal)
+            return Promotion(verification)
+
+    def _require_the_ledger(self, bundles: Sequence[Verification], may_use_target: bool) -> None:
+        """Stop, with nothing recorded, if a checkpoint shows that this ledger lacks records."""
+        keeper = self._config.keeper
+        checkpoints = [each.signed.checkpoint for each in bundles if each.signed]
+        if may_use_target:
+            self._target.prepare()
+            checkpoints += held_checkpoints(self._target, self._writer.ledger, keeper)
+        for checkpoint in checkpoints:
+            if checkpoint and checkpoint.key in keeper.ledger_keys():
+                self._writer.require(checkpoint)
+        require_never_written(self._writer.ledger, self._config, self._writer.require)
+
+    def _with_approvals(self, verification: Verification, in_target: bool) -> Verification:
+        signed = verification.signed
+        published = (
+            _published_approvals(self._target, signed.bundle) if signed and in_target else ()
+        )
+        return with_approvals(verification, self._config, published)
+
+    def _judge(self, verification: Verification, ledger: Ledger) -> Verification:
+        """Add the checks that need the ledger. Raises _RefusedError if any check fails."""
+        each_one = (with_ledger(each, self._config, ledger) for each in verification.all)
+        if (judged := joined(list(each_one))).failures:
+            raise _RefusedError(judged)
+        return judged
+
+    def _publish(self, verification: Verification, again: bool) -> Promotion:
+        target = self._target
+        plans: list[Plan] = []
+        newest = newest_version(target)
+        if newest and newest.summary.env != self._policy.env:
+            notice(f"warning: {newest.location} was promoted to {newest.summary.env}.")
+        if newest and isinstance(target, FileTarget):
+            _require_same_layout(newest, self._precision)
+        if isinstance(target, FileTarget) and self._precision:
+            verification, plans = self._with_plans(verification, target, newest)
+        publisher = Publisher(verification, target, self._precision, self._writer, self._judge)
+        judged = self._judge(verification, self._writer.ledger)
+        version, repeated = publisher.find_or_publish(again)
+        if isinstance(target, FileTarget) and plans:
+            update_triton_config(target, version, plans)
+        for each in verification.all:
+            if each.approvals:
+                keep_approvals(self._config.keeper, each.require().bundle, each.approvals)
+        return Promotion(judged, target.location(version), self._precision, repeated)
+
+    def _with_plans(
+        self, verification: Verification, target: FileTarget, newest: PublishedVersion | None
+    ) -> tuple[Verification, list[Plan]]:
+        """Make up the version's plans, and check that a server could load them."""
+        bundles, live = list(verification.all), newest.plans() if newest else []
+        if newest and self._address.triton:
+            bundles += self._kept_plans(
+                newest, live, [each.plan(self._precision) for each in bundles]
             )
-        location = self._target.location(version)
-        return Promotion(self._verification, location, self._precision, repeated)
+        bundles.sort(key=lambda each: gpu_number(each.plan(self._precision).first_gpu))
+        prefixes = plan_prefixes(bundles, self._precision)
+        plans = [
+            each.plan(self._precision, prefix)
+            for each, prefix in zip(bundles, prefixes, strict=True)
+        ]
+        checks: list[Check | None] = [check_one_runtime(plans[0], live)]
+        if self._address.triton:
+            checks = [check_triton(plans)]
+        if self._policy.plan_per_gpu:
+            checks.append(check_plans(plans, self._policy.requirements))
+        verification = joined(bundles).adding(*checks)
+        self._judge(verification, self._writer.ledger)
+        config_to_write(target, plans, read_triton_config(target))
+        for warning in serving_warnings(plans, live, self._policy.requirements):
+            notice(f"warning: {warning}")
+        return verification, plans
 
-    def _find_or_publish(self, again: bool) -> tuple[str, bool]:
-        for _ in range(_MAX_ATTEMPTS):
-            if version := self._published_version(again):
-                self._record(version, repeated=True)
-                return version, True
-            version = self._target.next_version()
-            with suppress(VersionTakenError):  # By a promotion that keeps another ledger.
-                self._publish(version)
-                return version, False
-        raise UsageError(f"Others keep publishing to {self._target.location('')}. Try again later.")
+    def _kept_plans(
+        self, newest: PublishedVersion, live: Sequence[Plan], new: Sequence[Plan]
+    ) -> Iterator[Verification]:
+        """The live plans of this model for other GPUs, as far as they still pass the policy."""
+        fitting = [
+            plan
+            for plan in live
+            if not plan.is_rtx and not any(any(why_not_together(plan, each)) for each in new)
+        ]
+        if not fitting or newest.summary.env != self._policy.env:
+            return
+        copy = self._cleanup.enter_context(private_directory())
+        newest.target.fetch(newest.version, copy)
+        for each in examine_bundles(copy, newest.location, self._policy):
+            each = with_approvals(each, self._config)
+            with suppress(_RefusedError):  # `serving_warnings` names the GPU that this drops.
+                self._judge(each, self._writer.ledger)
+                if (plan := each.plan(self._precision)).engine in [kept.engine for kept in fitting]:
+                    notice(f"Keeping the plan for {plan.gpus} from version {newest.version}.")
+                    yield each
 
-    def _published_version(self, newest_only: bool) -> str | None:
-        """The version that already holds this very promotion, intact."""
-        named = self._target.named_version
-        versions = [named] if named else self._target.versions()
-        for version in reversed(versions[-1:] if newest_only else versions):
-            if not self._holds_this_promotion(version):
-                continue
-            if version != versions[-1]:
-                notice(
-                    f"Version {versions[-1]} is newer. To go back to this bundle, promote it "
-                    "with --again."
+
+def _published_approvals(target: Target, bundle: BundleProvenance) -> Iterator[Approval]:
+    """The approvals that earlier promotions published with this bundle."""
+    for version in (*reversed(target.versions()), *target.named_versions()):
+        published = read_version(target, version)
+        for prefix, summary in published.summaries().items() if published else ():
+            if summary.bundle == bundle.digest:
+                names = filter(is_approval_file, summary.files)
+                yield from intact_approvals(
+                    {n: target.read(version, prefix + n) or b"" for n in names}
                 )
-            return version
-        return None
-
-    def _holds_this_promotion(self, version: str) -> bool:
-        policy, location = self._verification.policy, self._target.location(version)
-        try:
-            summary = read_summary(self._target.read(version, SUMMARY_FILE) or b"")
-        except VerificationError:  # Somebody else's version.
-            return False
-        wanted = (self._signed.bundle.digest, policy.env, self._precision)
-        if (summary.bundle, summary.env, summary.precision) != wanted:
-            return False
-        if summary.key not in policy.promoters:  # Its summary proves nothing under this policy.
-            return False
-        with private_directory() as copy:
-            self._target.fetch(version, copy)
-            published = examine_folder(copy, location, policy).signed
-        if published and not published.differences:
-            return True
-        notice(f"warning: {location} held this bundle, and no longer verifies.")
-        return False
-
-    def _publish(self, version: str) -> None:
-        recorded = False
-        try:
-            with self._target.stage(version, self._files) as commit, private_directory() as last:
-                self._record(version, repeated=False)
-                recorded = True
-                commit(self._write_statements(last))
-        except BaseException:
-            if recorded:
-                with suppress(TrtguardError):  # The first error is the one to show.
-                    self._writer.append(self._event("failure", version))
-            raise
-
-    def _write_statements(self, folder: Path) -> dict[str, Path]:
-        checkpoint, summary = folder / CHECKPOINT_FILE, folder / SUMMARY_FILE
-        bundle, policy, signer = self._signed.bundle, self._verification.policy, self._writer.signer
-        checkpoint.write_bytes(self._writer.ledger.checkpoint(signer))
-        digests = {name: self._signed.digests[source] for name, source in self._sources.items()}
-        digests[CHECKPOINT_FILE] = sha256_file(checkpoint)
-        summary.write_bytes(sign_summary(digests, bundle, policy, self._precision, signer))
-        return {CHECKPOINT_FILE: checkpoint, SUMMARY_FILE: summary}
-
-    def _record(self, version: str, *, repeated: bool) -> None:
-        """Record the promotion, unless the last record about that place already says so."""
-        event = self._event("promotion", version)
-        entries = self._writer.ledger.entries
-        last = next((e for e in reversed(entries) if e.location == event.location), None)
-        same = ["kind", "bundle", "env", "precision"]
-        if not repeated:  # A crashed run's record stands only if it was the same decision.
-            same += ["policy", "approvers"]
-        if last is None or any(getattr(last, name) != getattr(event, name) for name in same):
-            self._writer.append(event)
-
-    def _event(self, kind: Literal["promotion", "failure"], version: str) -> Event:
-        bundle, ledger = self._signed.bundle, self._writer.ledger
-        return _event(
-            kind,
-            self._verification,
-            location=ledger.relative_location(self._target.location(version)),
-            precision=self._precision,
-            facts=None if bundle.digest in ledger.facts else BuildFacts.of(bundle),
-        )
 
 
-def _choose_files(signed: SignedFolder, precision: str | None, location: str) -> dict[str, str]:
-    """Each name to publish, with the file that has its bytes."""
-    present = [engine.precision for engine in signed.engines]
-    if precision and not present:
-        raise UsageError(f"{location} holds only graphs, which Triton cannot load. {COMPILE_IT}")
-    if precision and precision not in present:
+def _require_same_layout(newest: PublishedVersion, precision: str | None) -> None:
+    """Triton would fail on a whole bundle among its versions, and `compile` on a lone plan."""
+    if bool(newest.summary.precision) != bool(precision):
+        holds = "a plan for Triton" if newest.summary.precision else "a whole bundle"
+        spelling = "with" if newest.summary.precision else "without"
         raise UsageError(
-            f"{location} has no {precision} engine. Choose --precision {' or '.join(present)}."
+            f"{newest.location} is {holds}, and a target holds one kind. Spell its address "
+            f"{spelling} triton:, or name another."
         )
-    names = published_names(signed.bundle, precision)
-    if not names.keys() <= signed.names.keys():
-        raise UsageError(f"{location} holds only one engine. Promote the whole bundle instead.")
-    approvals = [each.file for each in signed.approvals if each.is_for(signed.bundle)]
-    statements = {name: name for name in (PROVENANCE_FILE, *approvals)}
-    return {published: signed.names[name] for name, published in names.items()} | statements
-
-
-def _event(kind: str, verification: Verification, **fields: Any) -> Event:
-    if signed := verification.signed:
-        fields |= {
-            "bundle": signed.bundle.digest,
-            "name": signed.bundle.record.name,
-            "builder": signed.builder.id,
-            "approvers": [key.id for key in verification.approvers],
-        }
-    policy = verification.policy
-    fields |= {
-        "kind": kind,
-        "time": datetime.now(timezone.utc),
-        "policy": policy.digest,
-        "env": policy.env,
-    }
-    return Event.model_validate(fields)

@@ -175,12 +175,17 @@ def _source(runs: Sequence[_Run], wanted: Requirements) -> Check:
     """A compile takes its options from its checkout, so one in the build's repository counts."""
     source, *compiles = (run.source for run in runs)
     problems = [*_source_problems(source, wanted, "built")]
+    if source.model_tracked is False:
+        problems.append("built from a model that the commit does not hold")
     for each in compiles:
         if each.repository and _repository(each.repository) == _repository(source.repository or ""):
             problems += _source_problems(each, wanted, "compiled")
     branch = (source.ref or "").removeprefix("refs/heads/")
     fine = " ".join(filter(None, (source.repository, branch, (source.commit or "")[:12])))
-    return check_of("source", problems, fine, "Build from the required source.")
+    if source.model_tracked is None:
+        fine += "; this build did not record whether the commit holds the model"
+    step = "Build from the required source, with the model committed to git or Git LFS."
+    return check_of("source", problems, fine, step)
 
 
 def _source_problems(source: SourceRecord, wanted: Requirements, verb: str) -> Iterator[str]:

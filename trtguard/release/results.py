@@ -1,6 +1,7 @@
 """The release commands' results, as lines for a person and as fields for JSON."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
@@ -18,10 +19,14 @@ from trtguard.core.evidence import BuildRecord
 from trtguard.core.path_text import path_text
 from trtguard.core.report import count, printable
 from trtguard.release.bundle.contents import Differences
+from trtguard.release.diff import BundleDiff, Change
 from trtguard.release.erasure import Release, Trace
 from trtguard.release.ledger.chain import Ledger
 from trtguard.release.requirements import verdicts
-from trtguard.release.verify import SignedFolder, Verification
+from trtguard.release.status import Deployment
+from trtguard.release.verification import SignedFolder, Verification
+
+_MAX_FILES = 10
 
 
 def render(output_format: str, lines: Iterable[str], fields: Mapping[str, Any]) -> str:
@@ -42,13 +47,16 @@ def _as_text(value: object) -> object:
 
 
 def verification_lines(verification: Verification) -> Iterator[str]:
-    signed = verification.signed
-    about = f": {signed.bundle.record.name}, sha256:{signed.bundle.digest}" if signed else ""
-    yield f"{'FAILED' if verification.failures else 'Verified'} {verification.location}{about}"
-    width = max(len(check.name) for check in verification.checks)
-    for check in verification.checks:
-        yield f"  {'ok  ' if check.passed else 'FAIL'}  {check.name:{width}}  {check.detail}"
-    yield from (f"  note  {note}" for note in verification.notes)
+    for each in verification.all:
+        signed = each.signed
+        about = f": {signed.bundle.record.name}, sha256:{signed.bundle.digest}" if signed else ""
+        yield f"{'FAILED' if each.failures else 'Verified'} {each.location}{about}"
+        width = max(len(check.name) for check in each.checks)
+        for check in each.checks:
+            yield f"  {'ok  ' if check.passed else 'FAIL'}  {check.name:{width}}  {check.detail}"
+        names = {key.id: key.name for key in each.policy.approvers}
+        yield from (f"  note  Approved by {names[remark.key]}: {remark}" for remark in each.remarks)
+        yield from (f"  note  {note}" for note in each.notes)
 
 
 def verification_fields(verification: Verification) -> dict[str, Any]:
@@ -70,7 +78,8 @@ def verification_fields(verification: Verification) -> dict[str, Any]:
             for check in verification.checks
         ],
         **asdict(signed.differences if signed else Differences()),
-        "approvers": [key.id for key in verification.approvers],
+        "approvers": [each.key.id for each in verification.approvals],
+        "remarks": [remark.model_dump() for remark in verification.remarks],
         "engines": [
             engine.model_dump(include={"precision", "runtime", "runtime_version", "gpus"})
             | {"file": signed.names[engine.file], "sha256": signed.bundle.engines[engine.precision]}
@@ -84,6 +93,7 @@ def verification_fields(verification: Verification) -> dict[str, Any]:
             for entry in measured.not_checked
         ],
         "notes": verification.notes,
+        "other_plans": [*map(verification_fields, verification.others)],
     }
 
 
@@ -93,23 +103,26 @@ def review_lines(signed: SignedFolder) -> Iterator[str]:
         yield f"  {label:12}  {text}"
 
 
-def release_lines(release: Release) -> Iterator[str]:
+def release_lines(release: Release, *, has_ledger: bool = True) -> Iterator[str]:
     yield from (f"  compiled from sha256:{digest}" for digest in reversed(release.compiled_from))
     for place in release.promotions:
         doubt = "" if place.confirmed else "; the target failed, so check whether it is there"
         yield f"  promoted to {place.env} on {place.time:%Y-%m-%d}: {place.location}{doubt}"
     if not release.promotions:
-        yield "  never promoted under this ledger"
+        doubt = "" if has_ledger else ", or promoted under a ledger that is not here"
+        yield f"  never promoted{doubt or ' under this ledger'}"
 
 
-def trace_lines(traces: Sequence[Trace]) -> Iterator[str]:
+def trace_lines(traces: Sequence[Trace], *, has_ledger: bool = True) -> Iterator[str]:
+    unused = "no release used it" if has_ledger else "in none of the named bundles"
     for trace in traces:
         used = f"used by {count(len(trace.releases), 'bundle')}"
-        yield f"{trace.sample}: {used if trace.releases else 'no release used it'}"
+        barred = f"; revoked on {trace.revoked.time:%Y-%m-%d}" if trace.revoked else ""
+        yield f"{trace.sample}: {used if trace.releases else unused}{barred}"
         for use in trace.releases:
             revoked = f", revoked on {use.revoked.time:%Y-%m-%d}" if use.revoked else ""
             yield f"  {use.name}, sha256:{use.digest} ({', '.join(use.roles)}){revoked}"
-            yield from (f"  {line}" for line in release_lines(use))
+            yield from (f"  {line}" for line in release_lines(use, has_ledger=has_ledger))
 
 
 def ledger_fields(ledger: Ledger) -> dict[str, Any]:
@@ -126,6 +139,8 @@ def ledger_lines(ledger: Ledger, keys: Sequence[PublicKey]) -> Iterator[str]:
     policies: dict[str | None, str] = {}
     for entry in ledger.entries:
         bundle = f"{entry.name} {short_id(entry.bundle)}" if entry.bundle else "unknown bundle"
+        if entry.samples:
+            bundle = f"whatever used {count(len(entry.samples), 'file')}"
         yield f"{entry.number:4}  {entry.time:%Y-%m-%d %H:%M:%S}Z  {entry.kind:10}  {bundle}"
         changed = policies.get(entry.env, entry.policy) != entry.policy
         policies[entry.env] = entry.policy
@@ -135,11 +150,76 @@ def ledger_lines(ledger: Ledger, keys: Sequence[PublicKey]) -> Iterator[str]:
             "by": names[entry.key],
             "approved": ", ".join(names.get(key, short_id(key)) for key in entry.approvers),
             "policy": short_id(entry.policy) + (" (changed)" if changed else ""),
+            "remarks": " | ".join(map(str, entry.remarks)),
             "reason": entry.reason,
         }
         yield from (f"        {label:8}  {text}" for label, text in details.items() if text)
+        yield from (f"        file      sha256:{digest}" for digest in entry.samples)
     if not ledger.entries:
-        yield f"{ledger.file} has no records yet."
+        missing = "" if ledger.exists else "does not exist, so it "
+        yield f"{ledger.name} {missing}has no records yet."
+
+
+def status_lines(found: Mapping[str, Sequence[Deployment]]) -> Iterator[str]:
+    for env, deployments in found.items():
+        yield env
+        for each in deployments:
+            what = ", ".join(
+                filter(None, (each.name, f"sha256:{short_id(each.digest)}", each.precision))
+            )
+            since = "since" if each.state == "live" else "promoted"
+            yield f"  {each.state:10}  {each.location}"
+            details = [f"{what}, {since} {each.since:%Y-%m-%d %H:%M}Z", *each.notes]
+            if each.revoked:
+                details.append(f"REVOKED on {each.revoked.time:%Y-%m-%d}: {each.revoked.reason}")
+            yield from (f"  {'':10}  {detail}" for detail in details)
+        if not deployments:
+            yield "  nothing was promoted"
+
+
+def diff_lines(found: BundleDiff) -> Iterator[str]:
+    for label, each in (("From", found.old), ("To", found.new)):
+        yield f"{label} {each.location}: {each.record.name}, sha256:{each.provenance.digest}"
+    for section, changes in found.changes.items():
+        if not changes:
+            yield f"{section}: {'not compared' if changes is None else 'the same'}"
+            continue
+        yield f"{section}:"
+        # A data set can differ in thousands of files.
+        files = [change for change in changes if section == "data" and " file " in change.what]
+        hidden = {change.what for change in files[_MAX_FILES:]}
+        yield from (f"  {_change(change)}" for change in changes if change.what not in hidden)
+        if hidden:
+            added, removed = sum(c.old is None for c in files), sum(c.new is None for c in files)
+            yield (
+                f"  In all {len(files):,} files: {added:,} added, {removed:,} removed and "
+                f"{len(files) - added - removed:,} changed. --format json lists them."
+            )
+    yield from (f"note: {note}" for note in found.notes)
+
+
+def diff_fields(found: BundleDiff) -> dict[str, Any]:
+    old, new = (
+        {"bundle": each.location, "name": each.record.name, "digest": each.provenance.digest}
+        for each in (found.old, found.new)
+    )
+    changes = {n: None if c is None else [*map(asdict, c)] for n, c in found.changes.items()}
+    return {"old": old, "new": new, "changes": changes, "notes": found.notes}
+
+
+def _change(change: Change) -> str:
+    old, new = _short(change.old), _short(change.new)
+    if old == new:  # They differ only in what was cut off.
+        old, new = str(change.old), str(change.new)
+    if change.old is None or change.new is None:
+        return f"+ {change.what}: {new}" if change.old is None else f"- {change.what}: {old}"
+    return f"~ {change.what}: {old} -> {new}"
+
+
+def _short(value: object) -> str:
+    if isinstance(value, str):
+        return re.sub(r"((?:sha256|hmac):[0-9a-f]{16})[0-9a-f]+", r"\1", value)
+    return f"{value:.6g}" if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
 
 
 def _review(record: BuildRecord) -> Iterator[tuple[str, str]]:
@@ -147,6 +227,7 @@ def _review(record: BuildRecord) -> Iterator[tuple[str, str]]:
         source = run.source
         known = " ".join(filter(None, (source.repository, source.ref, source.commit)))
         where = (known or "an unknown source") + ", with uncommitted changes" * bool(source.dirty)
+        where += ", of a model that the commit does not hold" * (source.model_tracked is False)
         yield "compiled" if number else "built", f"{run.finished:%Y-%m-%d %H:%M %Z} from {where}"
     plugins = (library for engine in record.engines for library in engine.libraries)
     for file in dict.fromkeys((*record.files, *plugins)):

@@ -1,99 +1,101 @@
-"""Verifying a bundle where it lies. It loads no engine, and a local bundle needs no network."""
+"""Verifying a bundle where it lies. It loads no engine."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timezone
+from functools import partial
 from pathlib import Path
 
 from trtguard.attest.provenance import BundleProvenance
-from trtguard.attest.public_key import PublicKey, short_id
-from trtguard.attest.signers.keyless import Identity
 from trtguard.core.config import Config
+from trtguard.core.config.release import Requirements
 from trtguard.core.digests import sha256_bytes, sha256_file
-from trtguard.core.errors import VerificationError, file_errors
+from trtguard.core.errors import TrtguardError, VerificationError, file_errors
 from trtguard.core.evidence import APPROVALS_FOLDER, PROVENANCE_FILE, EngineRecord
 from trtguard.core.report import count
 from trtguard.release.bundle import contents
-from trtguard.release.bundle.approvals import (
-    Approval,
-    count_approvals,
-    intact_approvals,
-    is_approval_file,
-)
+from trtguard.release.bundle.approvals import intact_approvals, is_approval_file
 from trtguard.release.bundle.signatures import check_chain, verify_provenance
 from trtguard.release.bundle.summary import (
     CHECKPOINT_FILE,
     PLAN_FILE,
     SUMMARY_FILE,
-    Summary,
     published_names,
     read_summary,
 )
 from trtguard.release.check import Check
-from trtguard.release.ledger.chain import Checkpoint, Ledger, read_checkpoint, read_ledger
-from trtguard.release.ledger.entries import BuildFacts
-from trtguard.release.policy import Policy, ReleaseConfig, load_policy
+from trtguard.release.config import ReleaseConfig
+from trtguard.release.engine_requirements import loads_on
+from trtguard.release.ledger.chain import read_checkpoint
+from trtguard.release.plans import Plan, check_plans
+from trtguard.release.policy import Policy, load_policy
 from trtguard.release.requirements import check_record
+from trtguard.release.standing import with_approvals, with_ledger
 from trtguard.release.targets import open_bundle
-
-
-@dataclass(frozen=True)
-class SignedFolder:
-    """A folder whose provenance a trusted builder signed, and how its files compare."""
-
-    bundle: BundleProvenance
-    builder: PublicKey | Identity
-    names: dict[str, str]  # The name that each signed file has in this folder.
-    digests: dict[str, str]
-    differences: contents.Differences
-    approvals: tuple[Approval, ...]
-    summary: Summary | None
-    checkpoint: Checkpoint | None
-
-    @property
-    def signers(self) -> list[str]:
-        """The ids of whoever built the bundle, and compiled it."""
-        return [*(origin.signer for origin in self.bundle.record.origins), self.builder.id]
-
-    @property
-    def engines(self) -> list[EngineRecord]:
-        return [engine for engine in self.bundle.record.engines if engine.file in self.names]
-
-
-@dataclass(frozen=True)
-class Verification:
-    location: str
-    policy: Policy
-    checks: tuple[Check, ...]
-    signed: SignedFolder | None = None  # None: the provenance itself did not verify.
-    approvers: tuple[PublicKey, ...] = ()
-    notes: tuple[str, ...] = ()
-
-    @property
-    def failures(self) -> list[Check]:
-        return [check for check in self.checks if not check.passed]
-
-    def require(self) -> SignedFolder:
-        if self.signed is None or self.failures:
-            causes = "".join(f"\n  {check.name}: {check.detail}" for check in self.failures)
-            raise VerificationError(f"{self.location} failed verification.{causes}")
-        return self.signed
+from trtguard.release.targets.published import unverified_provenance
+from trtguard.release.verification import SignedFolder, Verification, joined
 
 
 def verify_bundle(
     bundle: str | Path, config: Config, *, keys: Sequence[Path] = (), env: str | None = None
 ) -> BundleProvenance:
     """Verify a bundle, or a published copy, against the policy. `keys` replace its builders."""
-    release = ReleaseConfig(config.release, config.file)
-    return examine(str(bundle), release, load_policy(release, env, keys=keys)).require().bundle
+    policy_of = partial(load_policy, env=env, keys=keys)
+    return examine(str(bundle), ReleaseConfig.of(config), policy_of).require().bundle
 
 
-def examine(address: str, config: ReleaseConfig, policy: Policy) -> Verification:
+def examine(
+    address: str, config: ReleaseConfig, policy_of: Callable[[ReleaseConfig], Policy]
+) -> Verification:
     """Run every check on the bundle at an address. A failed check raises nothing."""
     with open_bundle(address) as opened:
-        verification = examine_folder(opened.folder, opened.location, policy)
-    return with_ledger(with_approvals(verification), config)
+        config = config_for(opened.folder, config)
+        return examine_version(opened.folder, opened.location, config, policy_of(config))
+
+
+def config_for(folder: Path, config: ReleaseConfig) -> ReleaseConfig:
+    """The settings with those of the model whose bundle is in the folder."""
+    try:
+        contents.require_provenance(folder)
+        bundle = unverified_provenance(contents.read_statement_file(folder / PROVENANCE_FILE))
+    except TrtguardError:  # Verifying it will say why.
+        return config
+    return config.for_build(bundle.record)
+
+
+def examine_version(
+    folder: Path, location: str, config: ReleaseConfig, policy: Policy
+) -> Verification:
+    """Run every check on a bundle, or on each bundle in a published version."""
+    bundles = examine_bundles(folder, location, policy)
+    verification = joined([with_ledger(with_approvals(each, config), config) for each in bundles])
+    if verification.policy.plan_per_gpu and (plans := published_plans(verification)):
+        return verification.adding(check_plans(plans, policy.requirements))
+    return verification
+
+
+def published_plans(verification: Verification) -> list[Plan]:
+    """The plans of a Triton version that was verified. A whole bundle has none."""
+    folders = [each.signed for each in verification.all if each.signed]
+    return [
+        Plan.of(each.bundle.record, each.summary.precision, f"{each.folder.name}/" * bool(number))
+        for number, each in enumerate(folders)
+        if each.summary and each.summary.precision
+    ]
+
+
+def examine_bundles(
+    folder: Path, location: str, policy: Policy, *, only: Collection[str] = ()
+) -> list[Verification]:
+    """`examine_folder` for a folder, and for each further plan if it is a Triton version."""
+    first = examine_folder(folder, location, policy, only=only)
+    plans = first.signed.summary.plans if first.signed and first.signed.summary else ()
+    bundles = [first]
+    for name in plans:
+        if not (folder / name).is_symlink():  # The first has a link among its extra files.
+            bundles += examine_bundles(folder / name, f"{location}/{name}", first.policy, only=only)
+    return bundles
 
 
 def examine_folder(
@@ -106,6 +108,8 @@ def examine_folder(
     except VerificationError as error:
         failure = Check("signature", False, str(error), "not by a trusted builder")
         return Verification(location, policy, (failure,))
+    if signed.summary and signed.summary.plans:
+        policy = replace(policy, plan_per_gpu=True)
     record = signed.bundle.record
     present = [engine.precision for engine in signed.engines] or list(record.graph_files)
     precisions = [each for each in present if each in only] or present
@@ -114,41 +118,16 @@ def examine_folder(
     if record.origins:
         checks.append(check_chain(folder, signed.bundle, policy))
     for wanted in policy.requirements:
+        if policy.plan_per_gpu:
+            wanted = _own_share(wanted, [e for e in signed.engines if e.precision in precisions])
         checks += check_record(record, precisions, wanted, datetime.now(timezone.utc))
-    return Verification(location, policy, tuple(dict.fromkeys(checks)), signed)
+    return Verification(location, policy, tuple(dict.fromkeys(checks)), signed, tuple(precisions))
 
 
-def with_approvals(verification: Verification) -> Verification:
-    """Add the check of the approvals, where the policy is an environment's."""
-    signed, policy = verification.signed, verification.policy
-    if signed is None or policy.env is None:
-        return verification
-    check, keys, notes = count_approvals(signed.approvals, signed.bundle, signed.signers, policy)
-    checks = (*verification.checks, check)
-    return replace(verification, checks=checks, approvers=tuple(keys), notes=tuple(notes))
-
-
-def with_ledger(
-    verification: Verification, config: ReleaseConfig, ledger: Ledger | None = None
-) -> Verification:
-    """Add the checks that need the ledger: who promoted this copy, and whether it is revoked."""
-    signed, file = verification.signed, config.ledger_file
-    if signed is None:
-        return verification
-    checks, notes = [], verification.notes
-    if signed.summary and config.ledger_keys():
-        checks.append(_check_promoter(signed.summary, config))
-    elif signed.summary:
-        notes += ("Who promoted this copy was not checked: the policy lists no promoters.",)
-    try:
-        ledger = ledger or (read_ledger(file, config) if file else None)
-        if ledger and (ledger.entries or config.settings.ledger or config.settings.env):
-            if signed.checkpoint and signed.checkpoint.key in config.ledger_keys():
-                ledger.require(signed.checkpoint)
-            checks.append(_check_not_revoked(signed.bundle, ledger))
-    except VerificationError as error:
-        checks.append(Check("revocation", False, str(error), "the ledger does not verify"))
-    return replace(verification, checks=(*verification.checks, *checks), notes=notes)
+def _own_share(wanted: Requirements, engines: Sequence[EngineRecord]) -> Requirements:
+    """The requirements with only the GPUs that these engines serve, if they serve any."""
+    served = tuple(gpu for gpu in wanted.gpus if all(loads_on(each, gpu) for each in engines))
+    return wanted.model_copy(update={"gpus": served or wanted.gpus})
 
 
 def _read_folder(folder: Path, policy: Policy) -> SignedFolder:
@@ -181,13 +160,22 @@ def _read_folder(folder: Path, policy: Policy) -> SignedFolder:
     if summary:
         # A promoter may add statements, but never a file that the builder did not sign.
         expected |= {name: digest for name, digest in summary.files.items() if _is_statement(name)}
+        for plan in summary.plans:
+            # That plan is verified as a bundle of its own, and its summary names all its files.
+            name = f"{plan}/{SUMMARY_FILE}"
+            expected[name] = summary.files.get(name, "")
+            entries = {
+                n: e for n, e in entries.items() if n == name or not n.startswith(f"{plan}/")
+            }
+            if entries.get(name):
+                digests[name] = sha256_file(folder / name)
     for name, here in names.items():
         expected[here] = bundle.statement.subjects[name]
         if entries.get(here):
             digests[here] = sha256_file(folder / here)
     differences = contents.compare(expected, {name: digests.get(name) for name in entries})
     return SignedFolder(
-        bundle, builder, names, digests, differences, approvals, summary, checkpoint
+        folder, bundle, builder, names, digests, differences, approvals, summary, checkpoint
     )
 
 
@@ -203,23 +191,3 @@ def _check_files(signed: SignedFolder) -> Check:
     listed = "; ".join(f"{kind}: {', '.join(names)}" for kind, names in kinds if names)
     detail = f"{listed}. Fetch the bundle again, or remove what was added."
     return Check("files", False, detail, "changed, missing or extra")
-
-
-def _check_promoter(summary: Summary, config: ReleaseConfig) -> Check:
-    keys = config.summary_keys(summary.env)
-    promoted = f"promoted to {summary.env} by"
-    if summary.key in keys:
-        return Check("promotion", True, f"{promoted} {keys[keys.index(summary.key)]}")
-    cause = f"{promoted} the key {short_id(summary.key.id)}, which is not among its promoters"
-    return Check("promotion", False, f"{cause}. Promote the bundle again.", cause)
-
-
-def _check_not_revoked(bundle: BundleProvenance, ledger: Ledger) -> Check:
-    if revocation := ledger.find_revocation(bundle.digest, BuildFacts.of(bundle)):
-        cause = f"revoked on {revocation.time:%Y-%m-%d} ({revocation.reason})"
-        if any(origin.digest == revocation.bundle for origin in bundle.record.origins):
-            cause = f"compiled from {short_id(revocation.bundle or '')}, which was {cause}"
-        return Check("revocation", False, f"{cause}. Release a new build.", cause)
-    if not ledger.entries:
-        return Check("revocation", True, f"{ledger.file} has no records yet")
-    return Check("revocation", True, f"none in the {count(len(ledger.entries), 'ledger record')}")

@@ -1,6 +1,7 @@
 """`trtguard.toml`: finding it, reading it, and laying flags over it."""
 
 import difflib
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args
@@ -44,11 +45,17 @@ class Config(Section):
     release: ReleaseSettings = Field(default_factory=ReleaseSettings.model_construct)
 
     _file: Path | None = PrivateAttr(None)
+    _repository: "Config | None" = PrivateAttr(None)
 
     @property
     def file(self) -> Path | None:
         """The file that these settings came from, if any."""
         return self._file
+
+    @property
+    def repository(self) -> "Config | None":
+        """The repository's top-level settings, if these are a model's own that add to them."""
+        return self._repository
 
     @property
     def folder(self) -> Path:
@@ -73,10 +80,28 @@ class Config(Section):
 
 
 def load_config(file: Path | None = None) -> Config:
-    """Read `file`, else the nearest trtguard.toml up to the git root, else use the defaults."""
+    """Read `file`, else the nearest trtguard.toml up to the git root, else use the defaults.
+
+    A model's own file adds its [rules] and [release] to those at the top of the repository.
+    """
     file = file or _find_config()
     if file is None:
         return Config.model_construct()
+    config, top = read_config(file), _repository_config(file)
+    # A file beside the repository's, with builders of its own, is another policy and no addition.
+    if top is None or (top.parent.samefile(file.parent) and config.release.lists_builders):
+        return config
+    repository = read_config(top)
+    try:
+        config = config.model_copy(update={"rules": config.rules.added_to(repository.rules)})
+    except ValueError as error:
+        raise UsageError(f"{file} adds to the [rules] of {top}, so {error}.") from None
+    config._repository = repository
+    return config
+
+
+def read_config(file: Path) -> Config:
+    """One file's settings, with nothing added."""
     config = read_settings(file, Config)
     config._file = file
     return config
@@ -127,9 +152,21 @@ def _keys(model: type[BaseModel], prefix: str = "") -> dict[str, str]:
 
 
 def _find_config() -> Path | None:
-    here = Path.cwd()
+    candidates = (folder / CONFIG_FILE for folder in _up_to_git_root(Path()))
+    return next((path for path in candidates if path.is_file()), None)
+
+
+def _repository_config(file: Path) -> Path | None:
+    """The trtguard.toml at the top of the repository that `file` is in, if that is another file."""
+    top = _up_to_git_root(file.parent)[-1] / CONFIG_FILE
+    is_other = top.is_file() and top.with_name(".git").exists() and not top.samefile(file)
+    return top if is_other else None
+
+
+def _up_to_git_root(start: Path) -> list[Path]:
+    """The folder and its parents in the repository, spelled relatively where it is."""
+    here = Path(os.path.abspath(start))  # noqa: PTH100
     folders = [here, *here.parents]
     # Outside a repository no parent belongs to the project, so none may relax the gate.
     top = next((depth for depth, folder in enumerate(folders) if (folder / ".git").exists()), 0)
-    candidates = (Path(*[".."] * depth, CONFIG_FILE) for depth in range(top + 1))
-    return next((path for path in candidates if path.is_file()), None)
+    return [Path(os.path.normpath(Path(start, *[".."] * depth))) for depth in range(top + 1)]

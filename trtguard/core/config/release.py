@@ -6,14 +6,19 @@ from pydantic import Field, FiniteFloat, NonNegativeInt, StringConstraints, mode
 from typing_extensions import Self
 
 from trtguard.core.config.build import Gpu
-from trtguard.core.config.section import ConfigPath, KeyReference, OptionalPath, Section
+from trtguard.core.config.section import (
+    AddressText,
+    ConfigPath,
+    KeyReference,
+    OptionalAddress,
+    OptionalPath,
+    Section,
+)
 from trtguard.core.record import Precision
 
 # It becomes part of a file name and of an OCI tag.
 EnvironmentName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
 Text = Annotated[str, StringConstraints(min_length=1)]
-# As with a key, "oci://…" is no path, and anything else is relative to the file.
-Address = KeyReference
 
 
 class Requirements(Section):
@@ -30,7 +35,7 @@ class Requirements(Section):
     min_speedup: Annotated[FiniteFloat, Field(gt=0)] | None = None
     """How many times as fast as FP16 an INT8 or FP8 engine must have been measured to be."""
     repository: Text | None = None
-    """The repository that the build must come from, with no uncommitted change."""
+    """The repository that the build must come from, with the model committed and no change."""
     branch: Text | None = None
     """The branch that it must come from: a name, or a pattern such as "release/*"."""
     isolated: bool = False
@@ -44,7 +49,7 @@ class Requirements(Section):
     runtime_version: Annotated[str, StringConstraints(pattern=r"^\d+(\.\d+)*$")] | None = None
     """The target's runtime version, such as "10.16". The parts that are given must match."""
     gpus: tuple[Gpu, ...] = ()
-    """The target's GPUs, such as "sm86". Every one must be able to load the engine."""
+    """The target's GPUs, such as "sm86". Each must be able to load an engine that is released."""
     platform: Text | None = None
     """The target's platform, such as "linux-x86_64"."""
 
@@ -69,8 +74,12 @@ class EnvironmentSettings(Requirements):
     """How many of them must approve. By default one, or none where none is listed."""
     promoters: tuple[ConfigPath, ...] = ()
     """The public keys that may promote to this environment, and revoke."""
-    to: Address = None
-    """Where to promote: a model's folder in a Triton repository, oci://… or s3://…."""
+    after: EnvironmentName | None = None
+    """The environment that a bundle must have been promoted to first."""
+    targets: tuple[AddressText, ...] = ()
+    """The only places to promote to, which no other environment may use. `/*` ends a pattern."""
+    to: OptionalAddress = None
+    """Where to promote without --to. By default the one of `targets`, if there is only one."""
     precision: Precision | None = None
     """The engine to put into a Triton repository. By default INT8."""
 
@@ -104,8 +113,8 @@ class ProcessingSettings(Section):
 
 
 class ReleaseSettings(Requirements):
-    ledger: OptionalPath = None
-    """The ledger. By default, ledger.jsonl beside this file."""
+    ledger: OptionalAddress = None
+    """The ledger: a file, or s3://BUCKET/PREFIX. By default, ledger.jsonl beside this file."""
     builders: tuple[ConfigPath, ...] = ()
     """The public keys that may sign a build, or a compile."""
     compilers: tuple[ConfigPath, ...] = ()
@@ -124,3 +133,7 @@ class ReleaseSettings(Requirements):
     """The environments. A requirement that one sets replaces that of [release]."""
     processing: ProcessingSettings = Field(default_factory=ProcessingSettings.model_construct)
     """What only a person can say in the record of processing that `ledger export` writes."""
+
+    @property
+    def lists_builders(self) -> bool:
+        return bool(self.builders or self.identities)

@@ -74,3 +74,25 @@ class RuleSettings(Section):
         RegistryFile | None, BeforeValidator(_read_registry, json_schema_input_type=Path | None)
     ] = None
     """A Presidio recogniser registry in YAML. Its recognisers run as rules on every text."""
+
+    def added_to(self, repository: "RuleSettings") -> "RuleSettings":
+        """The repository's rules together with these, which are a model's own.
+
+        Raises ValueError where these would undo what the repository's file asks for.
+        """
+        required = {*repository.enable, *(pattern.name for pattern in repository.patterns)}
+        if repository.deny:
+            required.add("DENY_LIST")
+        if undone := sorted(required.intersection(self.disable).difference(repository.disable)):
+            raise ValueError(f'it cannot disable "{undone[0]}". Remove that from `disable`')
+        registries = [
+            each for each in (repository.presidio_registry, self.presidio_registry) if each
+        ]
+        if len({each.sha256 for each in registries}) > 1:
+            raise ValueError("it cannot replace `presidio_registry`. Join the two registries")
+        lists = {
+            name: tuple(dict.fromkeys((*getattr(repository, name), *getattr(self, name))))
+            for name in ("disable", "enable", "allow", "deny", "patterns")
+        }
+        lists["disable"] = tuple(name for name in lists["disable"] if name not in self.enable)
+        return self.model_copy(update={**lists, "presidio_registry": next(iter(registries), None)})

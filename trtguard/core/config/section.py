@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
@@ -15,6 +16,8 @@ from pydantic import (
     GetJsonSchemaHandler,
     ValidationInfo,
 )
+
+TRITON_PREFIX = "triton:"
 
 
 class Section(BaseModel):
@@ -70,8 +73,22 @@ def _key_beside_config(key: str, info: ValidationInfo) -> str:
     return key if key.find(":") > 1 else str(_beside_config(Path(key), info))
 
 
+def has_scheme(address: str) -> bool:
+    """Whether it starts as "s3:" does. A Windows drive, such as "C:", is no scheme."""
+    return bool(re.match(r"[A-Za-z][A-Za-z0-9+.-]+:", address))
+
+
+def _address_beside_config(address: str, info: ValidationInfo) -> str:
+    place = address.removeprefix(TRITON_PREFIX)
+    if has_scheme(place) or not place:
+        return address
+    return address.removesuffix(place) + str(_beside_config(Path(place), info))
+
+
 # In the file, a path is relative to the file. In a flag, it is relative to the working directory.
 ConfigPath = Annotated[Path, BeforeValidator(_check_path), AfterValidator(_beside_config)]
 _Key = Annotated[str, BeforeValidator(_check_path), AfterValidator(_key_beside_config)]
+AddressText = Annotated[str, BeforeValidator(_check_path), AfterValidator(_address_beside_config)]
+OptionalAddress = Annotated[AddressText | None, BeforeValidator(_unset_if_empty)]
 OptionalPath = Annotated[ConfigPath | None, BeforeValidator(_unset_if_empty)]
 KeyReference = Annotated[_Key | None, BeforeValidator(_unset_if_empty)]

@@ -12,11 +12,14 @@ from trtguard.core.config.release import Requirements
 from trtguard.core.digests import sha256_file
 from trtguard.core.errors import UsageError, VerificationError, file_errors
 from trtguard.core.evidence import PROVENANCE_FILE, Precision
+from trtguard.release.config import ReleaseConfig
 from trtguard.release.engine_requirements import ENGINE_SETTINGS
 from trtguard.release.origins import carried_files, origin_file
-from trtguard.release.policy import Policy, ReleaseConfig, load_policy
+from trtguard.release.policy import Policy, load_policy
+from trtguard.release.standing import with_approvals, with_ledger
 from trtguard.release.targets import open_bundle
-from trtguard.release.verify import SignedFolder, examine_folder, with_approvals, with_ledger
+from trtguard.release.verification import SignedFolder
+from trtguard.release.verify import config_for, examine_folder
 
 
 @dataclass(frozen=True)
@@ -49,12 +52,13 @@ class EarlierBundle:
 @contextmanager
 def open_earlier(address: str, config: Config, trust: Trust) -> Iterator[EarlierBundle]:
     """Raises VerificationError unless the bundle meets all that the policy asks of its graphs."""
-    release, build = ReleaseConfig(config.release, config.file), config.build
-    policy = load_policy(release, trust.env, keys=trust.keys, identities=trust.identities)
+    build = config.build
     wanted = build.precision if "precision" in build.model_fields_set else ()
     with open_bundle(address, private=True) as opened:
+        release = config_for(opened.folder, ReleaseConfig.of(config))
+        policy = load_policy(release, trust.env, keys=trust.keys, identities=trust.identities)
         examined = examine_folder(opened.folder, opened.location, _of_graphs(policy), only=wanted)
-        signed = with_ledger(with_approvals(examined), release).require()
+        signed = with_ledger(with_approvals(examined, release), release, in_order=False).require()
         yield EarlierBundle(opened.folder, signed, _choose(signed, wanted, opened.location))
 
 

@@ -1,6 +1,7 @@
 """The SLSA verification summary that a promotion publishes beside the engine."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timezone
 
@@ -29,6 +30,7 @@ class Summary:
     bundle: str
     env: str
     precision: str | None  # Set in a Triton repository, which gets one engine.
+    plans: tuple[str, ...]  # The folders of the plans for other GPUs, each with its own evidence.
 
 
 def published_names(bundle: BundleProvenance, precision: str | None) -> dict[str, str]:
@@ -54,8 +56,13 @@ def sign_summary(
     policy: Policy,
     precision: str | None,
     signer: Signer,
+    *,
+    approvals: Sequence[str],
+    plans: Sequence[str],
 ) -> bytes:
-    read = (PROVENANCE_FILE, *(origin.file for origin in bundle.record.origins))
+    """`approvals` are the files that counted. SLSA asks for every attestation that was used."""
+    read = (PROVENANCE_FILE, *(origin.file for origin in bundle.record.origins), *approvals)
+    promotion = {"bundle": bundle.digest, "env": policy.env, "precision": precision}
     predicate = {
         "verifier": {"id": "urn:trtguard:verifier", "version": {"trtguard": VERSION}},
         "timeVerified": datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
@@ -66,7 +73,7 @@ def sign_summary(
         # Higher levels are the build platform's to claim.
         "verifiedLevels": ["SLSA_BUILD_LEVEL_1"],
         "slsaVersion": "1.0",
-        _PROMOTION: {"bundle": bundle.digest, "env": policy.env, "precision": precision},
+        _PROMOTION: promotion | ({"plans": list(plans)} if plans else {}),
     }
     return self_sign(Statement(_PREDICATE_TYPE, dict(files), predicate), signer)
 
@@ -75,10 +82,12 @@ def read_summary(data: bytes) -> Summary:
     statement, key = verify_self_signed(data, _PREDICATE_TYPE, SUMMARY_FILE)
     try:
         fields = statement.predicate[_PROMOTION]
-        return Summary(
-            key, statement.subjects, fields["bundle"], fields["env"], fields["precision"]
-        )
+        plans = tuple(fields.get("plans", ()))
+        if all(re.fullmatch(r"sm\d+", folder) for folder in plans):
+            bundle, env, precision = fields["bundle"], fields["env"], fields["precision"]
+            return Summary(key, statement.subjects, bundle, env, precision, plans)
     except MALFORMED:
-        raise VerificationError(
-            f"{SUMMARY_FILE} is not from a trtguard promotion that this release can read."
-        ) from None
+        pass
+    raise VerificationError(
+        f"{SUMMARY_FILE} is not from a trtguard promotion that this release can read."
+    )

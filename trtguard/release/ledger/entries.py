@@ -69,10 +69,25 @@ class BuildFacts(Record):
             for number, origin in enumerate(self.origins)
         }
 
+    def digests(self) -> set[str]:
+        """The digests of its inputs, whatever their role."""
+        return set().union(*self.files.values())
+
     def same_engines(self, other: "BuildFacts") -> bool:
         shared = set(self.engines.values()) & set(other.engines.values())
         # A small model can build to the same bytes twice, and a new build is a new decision.
         return bool(shared) and self.started == other.started
+
+
+class ApprovalRemark(Record):
+    """What an approver signed beside the approval itself."""
+
+    key: str
+    comment: str | None = None
+    dpia: str | None = None  # Where the impact assessment is filed.
+
+    def __str__(self) -> str:
+        return "; ".join(filter(None, (self.dpia and f"DPIA {self.dpia}", self.comment)))
 
 
 class Event(Record):
@@ -87,12 +102,15 @@ class Event(Record):
     precision: str | None = None
     builder: str | None = None
     approvers: tuple[str, ...] = ()
+    remarks: tuple[ApprovalRemark, ...] = ()
     reason: str | None = None
+    samples: tuple[str, ...] = ()  # A revocation with these digests revokes whatever used one.
     facts: BuildFacts | None = None  # They can be long, so only a bundle's first record has them.
 
 
 class Entry(Event):
-    version: Literal[1]
+    # Only a record with `samples` is of version 2: a release that would overlook them refuses it.
+    version: Literal[1, 2]
     number: int  # From 1.
     previous: str | None  # The digest of the line before.
     key: str

@@ -17,6 +17,7 @@ _COLUMNS = (
     *ProcessingSettings.model_fields,
     *("calibration_data", "calibration_samples", "evaluation_data", "waivers", "waived_rules"),
     *("lawful_bases", "security_measures", "compiled_from"),
+    *("approval_comments", "dpia", "revoked_files"),
 )
 # What a spreadsheet would run as a formula, or turn into a number, a date or a truth value.
 _NOT_TEXT = re.compile(
@@ -46,6 +47,9 @@ def processing_rows(ledger: Ledger, processing: ProcessingSettings) -> list[Row]
             "policy": _digest(entry.policy),
             "reason": entry.reason,
             "compiled_from": " ".join(f"sha256:{each}" for each in ledger.compiled_from(entry)),
+            "approval_comments": "; ".join(each.comment for each in entry.remarks if each.comment),
+            "dpia": "; ".join(dict.fromkeys(each.dpia for each in entry.remarks if each.dpia)),
+            "revoked_files": len(entry.samples) or None,
         }
         row |= processing.model_dump() | (_data_used(facts) if facts else {})
         rows.append({column: row.get(column) for column in _COLUMNS})

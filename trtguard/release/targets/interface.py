@@ -7,7 +7,6 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from trtguard.core.errors import UsageError, VerificationError
-from trtguard.core.evidence import BuildRecord
 
 # Adds the last files, and makes the version appear.
 Commit = Callable[[Mapping[str, Path]], None]
@@ -40,7 +39,7 @@ class Target(ABC):
         """Copy a version's files into an empty folder."""
 
     @abstractmethod
-    def add_approval(self, version: str, name: str, file: Path) -> None:
+    def add_approval(self, version: str, name: str, data: bytes) -> None:
         """Add to a version's approvals, and change nothing else in it."""
 
     @abstractmethod
@@ -50,11 +49,24 @@ class Target(ABC):
     def next_version(self) -> str:
         return next_number(self.versions())
 
-    def prepare(self, record: BuildRecord) -> None:  # noqa: B027
-        """Refuse, before anything is written, an engine that this place cannot serve."""
+    def named_versions(self) -> list[str]:
+        """The versions that have a name and no number, such as OCI tags."""
+        return []
 
-    def finish(self, version: str, record: BuildRecord) -> None:  # noqa: B027
-        """Update what the versions share, such as config.pbtxt. It is safe to repeat."""
+    @abstractmethod
+    def prepare(self) -> None:
+        """Refuse, before anything is written, an address that cannot take a new version."""
+
+
+class FileTarget(Target):
+    """A target whose versions are folders of files, so one that Triton can serve from."""
+
+    @abstractmethod
+    def write(self, version: str, name: str, data: bytes) -> None:
+        """Write or replace one small file. With no version, it lies beside the versions."""
+
+    def add_approval(self, version: str, name: str, data: bytes) -> None:
+        self.write(version, name, data)
 
 
 def numbered(names: Iterable[str]) -> list[str]:

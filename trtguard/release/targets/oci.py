@@ -13,7 +13,7 @@ from typing import Any
 
 from trtguard.core.digests import sha256_bytes, sha256_file
 from trtguard.core.errors import UsageError, VerificationError, missing_extra, translate_errors
-from trtguard.core.evidence import APPROVALS_FOLDER, PROVENANCE_FILE, BuildRecord
+from trtguard.core.evidence import APPROVALS_FOLDER, PROVENANCE_FILE
 from trtguard.core.scratch import private_directory
 from trtguard.release.targets.interface import (
     Commit,
@@ -63,6 +63,10 @@ class OciTarget(Target):
     def versions(self) -> list[str]:
         return numbered(self._tags())
 
+    def named_versions(self) -> list[str]:
+        tags = self._tags()
+        return sorted(tag for tag in {*tags} - {*numbered(tags)} if not tag.startswith("sha256-"))
+
     def next_version(self) -> str:
         if self.named_version is None:
             return super().next_version()
@@ -101,12 +105,14 @@ class OciTarget(Target):
             with translate_errors(self._error):
                 self._client.download_blob(self._repository, digest, str(file))
 
-    def add_approval(self, version: str, name: str, file: Path) -> None:
+    def add_approval(self, version: str, name: str, data: bytes) -> None:
         prefix = _approval_prefix(self._manifest(version) or b"")
         tag = prefix + sha256_bytes(name.encode())[:16]
-        self._put_manifest(tag, "approval", self._upload({name: file}))
+        with private_directory() as private:
+            (file := private / "approval").write_bytes(data)
+            self._put_manifest(tag, "approval", self._upload({name: file}))
 
-    def prepare(self, record: BuildRecord) -> None:
+    def prepare(self) -> None:
         if self.named_version and ":" in self.named_version:
             raise UsageError("A promotion cannot choose its digest. Give a tag, or none.")
 

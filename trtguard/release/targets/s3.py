@@ -1,4 +1,4 @@
-"""A prefix in an S3 bucket, through fsspec.
+"""A prefix in an S3 bucket.
 
 S3 cannot rename, so a version's provenance is written last: without it, there is no bundle.
 """
@@ -7,11 +7,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from trtguard.core.errors import UsageError, missing_extra, translate_errors
-from trtguard.core.evidence import PROVENANCE_FILE, SBOM_FILE, BuildRecord
+from trtguard.core.errors import UsageError
+from trtguard.core.evidence import PROVENANCE_FILE, SBOM_FILE
+from trtguard.release.bundle.summary import PLAN_FILE
+from trtguard.release.s3_prefix import ObjectExistsError, S3Prefix
 from trtguard.release.targets.interface import (
     Commit,
-    Target,
+    FileTarget,
     VersionTakenError,
     local_file,
     next_number,
@@ -19,25 +21,12 @@ from trtguard.release.targets.interface import (
 )
 
 
-class S3Target(Target):
+class S3Target(FileTarget):
     def __init__(self, address: str) -> None:
-        try:
-            from s3fs import S3FileSystem
-        except ImportError:
-            raise missing_extra("An s3:// address", "s3") from None
-
-        self._root = address.removeprefix("s3://").strip("/")
-        if not self._root:
-            raise UsageError(f"{address} names no bucket. Spell it s3://BUCKET/PREFIX.")
-        self._files = S3FileSystem(
-            skip_instance_cache=True,
-            use_listings_cache=False,
-            config_kwargs={"retries": {"total_max_attempts": 2, "mode": "standard"}},
-        )
-        self._files.retries = 2  # Two layers of five tries take minutes to report a dead server.
+        self._objects = S3Prefix(address)
 
     def location(self, version: str) -> str:
-        return f"s3://{self._path(version)}"
+        return self._objects.address(version)
 
     def versions(self) -> list[str]:
         paths = (name.partition("/") for name in self._names(""))
@@ -48,9 +37,10 @@ class S3Target(Target):
         return next_number(numbered({name.partition("/")[0] for name in self._names("")}))
 
     def read(self, version: str, name: str) -> bytes | None:
-        with translate_errors(self._error), suppress(FileNotFoundError):
-            return bytes(self._files.cat_file(self._path(version, name)))
-        return None
+        return self._objects.read(version, name)
+
+    def write(self, version: str, name: str, data: bytes) -> None:
+        self._objects.write(_joined(version, name), data, replace=True)
 
     def fetch(self, version: str, folder: Path) -> None:
         names = self._names(version)
@@ -59,14 +49,9 @@ class S3Target(Target):
         # A prefix with no provenance is no bundle, and may hold terabytes.
         for name in names if PROVENANCE_FILE in names else ():
             file = local_file(folder, name, self.location(version))
-            with translate_errors(self._error):
-                self._files.get_file(self._path(version, name), str(file))
+            self._objects.download(_joined(version, name), file)
 
-    def add_approval(self, version: str, name: str, file: Path) -> None:
-        with translate_errors(self._error):
-            self._files.put_file(str(file), self._path(version, name))
-
-    def prepare(self, record: BuildRecord) -> None:
+    def prepare(self) -> None:
         if PROVENANCE_FILE in self._names(""):
             raise UsageError(
                 f"{self.location('')} is a bundle. Name the prefix that holds the versions."
@@ -74,49 +59,41 @@ class S3Target(Target):
 
     @contextmanager
     def stage(self, version: str, files: Mapping[str, Path]) -> Iterator[Commit]:
+        # Whoever creates the first object has claimed the number. Triton loads a version as soon
+        # as it has any object, so there the plans go first, and nothing goes before the commit.
+        first = PLAN_FILE if PLAN_FILE in files else SBOM_FILE
+        names = sorted(files.keys() - {PROVENANCE_FILE}, key=lambda n: (not n.endswith(first), n))
+        waiting = {name: files[name] for name in names}
         written = []
 
-        def create(batch: Mapping[str, Path]) -> None:
-            for name, file in batch.items():
-                with translate_errors(self._error):
-                    self._files.put_file(str(file), self._path(version, name), mode="create")
-                written.append(self._path(version, name))
+        def upload() -> None:
+            for name in list(waiting):
+                try:
+                    self._objects.write(_joined(version, name), waiting.pop(name))
+                except ObjectExistsError as error:
+                    raise VersionTakenError(str(error)) from None
+                written.append(_joined(version, name))
 
         def commit(last: Mapping[str, Path]) -> None:
-            create({**last, PROVENANCE_FILE: files[PROVENANCE_FILE]})
+            waiting.update({**last, PROVENANCE_FILE: files[PROVENANCE_FILE]})
+            upload()
 
         try:
-            # Every bundle has an SBOM, so whoever creates that first has claimed the number.
-            names = sorted(files.keys() - {PROVENANCE_FILE}, key=lambda name: name != SBOM_FILE)
-            create({name: files[name] for name in names})
+            if first != PLAN_FILE:
+                upload()
             yield commit
         except BaseException:
             # A reply can be lost after the write. Then the version is whole, and must stay so.
             with suppress(Exception):
-                if written and not self._files.exists(self._path(version, PROVENANCE_FILE)):
-                    for path in reversed(written):
-                        self._files.rm_file(path)
+                if written and self.read(version, PROVENANCE_FILE) is None:
+                    for name in reversed(written):
+                        self._objects.remove(name)
             raise
-
-    def _path(self, *parts: str) -> str:
-        return "/".join([self._root, *filter(None, parts)])
 
     def _names(self, version: str) -> list[str]:
         """Every object under a version, or under the whole prefix."""
-        top = self._path(version)
-        bucket, _, prefix = top.partition("/")
-        with translate_errors(self._error):
-            # find() takes a missing bucket for an empty one.
-            self._files.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, MaxKeys=1)
-            paths = self._files.find(top)
-        # Consoles make empty objects whose names end in "/", to stand for folders.
-        return [p[len(top) + 1 :] for p in paths if p.startswith(f"{top}/") and p[-1] != "/"]
+        return [name for name in self._objects.names(version) if name]
 
-    def _error(self, error: Exception) -> UsageError:
-        if isinstance(error, FileExistsError):
-            return VersionTakenError(f"Another promotion is writing to s3://{self._root}.")
-        cause = str(error).rstrip(".") or type(error).__name__
-        return UsageError(
-            f"Cannot use s3://{self._root}: {cause}. Check the bucket, the credentials and "
-            "AWS_ENDPOINT_URL, and try again."
-        )
+
+def _joined(version: str, name: str) -> str:
+    return f"{version}/{name}" if version else name

@@ -1,126 +1,108 @@
-"""One model's folder in a Triton model repository."""
+"""Serving from a target with Triton: whether it can load a version, and its config.pbtxt."""
 
-import os
-import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from pathlib import PurePath
 
-from trtguard.core.atomic import staged_directory, write_atomically
-from trtguard.core.errors import UsageError, file_error, file_errors
-from trtguard.core.evidence import PROVENANCE_FILE, BuildRecord
+from trtguard.core.config.release import Requirements
+from trtguard.core.errors import UsageError
 from trtguard.core.path_text import is_text, path_text
 from trtguard.core.progress import notice
-from trtguard.release.bundle.contents import copy_bundle, read_statement_file
-from trtguard.release.targets.interface import Commit, Target, VersionTakenError, numbered
+from trtguard.release.check import Check, check_of
+from trtguard.release.plans import FOR_TRITON, RTX_PLAN, Plan, unserved_gpus
+from trtguard.release.targets.interface import FileTarget
 from trtguard.release.targets.triton_config import find_conflicts, is_unedited, render_config
 
 CONFIG_FILE = "config.pbtxt"
 
 
-class TritonTarget(Target):
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._config = folder / CONFIG_FILE
+def check_triton(plans: Sequence[Plan]) -> Check:
+    """Triton serves the newest version, and exits at its start if it cannot load that."""
+    problems = [f"this is {RTX_PLAN}"] if any(plan.is_rtx for plan in plans) else []
+    return check_of("triton", problems, "standard TensorRT plans", FOR_TRITON)
 
-    def location(self, version: str) -> str:
-        return str(self._folder.resolve() / version)
 
-    def versions(self) -> list[str]:
-        with file_errors(self._folder), suppress(FileNotFoundError):
-            return numbered(path.name for path in self._folder.iterdir())
-        return []
-
-    def read(self, version: str, name: str) -> bytes | None:
-        file = self._folder / version / name
-        with file_errors(file):
-            return read_statement_file(file) if file.is_file() else None
-
-    def fetch(self, version: str, folder: Path) -> None:
-        with file_errors(self._folder / version, "copy"):
-            copy_bundle(self._folder / version, folder)
-
-    def add_approval(self, version: str, name: str, file: Path) -> None:
-        write_atomically(self._folder / version / name, file.read_bytes())
-
-    def prepare(self, record: BuildRecord) -> None:
-        if os.path.lexists(self._folder) and not self._folder.is_dir():
-            raise UsageError(f"{self._folder} is not a folder. Name the model's folder in --to.")
-        inside = self._folder.resolve()
-        if any((folder / PROVENANCE_FILE).exists() for folder in (inside, *inside.parents)):
-            raise UsageError(
-                f"{self._folder} is in a bundle or a version. Name the model's folder in --to."
-            )
-        self._config_to_write(record)
-
-    @contextmanager
-    def stage(self, version: str, files: Mapping[str, Path]) -> Iterator[Commit]:
-        out, is_new = self._folder / version, not self._folder.exists()
-        try:
-            with ExitStack() as staging:
-                with _detect_taken_version(out):
-                    draft = staging.enter_context(staged_directory(out))
-                    _copy(files, draft)
-
-                def commit(last: Mapping[str, Path]) -> None:
-                    with _detect_taken_version(out):
-                        _copy(last, draft)
-                        staging.close()
-
-                yield commit
-        except BaseException:
-            if is_new:
-                with suppress(OSError):
-                    self._folder.rmdir()
-            raise
-
-    def finish(self, version: str, record: BuildRecord) -> None:
-        # It follows the version, so that an earlier one is never served under a later one's config.
-        if version != self.versions()[-1] or (text := self._config_to_write(record)) is None:
-            return
-        if self._config.exists():
-            notice(
-                f"warning: Version {version} has other inputs, outputs or batch sizes, so "
-                f"{self._config} was rewritten. Earlier versions may no longer load."
-            )
-        write_atomically(self._config, text)
-
-    def _config_to_write(self, record: BuildRecord) -> str | None:
-        """The new text of config.pbtxt, or None if the present file can stay."""
-        name = self._folder.resolve().name
-        if not is_text(name):
-            raise UsageError(
-                f"{path_text(str(self._folder))} has a name that is not UTF-8, which Triton cannot "
-                "take as a model's name. Name another folder."
-            )
-        text = render_config(record, name)
-        if not os.path.lexists(self._config):
-            return text
-        with file_errors(self._config):
-            present = self._config.read_text(encoding="utf-8-sig", errors="replace")
-        if is_unedited(present):
-            return None if present == text else text
-        if problems := find_conflicts(present, record, name):
-            raise UsageError(
-                f"{self._config} was edited, and does not fit this engine: {'; '.join(problems)}. "
-                "Correct it, or remove it to have a new one written."
-            )
+def check_one_runtime(plan: Plan, live: Sequence[Plan]) -> Check | None:
+    """A plain folder is served by Triton or by something else, but by one runtime."""
+    others = [each.engine.runtime for each in live if each.engine.runtime != plan.engine.runtime]
+    if not others:
         return None
+    problem = f"the folder holds plans for {others[0]}, and this one is for {plan.engine.runtime}"
+    step = (
+        "Name another folder, or compile for the folder's runtime. To replace TensorRT-RTX plans "
+        "for Triton, spell the target triton:FOLDER."
+    )
+    return check_of("runtime", [problem], "", step)
 
 
-def _copy(files: Mapping[str, Path], folder: Path) -> None:
-    for name, file in files.items():
-        (folder / name).parent.mkdir(exist_ok=True)
-        shutil.copyfile(file, folder / name)
+def serving_warnings(
+    plans: Sequence[Plan], live: Sequence[Plan], requirements: Sequence[Requirements]
+) -> Iterator[str]:
+    """What may keep a server from loading these plans in place of the `live` ones."""
+    if any(plan.is_rtx for plan in plans):
+        yield f"This is {RTX_PLAN}. {FOR_TRITON}"
+        return
+    engines = [plan.engine for plan in plans]
+    if any(engine.settings and engine.settings.version_compatible for engine in engines):
+        yield (
+            "Triton loads a version-compatible plan only with "
+            "--backend-config=tensorrt,version-compatible=true."
+        )
+    elif not any(wanted.runtime_version for wanted in requirements):
+        versions = {plan.engine.runtime_version for plan in (*live, *plans) if not plan.is_rtx}
+        if len(versions) > 1:
+            yield (
+                f"The plans here are for TensorRT {' and '.join(sorted(versions))}, and a server "
+                "loads only those of its own version. Set runtime_version to have that checked."
+            )
+    if plugins := {f.name for e in engines for f in e.libraries if f.role == "plug-in"}:
+        yield f"Triton needs {', '.join(sorted(plugins))} in --backend-config=tensorrt,plugins=…."
+    served = [gpu for plan in live if not plan.is_rtx for gpu in plan.engine.gpus]
+    if dropped := unserved_gpus(plans, served):
+        yield (
+            f"The version before has a plan for {', '.join(dropped)}, and this one has none. Set "
+            "gpus to have that refused."
+        )
+    if live and live[0].record.name != plans[0].record.name:
+        yield f"The version before is of the model {live[0].record.name}."
 
 
-@contextmanager
-def _detect_taken_version(out: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise file_error(out, error, "write to") from None
-    except UsageError:
-        if os.path.lexists(out):
-            raise VersionTakenError(f"Another promotion has just published {out}.") from None
-        raise
+def read_triton_config(target: FileTarget) -> str | None:
+    data = target.read("", CONFIG_FILE)
+    return None if data is None else data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+
+
+def config_to_write(target: FileTarget, plans: Sequence[Plan], present: str | None) -> str | None:
+    """The text of config.pbtxt for the plans, or None if the `present` text can stay."""
+    folder = target.location("")
+    name = PurePath(folder).name
+    if not is_text(name):
+        raise UsageError(
+            f"{path_text(folder)} has a name that is not UTF-8, which Triton cannot take as a "
+            "model's name. Name another folder."
+        )
+    text = render_config(plans, name)
+    if present is None or is_unedited(present):
+        return None if present == text else text
+    if problems := find_conflicts(present, plans, name):
+        raise UsageError(
+            f"The {CONFIG_FILE} for {folder} was edited, and does not fit this engine: "
+            f"{'; '.join(problems)}. Correct it, or remove it to have a new one written."
+        )
+    return None
+
+
+def update_triton_config(target: FileTarget, version: str, plans: Sequence[Plan]) -> None:
+    """It follows the version, so that an earlier one is never served under a later one's config."""
+    present = read_triton_config(target)
+    if (
+        version != target.versions()[-1]
+        or (text := config_to_write(target, plans, present)) is None
+    ):
+        return
+    if present is not None:
+        notice(
+            f"warning: Version {version} has other inputs, outputs, batch sizes or GPUs, so the "
+            f"{CONFIG_FILE} in {target.location('')} was rewritten. Earlier versions may no longer "
+            "load."
+        )
+    target.write("", CONFIG_FILE, text.encode())

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,7 @@ from trtguard.core.errors import UsageError
 from trtguard.core.evidence import BuildRecord
 from trtguard.core.signature import TensorSpec
 from trtguard.release.bundle.summary import PLAN_FILE
+from trtguard.release.plans import Plan
 
 _HEADER = "# Written by trtguard promote, which keeps it up to date until you edit it. ({})\n"
 _TYPES = {
@@ -36,9 +37,15 @@ class Port:
     shape: tuple[int, ...]  # With any batch axis. -1 is dynamic.
 
 
-def render_config(record: BuildRecord, name: str) -> str:
+def render_config(plans: Sequence[Plan], name: str) -> str:
+    """The configuration for one version. A GPU that it does not name loads the first plan."""
+    record = plans[0].record
     ports, batch = _ports(record), _max_batch_size(record)
     lines = [f"name: {_quote(name)}", 'platform: "tensorrt_plan"', f"max_batch_size: {batch}"]
+    if plans[0].file != PLAN_FILE:
+        lines.append(f"default_model_filename: {_quote(plans[0].file)}")
+    if plans[1:]:
+        lines += [_cc_line(*each) for each in _files_by_capability(plans).items()]
     for kind in ("input", "output"):
         blocks = []
         for port in (port for port in ports if port.kind == kind):
@@ -46,6 +53,8 @@ def render_config(record: BuildRecord, name: str) -> str:
             fields = [f"name: {_quote(port.name)}", f"data_type: {port.data_type}"]
             # Triton refuses empty dims, so one value for each sample needs a reshape.
             fields += [f"dims: {dims}"] if dims else ["dims: [1]", "reshape: { shape: [] }"]
+            if kind == "input" and port.name in record.shape_values:
+                fields.append("is_shape_tensor: true")
             blocks.append("  {\n" + "".join(f"    {field}\n" for field in fields) + "  }")
         lines += [f"{kind} [", ",\n".join(blocks), "]"]
     return _with_header("\n".join(lines) + "\n")
@@ -55,11 +64,12 @@ def is_unedited(text: str) -> bool:
     return text == _with_header(text.partition("\n")[2])
 
 
-def find_conflicts(text: str, record: BuildRecord, name: str) -> list[str]:
-    """Why Triton would not serve the engine under this configuration."""
+def find_conflicts(text: str, plans: Sequence[Plan], name: str) -> list[str]:
+    """Why Triton would not serve these plans under this configuration."""
     tokens = (token for token in _TOKEN.findall(text) if token[0] not in "#:,;")
     try:
-        return list(_conflicts(_parse_message(tokens, None), record, name))
+        config = _parse_message(tokens, None)
+        return [*_file_conflicts(config, plans), *_conflicts(config, plans[0].record, name)]
     except (ValueError, TypeError, AttributeError, RecursionError):
         return ["it is not a valid model configuration"]
 
@@ -108,13 +118,32 @@ def _max_batch_size(record: BuildRecord) -> int:
     return most if most > 1 and all(each.min[0] <= 1 for each in limits) else 0
 
 
+def _files_by_capability(plans: Sequence[Plan]) -> dict[str, str]:
+    """Each plan's file, by the compute capability as Triton spells it: "8.6" for sm86."""
+    return {f"{gpu[2:-1]}.{gpu[-1]}": plan.file for plan in plans for gpu in plan.engine.gpus}
+
+
+def _cc_line(capability: str, file: str) -> str:
+    return f"cc_model_filenames {{ key: {_quote(capability)} value: {_quote(file)} }}"
+
+
+def _file_conflicts(config: dict[str, list[Any]], plans: Sequence[Plan]) -> Iterator[str]:
+    """Where a GPU would be given no plan, or another GPU's."""
+    default = "".join(config["default_model_filename"]) or PLAN_FILE
+    if default != plans[0].file:
+        yield f'default_model_filename must be "{plans[0].file}"'
+    named = {"".join(e["key"]): "".join(e["value"]) for e in config["cc_model_filenames"]}
+    wanted = _files_by_capability(plans)
+    for capability, file in wanted.items():
+        if named.get(capability, plans[0].file) != file:
+            yield f"it needs the line {_cc_line(capability, file)}"
+    for capability in sorted(named.keys() - wanted.keys()):
+        if named[capability] not in wanted.values():
+            yield f'cc_model_filenames has an entry for "{capability}", which has no plan'
+
+
 def _conflicts(config: dict[str, list[Any]], record: BuildRecord, name: str) -> Iterator[str]:
-    expected = {
-        "name": name,
-        "platform": "tensorrt_plan",
-        "backend": "tensorrt",
-        "default_model_filename": PLAN_FILE,
-    }
+    expected = {"name": name, "platform": "tensorrt_plan", "backend": "tensorrt"}
     for field, value in expected.items():
         if set(config[field]) - {value, ""}:
             yield f'{field} must be "{value}"'
@@ -146,7 +175,10 @@ def _conflicts(config: dict[str, list[Any]], record: BuildRecord, name: str) -> 
 def _fits(dims: list[str], shape: tuple[int, ...]) -> bool:
     if len(dims) != len(shape):
         return False
-    return all(size in (-1, int(dim)) for dim, size in zip(dims, shape, strict=True))
+    # Triton compares two sizes only if neither is -1.
+    return all(
+        -1 in (size, int(dim)) or size == int(dim) for dim, size in zip(dims, shape, strict=True)
+    )
 
 
 def _parse_message(tokens: Iterator[str], end: str | None) -> dict[str, list[Any]]:
