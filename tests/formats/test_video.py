@@ -207,8 +207,8 @@ def test_no_other_file_is_opened(contents):
     own, linked = box(b"url ", b"\0\0\0\1"), box(b"alis", alias)
     for kind in (b"dref", b"dinf", b"minf", b"mdia", b"trak", b"moov"):
         start = data.rindex(kind) - 4
-        size = int.from_bytes(data[start : start + 4]) + len(linked) - len(own)
-        data = data[:start] + size.to_bytes(4) + data[start + 4 :]
+        size = int.from_bytes(data[start : start + 4], "big") + len(linked) - len(own)
+        data = data[:start] + size.to_bytes(4, "big") + data[start + 4 :]
     found = contents("a.mov", data.replace(own, linked))
     assert not found.of(Picture)
     assert "self-contained" in found.reasons[0]

@@ -42,9 +42,8 @@ def test_it_imports_only_the_standard_library_numpy_and_itself():
     )
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     others = {name for name in loaded if name.partition(".")[0] not in sys.stdlib_module_names}
-    assert {name for name in others if not name.startswith(("numpy", "trtguard.runtime"))} == {
-        "trtguard"
-    }
+    allowed = ("numpy", "trtguard.runtime", *["regex"] * (sys.version_info < (3, 11)))
+    assert {name for name in others if not name.startswith(allowed)} == {"trtguard"}
 
 
 def test_top_k_gives_the_best_first_and_nan_last():

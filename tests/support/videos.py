@@ -56,7 +56,7 @@ def _add_extras(out, *, chapter="", attachment=b"", cover=b"", subtitle="", soun
     if subtitle:
         text, is_mp4 = subtitle.encode(), out.format.name == "mp4"
         stream = out.add_mux_stream("mov_text" if is_mp4 else "subrip")
-        packets.append(_packet(stream, len(text).to_bytes(2) + text if is_mp4 else text))
+        packets.append(_packet(stream, len(text).to_bytes(2, "big") + text if is_mp4 else text))
     if data:
         packets.append(_packet(out.add_data_stream("bin_data"), data))
     if sound:

@@ -9,6 +9,7 @@ from itertools import islice
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
+from trtguard.core.backports import csv_reader
 from trtguard.formats.items import Item
 from trtguard.formats.readers.interface import load_reader
 from trtguard.formats.source import HEAD, MB, Source
@@ -122,7 +123,7 @@ def _parse_regular(block: str, delimiter: str, count: int) -> list[pa.Array] | N
     empty = delimiter * first.count(delimiter)
     if first == empty or len(empty) >= MOST_COLUMNS or f"\n{empty}\n" in block:
         return None
-    width = len(next(csv.reader([first], delimiter=delimiter)))
+    width = len(next(csv_reader([first], delimiter=delimiter)))
     data = block.encode()
     try:
         parsed = arrow_csv.read_csv(
@@ -146,7 +147,7 @@ def parse_rows(block: str, delimiter: str, line: int, most: int | None = None) -
     """Parse rows of any widths. A row whose quotes do not pair up is split as if it had none."""
     rows: list[Row] = []
     text = io.StringIO(block)
-    reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True)
+    reader = csv_reader(text, delimiter=delimiter, skipinitialspace=True, strict=True)
     failures = 0
     while (start := text.tell()) < len(block) and len(rows) != most:
         before = reader.line_num

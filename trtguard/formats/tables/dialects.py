@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import islice, takewhile
 
+from trtguard.core.backports import csv_reader
 from trtguard.formats.source import HEAD
 from trtguard.formats.tables.kinds import Kind, is_label, kind_of
 
@@ -65,7 +66,7 @@ def count_comments(lines: Iterable[str]) -> int:
 
 
 def _split(lines: Sequence[str], delimiter: str) -> list[list[str]]:
-    rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    rows = csv_reader(lines, delimiter=delimiter, skipinitialspace=True)
     return [row for row in islice(rows, 200) if any(row)]
 
 

@@ -1,12 +1,12 @@
 """The ways that a line of text is cut into cells: at bars, separators, columns or spaces."""
 
-import csv
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import takewhile
 from typing import NamedTuple
 
+from trtguard.core.backports import csv_reader
 from trtguard.formats.tables.kinds import Kind, kind_of
 
 Split = Callable[[str], list[str]]  # A line's cells. Empty for a line that does not fit.
@@ -116,7 +116,7 @@ def _at_ampersands(line: str) -> list[str]:
 
 
 def _at_mark(line: str, *, mark: str) -> list[str]:
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=mark))]
+    return [cell.strip() for cell in next(csv_reader([line], delimiter=mark))]
 
 
 def _aligned(lines: Sequence[str]) -> Splitter | None:

@@ -91,7 +91,8 @@ class VideoTrack:
             frame, format=_pixel_format(frame), threads=1
         ).to_ndarray()
         # `frame.side_data` would tie the frame into a cycle, which keeps it in memory.
-        for side in SideDataContainer(frame)[:]:  # type: ignore[call-arg]
+        sides = SideDataContainer(frame)  # type: ignore[call-arg]
+        for side in (sides[index] for index in range(len(sides))):
             self._has_captions |= side.type is Type.A53_CC and _has_characters(bytes(side))
             if side.type is Type.DISPLAYMATRIX:
                 pixels = _upright(pixels, bytes(side))
