@@ -160,3 +160,17 @@ def test_the_key_may_stand_in_the_settings(project):
     assert "Missing option '--key'" in project.run("approve", "bundle", "--env", "prod").err
     project.policy('key = "keys/ml.key"')
     assert project.run("approve", "bundle", "--env", "prod").code == 0
+
+
+def test_a_comment_and_a_dpia_reference_are_signed_shown_and_recorded(project):
+    make_bundle()
+    remarks = ("--comment", "=仅限分诊; ask marta@vogel.example", "--dpia", "DPIA-2027-014")
+    assert approve(project, "privacy", *remarks).code == 0
+    assert "Already approved" in approve(project, "privacy", *remarks).out
+    assert "cannot take another comment" in approve(project, "privacy", "--dpia", "other").err
+    project.approve(by=["ml"])
+    shown = "DPIA: DPIA-2027-014; =仅限分诊; ask [REDACTED]"
+    assert f"Approved by keys/privacy.pub: {shown}" in project.promote().out
+    assert shown in project.run("ledger", "show").out
+    assert '"\'=仅限分诊; ask [REDACTED]","DPIA-2027-014"' in project.run("ledger", "export").out
+    assert for_prod(project, "models/net")["remarks"][0]["dpia"] == "DPIA-2027-014"

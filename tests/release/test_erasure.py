@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.bundles import file_record, make_bundle, make_key, verdict
+from tests.support.bundles import file_record, make_bundle, make_compiled, make_key, verdict
 from tests.support.releases import flip
 from trtguard.attest.provenance import read_record, write_provenance
 from trtguard.core.digests import sha256_bytes
@@ -141,3 +141,46 @@ def test_trace_masks_identifiers_in_the_names_that_it_lists(project):
     Path("people/zelda.quorn@hollowmail.de.png").write_bytes(b"scan")
     run = project.run("trace", "people")
     assert "used by 1 bundle" in run.out and "quorn" not in run.output
+
+
+def revoke_sample(project, *samples, key="release"):
+    options = [word for sample in samples for word in ("--sample", sample)]
+    return project.run("revoke", *options, "--key", f"keys/{key}.key", "--reason", "request 18")
+
+
+def test_revoking_a_sample_revokes_every_release_that_used_it_and_refuses_later_ones(project):
+    builds = [made_from(b"scan"), made_from(b"other"), made_from(b"scan", "evaluation")]
+    for number, build in enumerate(builds):
+        project.promote(make_bundle(f"bundle{number}", **build), env="staging")
+    Path("zelda.quorn@hollowmail.de.png").write_bytes(b"scan")
+    result = revoke_sample(project, "zelda.quorn@hollowmail.de.png")
+    assert result.out.startswith("Revoked 1 file, used by 2 bundles")
+    assert "quorn" not in result.output + Path("ledger.jsonl").read_text()
+    failed = [list(project.verify(f"models/net/{number}")["failed"]) for number in (1, 2, 3)]
+    assert failed == [["revocation"], [], ["revocation"]]
+    refused = project.promote(make_bundle("later", **made_from(b"scan")), env="staging")
+    assert (refused.code, "built from a file that was revoked" in refused.out) == (5, True)
+    assert "Already revoked" in revoke_sample(project, sha256_bytes(b"scan")).out
+    assert project.kinds() == ["promotion"] * 3 + ["revocation", "refusal"]
+    rows = json.loads(project.run("ledger", "export", "--format", "json").out)["records"]
+    assert [row["status"] for row in rows[:3]] == ["revoked", "released", "revoked"]
+
+
+def test_a_sample_that_no_release_used_yet_is_barred_from_tables_and_compiles_too(project):
+    project.policy('compilers = ["keys/gpu.pub"]')
+    project.run("ledger", "init")
+    assert "used by 0 bundles" in revoke_sample(project, sha256_bytes(b"scan")).out
+    files = (file_record("0.png", b"scan"),)
+    table = CalibrationRecord(source="real", samples=1, method="max", table_files=files)
+    make_bundle(calibration=table)
+    assert list(project.verify(make_compiled())["failed"]) == ["revocation"]
+
+
+def test_revoking_takes_a_bundle_or_samples_that_can_all_be_read(project):
+    project.promote(project.approved())
+    assert revoke_sample(project).code == 2
+    assert revoke_sample(project, "bundle", "absent").code == 2
+    assert revoke_sample(project, "bundle", key="ml").code == 5
+    both = ("revoke", "bundle", "--sample", "bundle", "--key", "keys/release.key", "--reason", "x")
+    assert project.run(*both).code == 2
+    assert project.kinds() == ["promotion"]

@@ -50,6 +50,9 @@ def test_the_summary_is_slsas_and_names_the_plan_and_the_policy(project):
     )
     assert (report["status"], report["location"]) == ("promoted", str((MODEL / "1").resolve()))
     assert statement.subjects["model.plan"] == sha256_file(MODEL / "1/model.plan")
+    used = {e["uri"]: e["digest"]["sha256"] for e in statement.predicate["inputAttestations"]}
+    attestations = [MODEL / "1/provenance.sigstore.json", *(MODEL / "1/approvals").iterdir()]
+    assert used == {str(f.relative_to(MODEL / "1")): sha256_file(f) for f in attestations}
     assert statement.predicate["verificationResult"] == "PASSED"
     assert statement.predicate["policy"]["digest"]["sha256"] == report["policy"]
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.bundles import make_key
+from tests.support.releases import tree
 from trtguard.attest.keys import load_public_key, load_signer
 from trtguard.attest.provenance import read_record
 from trtguard.core.engine_account import EngineAccounts
@@ -105,3 +106,21 @@ def test_a_v1_compile_still_follows_its_chain(trtguard):
         (sample / "bundle/engines.json").read_text()
     ).engines
     assert (account.source, len(account.layers)) == ("builder-log", 3)
+
+
+def test_a_v2_ledger_in_s3_and_its_version_with_two_plans_still_open(trtguard, s3_client):
+    """The sample's plans are stand-in bytes. Its third record revokes a file that both used."""
+    sample = shutil.copytree(FIXTURES / "ledger-v2", Path("sample"))
+    s3_client.create_bucket(Bucket="stored")
+    for name, data in tree(sample / "ledger").items():
+        s3_client.put_object(Bucket="stored", Key=f"ledger/{name}", Body=data)
+    options = ("--config", sample / "trtguard.toml", "--format", "json")
+    report = json.loads(trtguard("verify", sample / "net", "--env", "prod", *options).out)
+    for each in (report, *report["other_plans"]):
+        assert [name for name, passed in checks(each).items() if not passed] == ["revocation"]
+        assert each["remarks"][0]["dpia"] == "DPIA-7"
+    deployments = json.loads(trtguard("status", *options).out)["deployments"]
+    assert [each["revoked"]["reason"] for each in deployments] == ["erasure request 18"] * 2
+    shutil.rmtree(sample / "net/1/approvals")
+    report = json.loads(trtguard("verify", sample / "net", "--env", "prod", *options).out)
+    assert checks(report)["approvals"]

@@ -69,6 +69,17 @@ def engine(precision, **changes):
     return EngineRecord(**fields | changes)
 
 
+def standard(gpu="sm86", **changes):
+    """The fields of a record whose engines standard TensorRT built, so that Triton loads them."""
+    fields = {
+        "backend": "trt10",
+        "runtime": "tensorrt",
+        "runtime_version": "10.16.1",
+        "gpus": (gpu,),
+    }
+    return {"engines": tuple(engine(each, **fields | changes) for each in ("fp16", "int8"))}
+
+
 def account(precision="int8", **changes):
     fields = {"source": "builder-log", "int8_share": 0.8, "kernels": 40}
     return EngineAccount(precision=precision, **fields | changes)

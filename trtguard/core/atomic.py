@@ -93,13 +93,19 @@ def fill_directory(out: Path, draft: Path, *, last: str) -> None:
             draft.rename(out)
             return
         with private_directory(out) as aside, ExitStack() as undo:
-            old = (p for p in out.iterdir() if not p.name.startswith((PREFIX, "lost+found")))
-            moves = [(path, aside) for path in sorted(old, key=lambda p: p.name != last)]
+            moves = [
+                (path, aside) for path in sorted(own_entries(out), key=lambda p: p.name != last)
+            ]
             moves += [(path, out) for path in sorted(draft.iterdir(), key=lambda p: p.name == last)]
             for path, folder in moves:
                 undo.callback(path.rename(folder / path.name).rename, path)
             undo.pop_all()
         _sync(out)
+
+
+def own_entries(folder: Path) -> list[Path]:
+    """A folder's entries, but for working directories and the file system's own."""
+    return [path for path in folder.iterdir() if not path.name.startswith((PREFIX, "lost+found"))]
 
 
 def _sync(path: Path) -> None:

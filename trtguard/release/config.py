@@ -34,10 +34,10 @@ class ReleaseFile:
         """The address of its ledger."""
         return self.settings.ledger or (str(self.folder / LEDGER_FILE) if self.path else None)
 
-    @property
-    def has_ledger(self) -> bool:
-        """Whether it names a ledger, or the default one has been written."""
-        return bool(self.settings.ledger) or os.path.lexists(self.ledger or "")
+    def has_other_ledger(self, top: "ReleaseFile") -> bool:
+        """Whether it names a ledger, or has written its default one, that is not that of `top`."""
+        own, other = (os.path.realpath(each.ledger or "") for each in (self, top))
+        return own != other and (bool(self.settings.ledger) or os.path.lexists(own))
 
     def promoters(self) -> tuple[PublicKey, ...]:
         """The promoters of every environment, who may add to its ledger."""
@@ -62,8 +62,7 @@ class ReleaseConfig:
         top = ReleaseFile(config.repository.release, config.repository.file)
         if not top.promoters():
             return cls((top, own), (own,))
-        has_other = own.has_ledger and own.ledger != top.ledger
-        return cls((top, own), (top, own) if has_other else (top,))
+        return cls((top, own), (top, own) if own.has_other_ledger(top) else (top,))
 
     def for_build(self, record: BuildRecord | None) -> Self:
         """These settings, with the model's own file that the build names if this checkout has it.
@@ -79,7 +78,9 @@ class ReleaseConfig:
             return self
         if any(file.path and path.samefile(file.path) for file in self.files):
             return self
-        return replace(self, files=(*self.files, ReleaseFile(read_config(path).release, path)))
+        own = ReleaseFile(read_config(path).release, path)
+        keepers = (own, *self.keepers) if own.has_other_ledger(top) else self.keepers
+        return replace(self, files=(*self.files, own), keepers=keepers)
 
     @property
     def keeper(self) -> ReleaseFile:

@@ -1,13 +1,13 @@
 """Which targets belong to which environment."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
 from trtguard.core.config.release import EnvironmentSettings
 from trtguard.core.errors import UsageError
 from trtguard.release.addresses import Address
 from trtguard.release.check import Check, check_of
-from trtguard.release.config import ReleaseConfig
+from trtguard.release.config import ReleaseConfig, ReleaseFile
 
 
 def choose_destination(config: ReleaseConfig, env: str, to: str | None) -> Address:
@@ -15,7 +15,7 @@ def choose_destination(config: ReleaseConfig, env: str, to: str | None) -> Addre
     if to is None:
         to = _default_target(config, env)
     address = Address.parse(to)
-    served = any(each.triton and each.matches(address) for _, each in listed_targets(config))
+    served = any(each.triton and each.matches(address) for each in listed_targets(config.files))
     return replace(address, triton=True) if served else address
 
 
@@ -40,11 +40,11 @@ def check_destination(config: ReleaseConfig, env: str, address: Address) -> Chec
     return Check(name, True, f"a target of {env}") if is_listed else None
 
 
-def listed_targets(config: ReleaseConfig) -> Iterator[tuple[str, Address]]:
-    """Every target that the settings name, with its environment."""
-    for file in config.files:
-        for env, settings in file.settings.env.items():
-            yield from ((env, address) for address in _addresses(settings))
+def listed_targets(files: Iterable[ReleaseFile]) -> list[Address]:
+    """Every target that these settings name, in any environment."""
+    return [
+        each for file in files for env in file.settings.env.values() for each in _addresses(env)
+    ]
 
 
 def _default_target(config: ReleaseConfig, env: str) -> str:

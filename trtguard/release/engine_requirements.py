@@ -88,7 +88,7 @@ def _target(engines: Sequence[EngineRecord], wanted: Requirements) -> Check:
                 f"built on {engine.platform or 'an unknown platform'}, and the target is "
                 f"{wanted.platform}"
             )
-    fine = "the runtime and the GPUs can load it"
+    fine = f"the runtime and {', '.join(wanted.gpus) or 'the GPUs'} can load it"
     step = "Build again for the target, or run `trtguard compile` there."
     return check_of("target", list(dict.fromkeys(problems)), fine, step)
 

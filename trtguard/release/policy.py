@@ -43,6 +43,10 @@ class Policy:
     targets: tuple[str, ...]  # Spelled from their settings file, so alike in every checkout.
     plan_per_gpu: bool  # Whether `gpus` may be shared out among the plans of a Triton version.
 
+    # Whether a file has said whom to trust, if only nobody. A model's settings can then add none.
+    has_builders: bool
+    has_promoters: bool
+
     @property
     def approvers(self) -> tuple[PublicKey, ...]:
         return tuple(dict.fromkeys(key for quorum in self.quorums for key in quorum.approvers))
@@ -128,6 +132,8 @@ def _of_file(file: ReleaseFile, env: str | None, flags: dict[str, Any]) -> Polic
         promoters=load_keys(environment.promoters),
         after=(environment.after,) if environment.after else (),
         targets=tuple(_from_folder(each, file.folder) for each in targets),
+        has_builders=release.lists_builders or environment.builders is not None,
+        has_promoters=env in release.env and any(e.promoters for e in release.env.values()),
         plan_per_gpu=any(each.triton for each in (*targets, Address.parse(environment.to or "."))),
     )
 
@@ -135,9 +141,9 @@ def _of_file(file: ReleaseFile, env: str | None, flags: dict[str, Any]) -> Polic
 def _tightened(repository: Policy, model: Policy) -> Policy:
     """The repository's policy with a model's own, which can require more and trust fewer."""
     trust = repository
-    if not (repository.builders or repository.identities):
+    if not repository.has_builders:
         trust = model
-    elif model.builders or model.identities:
+    elif model.has_builders:
         trust = replace(
             trust,
             builders=_shared(trust.builders, model.builders),
@@ -149,7 +155,7 @@ def _tightened(repository: Policy, model: Policy) -> Policy:
             compilers=_shared(trust.compilers, model.compilers),
             compiler_identities=_shared(trust.compiler_identities, model.compiler_identities),
         )
-    promoters = repository.promoters or model.promoters
+    promoters = repository.promoters if repository.has_promoters else model.promoters
     more_quorums = [each for each in model.quorums if each.approvals]
     return replace(
         trust,
@@ -157,6 +163,7 @@ def _tightened(repository: Policy, model: Policy) -> Policy:
         quorums=tuple(dict.fromkeys((*repository.quorums, *more_quorums))),
         promoters=_shared(promoters, model.promoters or promoters),
         after=tuple(dict.fromkeys((*repository.after, *model.after))),
+        has_promoters=repository.has_promoters or model.has_promoters,
         targets=(*repository.targets, *model.targets),
         plan_per_gpu=repository.plan_per_gpu or model.plan_per_gpu,
     )

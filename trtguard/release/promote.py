@@ -76,7 +76,7 @@ def promote(
             # The ledger trusts only promoters, so this refusal cannot be recorded.
             raise VerificationError(
                 f"{signer.public_key} is not among the promoters of {env}. Use a key that "
-                f"`promoters` lists in [release.env.{env}]."
+                f"`promoters` lists under [release.env.{env}] in {config.keeper.path}."
             )
         if address.scheme and not address.triton:
             if precision:
@@ -173,6 +173,8 @@ class _Promoter:
             verification, plans = self._with_plans(verification, target, newest)
         publisher = Publisher(verification, target, self._precision, self._writer, self._judge)
         judged = self._judge(verification, self._writer.ledger)
+        if not self._writer.ledger.exists:
+            judged = judged.adding(notes=["This promotion has started that ledger."])
         version, repeated = publisher.find_or_publish(again)
         if isinstance(target, FileTarget) and plans:
             update_triton_config(target, version, plans)

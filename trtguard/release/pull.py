@@ -1,17 +1,18 @@
 """Fetching a published version for a server: all of it, verified, or nothing."""
 
 import os
+import posixpath
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from trtguard.core.atomic import fill_directory
+from trtguard.core.atomic import fill_directory, own_entries
 from trtguard.core.config.release import Requirements
 from trtguard.core.errors import UsageError, file_errors
 from trtguard.core.evidence import PROVENANCE_FILE
 from trtguard.core.progress import notice
-from trtguard.core.scratch import PREFIX, private_directory
+from trtguard.core.scratch import private_directory
 from trtguard.release.addresses import Address
-from trtguard.release.bundle.contents import list_entries
+from trtguard.release.bundle.approvals import is_approval_file
 from trtguard.release.bundle.summary import SUMMARY_FILE
 from trtguard.release.check import Check, check_of
 from trtguard.release.config import ReleaseConfig
@@ -76,6 +77,11 @@ def pull(
         if verification.failures:
             return Pulled(verification)
         if not plans:
+            if _edited_config(FolderTarget(folder)):
+                raise UsageError(
+                    f"{folder} holds an edited {CONFIG_FILE}, and {address} is a whole bundle. "
+                    f"For Triton, give --out triton:{folder}."
+                )
             fill_directory(folder, copy, last=PROVENANCE_FILE)
             return Pulled(verification, folder)
         for warning in serving_warnings(plans, (), policy.requirements):
@@ -109,7 +115,7 @@ def _output_folder(destination: Address, source: Address, config: ReleaseConfig)
             f"--out takes a folder, and {destination} is none. Use `promote` for that."
         )
     folder = Path(destination.place)
-    for place in (source, *(each for _, each in listed_targets(config) if not each.is_pattern)):
+    for place in (source, *(each for each in listed_targets(config.files) if not each.is_pattern)):
         if place.contains(destination) or destination.contains(place):
             raise UsageError(
                 f"{folder} overlaps {place}, which holds releases. Name another folder."
@@ -123,20 +129,21 @@ def _output_folder(destination: Address, source: Address, config: ReleaseConfig)
 
 
 def _holds_only_a_pull(folder: Path) -> bool:
-    names = {path.name for path in folder.iterdir() if not path.name.startswith(PREFIX)}
-    names -= {"lost+found", CONFIG_FILE}
-    version = next(iter(numbered(names))) if len(names) == 1 and numbered(names) else ""
-    if not names or (published := read_version(FolderTarget(folder), version)) is None:
-        return not names
-    signed = {
-        prefix + name
-        for prefix, summary in published.summaries().items()
+    """Whether each file there is one that a published version's summary lists, or an approval."""
+    tops = [path for path in own_entries(folder) if path.name != CONFIG_FILE]
+    version = next(iter(numbered(path.name for path in tops)), "")
+    published = read_version(FolderTarget(folder), version)
+    listed = {
+        posixpath.join(version, prefix + name)
+        for prefix, summary in (published.summaries() if published else {}).items()
         for name in (*summary.files, SUMMARY_FILE)
     }
-    tops = {name.partition("/")[0] for name in signed} | {"approvals"}
-    if version:
-        names = {name.partition("/")[0] for name in list_entries(folder / version)}
-    return names <= tops
+    files = (path for top in tops for path in (top, *top.rglob("*")) if not path.is_dir())
+    return all(
+        file.relative_to(folder).as_posix() in listed
+        or (published and is_approval_file(f"{file.parent.name}/{file.name}"))
+        for file in files
+    )
 
 
 def _check_promoted(verification: Verification, env: str) -> Check | None:
@@ -161,9 +168,11 @@ def _plan_in_bundle(verification: Verification, precision: str) -> Plan:
 def _triton_config(folder: Path, source: Target, plans: list[Plan]) -> str:
     """A config.pbtxt that was edited here, or else at the source, or else a new one."""
     out = FolderTarget(folder)
-    edited = read_triton_config(out)
-    if edited is None or is_unedited(edited):
-        edited = read_triton_config(source) if isinstance(source, FileTarget) else None
-    if edited is not None and not is_unedited(edited):
+    if edited := _edited_config(out) or _edited_config(source):
         notice(f"{CONFIG_FILE} was edited. It is not signed, and is only checked to fit the plans.")
     return config_to_write(out, plans, edited) or edited or ""
+
+
+def _edited_config(target: Target) -> str | None:
+    text = read_triton_config(target) if isinstance(target, FileTarget) else None
+    return None if text is None or is_unedited(text) else text

@@ -15,6 +15,8 @@ class ObjectExistsError(UsageError):
 
 
 class S3Prefix:
+    _PAGE = 1000  # The most names that S3 lists at once.
+
     def __init__(self, address: str) -> None:
         try:
             from s3fs import S3FileSystem
@@ -35,16 +37,22 @@ class S3Prefix:
         return f"s3://{self._path(*parts)}"
 
     def names(self, under: str = "") -> list[str]:
-        """Every object under a part of the prefix, named from there. "" is an object at its top."""
-        top = self._path(under)
-        bucket, _, prefix = top.partition("/")
-        with translate_errors(self._error):
-            # find() takes a missing bucket for an empty one.
-            self._files.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, MaxKeys=1)
-            paths = self._files.find(top)
-        # Consoles make empty objects whose names end in "/", to stand for folders.
-        inside = (path for path in paths if f"{path}/".startswith(f"{top}/") and path[-1] != "/")
-        return sorted(path[len(top) + 1 :] for path in inside)
+        """Every object under a part of the prefix, named from there, in order.
+
+        fsspec's find() would take a missing bucket for an empty one, and a prefix that another job
+        fills at that moment for a file.
+        """
+        bucket, _, prefix = f"{self._path(under)}/".partition("/")
+        keys: list[str] = []
+        request = {"Bucket": bucket, "Prefix": prefix, "MaxKeys": self._PAGE}
+        while True:
+            with translate_errors(self._error):
+                page = self._files.call_s3("list_objects_v2", **request)
+            keys += (each["Key"] for each in page.get("Contents", ()))
+            if not page.get("IsTruncated"):
+                # Consoles make empty objects whose names end in "/", to stand for folders.
+                return sorted(key.removeprefix(prefix) for key in keys if not key.endswith("/"))
+            request["ContinuationToken"] = page["NextContinuationToken"]
 
     def read(self, *parts: str) -> bytes | None:
         with translate_errors(self._error), suppress(FileNotFoundError):

@@ -62,7 +62,8 @@ def find_deployments(config: ReleaseConfig, env: str | None) -> dict[str, list[D
 def _at_target(address: str, versions: _Versions, ledger: Ledger) -> list[Deployment]:
     # Jobs that overlap may record their numbers in either order, and a server takes the highest.
     order = numbered(versions) if len(numbered(versions)) == len(versions) else list(versions)
-    standing = [v for v in order if next(iter(versions[v].values())) in ledger.promotions]
+    not_failed = {entry.number for entry in ledger.promotions}
+    standing = [v for v in order if next(iter(versions[v].values())).number in not_failed]
     state: State
     try:
         present, state, notes = _look(address, order, standing, versions)

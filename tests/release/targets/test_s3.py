@@ -4,7 +4,7 @@ import pytest
 from tests.support.bundles import make_bundle
 from tests.support.releases import tree
 from tests.support.servers import moto
-from trtguard.release.targets.s3 import S3Target
+from trtguard.release.s3_prefix import S3Prefix
 
 
 @pytest.fixture
@@ -51,8 +51,8 @@ def test_a_changed_or_added_object_fails(project, s3, s3_client, bucket):
 
 def test_an_object_whose_name_leaves_the_folder_is_not_downloaded(project, s3, monkeypatch):
     project.promote(project.approved(), to=s3)
-    listed = S3Target._names
-    monkeypatch.setattr(S3Target, "_names", lambda *arguments: ["../out", *listed(*arguments)])
+    listed = S3Prefix.names
+    monkeypatch.setattr(S3Prefix, "names", lambda *arguments: ["../out", *listed(*arguments)])
     result = project.run("verify", f"{s3}/1")
     assert result.code == 5
     assert "a file that no bundle has" in result.err
@@ -113,3 +113,10 @@ def test_a_missing_bucket_is_explained_and_not_made(project, s3_client, target, 
     assert result.code == 2
     assert words in result.err
     assert "absent" not in [each["Name"] for each in s3_client.list_buckets()["Buckets"]]
+
+
+def test_a_listing_of_many_pages_is_read_to_its_end(s3, s3_client, bucket, monkeypatch):
+    monkeypatch.setattr(S3Prefix, "_PAGE", 2)
+    for name in "abcde":
+        s3_client.put_object(Bucket=bucket, Key=f"net/{name}", Body=b"")
+    assert S3Prefix(s3).names() == list("abcde")

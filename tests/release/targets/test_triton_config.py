@@ -1,13 +1,11 @@
 """Each config.pbtxt is parsed with Triton's own schema."""
 
-import runpy
-from importlib.resources import files
 from pathlib import Path
 
 import pytest
-from google.protobuf import text_format
 
 from tests.support.bundles import accuracy, engine, make_bundle
+from tests.support.releases import parse_triton_config
 from trtguard.core.signature import ShapeRange, TensorSpec
 
 CONFIG = Path("models/net/config.pbtxt")
@@ -18,9 +16,7 @@ def publish(project, folder="bundle", **record):
 
 
 def parsed():
-    # The schema needs only protobuf, while its package would import all of gRPC.
-    schema = runpy.run_path(str(files("tritonclient") / "grpc/model_config_pb2.py"))
-    return text_format.Parse(CONFIG.read_text(), schema["ModelConfig"]())
+    return parse_triton_config(CONFIG.read_bytes())
 
 
 def model(input_shape, output_shape, least=None, most=None, dtype="float32"):
@@ -83,6 +79,12 @@ def test_one_value_for_each_sample_is_reshaped(project):
     assert "data_type: TYPE_INT64" in str(port)
 
 
+def test_an_input_that_sets_a_shape_is_marked_as_one(project):
+    values = {"x": ShapeRange((1, 1), (8, 8), (9, 9))}
+    publish(project, **model((2,), ("H", "W"), dtype="int64"), shape_values=values)
+    assert (parsed().input[0].is_shape_tensor, parsed().output[0].is_shape_tensor) == (True, False)
+
+
 def test_a_name_with_quotes_or_chinese_stays_a_name(project):
     name = '分数"\\ }\nplatform: "python'
     publish(project, outputs=(TensorSpec(name, "float32", ("N", 2)),))
@@ -110,8 +112,9 @@ def test_an_unedited_file_follows_the_newest_version(project):
         lambda text: text + "dynamic_batching { preferred_batch_size: [2, 4] }\n",
         lambda text: text.replace("max_batch_size: 8", "max_batch_size: 4  # Saves memory."),
         lambda text: 'backend: "tensorrt"\ninstance_group [{ count: 2, kind: KIND_GPU }]',
+        lambda text: text.replace("[3, 8, 8]", "[3, -1, -1]").replace("[10]", "[-1]"),
     ],
-    ids=["batching", "smaller batch", "auto-completed"],
+    ids=["batching", "smaller batch", "auto-completed", "-1 for a static axis"],
 )
 def test_an_edited_file_that_fits_is_kept(project, edit):
     publish(project, "first")

@@ -61,7 +61,9 @@ def require_never_written(
 
     `require` is given each checkpoint, and raises unless another job has just started the ledger.
     """
-    addresses = (each.place for _, each in listed_targets(config) if not each.is_pattern)
+    # A model that keeps a ledger of its own has nothing to do with the repository's targets.
+    files = config.files[config.files.index(config.keeper) :]
+    addresses = (each.place for each in listed_targets(files) if not each.is_pattern)
     for address in dict.fromkeys(() if ledger.exists else addresses):
         try:
             for checkpoint in held_checkpoints(open_target(address), ledger, config.keeper):

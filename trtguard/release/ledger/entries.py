@@ -87,7 +87,7 @@ class ApprovalRemark(Record):
     dpia: str | None = None  # Where the impact assessment is filed.
 
     def __str__(self) -> str:
-        return "; ".join(filter(None, (self.dpia and f"DPIA {self.dpia}", self.comment)))
+        return "; ".join(filter(None, (self.dpia and f"DPIA: {self.dpia}", self.comment)))
 
 
 class Event(Record):

@@ -29,12 +29,12 @@ class S3Target(FileTarget):
         return self._objects.address(version)
 
     def versions(self) -> list[str]:
-        paths = (name.partition("/") for name in self._names(""))
+        paths = (name.partition("/") for name in self._objects.names())
         return numbered(version for version, _, name in paths if name == PROVENANCE_FILE)
 
     def next_version(self) -> str:
         # An unfinished upload keeps its number, because it may still be going on.
-        return next_number(numbered({name.partition("/")[0] for name in self._names("")}))
+        return next_number(numbered({name.partition("/")[0] for name in self._objects.names()}))
 
     def read(self, version: str, name: str) -> bytes | None:
         return self._objects.read(version, name)
@@ -43,7 +43,7 @@ class S3Target(FileTarget):
         self._objects.write(_joined(version, name), data, replace=True)
 
     def fetch(self, version: str, folder: Path) -> None:
-        names = self._names(version)
+        names = self._objects.names(version)
         if not names:
             raise UsageError(f"There is nothing at {self.location(version)}. Check the address.")
         # A prefix with no provenance is no bundle, and may hold terabytes.
@@ -52,7 +52,7 @@ class S3Target(FileTarget):
             self._objects.download(_joined(version, name), file)
 
     def prepare(self) -> None:
-        if PROVENANCE_FILE in self._names(""):
+        if PROVENANCE_FILE in self._objects.names():
             raise UsageError(
                 f"{self.location('')} is a bundle. Name the prefix that holds the versions."
             )
@@ -89,10 +89,6 @@ class S3Target(FileTarget):
                     for name in reversed(written):
                         self._objects.remove(name)
             raise
-
-    def _names(self, version: str) -> list[str]:
-        """Every object under a version, or under the whole prefix."""
-        return [name for name in self._objects.names(version) if name]
 
 
 def _joined(version: str, name: str) -> str:

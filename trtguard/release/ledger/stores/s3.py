@@ -141,7 +141,10 @@ class S3Store(LedgerStore):
 
     def _require_own_prefix(self) -> None:
         own = (_HEADER, CHECKPOINT_FILE, _RECORDS, _APPROVALS)
-        if any(name.partition("/")[0] not in own for name in self._objects.names()):
+        is_object = False
+        with suppress(UsageError):  # A role may be allowed to read only what is under the prefix.
+            is_object = self._objects.read() is not None
+        if is_object or any(name.partition("/")[0] not in own for name in self._objects.names()):
             raise UsageError(
                 f"{self.name} holds other objects, and a ledger needs a prefix of its own. Name an "
                 "empty one. `trtguard ledger move FILE` brings a file ledger there."
