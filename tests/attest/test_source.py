@@ -1,13 +1,7 @@
-import subprocess
-
 import pytest
 
+from tests.support.checkouts import git
 from trtguard.attest.source import describe_source
-
-
-def git(*arguments):
-    identity = ["-c", "user.name=ci", "-c", "user.email=ci@example.org"]
-    return subprocess.check_output(["git", *identity, *arguments], text=True).strip()
 
 
 @pytest.mark.parametrize(

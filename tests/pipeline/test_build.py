@@ -8,6 +8,7 @@ import pytest
 from examples.hub import download
 from tests.support import stand_in
 from tests.support.models import Net, classifier
+from tests.support.reports import agreed_count
 from trtguard.attest.provenance import read_record
 from trtguard.calib.trt_cache import read_cache
 from trtguard.core.config import load_config
@@ -31,6 +32,7 @@ def test_real_data_is_measured_on_and_named_by_digest_but_never_shown(trtguard):
     ranges = read_cache(Path("out/calibration.cache").read_text())
     assert ranges["input"] == pytest.approx(np.abs(np.load("calib.npy")).max())
     assert "<img" not in Path("out/report.html").read_text()
+    assert agreed_count("out", run.out) == 2
 
 
 def test_build_uses_the_scanned_bytes_when_the_original_changes():

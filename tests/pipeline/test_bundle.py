@@ -11,6 +11,7 @@ from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
 
 from tests.support.models import classifier
+from tests.support.reports import agreed_count, report_of
 from trtguard.attest.provenance import read_record
 from trtguard.calib.trt_cache import read_cache
 from trtguard.core.digests import sha256_file
@@ -61,6 +62,19 @@ def test_the_summary_says_what_was_measured_and_what_can_load_it(built):
     assert "graphs against FP32" in out and "fresh synthetic samples" in out
     assert "tensorrt-rtx" in out and "sm86" in out
     assert "input from 1x3x32x32 to 4x3x32x32" in out
+
+
+def test_every_count_takes_in_the_generated_files(built):
+    bundle, run = built
+    generated = sum(file.synthetic for file in read_record(bundle).files)
+    assert generated > 24 and agreed_count(bundle, run.out) == 2 + generated
+    assert f"(2 scanned, {generated} synthetic)" in run.out
+
+
+def test_the_report_names_the_engines_by_digest_and_knows_of_no_commit(built):
+    text = report_of(built[0])
+    assert f"net.int8.engine sha256:{sha256_file(built[0] / 'net.int8.engine')}" in text
+    assert read_record(built[0]).source.model_tracked is False and "No commit is known" in text
 
 
 def test_the_provenance_names_every_input_and_option(built):

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from tests.support import graphs
 from tests.support.graphs import normal
 from tests.support.models import Net, classifier, tabular
+from tests.support.reports import agreed_count
 from trtguard.attest.keys import generate_key, load_public_key
 from trtguard.attest.provenance import read_record
 from trtguard.calib.channel_summary import ChannelSummary
@@ -89,6 +90,9 @@ def test_a_table_builds_elsewhere_and_the_provenance_still_names_the_data(trtgua
     assert calibration.table_key == load_public_key("site.pub").id
     assert (calibration.source, calibration.samples) == ("real", 80)
     assert sha256_file(site / "rows.npy") in {file.sha256 for file in calibration.table_files}
+    # The model, the table's four, a generated set's two, and the two behind the table.
+    assert agreed_count("out", run.out) == 9
+    assert "2 of them where the table was made" in run.out
 
 
 def test_one_changed_weight_makes_it_stale(trtguard, copied, leftovers):

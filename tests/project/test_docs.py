@@ -10,6 +10,7 @@ import tomllib
 from tests.support.models import classifier
 from tests.support.reference_pages import pages
 from trtguard.core.config import Config, load_config
+from trtguard.core.config.dpia import DpiaAnswers
 from trtguard.scan.rules import RULES
 from trtguard.scan.waivers.file import Waiver
 
@@ -48,6 +49,8 @@ def test_every_example_of_settings_loads():
     for block in (block for page in PAGES for block in blocks(page, "toml")):
         if block.startswith("[[waiver]]"):
             assert Waiver.model_validate(tomllib.loads(block)["waiver"][0])
+        elif block.startswith("# dpia.toml"):
+            assert DpiaAnswers.model_validate(tomllib.loads(block)).given
         else:
             Path("trtguard.toml").write_text(block, encoding="utf-8")
             assert load_config().model_fields_set

@@ -2,11 +2,11 @@
 
 import os
 import re
-import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from trtguard.attest.checkout import git
 from trtguard.core.evidence import SourceRecord
 
 _SCP_STYLE = re.compile(r"(?:[^@/]+@)?(?P<host>[^:/\\]{2,}):(?!//)/?(?P<path>.+)")
@@ -15,7 +15,7 @@ _SCP_STYLE = re.compile(r"(?:[^@/]+@)?(?P<host>[^:/\\]{2,}):(?!//)/?(?P<path>.+)
 def describe_source(env: Mapping[str, str] = os.environ) -> SourceRecord:
     """The source, from the CI system's variables or else git. It holds no name or local path."""
     source = _origin(env)
-    changes = _git("status", "--porcelain", "--untracked-files=no")
+    changes = git("status", "--porcelain", "--untracked-files=no")
     dirty = None if changes is None else bool(changes)
     return source.model_copy(update={"dirty": dirty, "container_image": _container_image(env)})
 
@@ -51,9 +51,9 @@ def _origin(env: Mapping[str, str]) -> SourceRecord:
             run=_public_url(env.get("BUILD_URL")),
         )
     return SourceRecord(
-        repository=_public_url(_git("config", "--get", "remote.origin.url")),
-        ref=_git("symbolic-ref", "--quiet", "HEAD"),
-        commit=_git("rev-parse", "--verify", "--quiet", "HEAD"),
+        repository=_public_url(git("config", "--get", "remote.origin.url")),
+        ref=git("symbolic-ref", "--quiet", "HEAD"),
+        commit=git("rev-parse", "--verify", "--quiet", "HEAD"),
     )
 
 
@@ -83,17 +83,3 @@ def _container_image(env: Mapping[str, str]) -> str | None:
     # NVIDIA's TensorRT image says which release it is, but not its digest.
     release = env.get("NVIDIA_TENSORRT_VERSION")
     return f"nvcr.io/nvidia/tensorrt:{release}-py3" if release else None
-
-
-def _git(*arguments: str) -> str | None:
-    try:
-        return subprocess.check_output(
-            ["git", "--no-optional-locks", *arguments],
-            stdin=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            text=True,
-            errors="replace",
-            timeout=30,
-        ).strip()
-    except (OSError, subprocess.SubprocessError):
-        return None

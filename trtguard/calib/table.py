@@ -24,6 +24,7 @@ from trtguard.core.digests import sha256_file
 from trtguard.core.errors import UsageError, VerificationError
 from trtguard.core.evidence import (
     CACHE_FILE,
+    NO_KEY,
     CalibrationRecord,
     DataSource,
     FileRecord,
@@ -41,7 +42,6 @@ from trtguard.model.preparation import PICTURE_STEPS
 TABLE_FILE = "table.json"
 SIGNATURE_FILE = "table.sigstore.json"
 UNSIGNED_FILE = "table.unsigned.json"
-NO_KEY = "unsigned"
 
 _PREDICATE_TYPE = "urn:trtguard:calibration-table:v1"
 _AGAIN = "Run `trtguard calibrate` again."

@@ -55,6 +55,9 @@ _calibration_options = combine(
 _build_options = combine(
     _calibration_options,
     click.option(
+        "--name", metavar="NAME", help="Name the bundle and its files.  [default: as MODEL]"
+    ),
+    click.option(
         "--table", type=PATH, metavar="DIR", help="Use a table from `trtguard calibrate`."
     ),
     click.option(
@@ -89,46 +92,65 @@ _build_options = combine(
     click.option(
         "--previous", type=PATH, metavar="BUNDLE", help="A bundle for the report to compare with."
     ),
+    click.option("--dpia", type=PATH, metavar="FILE", help="Answers to the report's questions."),
 )
 
 
 @click.command()
-@click.argument("model", type=PATH)
+@click.argument("model", type=PATH, required=False)
 @click.option(
     "--output",
     type=PATH,
     metavar="FILE",
-    default="trtguard.toml",
-    show_default=True,
-    help="Where to write it; - prints it.",
+    help="Where to write it; - prints it.  [default: trtguard.toml]",
 )
+@click.option("--dpia", is_flag=True, help="Write the report's questions instead, to dpia.toml.")
 @_input_options
 @with_config
-def init(model: Path, output: Path, config: Config, **flags: object) -> None:
+def init(
+    model: Path | None, output: Path | None, dpia: bool, config: Config, **flags: object
+) -> None:
     """Write a commented configuration for a model.
 
-    It describes each input of MODEL, and marks what only you can fill in.
+    It describes each input of MODEL, and marks what only you can fill in. With --dpia it takes no
+    MODEL, and writes the file in which you answer the report's DPIA questions.
     """
     from trtguard.core.atomic import write_atomically
-    from trtguard.model.completion import read_inputs
-    from trtguard.model.options import InputOptions
-    from trtguard.model.template import open_questions, write_template
+    from trtguard.core.config import CONFIG_FILE
+    from trtguard.core.config.dpia import ANSWERS_FILE, answers_template
 
+    if dpia and (model or any(flags.values())):
+        raise click.UsageError("--dpia writes the same questions for any model. Give it alone.")
+    if not (dpia or model):
+        raise click.UsageError("Missing argument 'MODEL'.")
+    output = output or Path(ANSWERS_FILE if dpia else CONFIG_FILE)
     printed = output == Path("-")
     if not printed and output.exists():
         raise UsageError(
             f"{output} already exists, and trtguard never overwrites. Give --output - to print "
             "the settings, or name another file."
         )
-    # Only the flags count, because the settings in force may describe another model.
-    inputs = read_inputs(model, InputOptions.of(type(config)().override(data=flags)), {})
-    text = write_template(inputs, output.parent)
+    if model:
+        # Only the flags count, because the settings in force may describe another model.
+        text, step = _settings_for(model, type(config)().override(data=flags), output.parent)
+    else:
+        text, step = answers_template(), f" Answer its questions, and build with --dpia {output}."
     if printed:
         click.echo(text, nl=False)
         return
     write_atomically(output, text)
+    click.echo(f"Wrote {output}.{step}")
+
+
+def _settings_for(model: Path, config: Config, folder: Path) -> tuple[str, str]:
+    """The text of a model's settings file, and a sentence on what it leaves open."""
+    from trtguard.model.completion import read_inputs
+    from trtguard.model.options import InputOptions
+    from trtguard.model.template import open_questions, write_template
+
+    inputs = read_inputs(model, InputOptions.of(config), {})
     questions = "; ".join(open_questions(inputs))
-    click.echo(f"Wrote {output}." + (f" Fill in: {questions}." if questions else ""))
+    return write_template(inputs, folder), f" Fill in: {questions}." if questions else ""
 
 
 @click.command()

@@ -11,8 +11,9 @@ from trtguard.attest.report.engine_facts import (
     loads_in,
     not_run,
 )
+from trtguard.attest.report.file_counts import describe_files, table_files
 from trtguard.attest.report.headlines import headlines, not_checked
-from trtguard.core.evidence import BuildRecord, Bundle, SamplesRecord, Verdict
+from trtguard.core.evidence import NO_KEY, BuildRecord, Bundle, SamplesRecord, Verdict
 from trtguard.core.path_text import path_text
 from trtguard.core.report import count, printable
 from trtguard.core.signature import ShapeRange, spell_shape
@@ -32,7 +33,8 @@ _LISTED_WARNINGS = 3
 
 def summarise_bundle(bundle: Bundle, *, signed: bool) -> str:
     record = bundle.record
-    rows = [*_origins(record), ("Gate", _gate(verdicts(record))), *_calibration(record)]
+    gate = _gate(describe_files(record.files, table_files(record)), verdicts(record))
+    rows = [("Name", record.name), *_origins(record), ("Gate", gate), *_calibration(record)]
     rows += [*_left_out(record.data), *_accuracy(record), *_shapes(record)]
     rows += [*_engines(record), *_warnings(record), *_cautions(record)]
     made = "Compiled" if record.origins else "Built"
@@ -41,13 +43,11 @@ def summarise_bundle(bundle: Bundle, *, signed: bool) -> str:
 
 
 def summarise_table(table: "CalibrationTable") -> str:
-    from trtguard.calib.table import NO_KEY  # It loads onnxruntime, which `build` does not need.
-
     record = table.record
     measured, others = len(record.ranges[record.method]), len(record.other_ranges)
     unsigned = "no, so only `build --unsigned` accepts it"
     rows = [
-        ("Gate", _gate([record.verdict])),
+        ("Gate", _gate(describe_files(record.files), [record.verdict])),
         ("Samples", f"{record.samples} {record.source}"),
         *_left_out([record.data] if record.data else []),
         ("Tensors", f"{measured} by {record.method}, and {others} by their peaks"),
@@ -66,11 +66,10 @@ def _origins(record: BuildRecord) -> Iterator[tuple[str, str]]:
         yield "From", f"{short_id(origin.digest)}, {made} by {spell_signer(origin.signer)}"
 
 
-def _gate(passed: Sequence[Verdict]) -> str:
-    files = count(sum(verdict.files for verdict in passed), "file")
+def _gate(files: str, passed: Sequence[Verdict]) -> str:
     if used := exceptions(passed):
-        return f"{files} scanned, passed with exceptions: {'; '.join(used)}"
-    return f"{files} scanned, no personal data found"
+        return f"{files}, passed with exceptions: {'; '.join(used)}"
+    return f"{files}, no personal data found"
 
 
 def _calibration(record: BuildRecord) -> Iterator[tuple[str, str]]:
@@ -148,7 +147,9 @@ def _warnings(record: BuildRecord) -> Iterator[tuple[str, str]]:
 
 
 def _cautions(record: BuildRecord) -> Iterator[tuple[str, str]]:
-    environment = record.environment
+    environment, source = record.environment, record.source
+    if source.model_tracked is False and (source.commit or source.repository):
+        yield "Source", "the model was not shown to be in the commit, as a source policy requires"
     if environment.checked and not environment.intact:
         faults = len(environment.changed) + len(environment.unowned) + len(environment.off_lock)
         yield "Packages", f"{faults} changed, stray or off the lock; report.html lists them"

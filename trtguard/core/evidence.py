@@ -3,25 +3,30 @@
 Released bundles must keep opening, so a new field needs a default and no field may change meaning.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import datetime
 from typing import Literal
 
 from pydantic import Field, JsonValue
 from typing_extensions import Self
 
-from trtguard.core.digests import sha256_json
 from trtguard.core.engine_account import BuilderSettings, EngineAccount
 from trtguard.core.record import Precision as Precision
 from trtguard.core.record import Record as Record
-from trtguard.core.report import count
 from trtguard.core.signature import ShapeRange, TensorSpec
+from trtguard.core.verdict import KEYED as KEYED
+from trtguard.core.verdict import DetectorModel as DetectorModel
+from trtguard.core.verdict import ListRecord as ListRecord
+from trtguard.core.verdict import RecognizerRecord as RecognizerRecord
+from trtguard.core.verdict import RegistryRecord as RegistryRecord
+from trtguard.core.verdict import Verdict as Verdict
+from trtguard.core.verdict import WaiverKind as WaiverKind
+from trtguard.core.verdict import WaiverRecord as WaiverRecord
+from trtguard.core.verdict import count_waivers as count_waivers
 
 Method = Literal["entropy", "max", "percentile", "mse"]
 BackendName = Literal["rtx", "trt10", "trt11"]
 DataSource = Literal["synthetic", "real", "mixed"]
-WaiverKind = Literal["value", "file", "column", "dataset"]
 
 CACHE_FILE = "calibration.cache"
 SCAN_FILE = "scan.json"
@@ -30,8 +35,7 @@ REPORT_FILE = "report.html"
 SBOM_FILE = "sbom.cdx.json"
 PROVENANCE_FILE = "provenance.sigstore.json"
 APPROVALS_FOLDER = "approvals"
-# Starts the digest of some settings if it is keyed. Older records hold a plain SHA-256 there.
-KEYED = "hmac:"
+NO_KEY = "unsigned"  # In place of the id of a table's signer.
 
 
 class FileRecord(Record):
@@ -40,92 +44,6 @@ class FileRecord(Record):
     sha256: str
     size: int
     synthetic: bool = False
-
-
-class DetectorModel(Record):
-    name: str
-    version: str
-    sha256: str | None = None
-    licence: str | None = None
-    # What may apply beyond that licence, such as the terms of its training data.
-    terms: str | None = Field(None, exclude_if=lambda value: value is None)
-
-
-class WaiverRecord(Record):
-    kind: WaiverKind
-    digest: str
-    rule: str | None
-    reason: str
-    expires: date
-    lawful_basis: str | None = None
-    # How many findings it admitted, and the first few files and places. Older records have neither.
-    findings: int = Field(0, exclude_if=lambda value: not value)
-    places: tuple[str, ...] = Field((), exclude_if=lambda value: not value)
-
-    @property
-    def scope(self) -> str:
-        """What it covers, in words for a reviewer."""
-        scope = "whole column, later rows too" if self.kind == "column" else self.kind
-        used = f", {count(self.findings, 'finding')} in {'; '.join(self.places)}"
-        return scope + used if self.findings else scope
-
-
-def count_waivers(waivers: Sequence[WaiverRecord]) -> str:
-    """Such as "3 waivers (1 for a whole column)", since that kind relaxes the gate the most."""
-    columns = sum(waiver.kind == "column" for waiver in waivers)
-    wide = f" ({columns:,} for a whole column)" if columns else ""
-    return count(len(waivers), "waiver") + wide
-
-
-class ListRecord(Record):
-    """A list from the configuration, by digest, because its entries may be personal."""
-
-    entries: int = 0
-    digest: str | None = None
-
-    @classmethod
-    def of(cls, entries: Sequence[object]) -> Self:
-        """With a plain digest, which `with_keyed_digests` replaces before it is stored."""
-        return cls(entries=len(entries), digest=sha256_json(list(entries)) if entries else None)
-
-
-class RecognizerRecord(Record):
-    name: str
-    rules: tuple[str, ...]
-    languages: tuple[str, ...]
-
-
-class RegistryRecord(Record):
-    """The user's Presidio recognisers. Their patterns and deny lists may be personal."""
-
-    # Of the registry file. Only older records have the first, and only newer ones the second.
-    sha256: str | None = Field(None, exclude_if=lambda value: value is None)
-    digest: str | None = Field(None, exclude_if=lambda value: value is None)
-    recognizers: tuple[RecognizerRecord, ...]
-
-
-class Verdict(Record):
-    """What the gate decided, and the rules, models and exceptions that it used."""
-
-    status: Literal["clean", "findings", "incomplete"]
-    files: int
-    rules: tuple[str, ...]
-    rules_digest: str
-    models: tuple[DetectorModel, ...] = ()
-    waivers: tuple[WaiverRecord, ...] = ()  # Those that were used.
-    disabled_rules: tuple[str, ...] = ()
-    allow_list: ListRecord = Field(default_factory=ListRecord)
-    deny_list: ListRecord = Field(default_factory=ListRecord)
-    patterns: ListRecord = Field(default_factory=ListRecord)
-    exclude: ListRecord = Field(default_factory=ListRecord)
-    # Left out when unset, so that an older record serialises to the same bytes.
-    presidio_registry: RegistryRecord | None = Field(None, exclude_if=lambda value: value is None)
-    # Of the key of its keyed digests. None if that was made up for the run: they then match none.
-    key_id: str | None = Field(None, exclude_if=lambda value: value is None)
-
-    @property
-    def is_keyed(self) -> bool:
-        return self.rules_digest.startswith(KEYED)
 
 
 class LeftOutRecord(Record):
@@ -287,7 +205,8 @@ class SourceRecord(Record):
     ci: str | None = None
     run: str | None = None
     container_image: str | None = None
-    # Whether the commit holds the model and its weight files. Older records do not say.
+    # Whether the commit holds the model and its weight files. Older records do not say, and nor
+    # does a compile, which reads no model.
     model_tracked: bool | None = Field(None, exclude_if=lambda value: value is None)
     # The model's own settings file, from the repository's top, where that is not the repository's.
     settings_file: str | None = Field(None, exclude_if=lambda value: value is None)
@@ -336,7 +255,7 @@ class BuildRecord(Record):
     """
 
     version: Literal[1] = 1
-    name: str  # The stem of the model's file name, and of the engines'.
+    name: str  # The model's. It may be a path such as "fraud/model", so it is no file name.
     started: datetime
     finished: datetime
     files: tuple[FileRecord, ...]  # Every input that the gate cleared.
@@ -358,6 +277,8 @@ class BuildRecord(Record):
     source: SourceRecord = Field(default_factory=SourceRecord)
     environment: EnvironmentRecord = Field(default_factory=EnvironmentRecord)
     protections: Protections = Field(default_factory=Protections)
+    # The organisation's own answers to the DPIA's questions, by the keys of `DpiaAnswers`.
+    dpia_answers: dict[str, str] = Field({}, exclude_if=lambda value: not value)
     # Of a compiled bundle: the build first, and last the bundle that `compile` was given.
     origins: tuple[OriginRecord, ...] = Field((), exclude_if=lambda value: not value)
 

@@ -29,6 +29,7 @@ class Role(StrEnum):
     TABLE = "table"
     COMPANION = "companion"  # A configuration file beside the model.
     METRIC = "metric"  # The user's own accuracy metric, a Python file.
+    DPIA = "dpia"  # The organisation's answers to the report's questions.
     PLUGIN = "plug-in"
     TIMING_CACHE = "timing cache"
     RECIPE = "recipe"  # Of a synthetic set of which only a part was named, or its signature.

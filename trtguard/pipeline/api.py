@@ -33,6 +33,7 @@ def build(
     model: _Path,
     out: _Path,
     *,
+    name: str | None = None,
     key: _Path | None = None,
     unsigned: bool = False,
     calibration: _Path | Iterable[Any] | None = None,
@@ -44,6 +45,7 @@ def build(
     samples: int | None = None,
     preprocess: str | None = None,
     tokenizer: _Path | None = None,
+    dpia: _Path | None = None,
     config: _Path | None = None,
     settings: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> Bundle:
@@ -58,10 +60,10 @@ def build(
     base = with_options(load_config(_path(config)), **(settings or {}))
     with ExitStack() as stack:
 
-        def on_disk(data: _Path | Iterable[Any] | None, name: str) -> Path | None:
+        def on_disk(data: _Path | Iterable[Any] | None, role: str) -> Path | None:
             if data is None or isinstance(data, str | os.PathLike):
                 return _path(data)
-            return _spool(data, Path(model), stack.enter_context(private_directory()) / name)
+            return _spool(data, Path(model), stack.enter_context(private_directory()) / role)
 
         chosen = with_options(
             base,
@@ -75,7 +77,7 @@ def build(
                 "tokenizer": _path(tokenizer),
             },
             quantize={"method": method},
-            build=_output(out, key, unsigned, precision),
+            build=_output(out, key, unsigned, precision) | {"name": name, "dpia": _path(dpia)},
         )
         return run_build(Path(model), chosen)
 

@@ -19,9 +19,9 @@ from trtguard.attest.signers.keyless import KeylessSigner
 from trtguard.core.atomic import require_free, staged_directory
 from trtguard.core.config import Config
 from trtguard.core.errors import TrtguardError, UsageError
-from trtguard.core.evidence import BuildRecord, Bundle
+from trtguard.core.evidence import NO_KEY, BuildRecord, Bundle
 from trtguard.core.obstacles import CheckResult
-from trtguard.core.snapshot import Snapshot, open_snapshot
+from trtguard.core.snapshot import Role, Snapshot, open_snapshot
 from trtguard.pipeline.options import check_build_options, check_calibrate_options, with_stand_ins
 from trtguard.pipeline.sandbox import fetch_detectors, open_sandbox
 
@@ -71,15 +71,21 @@ def run_build(model: Path, config: Config) -> Bundle:
 
     with staged_directory(settings.out) as draft:
         with open_snapshot() as snapshot, open_sandbox(required=must_isolate) as (box, protections):
-            box.call(_check, snapshot, model, config, trusted)
+            model_files = box.call(_check, snapshot, model, config, trusted)
+            from trtguard.attest.checkout import is_committed
             from trtguard.attest.source import describe_source
             from trtguard.pipeline.evidence import inspect_installation, write_evidence
 
             installation = inspect_installation(settings)
             fetch_detectors(config.scan)
             record, figures = box.call(_build, draft, started)
+        source = describe_source()
+        of_model = {
+            "model_tracked": is_committed(model_files, source.commit),
+            "settings_file": record.source.settings_file,
+        }
         circumstances = {
-            "source": describe_source(),
+            "source": source.model_copy(update=of_model),
             "environment": installation.environment.result().record,
             "protections": protections,
         }
@@ -90,7 +96,7 @@ def run_build(model: Path, config: Config) -> Bundle:
 
 
 def run_calibration(model: Path, out: Path, config: Config) -> CalibrationTable:
-    from trtguard.calib.table import NO_KEY, CalibrationTable, write_table
+    from trtguard.calib.table import CalibrationTable, write_table
 
     check_calibrate_options(model, config)
     require_free(out)
@@ -127,7 +133,10 @@ def _report(
         return ModelCheck(snapshot, model, config, trusted).report()
 
 
-def _check(snapshot: Snapshot, model: Path, config: Config, trusted: list[str] | None) -> None:
+def _check(
+    snapshot: Snapshot, model: Path, config: Config, trusted: list[str] | None
+) -> dict[Path, str]:
+    """Return where the model and its weights came from, each with the SHA-256 of its copy."""
     from trtguard.pipeline.checking import ModelCheck
 
     global _checked
@@ -137,6 +146,7 @@ def _check(snapshot: Snapshot, model: Path, config: Config, trusted: list[str] |
 
     _until_built.enter_context(shared_tensorrt())
     _checked.require_buildable()
+    return {f.origin.path: f.sha256 for f in snapshot.files if f.role in (Role.MODEL, Role.WEIGHTS)}
 
 
 def _build(out: Path, started: datetime) -> tuple[BuildRecord, Figures]:

@@ -5,6 +5,7 @@ The quick steps come first and import little, so that a wrong setting is reporte
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -25,7 +26,9 @@ from trtguard.model.inputs import ModelInputs, describe_inputs
 from trtguard.model.obstacles import input_obstacles
 from trtguard.model.options import InputOptions
 from trtguard.pipeline import snapshotting
+from trtguard.pipeline.answers import advising_on_answers, copy_answers
 from trtguard.pipeline.early_names import are_clean, scan_model
+from trtguard.pipeline.naming import require_clean_name
 from trtguard.scan.gate import GatePlan
 from trtguard.synth.recipe import Purpose, Recipe, generated_inputs
 
@@ -50,7 +53,7 @@ class ModelCheck:
         for_engines: bool = True,
     ) -> None:
         self.snapshot, self.config, self.gate = snapshot, config, GatePlan.of(config)
-        self._model, self._for_engines, data = model, for_engines, config.data
+        self.model, self._for_engines, data = model, for_engines, config.data
         self._copy, self._signature = snapshotting.copy_model(snapshot, model)
         self._companions = snapshotting.copy_companions(snapshot, model, config.scan, config.folder)
         self.table = None
@@ -68,7 +71,9 @@ class ModelCheck:
         self.tensorrt: TensorRtOptions | None = None
         self.extra_profiles: tuple[dict[str, ShapeRange], ...] = ()
         self.recipes: dict[Role, Recipe] = {}
+        self.dpia_answers: dict[str, str] = {}
         self._node_names: list[str] = []
+        self._quoted: list[str] = []  # Other text of the user's that an obstacle repeats.
 
     def require_inputs(self) -> None:
         """Raise one error for all that the inputs' settings lack."""
@@ -82,6 +87,8 @@ class ModelCheck:
         self._raise_any()
         self._check_generation()
         self._raise_any()
+        if self._for_engines:
+            require_clean_name(self.config.build.name, self.gate)
 
     def report(self) -> CheckResult:
         """Take every step, and scan all but the data. The settings that it guesses are assumed."""
@@ -90,13 +97,19 @@ class ModelCheck:
         self._check_graph()
         if is_described and not any(isinstance(o.error, BuildError) for o in self.obstacles):
             self._check_generation()
+        refusals = []
         try:
-            return self._result(scan_model(self.snapshot, self.gate, self.config.folder).mask)
+            require_clean_name(self.config.build.name, self.gate)
+        except GateError as refusal:
+            refusals.append(refusal)
+        try:
+            result = self._result(self._scan_model())
         except GateError as refusal:
             if not self._has_clean_names():
                 raise
             result = self._result(mask=str)
-            return replace(result, errors=(*result.errors, refusal))
+            refusals.append(refusal)
+        return replace(result, errors=(*result.errors, *refusals))
 
     def save_timing_cache(self) -> None:
         """Write back the user's timing cache, with what this build's engines added to it."""
@@ -108,7 +121,7 @@ class ModelCheck:
         config, table = self.config, self.table
         options = table.applied_to(InputOptions.of(config)) if table else InputOptions.of(config)
         with self._gathering():
-            inputs = with_tokenizer_beside(self._model, describe_inputs(self._signature, options))
+            inputs = with_tokenizer_beside(self.model, describe_inputs(self._signature, options))
             if tokenizer := inputs.options.tokenizer:
                 inputs = inputs.with_tokenizer(
                     snapshotting.copy_tokenizer(self.snapshot, tokenizer)
@@ -130,6 +143,16 @@ class ModelCheck:
             with self._gathering():
                 path = config.accuracy.metric
                 check_metric_file(snapshotting.copy_metric(self.snapshot, path), str(path))
+        if config.build.dpia and self._for_engines:
+            self._check_answers(config.build.dpia)
+
+    def _check_answers(self, path: Path) -> None:
+        with self._gathering():
+            try:
+                self.dpia_answers = copy_answers(self.snapshot, path)
+            except UsageError as error:
+                self._quoted += (*path.parts, *re.findall("[\"']([^\"']+)[\"']", str(error)))
+                raise
 
     def _check_graph(self) -> None:
         from trtguard.engine.backends.checking import tensorrt_obstacles
@@ -138,7 +161,7 @@ class ModelCheck:
         from trtguard.engine.graph.refusals import model_obstacles
         from trtguard.engine.passes.prepare import load_prepared
 
-        name, build = str(self._model), self.config.build
+        name, build = str(self.model), self.config.build
         refused = model_obstacles(self._copy, name)
         self.obstacles += refused
         if not self._for_engines:
@@ -206,16 +229,21 @@ class ModelCheck:
         if self._has_clean_names():
             result = self._result(mask=str)
         else:
-            result = self._result(scan_model(self.snapshot, self.gate, self.config.folder).mask)
+            result = self._result(self._scan_model())
         paste = [f"In trtguard.toml:\n\n{result.settings}\n"] if result.settings else []
         raise type(result.errors[0])("\n".join([*map(str, result.errors), *paste, *advice]))
 
+    def _scan_model(self) -> Callable[[str], str]:
+        """Run the gate on all but the data, and return what masks the values that it found."""
+        with advising_on_answers(self.snapshot):
+            return scan_model(self.snapshot, self.gate, self.config.folder).mask
+
     def _has_clean_names(self) -> bool:
         text = " ".join(str(obstacle.error) for obstacle in self.obstacles)
-        names = [*self._model.parts, *(name for name in self._node_names if f'"{name}"' in text)]
+        names = [*self.model.parts, *(name for name in self._node_names if f'"{name}"' in text)]
         for spec in (*self._signature.inputs, *self._signature.outputs):
             names += [part for part in (spec.name, *spec.shape) if isinstance(part, str)]
-        return are_clean(names, self.gate)
+        return are_clean([*names, *self._quoted], self.gate)
 
     def _result(self, mask: Callable[[str], str]) -> CheckResult:
         errors = (obstacle.error for obstacle in self.obstacles)

@@ -10,7 +10,7 @@ from trtguard.scan import gate
 from trtguard.scan.gate import GatePlan
 from trtguard.scan.run.file_scanner import FileScanner
 
-_MODEL_ROLES = (Role.MODEL, Role.WEIGHTS, Role.COMPANION, Role.TOKENIZER, Role.METRIC)
+_MODEL_ROLES = (Role.MODEL, Role.WEIGHTS, Role.COMPANION, Role.TOKENIZER, Role.METRIC, Role.DPIA)
 
 
 def are_clean(names: Iterable[str], plan: GatePlan) -> bool:

@@ -19,7 +19,7 @@ from trtguard.core.atomic import write_atomically
 from trtguard.core.cleared import Cleared, ClearedFile
 from trtguard.core.config import Config
 from trtguard.core.config.build import BuildSettings
-from trtguard.core.digests import sha256_json
+from trtguard.core.digests import sha256_file, sha256_json
 from trtguard.core.engine_account import ENGINES_FILE, EngineAccounts
 from trtguard.core.evidence import (
     BackendName,
@@ -40,7 +40,7 @@ _SECTIONS = {"scan", "data", "quantize", "accuracy", "build"}
 # Settings whose text is the user's own, and may be personal or secret. The verdict has the rules.
 _BY_DIGEST = {"exclude", "keep_fp32", "columns", "correlations", "files"}
 # The `[build]` settings that shape only the graphs and their report, and that a compile ignores.
-_OF_GRAPHS = {"top_k", "grades", "grade_thresholds", "cache_version", "previous"}
+_OF_GRAPHS = {"top_k", "grades", "grade_thresholds", "cache_version", "previous", "name", "dpia"}
 _BY_PRESENCE = {"key", "scheduler", "trusted_keys"}
 
 
@@ -75,7 +75,9 @@ def write_evidence(
     write_atomically(
         folder / evidence.ACCURACY_FILE, record.accuracy.model_dump_json(indent=1) + "\n"
     )
-    write_atomically(folder / evidence.REPORT_FILE, render_page(record, figures, previous))
+    products = [engine.file for engine in record.engines] or record.graph_files.values()
+    page = render_page(record, {f: sha256_file(folder / f) for f in products}, figures, previous)
+    write_atomically(folder / evidence.REPORT_FILE, page)
     accounts = EngineAccounts(engines=tuple(engine.known_account for engine in record.engines))
     write_atomically(folder / ENGINES_FILE, accounts.model_dump_json(indent=1) + "\n")
     return record.model_copy(update={"engines": tuple(map(_without_layers, record.engines))})
@@ -109,6 +111,7 @@ def describe_options(
     """A build's options as they were given. A path says only "given": the files have digests."""
     options = config.model_dump(include=_SECTIONS)
     options["build"]["backend"] = backend
+    del options["build"]["name"]  # The record has it, once it has passed the gate.
     return {name: _safe(name, value, key) for name, value in options.items()}
 
 

@@ -50,7 +50,7 @@ def check_build_options(model: Path, config: Config) -> None:
         )
     check_signing_options(build)
     _require_present(model, data.calib, data.table, data.eval, data.tokenizer)
-    _require_present(config.accuracy.metric, *build.plugins)
+    _require_present(config.accuracy.metric, build.dpia, *build.plugins)
 
 
 def check_signing_options(build: BuildSettings) -> None:

@@ -4,7 +4,7 @@ A plan holds no `Config`, and no path outside the snapshot. Each stage takes onl
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from trtguard.calib.data.samples import SampleOptions
@@ -14,6 +14,7 @@ from trtguard.core.snapshot import Role
 from trtguard.engine.backends.job import TensorRtOptions
 from trtguard.engine.options import GraphOptions
 from trtguard.model.inputs import ModelInputs
+from trtguard.pipeline.naming import NamePlan
 from trtguard.scan.gate import GatePlan
 from trtguard.synth.recipe import Recipe
 
@@ -39,3 +40,5 @@ class BuildPlan:
     tensorrt: TensorRtOptions | None  # None for a bundle of graphs only.
     recorded_options: dict[str, dict[str, Any]]  # For the provenance, which adds the inputs' own.
     extra_profiles: tuple[dict[str, ShapeRange], ...] = ()
+    names: NamePlan = field(default_factory=NamePlan)
+    dpia_answers: Mapping[str, str] = field(default_factory=dict)  # Not masked yet.

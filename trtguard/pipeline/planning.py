@@ -13,6 +13,7 @@ from trtguard.core.evidence import BackendName
 from trtguard.core.snapshot import Role, Snapshot
 from trtguard.pipeline.checking import ModelCheck, graph_options
 from trtguard.pipeline.evidence import describe_options
+from trtguard.pipeline.naming import plan_names
 from trtguard.pipeline.plan import BuildPlan, DataPlan
 from trtguard.pipeline.snapshotting import copy_data
 from trtguard.scan import gate
@@ -28,6 +29,8 @@ def plan_build(check: ModelCheck) -> BuildPlan:
         tensorrt=tensorrt,
         extra_profiles=check.extra_profiles,
         recorded_options=describe_options(config, backend, plan.gate.scan.key),
+        names=plan_names(check.model, config, plan.gate),
+        dpia_answers=check.dpia_answers,
     )
 
 

@@ -21,9 +21,12 @@ from trtguard.core.evidence import (
     AccuracyReport,
     BuildRecord,
     CalibrationRecord,
+    FileRecord,
     Measurement,
     Method,
     SamplesRecord,
+    SourceRecord,
+    Verdict,
 )
 from trtguard.core.record import QUANTISED, Precision
 from trtguard.core.signature import TensorSpec
@@ -35,6 +38,7 @@ from trtguard.engine.table_channels import summarise_channels
 from trtguard.model.described import SIGNAL_KINDS, quoted
 from trtguard.model.inputs import describe_inputs
 from trtguard.model.preparation import as_applied
+from trtguard.pipeline.answers import advising_on_answers
 from trtguard.pipeline.clearing import clear, masked_messages, renamed_build_plan, renamed_data_plan
 from trtguard.pipeline.engines import build_all
 from trtguard.pipeline.evidence import (
@@ -44,6 +48,7 @@ from trtguard.pipeline.evidence import (
     samples_record,
     with_inputs,
 )
+from trtguard.pipeline.naming import choose_names
 from trtguard.pipeline.plan import BuildPlan, DataPlan
 from trtguard.pipeline.sampling import build_samples, table_samples
 from trtguard.scan.reports import render
@@ -53,7 +58,8 @@ def make_engines(
     snapshot: Snapshot, plan: BuildPlan, out: Path, started: datetime
 ) -> tuple[BuildRecord, Figures]:
     """scan → calibrate → graphs → accuracy gate → TensorRT. The files go into `out`."""
-    cleared = clear(snapshot, plan.data)
+    with advising_on_answers(snapshot):
+        cleared = clear(snapshot, plan.data)
     with masked_messages(cleared):
         plan = renamed_build_plan(plan, cleared.renaming)
         return _make_engines(snapshot, cleared, plan, out, started)
@@ -64,6 +70,7 @@ def _make_engines(
 ) -> tuple[BuildRecord, Figures]:
     table, key = plan.data.table, plan.data.gate.scan.key
     inputs, source = plan.data.inputs, cleared.source(Role.CALIBRATION)
+    names = choose_names(plan.names, cleared)
 
     data = build_samples(cleared, plan)
     calibration, evaluation = data.calibration, data.evaluation
@@ -72,10 +79,6 @@ def _make_engines(
     precisions = plan.graphs.precisions
     statistics = table.statistics if table else _measure(snapshot, cleared, measured, precisions)
 
-    # A masked name would put brackets, which shells expand, into the engines' names, and a
-    # decoded one may be a wrong guess.
-    is_unchanged = cleared.model.name == cleared.model.relative
-    name = Path(cleared.model.name).stem if is_unchanged else "model"
     graphs = make_graphs(
         cleared,
         plan.graphs,
@@ -83,7 +86,7 @@ def _make_engines(
         calibration=calibration,
         evaluation=evaluation,
         out=out,
-        name=name,
+        name=names.stem,
         workspace=snapshot.workspace("graphs"),
         synthetic_ranges=(table.record.source if table else source) == "synthetic",
         stored_channels=table.record.channels if table else {},
@@ -94,19 +97,19 @@ def _make_engines(
 
     if cache := products[-1].calibration_cache(plan.data.cache_version):
         write_atomically(out / CACHE_FILE, cache)
-    write_atomically(out / SCAN_FILE, render(cleared.report, "json"))
     unused = Role.EVALUATION if data.evaluation_kind == "calibration" else None
+    files, verdict = _record_gate(cleared, out, without=unused)
     made: tuple[SamplesRecord, ...] = (table.record.data,) if table and table.record.data else ()
     made += tuple(samples.record for samples in used)
     prepared = {name for each in made for name in each.prepared}
     if table and not table.record.data:  # It is older, and does not say.
         prepared = {inp.name for inp in inputs}
     record = BuildRecord(
-        name=name,
+        name=names.model,
         started=started,
         finished=now(),
-        files=file_records(file for file in cleared.files if file.role is not unused),
-        verdict=cleared.verdict,
+        files=files,
+        verdict=verdict,
         options=with_inputs(plan.recorded_options, as_applied(inputs, prepared), key),
         inputs=_as_built(inputs.signature.inputs),
         outputs=graphs[0].outputs,
@@ -121,6 +124,8 @@ def _make_engines(
         graphs=tuple(product.graph_record for product in products),
         engines=tuple(product.engine for product in products if product.engine),
         toolchain=describe_toolchain(),
+        source=SourceRecord(settings_file=names.settings_file),  # The parent adds the rest.
+        dpia_answers={key: cleared.mask(text) for key, text in plan.dpia_answers.items()},
     )
     shown = calibration if source == "synthetic" else None
     shown = shown or (evaluation if data.evaluation_kind == "synthetic" else None)
@@ -142,7 +147,7 @@ def _make_table(
     assert source
     applied = as_applied(plan.inputs, _without_waived_columns(samples, cleared))
     statistics = _measure(snapshot, cleared, samples, ["int8"])
-    write_atomically(out / SCAN_FILE, render(cleared.report, "json"))
+    files, verdict = _record_gate(cleared, out, without=Role.TABLE)
     return TableRecord(
         made=now(),
         trtguard=VERSION,
@@ -157,11 +162,24 @@ def _make_table(
         other_ranges=dict(statistics.other_ranges),
         cache_version=plan.cache_version,
         channels=summarise_channels(cleared, samples, snapshot.workspace("channels")),
-        verdict=cleared.verdict,
-        files=file_records(file for file in cleared.files if file.role is not Role.TABLE),
+        verdict=verdict,
+        files=files,
         data=samples_record(samples.record, cleared),
         renamed=tuple(cleared.renaming.names.values()),
     )
+
+
+def _record_gate(
+    cleared: Cleared, out: Path, *, without: Role | None
+) -> tuple[tuple[FileRecord, ...], Verdict]:
+    """Write the gate's report, and return the files and the verdict for the record.
+
+    The report and the verdict count exactly those files. The scanner's own count lacks the sets
+    that were generated after it ran, and includes the role that the record goes `without`.
+    """
+    files = file_records(file for file in cleared.files if file.role is not without)
+    write_atomically(out / SCAN_FILE, render(replace(cleared.report, files=len(files)), "json"))
+    return files, cleared.verdict.model_copy(update={"files": len(files)})
 
 
 def _without_waived_columns(samples: Samples, cleared: Cleared) -> set[str]:

@@ -19,7 +19,7 @@ from trtguard.core.evidence import (
 from trtguard.core.signature import ShapeRange
 
 COMPILE_OPTIONS = "compile"  # The one section of a record's options that a compile writes.
-_UNCHANGED = ("name", "files", "verdict", "inputs", "outputs", "data")
+_UNCHANGED = ("name", "files", "verdict", "inputs", "outputs", "data", "dpia_answers")
 
 
 def origin_file(number: int) -> str:

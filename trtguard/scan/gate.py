@@ -47,6 +47,7 @@ _READ_MODES = {
     Role.TOKENIZER: ReadMode.TOKENIZER,
     Role.TABLE: ReadMode.SETTINGS,
     Role.COMPANION: ReadMode.SETTINGS,
+    Role.DPIA: ReadMode.SETTINGS,
 }
 
 

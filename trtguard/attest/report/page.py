@@ -1,17 +1,18 @@
 """Renders a bundle's HTML report from its build record."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import jinja2
 
 from trtguard.attest.public_key import spell_signer
-from trtguard.attest.report import engine_facts
+from trtguard.attest.report import coverage, engine_facts, rule_words
 from trtguard.attest.report.assessment import assess
+from trtguard.attest.report.file_counts import describe_files, file_groups, table_files
 from trtguard.attest.report.headlines import headlines, not_checked
 from trtguard.core.evidence import BuildRecord, Metric
+from trtguard.core.report import count
 from trtguard.core.signature import spell_shape
 
 _LISTED_FILES = 200
@@ -32,7 +33,10 @@ class Figures:
     mask: Callable[[str], str] = field(default=str, repr=False)
 
 
-def render_page(record: BuildRecord, figures: Figures, previous: BuildRecord | None) -> str:
+def render_page(
+    record: BuildRecord, digests: Mapping[str, str], figures: Figures, previous: BuildRecord | None
+) -> str:
+    """`digests` has the SHA-256 of each engine, or of each graph if there is none, by its file."""
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -40,20 +44,28 @@ def render_page(record: BuildRecord, figures: Figures, previous: BuildRecord | N
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    calibration = record.calibration
-    verdicts = {"The build" if record.origins else "This build": record.verdict}
-    if calibration and calibration.table_verdict:
-        verdicts["Where the table was made"] = calibration.table_verdict
+    behind_table = table_files(record)
     # The model first, then real data: they are what a reader looks for.
-    files = sorted(record.files, key=lambda file: (file.role != "model", file.synthetic))
+    files = sorted((*record.files, *behind_table), key=lambda f: (f.role != "model", f.synthetic))
     return templates.get_template("page.html").render(
         record=record,
         figures=figures,
-        verdicts=verdicts,
-        waivers=[waiver for verdict in verdicts.values() for waiver in verdict.waivers],
-        groups=Counter((file.role, file.synthetic) for file in files),
+        digests=digests,
+        is_signed=_is_signed(record),
+        measured=_measured(record),
+        looked_for=list(coverage.looked_for(record)),
+        relaxations=list(coverage.relaxations(record)),
+        not_seen=list(coverage.not_seen(record)),
+        verdicts=coverage.verdicts_by_place(record),
+        waivers=coverage.used_waivers(record),
+        waived_kind=coverage.waived_kind,
+        applied_rules=rule_words.applied_rules,
+        countries=rule_words.countries(coverage.common_rules(record)),
+        file_count=describe_files(record.files, behind_table),
+        groups=file_groups(record),
         files=files[:_LISTED_FILES],
         topics=assess(record, previous, figures.mask),
+        count=count,
         headlines=headlines,
         facts=engine_facts,
         spell_shape=spell_shape,
@@ -62,6 +74,17 @@ def render_page(record: BuildRecord, figures: Figures, previous: BuildRecord | N
         bar=_bar,
         axis=_LogAxis(figures.ranges),
     )
+
+
+def _is_signed(record: BuildRecord) -> bool:
+    options = record.options.get("compile" if record.origins else "build")
+    return not (isinstance(options, dict) and options.get("unsigned"))
+
+
+def _measured(record: BuildRecord) -> str:
+    """What the accuracy figures are those of. Without a GPU that is no engine."""
+    kinds = dict.fromkeys(measurement.measured for measurement in record.accuracy.measurements)
+    return " or ".join(kinds)
 
 
 def _bar(metric: Metric) -> tuple[float, float | None]:

@@ -17,6 +17,10 @@ from trtguard.core.record import Precision
 
 _SHAPE = re.compile(r"'?(?P<name>.+?)'?:(?P<sizes>\d+(?:x\d+)*)")
 _VERSION = re.compile(r"[1-9]\d?(\.\d\d?){1,2}(\.\d+)?", re.ASCII)
+_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+_LONGEST_NAME = (
+    200  # In bytes. File systems allow 255, and the files add such as ".fp16.onnx.data".
+)
 
 
 def _read_shapes(value: object) -> object:
@@ -42,6 +46,27 @@ def _read_version(value: object) -> object:
     if not (isinstance(value, str) and _VERSION.fullmatch(value)):
         raise ValueError('give a version of TensorRT in quotes, such as "10.3.0" or "8.6.1"')
     return value
+
+
+def _check_name(name: str) -> str:
+    """Refuse what cannot start a file's name on Linux, macOS and Windows alike."""
+    if not name.strip():
+        raise ValueError("it is empty. Give a name such as fraud-detector, or leave it out")
+    if not name.isprintable() or re.search(r'[/\\:*?"<>|]', name):
+        raise ValueError(
+            'it names files, so it cannot hold / \\ : * ? " < > | or a character that does not '
+            "print. Put - or _ in their place"
+        )
+    if name[0] in ".- " or name[-1] in ". ":
+        raise ValueError(
+            "it names files, so it cannot start with a dot, a hyphen or a space, or end with a dot "
+            "or a space. Leave that out"
+        )
+    if _DEVICE.fullmatch(name):
+        raise ValueError("Windows keeps that name for a device. Choose another")
+    if len(name.encode()) > _LONGEST_NAME:
+        raise ValueError(f"it names files, so shorten it to {_LONGEST_NAME} bytes of UTF-8")
+    return name
 
 
 def _in_order(precisions: tuple[str, ...]) -> tuple[str, ...]:
@@ -72,6 +97,8 @@ class ProfileSettings(Section):
 
 
 class BuildSettings(Section):
+    name: Annotated[str, AfterValidator(_check_name)] | None = None
+    """The name of the model, its bundle and its engines' files. By default, that of its file."""
     out: OptionalPath = None
     """The folder for the bundle."""
     key: KeyReference = None
@@ -124,3 +151,5 @@ class BuildSettings(Section):
     """Fail the build where the kernel does not let it run without a network."""
     previous: OptionalPath = None
     """An earlier bundle, for the report to list new inputs and outputs against."""
+    dpia: OptionalPath = None
+    """A file of answers to the report's DPIA questions. `trtguard init --dpia` starts one."""
