@@ -22,8 +22,8 @@ POSITIONAL = {
 }
 KEYWORDS = {
     "scan_files": "subject tokenizer config",
-    "build": "name key unsigned calibration synthetic table evaluation precision method samples "
-    "preprocess tokenizer dpia config settings",
+    "build": "key unsigned calibration synthetic table evaluation precision method samples "
+    "preprocess tokenizer config settings name dpia",
     "compile": "trust env key unsigned precision config settings",
     "verify": "keys env config",
     "presidio_recognizers": "language offline",

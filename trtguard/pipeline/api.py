@@ -33,7 +33,6 @@ def build(
     model: _Path,
     out: _Path,
     *,
-    name: str | None = None,
     key: _Path | None = None,
     unsigned: bool = False,
     calibration: _Path | Iterable[Any] | None = None,
@@ -45,9 +44,10 @@ def build(
     samples: int | None = None,
     preprocess: str | None = None,
     tokenizer: _Path | None = None,
-    dpia: _Path | None = None,
     config: _Path | None = None,
     settings: Mapping[str, Mapping[str, Any]] | None = None,
+    name: str | None = None,
+    dpia: _Path | None = None,
 ) -> Bundle:
     """Build a bundle in the folder `out`.
 
