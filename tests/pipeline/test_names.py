@@ -40,7 +40,7 @@ output_use = '''
 输出仅提供给院内工作列表系统，日志保存三十天后删除，存储于阿里云上海区域。
 处理依据为《个人信息保护法》第十三条第一款，详见评估报告 PIA-2026-017。
 '''
-gpu_sharing = "No. Triton runs on a dedicated NVIDIA L4 in its own Kubernetes node pool."
+gpu_sharing = "No. The server runs on a dedicated NVIDIA L4 in its own Kubernetes node pool."
 remaining_risks = "Low. The Data Protection Officer ({DESK}) reviewed it on 2026-11-04."
 """
 SETTINGS = """

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timedelta, timezone
 from fnmatch import fnmatchcase
 
+from trtguard.attest.report.file_counts import describe_files, table_files
 from trtguard.core.config.release import Requirements
 from trtguard.core.evidence import (
     BuildRecord,
@@ -76,8 +77,8 @@ def _gate(record: BuildRecord) -> Check:
     problems = [f'its status is "{v.status}"' for v in verdicts(record) if v.status != "clean"]
     if record.calibration and record.calibration.table_key and not record.calibration.table_verdict:
         problems.append("the calibration table carries no verdict")
-    scanned = count(sum(verdict.files for verdict in verdicts(record)), "file")
-    return check_of("gate", problems, f"clean, {scanned} scanned", "Build again.")
+    files = describe_files(record.files, table_files(record))
+    return check_of("gate", problems, f"clean, {files}", "Build again.")
 
 
 def _waivers(record: BuildRecord, wanted: Requirements, now: datetime) -> Iterator[Check]:

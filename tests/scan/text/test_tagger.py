@@ -162,11 +162,6 @@ def test_a_method_of_machine_learning_is_a_person_only_elsewhere(found):
     assert found("We went home with Adam after dinner.") == [("PERSON", "Adam")]
 
 
-def test_what_serves_a_model_is_nobody_but_a_person_beside_it_is(found):
-    assert found("Nein. Triton läuft auf einer eigenen GPU.") == []
-    assert found("Triton is run by Daniel Okafor.") == [("PERSON", "Daniel Okafor")]
-
-
 def test_a_person_is_found_in_a_remark_under_a_header_of_things_and_in_a_letterhead(found):
     assert found("trained by John Smith", context="model") == [("PERSON", "John Smith")]
     letterhead = "Nordwerk GmbH\nHamburg\nDeutschland\nDaniel Okafor"

@@ -18,9 +18,8 @@ from trtguard.core.record import Precision
 _SHAPE = re.compile(r"'?(?P<name>.+?)'?:(?P<sizes>\d+(?:x\d+)*)")
 _VERSION = re.compile(r"[1-9]\d?(\.\d\d?){1,2}(\.\d+)?", re.ASCII)
 _DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
-_LONGEST_NAME = (
-    200  # In bytes. File systems allow 255, and the files add such as ".fp16.onnx.data".
-)
+# In bytes. File systems allow 255, and the files add such as ".fp16.onnx.data".
+_LONGEST_NAME = 200
 
 
 def _read_shapes(value: object) -> object:

@@ -32,8 +32,6 @@ _METHOD = re.compile(r"(?i)adam|xavier|glorot|kaiming|he|huber|nesterov|(?:al)?b
 _TRAINING = re.compile(
     r"(?i)optim|train|\binit|loss|model|layer|gradient|sgd|\blr\b|训练|优化|模型"
 )
-# What serves models and watches them. Unlike Kafka or Jenkins, these are hardly anyone's name.
-_SERVING = re.compile(r"(?i)triton|jetson(?: (?:orin|xavier|nano|thor))?|grafana|prometheus")
 _PATH = re.compile(r"[\w./\\-]+\.\w+\s*", re.ASCII)
 _ACRONYM = re.compile("[A-Z]{1,3}")
 
@@ -47,8 +45,6 @@ def is_sure(name: Mention, least: Thresholds, doubt: float) -> bool:
 def extra_odds(name: Mention, line: str, header: str, kind: TextKind, listing: ListKind) -> float:
     """The further log odds that a name needs where there is little to go by. Infinite for never."""
     if _METHOD.fullmatch(line, name.start, name.end) and _TRAINING.search(f"{header} {line}"):
-        return math.inf
-    if _SERVING.fullmatch(line, name.start, name.end):
         return math.inf
     if kind is TextKind.NAME:
         # In "a.jsonl", the letter is no initial.
