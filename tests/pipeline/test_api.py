@@ -23,7 +23,7 @@ POSITIONAL = {
 KEYWORDS = {
     "scan_files": "subject tokenizer config",
     "build": "key unsigned calibration synthetic table evaluation precision method samples "
-    "preprocess tokenizer config settings",
+    "preprocess tokenizer config settings name dpia",
     "compile": "trust env key unsigned precision config settings",
     "verify": "keys env config",
     "presidio_recognizers": "language offline",
