@@ -24,27 +24,45 @@ _LABEL = "ENCRYPTED PRIVATE KEY"
 
 
 @asn1.sequence
-class _Algorithm:
+class _Hmac:
     identifier: ObjectIdentifier
-    parameters: asn1.TLV
+    parameters: asn1.Null
 
 
 @asn1.sequence
 class _Pbkdf2Parameters:
     salt: bytes
     rounds: int
-    function: _Algorithm
+    function: _Hmac
+
+
+@asn1.sequence
+class _Pbkdf2:
+    identifier: ObjectIdentifier
+    parameters: _Pbkdf2Parameters
+
+
+@asn1.sequence
+class _Aes:
+    identifier: ObjectIdentifier
+    vector: bytes
 
 
 @asn1.sequence
 class _Pbes2Parameters:
-    derivation: _Algorithm
-    encryption: _Algorithm
+    derivation: _Pbkdf2
+    encryption: _Aes
+
+
+@asn1.sequence
+class _Pbes2:
+    identifier: ObjectIdentifier
+    parameters: _Pbes2Parameters
 
 
 @asn1.sequence
 class _EncryptedKey:
-    algorithm: _Algorithm
+    algorithm: _Pbes2
     data: bytes
 
 
@@ -62,14 +80,11 @@ def _encrypt(der: bytes, password: str) -> bytes:
     padder = padding.PKCS7(algorithms.AES.block_size).padder()
     encryptor = Cipher(algorithms.AES(secret), modes.CBC(vector)).encryptor()
     data = encryptor.update(padder.update(der) + padder.finalize()) + encryptor.finalize()
-    function = _algorithm(_HMAC_SHA256, asn1.Null())
+    function = _Hmac(identifier=_HMAC_SHA256, parameters=asn1.Null())
     derivation = _Pbkdf2Parameters(salt=salt, rounds=_ROUNDS, function=function)
     scheme = _Pbes2Parameters(
-        derivation=_algorithm(_PBKDF2, derivation), encryption=_algorithm(_AES_256_CBC, vector)
+        derivation=_Pbkdf2(identifier=_PBKDF2, parameters=derivation),
+        encryption=_Aes(identifier=_AES_256_CBC, vector=vector),
     )
-    return asn1.encode_der(_EncryptedKey(algorithm=_algorithm(_PBES2, scheme), data=data))
-
-
-def _algorithm(identifier: ObjectIdentifier, parameters: object) -> _Algorithm:
-    encoded = asn1.decode_der(asn1.TLV, asn1.encode_der(parameters))
-    return _Algorithm(identifier=identifier, parameters=encoded)
+    algorithm = _Pbes2(identifier=_PBES2, parameters=scheme)
+    return asn1.encode_der(_EncryptedKey(algorithm=algorithm, data=data))
