@@ -80,17 +80,40 @@ def test_sarif_fits_the_oasis_schema(report):
 
 def test_sarif_shows_findings_waivers_and_what_was_not_scanned():
     (run,) = json.loads(render(REPORT, "sarif"))["runs"]
-    first, *_, face, waived, unscanned = run["results"]
+    first, *_, face, unscanned = run["results"]
     assert first["locations"][0]["physicalLocation"] == {
         "artifactLocation": {"uri": "calib/notes.csv"},
         "region": {"startLine": 2},
     }
     uri = face["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]
     assert uri == "calib/%E7%85%A7%E7%89%87%201.jpg"
-    assert waived["suppressions"][0]["status"] == "accepted"
     assert (unscanned["ruleId"], unscanned["level"]) == ("NOT_SCANNED", "error")
     rules = {rule["id"] for rule in run["tool"]["driver"]["rules"]}
     assert rules == {result["ruleId"] for result in run["results"]}
+
+
+def test_a_waiver_opens_no_alert_and_is_still_on_record():
+    (run,) = json.loads(render(ScanReport(1, waived=REPORT.waived * 3), "sarif"))["runs"]
+    (note,) = run["invocations"][0]["toolExecutionNotifications"]
+    assert run["results"] == []
+    assert note["message"]["text"] == (
+        "Waived until 2099-12-31: 3 findings of EMAIL_ADDRESS. Reason: a test mailbox"
+    )
+    assert note["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] == "calib/b.csv"
+    assert note["associatedRule"]["id"] == run["tool"]["driver"]["rules"][0]["id"]
+
+
+def test_github_takes_a_run_with_unscanned_files_however_many_and_wherever_they_are():
+    unscanned = tuple(Unscanned(f"s3://calib/{n}.mp4", "video") for n in range(26_000))
+    report = ScanReport(26_001, (FACE,), unscanned)
+    (run,) = json.loads(render(report, "sarif"))["runs"]
+    (invocation,), last = run["invocations"], run["results"][-1]
+    assert (invocation["executionSuccessful"], invocation["exitCode"]) == (True, report.exit_code)
+    assert len(run["results"]) < 25_000
+    assert sum(result.get("occurrenceCount", 1) for result in run["results"]) == 26_001
+    assert last["message"]["text"] == "Not scanned: video (6,000 more are only in the JSON report)"
+    uri = last["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]
+    assert uri == "s3%3A//calib/19999.mp4"
 
 
 def test_sarif_folds_a_long_run_of_findings_and_still_counts_them_all():

@@ -1,12 +1,17 @@
-"""SARIF 2.1.0, for code scanning."""
+"""SARIF 2.1.0, as GitHub's code scanning takes it.
+
+GitHub opens an alert for every result, suppressed or not. So what fails the gate is a result, and
+what was waived is a notification.
+"""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import PurePath
 from typing import Any
 from urllib.parse import quote
 
-from trtguard.core.report import Finding, ScanReport, Severity, printable
+from trtguard.core.report import Finding, ScanReport, Severity, Waived, count, printable
 from trtguard.core.version import VERSION
 from trtguard.scan.detectors.interface import Rule
 from trtguard.scan.reports.groups import group, rule_of, waived_how
@@ -24,31 +29,52 @@ _NOT_SCANNED = Rule(
 
 
 def write(report: ScanReport) -> Iterator[str]:
-    waivers = {waived.finding: waived for waived in report.waived}
-    rules = {f.rule: rule_of(f) for f in {f.rule: f for f in (*report.findings, *waivers)}.values()}
+    found = (*report.findings, *(waived.finding for waived in report.waived))
+    rules = {f.rule: rule_of(f) for f in {f.rule: f for f in found}.values()}
+    if report.unscanned or _NOT_SCANNED.id in rules:
+        rules[_NOT_SCANNED.id] = _NOT_SCANNED
     results = [_result(finding, times) for finding, times in _folded(report.findings)]
-    for finding, times in _folded(tuple(waived.finding for waived in report.waived)):
-        why = f"{waivers[finding].reason} ({waived_how(waivers[finding])})"
-        suppression = {"kind": "external", "status": "accepted", "justification": why}
-        results.append(_result(finding, times) | {"suppressions": [suppression]})
-    # As results, not notifications: code scanning shows only results, and these fail the gate.
     for entry in report.unscanned:
         message = _message(f"Not scanned: {entry.reason}", entry.file, None)
         results.append({"ruleId": _NOT_SCANNED.id, "level": "error"} | message)
-    if report.unscanned or _NOT_SCANNED.id in rules:
-        rules[_NOT_SCANNED.id] = _NOT_SCANNED
+    warnings = (
+        {"level": "warning"} | _message(advice.message, advice.file, advice.line)
+        for advice in report.warnings
+    )
     invocation = {
-        "executionSuccessful": not report.unscanned,
+        # The scan ran to its end, whatever it found. GitHub discards a run that says otherwise.
+        "executionSuccessful": True,
         "exitCode": int(report.exit_code),
-        "toolExecutionNotifications": [
-            {"level": "warning"} | _message(advice.message, advice.file, advice.line)
-            for advice in report.warnings
-        ],
+        "toolExecutionNotifications": [*warnings, *_waiver_notes(report.waived)],
     }
     driver = {"name": "trtguard", "version": VERSION, "rules": [*map(_rule, rules.values())]}
-    run = {"tool": {"driver": driver}, "invocations": [invocation], "results": results}
+    run = {"tool": {"driver": driver}, "invocations": [invocation], "results": _capped(results)}
     schema = "https://json.schemastore.org/sarif-2.1.0.json"
     yield json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}, indent=1) + "\n"
+
+
+def _waiver_notes(waived: tuple[Waived, ...]) -> Iterator[dict[str, Any]]:
+    """A notification for each rule in each file, and for each set of terms that waived it."""
+    terms = Counter((w.finding.file, w.finding.rule, waived_how(w), w.reason) for w in waived)
+    for (file, rule, how, reason), times in terms.items():
+        text = f"Waived {how}: {count(times, 'finding')} of {rule}. Reason: {reason}"
+        yield {"level": "note", "associatedRule": {"id": rule}} | _message(text, file, None)
+
+
+def _capped(results: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The results that fit. For each rule, the first of those that do not counts them all."""
+    rest: dict[str, list[dict[str, Any]]] = {}
+    for result in results[_MOST_RESULTS:]:
+        rest.setdefault(result["ruleId"], []).append(result)
+    kept = results[:_MOST_RESULTS]
+    for first, *others in rest.values():
+        more = sum(result.get("occurrenceCount", 1) for result in others)
+        text = first["message"]["text"] + f" ({more:,} more are only in the JSON report)" * (
+            more > 0
+        )
+        times = first.get("occurrenceCount", 1) + more
+        kept.append(first | {"message": {"text": text}, "occurrenceCount": times})
+    return kept
 
 
 def _folded(findings: tuple[Finding, ...]) -> Iterator[tuple[Finding, int]]:
@@ -83,16 +109,18 @@ def _message(text: str, file: str, line: int | None) -> dict[str, Any]:
 
 
 def _uri(file: str) -> str:
-    if "://" in file:
-        return quote(file, safe=":/")
+    if "://" in file:  # As a relative address: GitHub refuses every scheme but the checkout's.
+        return quote(file)
     path = PurePath(file)
     return path.as_uri() if path.is_absolute() else quote(path.as_posix())
 
 
 def _rule(rule: Rule) -> dict[str, Any]:
+    summary = rule.summary[:1].upper() + rule.summary[1:]
     return {
         "id": rule.id,
-        "shortDescription": {"text": rule.summary[:1].upper() + rule.summary[1:]},
+        "shortDescription": {"text": summary},
+        "fullDescription": {"text": f"{summary}. {rule.fix}"},
         "help": {"text": f"{rule.fix} See {rule.docs}."},
         "defaultConfiguration": {"level": _LEVELS.get(rule.severity, "error")},
         "properties": {
