@@ -83,17 +83,21 @@ def moto():
 
 @contextmanager
 def json_service(answer):
-    """Yield its address. `answer` takes each request, and gives a status and a JSON value."""
+    """Yield its address.
+
+    `answer` takes each request, and gives a status, a JSON value or bytes, and any header pairs.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            status, value = answer(self)
+            status, value, *headers = answer(self)
             self.send_response(status)
+            for header in headers:
+                self.send_header(*header)
             self.end_headers()
-            self.wfile.write(json.dumps(value).encode())
+            self.wfile.write(value if isinstance(value, bytes) else json.dumps(value).encode())
 
-        def do_POST(self):
-            self.do_GET()
+        do_HEAD = do_POST = do_PUT = do_GET  # noqa: N815
 
         def log_message(self, *_):
             pass

@@ -51,10 +51,10 @@ class Statement:
 def sign_statement(statement: Statement, signer: Signer, *, hint: str | None = None) -> bytes:
     """Sign it into a Sigstore bundle. `hint` names the key there, by default by its id."""
     payload = statement.dumps()
+    message = signed_bytes(_PAYLOAD_TYPE, payload)
     if isinstance(signer, KeylessSigner):
-        return canonical_json(signer.sign_statement(payload)) + b"\n"
-    signature = signer.sign(signed_bytes(_PAYLOAD_TYPE, payload))
-    return _serialize(payload, signature, hint or signer.public_key.id)
+        return _serialize(payload, *signer.sign_and_log(message))
+    return _serialize(payload, signer.sign(message), _key_material(hint or signer.public_key.id))
 
 
 def verify_statement(
@@ -77,7 +77,7 @@ def verify_statement(
             f"{name} is signed by {signed_by} that is not trusted (trusted: {trusted}). Give the "
             "signer's public key if you trust it."
         )
-    if key is None or data != _serialize(payload, signature, key.id):
+    if key is None or data != _serialize(payload, signature, _key_material(key.id)):
         raise _changed(name)
     return parse_statement(payload, predicate_type, name=name), key
 
@@ -90,9 +90,10 @@ def verify_keyless_statement(
     name: str,
     trust_config: Path | None = None,
 ) -> tuple[Statement, Identity]:
-    payload, _, _ = _parse_bundle(data, name)
-    identity = verify_keyless(data, identities, trust_config, name)
-    if data != canonical_json(json.loads(data)) + b"\n":
+    payload, signature, _ = _parse_bundle(data, name)
+    message = signed_bytes(_PAYLOAD_TYPE, payload)
+    identity = verify_keyless(data, message, identities, trust_config, name)
+    if data != _serialize(payload, signature, json.loads(data)["verificationMaterial"]):
         raise _changed(name)
     return parse_statement(payload, predicate_type, name=name), identity
 
@@ -152,10 +153,14 @@ def signed_bytes(payload_type: str, payload: bytes) -> bytes:
     return b"DSSEv1 %d %b %d %b" % (len(payload_type), payload_type.encode(), len(payload), payload)
 
 
-def _serialize(payload: bytes, signature: bytes, hint: str) -> bytes:
+def _key_material(hint: str) -> dict[str, Any]:
+    return {"publicKey": {"hint": hint}, "tlogEntries": []}
+
+
+def _serialize(payload: bytes, signature: bytes, material: dict[str, Any]) -> bytes:
     bundle = {
         "mediaType": _MEDIA_TYPE,
-        "verificationMaterial": {"publicKey": {"hint": hint}, "tlogEntries": []},
+        "verificationMaterial": material,
         # cosign takes one signature, with no keyid.
         "dsseEnvelope": {
             "payloadType": _PAYLOAD_TYPE,
