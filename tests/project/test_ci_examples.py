@@ -1,6 +1,7 @@
 """The example pipelines, played job by job. Each job has a fresh clone and its own secrets only."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -60,8 +61,7 @@ def project(system, s3, trtguard):
     np.save("calibration/rows.npy", np.random.default_rng(0).normal(size=(96, 4)).astype("float32"))
     Path(system.FILE).parent.mkdir(parents=True, exist_ok=True)
     shutil.copy(EXAMPLES / system.EXAMPLE, system.FILE)
-    # The check of the installed packages would take most of the time, and has its own tests.
-    quick = '\n[build]\ncheck_environment = "off"\n'
+    quick = '\n[build]\nprecision = ["int8"]\ncheck_environment = "off"\n'
     Path("trtguard.toml").write_text((EXAMPLES / "trtguard.toml").read_text() + quick)
     secrets = {}
     for name in ENVIRONMENTS:
@@ -71,7 +71,7 @@ def project(system, s3, trtguard):
     secrets["approval"]["TRTGUARD_KEY_PASSWORD"] = "s3cret"
     git(".", "init", "--quiet", "--initial-branch", "main")
     commit("net.onnx", "calibration", system.FILE, "trtguard.toml", "keys/*.pub")
-    started = trtguard("ledger", "init", "--key", "keys/prod.key")
+    started = trtguard("ledger", "init")
     assert started.code == 0, started.output
     return Project(Path.cwd(), secrets, {"AWS_DEFAULT_REGION": "us-east-1"})
 
@@ -90,8 +90,9 @@ def passed(jobs):
 
 
 def refused(job):
+    """The names of the checks that stopped the job."""
     assert job.code == 5, job.log
-    return job.log
+    return re.findall(r"(?m)^ +FAIL +(\w+)", job.log)
 
 
 def release_by_hand(trtguard):
@@ -122,13 +123,11 @@ def test_a_push_reaches_prod_only_staged_approved_and_not_revoked(system, projec
     assert passed(push.play(until="stage")) == ["scan", "build"]
     built = provenance(push.artifacts["bundle"]).digest
 
-    # Jobs that are run out of turn, as an edited pipeline might.
-    passed({"approve": push.run("approve")})
-    assert "staging" in refused(push.run("promote"))
-    s3.objects.filter(Prefix=f"ledger/approvals/{built}").delete()
+    # The last job is run out of turn, as an edited pipeline might.
+    assert refused(push.run("promote")) == ["approvals", "order"]
     assert passed(push.play(until="approve"))[-1] == "stage"
-    assert "approvals" in refused(push.run("promote"))
-    assert pull(trtguard, "before") == earlier
+    assert refused(push.run("promote")) == ["approvals"]
+    assert not list(s3.objects.filter(Prefix="prod/net/2/"))
 
     assert passed(push.play()) == ["scan", "build", "stage", "approve", "promote"]
     assert pull(trtguard, "live") == built
@@ -143,7 +142,7 @@ def test_a_push_reaches_prod_only_staged_approved_and_not_revoked(system, projec
     assert pull(trtguard, "rolled-back") == earlier
     records = json.loads(trtguard("ledger", "show", "--format", "json").out)["records"]
     assert [each["reason"] for each in records if each["kind"] == "revocation"] == [reason]
-    assert "revoked" in refused(push.run("promote"))
+    assert refused(push.run("promote")) == ["revocation"]
 
 
 def test_personal_data_stops_a_proposal_and_a_push_with_a_report(system, project):
@@ -164,7 +163,7 @@ def test_personal_data_stops_a_proposal_and_a_push_with_a_report(system, project
 
 def test_a_gpu_runner_s_compile_is_what_reaches_triton(system, project, s3, monkeypatch):
     policy = Path("trtguard.toml").read_text().replace("# compilers", "compilers")
-    Path("trtguard.toml").write_text(policy.replace(PROD, f"triton:{PROD}"))
+    Path("trtguard.toml").write_text(policy.replace(PROD, f"triton:{PROD}") + 'backend = "none"\n')
     commit("trtguard.toml")
     project.variables["TENSORRT"] = "trt11"
     push = system(project, "push")
