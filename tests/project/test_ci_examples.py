@@ -1,9 +1,13 @@
 """The example pipelines, played job by job. Each job has a fresh clone and its own secrets only."""
 
 import json
+import os
 import re
 import shutil
+from contextlib import chdir
+from fnmatch import fnmatch
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import boto3
 import numpy as np
@@ -25,13 +29,14 @@ EXAMPLES = ROOT / "examples/ci"
 BUCKET = "example-engines"
 PROD = f"s3://{BUCKET}/prod/net"
 ENVIRONMENTS = ("build", "compile", "staging", "approval", "prod")
-AWS = {"AWS_ACCESS_KEY_ID": "testing", "AWS_SECRET_ACCESS_KEY": "testing"}
 SLIM = "/packaging/slim"
 
 
 @pytest.fixture(scope="module")
-def moto_server():
-    with moto() as server:
+def moto_server(tmp_path_factory):
+    with chdir(tmp_path_factory.mktemp("moto")):  # It keeps its record of requests there.
+        server = moto()
+    with server:
         yield server
 
 
@@ -46,7 +51,8 @@ def s3(moto_server, monkeypatch):
     stay_on_loopback(monkeypatch)
     monkeypatch.setenv("HOME", str(home))  # The detector models are there.
     monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://{moto_server.address}")
-    requests.post(f"http://{moto_server.address}/moto-api/reset")
+    for action in ("reset", "recorder/reset-recording", "recorder/start-recording"):
+        requests.post(f"http://{moto_server.address}/moto-api/{action}").raise_for_status()
     bucket = boto3.Session().resource("s3").Bucket(BUCKET)
     bucket.create()
     return bucket
@@ -67,7 +73,8 @@ def project(system, s3, trtguard):
     for name in ENVIRONMENTS:
         generate_key(Path("keys", name), "s3cret" if name == "approval" else None)
         secrets[name] = {"SIGNING_KEY": Path(f"keys/{name}.key").read_text()}
-        secrets[name] |= {} if name == "build" else AWS
+        if name != "build":
+            secrets[name] |= {"AWS_ACCESS_KEY_ID": name, "AWS_SECRET_ACCESS_KEY": "testing"}
     secrets["approval"]["TRTGUARD_KEY_PASSWORD"] = "s3cret"
     git(".", "init", "--quiet", "--initial-branch", "main")
     commit("net.onnx", "calibration", system.FILE, "trtguard.toml", "keys/*.pub")
@@ -93,6 +100,28 @@ def refused(job):
     """The names of the checks that stopped the job."""
     assert job.code == 5, job.log
     return re.findall(r"(?m)^ +FAIL +(\w+)", job.log)
+
+
+def beyond_the_least_rights():
+    """The jobs' requests to S3 that the table of rights in docs/ci.md does not allow."""
+    page = (ROOT / "docs/ci.md").read_text().partition("### Least rights")[2]
+    rights = {}
+    for env, read, write in re.findall(r"(?m)^\| `(\w+)` \|(.*)\|(.*)\|$", page):
+        for method, cell in {"GET": read, "HEAD": read, "PUT": write}.items():
+            rights[env, method] = re.findall("`(.*?)`", cell)
+    record = requests.get(f"{os.environ['AWS_ENDPOINT_URL']}/moto-api/recorder/download-recording")
+    made = set()
+    for call in map(json.loads, record.text.splitlines()):
+        user = re.search(r"Credential=(\w+)", call["headers"].get("Authorization", ""))
+        name = urlsplit(call["url"]).path.removeprefix(f"/{BUCKET}").lstrip("/")
+        if user and user[1] in ENVIRONMENTS and (name or call["method"] != "GET"):  # All may list.
+            made.add((user[1], call["method"], name))
+    assert made
+    return [
+        (env, method, name)
+        for env, method, name in made
+        if not any(fnmatch(name, pattern) for pattern in rights.get((env, method), ()))
+    ]
 
 
 def release_by_hand(trtguard):
@@ -143,6 +172,7 @@ def test_a_push_reaches_prod_only_staged_approved_and_not_revoked(system, projec
     records = json.loads(trtguard("ledger", "show", "--format", "json").out)["records"]
     assert [each["reason"] for each in records if each["kind"] == "revocation"] == [reason]
     assert refused(push.run("promote")) == ["revocation"]
+    assert beyond_the_least_rights() == []
 
 
 def test_personal_data_stops_a_proposal_and_a_push_with_a_report(system, project):
@@ -173,3 +203,4 @@ def test_a_gpu_runner_s_compile_is_what_reaches_triton(system, project, s3, monk
     assert push.jobs["compile"].installs == [f"{SLIM}[s3,trt11]"]
     plan = s3.Object("prod/net/1/model.plan").get()["Body"].read()
     assert plan == (push.artifacts["compiled"] / "net.int8.engine").read_bytes()
+    assert beyond_the_least_rights() == []
