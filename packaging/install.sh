@@ -16,4 +16,7 @@ esac
 "${PYTHON:-python3}" -I -m venv "$env"
 # As constraints, the lock's versions hold for only the packages that this install needs.
 sed -nE 's/^([a-z0-9][^\\]*).*/\1/p' "$checkout/requirements.lock" >"$env/versions.txt"
+if [[ $extras == *cu12* ]]; then # The lock has the bindings of CUDA 13.
+  sed -i '/^cuda-bindings==/d' "$env/versions.txt"
+fi
 "$env/bin/python" -I -m pip install --quiet --constraint "$env/versions.txt" "$package${extras:+[$extras]}"

@@ -146,7 +146,7 @@ def test_verifying_falls_back_to_this_machine_s_trust_root_and_says_so(verify_pu
     instance.published.clear()
     run = verify_publicly()
     assert run.code == 0
-    assert "not refreshed, because its repository gave no valid answer" in run.err
+    assert "not refreshed, because fetching it failed" in run.err
 
 
 def test_verifying_can_be_told_to_contact_nothing(verify_publicly, instance, monkeypatch):

@@ -34,6 +34,13 @@ def test_each_kind_of_install_happens_once_in_a_job(machine):
     assert re.search(r"(?m)^click==[\d.]+ *$", versions) and "--hash" not in versions
 
 
+@pytest.mark.parametrize(("extras", "is_pinned"), [("trt10", True), ("trt10-cu12", False)])
+def test_the_lock_does_not_force_cuda_13_on_an_extra_for_cuda_12(machine, extras, is_pinned):
+    assert use(machine, args="--version", extras=extras) == 0, machine.log
+    versions = (machine.folder / f"temp/trtguard-full-{extras}/versions.txt").read_text()
+    assert ("cuda-bindings==" in versions) == is_pinned
+
+
 @pytest.mark.parametrize(
     ("inputs", "words"),
     [

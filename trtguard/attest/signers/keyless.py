@@ -104,7 +104,7 @@ def is_in_rekor_v1(data: bytes) -> bool:
 def _verify(verifier: Any, fields: dict[str, Any], message: bytes, wanted: Any) -> None:
     from sigstore.models import Bundle
 
-    if _entry_kind(fields)["kind"] == "dsse":  # Release 0.1 logged the envelope itself.
+    if _entry_kind(fields)["kind"] == "dsse":  # Older bundles logged the envelope itself.
         verifier.verify_dsse(Bundle.from_json(json.dumps(fields)), wanted)
         return
     digest = base64.b64encode(hashlib.sha256(message).digest()).decode()
@@ -146,7 +146,7 @@ def _freshest_public_trust() -> Any:
         try:
             trust = _public_trust(offline=False)
         except UsageError:
-            cause = "its repository gave no valid answer"
+            cause = "fetching it failed"
         else:
             notice("Sigstore's trust root was refreshed.")
             return trust

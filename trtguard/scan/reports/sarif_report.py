@@ -69,9 +69,8 @@ def _capped(results: list[dict[str, Any]]) -> list[dict[str, Any]]:
     kept = results[:_MOST_RESULTS]
     for first, *others in rest.values():
         more = sum(result.get("occurrenceCount", 1) for result in others)
-        text = first["message"]["text"] + f" ({more:,} more are only in the JSON report)" * (
-            more > 0
-        )
+        text = first["message"]["text"]
+        text += f" ({more:,} more are only in the JSON report)" if more else ""
         times = first.get("occurrenceCount", 1) + more
         kept.append(first | {"message": {"text": text}, "occurrenceCount": times})
     return kept
