@@ -63,7 +63,7 @@ def test_python_finds_its_library_as_on_a_self_hosted_runner(machine):
 def test_arguments_stay_text_in_the_command_the_log_and_the_summary(machine):
     (machine.workspace / "shlex.py").write_text("raise SystemExit(9)")
     name = "$(touch made) *\r::error::# [a](b)"
-    assert use(machine, args=f"verify bundle --key '{name}'") == 2
+    assert use(machine, args=f"verify '{name}'") == 2
     assert not (machine.workspace / "made").exists()
     stop, *output, resume = machine.log.splitlines()
     assert resume == f"::{stop.removeprefix('::stop-commands::')}::"
