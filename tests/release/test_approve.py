@@ -167,7 +167,7 @@ def test_a_comment_and_a_dpia_reference_are_signed_shown_and_recorded(project):
     remarks = ("--comment", "=仅限分诊; ask marta@vogel.example", "--dpia", "DPIA-2027-014")
     assert approve(project, "privacy", *remarks).code == 0
     assert "Already approved" in approve(project, "privacy", *remarks).out
-    assert "cannot take another comment" in approve(project, "privacy", "--dpia", "other").err
+    assert "reference is not recorded" in approve(project, "privacy", "--dpia", "other").err
     project.approve(by=["ml"])
     shown = "DPIA: DPIA-2027-014; =仅限分诊; ask [REDACTED]"
     assert f"Approved by keys/privacy.pub: {shown}" in project.promote().out

@@ -87,6 +87,18 @@ def test_approvals_reach_a_job_that_has_only_the_build_artefact(project, bucket)
     assert not project.verify("models/net/1", "--env", "prod")["failed"]
 
 
+def test_an_approval_that_other_jobs_would_not_find_fails_its_job(project, bucket, monkeypatch):
+    async def refuse(*_, **__):
+        raise PermissionError("Access Denied")
+
+    command = ("approve", make_bundle(), "--env", "prod", "--key", "keys/ml.key")
+    with monkeypatch.context() as patch:
+        patch.setattr(S3FileSystem, "_pipe_file", refuse)
+        assert project.run(*command).code == 2
+    assert project.run(*command).code == 0
+    assert len(bucket.objects("ledger/approvals/")) == 1
+
+
 @pytest.mark.parametrize("kind", ["folder", "s3", "oci"])
 def test_concurrent_jobs_each_get_their_own_version_and_record(project, bucket, request, kind):
     target = "models/net" if kind == "folder" else request.getfixturevalue(kind)

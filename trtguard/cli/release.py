@@ -72,7 +72,7 @@ def verify(
     """Check a bundle's signature, files and release policy.
 
     BUNDLE is a folder, a Triton version folder, oci://… or s3://…. No engine is loaded. A folder
-    needs no network, unless the ledger is in S3.
+    needs no network, unless the ledger is in S3. A keyless bundle tries to refresh its trust root.
     """
     from trtguard.release import results
     from trtguard.release.policy import load_policy

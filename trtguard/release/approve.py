@@ -5,7 +5,9 @@ from dataclasses import replace
 
 from trtguard.attest.public_key import PublicKey
 from trtguard.attest.signers.interface import Signer
-from trtguard.core.errors import UsageError, VerificationError
+from trtguard.core.config.section import has_scheme
+from trtguard.core.errors import VerificationError
+from trtguard.core.progress import notice
 from trtguard.release.bundle.approvals import Approval, sign_approval, why_key_does_not_count
 from trtguard.release.config import ReleaseConfig
 from trtguard.release.ledger.kept_approvals import keep_approvals, kept_approvals
@@ -47,7 +49,9 @@ def approve(
             if approval not in signed.approvals:
                 name = (signed.folder / approval.file).relative_to(opened.folder).as_posix()
                 opened.target.add_approval(opened.version, name, approval.data)
-            keep_approvals(config.keeper, signed.bundle, [approval])
+            # A job's own copy vanishes with the job. A file ledger may be read-only to approvers.
+            is_shared = has_scheme(config.keeper.ledger or "")
+            keep_approvals(config.keeper, signed.bundle, [approval], must=is_shared)
     return approval.file, None in earlier
 
 
@@ -62,10 +66,10 @@ def _earlier_approval(
         )
     for given in (*signed.approvals, *kept_approvals(config.keeper, signed.bundle)):
         if given.is_for(signed.bundle) and (given.env, given.key) == (policy.env, key):
-            if remarks.items() <= given.remarks.items():
-                return given
-            raise UsageError(
-                f"{key} has already approved this bundle for {policy.env}, and a signed approval "
-                "cannot take another comment or DPIA reference. Leave those out."
-            )
+            if not remarks.items() <= given.remarks.items():
+                notice(
+                    f"warning: {key} has already approved this bundle, and that signed approval "
+                    "stands. This comment or DPIA reference is not recorded."
+                )
+            return given
     return None

@@ -180,7 +180,9 @@ class _Promoter:
             update_triton_config(target, version, plans)
         for each in verification.all:
             if each.approvals:
-                keep_approvals(self._config.keeper, each.require().bundle, each.approvals)
+                keep_approvals(
+                    self._config.keeper, each.require().bundle, each.approvals, must=False
+                )
         return Promotion(judged, target.location(version), self._precision, repeated)
 
     def _with_plans(

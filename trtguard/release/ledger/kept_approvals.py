@@ -21,9 +21,9 @@ def kept_approvals(keeper: ReleaseFile, bundle: BundleProvenance) -> list[Approv
 
 
 def keep_approvals(
-    keeper: ReleaseFile, bundle: BundleProvenance, approvals: Iterable[Approval]
+    keeper: ReleaseFile, bundle: BundleProvenance, approvals: Iterable[Approval], *, must: bool
 ) -> None:
-    """Keep those that are not kept yet. An approver who may not write there only gets a warning."""
+    """Keep those that are not kept yet. A failure is an error if they `must` be, else a warning."""
     store = open_store(keeper)
     try:
         kept = {(each.env, each.key) for each in kept_approvals(keeper, bundle)}
@@ -32,7 +32,10 @@ def keep_approvals(
                 name = approval_file(each.env, each.key).rpartition("/")[2]
                 store.add_approval(_folder(bundle), name, each.data)
     except UsageError as error:
-        notice(f"warning: Other copies of the bundle will not find its approvals. {error}")
+        message = f"Other copies of the bundle will not find its approvals. {error}"
+        if must:
+            raise UsageError(message) from None
+        notice(f"warning: {message}")
 
 
 def _folder(bundle: BundleProvenance) -> str:
