@@ -22,10 +22,10 @@ Requires-Dist: click>=8
 Requires-Dist: pillow>=11; extra == "scan"
 Requires-Dist: absent-detector>=2; extra == "scan"
 Requires-Dist: trtguard-slim[scan]; extra == "build"
-Requires-Dist: pynacl>=99; extra == "cosign"
+Requires-Dist: pynacl>=99; extra == "keys"
 Provides-Extra: scan
 Provides-Extra: build
-Provides-Extra: cosign
+Provides-Extra: keys
 """
 
 
@@ -85,7 +85,7 @@ def test_a_cosign_key_names_its_extra(slim, trtguard):
     label = "ENCRYPTED SIGSTORE PRIVATE KEY"
     Path("cosign.key").write_text(f"-----BEGIN {label}-----\ne30=\n-----END {label}-----\n")
     run = trtguard("keygen", "ci", "--from", "cosign.key")
-    assert (run.code, "slim[cosign]" in run.err) == (2, True)
+    assert (run.code, "slim[keys]" in run.err) == (2, True)
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ def names(requirements):
 @pytest.mark.parametrize("python", ["3.10", "3.11"])
 def test_the_slim_extras_add_up_to_the_full_install(python):
     full = installs(FULL, python=python)
-    slim = installs(SLIM, "build", "cosign", "rtx", python=python)
+    slim = installs(SLIM, "build", "keys", "rtx", python=python)
     assert full <= slim
     # Both are in `scan` too, with the full install's bounds.
     assert names(slim - full) == ({"numpy", "regex"} if python == "3.10" else {"numpy"})

@@ -4,18 +4,19 @@ import os
 import re
 from pathlib import Path
 
+from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from trtguard.attest.pkcs8 import private_pem
 from trtguard.attest.public_key import PublicKey, damaged_key, parse_public_key
 from trtguard.attest.signers.interface import Signer
 from trtguard.attest.signers.keyless import KeylessSigner
 from trtguard.attest.signers.kms import KmsSigner
 from trtguard.attest.signers.local import LocalSigner
 from trtguard.core.decoding import decode
-from trtguard.core.errors import UsageError, file_error, file_errors
+from trtguard.core.errors import UsageError, file_error, file_errors, require_extra
 
 _MAX_KEY_FILE_BYTES = 65536
+_PBKDF2_ROUNDS = 600_000  # OWASP's figure for PBKDF2-HMAC-SHA256.
 
 
 def load_signer(reference: str) -> Signer:
@@ -47,7 +48,10 @@ def generate_key(name: Path, password: str | None) -> PublicKey:
     private_file, public_file = key_files(name)
     key = ec.generate_private_key(ec.SECP256R1())
     public = PublicKey.of(key.public_key(), str(public_file))
-    _write_new(private_file, private_pem(key, password), 0o600)
+    pem = key.private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+    _write_new(private_file, _encrypt(pem, password) if password else pem, 0o600)
     try:
         write_public_key(name, public)
     except BaseException:
@@ -73,6 +77,20 @@ def require_new(path: Path) -> None:
         raise UsageError(
             f"{path} already exists, and keygen never overwrites a key. Choose another name."
         )
+
+
+def _encrypt(pem: bytes, password: str) -> bytes:
+    """The key as encrypted PKCS #8. cryptography's own writer is fixed at 2,048 rounds."""
+    require_extra("Writing a key with a password", "keys")
+    from Crypto.PublicKey import ECC
+
+    encrypted = ECC.import_key(pem).export_key(
+        format="PEM",
+        passphrase=os.fsencode(password),  # A str would be encoded as Latin-1.
+        protection="PBKDF2WithHMAC-SHA256AndAES256-CBC",
+        prot_params={"iteration_count": _PBKDF2_ROUNDS, "salt_size": 16},
+    )
+    return f"{encrypted}\n".encode()
 
 
 def _refuse_key_text(reference: str) -> None:

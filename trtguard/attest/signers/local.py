@@ -44,7 +44,7 @@ class LocalSigner(Signer):
 
 def _decrypt_cosign_key(pem: bytes, name: str) -> bytes:
     """The PKCS #8 key in cosign's NaCl secret box."""
-    require_extra(f"The key {name}, which cosign made,", "cosign")
+    require_extra(f"The key {name}, which cosign made,", "keys")
     from nacl.exceptions import CryptoError
     from nacl.secret import SecretBox
 
