@@ -13,7 +13,7 @@ from trtguard.attest.signers.keyless import KeylessSigner
 from trtguard.attest.signers.kms import KmsSigner
 from trtguard.attest.signers.local import LocalSigner
 from trtguard.core.decoding import decode
-from trtguard.core.errors import UsageError, file_error, file_errors
+from trtguard.core.errors import UsageError, file_error, file_errors, require_extra
 
 _MAX_KEY_FILE_BYTES = 65536
 _PBKDF2_ROUNDS = 600_000  # OWASP's figure for PBKDF2-HMAC-SHA256.
@@ -81,6 +81,7 @@ def require_new(path: Path) -> None:
 
 def _encrypt(pem: bytes, password: str) -> bytes:
     """The key as encrypted PKCS #8. cryptography's own writer is fixed at 2,048 rounds."""
+    require_extra("Writing a key with a password", "keys")
     from Crypto.PublicKey import ECC
 
     encrypted = ECC.import_key(pem).export_key(

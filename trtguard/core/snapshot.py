@@ -7,10 +7,10 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from enum import StrEnum
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
+from trtguard.core.backports import StrEnum
 from trtguard.core.digests import sha256_file
 from trtguard.core.errors import UsageError, file_errors
 from trtguard.core.faults import path_fault
@@ -29,6 +29,7 @@ class Role(StrEnum):
     TABLE = "table"
     COMPANION = "companion"  # A configuration file beside the model.
     METRIC = "metric"  # The user's own accuracy metric, a Python file.
+    DPIA = "dpia"  # The organisation's answers to the report's questions.
     PLUGIN = "plug-in"
     TIMING_CACHE = "timing cache"
     RECIPE = "recipe"  # Of a synthetic set of which only a part was named, or its signature.

@@ -79,7 +79,7 @@ def _target(engines: Sequence[EngineRecord], wanted: Requirements) -> Check:
                 f"built for version {engine.runtime_version}, and the target runs "
                 f"{wanted.runtime_version}"
             )
-        if others := [gpu for gpu in wanted.gpus if not _loads_on(engine, gpu)]:
+        if others := [gpu for gpu in wanted.gpus if not loads_on(engine, gpu)]:
             problems.append(
                 f"built for {', '.join(engine.gpus)}, and the target has {', '.join(others)}"
             )
@@ -88,7 +88,7 @@ def _target(engines: Sequence[EngineRecord], wanted: Requirements) -> Check:
                 f"built on {engine.platform or 'an unknown platform'}, and the target is "
                 f"{wanted.platform}"
             )
-    fine = "the runtime and the GPUs can load it"
+    fine = f"the runtime and {', '.join(wanted.gpus) or 'the GPUs'} can load it"
     step = "Build again for the target, or run `trtguard compile` there."
     return check_of("target", list(dict.fromkeys(problems)), fine, step)
 
@@ -105,7 +105,7 @@ def _loads_in_version(engine: EngineRecord, version: str) -> bool:
     return new >= old and new[0] in (old[0], _LOADS_IN_LATER_MAJOR.get(old[0]))
 
 
-def _loads_on(engine: EngineRecord, gpu: str) -> bool:
+def loads_on(engine: EngineRecord, gpu: str) -> bool:
     if gpu in engine.gpus:
         return True
     return _compatibility(engine).hardware_compatible and all(

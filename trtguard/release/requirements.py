@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timedelta, timezone
 from fnmatch import fnmatchcase
 
+from trtguard.attest.report.file_counts import describe_files, table_files
 from trtguard.core.config.release import Requirements
 from trtguard.core.evidence import (
     BuildRecord,
@@ -76,8 +77,8 @@ def _gate(record: BuildRecord) -> Check:
     problems = [f'its status is "{v.status}"' for v in verdicts(record) if v.status != "clean"]
     if record.calibration and record.calibration.table_key and not record.calibration.table_verdict:
         problems.append("the calibration table carries no verdict")
-    scanned = count(sum(verdict.files for verdict in verdicts(record)), "file")
-    return check_of("gate", problems, f"clean, {scanned} scanned", "Build again.")
+    files = describe_files(record.files, table_files(record))
+    return check_of("gate", problems, f"clean, {files}", "Build again.")
 
 
 def _waivers(record: BuildRecord, wanted: Requirements, now: datetime) -> Iterator[Check]:
@@ -175,12 +176,17 @@ def _source(runs: Sequence[_Run], wanted: Requirements) -> Check:
     """A compile takes its options from its checkout, so one in the build's repository counts."""
     source, *compiles = (run.source for run in runs)
     problems = [*_source_problems(source, wanted, "built")]
+    if source.model_tracked is False:
+        problems.append("built from a model that the commit does not hold")
     for each in compiles:
         if each.repository and _repository(each.repository) == _repository(source.repository or ""):
             problems += _source_problems(each, wanted, "compiled")
     branch = (source.ref or "").removeprefix("refs/heads/")
     fine = " ".join(filter(None, (source.repository, branch, (source.commit or "")[:12])))
-    return check_of("source", problems, fine, "Build from the required source.")
+    if source.model_tracked is None:
+        fine += "; this build did not record whether the commit holds the model"
+    step = "Build from the required source, with the model committed to git or Git LFS."
+    return check_of("source", problems, fine, step)
 
 
 def _source_problems(source: SourceRecord, wanted: Requirements, verb: str) -> Iterator[str]:
