@@ -21,12 +21,17 @@ def to_remove(text: str, found: Iterable[LogValue]) -> list[LogValue]:
     """The values and their other spellings on the same line, in order and with no overlaps."""
     values = sorted(found, key=attrgetter("start"))
     kept: list[LogValue] = []
-    for each in sorted((*values, *respellings(text, values)), key=lambda f: (f.start, -f.end)):
+    for each in sorted((*values, *respellings(text, values)), key=_precedence):
         if not kept or each.start >= kept[-1].end:
             kept.append(each)
         elif each.end > kept[-1].end:  # Neither value's pseudonym would stand for the whole.
             kept[-1] = LogValue("", kept[-1].start, each.end, "")
     return kept
+
+
+def _precedence(found: LogValue) -> tuple[int, int, bool]:
+    """The first, the longest, and then an address, which with dashes may pass for a phone's."""
+    return found.start, -found.end, found.rule != IP_ADDRESS
 
 
 def replaced(
