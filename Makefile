@@ -86,7 +86,7 @@ tagger: .tools/tagger/.installed
 	$(@D)/bin/python -m pip install --quiet -r scripts/tagger/requirements.txt
 	@touch $@
 
-BENCHMARKS ?= scan_speed growth log_speed calibration_speed text_accuracy scrub_accuracy picture_accuracy engine_accuracy large_model build_start zoo
+BENCHMARKS ?= scan_speed growth log_speed log_accuracy calibration_speed text_accuracy scrub_accuracy picture_accuracy engine_accuracy large_model build_start zoo
 
 bench: install peers modelopt exporters
 	@test -d "$(DATA)" -a -d "$(PHOTOS)" || { echo "Usage: make bench DATA=FOLDER PHOTOS=FOLDER. See docs/benchmarks.md."; exit 2; }
