@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,9 @@ from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
 
 from trtguard.attest.packages import list_packages
+
+with suppress(ImportError):  # Its finder takes over, as it does when a dependency imports it.
+    import importlib_metadata  # noqa: F401
 
 MIT = "Classifier: License :: OSI Approved :: MIT License"
 BSD = "License :: OSI Approved :: BSD License"

@@ -229,3 +229,9 @@ def test_a_lack_of_memory_is_not_taken_for_the_end_of_the_log(trtguard, monkeypa
     Path("a.log").write_text("ready\n")
     run = trtguard("redact-logs", "a.log")
     assert (run.code, "out of memory" in run.err) == (2, True)
+
+
+def test_a_daemons_name_passes_in_a_log_and_not_in_a_table_of_users(trtguard):
+    Path("a.log").write_text("session opened for user kafka by (uid=0) in /home/kafka\n")
+    Path("a.csv").write_text("username,score\nkafka,1\n")
+    assert (trtguard("scan-logs", "a.log").code, trtguard("scan-calib", "a.csv").code) == (0, 1)

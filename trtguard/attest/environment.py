@@ -18,6 +18,7 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from trtguard.attest.packages import installed_packages
 from trtguard.core.decoding import decode
 from trtguard.core.digests import file_digest, sha256_bytes, sha256_json
 from trtguard.core.errors import UsageError, VerificationError, file_errors
@@ -91,7 +92,7 @@ def check_environment(lock: Lock | None, folders: Sequence[Path] = ()) -> Enviro
     for folder in folders:
         recorded: dict[str, set[str]] = {}
         actual: dict[str, str] = {}
-        for package in metadata.distributions(path=[str(folder)]):
+        for package in installed_packages(path=[str(folder)]):
             name = canonicalize_name(package.name or "")
             versions.setdefault(name, package.version)
             content = {}

@@ -34,13 +34,21 @@ _LINK_TYPES = {
 }
 
 
+def installed_packages(**where: Any) -> Iterator[metadata.Distribution]:
+    """As `metadata.distributions`, without the empty folders that an interrupted install leaves.
+
+    Asking one of those for its metadata raises an error once `importlib_metadata` is imported.
+    """
+    for package in metadata.distributions(**where):
+        if any(package.read_text(name) for name in ("METADATA", "PKG-INFO", "")):
+            yield package
+
+
 def list_packages() -> Json:
     """The `components` and `dependencies` of an SBOM of what this Python can import."""
     found: dict[str, tuple[Json, list[str]]] = {}
-    for package in metadata.distributions():
-        fields = package.metadata
-        # An interrupted install can leave a folder with no metadata in it.
-        name = canonicalize_name(_field(fields, "Name")) if fields else None
+    for package in installed_packages():
+        name = canonicalize_name(_field(fields := package.metadata, "Name"))
         if name and name not in found:  # The first on the path is the one that is imported.
             found[name] = _component(package, fields), package.requires or []
     refs = {name: component["bom-ref"] for name, (component, _) in found.items()}

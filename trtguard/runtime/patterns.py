@@ -34,7 +34,7 @@ _DAEMONS = (
     r"|hive|flink|flume|nifi|trino|presto|slurm|munge|nagios|zabbix|grafana|prometheus|telegraf"
     r"|ansible|puppet|gitlab|gitea|ollama|vllm|mlflow|localsystem|(?:local|network) ?service"
 )
-# User names that container images, CI services, examples and daemons use, and that name nobody.
+# User names that container images, CI services and examples use, and that name nobody.
 SERVICE_ACCOUNTS = (
     r"(?i:root|runner(?:admin)?|ubuntu|debian|centos|ec2-user|azureuser|admin(?:istrator)?|users?"
     r"|username|user_?name|your_?(?:user_?)?name|name|me|you|app(?:user)?|jovyan|vscode|codespace"
@@ -43,13 +43,13 @@ SERVICE_ACCOUNTS = (
     r"|sagemaker-user|jupyter|kaggle|colab|aistudio|ma-user|ray|airflow|hadoop|spark|linuxbrew|git"
     r"|www(?:-data)?|nobody|nonroot|guest|shared|public|default|all|test|dev(?:eloper)?|demo|system"
     r"|service|worker|work(?:space)?|data(?:sets?)?|models?|site|postgres|onnxruntimedev"
-    r"|containeradministrator|containeruser|assistant|bot|unknown|anonymous|x+"
-    rf"|{_DAEMONS})[_-]?\d{{0,9}}"
+    r"|containeradministrator|containeruser|assistant|bot|unknown|anonymous|x+)[_-]?\d{0,9}"
 )
-# In a log, also macOS's daemons, Windows' machines, and accounts that say what they are. In a table
-# of users, `_marta` is more likely someone's handle.
+# For logs and home folders. In a table of users, `kafka` is more likely someone's handle.
+DAEMON_ACCOUNTS = rf"{SERVICE_ACCOUNTS}|(?i:{_DAEMONS})[_-]?\d{{0,9}}"
+# For logs: also macOS's daemons, Windows' machines, and accounts that say what they are.
 PROGRAM_ACCOUNTS = (
-    rf"{SERVICE_ACCOUNTS}|_[a-z]+|[\w-]+\$"
+    rf"{DAEMON_ACCOUNTS}|_[a-z]+|[\w-]+\$"
     r"|(?i:(?:svc|systemd)[_.-][\w.-]+|[\w.-]+[_.-](?:svc|service|daemon|bot))"
 )
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from trtguard.runtime.letters import is_word_boundary, letters_and_digits
 from trtguard.runtime.logs.interface import IMAGE_PATH, IP_ADDRESS, PEOPLE_RULES, LogValue
-from trtguard.runtime.patterns import SERVICE_ACCOUNTS
+from trtguard.runtime.patterns import DAEMON_ACCOUNTS
 from trtguard.runtime.placeholders import PLACEHOLDER
 from trtguard.runtime.regexes import re
 
@@ -24,7 +24,7 @@ _NOT_TEXT = re.compile(
 _ONE_FIELD = re.compile(r"""[^"\[\]{}=]*""")
 _REST_OF_HOST = re.compile(r"[\w-]{0,63}+(?:\.[\w-]{1,63}+){0,8}\.[A-Za-z]{2}")
 _LETTERS = re.compile(r"[^\W\d_]*+")
-_NOBODY = re.compile(SERVICE_ACCOUNTS)
+_NOBODY = re.compile(DAEMON_ACCOUNTS)
 _WORD = re.compile(r"[^\W\d_]+")
 
 

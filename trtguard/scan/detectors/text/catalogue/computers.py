@@ -72,7 +72,7 @@ _WEB_ROUTE = r"(?:https?://|\b(?:get|post|put|delete|head) )\S*$"
 
 def _is_personal_account(match: Match) -> bool:
     user = match["value"]
-    if re.fullmatch(patterns.SERVICE_ACCOUNTS, user) or re.search(_NOT_A_USER, user):
+    if re.fullmatch(patterns.DAEMON_ACCOUNTS, user) or re.search(_NOT_A_USER, user):
         return False
     return not (is_placeholder(user) or re.search(_WEB_ROUTE, checks.before(match, 120)))
 

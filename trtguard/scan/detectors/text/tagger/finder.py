@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trtguard.formats.items import TextKind
-from trtguard.runtime.patterns import SERVICE_ACCOUNTS
+from trtguard.runtime.patterns import DAEMON_ACCOUNTS
 from trtguard.runtime.placeholders import PLACEHOLDER
 from trtguard.scan.detectors.interface import Span
 from trtguard.scan.detectors.text.headers import is_placeholder
@@ -148,7 +148,7 @@ class Tagger:
 
 
 def _is_service_account(word: str) -> bool:
-    return word.islower() and bool(re.fullmatch(SERVICE_ACCOUNTS, word))
+    return word.islower() and bool(re.fullmatch(DAEMON_ACCOUNTS, word))
 
 
 def _doubt(lines: TokenLines) -> float:
